@@ -1,0 +1,45 @@
+//! SHA-1's compression function (FIPS 180-4, section 6.1.2).
+
+use ::sha1::{Digest, Sha1};
+
+use super::{Hash, merkle_damgard};
+use crate::word::{Builder, Word};
+
+/// Preimages of SHA-1.
+pub const SHA1: Hash = Hash {
+    name: "sha1",
+    digest_bytes: 20,
+    digest: |message| Sha1::digest(message).to_vec(),
+    circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
+};
+
+const INITIAL: [u32; 5] = [0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0];
+const K: [u32; 4] = [0x5a827999, 0x6ed9eba1, 0x8f1bbcdc, 0xca62c1d6];
+
+/// The order of the additions is part of the proof format.
+fn compress(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
+    let mut working: [Word; 5] = std::array::from_fn(|i| state[i]);
+    for t in 0..80 {
+        if t >= 16 {
+            let mixed = xor_all(gates, w[t - 3], &[w[t - 8], w[t - 14], w[t - 16]]);
+            w.push(gates.rotate_right(mixed, 31));
+        }
+        let [a, b, c, d, e] = working;
+        let f = match t / 20 {
+            0 => gates.choose(b, c, d),
+            2 => gates.majority(b, c, d),
+            _ => xor_all(gates, b, &[c, d]),
+        };
+        let rotated_a = gates.rotate_right(a, 27);
+        let from_state = gates.add(f, e);
+        let from_message = gates.add(K[t / 20].into(), w[t]);
+        let from_state = gates.add(from_state, rotated_a);
+        let next_a = gates.add(from_state, from_message);
+        working = [next_a, a, gates.rotate_right(b, 2), c, d];
+    }
+    state.iter().zip(working).map(|(&before, after)| gates.add(before, after)).collect()
+}
+
+fn xor_all(gates: &mut Builder, first: Word, rest: &[Word]) -> Word {
+    rest.iter().fold(first, |sum, &term| gates.xor(sum, term))
+}

@@ -1,0 +1,56 @@
+//! SHA-256's compression function (FIPS 180-4, section 6.2.2).
+
+use sha2::{Digest, Sha256};
+
+use super::{Hash, merkle_damgard};
+use crate::word::{Builder, Word};
+
+/// Preimages of SHA-256.
+pub const SHA256: Hash = Hash {
+    name: "sha256",
+    digest_bytes: 32,
+    digest: |message| Sha256::digest(message).to_vec(),
+    circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
+};
+
+const INITIAL: [u32; 8] = [
+    0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
+];
+
+const K: [u32; 64] = [
+    0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
+    0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,
+    0xe49b69c1, 0xefbe4786, 0x0fc19dc6, 0x240ca1cc, 0x2de92c6f, 0x4a7484aa, 0x5cb0a9dc, 0x76f988da,
+    0x983e5152, 0xa831c66d, 0xb00327c8, 0xbf597fc7, 0xc6e00bf3, 0xd5a79147, 0x06ca6351, 0x14292967,
+    0x27b70a85, 0x2e1b2138, 0x4d2c6dfc, 0x53380d13, 0x650a7354, 0x766a0abb, 0x81c2c92e, 0x92722c85,
+    0xa2bfe8a1, 0xa81a664b, 0xc24b8b70, 0xc76c51a3, 0xd192e819, 0xd6990624, 0xf40e3585, 0x106aa070,
+    0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
+    0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2,
+];
+
+/// The order of the additions is part of the proof format. It keeps each apart from those that it
+/// waits for, so that the processor overlaps them, and lets K + W fold where W is padding.
+fn compress(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
+    let mut working: [Word; 8] = std::array::from_fn(|i| state[i]);
+    for t in 0..64 {
+        let halves = (t >= 16).then(|| {
+            let s0 = gates.xor_rotations_and_shift(w[t - 15], [7, 18, 3]);
+            let s1 = gates.xor_rotations_and_shift(w[t - 2], [17, 19, 10]);
+            (gates.add(w[t - 16], s0), gates.add(w[t - 7], s1))
+        });
+        let [a, b, c, d, e, f, g, h] = working;
+        let choice = gates.choose(e, f, g);
+        let majority = gates.majority(a, b, c);
+        let s1 = gates.xor_rotations(e, [6, 11, 25]);
+        let s0 = gates.xor_rotations(a, [2, 13, 22]);
+        let from_state = gates.add(choice, h);
+        w.extend(halves.map(|(first, second)| gates.add(first, second)));
+        let from_state = gates.add(from_state, s1);
+        let from_message = gates.add(K[t].into(), w[t]);
+        let t2 = gates.add(s0, majority);
+        let t1 = gates.add(from_state, from_message);
+        let next_e = gates.add(d, t1);
+        working = [gates.add(t1, t2), a, b, c, next_e, e, f, g];
+    }
+    state.iter().zip(working).map(|(&before, after)| gates.add(before, after)).collect()
+}

@@ -1,0 +1,229 @@
+use super::{Gate, Register, Routine};
+
+/// A value while a routine is built: a public constant, or the result of a gate.
+#[derive(Clone, Copy, Debug)]
+pub struct Word(Value);
+
+#[derive(Clone, Copy, Debug)]
+enum Value {
+    Public(u32),
+    Wire(Register),
+}
+use Value::{Public, Wire};
+
+impl From<u32> for Word {
+    fn from(value: u32) -> Self {
+        Self(Public(value))
+    }
+}
+
+/// Builds a [`Routine`].
+///
+/// An operation on constants alone is done here, and `and` with a constant is a mask. Every other
+/// `and` and `add` becomes a gate, in the order of the calls: proofs depend on that order.
+#[derive(Debug)]
+pub struct Builder {
+    state_words: usize,
+    /// Each gate sets a wire of its own, until `finish` maps wires onto registers.
+    gates: Vec<Gate>,
+}
+
+impl Builder {
+    /// Starts a routine that is handed `state_words` words, and returns those.
+    pub fn new(state_words: usize) -> (Self, Vec<Word>) {
+        let state = (0..state_words).map(|wire| Word(Wire(wire as Register))).collect();
+        (Self { state_words, gates: Vec::new() }, state)
+    }
+
+    /// The next word of the secret input.
+    pub fn input(&mut self) -> Word {
+        self.push(Gate::Input)
+    }
+
+    /// `a ^ b`.
+    pub fn xor(&mut self, a: Word, b: Word) -> Word {
+        match (a.0, b.0) {
+            (Public(a), Public(b)) => (a ^ b).into(),
+            _ => self.binary(Gate::Xor, a, b),
+        }
+    }
+
+    /// `a & b`.
+    pub fn and(&mut self, a: Word, b: Word) -> Word {
+        match (a.0, b.0) {
+            (Public(a), Public(b)) => (a & b).into(),
+            (Wire(wire), Public(mask)) | (Public(mask), Wire(wire)) => {
+                self.push(|to| Gate::Mask(to, wire, mask))
+            }
+            (Wire(_), Wire(_)) => self.binary(Gate::And, a, b),
+        }
+    }
+
+    /// `a + b` modulo 2^32.
+    pub fn add(&mut self, a: Word, b: Word) -> Word {
+        match (a.0, b.0) {
+            (Public(a), Public(b)) => a.wrapping_add(b).into(),
+            _ => self.binary(Gate::Add, a, b),
+        }
+    }
+
+    /// `a` rotated right by 1 to 31 bits.
+    pub fn rotate_right(&mut self, a: Word, by: u32) -> Word {
+        assert!((1..32).contains(&by));
+        match a.0 {
+            Public(a) => a.rotate_right(by).into(),
+            Wire(a) => self.push(|to| Gate::RotateRight(to, a, by)),
+        }
+    }
+
+    /// `a` shifted right by 1 to 31 bits.
+    pub fn shift_right(&mut self, a: Word, by: u32) -> Word {
+        assert!((1..32).contains(&by));
+        match a.0 {
+            Public(a) => (a >> by).into(),
+            Wire(a) => self.push(|to| Gate::ShiftRight(to, a, by)),
+        }
+    }
+
+    /// The XOR of three rotations of `a`, each by 1 to 31 bits.
+    pub fn xor_rotations(&mut self, a: Word, by: [u8; 3]) -> Word {
+        assert!(by.iter().all(|by| (1..32).contains(by)));
+        match a.0 {
+            Public(a) => by.iter().fold(0, |sum, &by| sum ^ a.rotate_right(by.into())).into(),
+            Wire(a) => self.push(|to| Gate::XorRotations(to, a, by)),
+        }
+    }
+
+    /// The same, with a shift in place of the last rotation.
+    pub fn xor_rotations_and_shift(&mut self, a: Word, by: [u8; 3]) -> Word {
+        assert!(by.iter().all(|by| (1..32).contains(by)));
+        let [first, second, shift] = by.map(u32::from);
+        match a.0 {
+            Public(a) => (a.rotate_right(first) ^ a.rotate_right(second) ^ a >> shift).into(),
+            Wire(a) => self.push(|to| Gate::XorRotationsAndShift(to, a, by)),
+        }
+    }
+
+    /// `a` with its four bytes in the opposite order.
+    pub fn swap_bytes(&mut self, a: Word) -> Word {
+        let (right, left) = (self.rotate_right(a, 8), self.rotate_right(a, 24));
+        let (odd, even) = (self.and(right, 0xff00_ff00.into()), self.and(left, 0x00ff_00ff.into()));
+        self.xor(odd, even)
+    }
+
+    /// For each bit, `b` where `a` is set and `c` elsewhere, as `(a & (b ^ c)) ^ c`.
+    pub fn choose(&mut self, a: Word, b: Word, c: Word) -> Word {
+        if let (Wire(a), Wire(b), Wire(c)) = (a.0, b.0, c.0) {
+            return self.push(|to| Gate::Choose(to, [a, b, c]));
+        }
+        let difference = self.xor(b, c);
+        let chosen = self.and(a, difference);
+        self.xor(chosen, c)
+    }
+
+    /// For each bit, the majority of the three, as `((a ^ b) & (b ^ c)) ^ b`.
+    pub fn majority(&mut self, a: Word, b: Word, c: Word) -> Word {
+        if let (Wire(a), Wire(b), Wire(c)) = (a.0, b.0, c.0) {
+            return self.push(|to| Gate::Majority(to, [a, b, c]));
+        }
+        let (ab, bc) = (self.xor(a, b), self.xor(b, c));
+        let outvoted = self.and(ab, bc);
+        self.xor(outvoted, b)
+    }
+
+    /// Ends the routine, which hands on `results`.
+    pub fn finish(mut self, results: &[Word]) -> Routine {
+        let mut results: Vec<Register> = results.iter().map(|&word| self.wire(word)).collect();
+        let registers = allocate(self.state_words, &mut self.gates, &mut results);
+        let count = |wanted: fn(&&Gate) -> bool| self.gates.iter().filter(wanted).count();
+        Routine {
+            state_words: self.state_words,
+            input_words: count(|gate| matches!(gate, Gate::Input(_))),
+            nonlinear_gates: count(|gate| {
+                matches!(
+                    gate,
+                    Gate::And(..) | Gate::Add(..) | Gate::Choose(..) | Gate::Majority(..)
+                )
+            }),
+            registers: registers.max(results.len()),
+            gates: self.gates,
+            results,
+        }
+    }
+
+    fn binary(&mut self, gate: fn(Register, Register, Register) -> Gate, a: Word, b: Word) -> Word {
+        let (a, b) = (self.wire(a), self.wire(b));
+        self.push(|to| gate(to, a, b))
+    }
+
+    fn wire(&mut self, word: Word) -> Register {
+        match word.0 {
+            Wire(wire) => wire,
+            Public(value) => self.push_wire(|to| Gate::Constant(to, value)),
+        }
+    }
+
+    fn push(&mut self, gate: impl FnOnce(Register) -> Gate) -> Word {
+        Word(Wire(self.push_wire(gate)))
+    }
+
+    fn push_wire(&mut self, gate: impl FnOnce(Register) -> Gate) -> Register {
+        let to = (self.state_words + self.gates.len()) as Register;
+        self.gates.push(gate(to));
+        to
+    }
+}
+
+impl Gate {
+    fn registers(&mut self) -> (&mut Register, impl Iterator<Item = &mut Register>) {
+        let (to, operands) = match self {
+            Self::Input(to) | Self::Constant(to, _) => (to, [None, None, None]),
+            Self::Mask(to, a, _)
+            | Self::RotateRight(to, a, _)
+            | Self::ShiftRight(to, a, _)
+            | Self::XorRotations(to, a, _)
+            | Self::XorRotationsAndShift(to, a, _) => (to, [Some(a), None, None]),
+            Self::Xor(to, a, b) | Self::And(to, a, b) | Self::Add(to, a, b) => {
+                (to, [Some(a), Some(b), None])
+            }
+            Self::Choose(to, three) | Self::Majority(to, three) => (to, three.each_mut().map(Some)),
+        };
+        (to, operands.into_iter().flatten())
+    }
+}
+
+/// Maps wires onto as few registers as are live at once, and returns how many that is.
+fn allocate(state_words: usize, gates: &mut [Gate], results: &mut [Register]) -> usize {
+    let mut uses = vec![0u32; state_words + gates.len()];
+    for wire in gates.iter_mut().flat_map(|gate| gate.registers().1).chain(results.iter_mut()) {
+        uses[*wire as usize] += 1;
+    }
+
+    let mut register_of: Vec<Register> = (0..state_words as Register).collect();
+    let mut count = state_words as Register;
+    let mut free = Vec::new();
+    for gate in gates {
+        let (to, operands) = gate.registers();
+        for operand in operands {
+            let wire = *operand as usize;
+            *operand = register_of[wire];
+            uses[wire] -= 1;
+            if uses[wire] == 0 {
+                free.push(*operand);
+            }
+        }
+        let unused = uses[*to as usize] == 0;
+        *to = free.pop().unwrap_or_else(|| {
+            count += 1;
+            count - 1
+        });
+        register_of.push(*to);
+        if unused {
+            free.push(*to);
+        }
+    }
+    for result in results {
+        *result = register_of[*result as usize];
+    }
+    count as usize
+}

@@ -1,0 +1,210 @@
+//! Boolean circuits, described 32 wires at a time.
+//!
+//! A [`Circuit`] is a chain of [`Routine`]s that hand a few words of state to one another, so the
+//! description of a hash is the same size for a message of any length. An [`Evaluator`] says what
+//! a word is: a plain value, one share for each party, or a vector of those.
+
+mod builder;
+mod plain;
+
+use std::sync::Arc;
+
+pub use builder::{Builder, Word};
+pub use plain::Trace;
+use proofmill_core::Result;
+use zeroize::optimization_barrier;
+
+type Register = u32;
+
+/// One operation on registers; the first named is where the result goes. The last four are
+/// shorthand for several of the others: dispatching a gate costs more than a linear one does.
+#[derive(Clone, Copy, Debug)]
+enum Gate {
+    Input(Register),
+    Constant(Register, u32),
+    Xor(Register, Register, Register),
+    Mask(Register, Register, u32),
+    RotateRight(Register, Register, u32),
+    ShiftRight(Register, Register, u32),
+    And(Register, Register, Register),
+    Add(Register, Register, Register),
+    XorRotations(Register, Register, [u8; 3]),
+    XorRotationsAndShift(Register, Register, [u8; 3]),
+    Choose(Register, [Register; 3]),
+    Majority(Register, [Register; 3]),
+}
+
+/// A meaning for each gate. Only `and` and `add` are not linear over the bits.
+pub trait Evaluator {
+    /// What a register holds.
+    type Word: Copy;
+
+    /// Called after each routine; an error stops the run.
+    fn checkpoint(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// The next four bytes of the secret input, little-endian, with zeros past its end.
+    fn input(&mut self) -> Self::Word;
+    /// A public value.
+    fn constant(&self, value: u32) -> Self::Word;
+    /// `a ^ b`.
+    fn xor(&self, a: Self::Word, b: Self::Word) -> Self::Word;
+    /// `a & mask`, for a public mask.
+    fn mask(&self, a: Self::Word, mask: u32) -> Self::Word;
+    /// `a` rotated by 1 to 31 bits.
+    fn rotate_right(&self, a: Self::Word, by: u32) -> Self::Word;
+    /// `a >> by`, by 1 to 31 bits.
+    fn shift_right(&self, a: Self::Word, by: u32) -> Self::Word;
+    /// `a & b`.
+    fn and(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
+    /// `a + b` modulo 2^32.
+    fn add(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
+}
+
+/// Straight-line code from one state, in the first registers, to the next.
+#[derive(Debug)]
+pub struct Routine {
+    state_words: usize,
+    gates: Vec<Gate>,
+    results: Vec<Register>,
+    registers: usize,
+    input_words: usize,
+    nonlinear_gates: usize,
+}
+
+/// A function from a secret input of fixed length to the last routine's words, little-endian.
+#[derive(Debug)]
+pub struct Circuit {
+    input_bytes: usize,
+    stages: Vec<(Arc<Routine>, usize)>,
+}
+
+impl Circuit {
+    /// Chains routines, each run the given number of times.
+    ///
+    /// # Panics
+    /// If a routine does not take the state that it is handed, or they read another input length.
+    pub fn new(input_bytes: usize, stages: Vec<(Arc<Routine>, usize)>) -> Self {
+        let mut state_words = 0;
+        for (routine, times) in &stages {
+            assert!(*times > 0 && routine.state_words == state_words);
+            assert!(*times == 1 || routine.results.len() == state_words);
+            state_words = routine.results.len();
+        }
+        let circuit = Self { input_bytes, stages };
+        assert_eq!(circuit.total(|routine| routine.input_words), input_bytes.div_ceil(4));
+        circuit
+    }
+
+    /// The length of the secret input.
+    pub fn input_bytes(&self) -> usize {
+        self.input_bytes
+    }
+
+    /// The length of the output.
+    pub fn output_bytes(&self) -> usize {
+        self.stages.last().map_or(0, |(routine, _)| 4 * routine.results.len())
+    }
+
+    /// How many `and` and `add` gates a run meets.
+    pub fn nonlinear_gates(&self) -> usize {
+        self.total(|routine| routine.nonlinear_gates)
+    }
+
+    /// How many times a run calls [`Evaluator::checkpoint`].
+    pub fn checkpoints(&self) -> usize {
+        self.total(|_| 1)
+    }
+
+    /// The memory that the description holds.
+    pub fn memory_bytes(&self) -> usize {
+        self.stages.iter().map(|(routine, _)| size_of_val(&routine.gates[..])).sum()
+    }
+
+    fn total(&self, count: impl Fn(&Routine) -> usize) -> usize {
+        self.stages.iter().map(|(routine, times)| count(routine) * times).sum()
+    }
+
+    /// Runs every gate in order, and returns the output words.
+    // Inlined so that a vector evaluator's instruction set applies to the loop.
+    #[inline(always)]
+    pub fn run<E: Evaluator>(&self, evaluator: &mut E) -> Result<Vec<E::Word>> {
+        let most = self.stages.iter().map(|(routine, _)| routine.registers).max().unwrap_or(0);
+        let mut registers = Wiped::new(most, evaluator.constant(0));
+        let mut state = Wiped::new(most, evaluator.constant(0));
+        let mut state_words = 0;
+        for (routine, times) in &self.stages {
+            for _ in 0..*times {
+                registers.words[..state_words].copy_from_slice(&state.words[..state_words]);
+                routine.run(evaluator, &mut registers.words);
+                for (word, &result) in state.words.iter_mut().zip(&routine.results) {
+                    *word = registers.words[result as usize];
+                }
+                state_words = routine.results.len();
+                evaluator.checkpoint()?;
+            }
+        }
+        Ok(state.words[..state_words].to_vec())
+    }
+}
+
+impl Routine {
+    #[inline(always)]
+    fn run<E: Evaluator>(&self, e: &mut E, r: &mut [E::Word]) {
+        for gate in &self.gates {
+            match *gate {
+                Gate::Input(to) => r[to as usize] = e.input(),
+                Gate::Constant(to, value) => r[to as usize] = e.constant(value),
+                Gate::Xor(to, a, b) => r[to as usize] = e.xor(r[a as usize], r[b as usize]),
+                Gate::Mask(to, a, mask) => r[to as usize] = e.mask(r[a as usize], mask),
+                Gate::RotateRight(to, a, by) => r[to as usize] = e.rotate_right(r[a as usize], by),
+                Gate::ShiftRight(to, a, by) => r[to as usize] = e.shift_right(r[a as usize], by),
+                Gate::And(to, a, b) => r[to as usize] = e.and(r[a as usize], r[b as usize]),
+                Gate::Add(to, a, b) => r[to as usize] = e.add(r[a as usize], r[b as usize]),
+                Gate::XorRotations(to, a, by) => {
+                    let last = e.rotate_right(r[a as usize], by[2].into());
+                    r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
+                }
+                Gate::XorRotationsAndShift(to, a, by) => {
+                    let last = e.shift_right(r[a as usize], by[2].into());
+                    r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
+                }
+                Gate::Choose(to, [a, b, c]) => {
+                    let chosen = e.and(r[a as usize], e.xor(r[b as usize], r[c as usize]));
+                    r[to as usize] = e.xor(chosen, r[c as usize]);
+                }
+                Gate::Majority(to, [a, b, c]) => {
+                    let (a, c) = (r[a as usize], r[c as usize]);
+                    let outvoted = e.and(e.xor(a, r[b as usize]), e.xor(r[b as usize], c));
+                    r[to as usize] = e.xor(outvoted, r[b as usize]);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn xor_rotations<E: Evaluator>(e: &E, a: E::Word, [first, second, _]: [u8; 3]) -> E::Word {
+    e.xor(e.rotate_right(a, first.into()), e.rotate_right(a, second.into()))
+}
+
+/// Words that are overwritten when dropped.
+struct Wiped<W: Copy> {
+    words: Vec<W>,
+    zero: W,
+}
+
+impl<W: Copy> Wiped<W> {
+    #[inline(always)]
+    fn new(count: usize, zero: W) -> Self {
+        Self { words: vec![zero; count], zero }
+    }
+}
+
+impl<W: Copy> Drop for Wiped<W> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.words.fill(self.zero);
+        optimization_barrier(&self.words[..]);
+    }
+}

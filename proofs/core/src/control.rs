@@ -1,0 +1,55 @@
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::{Code, Error, Result};
+
+/// What a caller shares with a running prover or verifier: threads, cancellation and progress.
+#[derive(Debug, Default)]
+pub struct Control {
+    threads: usize,
+    cancelled: AtomicBool,
+    done: AtomicU64,
+    total: AtomicU64,
+}
+
+impl Control {
+    /// Lets one proof use up to `threads` threads. The default is the calling thread alone.
+    pub fn with_threads(threads: usize) -> Self {
+        Self { threads, ..Self::default() }
+    }
+
+    /// How many threads the work may use; at least one.
+    pub fn threads(&self) -> usize {
+        self.threads.max(1)
+    }
+
+    /// Asks the work to stop soon.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Fails with [`Code::Cancelled`] once [`cancel`](Self::cancel) has been called.
+    #[inline]
+    pub fn proceed(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) {
+            return Err(Error::new(Code::Cancelled, "the work was cancelled"));
+        }
+        Ok(())
+    }
+
+    /// Announces how many steps proving takes.
+    pub fn begin(&self, steps: u64) {
+        self.done.store(0, Relaxed);
+        self.total.store(steps, Relaxed);
+    }
+
+    /// Counts finished steps.
+    #[inline]
+    pub fn advance(&self, steps: u64) {
+        self.done.fetch_add(steps, Relaxed);
+    }
+
+    /// The steps done, and the steps in all.
+    pub fn progress(&self) -> (u64, u64) {
+        (self.done.load(Relaxed), self.total.load(Relaxed))
+    }
+}

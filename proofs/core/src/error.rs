@@ -1,0 +1,87 @@
+/// The result of proof code.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The stable part of an error, or of the reason that a proof is invalid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    /// No circuit has this name.
+    UnknownCircuit,
+    /// No proof system has this name, or it cannot prove this circuit.
+    UnknownSystem,
+    /// A field of the request is missing or has a value that cannot be used.
+    InvalidField,
+    /// The request passes a limit of the service.
+    LimitExceeded,
+    /// The witness does not give the public values.
+    FalseWitness,
+    /// The bytes are not a proof file, or not its one valid encoding.
+    MalformedProof,
+    /// The proof file has a format version that this release cannot read.
+    UnsupportedVersion,
+    /// The proof is of another statement than the verifier's.
+    StatementMismatch,
+    /// The proof's level is below the verifier's minimum.
+    InsufficientSecurity,
+    /// The proof is well formed, and false.
+    FalseProof,
+    /// The caller stopped the work.
+    Cancelled,
+    /// A fault of ours or of the machine, not of the request.
+    Internal,
+}
+
+impl Code {
+    /// The code as the API spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::UnknownCircuit => "UNKNOWN_CIRCUIT",
+            Self::UnknownSystem => "UNKNOWN_SYSTEM",
+            Self::InvalidField => "INVALID_FIELD",
+            Self::LimitExceeded => "LIMIT_EXCEEDED",
+            Self::FalseWitness => "FALSE_WITNESS",
+            Self::MalformedProof => "MALFORMED_PROOF",
+            Self::UnsupportedVersion => "UNSUPPORTED_VERSION",
+            Self::StatementMismatch => "STATEMENT_MISMATCH",
+            Self::InsufficientSecurity => "INSUFFICIENT_SECURITY",
+            Self::FalseProof => "FALSE_PROOF",
+            Self::Cancelled => "CANCELLED",
+            Self::Internal => "INTERNAL",
+        }
+    }
+}
+
+/// What was wrong, and where. The message never holds a secret value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// The kind of error.
+    pub code: Code,
+    /// The field of the request that is at fault, if one is.
+    pub field: Option<&'static str>,
+    /// One line for a person.
+    pub message: String,
+}
+
+impl Error {
+    /// An error that names no field.
+    #[cold]
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, field: None, message: message.into() }
+    }
+
+    /// A [`Code::InvalidField`] error.
+    pub fn invalid(field: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidField, message).in_field(field)
+    }
+
+    /// A [`Code::MalformedProof`] error.
+    pub fn malformed(message: impl Into<String>) -> Self {
+        Self::new(Code::MalformedProof, message)
+    }
+
+    /// Names the field at fault.
+    #[must_use]
+    pub fn in_field(self, field: &'static str) -> Self {
+        Self { field: Some(field), ..self }
+    }
+}

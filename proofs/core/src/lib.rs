@@ -1,0 +1,21 @@
+//! What every proof system shares: the statement, the proof file, the witness and errors.
+//!
+//! Internal to proofmill: these items may change in any release.
+#![forbid(unsafe_code)]
+
+mod control;
+mod error;
+mod file;
+mod reader;
+mod statement;
+mod system;
+pub mod text;
+mod witness;
+
+pub use control::Control;
+pub use error::{Code, Error, Result};
+pub use file::{FORMAT_VERSION, ProofFile};
+pub use reader::Reader;
+pub use statement::{MAX_CONTEXT_BYTES, Params, Statement, VerifierHash};
+pub use system::{Effort, Estimate, Level, ProofSystem};
+pub use witness::Witness;

@@ -1,0 +1,53 @@
+//! Reading and showing text that users wrote.
+
+use zeroize::Zeroizing;
+
+/// Quotes a user's public text for a message: escaped, and cut to a bounded length.
+pub fn quoted(text: &str) -> String {
+    const MOST: usize = 66;
+    let mut escaped = text.escape_default();
+    let shown: String = escaped.by_ref().take(MOST).collect();
+    format!("\"{shown}{}\"", if escaped.next().is_some() { "..." } else { "" })
+}
+
+/// The digits of a hex string, without the space around it or a leading `0x`.
+pub fn hex_digits(text: &str) -> &str {
+    let text = text.trim();
+    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text)
+}
+
+/// Reads hex in either case. An error gives a position, never a character: it may be a secret.
+pub fn decode_hex(text: &str) -> Result<Zeroizing<Vec<u8>>, String> {
+    let digits = hex_digits(text);
+    if let Some(at) = digits.chars().position(|c| !c.is_ascii_hexdigit()) {
+        return Err(format!("digit {} is not a hex digit", at + 1));
+    }
+    let mut bytes = Zeroizing::new(vec![0; digits.len() / 2]);
+    hex::decode_to_slice(digits, &mut bytes)
+        .map_err(|_| format!("hex needs an even number of digits, got {}", digits.len()))?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoting_escapes_control_characters_and_is_bounded() {
+        assert_eq!(quoted("a\x1b[2J\n"), r#""a\u{1b}[2J\n""#);
+        assert!(quoted(&"\u{202e}".repeat(1000)).len() < 80);
+    }
+
+    #[test]
+    fn reads_hex_as_people_write_it() {
+        for text in ["00fF", "0x00ff", " 0X00FF\n"] {
+            assert_eq!(*decode_hex(text).unwrap(), [0, 255]);
+        }
+    }
+
+    #[test]
+    fn bad_hex_is_named_by_position_alone() {
+        assert_eq!(decode_hex("12z4").unwrap_err(), "digit 3 is not a hex digit");
+        assert_eq!(decode_hex("123").unwrap_err(), "hex needs an even number of digits, got 3");
+    }
+}

@@ -1,0 +1,252 @@
+//! What the prover and the verifier both do for a group: draw tapes, run linear gates, hash views.
+
+use proofmill_circuit::word::Evaluator;
+use proofmill_core::Result;
+
+use super::Engine;
+use super::blake3::Hasher;
+use super::rows::{gather, scatter};
+use super::scratch::Secret;
+use super::simd::{Block, MAX_LANES, Simd, Tapes, Vector};
+use crate::encoding::Layout;
+use crate::phases::{Phase, Stopwatch};
+use crate::transcript::{BLOCK_BYTES, Identity, TAPE_LABEL, VIEW_LABEL};
+
+/// The current block of each party's tape and of its view, in each lane.
+#[derive(Clone, Copy)]
+pub(super) struct Window<V, const N: usize> {
+    pub(super) tape: [Block<V>; N],
+    pub(super) view: [Block<V>; N],
+}
+
+/// The tapes and commitments of N parties in each lane. Both move a block at a time.
+pub(super) struct Parties<'a, S: Simd, const N: usize> {
+    simd: S,
+    window: Secret<Window<S::V, N>>,
+    tapes: Vec<S::Tapes>,
+    hasher: Hasher<S, N>,
+    clock: Stopwatch<'a>,
+}
+
+impl<'a, S: Simd, const N: usize> Parties<'a, S, N> {
+    /// Takes the parties of each repetition. Spare lanes run on zeros.
+    #[inline(always)]
+    fn new(simd: S, engine: &Engine<'a>, layout: &Layout, lanes: &[[Identity; N]]) -> Self {
+        let mut clock = Stopwatch::start(engine.phases);
+        let blank = [[simd.splat(0); 16]; N];
+        let mut window = Secret::new(Window { tape: blank, view: blank }, 1);
+        let identities = &mut window[0].view;
+        let mut rows = Secret::new([0; BLOCK_BYTES], MAX_LANES);
+        for (party, block) in identities.iter_mut().enumerate() {
+            for (row, lane) in rows.iter_mut().zip(lanes) {
+                *row = lane[party].block(TAPE_LABEL);
+            }
+            gather(simd, block, &rows, 0);
+        }
+        let mut keys = Hasher::new(simd, 1);
+        keys.absorb(identities);
+        let mut tapes = Vec::with_capacity(N);
+        for key in keys.finish() {
+            tapes.push(S::Tapes::new(simd, key));
+        }
+        clock.lap(Phase::Tapes);
+
+        for block in identities.iter_mut() {
+            for (word, bytes) in block.iter_mut().zip(VIEW_LABEL.as_chunks().0) {
+                *word = simd.splat(u32::from_le_bytes(*bytes));
+            }
+        }
+        let blocks = |bytes: usize| bytes.div_ceil(BLOCK_BYTES);
+        let mut hasher =
+            Hasher::new(simd, 1 + blocks(layout.input_bytes) + blocks(layout.gate_bytes));
+        hasher.absorb(identities);
+        clock.lap(Phase::Commitments);
+        Self { simd, window, tapes, hasher, clock }
+    }
+
+    #[inline(always)]
+    fn draw_tapes(&mut self) {
+        self.clock.lap(Phase::Evaluation);
+        for (tapes, block) in self.tapes.iter_mut().zip(&mut self.window[0].tape) {
+            tapes.fill(block);
+        }
+        self.clock.lap(Phase::Tapes);
+    }
+
+    #[inline(always)]
+    fn commit_views(&mut self) {
+        self.clock.lap(Phase::Evaluation);
+        self.hasher.absorb(&self.window[0].view);
+        self.clock.lap(Phase::Commitments);
+    }
+
+    /// Writes a party's output share and commitment to each lane's row.
+    #[inline(always)]
+    pub(super) fn announce(&self, party: usize, output: &[S::V], rows: &mut [&mut [u8]]) {
+        scatter(self.simd, output, rows, 0);
+        scatter(self.simd, &self.hasher.finish()[party], rows, 4 * output.len());
+    }
+}
+
+/// The prover or the verifier. A wire is N vectors, on which every linear gate acts alike.
+///
+/// Each method finds the tapes' current blocks in the window, and leaves the views' there.
+pub(super) trait Role<S: Simd, const N: usize> {
+    /// Makes the input shares for the block at byte `offset`; `mask` clears what is past the
+    /// input's end. Returns the wires that the circuit reads.
+    fn share_input(
+        &mut self,
+        window: &mut Window<S::V, N>,
+        offset: usize,
+        mask: &[u32; 16],
+    ) -> [[S::V; N]; 16];
+    /// Called before the gates whose outputs start at byte `offset`.
+    fn begin_gates(&mut self, _window: &mut Window<S::V, N>, _offset: usize) {}
+    /// Called after them.
+    fn end_gates(&mut self, _window: &Window<S::V, N>, _offset: usize) {}
+    fn and(&mut self, w: &mut Window<S::V, N>, at: usize, a: [S::V; N], b: [S::V; N]) -> [S::V; N];
+    fn add(&mut self, w: &mut Window<S::V, N>, at: usize, a: [S::V; N], b: [S::V; N]) -> [S::V; N];
+    fn checkpoint(&self) -> Result<()>;
+}
+
+/// Runs a circuit for one group.
+pub(super) struct Group<'a, S: Simd, R, const N: usize> {
+    pub(super) parties: Parties<'a, S, N>,
+    pub(super) role: R,
+    inputs: Secret<[S::V; N]>,
+    inputs_read: usize,
+    gates_run: usize,
+}
+
+impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
+    /// Commits to the input shares, and makes ready for the first gate.
+    #[inline(always)]
+    pub(super) fn begin(
+        simd: S,
+        engine: &Engine<'a>,
+        layout: &Layout,
+        lanes: &[[Identity; N]],
+        mut role: R,
+    ) -> Self {
+        let mut parties = Parties::new(simd, engine, layout, lanes);
+        let words = 16 * layout.input_bytes.div_ceil(BLOCK_BYTES);
+        let mut inputs = Secret::new([simd.splat(0); N], words);
+        for (index, wires) in inputs.as_chunks_mut().0.iter_mut().enumerate() {
+            let offset = index * BLOCK_BYTES;
+            let mask = std::array::from_fn(|word| {
+                let bytes = layout.input_bytes.saturating_sub(offset + 4 * word).min(4);
+                ((1u64 << (8 * bytes)) - 1) as u32
+            });
+            parties.draw_tapes();
+            *wires = role.share_input(&mut parties.window[0], offset, &mask);
+            parties.commit_views();
+        }
+        let mut group = Self { parties, role, inputs, inputs_read: 0, gates_run: 0 };
+        group.begin_block();
+        group
+    }
+
+    /// Commits to the last gates, padded with zeros.
+    #[inline(always)]
+    pub(super) fn end(&mut self) {
+        let used = self.gates_run % 16;
+        if used > 0 {
+            for view in &mut self.parties.window[0].view {
+                view[used..].fill(self.parties.simd.splat(0));
+            }
+            self.end_block(4 * (self.gates_run - used));
+        }
+    }
+
+    #[inline(always)]
+    fn begin_block(&mut self) {
+        self.parties.draw_tapes();
+        self.role.begin_gates(&mut self.parties.window[0], 4 * self.gates_run);
+    }
+
+    #[inline(always)]
+    fn end_block(&mut self, offset: usize) {
+        self.role.end_gates(&self.parties.window[0], offset);
+        self.parties.commit_views();
+    }
+
+    #[inline(always)]
+    fn count_gate(&mut self) {
+        self.gates_run += 1;
+        if self.gates_run.is_multiple_of(16) {
+            self.parties.simd.vectorize(
+                #[inline(always)]
+                || {
+                    self.end_block(4 * self.gates_run - BLOCK_BYTES);
+                    self.begin_block();
+                },
+            );
+        }
+    }
+}
+
+impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator for Group<'_, S, R, N> {
+    type Word = [S::V; N];
+
+    #[inline(always)]
+    fn checkpoint(&mut self) -> Result<()> {
+        self.role.checkpoint()
+    }
+
+    #[inline(always)]
+    fn input(&mut self) -> Self::Word {
+        self.inputs_read += 1;
+        self.inputs[self.inputs_read - 1]
+    }
+
+    #[inline(always)]
+    fn constant(&self, value: u32) -> Self::Word {
+        [self.parties.simd.splat(value); N]
+    }
+
+    #[inline(always)]
+    fn xor(&self, mut a: Self::Word, b: Self::Word) -> Self::Word {
+        for i in 0..N {
+            a[i] = a[i] ^ b[i];
+        }
+        a
+    }
+
+    #[inline(always)]
+    fn mask(&self, mut a: Self::Word, mask: u32) -> Self::Word {
+        for a in &mut a {
+            *a = *a & self.parties.simd.splat(mask);
+        }
+        a
+    }
+
+    #[inline(always)]
+    fn rotate_right(&self, mut a: Self::Word, by: u32) -> Self::Word {
+        for a in &mut a {
+            *a = a.rotate_right(by);
+        }
+        a
+    }
+
+    #[inline(always)]
+    fn shift_right(&self, mut a: Self::Word, by: u32) -> Self::Word {
+        for a in &mut a {
+            *a = a.shift_right(by);
+        }
+        a
+    }
+
+    #[inline(always)]
+    fn and(&mut self, a: Self::Word, b: Self::Word) -> Self::Word {
+        let result = self.role.and(&mut self.parties.window[0], self.gates_run % 16, a, b);
+        self.count_gate();
+        result
+    }
+
+    #[inline(always)]
+    fn add(&mut self, a: Self::Word, b: Self::Word) -> Self::Word {
+        let result = self.role.add(&mut self.parties.window[0], self.gates_run % 16, a, b);
+        self.count_gate();
+        result
+    }
+}

@@ -1,0 +1,245 @@
+//! The prover. A wire holds party 0's share, party 1's, and the plain value; party 2's share is
+//! their XOR. Party 0's view is written where the proof will have its opened one, party 1's is
+//! kept aside, and party 2's is rebuilt if the challenge asks for it.
+
+use proofmill_circuit::word::{Circuit, Trace};
+use proofmill_core::{Control, Result};
+
+use super::adder::{multiply, two_carries};
+use super::group::{Group, Role, Window};
+use super::rows::scatter;
+use super::scratch::Reused;
+use super::simd::{Kernel, Simd, Vector};
+use super::{Engine, parallel};
+use crate::Instance;
+use crate::encoding::{Layout, OPENING_HEAD_BYTES, opening_head, preamble};
+use crate::party::Party;
+use crate::transcript::Coins;
+
+/// The prover after its first move. It answers one challenge, and is then gone.
+pub(crate) struct Committed<'a> {
+    pub(crate) first_message: Vec<u8>,
+    layout: Layout,
+    coins: &'a Coins,
+    file: Vec<u8>,
+    body_start: usize,
+    /// For each repetition, party 1's gate outputs and then party 2's input share.
+    aside: Reused,
+}
+
+/// Runs and commits to every repetition.
+pub(crate) fn commit<'a>(
+    engine: &Engine,
+    instance: &Instance,
+    input: &[u8],
+    coins: &'a Coins,
+    repetitions: u32,
+) -> Result<Committed<'a>> {
+    let layout = Layout::new(instance.circuit, repetitions);
+    let body_start = instance.header.len();
+    let mut file = vec![0; body_start + layout.max_body_bytes() as usize];
+    file[..body_start].copy_from_slice(instance.header);
+    let mut committed = Committed {
+        first_message: vec![0; repetitions as usize * 3 * layout.announcement_bytes()],
+        aside: Reused::new(repetitions as usize * aside_bytes(&layout)),
+        layout,
+        coins,
+        file,
+        body_start,
+    };
+    engine.backend.run(Commit { engine, circuit: instance.circuit, input, out: &mut committed })?;
+    Ok(committed)
+}
+
+/// At least one byte, so that there is a row for each repetition of an empty circuit too.
+fn aside_bytes(layout: &Layout) -> usize {
+    (layout.gate_bytes + layout.input_bytes).max(1)
+}
+
+impl Committed<'_> {
+    /// Opens the challenged parties, and returns the finished file.
+    pub(crate) fn respond(mut self, challenge: &[Party], plain: &Trace) -> Vec<u8> {
+        let layout = &self.layout;
+        let (start, rest) = self.file[self.body_start..].split_at_mut(layout.preamble_bytes());
+        start.copy_from_slice(&preamble(&self.coins.salt, challenge));
+        let (openings, mut shares) = rest.split_at_mut(challenge.len() * layout.opening_bytes());
+
+        let rows = openings
+            .chunks_exact_mut(layout.opening_bytes())
+            .zip(self.aside.0.chunks_exact(aside_bytes(layout)))
+            .zip(self.first_message.chunks_exact(3 * layout.announcement_bytes()));
+        for (repetition, (((opening, aside), announced), &e)) in rows.zip(challenge).enumerate() {
+            let hidden = &announced[e.hidden() as usize * layout.announcement_bytes()..];
+            let commitment = &hidden[layout.output_bytes..layout.announcement_bytes()];
+            let seeds = [e, e.next()].map(|party| self.coins.identity(repetition, party).seed);
+            let (head, gates) = opening.split_at_mut(OPENING_HEAD_BYTES);
+            head.copy_from_slice(&opening_head(commitment, seeds));
+
+            let (party_one, input_share) = aside.split_at(layout.gate_bytes);
+            match e.next() {
+                Party::Zero => {}
+                Party::One => gates.copy_from_slice(party_one),
+                Party::Two => {
+                    for ((zero, one), plain) in
+                        gates.iter_mut().zip(party_one).zip(&*plain.nonlinear)
+                    {
+                        *zero ^= one ^ plain;
+                    }
+                }
+            }
+            if e.opens_input_share() {
+                let (share, rest) = shares.split_at_mut(layout.input_bytes);
+                share.copy_from_slice(&input_share[..layout.input_bytes]);
+                shares = rest;
+            }
+        }
+        let unused = shares.len();
+        self.file.truncate(self.file.len() - unused);
+        self.file
+    }
+}
+
+struct Commit<'a, 'b> {
+    engine: &'a Engine<'a>,
+    circuit: &'a Circuit,
+    input: &'a [u8],
+    out: &'a mut Committed<'b>,
+}
+
+impl Kernel for Commit<'_, '_> {
+    type Output = Result<()>;
+
+    fn run<S: Simd>(self, simd: S) -> Result<()> {
+        let Self { engine, circuit, input, out } = self;
+        let (layout, coins, lanes) = (&out.layout, out.coins, S::V::LANES);
+        let openings = &mut out.file[out.body_start + layout.preamble_bytes()..];
+        let groups = out
+            .first_message
+            .chunks_mut(lanes * 3 * layout.announcement_bytes())
+            .zip(out.aside.0.chunks_mut(lanes * aside_bytes(layout)))
+            .zip(openings.chunks_mut(lanes * layout.opening_bytes()))
+            .enumerate();
+        let control = engine.control;
+        control.begin((groups.len() * circuit.checkpoints()) as u64);
+
+        parallel::try_for_each(
+            control.threads(),
+            groups,
+            |(index, ((announced, aside), openings))| {
+                let mut prover =
+                    Prover { simd, control, input, gates: [vec![], vec![]], shares: vec![] };
+                let mut identities = Vec::with_capacity(lanes);
+                let rows = aside.chunks_mut(aside_bytes(layout));
+                for (aside, opening) in rows.zip(openings.chunks_mut(layout.opening_bytes())) {
+                    let repetition = index * lanes + identities.len();
+                    identities.push(Party::ALL.map(|party| coins.identity(repetition, party)));
+                    let (gates, share) = aside.split_at_mut(layout.gate_bytes);
+                    prover.gates[0].push(&mut opening[OPENING_HEAD_BYTES..]);
+                    prover.gates[1].push(gates);
+                    prover.shares.push(share);
+                }
+                simd.vectorize(
+                    #[inline(always)]
+                    || {
+                        let mut group = Group::begin(simd, engine, layout, &identities, prover);
+                        let wires = circuit.run(&mut group)?;
+                        group.end();
+                        for party in 0..3 {
+                            let mut output = Vec::with_capacity(wires.len());
+                            for &wire in &wires {
+                                output.push(shares(wire)[party]);
+                            }
+                            let rows = announced.chunks_mut(layout.announcement_bytes());
+                            let mut rows: Vec<_> = rows.skip(party).step_by(3).collect();
+                            group.parties.announce(party, &output, &mut rows);
+                        }
+                        Ok(())
+                    },
+                )
+            },
+        )
+    }
+}
+
+/// One group's prover, and the rows that it keeps views in.
+struct Prover<'a, S> {
+    simd: S,
+    control: &'a Control,
+    input: &'a [u8],
+    gates: [Vec<&'a mut [u8]>; 2],
+    shares: Vec<&'a mut [u8]>,
+}
+
+/// The three parties' shares of a wire.
+#[inline(always)]
+fn shares<V: Vector>([zero, one, plain]: [V; 3]) -> [V; 3] {
+    [zero, one, zero ^ one ^ plain]
+}
+
+#[inline(always)]
+fn record<V: Vector>(window: &mut Window<V, 3>, at: usize, wire: [V; 3]) -> [V; 3] {
+    [window.view[0][at], window.view[1][at], window.view[2][at]] = shares(wire);
+    wire
+}
+
+/// Parties 0 and 1's shares of a & b.
+#[inline(always)]
+fn products<V: Vector>(window: &Window<V, 3>, at: usize, a: [V; 3], b: [V; 3]) -> [V; 2] {
+    let (a, b) = (shares(a), shares(b));
+    let r = [window.tape[0][at], window.tape[1][at], window.tape[2][at]];
+    [
+        multiply([a[0], a[1]], [b[0], b[1]], [r[0], r[1]]),
+        multiply([a[1], a[2]], [b[1], b[2]], [r[1], r[2]]),
+    ]
+}
+
+impl<S: Simd> Role<S, 3> for Prover<'_, S> {
+    #[inline(always)]
+    fn share_input(
+        &mut self,
+        window: &mut Window<S::V, 3>,
+        offset: usize,
+        mask: &[u32; 16],
+    ) -> [[S::V; 3]; 16] {
+        let mut words = self.input[offset..].chunks(4);
+        let mut wires = [[self.simd.splat(0); 3]; 16];
+        for at in 0..16 {
+            let bytes = words.next().unwrap_or_default();
+            let plain = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+            let mask = self.simd.splat(mask[at]);
+            let (zero, one) = (window.tape[0][at] & mask, window.tape[1][at] & mask);
+            wires[at] = record(window, at, [zero, one, self.simd.splat(plain)]);
+        }
+        scatter(self.simd, &window.view[2], &mut self.shares, offset);
+        wires
+    }
+
+    #[inline(always)]
+    fn end_gates(&mut self, window: &Window<S::V, 3>, offset: usize) {
+        for (view, rows) in window.view.iter().zip(&mut self.gates) {
+            scatter(self.simd, view, rows, offset);
+        }
+    }
+
+    #[inline(always)]
+    fn and(&mut self, w: &mut Window<S::V, 3>, at: usize, a: [S::V; 3], b: [S::V; 3]) -> [S::V; 3] {
+        let [zero, one] = products(w, at, a, b);
+        record(w, at, [zero, one, a[2] & b[2]])
+    }
+
+    #[inline(always)]
+    fn add(&mut self, w: &mut Window<S::V, 3>, at: usize, a: [S::V; 3], b: [S::V; 3]) -> [S::V; 3] {
+        let p = [a[0] ^ b[0], a[1] ^ b[1], a[2] ^ b[2]];
+        let sum = a[2].wrapping_add(b[2]);
+        let carry = sum ^ p[2];
+        let [zero, one] = two_carries(products(w, at, a, b), shares(p), carry);
+        record(w, at, [zero, one, carry]);
+        [p[0] ^ zero, p[1] ^ one, sum]
+    }
+
+    #[inline(always)]
+    fn checkpoint(&self) -> Result<()> {
+        self.control.advance(1);
+        self.control.proceed()
+    }
+}

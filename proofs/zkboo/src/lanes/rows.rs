@@ -1,0 +1,64 @@
+//! Moves words between vectors, which hold one word of each repetition, and *rows*, which hold
+//! each repetition's bytes in order.
+//!
+//! A row may end anywhere and there may be fewer rows than lanes. What is missing reads as zero and
+//! is not written, so neither padding nor a spare lane can reach a proof.
+
+use super::simd::{MAX_LANES, Simd, Vector};
+
+/// Reads `words` from each row, from byte `offset` on. Their count is a multiple of the lanes.
+#[inline(always)]
+pub(super) fn gather<S: Simd>(
+    simd: S,
+    words: &mut [S::V],
+    rows: &[impl AsRef<[u8]>],
+    offset: usize,
+) {
+    let width = 4 * S::V::LANES;
+    for (index, square) in words.chunks_exact_mut(S::V::LANES).enumerate() {
+        let at = offset + index * width;
+        for (lane, vector) in square.iter_mut().enumerate() {
+            let row = rows.get(lane).and_then(|row| row.as_ref().get(at..)).unwrap_or_default();
+            *vector = if row.len() >= width {
+                simd.load(row)
+            } else if row.is_empty() {
+                simd.splat(0)
+            } else {
+                let mut padded = [0; 4 * MAX_LANES];
+                padded[..row.len()].copy_from_slice(row);
+                simd.load(&padded)
+            };
+        }
+        S::V::transpose(square);
+    }
+}
+
+/// Writes `words` to each row, from byte `offset` on.
+#[inline(always)]
+pub(super) fn scatter<S: Simd>(
+    simd: S,
+    words: &[S::V],
+    rows: &mut [impl AsMut<[u8]>],
+    offset: usize,
+) {
+    let width = 4 * S::V::LANES;
+    for (index, words) in words.chunks(S::V::LANES).enumerate() {
+        let mut square = [simd.splat(0); MAX_LANES];
+        let square = &mut square[..S::V::LANES];
+        for (at, vector) in square.iter_mut().enumerate() {
+            *vector = words.get(at).copied().unwrap_or(*vector);
+        }
+        S::V::transpose(square);
+        for (row, vector) in rows.iter_mut().zip(square) {
+            let row = row.as_mut().get_mut(offset + index * width..).unwrap_or_default();
+            let count = row.len().min(4 * words.len());
+            if count == width {
+                vector.store(row);
+            } else {
+                let mut padded = [0; 4 * MAX_LANES];
+                vector.store(&mut padded);
+                row[..count].copy_from_slice(&padded[..count]);
+            }
+        }
+    }
+}

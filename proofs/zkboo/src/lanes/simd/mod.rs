@@ -1,0 +1,158 @@
+//! The vector operations that the engine is written in, for each instruction set.
+//!
+//! A value of a [`Simd`] type exists only if the processor has its instructions, and only such a
+//! value can make its vectors. That is the reason for every `unsafe` block in these modules.
+//! Whatever uses vectors is `#[inline(always)]`, to be compiled inside [`Simd::vectorize`].
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod library_tapes;
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod vaes;
+
+use std::fmt;
+use std::ops::{BitAnd, BitOr, BitXor};
+
+/// The most lanes that any vector has.
+pub(super) const MAX_LANES: usize = 16;
+
+/// Sixteen words for each lane: one BLAKE3 block, or four AES blocks.
+pub(super) type Block<V> = [V; 16];
+
+/// 32-bit words, one in each lane.
+pub(super) trait Vector:
+    Copy + BitXor<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self>
+{
+    const LANES: usize;
+    /// Whether the registers hold two BLAKE3 states, so that interleaving messages pays.
+    const INTERLEAVE: bool = false;
+
+    fn wrapping_add(self, other: Self) -> Self;
+    fn shift_left(self, by: u32) -> Self;
+    fn shift_right(self, by: u32) -> Self;
+    fn rotate_right(self, by: u32) -> Self;
+    /// Writes the lanes, little-endian, to the first `4 * LANES` bytes.
+    fn store(self, bytes: &mut [u8]);
+    /// Transposes `LANES` vectors as a square of words.
+    fn transpose(square: &mut [Self]);
+}
+
+/// An instruction set that this processor has.
+pub(super) trait Simd: Copy + Send + Sync {
+    type V: Vector;
+    type Tapes: Tapes<Self>;
+
+    /// Calls `work`, which must be `#[inline(always)]`, with the instructions enabled.
+    fn vectorize<R>(self, work: impl FnOnce() -> R) -> R;
+    fn splat(self, word: u32) -> Self::V;
+    /// Reads the lanes, little-endian, from the first `4 * LANES` bytes.
+    fn load(self, bytes: &[u8]) -> Self::V;
+}
+
+/// One [`Tape`](crate::tape::Tape) in each lane.
+pub(super) trait Tapes<S: Simd> {
+    /// Takes each lane's 32-byte tape key.
+    fn new(simd: S, keys: &[S::V; 8]) -> Self;
+    /// Draws the next 64 bytes of each tape.
+    fn fill(&mut self, block: &mut Block<S::V>);
+}
+
+/// Work that can be compiled for any instruction set.
+pub(super) trait Kernel {
+    type Output;
+
+    fn run<S: Simd>(self, simd: S) -> Self::Output;
+}
+
+/// A way to run the engine on this processor.
+#[derive(Clone, Copy)]
+pub struct Backend(Kind);
+
+#[derive(Clone, Copy)]
+enum Kind {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2Vaes(avx2::Avx2Vaes),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    Portable,
+}
+
+impl Backend {
+    /// The fastest one here.
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self(Kind::Portable))
+    }
+
+    /// All that can run here, the fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let kinds = [
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Kind::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2Vaes::detect().map(Kind::Avx2Vaes),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Kind::Avx2),
+            Some(Kind::Portable),
+        ];
+        kinds.into_iter().flatten().map(Self)
+    }
+
+    /// The instructions that it uses.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(_) => "avx512-vaes",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2Vaes(_) => "avx2-vaes",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(_) => "avx2",
+            Kind::Portable => "portable",
+        }
+    }
+
+    pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(simd) => kernel.run(simd),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2Vaes(simd) => kernel.run(simd),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(simd) => kernel.run(simd),
+            Kind::Portable => kernel.run(portable::Portable),
+        }
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Implements `^`, `&` and `|` with intrinsics.
+#[cfg(target_arch = "x86_64")]
+macro_rules! bit_operators {
+    ($vector:ty, |$a:ident, $b:ident| $xor:expr, $and:expr, $or:expr) => {
+        bit_operators!(@one $vector, BitXor, bitxor, $a, $b, $xor);
+        bit_operators!(@one $vector, BitAnd, bitand, $a, $b, $and);
+        bit_operators!(@one $vector, BitOr, bitor, $a, $b, $or);
+    };
+    (@one $vector:ty, $operator:ident, $method:ident, $a:ident, $b:ident, $body:expr) => {
+        impl std::ops::$operator for $vector {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                let ($a, $b) = (self, other);
+                $body
+            }
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+use bit_operators;

@@ -1,0 +1,146 @@
+//! The linear (2,3)-decomposition over Z_2 (section 4.1.1).
+
+use proofmill_circuit::word::{Circuit, Evaluator};
+
+use crate::party::Party;
+use crate::tape::Tape;
+use crate::transcript::{BLOCK_BYTES, Identity};
+
+/// One party's branch of the computation: its tape k, and its view w as far as it has come.
+#[derive(Clone)]
+pub(crate) struct Branch {
+    pub(crate) input_share: Vec<u8>,
+    /// A word for each nonlinear gate. All else in a view follows from these and the input share.
+    pub(crate) gates: Vec<u8>,
+    /// R(c): a word for each nonlinear gate.
+    random: Vec<u8>,
+    inputs_read: usize,
+}
+
+impl Branch {
+    /// The tape starts with an input share, which party 2 replaces.
+    pub(crate) fn new(circuit: &Circuit, identity: &Identity) -> Self {
+        let mut tape = Tape::new(&identity.tape_key());
+        let mut draw = |count: usize| {
+            let mut bytes = vec![0; count.next_multiple_of(BLOCK_BYTES)];
+            tape.fill(&mut bytes);
+            bytes.truncate(count);
+            bytes
+        };
+        let input_share = draw(circuit.input_bytes());
+        let random = draw(4 * circuit.nonlinear_gates());
+        Self { input_share, gates: Vec::new(), random, inputs_read: 0 }
+    }
+}
+
+/// Share(x; k0, k1, k2): the three input shares sum to x.
+pub(crate) fn share(x: &[u8], branches: &mut [Branch; 3]) {
+    let [x0, x1] = [Party::Zero, Party::One].map(|i| &branches[i].input_share);
+    branches[Party::Two].input_share = sum([x, x0, x1]);
+}
+
+/// Rec, and its inverse: addition in Z_2.
+pub(crate) fn sum([a, b, c]: [&[u8]; 3]) -> Vec<u8> {
+    a.iter().zip(b).zip(c).map(|((a, b), c)| a ^ b ^ c).collect()
+}
+
+/// Runs N neighbouring branches: all three for the prover, and two for the verifier, who is given
+/// the second one's nonlinear outputs because they depend on the hidden branch.
+pub(crate) struct Parties<'a, const N: usize> {
+    pub(crate) branches: [Branch; N],
+    given: Option<&'a [u8]>,
+    /// The lowest bits of all the adders' given carries.
+    pub(crate) carry_in: u32,
+}
+
+impl<'a, const N: usize> Parties<'a, N> {
+    pub(crate) fn new(branches: [Branch; N], given: Option<&'a [u8]>) -> Self {
+        assert_eq!(given.is_some(), N == 2);
+        Self { branches, given, carry_in: 0 }
+    }
+
+    /// φ_i for a multiplication gate, on 32 bits side by side.
+    pub(crate) fn multiply(&self, a: [u32; N], b: [u32; N]) -> [u32; N] {
+        let c = self.branches[0].gates.len() / 4;
+        let r = self.branches.each_ref().map(|branch| word(&branch.random, c));
+        std::array::from_fn(|i| {
+            let j = (i + 1) % N;
+            (a[i] & b[i]) ^ (a[j] & b[i]) ^ (a[i] & b[j]) ^ r[i] ^ r[j]
+        })
+    }
+
+    /// Shares of the carries into each bit of a + b: c' = (a ^ c)(b ^ c) ^ c, bit after bit.
+    pub(crate) fn carries(&self, a: [u32; N], b: [u32; N], carry_in: [u32; N]) -> [u32; N] {
+        (0..31).fold(self.or_given(carry_in), |c, bit| {
+            let next = self.xor(self.multiply(self.xor(a, c), self.xor(b, c)), c);
+            self.or_given(std::array::from_fn(|i| c[i] | (next[i] >> bit & 1) << (bit + 1)))
+        })
+    }
+
+    /// Appends a nonlinear gate's output to each view.
+    pub(crate) fn record(&mut self, output: [u32; N]) -> [u32; N] {
+        for (branch, word) in self.branches.iter_mut().zip(output) {
+            branch.gates.extend(word.to_le_bytes());
+        }
+        output
+    }
+
+    fn or_given(&self, mut shares: [u32; N]) -> [u32; N] {
+        if let Some(given) = self.given {
+            shares[1] = word(given, self.branches[0].gates.len() / 4);
+        }
+        shares
+    }
+}
+
+/// Linear gates act on each share alone. A constant goes into all three, which sums to itself.
+impl<const N: usize> Evaluator for Parties<'_, N> {
+    type Word = [u32; N];
+
+    fn input(&mut self) -> [u32; N] {
+        self.branches.each_mut().map(|branch| {
+            branch.inputs_read += 1;
+            word(&branch.input_share, branch.inputs_read - 1)
+        })
+    }
+
+    fn constant(&self, value: u32) -> [u32; N] {
+        [value; N]
+    }
+
+    fn xor(&self, a: [u32; N], b: [u32; N]) -> [u32; N] {
+        std::array::from_fn(|i| a[i] ^ b[i])
+    }
+
+    fn mask(&self, a: [u32; N], mask: u32) -> [u32; N] {
+        a.map(|a| a & mask)
+    }
+
+    fn rotate_right(&self, a: [u32; N], by: u32) -> [u32; N] {
+        a.map(|a| a.rotate_right(by))
+    }
+
+    fn shift_right(&self, a: [u32; N], by: u32) -> [u32; N] {
+        a.map(|a| a >> by)
+    }
+
+    fn and(&mut self, a: [u32; N], b: [u32; N]) -> [u32; N] {
+        self.record(self.or_given(self.multiply(a, b)))
+    }
+
+    fn add(&mut self, a: [u32; N], b: [u32; N]) -> [u32; N] {
+        let carries = self.record(self.carries(a, b, [0; N]));
+        self.carry_in |= carries[1] & 1;
+        self.xor(self.xor(a, b), carries)
+    }
+}
+
+/// Output_i: each branch's share of the output wires.
+pub(crate) fn output_shares<const N: usize>(wires: &[[u32; N]]) -> [Vec<u8>; N] {
+    std::array::from_fn(|i| wires.iter().flat_map(|wire| wire[i].to_le_bytes()).collect())
+}
+
+/// The little-endian word at `index`, with zeros past the end.
+fn word(bytes: &[u8], index: usize) -> u32 {
+    bytes[4 * index..].iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+}

@@ -1,0 +1,134 @@
+//! Every use of a hash in the protocol, each under a label of its own.
+
+use blake3::Hasher;
+use proofmill_core::{Code, Error, Result};
+use zeroize::Zeroizing;
+
+use crate::Instance;
+use crate::encoding::Body;
+use crate::party::Party;
+
+pub(crate) type Salt = [u8; 32];
+pub(crate) type Seed = [u8; 16];
+pub(crate) type Commitment = [u8; 32];
+
+/// A BLAKE3 block. Each part of a view is padded to whole blocks, for the vector paths.
+pub(crate) const BLOCK_BYTES: usize = 64;
+
+pub(crate) const TAPE_LABEL: &[u8; 8] = b"zkb1tape";
+pub(crate) const VIEW_LABEL: &[u8; 8] = b"zkb1view";
+
+/// One party of one repetition of one proof. No two share a tape or a commitment, even with equal
+/// seeds, so a guess at a seed can be tested against one target only (Dinur and Nadler, 2019).
+#[derive(Clone, Copy)]
+pub(crate) struct Identity<'a> {
+    pub(crate) salt: &'a Salt,
+    pub(crate) seed: &'a Seed,
+    pub(crate) repetition: u32,
+    pub(crate) party: Party,
+}
+
+impl Identity<'_> {
+    /// The first block of the hash input for `label`.
+    #[inline]
+    pub(crate) fn block(&self, label: &[u8; 8]) -> [u8; BLOCK_BYTES] {
+        let mut block = [0; BLOCK_BYTES];
+        block[..8].copy_from_slice(label);
+        block[8..40].copy_from_slice(self.salt);
+        block[40..56].copy_from_slice(self.seed);
+        block[56..60].copy_from_slice(&self.repetition.to_le_bytes());
+        block[60..].copy_from_slice(&(self.party as u32).to_le_bytes());
+        block
+    }
+
+    /// The AES key, then the first counter block, of this party's tape.
+    pub(crate) fn tape_key(&self) -> Zeroizing<[u8; 32]> {
+        Zeroizing::new(blake3::hash(&self.block(TAPE_LABEL)).into())
+    }
+
+    /// Com(k, w): binds the seed, the input share and every nonlinear gate's output.
+    pub(crate) fn commit(&self, input_share: &[u8], gates: &[u8]) -> Commitment {
+        let mut hasher = Zeroizing::new(Hasher::new());
+        hasher.update(&self.block(VIEW_LABEL));
+        for part in [input_share, gates] {
+            let padding = part.len().next_multiple_of(BLOCK_BYTES) - part.len();
+            hasher.update(part).update(&[0; BLOCK_BYTES][..padding]);
+        }
+        hasher.finalize().into()
+    }
+}
+
+/// All the prover's randomness for one proof.
+pub(crate) struct Coins {
+    pub(crate) salt: Salt,
+    seeds: Zeroizing<Vec<[Seed; 3]>>,
+}
+
+impl Coins {
+    /// The same seeds under two challenges give the witness away. These depend on everything that
+    /// the challenge does, so that cannot happen even if `entropy` repeats.
+    pub(crate) fn derive(
+        entropy: &[u8; 32],
+        instance: &Instance,
+        input: &[u8],
+        repetitions: u32,
+    ) -> Self {
+        let fields = [entropy, instance.header, &repetitions.to_le_bytes(), input];
+        let mut stream = Zeroizing::new(labelled("proofmill v1 zkboo coins", &fields));
+        let mut seeds = Zeroizing::new(vec![[Seed::default(); 3]; repetitions as usize]);
+        let mut salt = Salt::default();
+        stream.fill(&mut salt);
+        stream.fill(seeds.as_flattened_mut().as_flattened_mut());
+        Self { salt, seeds }
+    }
+
+    pub(crate) fn identity(&self, repetition: usize, party: Party) -> Identity<'_> {
+        let seed = &self.seeds[repetition][party];
+        Identity { salt: &self.salt, seed, repetition: repetition as u32, party }
+    }
+}
+
+/// The Fiat–Shamir oracle (section 5.2). `first_message` is the paper's a: for each repetition
+/// and each party, the output share and the commitment.
+pub(crate) fn challenge(
+    header: &[u8],
+    repetitions: u32,
+    salt: &Salt,
+    first_message: &[u8],
+) -> Vec<Party> {
+    // Hashed by itself, the long field starts on a chunk boundary and gets BLAKE3's widest code.
+    let first_message = blake3::derive_key("proofmill v1 zkboo first message", first_message);
+    let fields = [header, &repetitions.to_le_bytes(), salt, &first_message];
+    let mut stream = labelled("proofmill v1 zkboo challenge", &fields);
+    let bytes = std::iter::repeat_with(|| {
+        let mut block = [0; BLOCK_BYTES];
+        stream.fill(&mut block);
+        block
+    });
+    // A 3 is skipped: folding it onto another value would leave 91 bits of 128.
+    bit_pairs(bytes.flatten()).filter_map(Party::from_bits).take(repetitions as usize).collect()
+}
+
+/// The verifier's last check: the first message that it recomputed must give the challenge that
+/// the proof answers. This stands for all three comparisons of the paper's Figure 6.
+pub(crate) fn check_challenge(header: &[u8], body: &Body, first_message: &[u8]) -> Result<()> {
+    let expected = challenge(header, body.layout.repetitions, &body.salt, first_message);
+    if !body.responses.iter().map(|response| response.challenge).eq(expected) {
+        let message = "the opened views do not match the challenge";
+        return Err(Error::new(Code::FalseProof, message));
+    }
+    Ok(())
+}
+
+/// Each byte as four two-bit numbers, the lowest first.
+pub(crate) fn bit_pairs(bytes: impl Iterator<Item = u8>) -> impl Iterator<Item = u8> {
+    bytes.flat_map(|byte| [0, 2, 4, 6].map(|shift| byte >> shift & 3))
+}
+
+fn labelled(label: &str, fields: &[&[u8]]) -> blake3::OutputReader {
+    let mut hasher = Zeroizing::new(Hasher::new_derive_key(label));
+    for field in fields {
+        hasher.update(&(field.len() as u64).to_le_bytes()).update(field);
+    }
+    hasher.finalize_xof()
+}
