@@ -1,1 +1,56 @@
-//! x
+//! The messages and stubs of `proofmill.v1`.
+//!
+//! Later releases add fields, so build messages with `..Default::default()`.
+#![forbid(unsafe_code)]
+
+use std::fmt;
+
+#[allow(missing_docs, clippy::all)]
+mod generated {
+    tonic::include_proto!("proofmill.v1");
+}
+pub use generated::*;
+
+/// The encoded `FileDescriptorSet` of the API, for reflection.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+/// The initial metadata in which `Prove` sends the job's id.
+pub const JOB_ID_METADATA: &str = "proofmill-job-id";
+
+/// The largest reply that the service sends: the default limit of gRPC clients.
+pub const MAX_REPLY_BYTES: usize = 4 << 20;
+
+impl JobState {
+    /// Whether a job in this state will never change again.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+/// Leaves out the witness.
+impl fmt::Debug for JobSpec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("JobSpec").field("circuit", &self.circuit).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for job_spec::Effort {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::SecurityBits(bits) => f.debug_tuple("SecurityBits").field(bits).finish(),
+            Self::Repetitions(count) => f.debug_tuple("Repetitions").field(count).finish(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_does_not_show_a_witness() {
+        let job = JobSpec { circuit: "sha1".into(), witness: vec![77; 4], ..Default::default() };
+        let shown = format!("{:?}", ProveRequest { job: Some(job), omit_proof: false });
+        assert!(shown.contains("sha1") && !shown.contains("77"), "{shown}");
+    }
+}

@@ -1,1 +1,107 @@
-//! x
+//! Claims jobs, proves them and stores the proofs.
+//!
+//! A worker has one *slot* for each thread. A job holds a slot while it is proved and checked, and
+//! gives it up once there is room to store its proof, so storing overlaps the next proof.
+//!
+//! Internal to proofmill: these items may change in any release.
+#![forbid(unsafe_code)]
+
+mod attempt;
+mod dispatch;
+mod leases;
+mod metrics;
+mod slots;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus::Registry;
+use proofmill_catalog::{Catalog, System};
+use proofmill_jobs::{Jobs, Lane};
+use tokio::sync::Semaphore;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+const DEVICE: &str = "cpu";
+/// How long the database has, after the drain, to take back what is unfinished.
+const HAND_BACK_TIME: Duration = Duration::from_secs(4);
+
+/// What a worker takes on.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// How many threads prove. At least one.
+    pub threads: usize,
+    /// The systems that it proves.
+    pub systems: Vec<&'static System>,
+    /// How long a claim lasts without renewal.
+    pub lease: Duration,
+    /// How often to try a claim without a ticket.
+    pub poll: Option<Duration>,
+    /// How long a job may run.
+    pub job_timeout: Duration,
+}
+
+/// One worker.
+pub struct Worker {
+    jobs: Arc<Jobs>,
+    catalog: Arc<Catalog>,
+    config: Config,
+    slots: slots::Slots,
+    storing: Semaphore,
+    leases: leases::Leases,
+    metrics: metrics::Metrics,
+    attempts: TaskTracker,
+    /// The drain is over: hand back what is unfinished.
+    abandon: CancellationToken,
+}
+
+impl Worker {
+    /// A worker that has not started, with its metrics at zero.
+    pub fn new(
+        jobs: Arc<Jobs>,
+        catalog: Arc<Catalog>,
+        config: Config,
+        registry: &Registry,
+    ) -> Self {
+        let metrics = metrics::Metrics::new(registry, &config);
+        Self {
+            jobs,
+            catalog,
+            slots: slots::Slots::new(config.threads, metrics.busy_slots.clone()),
+            storing: Semaphore::new(attempt::STORING_UNITS as usize),
+            leases: leases::Leases::default(),
+            metrics,
+            config,
+            attempts: TaskTracker::new(),
+            abandon: CancellationToken::new(),
+        }
+    }
+
+    /// Works until `stop`. Running jobs then have `drain` to finish, and the rest are handed back.
+    pub async fn run(self, stop: CancellationToken, drain: Duration) {
+        let worker = Arc::new(self);
+        let working = async {
+            worker.dispatch(&stop).await;
+            worker.idle().await;
+        };
+        let out_of_time = async {
+            stop.cancelled().await;
+            sleep(drain).await;
+            worker.abandon.cancel();
+            sleep(HAND_BACK_TIME).await;
+            tracing::warn!("the database did not take back every job; their leases will run out");
+        };
+        tokio::select! {
+            () = working => {}
+            () = out_of_time => {}
+            () = worker.leases.keep(&worker.jobs, worker.config.lease) => {}
+        }
+    }
+}
+
+impl Config {
+    fn lanes(&self) -> Vec<Lane> {
+        self.systems.iter().map(|system| Lane::cpu(system.name)).collect()
+    }
+}

@@ -1,1 +1,59 @@
-//! x
+//! The one place that lists circuits and proof systems, and the rules that hold for all of them.
+//!
+//! Internal to proofmill: these items may change in any release.
+#![forbid(unsafe_code)]
+
+mod circuits;
+mod prepared;
+mod proving;
+mod systems;
+mod verifying;
+
+pub use circuits::Circuit;
+pub use proving::{Plan, Request};
+pub use systems::{SYSTEMS, System};
+pub use verifying::{Claim, Expected, Verdict};
+
+use proofmill_core::{Code, Error, Level, Result};
+
+/// What one proof may cost.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The largest proof file that is made.
+    pub proof_bytes: u64,
+    /// The most repetitions that are made or checked.
+    pub repetitions: u32,
+    /// The memory for compiled circuits.
+    pub cache_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { proof_bytes: 256 << 20, repetitions: 5000, cache_bytes: 512 << 20 }
+    }
+}
+
+impl Limits {
+    fn check_repetitions(&self, level: &Level) -> Result<()> {
+        if level.repetitions > self.repetitions {
+            let (found, limit) = (level.repetitions, self.repetitions);
+            let message =
+                format!("{found} repetitions pass the limit of {limit} (--max-repetitions)");
+            return Err(Error::new(Code::LimitExceeded, message).in_field("repetitions"));
+        }
+        Ok(())
+    }
+}
+
+/// Plans, proves and verifies, and keeps the circuits that it compiles.
+pub struct Catalog {
+    limits: Limits,
+    cache: prepared::Cache,
+}
+
+impl Catalog {
+    /// A catalog that has compiled nothing yet.
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, cache: prepared::Cache::new(limits.cache_bytes) }
+    }
+}

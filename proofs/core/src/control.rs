@@ -17,6 +17,12 @@ impl Control {
         Self { threads, ..Self::default() }
     }
 
+    /// How many of `available` threads a proof of this size has enough work for.
+    pub fn threads_for(proof_bytes: u64, available: usize) -> usize {
+        const BYTES_A_THREAD: u64 = 1 << 20;
+        (proof_bytes / BYTES_A_THREAD).min(available as u64).max(1) as usize
+    }
+
     /// How many threads the work may use; at least one.
     pub fn threads(&self) -> usize {
         self.threads.max(1)

@@ -31,6 +31,18 @@ pub enum Code {
 }
 
 impl Code {
+    /// Whether this says that a proof is invalid, rather than that a question was bad.
+    pub fn is_verdict(self) -> bool {
+        matches!(
+            self,
+            Self::MalformedProof
+                | Self::UnsupportedVersion
+                | Self::StatementMismatch
+                | Self::InsufficientSecurity
+                | Self::FalseProof
+        )
+    }
+
     /// The code as the API spells it.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -19,6 +19,8 @@ pub struct Level {
     pub security_bits: u32,
     /// Whether whoever made the circuit's keys could forge proofs.
     pub trusted_setup: bool,
+    /// How many times the protocol repeats; 1 for a system that does not.
+    pub repetitions: u32,
 }
 
 /// What a proof will be, known without making it.
@@ -28,8 +30,6 @@ pub struct Estimate {
     pub options: Vec<u8>,
     /// The level that the proof will have.
     pub level: Level,
-    /// How many times the protocol repeats; 1 for a system that does not.
-    pub repetitions: u32,
     /// The most bytes that the body can have.
     pub body_bytes: u64,
 }

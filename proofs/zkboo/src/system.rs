@@ -24,7 +24,7 @@ impl Zkboo {
 }
 
 fn level(repetitions: u32) -> Level {
-    Level { security_bits: security_bits(repetitions), trusted_setup: false }
+    Level { security_bits: security_bits(repetitions), trusted_setup: false, repetitions }
 }
 
 impl ProofSystem for Zkboo {
@@ -47,7 +47,6 @@ impl ProofSystem for Zkboo {
         Ok(Estimate {
             options: repetitions.to_le_bytes().to_vec(),
             level: level(repetitions),
-            repetitions,
             body_bytes: Layout::new(self.relation.circuit(), repetitions).max_body_bytes(),
         })
     }

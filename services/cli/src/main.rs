@@ -1,2 +1,28 @@
-//! x
-fn main() {}
+//! The `proofmill` command. To prove or verify it is always a gRPC client: without `--server`, of
+//! a service that it starts within itself.
+#![forbid(unsafe_code)]
+
+mod args;
+mod commands;
+mod failure;
+mod files;
+mod output;
+mod progress;
+mod service;
+
+use std::process::ExitCode;
+
+use crate::failure::{Exit, Failure};
+
+fn main() -> ExitCode {
+    let outcome = args::parse().and_then(|cli| {
+        let runtime = tokio::runtime::Runtime::new()
+            .map_err(|why| Failure::service(format!("cannot start threads: {why}")))?;
+        let outcome = runtime.block_on(commands::run(cli));
+        // A thread may still be waiting for standard input, or for a name server.
+        runtime.shutdown_background();
+        outcome
+    });
+    let exit: Exit = outcome.unwrap_or_else(|failure| failure.report());
+    ExitCode::from(exit as u8)
+}

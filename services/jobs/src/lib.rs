@@ -1,1 +1,85 @@
-//! x
+//! The life of a job. The [`Store`] holds the truth; the [`Queue`] only says when to look, and
+//! may lose anything. Statements and proofs are opaque bytes here.
+//!
+//! Internal to proofmill: these items may change in any release.
+#![forbid(unsafe_code)]
+
+mod error;
+mod events;
+mod job;
+mod metrics;
+mod query;
+mod queue;
+mod quota;
+mod seal;
+mod store;
+mod submit;
+mod sweep;
+mod work;
+
+use std::sync::Arc;
+
+pub use error::{Error, Result};
+pub use events::Subscription;
+pub use job::{Claim, Claimed, Job, JobId, Lane, Priority, State};
+pub use metrics::{register, seconds_buckets};
+use prometheus::Registry;
+pub use query::Follower;
+pub use queue::Queue;
+pub use quota::Quota;
+pub use seal::Keyring;
+pub use store::{Migrate, Store};
+pub use submit::{NewJob, Submission};
+pub use sweep::Upkeep;
+pub use work::MAX_ATTEMPTS;
+
+/// The job protocol, for the API and for workers.
+pub struct Jobs {
+    store: Box<dyn store::Backend>,
+    queue: Box<dyn queue::Backend>,
+    events: Arc<events::Events>,
+    keys: Keyring,
+    usage: quota::Usage,
+    metrics: metrics::Metrics,
+}
+
+impl Jobs {
+    /// Joins a store and a queue, and starts the metrics of each of `lanes` at zero.
+    pub fn new(
+        store: Store,
+        queue: Queue,
+        keys: Keyring,
+        lanes: &[Lane],
+        registry: &Registry,
+    ) -> Self {
+        Self {
+            store: store.0,
+            queue: queue.backend,
+            events: queue.events,
+            keys,
+            usage: quota::Usage::default(),
+            metrics: metrics::Metrics::new(registry, lanes),
+        }
+    }
+
+    /// Succeeds if the database answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.store.ping().await
+    }
+
+    /// Sends the tickets and events still in hand, and closes the database.
+    pub async fn close(&self) {
+        self.queue.flush().await;
+        self.store.close().await;
+    }
+
+    /// Tells whoever should know that this process has just queued a job again, or ended it.
+    fn announce(&self, job: &Job) {
+        if job.state == State::Queued {
+            self.queue.enqueue(&job.lane, job.id);
+        } else {
+            self.metrics.ended(job);
+            self.queue.publish(job.id, events::Event::Ended);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The rules that every system's proofs meet before the system sees them: the verifier names the
+//! whole statement, and sets the bar.
+
+use std::sync::Arc;
+
+use proofmill_core::text::{decode_hex, quoted};
+use proofmill_core::{Code, Control, Error, Level, Params, ProofFile, Result, Statement};
+
+use crate::prepared::Prepared;
+use crate::{Catalog, Circuit, System};
+
+/// The statement that a verifier wants proved, as they spelled it.
+#[derive(Clone, Default)]
+pub struct Expected {
+    /// The relation.
+    pub circuit: Option<Circuit>,
+    /// The system; omitted, the circuit's default.
+    pub system: Option<String>,
+    /// The parameters; an omitted one is its default. Only a hash's length has none.
+    pub params: Params,
+    /// The public values.
+    pub public: Vec<String>,
+    /// The context; omitted, empty.
+    pub context: Option<Vec<u8>>,
+    /// The verifier hash that the circuit must also have, in hex.
+    pub verifier_hash: Option<String>,
+    /// Lets the proof choose whatever is omitted. What is given is still checked.
+    pub any_statement: bool,
+    /// The lowest level to accept; omitted, the system's default.
+    pub min_security_bits: Option<u32>,
+}
+
+/// What a proof file says of itself.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// Its statement.
+    pub statement: Statement,
+    /// The level that it has if it verifies. Unknown if its body was not read.
+    pub level: Option<Level>,
+}
+
+/// The answer to "is this a proof of that?".
+#[derive(Debug)]
+pub struct Verdict {
+    /// What the proof claims, if that can be read.
+    pub claim: Option<Claim>,
+    /// Why it is invalid. `None` means valid.
+    pub reason: Option<Error>,
+}
+
+impl Catalog {
+    /// Reads a proof of `circuit` and checks its form, but not its truth.
+    pub fn inspect(&self, circuit: &Circuit, proof: &ProofFile) -> Result<Level> {
+        self.prepare_claimed(circuit, &proof.statement)?.system.level(proof)
+    }
+
+    /// Verifies a proof file. An error means that the question was bad, or could not be answered.
+    pub fn verify(&self, file: &[u8], expected: &Expected, control: &Control) -> Result<Verdict> {
+        let mut claim = None;
+        match self.check(file, expected, control, &mut claim) {
+            Ok(()) => Ok(Verdict { claim, reason: None }),
+            Err(reason) if reason.code.is_verdict() => Ok(Verdict { claim, reason: Some(reason) }),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn check(
+        &self,
+        file: &[u8],
+        expected: &Expected,
+        control: &Control,
+        claim: &mut Option<Claim>,
+    ) -> Result<()> {
+        let whole = (!expected.any_statement).then(|| Wanted::whole(expected)).transpose()?;
+        let pinned = expected.verifier_hash.as_deref().map(decode_hex).transpose();
+        let pinned = pinned
+            .map_err(|why| Error::invalid("verifier_hash", format!("the verifier hash: {why}")))?;
+        let proof = ProofFile::parse(file)?;
+        let statement = &proof.statement;
+        let claim = claim.insert(Claim { statement: statement.clone(), level: None });
+
+        if pinned.is_some_and(|pinned| *pinned != statement.verifier_hash) {
+            return Err(another_circuit());
+        }
+        let circuit = match &expected.circuit {
+            Some(circuit) => circuit.clone(),
+            None => Circuit::built_in(&statement.circuit)?,
+        };
+        if let Some(wanted) = &whole {
+            wanted.compare_system(statement)?;
+        }
+        let prepared = self.prepare_claimed(&circuit, statement)?;
+        let level = *claim.level.insert(prepared.system.level(&proof)?);
+        whole
+            .map_or_else(|| Wanted::loose(expected, &circuit, statement), Ok)?
+            .compare(statement)?;
+
+        let default_bits = System::named(&statement.system)?.default_security_bits;
+        let (bits, minimum) =
+            (level.security_bits, expected.min_security_bits.unwrap_or(default_bits));
+        if bits < minimum {
+            let message =
+                format!("the proof gives {bits} bits of security; the minimum is {minimum}");
+            return Err(Error::new(Code::InsufficientSecurity, message));
+        }
+        self.limits.check_repetitions(&level)?;
+        prepared.system.verify(&proof, control)
+    }
+
+    /// Prepares what an untrusted statement names, if it is one that a prover of `circuit` writes.
+    pub(crate) fn prepare_claimed(
+        &self,
+        circuit: &Circuit,
+        statement: &Statement,
+    ) -> Result<Arc<Prepared>> {
+        let definition = &circuit.definition;
+        if statement.circuit != definition.name() {
+            let (found, wanted) = (quoted(&statement.circuit), definition.name());
+            return Err(mismatch(format!("the proof is of the circuit {found}, not {wanted}")));
+        }
+        if statement.verifier_hash != definition.verifier_hash() {
+            return Err(another_circuit());
+        }
+        let system = System::named(&statement.system)?;
+        let Statement { params, public, .. } = statement;
+        let prepare = || {
+            if definition.params(params, None)? != *params
+                || definition.public(params, public)? != *public
+            {
+                return Err(Error::malformed("it is not in its one valid spelling"));
+            }
+            self.cache.prepare(circuit, system, params)
+        };
+        prepare().map_err(|why| Error::malformed(format!("the proof's statement is bad: {why}")))
+    }
+}
+
+/// The verifier's statement, spelled canonically. What is absent is open.
+struct Wanted<'a> {
+    system: Option<&'static str>,
+    params: Params,
+    public: Option<Vec<String>>,
+    context: Option<&'a [u8]>,
+}
+
+impl<'a> Wanted<'a> {
+    fn whole(expected: &'a Expected) -> Result<Self> {
+        let missing = |field, what| {
+            Error::invalid(
+                field,
+                format!("name the {what} to verify against, or allow any statement"),
+            )
+        };
+        let circuit = expected.circuit.as_ref().ok_or_else(|| missing("circuit", "circuit"))?;
+        if expected.public.is_empty() {
+            return Err(missing("public", "public values"));
+        }
+        let params = circuit.definition.params(&expected.params, None)?;
+        Ok(Self {
+            system: Some(circuit.system(expected.system.as_deref())?.name),
+            public: Some(circuit.definition.public(&params, &expected.public)?),
+            params,
+            context: Some(expected.context.as_deref().unwrap_or_default()),
+        })
+    }
+
+    fn loose(expected: &'a Expected, circuit: &Circuit, claimed: &Statement) -> Result<Self> {
+        let Expected { system, public, context, .. } = expected;
+        let mut params = circuit.definition.params(&expected.params, None)?;
+        params.retain(|key, _| expected.params.contains_key(key));
+        let spelled = || circuit.definition.public(&claimed.params, public);
+        Ok(Self {
+            system: system.as_deref().map(System::named).transpose()?.map(|system| system.name),
+            params,
+            public: (!public.is_empty()).then(spelled).transpose()?,
+            context: context.as_deref(),
+        })
+    }
+
+    fn compare_system(&self, claimed: &Statement) -> Result<()> {
+        match self.system {
+            Some(wanted) if wanted != claimed.system => Err(mismatch(format!(
+                "the proof's system is {}, not {wanted}",
+                quoted(&claimed.system)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn compare(&self, claimed: &Statement) -> Result<()> {
+        self.compare_system(claimed)?;
+        for (key, wanted) in &self.params {
+            let found = claimed.params.get(key);
+            if found != Some(wanted) {
+                let (found, wanted) =
+                    (found.map_or("not set".into(), |v| quoted(v)), quoted(wanted));
+                return Err(mismatch(format!("the proof's {key} is {found}, not {wanted}")));
+            }
+        }
+        if self.public.as_ref().is_some_and(|wanted| *wanted != claimed.public) {
+            return Err(mismatch("the proof is of other public values"));
+        }
+        if self.context.is_some_and(|wanted| *wanted != claimed.context) {
+            return Err(mismatch("the proof is bound to another context"));
+        }
+        Ok(())
+    }
+}
+
+fn another_circuit() -> Error {
+    mismatch("the proof is of another circuit: its verifier hash differs")
+}
+
+fn mismatch(message: impl Into<String>) -> Error {
+    Error::new(Code::StatementMismatch, message)
+}

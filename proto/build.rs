@@ -1,0 +1,34 @@
+//! Generates the messages and stubs, without `protoc`.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use prost::Message;
+
+const FILES: [&str; 2] = ["proofmill/v1/proof_service.proto", "proofmill/v1/verify_service.proto"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=proofmill");
+    let mut files = protox::compile(FILES, ["."])?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), files.encode_to_vec())?;
+
+    // tonic sends a unary call's initial metadata with its reply, too late for Prove's job id.
+    // A stream of one message is the same on the wire, and its metadata goes first.
+    let services = files.file.iter_mut().flat_map(|file| &mut file.service);
+    for method in services.flat_map(|service| &mut service.method) {
+        if method.name() == "Prove" {
+            method.server_streaming = Some(true);
+        }
+    }
+
+    tonic_prost_build::configure()
+        .btree_map(".")
+        .bytes(".proofmill.v1.ProveResponse.proof")
+        .bytes(".proofmill.v1.DownloadProofResponse.data")
+        .bytes(".proofmill.v1.VerifyRequest.proof")
+        .skip_debug([".proofmill.v1.JobSpec"])
+        .compile_fds(files)?;
+    Ok(())
+}

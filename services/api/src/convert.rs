@@ -1,0 +1,113 @@
+//! Between the API's messages and the types behind them.
+
+use proofmill_catalog::{Circuit, Request};
+use proofmill_core::text::quoted;
+use proofmill_core::{Effort, Statement, Witness};
+use proofmill_jobs::{Job, JobId, Priority, State};
+use proofmill_proto as proto;
+use prost_types::Timestamp;
+
+use crate::Failure;
+
+/// What a job asks to have proved.
+pub fn catalog_request(spec: proto::JobSpec) -> proofmill_core::Result<Request> {
+    Ok(Request {
+        witness: Witness::new(spec.witness),
+        circuit: Circuit::built_in(&spec.circuit)?,
+        system: given(spec.system),
+        params: spec.params,
+        public: spec.public_values,
+        context: spec.context,
+        effort: match spec.effort {
+            None => Effort::Default,
+            Some(proto::job_spec::Effort::SecurityBits(bits)) => Effort::SecurityBits(bits),
+            Some(proto::job_spec::Effort::Repetitions(count)) => Effort::Repetitions(count),
+        },
+    })
+}
+
+/// A statement as the API gives it.
+pub fn statement_message(
+    statement: Statement,
+    security_bits: u32,
+    trusted_setup: bool,
+) -> proto::Statement {
+    proto::Statement {
+        circuit: statement.circuit,
+        verifier_hash: hex::encode(statement.verifier_hash),
+        system: statement.system,
+        params: statement.params,
+        public_values: statement.public,
+        context: statement.context,
+        security_bits,
+        trusted_setup,
+    }
+}
+
+pub(crate) fn job_message(job: &Job) -> proto::Job {
+    let statement = Statement::decode(&job.statement).ok();
+    let error = job.error_code.clone().zip(job.error_message.clone());
+    proto::Job {
+        id: job.id.to_string(),
+        state: match job.state {
+            State::Queued => proto::JobState::Queued,
+            State::Running => proto::JobState::Running,
+            State::Succeeded => proto::JobState::Succeeded,
+            State::Failed => proto::JobState::Failed,
+            State::Cancelled => proto::JobState::Cancelled,
+        }
+        .into(),
+        statement: statement.map(|s| statement_message(s, job.security_bits, job.trusted_setup)),
+        priority: match job.priority {
+            Priority::Low => proto::Priority::Low,
+            Priority::Normal => proto::Priority::Normal,
+            Priority::High => proto::Priority::High,
+        }
+        .into(),
+        attempts: job.attempts,
+        device: job.lane.device.clone(),
+        proof_bytes: job.proof_bytes,
+        error: error.map(|(code, message)| proto::Reason { code, message }),
+        create_time: Some(timestamp(job.created_us)),
+        start_time: job.started_us.map(timestamp),
+        end_time: job.ended_us.map(timestamp),
+        progress: None,
+    }
+}
+
+fn timestamp(micros: i64) -> Timestamp {
+    Timestamp {
+        seconds: micros.div_euclid(1_000_000),
+        nanos: micros.rem_euclid(1_000_000) as i32 * 1000,
+    }
+}
+
+pub(crate) fn priority(number: i32) -> Result<Priority, Failure> {
+    match number.try_into() {
+        Ok(proto::Priority::Low) => Ok(Priority::Low),
+        Ok(proto::Priority::Unspecified | proto::Priority::Normal) => Ok(Priority::Normal),
+        Ok(proto::Priority::High) => Ok(Priority::High),
+        Err(_) => Err(Failure::invalid("priority", format!("{number} is not a priority"))),
+    }
+}
+
+pub(crate) fn state_filter(number: i32) -> Result<Option<State>, Failure> {
+    match number.try_into() {
+        Ok(proto::JobState::Unspecified) => Ok(None),
+        Ok(proto::JobState::Queued) => Ok(Some(State::Queued)),
+        Ok(proto::JobState::Running) => Ok(Some(State::Running)),
+        Ok(proto::JobState::Succeeded) => Ok(Some(State::Succeeded)),
+        Ok(proto::JobState::Failed) => Ok(Some(State::Failed)),
+        Ok(proto::JobState::Cancelled) => Ok(Some(State::Cancelled)),
+        Err(_) => Err(Failure::invalid("state", format!("{number} is not a job state"))),
+    }
+}
+
+pub(crate) fn job_id(field: &str, text: &str) -> Result<JobId, Failure> {
+    text.parse().map_err(|_| Failure::invalid(field, format!("{} is not a job id", quoted(text))))
+}
+
+/// Protobuf spells an omitted string as an empty one.
+pub(crate) fn given(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}

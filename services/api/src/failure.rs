@@ -1,0 +1,132 @@
+use std::time::Duration;
+
+use proofmill_jobs::{Job, State};
+use proofmill_proto::Reason;
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+const DOMAIN: &str = "proofmill";
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// Why a call, or one item of it, has no answer.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    status: Code,
+    code: String,
+    field: Option<String>,
+    message: String,
+}
+
+impl Failure {
+    pub(crate) fn new(status: Code, code: &str, message: impl Into<String>) -> Self {
+        Self { status, code: code.into(), field: None, message: message.into() }
+    }
+
+    pub(crate) fn invalid(field: &str, message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, proofmill_core::Code::InvalidField.as_str(), message)
+            .at(field)
+    }
+
+    pub(crate) fn limit(field: &str, message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, proofmill_core::Code::LimitExceeded.as_str(), message)
+            .at(field)
+    }
+
+    pub(crate) fn internal(message: impl Into<String>) -> Self {
+        Self::new(Code::Internal, proofmill_core::Code::Internal.as_str(), message)
+    }
+
+    /// What `Prove` says of a job that ended without a proof.
+    pub(crate) fn of_job(job: &Job) -> Option<Self> {
+        let code = job.error_code.as_deref().unwrap_or_default();
+        let message =
+            format!("job {} failed: {}", job.id, job.error_message.as_deref().unwrap_or_default());
+        match job.state {
+            State::Failed if code == proofmill_core::Code::FalseWitness.as_str() => {
+                Some(Self::new(Code::InvalidArgument, code, message).at("job.witness"))
+            }
+            State::Failed => Some(Self::new(Code::Aborted, code, message)),
+            State::Cancelled => Some(Self::new(
+                Code::Aborted,
+                "JOB_CANCELLED",
+                format!("job {} was cancelled", job.id),
+            )),
+            _ => None,
+        }
+    }
+
+    fn at(self, field: &str) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+
+    /// The same failure, of a message that is the field `parent` of the request.
+    pub(crate) fn within(self, parent: &str) -> Self {
+        Self { field: self.field.map(|field| format!("{parent}.{field}")), ..self }
+    }
+
+    /// The same, with the text saying which item of a batch is meant.
+    pub(crate) fn in_item(self, list: &str, index: usize) -> Self {
+        let parent = format!("{list}[{index}]");
+        Self { message: format!("{parent}: {}", self.message), ..self }.within(&parent)
+    }
+}
+
+impl From<proofmill_core::Error> for Failure {
+    fn from(error: proofmill_core::Error) -> Self {
+        let status = match error.code {
+            proofmill_core::Code::Cancelled => Code::Cancelled,
+            proofmill_core::Code::Internal => Code::Internal,
+            _ => Code::InvalidArgument,
+        };
+        let field =
+            error.field.map(|field| if field == "public" { "public_values" } else { field });
+        Self {
+            field: field.map(String::from),
+            ..Self::new(status, error.code.as_str(), error.message)
+        }
+    }
+}
+
+impl From<proofmill_jobs::Error> for Failure {
+    fn from(error: proofmill_jobs::Error) -> Self {
+        use proofmill_jobs::Error::*;
+        let (status, code) = match error {
+            NotFound(_) => (Code::NotFound, "JOB_NOT_FOUND"),
+            WrongState { .. } => (Code::FailedPrecondition, "WRONG_JOB_STATE"),
+            KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
+            QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
+            StorageFull(_) => (Code::ResourceExhausted, "STORAGE_FULL"),
+            Database(_) => {
+                tracing::warn!(%error, "a call failed");
+                (Code::Unavailable, "DATABASE_UNAVAILABLE")
+            }
+            Setting(_) | Startup(_) | Internal(_) => return Self::internal(error.to_string()),
+        };
+        Self::new(status, code, error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for Failure {
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::internal("the work stopped unexpectedly; the service's log has more")
+    }
+}
+
+impl From<Failure> for Status {
+    fn from(failure: Failure) -> Self {
+        let mut details = ErrorDetails::with_error_info(failure.code, DOMAIN, []);
+        if let Some(field) = failure.field {
+            details.add_bad_request_violation(field, &failure.message);
+        }
+        if matches!(failure.status, Code::ResourceExhausted | Code::Unavailable) {
+            details.set_retry_info(Some(RETRY_AFTER));
+        }
+        Self::with_error_details(failure.status, failure.message, details)
+    }
+}
+
+impl From<Failure> for Reason {
+    fn from(failure: Failure) -> Self {
+        Self { code: failure.code, message: failure.message }
+    }
+}

@@ -1,0 +1,187 @@
+//! A tower layer that counts, times and logs each call when it ends.
+
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Request, Response};
+use http_body::Frame;
+use prometheus::{HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
+use proofmill_jobs::{register, seconds_buckets};
+use prost::Message;
+use prost_types::FileDescriptorSet;
+use tonic::Code;
+use tonic::body::Body;
+
+const LABELS: [&str; 4] = ["grpc_type", "grpc_service", "grpc_method", "grpc_code"];
+
+/// The status codes by number, as other gRPC servers' metrics spell them.
+const CODES: [&str; 17] = [
+    "OK",
+    "Canceled",
+    "Unknown",
+    "InvalidArgument",
+    "DeadlineExceeded",
+    "NotFound",
+    "AlreadyExists",
+    "PermissionDenied",
+    "ResourceExhausted",
+    "FailedPrecondition",
+    "Aborted",
+    "OutOfRange",
+    "Unimplemented",
+    "Internal",
+    "Unavailable",
+    "DataLoss",
+    "Unauthenticated",
+];
+
+#[derive(Clone)]
+pub(crate) struct ObserveLayer {
+    /// By path. Only these are observed, so a caller cannot choose a label.
+    methods: Arc<HashMap<String, Arc<Method>>>,
+}
+
+struct Method {
+    labels: [String; 3],
+    handled: IntCounterVec,
+    seconds: prometheus::Histogram,
+}
+
+impl Method {
+    fn handled(&self, code: &str) -> prometheus::IntCounter {
+        let [kind, service, method] = &self.labels;
+        self.handled.with_label_values(&[kind, service, method, code])
+    }
+}
+
+impl ObserveLayer {
+    pub(crate) fn new(registry: &Registry) -> Self {
+        let handled =
+            IntCounterVec::new(opts!("grpc_server_handled_total", "Calls ended."), &LABELS);
+        let handled = register(registry, handled);
+        let seconds =
+            histogram_opts!("grpc_server_handling_seconds", "Time of calls.", seconds_buckets());
+        let seconds = register(registry, HistogramVec::new(seconds, &LABELS[..3]));
+
+        let mut methods = HashMap::new();
+        let files =
+            FileDescriptorSet::decode(proofmill_proto::DESCRIPTORS).expect("made by the build");
+        for (file, service) in files.file.iter().flat_map(|f| f.service.iter().map(move |s| (f, s)))
+        {
+            for method in &service.method {
+                let kind = match (method.client_streaming(), method.server_streaming()) {
+                    (false, false) => "unary",
+                    (true, false) => "client_stream",
+                    (false, true) => "server_stream",
+                    (true, true) => "bidi_stream",
+                };
+                let service = format!("{}.{}", file.package(), service.name());
+                let path = format!("/{service}/{}", method.name());
+                let labels = [kind.into(), service, method.name().into()];
+                let method = Method {
+                    seconds: seconds.with_label_values(&labels),
+                    labels,
+                    handled: handled.clone(),
+                };
+                CODES.iter().for_each(|code| drop(method.handled(code)));
+                methods.insert(path, Arc::new(method));
+            }
+        }
+        Self { methods: Arc::new(methods) }
+    }
+}
+
+impl<S> tower::Layer<S> for ObserveLayer {
+    type Service = Observe<S>;
+
+    fn layer(&self, inner: S) -> Observe<S> {
+        Observe { inner, layer: self.clone() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Observe<S> {
+    inner: S,
+    layer: ObserveLayer,
+}
+
+impl<S> tower::Service<Request<Body>> for Observe<S>
+where
+    S: tower::Service<Request<Body>, Response = Response<Body>, Future: Send + 'static>,
+{
+    type Response = Response<Body>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Response<Body>, S::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let Some(method) = self.layer.methods.get(request.uri().path()).cloned() else {
+            return Box::pin(self.inner.call(request));
+        };
+        let mut call = Call { method, started: Instant::now(), code: Code::Cancelled };
+        let responding = self.inner.call(request);
+        Box::pin(async move {
+            let response = responding.await?;
+            call.read_status(response.headers());
+            Ok(response.map(|body| Body::new(Observed { body, call })))
+        })
+    }
+}
+
+/// Records itself when dropped. With no status by then, the caller went away.
+struct Call {
+    method: Arc<Method>,
+    started: Instant,
+    code: Code,
+}
+
+impl Call {
+    fn read_status(&mut self, headers: &HeaderMap) {
+        if let Some(status) = headers.get("grpc-status") {
+            self.code = Code::from_bytes(status.as_bytes());
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let (code, seconds) = (CODES[self.code as usize], self.started.elapsed().as_secs_f64());
+        self.method.handled(code).inc();
+        self.method.seconds.observe(seconds);
+        tracing::debug!(method = self.method.labels[2], code, seconds, "a call ended");
+    }
+}
+
+struct Observed {
+    body: Body,
+    call: Call,
+}
+
+impl http_body::Body for Observed {
+    type Data = Bytes;
+    type Error = tonic::Status;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, tonic::Status>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        if let Some(trailers) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.trailers_ref())
+        {
+            self.call.read_status(trailers);
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+}

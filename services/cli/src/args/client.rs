@@ -1,0 +1,219 @@
+//! The commands that prove, verify and measure.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, ValueEnum, value_parser};
+use proofmill_client::proto::job_spec::Effort;
+use proofmill_core::Params;
+use proofmill_core::text::{decode_hex, quoted};
+
+use super::server::positive_seconds;
+use crate::failure::{Failure, Result};
+use crate::files;
+
+#[derive(Args)]
+#[command(mut_group("Input", |group| group.required(true)))]
+pub(crate) struct Prove {
+    /// What to prove: sha256 or sha1
+    pub(crate) circuit: String,
+    #[command(flatten)]
+    pub(crate) proof: ProofOptions,
+    /// Where to write the proof; - is standard output [default: the job's id, then .proof]
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// Submit the job and print its id, without waiting for the proof
+    #[arg(long, conflicts_with = "output")]
+    pub(crate) no_wait: bool,
+    /// Makes a retry safe: the same request with the same key finds the first job
+    #[arg(long, value_name = "KEY")]
+    pub(crate) idempotency_key: Option<String>,
+    /// The job's place in the queue
+    #[arg(long, default_value = "normal")]
+    pub(crate) priority: Priority,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Priority {
+    Low,
+    Normal,
+    High,
+}
+
+#[derive(Args)]
+pub(crate) struct ProofOptions {
+    #[command(flatten)]
+    pub(crate) input: Input,
+    #[command(flatten)]
+    pub(crate) statement: StatementOptions,
+    /// Bits of soundness [default: 128]
+    #[arg(long, value_name = "BITS", conflicts_with = "repetitions")]
+    security: Option<u32>,
+    /// An exact number of ZKBoo repetitions
+    #[arg(long, value_name = "N")]
+    repetitions: Option<u32>,
+}
+
+impl ProofOptions {
+    pub(crate) fn effort(&self) -> Option<Effort> {
+        self.security.map(Effort::SecurityBits).or(self.repetitions.map(Effort::Repetitions))
+    }
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(crate) struct Input {
+    /// The secret, as text. Other users of this machine can see a command line: prefer --input
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<OsString>,
+    /// The secret, in hex
+    #[arg(long, allow_hyphen_values = true)]
+    hex: Option<OsString>,
+    /// The file that holds the secret; - is standard input
+    #[arg(long = "input", value_name = "FILE")]
+    pub(crate) file: Option<PathBuf>,
+}
+
+impl Input {
+    pub(crate) fn read(&self, limit: u64) -> Result<Option<Vec<u8>>> {
+        let text = self.text.as_ref().map(|text| Ok(text.as_encoded_bytes().to_vec()));
+        let hex = || self.hex.as_ref().map(|digits| from_hex("--hex", &digits.to_string_lossy()));
+        text.or_else(hex)
+            .or_else(|| self.file.as_ref().map(|path| files::read(path, limit)))
+            .transpose()
+    }
+}
+
+pub(crate) fn from_hex(what: &str, digits: &str) -> Result<Vec<u8>> {
+    let mut bytes = decode_hex(digits).map_err(|why| Failure::input(why).about(what))?;
+    Ok(std::mem::take(&mut *bytes))
+}
+
+/// The parts of a statement that the prover and the verifier spell alike.
+#[derive(Args)]
+pub(crate) struct StatementOptions {
+    /// A parameter of the circuit
+    #[arg(long = "param", value_name = "KEY=VALUE")]
+    params: Vec<String>,
+    /// The proof system [default: the circuit's own]
+    #[arg(long)]
+    pub(crate) system: Option<String>,
+    /// Text bound into the proof, such as a nonce, so that it cannot be replayed elsewhere
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "context_hex")]
+    context: Option<OsString>,
+    /// The same, in hex
+    #[arg(long, value_name = "HEX")]
+    context_hex: Option<String>,
+}
+
+impl StatementOptions {
+    pub(crate) fn params(&self) -> Result<Params> {
+        let mut params = Params::new();
+        for pair in &self.params {
+            let bad = |why| Failure::input(format!("--param {} {why}", quoted(pair)));
+            let (key, value) =
+                pair.split_once('=').ok_or_else(|| bad("is not of the form KEY=VALUE"))?;
+            if params.insert(key.into(), value.into()).is_some() {
+                return Err(bad("sets a parameter for the second time"));
+            }
+        }
+        Ok(params)
+    }
+
+    pub(crate) fn context(&self) -> Result<Option<Vec<u8>>> {
+        let text = self.context.as_ref().map(|text| Ok(text.as_encoded_bytes().to_vec()));
+        text.or_else(|| self.context_hex.as_ref().map(|digits| from_hex("--context-hex", digits)))
+            .transpose()
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Verify {
+    /// The proof files; - is standard input
+    #[arg(value_name = "FILE", required_unless_present = "batch")]
+    pub(crate) files: Vec<PathBuf>,
+    /// A file with one JSON object a line: a proof's "file" and its statement
+    #[arg(long, value_name = "FILE.jsonl", conflicts_with = "files")]
+    pub(crate) batch: Option<PathBuf>,
+    /// The circuit that the proof must be of
+    #[arg(long)]
+    pub(crate) circuit: Option<String>,
+    /// A public value that it must have, such as the digest; repeat it for each, in order
+    #[arg(long, value_name = "VALUE")]
+    pub(crate) public: Vec<String>,
+    #[command(flatten)]
+    pub(crate) statement: StatementOptions,
+    /// The lowest level to accept [default: 128]
+    #[arg(long, value_name = "BITS")]
+    pub(crate) min_security: Option<u32>,
+    /// Let the proof choose whatever is not named, and show what it chose
+    #[arg(long)]
+    pub(crate) any_statement: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JobsCommand {
+    /// List jobs, the newest first
+    List {
+        /// Only jobs in this state
+        #[arg(long)]
+        state: Option<State>,
+    },
+    /// Show a job
+    Get { id: String },
+    /// Wait until jobs have ended
+    Wait {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Write a job's proof to a file
+    Proof {
+        id: String,
+        /// Where to write it; - is standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Cancel a job that has not ended
+    Cancel { id: String },
+    /// Delete a job that has ended, with its proof
+    Delete { id: String },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum State {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// What to prove. With no input, a hash is of 55 bytes
+    pub(crate) circuit: String,
+    #[command(flatten)]
+    pub(crate) proof: ProofOptions,
+    /// Threads: all on one proof for the times, then one proof each for the rate
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: u16,
+    /// About how long to measure
+    #[arg(long, default_value = "3", value_parser = positive_seconds)]
+    pub(crate) seconds: Duration,
+}
+
+#[derive(Args)]
+pub(crate) struct Load {
+    /// What to prove. With no input, a hash is of 55 bytes
+    #[arg(default_value = "sha256")]
+    pub(crate) circuit: String,
+    #[command(flatten)]
+    pub(crate) proof: ProofOptions,
+    /// How many jobs to submit. Their proofs stay stored
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
+    pub(crate) jobs: u32,
+    /// How many are under way at once
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
+    pub(crate) concurrency: u16,
+}

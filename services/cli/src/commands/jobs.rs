@@ -1,0 +1,115 @@
+use std::path::Path;
+
+use futures_util::TryStreamExt;
+use proofmill_client::Client;
+use proofmill_client::proto::{Job, JobState, ListJobsRequest};
+use serde_json::json;
+
+use crate::args::{Global, JobsCommand, Settings, State};
+use crate::failure::{Exit, Failure, Result};
+use crate::files::NewFile;
+use crate::output::{Output, job_json, job_rows, print_proof, row, state, times};
+use crate::progress;
+use crate::service::embedded::Needs;
+
+pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -> Result<Exit> {
+    global.require_keeping("jobs")?;
+    if let Some(folder) = global.data_dir.as_ref().filter(|folder| !folder.exists()) {
+        return Err(Failure::input(format!("there is no data folder {}", folder.display())));
+    }
+    let needs =
+        if matches!(command, JobsCommand::Wait { .. }) { Needs::Workers } else { Needs::NoWorkers };
+    let act = async |client: Client| {
+        match command {
+            JobsCommand::List { state } => list(&client, state, output).await?,
+            JobsCommand::Get { id } => show(&client.job(&id).await?, output)?,
+            JobsCommand::Wait { ids } => return wait(&client, &ids, output).await,
+            JobsCommand::Proof { id, output: path } => {
+                download(&client, &id, &path, output).await?
+            }
+            JobsCommand::Cancel { id } => summarise(&client.cancel(&id).await?, output)?,
+            JobsCommand::Delete { id } => {
+                client.delete(&id).await?;
+                output.print(
+                    &json!({ "id": id, "deleted": true }),
+                    &[format!("Deleted job {id}.")],
+                )?;
+            }
+        }
+        Ok(Exit::Done)
+    };
+    global.with_client(&Settings::from_environment()?, needs, act).await
+}
+
+fn show(job: &Job, output: Output) -> Result<()> {
+    let mut rows = job_rows(job);
+    rows.extend([row("attempts", job.attempts), row("device", &job.device)]);
+    let times = ["accepted", "started", "ended"].into_iter().zip(times(job));
+    rows.extend(times.filter_map(|(label, time)| Some(row(label, time?))));
+    output.print(&job_json(job), &rows)
+}
+
+fn summarise(job: &Job, output: Output) -> Result<()> {
+    let [accepted, ..] = times(job);
+    let circuit = job.statement.as_ref().map_or("", |statement| &statement.circuit);
+    let mut line =
+        format!("{}  {:<9}  {}  {circuit}", job.id, state(job), accepted.unwrap_or_default());
+    line.extend(job.error.iter().map(|error| format!("  {}", error.message)));
+    output.print(&job_json(job), &[line])
+}
+
+async fn list(client: &Client, state: Option<State>, output: Output) -> Result<()> {
+    let mut request = ListJobsRequest { page_size: 1000, ..ListJobsRequest::default() };
+    request.set_state(match state {
+        None => JobState::Unspecified,
+        Some(State::Queued) => JobState::Queued,
+        Some(State::Running) => JobState::Running,
+        Some(State::Succeeded) => JobState::Succeeded,
+        Some(State::Failed) => JobState::Failed,
+        Some(State::Cancelled) => JobState::Cancelled,
+    });
+    loop {
+        let page = client.list_jobs(request.clone()).await?;
+        page.jobs.iter().try_for_each(|job| summarise(job, output))?;
+        if page.next_page_token.is_empty() {
+            return Ok(());
+        }
+        request.page_token = page.next_page_token;
+    }
+}
+
+async fn wait(client: &Client, ids: &[String], output: Output) -> Result<Exit> {
+    let mut exit = Exit::Done;
+    for id in ids {
+        let job = match client.wait(id, progress::of_job()).await.map_err(Failure::from) {
+            Ok(job) => job,
+            Err(failure) if failure.exit == Exit::BadInput => {
+                exit = exit.max(failure.report());
+                continue;
+            }
+            Err(failure) => return Err(failure),
+        };
+        summarise(&job, output)?;
+        if job.state() != JobState::Succeeded {
+            exit =
+                exit.max(job.error.map_or(Exit::ServiceFailed, |error| Exit::of_code(&error.code)));
+        }
+    }
+    Ok(exit)
+}
+
+async fn download(client: &Client, id: &str, path: &Path, output: Output) -> Result<()> {
+    let (mut file, mut pieces) = (NewFile::create(path)?, client.download(id).await?);
+    let job = client.job(id).await?;
+    let bar = progress::bytes("downloading", job.proof_bytes);
+    while let Some(piece) = pieces.try_next().await? {
+        file.write(&piece)?;
+        bar.inc(piece.len() as u64);
+    }
+    if bar.position() != job.proof_bytes {
+        return Err(Failure::service("the service sent only a part of the proof"));
+    }
+    drop(bar);
+    file.finish()?;
+    print_proof(output, &job, path)
+}

@@ -1,0 +1,52 @@
+use std::time::Instant;
+
+use futures_util::{StreamExt, stream};
+use proofmill_client::Client;
+use serde_json::json;
+
+use super::percentile_ms;
+use crate::args::{Global, Load, Settings};
+use crate::failure::{Exit, Failure, Result};
+use crate::output::{Output, row};
+use crate::progress;
+use crate::service::embedded::Needs;
+
+pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<Exit> {
+    let settings = Settings::from_environment()?;
+    let spec = args.proof.spec(&args.circuit, &settings)?;
+    let drive = async |client: Client| {
+        let one = async |_| {
+            let submitted = Instant::now();
+            client.prove_and_keep(spec.clone()).await.map(|_| submitted.elapsed())
+        };
+        let (bar, started) = (progress::counted("proving", args.jobs.into()), Instant::now());
+        let mut outcomes =
+            stream::iter(0..args.jobs).map(one).buffer_unordered(args.concurrency.into());
+        let (mut times, mut first_failure) = (Vec::new(), None);
+        while let Some(outcome) = outcomes.next().await {
+            match outcome.map_err(Failure::from) {
+                Ok(time) => times.push(time),
+                Err(failure) if failure.exit == Exit::BadInput => return Err(failure),
+                Err(failure) => first_failure = first_failure.or(Some(failure)),
+            }
+            bar.inc(1);
+        }
+        let rate = times.len() as f64 / started.elapsed().as_secs_f64();
+        drop(bar);
+
+        let failed = args.jobs as usize - times.len();
+        let [p50, p99] = [0.5, 0.99].map(|share| percentile_ms(&mut times, share));
+        let object = json!({ "jobs": args.jobs, "failed": failed, "proofs_per_second": rate, "p50_ms": p50, "p99_ms": p99 });
+        let rows = [
+            row("jobs", args.jobs),
+            row("failed", failed),
+            row("rate", format!("{rate:.1} proofs a second")),
+            row("latency", format!("{p50:.1} ms median, {p99:.1} ms at the 99th percentile")),
+        ];
+        output.print(&object, &rows)?;
+        first_failure.map_or(Ok(Exit::Done), |failure| {
+            Err(failure.about(format!("{failed} jobs failed; the first")))
+        })
+    };
+    global.with_client(&settings, Needs::Workers, drive).await
+}

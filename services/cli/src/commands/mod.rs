@@ -1,0 +1,34 @@
+mod batch_file;
+mod bench;
+mod inspect;
+mod jobs;
+mod load;
+mod prove;
+mod serve;
+mod verify;
+
+use crate::args::{Cli, Command};
+use crate::failure::{Exit, Result};
+use crate::output::Output;
+
+pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
+    let output = Output { json: global.json, displaced: false };
+    match command {
+        Command::Prove(args) => prove::run(&global, args, output).await,
+        Command::Verify(args) => verify::run(&global, args, output).await,
+        Command::Inspect { file } => inspect::run(&file, output),
+        Command::Jobs(command) => jobs::run(&global, command, output).await,
+        Command::Serve(args) => serve::serve(&global, args).await,
+        Command::Worker(args) => serve::worker(args).await,
+        Command::Migrate(args) => serve::migrate(args, output).await,
+        Command::Bench(args) => bench::run(args, output),
+        Command::Load(args) => load::run(&global, args, output).await,
+    }
+}
+
+/// The middle of `times`, or another share of the way up, in milliseconds.
+fn percentile_ms(times: &mut [std::time::Duration], share: f64) -> f64 {
+    times.sort_unstable();
+    let rank = (share * times.len() as f64).ceil() as usize;
+    times.get(rank.saturating_sub(1)).map_or(0.0, |time| time.as_nanos() as f64 / 1e6)
+}

@@ -1,0 +1,100 @@
+use std::io::Write;
+
+use proofmill_client::Code;
+
+use crate::output::printable;
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// The exit codes. Where a command has several outcomes, the greatest is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Exit {
+    Done = 0,
+    InvalidProof = 1,
+    BadInput = 2,
+    ServiceFailed = 3,
+    Interrupted = 130,
+    OutputClosed = 141,
+}
+
+impl Exit {
+    /// For a job or an item that has only the service's stable code to go by.
+    pub(crate) fn of_code(code: &str) -> Self {
+        use proofmill_core::Code::*;
+        let bad_input = [UnknownCircuit, UnknownSystem, InvalidField, LimitExceeded, FalseWitness];
+        if bad_input.iter().any(|bad| bad.as_str() == code) {
+            Self::BadInput
+        } else {
+            Self::ServiceFailed
+        }
+    }
+}
+
+/// Why a command stopped, in one line.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) exit: Exit,
+    pub(crate) message: String,
+}
+
+impl Failure {
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Self { exit: Exit::BadInput, message: message.into() }
+    }
+
+    pub(crate) fn service(message: impl Into<String>) -> Self {
+        Self { exit: Exit::ServiceFailed, message: message.into() }
+    }
+
+    /// Says which file or line is meant.
+    pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+
+    pub(crate) fn report(self) -> Exit {
+        if self.exit != Exit::OutputClosed {
+            // With standard error closed too, only the exit code is left to tell.
+            writeln!(std::io::stderr(), "error: {}", printable(&self.message)).ok();
+        }
+        self.exit
+    }
+}
+
+impl From<proofmill_client::Error> for Failure {
+    fn from(error: proofmill_client::Error) -> Self {
+        match error.status {
+            Code::InvalidArgument
+            | Code::NotFound
+            | Code::AlreadyExists
+            | Code::FailedPrecondition
+            | Code::OutOfRange => Self::input(error.message),
+            _ => Self::service(error.message),
+        }
+    }
+}
+
+impl From<proofmill_core::Error> for Failure {
+    fn from(error: proofmill_core::Error) -> Self {
+        let exit = if error.code.is_verdict() {
+            Exit::InvalidProof
+        } else {
+            Exit::of_code(error.code.as_str())
+        };
+        Self { exit, message: error.message }
+    }
+}
+
+impl From<proofmill_jobs::Error> for Failure {
+    fn from(error: proofmill_jobs::Error) -> Self {
+        match error {
+            proofmill_jobs::Error::Setting(message) => Self::input(message),
+            error => Self::service(error.to_string()),
+        }
+    }
+}
+
+impl From<tokio::task::JoinError> for Failure {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::service(error.to_string())
+    }
+}

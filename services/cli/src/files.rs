@@ -1,0 +1,107 @@
+//! Reading and writing the user's files. The name `-` means standard input or output.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::failure::{Failure, Result};
+
+pub(crate) fn is_standard(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub(crate) fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    if is_standard(path) {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|why| unreadable(path, &why))?))
+}
+
+pub(crate) fn unreadable(path: &Path, why: &io::Error) -> Failure {
+    Failure::input(format!("cannot read {}: {why}", path.display()))
+}
+
+/// The whole file, unless it is more than one request can carry.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
+    let mut bytes = Vec::new();
+    if size <= limit {
+        bytes.reserve_exact(size as usize);
+        open(path)?
+            .take(limit.saturating_add(1))
+            .read_to_end(&mut bytes)
+            .map_err(|why| unreadable(path, &why))?;
+    }
+    if size.max(bytes.len() as u64) > limit {
+        let path = path.display();
+        return Err(Failure::input(format!(
+            "{path} passes the limit of {limit} bytes (--max-request-bytes)"
+        )));
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn is_same(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+/// A file that appears whole or not at all. Making one shows that it can be written, before the
+/// work that fills it is done.
+pub(crate) struct NewFile {
+    name: PathBuf,
+    target: Target,
+}
+
+enum Target {
+    /// Renamed over the path when it is complete.
+    Draft(NamedTempFile, PathBuf),
+    /// A pipe or a device, which must not be replaced.
+    Stream(Box<dyn Write + Send>),
+}
+
+impl NewFile {
+    pub(crate) fn create(name: &Path) -> Result<Self> {
+        let target = || {
+            if is_standard(name) {
+                return Ok(Target::Stream(Box::new(io::stdout())));
+            }
+            if fs::metadata(name).is_ok_and(|metadata| !metadata.is_file()) {
+                return Ok(Target::Stream(Box::new(File::options().write(true).open(name)?)));
+            }
+            let path = name.canonicalize().or_else(|_| std::path::absolute(name))?;
+            let folder = path.parent().unwrap_or(&path);
+            // The draft's own name would only confuse the most usual error.
+            fs::metadata(folder)?;
+            let mut draft = tempfile::Builder::new();
+            #[cfg(unix)]
+            draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            Ok(Target::Draft(draft.prefix(".proofmill-").tempfile_in(folder)?, path))
+        };
+        Ok(Self { name: name.into(), target: target().map_err(|why| unwritable(name, &why))? })
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        match &mut self.target {
+            Target::Draft(draft, _) => draft.as_file_mut().write_all(bytes),
+            Target::Stream(stream) => stream.write_all(bytes),
+        }
+        .map_err(|why| unwritable(&self.name, &why))
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        match self.target {
+            Target::Draft(draft, path) => draft
+                .as_file()
+                .sync_data()
+                .and_then(|()| draft.persist(path).map(drop).map_err(|e| e.error)),
+            Target::Stream(mut stream) => stream.flush(),
+        }
+        .map_err(|why| unwritable(&self.name, &why))
+    }
+}
+
+fn unwritable(path: &Path, why: &io::Error) -> Failure {
+    Failure::input(format!("cannot write {}: {why}", path.display()))
+}

@@ -1,0 +1,176 @@
+//! Results, on standard output: lines for a person, or one JSON object a line.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use proofmill_client::proto::{Job, Statement};
+use serde_json::{Map, Value, json};
+
+use crate::failure::{Exit, Failure, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub(crate) json: bool,
+    /// Standard output is taken by a proof.
+    pub(crate) displaced: bool,
+}
+
+impl Output {
+    pub(crate) fn print(self, object: &Value, lines: &[String]) -> Result<()> {
+        let text = if self.json {
+            format!("{object}\n")
+        } else {
+            lines.iter().map(|line| printable(line) + "\n").collect()
+        };
+        let written = match self.displaced {
+            true => std::io::stderr().write_all(text.as_bytes()),
+            false => std::io::stdout().write_all(text.as_bytes()),
+        };
+        written.map_err(|why| match why.kind() {
+            ErrorKind::BrokenPipe => Failure { exit: Exit::OutputClosed, message: why.to_string() },
+            _ => Failure::input(format!("cannot write the result: {why}")),
+        })
+    }
+}
+
+/// Escapes what would break a line, drive a terminal or reorder what it shows.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+pub(crate) fn row(label: &str, value: impl std::fmt::Display) -> String {
+    format!("{label:<14}{value}")
+}
+
+/// The fields of both objects.
+pub(crate) fn merged(objects: [Value; 2]) -> Value {
+    let fields =
+        objects.into_iter().filter_map(|object| serde_json::from_value::<Map<_, _>>(object).ok());
+    Value::Object(fields.flatten().collect())
+}
+
+/// Every field is there even if the statement is not, as `null`.
+pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
+    json!({
+        "circuit": statement.map(|s| &s.circuit),
+        "verifier_hash": statement.map(|s| &s.verifier_hash),
+        "system": statement.map(|s| &s.system),
+        "params": statement.map(|s| &s.params),
+        "public": statement.map(|s| &s.public_values),
+        "context": statement.map(|s| hex::encode(&s.context)),
+        "security_bits": statement.map(|s| s.security_bits),
+        "trusted_setup": statement.map(|s| s.trusted_setup),
+    })
+}
+
+pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
+    let mut rows = vec![row("circuit", &statement.circuit), row("system", &statement.system)];
+    rows.extend(statement.params.iter().map(|(key, value)| row("param", format!("{key}={value}"))));
+    rows.extend(statement.public_values.iter().map(|value| row("public", value)));
+    rows.extend(context_flag(statement).map(|(flag, value)| row(&flag[2..], value)));
+    let setup = if statement.trusted_setup { "a trusted setup" } else { "no trusted setup" };
+    rows.push(row("security", format!("{} bits, {setup}", statement.security_bits)));
+    rows
+}
+
+fn context_flag(Statement { context, .. }: &Statement) -> Option<(&'static str, String)> {
+    let is_plain = context.iter().all(|&byte| byte.is_ascii_graphic() || byte == b' ');
+    match context[..] {
+        [] => None,
+        _ if is_plain => Some(("--context", String::from_utf8_lossy(context).into())),
+        _ => Some(("--context-hex", hex::encode(context))),
+    }
+}
+
+/// The shell command that verifies `file` against exactly this statement.
+pub(crate) fn verify_command(file: &Path, statement: &Statement) -> String {
+    let file = file.to_string_lossy();
+    let file =
+        if file.len() > 1 && file.starts_with('-') { format!("./{file}") } else { file.into() };
+    let mut words = vec![file, "--circuit".into(), statement.circuit.clone()];
+    let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
+    statement.params.iter().for_each(|(key, value)| flag("--param", format!("{key}={value}")));
+    statement.public_values.iter().for_each(|value| flag("--public", value.clone()));
+    if let Some((name, value)) = context_flag(statement) {
+        flag(name, value);
+    }
+    let system = proofmill_catalog::System::named(&statement.system);
+    if system.is_ok_and(|system| statement.security_bits < system.default_security_bits) {
+        flag("--min-security", statement.security_bits.to_string());
+    }
+    let quote = |word: &String| match word
+        .bytes()
+        .all(|b| b.is_ascii_alphanumeric() || b"=,-_./".contains(&b))
+    {
+        true => word.clone(),
+        false => shlex::try_quote(word).map_or_else(|_| "''".into(), String::from),
+    };
+    format!("proofmill verify {}", words.iter().map(quote).collect::<Vec<_>>().join(" "))
+}
+
+/// `JOB_STATE_QUEUED` as `queued`.
+fn last_word(name: &str) -> String {
+    name.rsplit('_').next().unwrap_or(name).to_lowercase()
+}
+
+pub(crate) fn state(job: &Job) -> String {
+    last_word(job.state().as_str_name())
+}
+
+/// When it was accepted, started and ended.
+pub(crate) fn times(job: &Job) -> [Option<String>; 3] {
+    const YEAR_10000: i64 = 253_402_300_800;
+    [job.create_time, job.start_time, job.end_time].map(|time| {
+        let time =
+            time.filter(|time| (0..YEAR_10000 - 3).contains(&time.seconds) && time.nanos >= 0)?;
+        Some(humantime::format_rfc3339_millis(SystemTime::try_from(time).ok()?).to_string())
+    })
+}
+
+pub(crate) fn job_json(job: &Job) -> Value {
+    let [created, started, ended] = times(job);
+    let own = json!({
+        "id": job.id,
+        "state": state(job),
+        "priority": last_word(job.priority().as_str_name()),
+        "proof_bytes": job.proof_bytes,
+        "attempts": job.attempts,
+        "device": job.device,
+        "error": job.error.as_ref().map(|error| &error.message),
+        "error_code": job.error.as_ref().map(|error| &error.code),
+        "create_time": created,
+        "start_time": started,
+        "end_time": ended,
+    });
+    merged([statement_json(job.statement.as_ref()), own])
+}
+
+pub(crate) fn job_rows(job: &Job) -> Vec<String> {
+    let mut rows = vec![row("job", &job.id), row("state", state(job))];
+    rows.extend(
+        job.error.iter().map(|error| row("error", format!("{} ({})", error.message, error.code))),
+    );
+    rows.extend(job.statement.iter().flat_map(statement_rows));
+    rows.extend((job.proof_bytes > 0).then(|| row("proof", format!("{} bytes", job.proof_bytes))));
+    rows
+}
+
+/// Reports a job whose proof is now in `file`, and ends with the command that verifies it.
+pub(crate) fn print_proof(output: Output, job: &Job, file: &Path) -> Result<()> {
+    let command = job.statement.as_ref().map(|statement| verify_command(file, statement));
+    let mut rows = job_rows(job);
+    rows.extend([row("file", file.display()), String::new(), "To verify it:".into()]);
+    rows.extend(command.clone());
+    let own = json!({ "file": file.to_string_lossy(), "verify_command": command });
+    Output { displaced: crate::files::is_standard(file), ..output }
+        .print(&merged([job_json(job), own]), &rows)
+}

@@ -1,0 +1,113 @@
+//! The client that a command uses: of `--server`, or of a service within this process.
+
+use std::io;
+use std::time::Duration;
+
+use futures_util::stream;
+use hyper_util::rt::TokioIo;
+use proofmill_catalog::SYSTEMS;
+use proofmill_client::Client;
+use proofmill_jobs::{Migrate, Upkeep};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tonic::transport::Endpoint;
+
+use super::{Place, Service, cores, signals};
+use crate::args::{CENTURY, Global, Settings};
+use crate::failure::{Exit, Failure, Result};
+
+const PIPE_BYTES: usize = 1 << 20;
+
+/// What a command needs of a service of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Needs {
+    Workers,
+    /// It starts no job, as it would not stay for one.
+    NoWorkers,
+}
+
+impl Global {
+    /// Whether jobs outlast this process.
+    pub(crate) fn keeps(&self) -> bool {
+        self.server.is_some() || self.data_dir.is_some()
+    }
+
+    pub(crate) fn require_keeping(&self, what: &str) -> Result<()> {
+        if !self.keeps() {
+            return Err(Failure::input(format!(
+                "{what} needs --server or --data-dir: without either, nothing is kept"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Runs `command` until it ends or is interrupted.
+    pub(crate) async fn with_client(
+        &self,
+        settings: &Settings,
+        needs: Needs,
+        command: impl AsyncFnOnce(Client) -> Result<Exit>,
+    ) -> Result<Exit> {
+        let (stop, mut own) = (signals::stop()?, None);
+        let run = async {
+            let client = match &self.server {
+                Some(url) => Client::connect(url).await?,
+                None => {
+                    let place = self.data_dir.as_deref().map_or(Place::Nowhere, Place::Folder);
+                    own.insert(Embedded::start(place, settings, needs).await?).client.clone()
+                }
+            };
+            command(client).await
+        };
+        let outcome = tokio::select! {
+            outcome = run => outcome,
+            () = stop => Err(Failure { exit: Exit::Interrupted, message: "interrupted".into() }),
+        };
+        if let Some(own) = own {
+            own.stop().await?;
+        }
+        outcome
+    }
+}
+
+/// The whole service, reached over pipes in memory: it opens no port.
+struct Embedded {
+    client: Client,
+    service: Service,
+    running: JoinHandle<Result<()>>,
+}
+
+impl Embedded {
+    async fn start(place: Place<'_>, settings: &Settings, needs: Needs) -> Result<Self> {
+        let work = &settings.work;
+        let service =
+            Service::open(place, Migrate::Apply, work.lease, settings.catalog_limits()).await?;
+        let (dial, mut calls) = mpsc::unbounded_channel();
+        let connections = stream::poll_fn(move |cx| calls.poll_recv(cx));
+        let connector = tower::service_fn(move |_| {
+            let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
+            let sent = dial
+                .send(Ok(theirs))
+                .map_err(|_| io::Error::other("the embedded service has stopped"));
+            std::future::ready(sent.map(|()| TokioIo::new(ours)))
+        });
+        let channel =
+            Endpoint::from_static("http://embedded").connect_with_connector_lazy(connector);
+
+        // How long jobs wait and are kept is for `serve` to say: it may be using this folder.
+        let upkeep = Upkeep { queue_timeout: CENTURY, retention: None, poll: work.poll() };
+        let threads = if needs == Needs::Workers { cores() } else { 0 };
+        let worker = service.worker(threads, SYSTEMS.iter().collect(), work, Duration::ZERO);
+        let running = tokio::spawn(service.api(connections, settings, upkeep, worker));
+        Ok(Self { client: Client::from_channel(channel), service, running })
+    }
+
+    async fn stop(self) -> Result<()> {
+        drop(self.client);
+        self.service.shutdown.draining.cancel();
+        self.service.shutdown.closing.cancel();
+        let stopped = self.running.await?;
+        self.service.close().await;
+        stopped
+    }
+}

@@ -1,0 +1,171 @@
+//! Puts the service together: a store and a queue, with an API or a worker or both.
+
+pub(crate) mod embedded;
+pub(crate) mod logging;
+pub(crate) mod monitor;
+pub(crate) mod signals;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::Stream;
+use prometheus::Registry;
+use proofmill_api::{Api, Shutdown};
+use proofmill_catalog::{Catalog, Limits, SYSTEMS, System};
+use proofmill_jobs::{Jobs, Keyring, Lane, Migrate, Queue, Store, Upkeep};
+use proofmill_workers::{Config, Worker};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tonic::transport::server::Connected;
+use zeroize::Zeroizing;
+
+use crate::args::{Settings, Work};
+use crate::failure::{Failure, Result};
+
+const SEAL_KEY: &str = "PROOFMILL_SEAL_KEY";
+/// How long each step of closing may take, once the workers have stopped.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Where jobs are kept.
+pub(crate) enum Place<'a> {
+    Servers { database_url: &'a str, redis_url: &'a str },
+    Folder(&'a Path),
+    Nowhere,
+}
+
+/// What an API and a worker in one process share.
+pub(crate) struct Service {
+    jobs: Arc<Jobs>,
+    catalog: Arc<Catalog>,
+    registry: Registry,
+    pub(crate) shutdown: Shutdown,
+}
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn lanes() -> Vec<Lane> {
+    SYSTEMS.iter().map(|system| Lane::cpu(system.name)).collect()
+}
+
+/// It is no flag, because other users of a machine can see a command line.
+fn keys_from_environment() -> Result<Option<Keyring>> {
+    let Some(text) = std::env::var_os(SEAL_KEY).filter(|text| !text.is_empty()) else {
+        return Ok(None);
+    };
+    let keys = Keyring::parse(&Zeroizing::new(text.into_string().unwrap_or_default()));
+    keys.map(Some).map_err(|why| Failure::from(why).about(SEAL_KEY))
+}
+
+impl Service {
+    pub(crate) async fn open(
+        place: Place<'_>,
+        migrate: Migrate,
+        lease: Duration,
+        limits: Limits,
+    ) -> Result<Self> {
+        let (store, queue, keys) = match place {
+            Place::Servers { database_url, redis_url } => {
+                let keys = keys_from_environment()?.ok_or_else(|| {
+                    Failure::input(format!(
+                        "--database-url needs {SEAL_KEY}: 64 hex digits (try `openssl rand -hex 32`), \
+                         the same for every process"
+                    ))
+                })?;
+                let store = Store::postgres(database_url, migrate, lease).await?;
+                (store, Queue::redis(redis_url).await?, keys)
+            }
+            Place::Folder(folder) => {
+                let given = keys_from_environment()?;
+                let (store, own) =
+                    (Store::sqlite(folder, migrate).await?, Keyring::in_folder(folder)?);
+                let keys = match given {
+                    Some(given) => given.then(own),
+                    None => own,
+                };
+                (store, Queue::memory(), keys)
+            }
+            Place::Nowhere => (Store::temporary().await?, Queue::memory(), Keyring::random()?),
+        };
+        let registry = Registry::new();
+        let jobs = Arc::new(Jobs::new(store, queue, keys, &lanes(), &registry));
+        Ok(Self {
+            jobs,
+            catalog: Arc::new(Catalog::new(limits)),
+            registry,
+            shutdown: Shutdown::default(),
+        })
+    }
+
+    /// Proves until the service drains. With no threads, only waits for that.
+    pub(crate) fn worker(
+        &self,
+        threads: usize,
+        systems: Vec<&'static System>,
+        work: &Work,
+        drain: Duration,
+    ) -> impl Future<Output = ()> + use<> {
+        let config = Config {
+            threads,
+            systems,
+            lease: work.lease,
+            poll: work.poll(),
+            job_timeout: work.job_timeout,
+        };
+        let worker = Worker::new(self.jobs.clone(), self.catalog.clone(), config, &self.registry);
+        let stop = self.shutdown.draining.clone();
+        async move {
+            match threads {
+                0 => stop.cancelled().await,
+                _ => worker.run(stop, drain).await,
+            }
+        }
+    }
+
+    /// Runs the API and the sweeper beside `worker` until that has drained. Calls that still wait
+    /// are then ended: their jobs are safe, and their callers can ask another replica.
+    pub(crate) fn api<IO, C, W>(
+        &self,
+        connections: C,
+        settings: &Settings,
+        upkeep: Upkeep,
+        worker: W,
+    ) -> impl Future<Output = Result<()>> + use<IO, C, W>
+    where
+        IO: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
+        C: Stream<Item = std::io::Result<IO>> + Send + 'static,
+        W: Future<Output = ()> + Send + 'static,
+    {
+        let (jobs, shutdown) = (self.jobs.clone(), self.shutdown.clone());
+        let limits = settings.api_limits();
+        let api =
+            Api::new(jobs.clone(), self.catalog.clone(), limits, shutdown.clone(), &self.registry);
+        async move {
+            // If the API fails, the worker stops with it.
+            let draining = shutdown.draining.clone().drop_guard();
+            let mut serving = tokio::spawn(async move {
+                let _draining = draining;
+                api.serve(connections).await
+            });
+            let _sweeper =
+                AbortOnDropHandle::new(tokio::spawn(async move { jobs.keep_up(upkeep).await }));
+            tokio::spawn(worker).await?;
+            let served = tokio::select! {
+                served = &mut serving => served?,
+                () = async {
+                    sleep(GRACE).await;
+                    shutdown.closing.cancel();
+                    sleep(GRACE).await;
+                } => Ok(()),
+            };
+            served.map_err(|why| Failure::service(format!("the API stopped: {why}")))
+        }
+    }
+
+    pub(crate) async fn close(&self) {
+        timeout(GRACE, self.jobs.close()).await.ok();
+    }
+}

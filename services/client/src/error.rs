@@ -1,0 +1,63 @@
+use std::time::Duration;
+
+use proofmill_proto::Reason;
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+/// The result of a call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call has no answer.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The gRPC status.
+    pub status: Code,
+    /// The service's stable code, such as `FALSE_WITNESS`, if the error is the service's.
+    pub code: Option<String>,
+    /// The field of the request that is at fault, if one is.
+    pub field: Option<String>,
+    /// When it may help to try again.
+    pub retry_after: Option<Duration>,
+    /// One line for a person.
+    pub message: String,
+}
+
+impl Error {
+    pub(crate) fn new(status: Code, message: impl Into<String>) -> Self {
+        Self { status, code: None, field: None, retry_after: None, message: message.into() }
+    }
+
+    pub(crate) fn incomplete(what: &str) -> Self {
+        Self::new(Code::Internal, format!("the service's reply lacks {what}"))
+    }
+
+    pub(crate) fn with_reason(status: Code, reason: Reason) -> Self {
+        Self { code: Some(reason.code), ..Self::new(status, reason.message) }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        // Only a status that was made on this side, by the transport, has a source.
+        if let Some(source) = std::error::Error::source(&status) {
+            let message = format!("the connection to the service failed: {}", root_cause(source));
+            return Self::new(Code::Unavailable, message);
+        }
+        let details = status.get_error_details();
+        let violation = details.bad_request().and_then(|bad| bad.field_violations.first());
+        Self {
+            code: details.error_info().map(|info| info.reason.clone()),
+            field: violation.map(|violation| violation.field.clone()),
+            retry_after: details.retry_info().and_then(|info| info.retry_delay),
+            ..Self::new(status.code(), status.message())
+        }
+    }
+}
+
+pub(crate) fn root_cause<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> &'a dyn std::error::Error {
+    error.source().map_or(error, root_cause)
+}

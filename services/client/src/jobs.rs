@@ -1,0 +1,88 @@
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use proofmill_proto::{
+    BatchSubmitJobsRequest, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
+    GetJobRequest, Job, JobSpec, ListJobsRequest, ListJobsResponse, SubmitJobRequest,
+    WatchJobRequest,
+};
+
+use crate::{Client, Code, Error, PATIENCE, Result};
+
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+impl Client {
+    /// Submits a job, and returns once it is durably stored.
+    pub async fn submit(&self, spec: JobSpec) -> Result<Job> {
+        Ok(self.proofs().submit_job(SubmitJobRequest { job: Some(spec) }).await?.into_inner())
+    }
+
+    /// Submits all of these jobs, or none.
+    pub async fn submit_batch(&self, jobs: Vec<JobSpec>) -> Result<Vec<Job>> {
+        Ok(self
+            .proofs()
+            .batch_submit_jobs(BatchSubmitJobsRequest { jobs })
+            .await?
+            .into_inner()
+            .jobs)
+    }
+
+    /// A job as it stands.
+    pub async fn job(&self, id: &str) -> Result<Job> {
+        Ok(self.proofs().get_job(GetJobRequest { id: id.into() }).await?.into_inner())
+    }
+
+    /// One page of jobs, the newest first.
+    pub async fn list_jobs(&self, request: ListJobsRequest) -> Result<ListJobsResponse> {
+        Ok(self.proofs().list_jobs(request).await?.into_inner())
+    }
+
+    /// Cancels a job that has not ended.
+    pub async fn cancel(&self, id: &str) -> Result<Job> {
+        Ok(self.proofs().cancel_job(CancelJobRequest { id: id.into() }).await?.into_inner())
+    }
+
+    /// Deletes a job that has ended, with its proof.
+    pub async fn delete(&self, id: &str) -> Result<()> {
+        self.proofs().delete_job(DeleteJobRequest { id: id.into() }).await?;
+        Ok(())
+    }
+
+    /// Waits until a job has ended, in whatever state, and shows it to `on_change` on the way.
+    /// It outlasts ten seconds' absence of the service.
+    pub async fn wait(&self, id: &str, mut on_change: impl FnMut(&Job)) -> Result<Job> {
+        let mut away_since = None;
+        loop {
+            let watching = async {
+                let mut jobs =
+                    self.proofs().watch_job(WatchJobRequest { id: id.into() }).await?.into_inner();
+                while let Some(job) = jobs.message().await? {
+                    away_since = None;
+                    on_change(&job);
+                    if job.state().has_ended() {
+                        return Ok(job);
+                    }
+                }
+                Err(Error::incomplete("the job's end"))
+            };
+            match watching.await {
+                Err(Error { status: Code::Unavailable, .. })
+                    if away_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
+                {
+                    tokio::time::sleep(RETRY_AFTER).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The proof file of a job that has succeeded, piece by piece.
+    pub async fn download(
+        &self,
+        id: &str,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin + use<>> {
+        let pieces = self.proofs().download_proof(DownloadProofRequest { id: id.into() }).await?;
+        Ok(pieces.into_inner().map_ok(|piece| piece.data).err_into())
+    }
+}

@@ -1,0 +1,104 @@
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use proofmill_proto::{
+    JOB_ID_METADATA, Job, JobSpec, JobState, ProveRequest, ProveResponse, Reason,
+};
+use tonic::Streaming;
+
+use crate::{Client, Code, Error, Result};
+
+/// A job that has succeeded, and its proof.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The job, with the statement that was proved.
+    pub job: Job,
+    /// The proof file.
+    pub file: Bytes,
+}
+
+/// A job that the service has stored. It goes on if this is dropped.
+#[derive(Debug)]
+pub struct Accepted {
+    client: Client,
+    id: String,
+    reply: Streaming<ProveResponse>,
+}
+
+impl Client {
+    /// Submits a job, waits for it, and returns its proof, whatever its size.
+    pub async fn prove(&self, spec: JobSpec) -> Result<Proof> {
+        self.start(spec).await?.finish().await
+    }
+
+    /// The first half of [`prove`](Self::prove), for a caller that wants the job's id meanwhile.
+    pub async fn start(&self, spec: JobSpec) -> Result<Accepted> {
+        self.call_prove(spec, false).await
+    }
+
+    /// Submits a job, and waits until its proof is stored, without fetching it.
+    pub async fn prove_and_keep(&self, spec: JobSpec) -> Result<Job> {
+        Ok(self.call_prove(spec, true).await?.reply().await?.0)
+    }
+
+    async fn call_prove(&self, spec: JobSpec, omit_proof: bool) -> Result<Accepted> {
+        let response = self.proofs().prove(ProveRequest { job: Some(spec), omit_proof }).await?;
+        let id = response.metadata().get(JOB_ID_METADATA).and_then(|id| id.to_str().ok());
+        let id = id.ok_or_else(|| Error::incomplete("the job's id"))?.into();
+        Ok(Accepted { client: self.clone(), id, reply: response.into_inner() })
+    }
+}
+
+impl Accepted {
+    /// The job's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Waits for the proof.
+    pub async fn finish(mut self) -> Result<Proof> {
+        let (job, mut file) = self.reply().await?;
+        if file.is_empty() {
+            let pieces = self.client.download(&self.id).await?;
+            let append = async |mut file: Vec<u8>, piece: Bytes| {
+                file.extend_from_slice(&piece);
+                Ok(file)
+            };
+            file = pieces.try_fold(Vec::new(), append).await?.into();
+        }
+        if file.len() as u64 != job.proof_bytes {
+            return Err(Error::incomplete("a part of the proof"));
+        }
+        Ok(Proof { job, file })
+    }
+
+    /// The job once it has succeeded, and its proof if that came with it.
+    async fn reply(&mut self) -> Result<(Job, Bytes)> {
+        match self.reply.message().await.map_err(Error::from) {
+            Ok(Some(ProveResponse { job: Some(job), proof })) => {
+                // Leaving the trailers unread would reset the stream, and count as a cancelled call.
+                self.reply.trailers().await.ok();
+                Ok((job, proof))
+            }
+            Ok(_) => Err(Error::incomplete("the job")),
+            // The job outlives the replica that took it.
+            Err(Error { status: Code::Unavailable, .. }) => {
+                Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new()))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The error that `Prove` gives for a job that ended otherwise.
+fn succeeded(job: Job) -> Result<Job> {
+    let (code, message) = match (job.state(), &job.error) {
+        (JobState::Succeeded, _) => return Ok(job),
+        (_, Some(error)) => {
+            (error.code.clone(), format!("job {} failed: {}", job.id, error.message))
+        }
+        (_, None) => ("JOB_CANCELLED".into(), format!("job {} was cancelled", job.id)),
+    };
+    let status = if code == "FALSE_WITNESS" { Code::InvalidArgument } else { Code::Aborted };
+    Err(Error::with_reason(status, Reason { code, message }))
+}

@@ -1,0 +1,170 @@
+use std::time::Duration;
+
+use sqlx::FromRow;
+
+/// Names a job. A later job has a greater id, as far as the API replicas' clocks agree.
+pub type JobId = uuid::Uuid;
+
+/// Where a job is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// Left by a claim, by cancellation, or by failing at the queue timeout.
+    Queued,
+    /// Left when its worker finishes or hands it back, by cancellation, or when its lease runs out.
+    Running,
+    /// Has a proof. Left only by deletion, like the next two.
+    Succeeded,
+    /// Has an error.
+    Failed,
+    /// Was stopped by its tenant.
+    Cancelled,
+}
+
+impl State {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Queued, Self::Running, Self::Succeeded, Self::Failed, Self::Cancelled];
+
+    /// Whether the job will never change again.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+
+    /// The state as the database and the metrics spell it.
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub(crate) fn phrase(self) -> &'static str {
+        match self {
+            Self::Queued => "is still queued",
+            Self::Running => "is still running",
+            Self::Succeeded => "has succeeded",
+            Self::Failed => "has failed",
+            Self::Cancelled => "was cancelled",
+        }
+    }
+}
+
+impl TryFrom<String> for State {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::ALL.into_iter().find(|state| state.as_str() == text).ok_or("an unknown job state")
+    }
+}
+
+/// Which queued jobs start first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    /// After all others.
+    Low = -1,
+    /// The default.
+    Normal = 0,
+    /// Before all others.
+    High = 1,
+}
+
+impl From<i32> for Priority {
+    fn from(stored: i32) -> Self {
+        match stored {
+            ..0 => Self::Low,
+            0 => Self::Normal,
+            1.. => Self::High,
+        }
+    }
+}
+
+/// A system on a kind of device. Each has its own stream of tickets.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, FromRow)]
+pub struct Lane {
+    /// The proof system.
+    pub system: String,
+    /// What proves.
+    pub device: String,
+}
+
+impl Lane {
+    /// The lane of a system on the processor.
+    pub fn cpu(system: &str) -> Self {
+        Self { system: system.into(), device: "cpu".into() }
+    }
+}
+
+/// A job as its tenant may see it. Times are microseconds since 1970, by the database's clock.
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
+pub struct Job {
+    /// Its name.
+    pub id: JobId,
+    /// Where it is in its life.
+    #[sqlx(try_from = "String")]
+    pub state: State,
+    /// What proves it.
+    #[sqlx(flatten)]
+    pub lane: Lane,
+    /// Its place in the queue.
+    #[sqlx(try_from = "i32")]
+    pub priority: Priority,
+    /// What its proof claims.
+    pub statement: Vec<u8>,
+    /// The level of its proof.
+    #[sqlx(try_from = "i32")]
+    pub security_bits: u32,
+    /// Whether its circuit has a trusted setup.
+    pub trusted_setup: bool,
+    /// The most bytes that its proof can have.
+    #[sqlx(try_from = "i64")]
+    pub max_proof_bytes: u64,
+    /// The size of its proof; 0 until it has one.
+    #[sqlx(try_from = "i64")]
+    pub proof_bytes: u64,
+    /// How many times it was claimed and not handed back.
+    #[sqlx(try_from = "i32")]
+    pub attempts: u32,
+    /// The stable code of why it failed.
+    pub error_code: Option<String>,
+    /// The same for a person.
+    pub error_message: Option<String>,
+    /// When it was accepted.
+    pub created_us: i64,
+    /// When it was last claimed.
+    pub started_us: Option<i64>,
+    /// When it ended.
+    pub ended_us: Option<i64>,
+}
+
+impl Job {
+    pub(crate) fn age_at(&self, time_us: Option<i64>) -> Duration {
+        let age = time_us.map_or(0, |time| time - self.created_us);
+        Duration::from_micros(age.try_into().unwrap_or(0))
+    }
+}
+
+/// The right to finish one job. It is void once the job is cancelled or its lease is swept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRow)]
+pub struct Claim {
+    /// The job.
+    pub id: JobId,
+    #[sqlx(rename = "claim")]
+    pub(crate) number: i32,
+}
+
+/// A job with what its worker needs.
+#[derive(FromRow)]
+pub struct Claimed {
+    /// The job, now running.
+    #[sqlx(flatten)]
+    pub job: Job,
+    /// The right to finish it.
+    #[sqlx(flatten)]
+    pub claim: Claim,
+    /// The proof system's settings.
+    pub options: Vec<u8>,
+    pub(crate) witness: Vec<u8>,
+    pub(crate) seal_key_id: String,
+}

@@ -1,0 +1,281 @@
+//! Tickets in one stream for each lane, and events on one channel. Both hold job ids and nothing
+//! else of a job.
+//!
+//! Tickets are read without acknowledgement. One that a dying worker takes with it is covered by
+//! the other workers' polls, so there is no pending list to tend.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use redis::aio::{MultiplexedConnection, PubSub};
+use redis::streams::StreamReadReply;
+use redis::{AsyncConnectionConfig, Client, RedisResult};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Backend, MAX_TICKETS};
+use crate::events::{Event, Events};
+use crate::{Error, JobId, Lane, Result};
+
+const CHANNEL: &str = "proofmill:events";
+const GROUP: &str = "workers";
+/// How long Redis has to answer.
+const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// How long the event channel may be silent before it is tested.
+const SILENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Redis {
+    server: Arc<Server>,
+    outbox: mpsc::Sender<Outgoing>,
+    /// A blocking read holds its connection, so each has its own.
+    idle_readers: Mutex<Vec<MultiplexedConnection>>,
+    events: Arc<Events>,
+    _tasks: [AbortOnDropHandle<()>; 2],
+}
+
+enum Outgoing {
+    Command(redis::Cmd),
+    /// Dropped once all before it has been sent.
+    Flush(oneshot::Sender<()>),
+}
+
+struct Server {
+    client: Client,
+    away: AtomicBool,
+}
+
+impl Redis {
+    pub(super) async fn connect(url: &str, events: Arc<Events>) -> Result<Self> {
+        let client = Client::open(url).map_err(|_| {
+            Error::Setting(
+                "the Redis URL is not of the form redis://[:PASSWORD@]HOST[:PORT]".into(),
+            )
+        })?;
+        let server = Arc::new(Server { client, away: AtomicBool::new(false) });
+        let (outbox, outgoing) = mpsc::channel(2 * MAX_TICKETS);
+        let subscribed = server.subscribe().await;
+        let tasks = [
+            tokio::spawn(server.clone().send(outgoing)),
+            tokio::spawn(server.clone().listen(subscribed, events.clone())),
+        ];
+        let _tasks = tasks.map(AbortOnDropHandle::new);
+        Ok(Self { server, outbox, idle_readers: Mutex::default(), events, _tasks })
+    }
+
+    fn post(&self, command: redis::Cmd) {
+        // With the outbox full, Redis is not keeping up, and polls take over.
+        self.outbox.try_send(Outgoing::Command(command)).ok();
+    }
+
+    async fn read_tickets(
+        &self,
+        lanes: &[Lane],
+        most: usize,
+        wait: Duration,
+    ) -> RedisResult<usize> {
+        let idle = self.idle_readers.lock().pop();
+        let mut connection = self.server.connection(idle).await?;
+        let streams: Vec<_> = lanes.iter().map(stream).collect();
+        let mut read = redis::cmd("XREADGROUP");
+        read.arg((
+            "GROUP",
+            GROUP,
+            "worker",
+            "COUNT",
+            most,
+            "BLOCK",
+            wait.as_millis().max(1) as u64,
+        ));
+        read.arg(("NOACK", "STREAMS")).arg(&streams).arg(vec![">"; streams.len()]);
+        let reply: Option<StreamReadReply> = loop {
+            match read.query_async(&mut connection).await {
+                Err(error) if matches!(error.code(), Some("NOGROUP" | "UNBLOCKED")) => {
+                    make_groups(&mut connection, &streams).await?;
+                }
+                reply => break reply?,
+            }
+        };
+        self.idle_readers.lock().push(connection);
+        Ok(reply.iter().flat_map(|reply| &reply.keys).map(|stream| stream.ids.len()).sum())
+    }
+}
+
+fn stream(lane: &Lane) -> String {
+    format!("proofmill:tickets:{}:{}", lane.system, lane.device)
+}
+
+/// From 0, so that tickets added before the group are not passed over.
+async fn make_groups(
+    connection: &mut MultiplexedConnection,
+    streams: &[String],
+) -> RedisResult<()> {
+    for stream in streams {
+        let mut create = redis::cmd("XGROUP");
+        match create.arg(("CREATE", stream, GROUP, 0, "MKSTREAM")).exec_async(connection).await {
+            Err(error) if error.code() == Some("BUSYGROUP") => {}
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+impl Server {
+    /// Runs one exchange, and logs when Redis goes away or comes back.
+    async fn attempt<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = RedisResult<T>>,
+    ) -> Option<T> {
+        let outcome = match timeout(limit, work).await {
+            Ok(outcome) => outcome.map_err(|error| error.to_string()),
+            Err(_) => Err("no answer".into()),
+        };
+        let address = self.client.get_connection_info().addr();
+        match (&outcome, self.away.swap(outcome.is_err(), Relaxed)) {
+            (Err(error), false) => {
+                tracing::warn!(%address, error, "Redis is away; jobs go on by polling")
+            }
+            (Ok(_), true) => tracing::info!(%address, "Redis is back"),
+            _ => {}
+        }
+        outcome.ok()
+    }
+
+    async fn connection(
+        &self,
+        kept: Option<MultiplexedConnection>,
+    ) -> RedisResult<MultiplexedConnection> {
+        let config = AsyncConnectionConfig::new().set_response_timeout(None);
+        match kept {
+            Some(connection) => Ok(connection),
+            None => self.client.get_multiplexed_async_connection_with_config(&config).await,
+        }
+    }
+
+    async fn run(
+        &self,
+        kept: Option<MultiplexedConnection>,
+        pipeline: &redis::Pipeline,
+    ) -> RedisResult<MultiplexedConnection> {
+        let mut connection = self.connection(kept).await?;
+        pipeline.exec_async(&mut connection).await.map(|()| connection)
+    }
+
+    /// Sends whatever has gathered in one round trip.
+    async fn send(self: Arc<Self>, mut outgoing: mpsc::Receiver<Outgoing>) {
+        let (mut kept, mut batch) = (None, Vec::new());
+        while outgoing.recv_many(&mut batch, 1000).await > 0 {
+            let (mut pipeline, mut flushes) = (redis::pipe(), Vec::new());
+            for item in batch.drain(..) {
+                match item {
+                    Outgoing::Command(command) => _ = pipeline.add_command(command),
+                    Outgoing::Flush(done) => flushes.push(done),
+                }
+            }
+            if pipeline.is_empty() {
+                continue;
+            }
+            // A kept connection may be older than a restart of Redis.
+            let reused = kept.is_some();
+            kept = self.attempt(PATIENCE, self.run(kept, &pipeline)).await;
+            if reused && kept.is_none() {
+                kept = self.attempt(PATIENCE, self.run(None, &pipeline)).await;
+            }
+            drop(flushes);
+            if kept.is_none() {
+                sleep(RETRY_AFTER).await;
+            }
+        }
+    }
+
+    async fn subscribe(&self) -> Option<PubSub> {
+        let subscribing = async {
+            let mut subscription = self.client.get_async_pubsub().await?;
+            subscription.subscribe(CHANNEL).await.map(|()| subscription)
+        };
+        self.attempt(PATIENCE, subscribing).await
+    }
+
+    async fn listen(self: Arc<Self>, mut subscribed: Option<PubSub>, events: Arc<Events>) {
+        loop {
+            if let Some((mut sink, mut messages)) = subscribed.map(PubSub::split) {
+                loop {
+                    match timeout(SILENCE, messages.next()).await {
+                        Ok(Some(message)) => {
+                            if let Some((id, event)) = decode(message.get_payload_bytes()) {
+                                events.deliver(id, event);
+                            }
+                        }
+                        Err(_) if self.attempt(PATIENCE, sink.ping::<()>()).await.is_some() => {}
+                        _ => break,
+                    }
+                }
+            }
+            sleep(RETRY_AFTER).await;
+            subscribed = self.subscribe().await;
+        }
+    }
+}
+
+fn encode(id: JobId, event: Event) -> String {
+    match event {
+        Event::Queued => format!("{id} queued"),
+        Event::Running => format!("{id} running"),
+        Event::Progress { done, total } => format!("{id} progress {done} {total}"),
+        Event::Ended => format!("{id} ended"),
+    }
+}
+
+/// What a newer release may add is passed over.
+fn decode(payload: &[u8]) -> Option<(JobId, Event)> {
+    let mut words = str::from_utf8(payload).ok()?.split(' ');
+    let id = words.next()?.parse().ok()?;
+    let event = match words.next()? {
+        "queued" => Event::Queued,
+        "running" => Event::Running,
+        "progress" => Event::Progress {
+            done: words.next()?.parse().ok()?,
+            total: words.next()?.parse().ok()?,
+        },
+        "ended" => Event::Ended,
+        _ => return None,
+    };
+    Some((id, event))
+}
+
+#[async_trait]
+impl Backend for Redis {
+    fn enqueue(&self, lane: &Lane, id: JobId) {
+        let mut add = redis::cmd("XADD");
+        add.arg((stream(lane), "MAXLEN", "~", MAX_TICKETS, "*", "job", id.to_string()));
+        self.post(add);
+    }
+
+    fn publish(&self, id: JobId, event: Event) {
+        self.events.deliver(id, event);
+        self.post(redis::Cmd::publish(CHANNEL, encode(id, event)));
+    }
+
+    async fn take(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {
+        let until = sleep(wait.min(RETRY_AFTER));
+        let taken =
+            self.server.attempt(wait + PATIENCE, self.read_tickets(lanes, most, wait)).await;
+        if taken.is_none() {
+            until.await;
+        }
+        taken.unwrap_or(0)
+    }
+
+    async fn flush(&self) {
+        let (done, sent) = oneshot::channel();
+        if self.outbox.try_send(Outgoing::Flush(done)).is_ok() {
+            timeout(PATIENCE, sent).await.ok();
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Stops submission while the accepted jobs still have room. Counts are cached briefly, so
+//! replicas together can pass a limit by what they accept in a second.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use tokio::sync::Mutex;
+
+use crate::store::Backend;
+use crate::{Error, Result, State};
+
+const GOOD_TO_ACCEPT: Duration = Duration::from_secs(1);
+const GOOD_TO_REFUSE: Duration = Duration::from_millis(100);
+
+/// How much the service takes on.
+#[derive(Clone, Copy, Debug)]
+pub struct Quota {
+    /// Queued jobs, for each tenant.
+    pub queued_jobs: u64,
+    /// The stored proofs, with the most that unfinished jobs can add.
+    pub stored_bytes: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Usage(Mutex<Option<Counts>>);
+
+struct Counts {
+    read_at: Instant,
+    queued: HashMap<String, u64>,
+    bytes: u64,
+}
+
+impl Counts {
+    async fn read(store: &dyn Backend) -> Result<Self> {
+        // In this order, a job that ends in between is counted twice rather than not at all.
+        let backlog = store.backlog().await?;
+        let mut bytes = store.stored_bytes().await?.unsigned_abs();
+        let mut queued = HashMap::new();
+        for group in backlog {
+            bytes += group.max_proof_bytes;
+            if group.state == State::Queued {
+                *queued.entry(group.tenant).or_default() += group.jobs;
+            }
+        }
+        Ok(Self { read_at: Instant::now(), queued, bytes })
+    }
+
+    fn add(&mut self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
+        let queued = self.queued.entry(tenant.into()).or_default();
+        if *queued + jobs > quota.queued_jobs {
+            return Err(Error::QueueFull(quota.queued_jobs));
+        }
+        if self.bytes.saturating_add(bytes) > quota.stored_bytes {
+            return Err(Error::StorageFull(quota.stored_bytes));
+        }
+        *queued += jobs;
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+impl Usage {
+    /// Counts new jobs in, if they fit.
+    pub(crate) async fn admit(
+        &self,
+        store: &dyn Backend,
+        quota: &Quota,
+        tenant: &str,
+        jobs: u64,
+        bytes: u64,
+    ) -> Result<()> {
+        let mut cached = self.0.lock().await;
+        if let Some(counts) = cached.as_mut().filter(|c| c.read_at.elapsed() < GOOD_TO_ACCEPT) {
+            let outcome = counts.add(quota, tenant, jobs, bytes);
+            if outcome.is_ok() || counts.read_at.elapsed() < GOOD_TO_REFUSE {
+                return outcome;
+            }
+        }
+        cached.insert(Counts::read(store).await?).add(quota, tenant, jobs, bytes)
+    }
+}

@@ -1,0 +1,205 @@
+//! Witnesses at rest: XChaCha20-Poly1305 under a random nonce, bound to their job.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use zeroize::Zeroizing;
+
+use crate::{Error, JobId, Result};
+
+const NONCE_BYTES: usize = 24;
+
+/// The seal keys, newest first. The newest seals; any opens what it sealed.
+pub struct Keyring(Vec<Key>);
+
+struct Key {
+    /// Public: it tells a worker whether it can open a row.
+    id: String,
+    cipher: XChaCha20Poly1305,
+    fingerprints: Zeroizing<[u8; 32]>,
+}
+
+impl Key {
+    fn derive(secret: &[u8; 32]) -> Self {
+        let derive = |label| Zeroizing::new(blake3::derive_key(label, secret));
+        Self {
+            id: hex::encode(&derive("proofmill v1 seal key id")[..8]),
+            cipher: XChaCha20Poly1305::new((&*derive("proofmill v1 witness seal")).into()),
+            fingerprints: derive("proofmill v1 request fingerprint"),
+        }
+    }
+}
+
+/// What a sealed witness cannot be moved away from.
+pub(crate) struct Binding<'a> {
+    pub(crate) id: JobId,
+    pub(crate) statement: &'a [u8],
+}
+
+impl Binding<'_> {
+    fn bytes(&self) -> Vec<u8> {
+        [self.id.as_bytes(), self.statement].concat()
+    }
+}
+
+impl Keyring {
+    /// Reads keys of 64 hex digits, separated by commas.
+    pub fn parse(text: &str) -> Result<Self> {
+        let keys = text.split(',').enumerate().map(|(index, digits)| {
+            let mut secret = Zeroizing::new([0; 32]);
+            hex::decode_to_slice(digits.trim(), &mut *secret).map_err(|_| {
+                Error::Setting(format!("seal key {} is not 64 hex digits", index + 1))
+            })?;
+            Ok(Key::derive(&secret))
+        });
+        keys.collect::<Result<_>>().map(Self)
+    }
+
+    /// One new key, which is kept nowhere.
+    pub fn random() -> Result<Self> {
+        Ok(Self(vec![Key::derive(&*random()?)]))
+    }
+
+    /// The keys in the file `seal.key` of `folder`. If it is missing, it is made with a new key.
+    pub fn in_folder(folder: &Path) -> Result<Self> {
+        let path = folder.join("seal.key");
+        let fresh = Zeroizing::new(hex::encode(&random::<32>()?[..]));
+        let read = || {
+            if !path.try_exists()? {
+                // Whole or absent, readable by its owner alone, and the same for two that race.
+                let mut file = tempfile::NamedTempFile::new_in(folder)?;
+                file.write_all(fresh.as_bytes())?;
+                file.as_file().sync_all()?;
+                match file.persist_noclobber(&path) {
+                    Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
+                        return Err(failed.error);
+                    }
+                    _ if cfg!(unix) => fs::File::open(folder)?.sync_all()?,
+                    _ => {}
+                }
+            }
+            fs::read_to_string(&path).map(Zeroizing::new)
+        };
+        let keys = read().map_err(|why| why.to_string());
+        keys.and_then(|text| Self::parse(&text).map_err(|why| why.to_string()))
+            .map_err(|why| Error::Setting(format!("{}: {why}", path.display())))
+    }
+
+    /// These keys, and then `older`.
+    #[must_use]
+    pub fn then(mut self, older: Self) -> Self {
+        self.0.extend(older.0);
+        self
+    }
+
+    pub(crate) fn ids(&self) -> Vec<String> {
+        self.0.iter().map(|key| key.id.clone()).collect()
+    }
+
+    /// The id of the newest key, and the witness under it.
+    pub(crate) fn seal(&self, binding: &Binding, witness: &[u8]) -> Result<(String, Vec<u8>)> {
+        let (key, nonce) = (&self.0[0], *random::<NONCE_BYTES>()?);
+        let sealed = key
+            .cipher
+            .encrypt(&XNonce::from(nonce), Payload { msg: witness, aad: &binding.bytes() })
+            .map_err(|_| Error::Internal("the witness is too long to seal"))?;
+        Ok((key.id.clone(), [&nonce[..], &sealed].concat()))
+    }
+
+    pub(crate) fn open(
+        &self,
+        key_id: &str,
+        binding: &Binding,
+        sealed: &[u8],
+    ) -> Result<Zeroizing<Vec<u8>>> {
+        let open = || {
+            let key = self.0.iter().find(|key| key.id == key_id)?;
+            let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+            key.cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &binding.bytes() }).ok()
+        };
+        open().map(Zeroizing::new).ok_or(Error::Internal("the sealed witness is damaged"))
+    }
+
+    /// A request's fingerprint under each key, newest first, with that key's id. Without a key,
+    /// guesses at the witness cannot be tested against it.
+    pub(crate) fn fingerprints(&self, fields: &[&[u8]]) -> Vec<(String, blake3::Hash)> {
+        let fingerprint = |key: &Key| {
+            let mut hasher = Zeroizing::new(blake3::Hasher::new_keyed(&key.fingerprints));
+            for field in fields {
+                hasher.update(&(field.len() as u64).to_le_bytes()).update(field);
+            }
+            (key.id.clone(), hasher.finalize())
+        };
+        self.0.iter().map(fingerprint).collect()
+    }
+}
+
+fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>> {
+    let mut bytes = Zeroizing::new([0; N]);
+    getrandom::fill(&mut *bytes).map_err(|_| Error::Internal("the system gave no entropy"))?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HERE: Binding = Binding { id: JobId::from_u128(1), statement: b"statement" };
+
+    fn keys(digits: &[&str]) -> Keyring {
+        Keyring::parse(&digits.iter().map(|d| d.repeat(64)).collect::<Vec<_>>().join(", ")).unwrap()
+    }
+
+    #[test]
+    fn a_witness_opens_only_for_its_own_job() {
+        let keys = keys(&["a"]);
+        let (id, mut sealed) = keys.seal(&HERE, b"secret").unwrap();
+        assert!(!sealed.windows(6).any(|window| window == b"secret"));
+        assert_ne!(sealed, keys.seal(&HERE, b"secret").unwrap().1);
+        assert_eq!(*keys.open(&id, &HERE, &sealed).unwrap(), b"secret");
+
+        assert!(keys.open(&id, &Binding { id: JobId::from_u128(2), ..HERE }, &sealed).is_err());
+        assert!(keys.open(&id, &Binding { statement: b"other", ..HERE }, &sealed).is_err());
+        assert!(keys.open(&id, &HERE, &sealed[..10]).is_err());
+        sealed[30] ^= 1;
+        assert!(keys.open(&id, &HERE, &sealed).is_err());
+    }
+
+    #[test]
+    fn an_older_key_opens_and_the_newest_seals() {
+        let (old, both) = (keys(&["a"]), keys(&["b", "a"]));
+        let (id, sealed) = old.seal(&HERE, b"secret").unwrap();
+        assert_eq!(*both.open(&id, &HERE, &sealed).unwrap(), b"secret");
+        let (id, sealed) = both.seal(&HERE, b"secret").unwrap();
+        assert!(old.open(&id, &HERE, &sealed).is_err());
+    }
+
+    #[test]
+    fn a_fingerprint_depends_on_the_key_and_on_where_fields_end() {
+        let prints = keys(&["a", "b"]).fingerprints(&[b"ab", b"c"]);
+        assert_ne!(prints[0].1, prints[1].1);
+        assert_ne!(prints[0].1, keys(&["a"]).fingerprints(&[b"a", b"bc"])[0].1);
+    }
+
+    #[test]
+    fn a_bad_key_is_named_by_its_place_alone() {
+        let error = Keyring::parse(&format!("{},hunter2", "a".repeat(64))).err().unwrap();
+        assert_eq!(error.to_string(), "seal key 2 is not 64 hex digits");
+    }
+
+    #[test]
+    fn a_folder_keeps_its_key() {
+        let folder = tempfile::tempdir().unwrap();
+        let ids = || Keyring::in_folder(folder.path()).unwrap().ids();
+        assert_eq!(ids(), ids());
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            let mode = fs::metadata(folder.path().join("seal.key")).unwrap().permissions().mode();
+            assert_eq!(mode & 0o777, 0o600);
+        }
+    }
+}

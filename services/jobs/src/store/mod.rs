@@ -1,0 +1,155 @@
+//! Where jobs and proofs are kept. Each change of state is one named statement.
+
+mod postgres;
+mod sqlite;
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::FromRow;
+use sqlx::migrate::Migrator;
+
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Result, State};
+
+/// An open database.
+pub struct Store(pub(crate) Box<dyn Backend>);
+
+/// What to do about a schema that is older than this release's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Migrate {
+    /// Bring it up to date.
+    Apply,
+    /// Refuse to start.
+    Refuse,
+}
+
+impl Store {
+    /// Connects to PostgreSQL. A transaction that stays idle for half of `lease` is ended, so that
+    /// a paused process cannot hold its locks.
+    pub async fn postgres(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
+        Ok(Self(Box::new(postgres::Postgres::connect(url, migrate, lease).await?)))
+    }
+
+    /// Opens or makes the SQLite database in `folder`.
+    pub async fn sqlite(folder: &Path, migrate: Migrate) -> Result<Self> {
+        Ok(Self(Box::new(sqlite::Sqlite::open(folder, migrate).await?)))
+    }
+
+    /// A SQLite database that ends with this process.
+    pub async fn temporary() -> Result<Self> {
+        Ok(Self(Box::new(sqlite::Sqlite::temporary().await?)))
+    }
+}
+
+/// A job that has an idempotency key.
+#[derive(FromRow)]
+pub(crate) struct Keyed {
+    #[sqlx(flatten)]
+    pub(crate) job: Job,
+    pub(crate) idempotency_key: String,
+    pub(crate) fingerprint: Vec<u8>,
+    pub(crate) seal_key_id: String,
+}
+
+/// The unfinished jobs of one tenant, in one lane and state.
+#[derive(FromRow)]
+pub(crate) struct Backlog {
+    pub(crate) tenant: String,
+    #[sqlx(flatten)]
+    pub(crate) lane: Lane,
+    #[sqlx(try_from = "String")]
+    pub(crate) state: State,
+    #[sqlx(try_from = "i64")]
+    pub(crate) jobs: u64,
+    #[sqlx(try_from = "i64")]
+    pub(crate) max_proof_bytes: u64,
+    pub(crate) oldest_seconds: f64,
+}
+
+/// The jobs that one worker can run.
+pub(crate) struct Abilities<'a> {
+    pub(crate) kinds: &'a [String],
+    pub(crate) device: &'a str,
+    pub(crate) seal_key_ids: &'a [String],
+}
+
+/// A method that changes a job returns it as it then stands, or `None` if it did not apply.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    async fn ping(&self) -> Result<()>;
+    async fn close(&self);
+
+    async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>>;
+    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>>;
+    async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>>;
+    async fn list(
+        &self,
+        tenant: &str,
+        states: &[&str],
+        before: JobId,
+        most: u32,
+    ) -> Result<Vec<Job>>;
+    /// Those of `ids` that have not ended, each with whether it is running.
+    async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>>;
+    async fn cancel(&self, tenant: &str, id: JobId) -> Result<Option<Job>>;
+    async fn delete(&self, id: JobId) -> Result<()>;
+    /// The chunks that start in `starts`, in order.
+    async fn read_proof(&self, id: JobId, starts: Range<u64>) -> Result<Vec<Vec<u8>>>;
+
+    async fn claim(
+        &self,
+        can: &Abilities<'_>,
+        most: usize,
+        lease: Duration,
+    ) -> Result<Vec<Claimed>>;
+    async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>>;
+    async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<Option<Job>>;
+    async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>>;
+    /// Takes `refund` off the job's attempts.
+    async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>>;
+
+    /// Requeues jobs whose leases ran out, and fails those that have had `attempts`.
+    async fn expire_leases(
+        &self,
+        attempts: u32,
+        code: &str,
+        message: &str,
+        most: u32,
+    ) -> Result<Vec<Job>>;
+    async fn expire_queued(
+        &self,
+        age: Duration,
+        code: &str,
+        message: &str,
+        most: u32,
+    ) -> Result<Vec<Job>>;
+    async fn purge(&self, age: Duration, most: u32) -> Result<u64>;
+
+    async fn backlog(&self) -> Result<Vec<Backlog>>;
+    async fn stored_bytes(&self) -> Result<i64>;
+}
+
+const APPLIED_VERSION: &str =
+    "SELECT coalesce(max(version), 0) FROM _sqlx_migrations WHERE success";
+
+/// Takes the answer to [`APPLIED_VERSION`], which fails where no migration has run.
+fn check_schema(migrator: &Migrator, applied: sqlx::Result<i64>) -> Result<()> {
+    let needed = migrator.iter().map(|migration| migration.version).max().unwrap_or(0);
+    let applied = applied.or_else(|error| match &error {
+        sqlx::Error::Database(cause) if cause.message().contains("_sqlx_migrations") => Ok(0),
+        _ => Err(error),
+    })?;
+    if applied < needed {
+        return Err(Error::Startup(format!(
+            "the database has schema version {applied}, and this release needs {needed}; \
+             run `proofmill migrate`, or `proofmill serve` without --no-migrate"
+        )));
+    }
+    Ok(())
+}
+
+fn migration_failed(why: sqlx::migrate::MigrateError) -> Error {
+    Error::Startup(format!("cannot migrate the database: {why}"))
+}

@@ -1,0 +1,231 @@
+mod sql;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, query, query_as, query_scalar};
+
+use super::{
+    APPLIED_VERSION, Abilities, Backend, Backlog, Keyed, Migrate, check_schema, migration_failed,
+};
+use crate::{Claim, Claimed, Error, Job, JobId, NewJob, Result};
+
+const CONNECTIONS: u32 = 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How much of a proof one statement carries. Both ends keep buffers of this size.
+const STATEMENT_BYTES: usize = 4 << 20;
+
+pub(super) struct Postgres {
+    pool: PgPool,
+    /// A connection of its own, so that leases are renewed however busy the others are.
+    leases: PgPool,
+}
+
+impl Postgres {
+    pub(super) async fn connect(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
+        let is_postgres = ["postgres://", "postgresql://"].iter().any(|s| url.starts_with(s));
+        let options =
+            url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or_else(|| {
+                Error::Setting(
+                    "the database URL is not of the form postgres://USER:PASSWORD@HOST/NAME".into(),
+                )
+            })?;
+        let options = options.disable_statement_logging();
+
+        // A pool would hide the cause behind its own timeout.
+        let unreachable = |why: String| {
+            let (host, port) = (options.get_host(), options.get_port());
+            Error::Startup(format!("cannot connect to PostgreSQL at {host}:{port}: {why}"))
+        };
+        let first =
+            tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&options)).await;
+        let first = first.map_err(|_| unreachable(format!("no answer in {CONNECT_TIMEOUT:?}")))?;
+        let mut first = first.map_err(|why| unreachable(why.to_string()))?;
+        let migrator = proofmill_migrations::postgres();
+        match migrate {
+            Migrate::Apply => {
+                migrator.run_direct(None, &mut first, false).await.map_err(migration_failed)?
+            }
+            Migrate::Refuse => {
+                check_schema(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&mut first).await)?
+            }
+        }
+        first.close().await?;
+        Ok(Self { pool: pool(&options, CONNECTIONS, lease), leases: pool(&options, 1, lease) })
+    }
+}
+
+fn pool(options: &PgConnectOptions, connections: u32, lease: Duration) -> PgPool {
+    let idle_ms = (lease.as_millis() / 2).clamp(1, i32::MAX as u128);
+    PgPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(CONNECT_TIMEOUT)
+        .after_connect(move |connection, _| {
+            Box::pin(async move {
+                query(sql::CONFIGURE).bind(idle_ms.to_string()).execute(connection).await.map(drop)
+            })
+        })
+        // A connection in steady use needs no round trip to show that it is alive.
+        .test_before_acquire(false)
+        .before_acquire(|connection, state| {
+            Box::pin(async move {
+                if state.idle_for > Duration::from_secs(1) {
+                    connection.ping().await?;
+                }
+                Ok(true)
+            })
+        })
+        .connect_lazy_with(options.clone())
+}
+
+fn column<'a, T>(jobs: &[&'a NewJob], value: impl Fn(&'a NewJob) -> T) -> Vec<T> {
+    jobs.iter().map(|job| value(job)).collect()
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    async fn ping(&self) -> Result<()> {
+        Ok(self.pool.acquire().await?.ping().await?)
+    }
+
+    async fn close(&self) {
+        tokio::join!(self.pool.close(), self.leases.close());
+    }
+
+    async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>> {
+        let insert = query_as(sql::INSERT)
+            .bind(tenant)
+            .bind(column(jobs, |job| job.id))
+            .bind(column(jobs, |job| &job.request.lane.system[..]))
+            .bind(column(jobs, |job| &job.request.lane.device[..]))
+            .bind(column(jobs, |job| &job.request.kind[..]))
+            .bind(column(jobs, |job| job.request.priority as i32))
+            .bind(column(jobs, |job| &job.request.statement[..]))
+            .bind(column(jobs, |job| &job.request.options[..]))
+            .bind(column(jobs, |job| job.request.security_bits as i32))
+            .bind(column(jobs, |job| job.request.trusted_setup))
+            .bind(column(jobs, |job| job.request.max_proof_bytes as i64))
+            .bind(column(jobs, |job| &job.witness[..]))
+            .bind(column(jobs, |job| &job.seal_key_id[..]))
+            .bind(column(jobs, |job| job.request.idempotency_key.as_deref()))
+            .bind(column(jobs, NewJob::fingerprint));
+        Ok(insert.fetch_all(&self.pool).await?)
+    }
+
+    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>> {
+        Ok(query_as(sql::KEYED).bind(tenant).bind(keys).fetch_all(&self.pool).await?)
+    }
+
+    async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
+        Ok(query_as(sql::GET).bind(tenant).bind(id).fetch_optional(&self.pool).await?)
+    }
+
+    async fn list(
+        &self,
+        tenant: &str,
+        states: &[&str],
+        before: JobId,
+        most: u32,
+    ) -> Result<Vec<Job>> {
+        let list = query_as(sql::LIST).bind(tenant).bind(states).bind(before).bind(i64::from(most));
+        Ok(list.fetch_all(&self.pool).await?)
+    }
+
+    async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>> {
+        Ok(query_as(sql::UNFINISHED).bind(ids).fetch_all(&self.pool).await?)
+    }
+
+    async fn cancel(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
+        Ok(query_as(sql::CANCEL).bind(tenant).bind(id).fetch_optional(&self.pool).await?)
+    }
+
+    async fn delete(&self, id: JobId) -> Result<()> {
+        Ok(query(sql::DELETE).bind(id).execute(&self.pool).await.map(drop)?)
+    }
+
+    async fn read_proof(&self, id: JobId, starts: Range<u64>) -> Result<Vec<Vec<u8>>> {
+        let read = query_scalar(sql::READ_PROOF).bind(id).bind(starts.start as i64);
+        Ok(read.bind(starts.end as i64).fetch_all(&self.pool).await?)
+    }
+
+    async fn claim(
+        &self,
+        can: &Abilities<'_>,
+        most: usize,
+        lease: Duration,
+    ) -> Result<Vec<Claimed>> {
+        let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.device).bind(can.seal_key_ids);
+        Ok(claim.bind(most as i64).bind(lease.as_secs_f64()).fetch_all(&self.pool).await?)
+    }
+
+    async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
+        let (ids, numbers): (Vec<_>, Vec<_>) = claims.iter().map(|c| (c.id, c.number)).unzip();
+        let renew = query_as(sql::RENEW).bind(ids).bind(numbers).bind(lease.as_secs_f64());
+        Ok(renew.fetch_all(&self.leases).await?)
+    }
+
+    async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<Option<Job>> {
+        let (first, rest) = proof.split_at(proof.len().min(STATEMENT_BYTES));
+        let finish = query_as(sql::SUCCEED).bind(claim.id).bind(first).bind(0i64);
+        let finish = finish.bind(claim.number).bind(proof.len() as i64);
+        if rest.is_empty() {
+            return Ok(finish.fetch_optional(&self.pool).await?);
+        }
+
+        let mut transaction = self.pool.begin().await?;
+        let Some(job) = finish.fetch_optional(&mut *transaction).await? else { return Ok(None) };
+        for (piece, index) in rest.chunks(STATEMENT_BYTES).zip(1..) {
+            let append = query(sql::APPEND_PROOF).bind(claim.id).bind(piece);
+            append.bind(index * STATEMENT_BYTES as i64).execute(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(Some(job))
+    }
+
+    async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>> {
+        let fail = query_as(sql::FAIL).bind(claim.id).bind(claim.number).bind(code).bind(message);
+        Ok(fail.fetch_optional(&self.pool).await?)
+    }
+
+    async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>> {
+        let requeue = query_as(sql::REQUEUE).bind(claim.id).bind(claim.number).bind(refund);
+        Ok(requeue.fetch_optional(&self.pool).await?)
+    }
+
+    async fn expire_leases(
+        &self,
+        attempts: u32,
+        code: &str,
+        message: &str,
+        most: u32,
+    ) -> Result<Vec<Job>> {
+        let expire = query_as(sql::EXPIRE_LEASES).bind(attempts as i32).bind(code).bind(message);
+        Ok(expire.bind(i64::from(most)).fetch_all(&self.pool).await?)
+    }
+
+    async fn expire_queued(
+        &self,
+        age: Duration,
+        code: &str,
+        message: &str,
+        most: u32,
+    ) -> Result<Vec<Job>> {
+        let expire = query_as(sql::EXPIRE_QUEUED).bind(age.as_secs_f64()).bind(code).bind(message);
+        Ok(expire.bind(i64::from(most)).fetch_all(&self.pool).await?)
+    }
+
+    async fn purge(&self, age: Duration, most: u32) -> Result<u64> {
+        let purge = query(sql::PURGE).bind(age.as_secs_f64()).bind(i64::from(most));
+        Ok(purge.execute(&self.pool).await?.rows_affected())
+    }
+
+    async fn backlog(&self) -> Result<Vec<Backlog>> {
+        Ok(query_as(sql::BACKLOG).fetch_all(&self.pool).await?)
+    }
+
+    async fn stored_bytes(&self) -> Result<i64> {
+        Ok(query_scalar(sql::STORED_BYTES).fetch_one(&self.pool).await?)
+    }
+}

@@ -1,0 +1,158 @@
+//! The statements. Times come from the database's clock alone.
+
+/// The columns of a [`Job`](crate::Job).
+macro_rules! job {
+    () => {
+        " id, state, system, device, priority, statement, security_bits, trusted_setup,
+          max_proof_bytes, proof_bytes, attempts, error_code, error_message,
+          (date_part('epoch', created_at) * 1e6)::bigint AS created_us,
+          (date_part('epoch', started_at) * 1e6)::bigint AS started_us,
+          (date_part('epoch', ended_at) * 1e6)::bigint AS ended_us "
+    };
+}
+
+/// A queue's tables swing between empty and huge faster than their statistics follow, and every
+/// statement here has an index made for it. So each is planned once, and onto that index.
+pub(super) const CONFIGURE: &str = "
+    SELECT set_config('idle_in_transaction_session_timeout', $1, false),
+           set_config('plan_cache_mode', 'force_generic_plan', false),
+           set_config('enable_seqscan', 'off', false),
+           set_config('enable_bitmapscan', 'off', false),
+           set_config('jit', 'off', false)";
+
+pub(super) const INSERT: &str = concat!(
+    "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
+         security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
+         fingerprint)
+     SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
+         $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
+         $13::text[], $14::text[], $15::bytea[])
+     RETURNING",
+    job!()
+);
+
+pub(super) const KEYED: &str = concat!(
+    "SELECT idempotency_key, fingerprint, seal_key_id,",
+    job!(),
+    "FROM jobs WHERE tenant = $1 AND idempotency_key = ANY($2)"
+);
+
+pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = $1 AND id = $2");
+
+pub(super) const LIST: &str = concat!(
+    "SELECT page.* FROM unnest($2::text[]) wanted, LATERAL (SELECT",
+    job!(),
+    "    FROM jobs WHERE tenant = $1 AND state = wanted AND id < $3 ORDER BY id DESC LIMIT $4
+     ) page ORDER BY id DESC LIMIT $4"
+);
+
+pub(super) const UNFINISHED: &str =
+    "SELECT id, state = 'running' FROM jobs WHERE id = ANY($1) AND ended_at IS NULL";
+
+pub(super) const CANCEL: &str = concat!(
+    "UPDATE jobs SET state = 'cancelled', witness = NULL, ended_at = now()
+     WHERE tenant = $1 AND id = $2 AND ended_at IS NULL RETURNING",
+    job!()
+);
+
+pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = $1";
+
+pub(super) const READ_PROOF: &str =
+    "SELECT data FROM proof_chunks WHERE job_id = $1 AND start >= $2 AND start < $3 ORDER BY start";
+
+pub(super) const CLAIM: &str = concat!(
+    "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1,
+         started_at = now(), lease_until = now() + make_interval(secs => $5)
+     WHERE id = ANY(ARRAY(
+         SELECT id FROM jobs
+         WHERE state = 'queued' AND kind = ANY($1) AND device = $2 AND seal_key_id = ANY($3)
+         ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED))
+     RETURNING claim, options, witness, seal_key_id,",
+    job!()
+);
+
+/// A row that is locked is being finished. Waiting for it would let the other leases run out.
+pub(super) const RENEW: &str = "
+    WITH held AS (
+        SELECT id, claim FROM jobs JOIN unnest($1::uuid[], $2::integer[]) mine (id, claim)
+        USING (id, claim) WHERE state = 'running'
+    ), renewed AS (
+        UPDATE jobs SET lease_until = now() + make_interval(secs => $3)
+        WHERE id = ANY(ARRAY(
+            SELECT id FROM jobs JOIN held USING (id, claim) WHERE state = 'running'
+            FOR UPDATE OF jobs SKIP LOCKED))
+    )
+    SELECT id, claim FROM held";
+
+/// Cuts `$2` into chunks that each fill a page, for the job `$1` from byte `$3` on.
+macro_rules! insert_chunks {
+    () => {
+        "INSERT INTO proof_chunks SELECT $1, $3::bigint + at, substring($2::bytea FROM at + 1 FOR 8100)
+         FROM generate_series(0, length($2) - 1, 8100) at "
+    };
+}
+
+/// Stores the start of the proof with the change of state.
+pub(super) const SUCCEED: &str = concat!(
+    "WITH finished AS (
+         UPDATE jobs SET state = 'succeeded', witness = NULL, ended_at = now(), proof_bytes = $5
+         WHERE id = $1 AND claim = $4 AND state = 'running' RETURNING",
+    job!(),
+    "), stored AS (",
+    insert_chunks!(),
+    "WHERE EXISTS (SELECT FROM finished)) SELECT * FROM finished"
+);
+
+pub(super) const APPEND_PROOF: &str = insert_chunks!();
+
+pub(super) const FAIL: &str = concat!(
+    "UPDATE jobs SET state = 'failed', witness = NULL, ended_at = now(), error_code = $3,
+         error_message = $4
+     WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
+    job!()
+);
+
+pub(super) const REQUEUE: &str = concat!(
+    "UPDATE jobs SET state = 'queued', queued_at = now(), attempts = attempts - $3
+     WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
+    job!()
+);
+
+pub(super) const EXPIRE_LEASES: &str = concat!(
+    "UPDATE jobs SET queued_at = now(),
+         state = CASE WHEN attempts < $1 THEN 'queued' ELSE 'failed' END,
+         witness = CASE WHEN attempts < $1 THEN witness END,
+         ended_at = CASE WHEN attempts >= $1 THEN now() END,
+         error_code = CASE WHEN attempts >= $1 THEN $2 END,
+         error_message = CASE WHEN attempts >= $1 THEN $3 END
+     WHERE id = ANY(ARRAY(
+         SELECT id FROM jobs WHERE state = 'running' AND lease_until < now()
+         LIMIT $4 FOR UPDATE SKIP LOCKED))
+     RETURNING",
+    job!()
+);
+
+pub(super) const EXPIRE_QUEUED: &str = concat!(
+    "UPDATE jobs SET state = 'failed', witness = NULL, ended_at = now(), error_code = $2,
+         error_message = $3
+     WHERE id = ANY(ARRAY(
+         SELECT id FROM jobs WHERE state = 'queued' AND queued_at < now() - make_interval(secs => $1)
+         LIMIT $4 FOR UPDATE SKIP LOCKED))
+     RETURNING",
+    job!()
+);
+
+pub(super) const PURGE: &str = "
+    DELETE FROM jobs WHERE id = ANY(ARRAY(
+        SELECT id FROM jobs WHERE ended_at < now() - make_interval(secs => $1)
+        ORDER BY ended_at LIMIT $2 FOR UPDATE SKIP LOCKED))";
+
+pub(super) const BACKLOG: &str = "
+    SELECT tenant, system, device, state, count(*) AS jobs,
+           sum(max_proof_bytes)::bigint AS max_proof_bytes,
+           date_part('epoch', now() - min(queued_at)) AS oldest_seconds
+    FROM (SELECT * FROM jobs WHERE state = 'queued'
+          UNION ALL SELECT * FROM jobs WHERE state = 'running') unfinished
+    GROUP BY tenant, system, device, state";
+
+pub(super) const STORED_BYTES: &str = "SELECT coalesce(sum(bytes), 0)::bigint FROM stored_bytes";

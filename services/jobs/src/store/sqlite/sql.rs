@@ -1,0 +1,152 @@
+//! The statements. SQLite has one writer at a time, so none needs a row lock. A list is a JSON
+//! array, and a duration is in microseconds.
+
+/// The columns of a [`Job`](crate::Job).
+macro_rules! job {
+    () => {
+        " id, state, system, device, priority, statement, security_bits, trusted_setup,
+          max_proof_bytes, proof_bytes, attempts, error_code, error_message, created_us,
+          started_us, ended_us "
+    };
+}
+
+macro_rules! now {
+    () => {
+        " CAST(unixepoch('subsec') * 1e6 AS INTEGER) "
+    };
+}
+
+pub(super) const INSERT: &str = concat!(
+    "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
+         security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
+         fingerprint, created_us, queued_us)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+    now!(),
+    ",",
+    now!(),
+    ") RETURNING",
+    job!()
+);
+
+pub(super) const KEYED: &str = concat!(
+    "SELECT idempotency_key, fingerprint, seal_key_id,",
+    job!(),
+    "FROM jobs INDEXED BY jobs_idempotent WHERE tenant = ?1 AND idempotency_key IS NOT NULL
+         AND idempotency_key IN (SELECT value FROM json_each(?2))"
+);
+
+pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = ?1 AND id = ?2");
+
+pub(super) const LIST: &str = concat!(
+    "SELECT",
+    job!(),
+    "FROM jobs INDEXED BY jobs_listed
+     WHERE tenant = ?1 AND state IN (SELECT value FROM json_each(?2)) AND id < ?3
+     ORDER BY id DESC LIMIT ?4"
+);
+
+pub(super) const UNFINISHED: &str = "
+    SELECT id, state = 'running' FROM jobs
+    WHERE id IN (SELECT unhex(value) FROM json_each(?1)) AND ended_us IS NULL";
+
+pub(super) const CANCEL: &str = concat!(
+    "UPDATE jobs SET state = 'cancelled', witness = NULL, ended_us =",
+    now!(),
+    "WHERE tenant = ?1 AND id = ?2 AND ended_us IS NULL RETURNING",
+    job!()
+);
+
+pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = ?1";
+
+pub(super) const READ_PROOF: &str =
+    "SELECT data FROM proof_chunks WHERE job_id = ?1 AND start >= ?2 AND start < ?3 ORDER BY start";
+
+pub(super) const CLAIM: &str = concat!(
+    "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
+    now!(),
+    ", lease_until_us = ?5 +",
+    now!(),
+    "WHERE id IN (
+         SELECT id FROM jobs INDEXED BY jobs_queued
+         WHERE state = 'queued' AND kind IN (SELECT value FROM json_each(?1)) AND device = ?2
+             AND seal_key_id IN (SELECT value FROM json_each(?3))
+         ORDER BY priority DESC, id LIMIT ?4)
+     RETURNING claim, options, witness, seal_key_id,",
+    job!()
+);
+
+pub(super) const RENEW: &str = concat!(
+    "UPDATE jobs SET lease_until_us = ?2 +",
+    now!(),
+    "WHERE state = 'running'
+         AND (id, claim) IN (SELECT unhex(value ->> 0), value ->> 1 FROM json_each(?1))
+     RETURNING id, claim"
+);
+
+pub(super) const SUCCEED: &str = concat!(
+    "UPDATE jobs SET state = 'succeeded', witness = NULL, proof_bytes = ?3, ended_us =",
+    now!(),
+    "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
+    job!()
+);
+
+pub(super) const APPEND_PROOF: &str = "INSERT INTO proof_chunks VALUES (?1, ?2, ?3)";
+
+pub(super) const FAIL: &str = concat!(
+    "UPDATE jobs SET state = 'failed', witness = NULL, error_code = ?3, error_message = ?4,
+         ended_us =",
+    now!(),
+    "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
+    job!()
+);
+
+pub(super) const REQUEUE: &str = concat!(
+    "UPDATE jobs SET state = 'queued', attempts = attempts - ?3, queued_us =",
+    now!(),
+    "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
+    job!()
+);
+
+pub(super) const EXPIRE_LEASES: &str = concat!(
+    "UPDATE jobs SET queued_us = clock.us,
+         state = iif(attempts < ?1, 'queued', 'failed'),
+         witness = iif(attempts < ?1, witness, NULL),
+         ended_us = iif(attempts < ?1, NULL, clock.us),
+         error_code = iif(attempts < ?1, NULL, ?2),
+         error_message = iif(attempts < ?1, NULL, ?3)
+     FROM (SELECT",
+    now!(),
+    "AS us) clock
+     WHERE id IN (SELECT id FROM jobs WHERE state = 'running' AND lease_until_us <",
+    now!(),
+    "LIMIT ?4) RETURNING",
+    job!()
+);
+
+pub(super) const EXPIRE_QUEUED: &str = concat!(
+    "UPDATE jobs SET state = 'failed', witness = NULL, error_code = ?2, error_message = ?3,
+         ended_us =",
+    now!(),
+    "WHERE id IN (SELECT id FROM jobs WHERE state = 'queued' AND queued_us <",
+    now!(),
+    "- ?1 LIMIT ?4) RETURNING",
+    job!()
+);
+
+pub(super) const PURGE: &str = concat!(
+    "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE ended_us <",
+    now!(),
+    "- ?1 ORDER BY ended_us LIMIT ?2)"
+);
+
+pub(super) const BACKLOG: &str = concat!(
+    "SELECT tenant, system, device, state, count(*) AS jobs, sum(max_proof_bytes) AS max_proof_bytes,
+         (",
+    now!(),
+    "- min(queued_us)) / 1e6 AS oldest_seconds
+     FROM (SELECT * FROM jobs WHERE state = 'queued'
+           UNION ALL SELECT * FROM jobs WHERE state = 'running')
+     GROUP BY tenant, system, device, state"
+);
+
+pub(super) const STORED_BYTES: &str = "SELECT coalesce(sum(bytes), 0) FROM stored_bytes";

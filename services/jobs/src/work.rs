@@ -1,0 +1,87 @@
+//! Steps 2 to 4 of a job's life, as a worker takes them: claim, renew, finish.
+//!
+//! A write returns whether the claim still held. If it did not, nothing was written.
+
+use std::time::Duration;
+
+use zeroize::Zeroizing;
+
+use crate::events::Event;
+use crate::seal::Binding;
+use crate::store::Abilities;
+use crate::{Claim, Claimed, Job, JobId, Jobs, Lane, Result, Subscription};
+
+/// How many times a job may crash, or lose its worker, before it fails.
+pub const MAX_ATTEMPTS: u32 = 3;
+
+impl Jobs {
+    /// Waits up to `wait` for tickets, takes about `most`, and says how many that was.
+    pub async fn take_tickets(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {
+        self.queue.take(lanes, most, wait).await
+    }
+
+    /// Claims up to `most` queued jobs that are of these kinds and whose witnesses can be opened.
+    pub async fn claim(
+        &self,
+        kinds: &[String],
+        device: &str,
+        most: usize,
+        lease: Duration,
+    ) -> Result<Vec<Claimed>> {
+        let abilities = Abilities { kinds, device, seal_key_ids: &self.keys.ids() };
+        let claimed = self.store.claim(&abilities, most, lease).await?;
+        claimed.iter().for_each(|claimed| self.metrics.claimed(&claimed.job));
+        Ok(claimed)
+    }
+
+    /// The witness of a claimed job.
+    pub fn open(&self, claimed: &Claimed) -> Result<Zeroizing<Vec<u8>>> {
+        let binding = Binding { id: claimed.job.id, statement: &claimed.job.statement };
+        self.keys.open(&claimed.seal_key_id, &binding, &claimed.witness)
+    }
+
+    /// Hears when a job seems to have been cancelled.
+    pub fn subscribe(&self, id: JobId) -> Subscription {
+        self.events.subscribe(id)
+    }
+
+    /// Extends leases, and returns the claims that still hold.
+    pub async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
+        self.store.renew(claims, lease).await
+    }
+
+    /// Tells a job's watchers how far it has come.
+    pub fn report_progress(&self, id: JobId, (done, total): (u64, u64)) {
+        self.queue.publish(id, Event::Progress { done, total });
+    }
+
+    /// Stores the proof, ends the job and erases its witness, all or nothing.
+    pub async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<bool> {
+        Ok(self.announce_any(self.store.succeed(claim, proof).await?))
+    }
+
+    /// Ends a job that cannot succeed.
+    pub async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<bool> {
+        Ok(self.announce_any(self.store.fail(claim, code, message).await?))
+    }
+
+    /// Queues a job again after a fault of the worker's, or fails it on its last attempt.
+    pub async fn crash(&self, claimed: &Claimed, code: &str, message: &str) -> Result<bool> {
+        if claimed.job.attempts >= MAX_ATTEMPTS {
+            return self.fail(claimed.claim, code, message).await;
+        }
+        let job = self.store.requeue(claimed.claim, 0).await?;
+        job.iter()
+            .for_each(|job| self.metrics.retried.with_label_values(&[&job.lane.system]).inc());
+        Ok(self.announce_any(job))
+    }
+
+    /// Queues a job again as if it had not been claimed.
+    pub async fn hand_back(&self, claim: Claim) -> Result<bool> {
+        Ok(self.announce_any(self.store.requeue(claim, 1).await?))
+    }
+
+    fn announce_any(&self, job: Option<Job>) -> bool {
+        job.inspect(|job| self.announce(job)).is_some()
+    }
+}

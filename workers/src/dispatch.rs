@@ -1,0 +1,133 @@
+//! When to claim, and how many.
+//!
+//! A ticket buys one claim. Once in each poll period a worker also claims without one, and goes on
+//! for as long as that fills its free slots.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use proofmill_core::Control;
+use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Result};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::{DEVICE, Worker};
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// The longest that one read of the queue lasts.
+const LONGEST_READ: Duration = Duration::from_secs(5);
+const MOST_TICKETS_A_READ: usize = 256;
+
+/// The claims that a worker has a reason to try.
+struct Credit {
+    lanes: Vec<Lane>,
+    tickets: usize,
+    next_poll: Option<Instant>,
+    /// Claims without tickets leave tickets behind. While reads bring only those, they grow.
+    stale_run: usize,
+}
+
+impl Credit {
+    fn polling(&self) -> bool {
+        self.next_poll.is_some_and(|due| due <= Instant::now())
+    }
+
+    /// Waits for a free slot and a reason, and says how many jobs to claim.
+    async fn wait(&mut self, worker: &Worker) -> usize {
+        worker.slots.wait_for_one().await;
+        while self.tickets == 0 && !self.polling() {
+            let wait = self.next_poll.map_or(LONGEST_READ, |due| due - Instant::now());
+            let most = worker.slots.free().max(self.stale_run.min(MOST_TICKETS_A_READ));
+            self.tickets =
+                worker.jobs.take_tickets(&self.lanes, most, wait.min(LONGEST_READ)).await;
+            if self.tickets < most {
+                self.stale_run = 0;
+            }
+        }
+        worker.slots.free().min(if self.polling() { usize::MAX } else { self.tickets })
+    }
+
+    fn spend(&mut self, asked: usize, found: usize, poll: Option<Duration>) {
+        self.stale_run = if found == 0 { self.stale_run + self.tickets } else { 0 };
+        if found == asked {
+            self.tickets = self.tickets.saturating_sub(found);
+        } else {
+            self.tickets = 0;
+            self.next_poll = poll.map(|period| Instant::now() + period);
+        }
+    }
+}
+
+fn is_last_attempt(claimed: &Claimed) -> bool {
+    claimed.job.attempts >= MAX_ATTEMPTS
+}
+
+impl Worker {
+    /// Claims and starts jobs until `stop`. A claim under way is never dropped.
+    pub(crate) async fn dispatch(self: &Arc<Self>, stop: &CancellationToken) {
+        let kinds: Vec<_> = self.config.systems.iter().flat_map(|system| system.kinds()).collect();
+        let next_poll = self.config.poll.map(|_| Instant::now());
+        let mut credit = Credit { lanes: self.config.lanes(), tickets: 0, next_poll, stale_run: 0 };
+        let mut failing = false;
+        while let Some(asked) = stop.run_until_cancelled(credit.wait(self)).await {
+            let outcome = self.claim_and_start(&kinds, asked, stop).await;
+            match &outcome {
+                Ok(found) => credit.spend(asked, *found, self.config.poll),
+                Err(error) => {
+                    if !failing {
+                        tracing::warn!(%error, "cannot claim jobs; trying again every second");
+                    }
+                    stop.run_until_cancelled(sleep(RETRY_AFTER)).await;
+                }
+            }
+            failing = outcome.is_err();
+        }
+    }
+
+    /// A job on its last attempt may be what killed two workers. It runs with nothing beside it,
+    /// and is not held while others run: they might be what kills this one.
+    async fn claim_and_start(
+        self: &Arc<Self>,
+        kinds: &[String],
+        most: usize,
+        stop: &CancellationToken,
+    ) -> Result<usize> {
+        let mut claimed = self.jobs.claim(kinds, DEVICE, most, self.config.lease).await?;
+        let found = claimed.len();
+        if claimed.iter().any(is_last_attempt) && (found > 1 || !self.attempts.is_empty()) {
+            let suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
+            self.start(claimed);
+            for suspect in suspects {
+                self.jobs.hand_back(suspect.claim).await?;
+            }
+            if stop.run_until_cancelled(self.idle()).await.is_none() {
+                return Ok(found);
+            }
+            claimed = self.jobs.claim(kinds, DEVICE, 1, self.config.lease).await?;
+        }
+        let alone = claimed.iter().any(is_last_attempt);
+        self.start(claimed);
+        if alone {
+            self.idle().await;
+        }
+        Ok(found)
+    }
+
+    /// Waits until no job is being proved or stored.
+    pub(crate) async fn idle(&self) {
+        self.attempts.close();
+        self.attempts.wait().await;
+        self.attempts.reopen();
+    }
+
+    /// Each job gets a slot, and those large enough to gain by it share out the rest.
+    fn start(self: &Arc<Self>, claimed: Vec<Claimed>) {
+        let spare = self.slots.free() - claimed.len();
+        let threads = 1 + spare / claimed.len().max(1);
+        for claimed in claimed {
+            let slots = self.slots.take(Control::threads_for(claimed.job.max_proof_bytes, threads));
+            let lease = self.leases.hold(claimed.claim);
+            self.attempts.spawn(self.clone().attempt(claimed, slots, lease));
+        }
+    }
+}

@@ -1,0 +1,57 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use proofmill_jobs::{Claim, Jobs};
+use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio_util::sync::CancellationToken;
+
+/// The claims that a worker holds, each with the signal that it no longer does.
+#[derive(Clone, Default)]
+pub(crate) struct Leases(Arc<Mutex<HashMap<Claim, CancellationToken>>>);
+
+/// Keeps one claim renewed until it is dropped.
+pub(crate) struct Lease {
+    pub(crate) lost: CancellationToken,
+    claim: Claim,
+    leases: Leases,
+}
+
+impl Leases {
+    pub(crate) fn hold(&self, claim: Claim) -> Lease {
+        let lost = CancellationToken::new();
+        self.0.lock().insert(claim, lost.clone());
+        Lease { lost, claim, leases: self.clone() }
+    }
+
+    /// Renews them all in one statement, often enough that two renewals in a row may fail.
+    pub(crate) async fn keep(&self, jobs: &Jobs, lease: Duration) {
+        let mut ticks = interval(lease / 4);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let mut held = self.0.lock().clone();
+            if held.is_empty() {
+                continue;
+            }
+            let claims: Vec<_> = held.keys().copied().collect();
+            match timeout(lease, jobs.renew(&claims, lease)).await {
+                Ok(Ok(kept)) => {
+                    for claim in kept {
+                        held.remove(&claim);
+                    }
+                    held.values().for_each(CancellationToken::cancel);
+                }
+                Ok(Err(error)) => tracing::warn!(%error, "cannot renew leases"),
+                Err(_) => tracing::warn!("cannot renew leases: the database does not answer"),
+            }
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.leases.0.lock().remove(&self.claim);
+    }
+}
