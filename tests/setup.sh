@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Finds, or installs, the programs and images that the tests use.
+
+# Installs Debian packages, if that can be done without asking for a password.
+install_packages() {
+  local as_root=(env)
+  [ "$(id -u)" = 0 ] || as_root=(sudo -n env)
+  command -v apt-get >/dev/null && "${as_root[@]}" true 2>/dev/null || return 1
+  echo "Installing $*."
+  "${as_root[@]}" apt-get update -qq >/dev/null || true
+  "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# need PROGRAM PACKAGE
+need() {
+  command -v "$1" >/dev/null || install_packages "$2"
+}
+
+find_programs() {
+  local folders=(/usr/lib/postgresql/*/bin)
+  command -v initdb >/dev/null || [ -x "${folders[0]}/initdb" ] || install_packages postgresql || return 1
+  need redis-server redis-server
+}
+
+have_image() {
+  docker image inspect "$1" >/dev/null 2>&1
+}
+
+# One image with both servers, from Debian's packages, for a machine that can pull none.
+build_image() {
+  [ "$(id -u)" = 0 ] && need debootstrap debootstrap || return 1
+  echo "Building the image $1 from Debian's packages."
+  local root status=0
+  root=$(mktemp -d)
+  chmod 755 "$root"
+  debootstrap --variant=minbase --include=postgresql-15,redis-server bookworm "$root" >/dev/null &&
+    tar -C "$root" --exclude=./var/cache/apt --exclude=./usr/share/doc -c . |
+    docker import - "$1" >/dev/null || status=1
+  rm -rf --one-file-system "$root"
+  return "$status"
+}
+
+find_images() {
+  local built=proofmill-test-servers:bookworm postgres=postgres:15 redis=redis:7 image
+  for image in $postgres $redis; do
+    if ! have_image "$image" && { have_image $built || ! timeout 120 docker pull -q "$image" >/dev/null 2>&1; }; then
+      have_image $built || build_image $built || return 1
+      postgres=$built redis=$built
+      break
+    fi
+  done
+  export PROOFMILL_TEST_POSTGRES_IMAGE=$postgres PROOFMILL_TEST_REDIS_IMAGE=$redis
+}

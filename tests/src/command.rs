@@ -1,0 +1,118 @@
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::within;
+
+/// An empty working folder, and the environment of the commands run in it.
+pub struct Folder {
+    folder: TempDir,
+    /// No other `PROOFMILL_` variable reaches a command.
+    pub environment: Vec<(&'static str, String)>,
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    /// Its exit code.
+    pub code: i32,
+    /// Its standard output.
+    pub out: String,
+    /// Its standard error.
+    pub err: String,
+}
+
+fn binary() -> PathBuf {
+    let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("proofmill");
+    assert!(path.is_file(), "{} is not built: test with --workspace", path.display());
+    path
+}
+
+impl Default for Folder {
+    fn default() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() }
+    }
+}
+
+impl Folder {
+    /// A path in the folder.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Writes a file in the folder.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    /// Reads a file in the folder.
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(binary());
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PROOFMILL_")) {
+            command.env_remove(name);
+        }
+        command.args(shlex::split(line).unwrap()).envs(self.environment.clone());
+        command.current_dir(&self.folder).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+    }
+
+    /// Runs `proofmill` with these arguments, split as a shell would.
+    pub async fn run(&self, line: &str) -> Ran {
+        self.pipe(b"", line).await
+    }
+
+    /// The same, with this on standard input.
+    pub async fn pipe(&self, input: &[u8], line: &str) -> Ran {
+        let mut child =
+            self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input).await.unwrap();
+        let output = within(line, child.wait_with_output()).await.unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into());
+        Ran {
+            code: output.status.code().unwrap_or_else(|| panic!("{line} was killed: {err}")),
+            out,
+            err,
+        }
+    }
+
+    /// Runs a command that must succeed with `--json`, and returns the one object that it prints.
+    pub async fn json(&self, line: &str) -> Value {
+        let mut objects = self.run(&format!("{line} --json")).await.ok().objects();
+        assert_eq!(objects.len(), 1, "{objects:?}");
+        objects.remove(0)
+    }
+}
+
+impl Ran {
+    /// Asserts success, with nothing on standard error.
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert!(self.code == 0 && self.err.is_empty(), "{self:#?}");
+        self
+    }
+
+    /// Asserts this exit code, and one line in all, which holds `cause`.
+    #[track_caller]
+    pub fn fails(self, code: i32, cause: &str) -> Self {
+        let text = [&self.out[..], &self.err].concat();
+        assert!(
+            self.code == code && text.lines().count() == 1 && text.contains(cause),
+            "{self:#?}"
+        );
+        self
+    }
+
+    /// Each line of standard output, as JSON.
+    pub fn objects(&self) -> Vec<Value> {
+        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}

@@ -1,0 +1,37 @@
+//! The end-to-end suite, in one program so that it links once.
+#![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
+
+/// Makes two tests of each function of a [`Deployment`](proofmill_tests::Deployment): one on SQLite
+/// with the in-process queue, and one on PostgreSQL with Redis.
+macro_rules! on_both_pairs {
+    ($($test:ident),* $(,)?) => {
+        mod embedded {
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    super::$test(&proofmill_tests::Deployment::embedded().await).await;
+                }
+            )*
+        }
+        mod servers {
+            $(
+                #[tokio::test]
+                #[ignore = "needs PostgreSQL and Redis: run tests/run"]
+                async fn $test() {
+                    super::$test(&proofmill_tests::Deployment::servers().await).await;
+                }
+            )*
+        }
+    };
+}
+
+mod command_line;
+mod discovery;
+mod faults;
+mod metrics;
+mod proof_service;
+mod protocol;
+mod public_data;
+mod requests;
+mod startup;
+mod verify_service;

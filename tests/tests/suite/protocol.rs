@@ -1,0 +1,281 @@
+//! The job protocol, step by step, on each store and queue.
+
+use std::time::Duration;
+
+use prometheus::Registry;
+use proofmill_jobs::{
+    Claimed, Error, Job, Jobs, Keyring, Lane, MAX_ATTEMPTS, Migrate, NewJob, Priority, Queue,
+    Quota, State, Store, Submission, Upkeep,
+};
+use proofmill_tests::{Deployment, HANG, SEAL_KEY, eventually, within};
+
+on_both_pairs![
+    a_proof_of_any_size_comes_back_whole,
+    claims_follow_priority_and_then_age,
+    each_job_goes_to_one_of_many_claimers,
+    a_worker_claims_only_what_it_knows_and_can_open,
+    a_stale_claim_writes_nothing,
+    a_job_gets_three_attempts_and_handing_back_costs_none,
+    a_renewed_lease_is_not_swept,
+    an_idempotency_key_finds_its_job_and_refuses_another_request,
+    tenants_do_not_see_each_others_jobs,
+    the_sweeper_times_out_the_queue_and_deletes_past_retention,
+    a_ticket_goes_to_one_taker_and_an_end_to_every_follower,
+];
+
+const TENANT: &str = "tenant";
+const ROOMY: Quota = Quota { queued_jobs: u64::MAX, stored_bytes: u64::MAX };
+const LENIENT: Upkeep = Upkeep { queue_timeout: HANG, retention: None, poll: None };
+/// Longer than a tick of either database's clock.
+const TICK: Duration = Duration::from_millis(5);
+
+async fn open_with(deployment: &Deployment, keys: &str) -> Jobs {
+    let (store, queue) = match &deployment.servers {
+        Some((postgres, redis)) => (
+            Store::postgres(&postgres.url, Migrate::Apply, HANG).await,
+            Queue::redis(&redis.url).await.unwrap(),
+        ),
+        None => {
+            (Store::sqlite(&deployment.folder.path("data"), Migrate::Apply).await, Queue::memory())
+        }
+    };
+    Jobs::new(store.unwrap(), queue, Keyring::parse(keys).unwrap(), &[], &Registry::new())
+}
+
+async fn open(deployment: &Deployment) -> Jobs {
+    open_with(deployment, SEAL_KEY).await
+}
+
+fn request() -> Submission {
+    Submission {
+        lane: Lane::cpu("system"),
+        kind: "kind".into(),
+        priority: Priority::Normal,
+        statement: b"statement".into(),
+        options: b"options".into(),
+        security_bits: 128,
+        trusted_setup: false,
+        max_proof_bytes: 1000,
+        idempotency_key: None,
+    }
+}
+
+fn keyed(jobs: &Jobs, key: &str, witness: &[u8]) -> NewJob {
+    jobs.seal(Submission { idempotency_key: Some(key.into()), ..request() }, witness).unwrap()
+}
+
+async fn submit(jobs: &Jobs, request: Submission) -> Job {
+    jobs.submit(TENANT, &ROOMY, &[jobs.seal(request, b"witness").unwrap()]).await.unwrap().remove(0)
+}
+
+async fn claim(jobs: &Jobs, lease: Duration) -> Option<Claimed> {
+    jobs.claim(&["kind".into()], "cpu", 1, lease).await.unwrap().pop()
+}
+
+async fn sweep(jobs: &Jobs, upkeep: Upkeep) {
+    tokio::time::sleep(TICK).await;
+    jobs.sweep(&upkeep).await.unwrap();
+}
+
+async fn stored_bytes(jobs: &Jobs) -> f64 {
+    let families = jobs.census(&[]).await.unwrap().gather();
+    let family = families.iter().find(|family| family.name() == "proofmill_stored_bytes").unwrap();
+    family.get_metric()[0].get_gauge().get_value()
+}
+
+async fn a_proof_of_any_size_comes_back_whole(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    for size in [1, 8099, 8100, 8101, 1 << 20, (1 << 20) + 1, 4 << 20, (8 << 20) + 1] {
+        let id = submit(&jobs, request()).await.id;
+        let claimed = claim(&jobs, HANG).await.unwrap();
+        assert_eq!(
+            (&jobs.open(&claimed).unwrap()[..], &claimed.options[..]),
+            (&b"witness"[..], &b"options"[..])
+        );
+        let proof: Vec<u8> = (0..size).map(|i| (i % 251) as u8).collect();
+        assert!(jobs.succeed(claimed.claim, &proof).await.unwrap());
+
+        let job = jobs.get(TENANT, id).await.unwrap();
+        assert_eq!((job.state, job.proof_bytes, job.attempts), (State::Succeeded, size, 1));
+        assert!(jobs.read_proof(&job).await.unwrap() == proof, "{size} bytes");
+        assert_eq!(stored_bytes(&jobs).await, size as f64);
+        jobs.delete(TENANT, id).await.unwrap();
+        assert!(matches!(jobs.read_proof(&job).await, Err(Error::NotFound(_))));
+    }
+    assert_eq!(stored_bytes(&jobs).await, 0.0);
+}
+
+async fn claims_follow_priority_and_then_age(deployment: &Deployment) {
+    use Priority::*;
+    let (jobs, mut ids) = (open(deployment).await, Vec::new());
+    for priority in [Low, Normal, High, Normal, High, Low] {
+        ids.push(submit(&jobs, Submission { priority, ..request() }).await.id);
+    }
+    for index in [2, 4, 1, 3, 0, 5] {
+        assert_eq!(claim(&jobs, HANG).await.unwrap().job.id, ids[index]);
+    }
+    assert!(claim(&jobs, HANG).await.is_none());
+}
+
+async fn each_job_goes_to_one_of_many_claimers(deployment: &Deployment) {
+    let replicas = [open(deployment).await, open(deployment).await];
+    let new: Vec<_> = (0..200).map(|_| replicas[0].seal(request(), b"").unwrap()).collect();
+    let submitted = replicas[0].submit(TENANT, &ROOMY, &new).await.unwrap();
+    let drain = async |jobs: &Jobs| {
+        let mut ids = Vec::new();
+        while let Some(claimed) = claim(jobs, HANG).await {
+            ids.push(claimed.job.id);
+        }
+        ids
+    };
+    let mut claimed =
+        futures_util::future::join_all(replicas.iter().cycle().take(8).map(drain)).await.concat();
+    claimed.sort();
+    assert_eq!(claimed, submitted.iter().map(|job| job.id).collect::<Vec<_>>());
+}
+
+async fn a_worker_claims_only_what_it_knows_and_can_open(deployment: &Deployment) {
+    let (jobs, new_key) = (open(deployment).await, "f".repeat(64));
+    submit(&jobs, Submission { kind: "newer kind".into(), ..request() }).await;
+    submit(
+        &jobs,
+        Submission { lane: Lane { device: "gpu".into(), ..request().lane }, ..request() },
+    )
+    .await;
+    let id = submit(&jobs, request()).await.id;
+    assert!(claim(&open_with(deployment, &new_key).await, HANG).await.is_none());
+
+    let rotated = open_with(deployment, &format!("{new_key},{SEAL_KEY}")).await;
+    let claimed = claim(&rotated, HANG).await.unwrap();
+    assert_eq!((claimed.job.id, &rotated.open(&claimed).unwrap()[..]), (id, &b"witness"[..]));
+    assert!(claim(&rotated, HANG).await.is_none());
+}
+
+async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    let id = submit(&jobs, request()).await.id;
+    let writes_nothing = async |stale: &Claimed| {
+        let before = jobs.get(TENANT, id).await.unwrap();
+        assert!(!jobs.succeed(stale.claim, b"small").await.unwrap());
+        assert!(!jobs.succeed(stale.claim, &vec![0; 5 << 20]).await.unwrap());
+        assert!(!jobs.fail(stale.claim, "CODE", "message").await.unwrap());
+        assert!(!jobs.hand_back(stale.claim).await.unwrap());
+        assert!(jobs.renew(&[stale.claim], HANG).await.unwrap().is_empty());
+        assert_eq!(jobs.get(TENANT, id).await.unwrap(), before);
+        assert!(jobs.read_piece(&before, 0).await.is_err());
+    };
+    let first = claim(&jobs, Duration::ZERO).await.unwrap();
+    sweep(&jobs, LENIENT).await;
+    writes_nothing(&first).await;
+    let second = claim(&jobs, HANG).await.unwrap();
+    writes_nothing(&first).await;
+    assert_eq!(jobs.cancel(TENANT, id).await.unwrap().state, State::Cancelled);
+    writes_nothing(&second).await;
+}
+
+async fn a_job_gets_three_attempts_and_handing_back_costs_none(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    for (is_lost, code) in [(true, "WORKER_LOST"), (false, "INTERNAL")] {
+        let id = submit(&jobs, request()).await.id;
+        for attempt in 1..=MAX_ATTEMPTS {
+            assert!(jobs.hand_back(claim(&jobs, HANG).await.unwrap().claim).await.unwrap());
+            let claimed = claim(&jobs, Duration::ZERO).await.unwrap();
+            assert_eq!(claimed.job.attempts, attempt);
+            if is_lost {
+                sweep(&jobs, LENIENT).await;
+            } else {
+                assert!(jobs.crash(&claimed, code, "it broke").await.unwrap());
+            }
+        }
+        let job = jobs.get(TENANT, id).await.unwrap();
+        assert_eq!(
+            (job.state, job.error_code.as_deref(), job.attempts),
+            (State::Failed, Some(code), 3)
+        );
+    }
+}
+
+async fn a_renewed_lease_is_not_swept(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    submit(&jobs, request()).await;
+    submit(&jobs, request()).await;
+    let kept = claim(&jobs, Duration::ZERO).await.unwrap().claim;
+    let lost = claim(&jobs, Duration::ZERO).await.unwrap().claim;
+    assert_eq!(jobs.renew(&[kept], HANG).await.unwrap(), [kept]);
+    sweep(&jobs, LENIENT).await;
+    assert_eq!(jobs.renew(&[kept, lost], HANG).await.unwrap(), [kept]);
+}
+
+async fn an_idempotency_key_finds_its_job_and_refuses_another_request(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    let once = async |jobs: &Jobs, quota, key, witness| {
+        jobs.submit(TENANT, quota, &[keyed(jobs, key, witness)]).await.map(|found| found[0].id)
+    };
+    let racing =
+        futures_util::future::join_all((0..8).map(|_| once(&jobs, &ROOMY, "a", b"1"))).await;
+    let id = *racing[0].as_ref().unwrap();
+    assert!(racing.into_iter().all(|found| found.unwrap() == id));
+    assert!(matches!(once(&jobs, &ROOMY, "a", b"2").await, Err(Error::KeyReused)));
+    let full = Quota { queued_jobs: 0, ..ROOMY };
+    assert_eq!(once(&jobs, &full, "a", b"1").await.unwrap(), id);
+    let rotated = open_with(deployment, &format!("{},{SEAL_KEY}", "f".repeat(64))).await;
+    assert_eq!(once(&rotated, &ROOMY, "a", b"1").await.unwrap(), id);
+    assert!(matches!(once(&rotated, &ROOMY, "a", b"2").await, Err(Error::KeyReused)));
+
+    let clashing = [keyed(&jobs, "c", b"1"), keyed(&jobs, "b", b"1"), keyed(&jobs, "b", b"2")];
+    assert!(matches!(jobs.submit(TENANT, &ROOMY, &clashing).await, Err(Error::KeyReused)));
+    let batch = [keyed(&jobs, "b", b"1"), keyed(&jobs, "a", b"1"), keyed(&jobs, "b", b"1")];
+    let found = jobs.submit(TENANT, &ROOMY, &batch).await.unwrap();
+    assert_eq!([found[1].id, found[2].id], [id, found[0].id]);
+    assert_eq!(jobs.list(TENANT, None, None, 10).await.unwrap().len(), 2);
+}
+
+async fn tenants_do_not_see_each_others_jobs(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    let id = jobs.submit(TENANT, &ROOMY, &[keyed(&jobs, "key", b"1")]).await.unwrap()[0].id;
+    assert!(matches!(jobs.get("other", id).await, Err(Error::NotFound(_))));
+    assert!(matches!(jobs.cancel("other", id).await, Err(Error::NotFound(_))));
+    jobs.cancel(TENANT, id).await.unwrap();
+    assert!(matches!(jobs.delete("other", id).await, Err(Error::NotFound(_))));
+    assert!(jobs.list("other", None, None, 10).await.unwrap().is_empty());
+    assert_ne!(jobs.submit("other", &ROOMY, &[keyed(&jobs, "key", b"2")]).await.unwrap()[0].id, id);
+}
+
+async fn the_sweeper_times_out_the_queue_and_deletes_past_retention(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    for _ in 0..3 {
+        submit(&jobs, request()).await;
+    }
+    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"proof").await.unwrap();
+    claim(&jobs, HANG).await.unwrap();
+    let list = async || jobs.list(TENANT, None, None, 10).await.unwrap();
+    let states = async || list().await.iter().map(|job| job.state).collect::<Vec<_>>();
+
+    sweep(&jobs, Upkeep { retention: Some(HANG), ..LENIENT }).await;
+    assert_eq!(states().await, [State::Queued, State::Running, State::Succeeded]);
+    sweep(&jobs, Upkeep { queue_timeout: Duration::ZERO, ..LENIENT }).await;
+    assert_eq!(states().await, [State::Failed, State::Running, State::Succeeded]);
+    assert_eq!(list().await[0].error_code.as_deref(), Some("QUEUE_TIMEOUT"));
+    sweep(&jobs, Upkeep { retention: Some(Duration::ZERO), ..LENIENT }).await;
+    assert_eq!((states().await, stored_bytes(&jobs).await), (vec![State::Running], 0.0));
+}
+
+async fn a_ticket_goes_to_one_taker_and_an_end_to_every_follower(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    let id = submit(&jobs, request()).await.id;
+    let take = async |system| jobs.take_tickets(&[Lane::cpu(system)], 5, TICK).await;
+    assert_eq!(take("another system").await, 0);
+    assert_eq!(
+        eventually("a ticket", async || Some(take("system").await).filter(|&n| n > 0)).await,
+        1
+    );
+    assert_eq!(take("system").await, 0);
+
+    let followers =
+        [jobs.follow(TENANT, id).await.unwrap(), jobs.follow(TENANT, id).await.unwrap()];
+    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"proof").await.unwrap();
+    for mut follower in followers {
+        within("the end", follower.ended(&jobs)).await.unwrap();
+        assert_eq!(follower.job.state, State::Succeeded);
+    }
+}

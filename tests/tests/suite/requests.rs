@@ -1,0 +1,61 @@
+//! Requests and checks that several modules use.
+
+use proofmill_client::proto::job_spec::Effort;
+use proofmill_client::proto::verify_request::Source;
+use proofmill_client::proto::{ExpectedStatement, Job, JobSpec, JobState, VerifyRequest};
+use proofmill_client::{Client, Code, Error};
+use proofmill_tests::{eventually, within};
+use sha2::{Digest, Sha256};
+
+pub(crate) fn digest(message: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(message))
+}
+
+pub(crate) fn spec(message: impl AsRef<[u8]>) -> JobSpec {
+    JobSpec { circuit: "sha256".into(), witness: message.as_ref().into(), ..JobSpec::default() }
+}
+
+/// A job with a proof of a few kilobytes, which is worth no bits.
+pub(crate) fn tiny(message: impl AsRef<[u8]>) -> JobSpec {
+    JobSpec { effort: Some(Effort::Repetitions(1)), ..spec(message) }
+}
+
+/// A job that takes a second or so. One repetition gives the least proof for the time.
+pub(crate) fn slow() -> JobSpec {
+    tiny(vec![7; 1 << 20])
+}
+
+/// "Does this prove knowledge of `message`?"
+pub(crate) fn of(message: impl AsRef<[u8]>, source: Source) -> VerifyRequest {
+    let statement = ExpectedStatement {
+        circuit: "sha256".into(),
+        public_values: vec![digest(message)],
+        ..Default::default()
+    };
+    VerifyRequest { source: Some(source), statement: Some(statement), ..Default::default() }
+}
+
+/// Waits for a job, and asserts that it has a proof of `spec`'s message.
+pub(crate) async fn proved(client: &Client, id: &str, spec: &JobSpec) -> Job {
+    let job = within("a job", client.wait(id, |_| ())).await.unwrap();
+    assert_eq!(job.state(), JobState::Succeeded, "{job:?}");
+    let min_security_bits = spec.effort.map(|_| 0);
+    let request =
+        VerifyRequest { min_security_bits, ..of(&spec.witness, Source::JobId(id.into())) };
+    let answer = client.verify(request).await.unwrap();
+    assert!(answer.valid, "{answer:?}");
+    job
+}
+
+pub(crate) async fn until_running(client: &Client, id: &str) {
+    let is_running =
+        async || (client.job(id).await.unwrap().state() == JobState::Running).then_some(());
+    eventually("a job to start", is_running).await;
+}
+
+#[track_caller]
+pub(crate) fn refused<T>(outcome: Result<T, Error>, status: Code, code: &str) -> Error {
+    let error = outcome.err().expect("a refusal");
+    assert_eq!((error.status, error.code.as_deref()), (status, Some(code)), "{error:?}");
+    error
+}
