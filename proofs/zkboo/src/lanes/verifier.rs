@@ -138,9 +138,9 @@ impl<S: Simd> Role<S, 2> for Verifier<'_, S> {
         gather(self.simd, &mut given, &self.shares, offset);
         let mut wires = [[self.simd.splat(0); 2]; 16];
         for at in 0..16 {
-            for side in 0..2 {
+            for (side, is_party_two) in self.is_party_two.into_iter().enumerate() {
                 let drawn = window.tape[side][at] & self.simd.splat(mask[at]);
-                window.view[side][at] = drawn ^ (self.is_party_two[side] & (drawn ^ given[at]));
+                window.view[side][at] = drawn ^ (is_party_two & (drawn ^ given[at]));
                 wires[at][side] = window.view[side][at];
             }
         }
