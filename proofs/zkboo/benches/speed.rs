@@ -1,6 +1,6 @@
 //! The engine's speed, size and memory against their targets, and the paper's Table 1.
 //!
-//! Run `cargo bench -p proofmill-zkboo`. Whatever is compared is timed in alternating rounds, so
+//! Run `cargo bench --bench speed`, or name one part after it. Whatever is compared is timed in alternating rounds, so
 //! that a busy machine slows both sides alike.
 
 mod support;
@@ -20,16 +20,28 @@ const FLOOR_BYTES: usize = 3 * 219 * 3072;
 /// Set, to a message length, in the child process that measures one proof's memory.
 const MEASURE_MEMORY: &str = "PROOFMILL_BENCH_MEMORY";
 
+/// The same as the `proofmill` binary's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     if let Ok(length) = std::env::var(MEASURE_MEMORY) {
         let case = Case::new(SHA256, length.parse().expect("a length"), 219);
         black_box(case.prove(&Engine::new(Backend::best(), &one())));
         return print!("{}", peak_resident_bytes().unwrap_or(f64::NAN));
     }
-    against_the_hash_floor();
-    on_two_threads();
-    by_message_length();
-    table_1();
+    let parts: [(&str, fn()); 4] = [
+        ("floor", against_the_hash_floor),
+        ("threads", on_two_threads),
+        ("length", by_message_length),
+        ("table", table_1),
+    ];
+    let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    for (name, part) in parts {
+        if only.as_ref().is_none_or(|only| only == name) {
+            part();
+        }
+    }
 }
 
 fn one() -> Control {

@@ -14,6 +14,11 @@ use std::process::ExitCode;
 
 use crate::failure::{Exit, Failure};
 
+/// Proofs are large and short-lived. The system's allocator returns their pages between jobs, and
+/// faulting them in again costs more than proving does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let outcome = args::parse().and_then(|cli| {
         let runtime = tokio::runtime::Runtime::new()

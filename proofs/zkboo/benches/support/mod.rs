@@ -41,25 +41,30 @@ pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The median milliseconds of each task, over 21 rounds. In each, a task warms up and then runs
-/// for at least 10 ms.
+/// The milliseconds of each task, over 41 rounds. In each, a task warms up and then runs for at
+/// least 5 ms. The first task's time is its median; the others' follow from the median of their
+/// ratio to it within a round, which a machine's busy spells disturb least.
 pub(crate) fn medians<const N: usize>(tasks: [&dyn Fn(); N]) -> [f64; N] {
-    let mut samples = [const { Vec::new() }; N];
-    for _ in 0..21 {
-        for (task, samples) in tasks.iter().zip(&mut samples) {
+    let turn = |task: &dyn Fn()| {
+        task();
+        let (started, mut times) = (Instant::now(), Vec::new());
+        while started.elapsed() < Duration::from_millis(5) {
+            let start = Instant::now();
             task();
-            let turn = Instant::now();
-            while turn.elapsed() < Duration::from_millis(10) {
-                let start = Instant::now();
-                task();
-                samples.push(start.elapsed());
-            }
+            times.push(start.elapsed().as_secs_f64() * 1e3);
         }
-    }
-    samples.map(|mut samples| {
-        samples.sort();
-        samples[samples.len() / 2].as_secs_f64() * 1e3
+        median(times)
+    };
+    let rounds: Vec<[f64; N]> = (0..41).map(|_| tasks.map(turn)).collect();
+    let first = median(rounds.iter().map(|round| round[0]).collect());
+    std::array::from_fn(|i| {
+        first * median(rounds.iter().map(|round| round[i] / round[0]).collect())
     })
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 /// The most memory that this process has had resident, where the system says.

@@ -4,9 +4,10 @@
 //! given one short view at a time, could not fill its vectors.
 
 use std::array;
+use std::hint::black_box;
 
 use super::scratch::Secret;
-use super::simd::{Block, Simd, Vector};
+use super::simd::{Block, SHUFFLES, Shuffles, Simd, Vector};
 
 const IV: [u32; 8] = [
     0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
@@ -138,14 +139,16 @@ fn compress_together<S: Simd, const N: usize>(
                     (v[n][i], v[n][8 + i]) = (cv[n][i], simd.splat(rest[i]));
                 }
             }
+            // If it can see the shuffles, the compiler moves them through XORs and doubles them.
+            let shuffles = black_box(&SHUFFLES);
             // Spelled out, since the compiler does not unroll loops this long.
-            round(&mut v, m, &SCHEDULE[0]);
-            round(&mut v, m, &SCHEDULE[1]);
-            round(&mut v, m, &SCHEDULE[2]);
-            round(&mut v, m, &SCHEDULE[3]);
-            round(&mut v, m, &SCHEDULE[4]);
-            round(&mut v, m, &SCHEDULE[5]);
-            round(&mut v, m, &SCHEDULE[6]);
+            round(&mut v, m, &SCHEDULE[0], shuffles);
+            round(&mut v, m, &SCHEDULE[1], shuffles);
+            round(&mut v, m, &SCHEDULE[2], shuffles);
+            round(&mut v, m, &SCHEDULE[3], shuffles);
+            round(&mut v, m, &SCHEDULE[4], shuffles);
+            round(&mut v, m, &SCHEDULE[5], shuffles);
+            round(&mut v, m, &SCHEDULE[6], shuffles);
             for n in 0..N {
                 for i in 0..8 {
                     cv[n][i] = v[n][i] ^ v[n][i + 8];
@@ -158,50 +161,73 @@ fn compress_together<S: Simd, const N: usize>(
 /// One message's four mixes wait on one another, and leave half of a wide processor idle. Taking
 /// the messages in turn fills it.
 #[inline(always)]
-fn round<V: Vector, const N: usize>(v: &mut [[V; 16]; N], m: &[Block<V>; N], s: &[usize; 16]) {
+fn round<V: Vector, const N: usize>(
+    v: &mut [[V; 16]; N],
+    m: &[Block<V>; N],
+    s: &[usize; 16],
+    shuffles: &Shuffles,
+) {
     const { assert!(N <= 3) };
     let columns = [[0, 4, 8, 12], [1, 5, 9, 13], [2, 6, 10, 14], [3, 7, 11, 15]];
     let diagonals = [[0, 5, 10, 15], [1, 6, 11, 12], [2, 7, 8, 13], [3, 4, 9, 14]];
-    mix_four(&mut v[0], &columns, &m[0], &s[..8]);
+    mix_four(&mut v[0], &columns, &m[0], &s[..8], shuffles);
     if N > 1 {
-        mix_four(&mut v[1], &columns, &m[1], &s[..8]);
+        mix_four(&mut v[1], &columns, &m[1], &s[..8], shuffles);
     }
     if N > 2 {
-        mix_four(&mut v[2], &columns, &m[2], &s[..8]);
+        mix_four(&mut v[2], &columns, &m[2], &s[..8], shuffles);
     }
-    mix_four(&mut v[0], &diagonals, &m[0], &s[8..]);
+    mix_four(&mut v[0], &diagonals, &m[0], &s[8..], shuffles);
     if N > 1 {
-        mix_four(&mut v[1], &diagonals, &m[1], &s[8..]);
+        mix_four(&mut v[1], &diagonals, &m[1], &s[8..], shuffles);
     }
     if N > 2 {
-        mix_four(&mut v[2], &diagonals, &m[2], &s[8..]);
+        mix_four(&mut v[2], &diagonals, &m[2], &s[8..], shuffles);
     }
 }
 
 #[inline(always)]
-fn mix_four<V: Vector>(v: &mut [V; 16], at: &[[usize; 4]; 4], m: &Block<V>, s: &[usize]) {
-    half_mix(v, at[0], m[s[0]], 16, 12);
-    half_mix(v, at[1], m[s[2]], 16, 12);
-    half_mix(v, at[2], m[s[4]], 16, 12);
-    half_mix(v, at[3], m[s[6]], 16, 12);
-    half_mix(v, at[0], m[s[1]], 8, 7);
-    half_mix(v, at[1], m[s[3]], 8, 7);
-    half_mix(v, at[2], m[s[5]], 8, 7);
-    half_mix(v, at[3], m[s[7]], 8, 7);
+fn mix_four<V: Vector>(
+    v: &mut [V; 16],
+    at: &[[usize; 4]; 4],
+    m: &Block<V>,
+    s: &[usize],
+    shuffles: &Shuffles,
+) {
+    half_mix(v, at, [m[s[0]], m[s[2]], m[s[4]], m[s[6]]], (2, shuffles), 12);
+    half_mix(v, at, [m[s[1]], m[s[3]], m[s[5]], m[s[7]]], (1, shuffles), 7);
 }
 
+/// Each step is taken for all four mixes before the next, so that neighbours do not wait.
 #[inline(always)]
 fn half_mix<V: Vector>(
     v: &mut [V; 16],
-    [a, b, c, d]: [usize; 4],
-    word: V,
-    first: u32,
-    second: u32,
+    at: &[[usize; 4]; 4],
+    words: [V; 4],
+    (bytes, shuffles): (usize, &Shuffles),
+    bits: u32,
 ) {
-    v[a] = v[a].wrapping_add(word).wrapping_add(v[b]);
-    v[d] = (v[d] ^ v[a]).rotate_right(first);
-    v[c] = v[c].wrapping_add(v[d]);
-    v[b] = (v[b] ^ v[c]).rotate_right(second);
+    for (&[a, ..], word) in at.iter().zip(words) {
+        v[a] = v[a].wrapping_add(word);
+    }
+    for &[a, b, ..] in at {
+        v[a] = v[a].wrapping_add(v[b]);
+    }
+    for &[a, .., d] in at {
+        v[d] = v[d] ^ v[a];
+    }
+    for &[.., d] in at {
+        v[d] = v[d].rotate_bytes(bytes, shuffles);
+    }
+    for &[.., c, d] in at {
+        v[c] = v[c].wrapping_add(v[d]);
+    }
+    for &[_, b, c, _] in at {
+        v[b] = v[b] ^ v[c];
+    }
+    for &[_, b, ..] in at {
+        v[b] = v[b].rotate_right(bits);
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use super::library_tapes::LibraryTapes;
 use super::vaes::{INVERSE_SHIFT_ROWS, Vaes, VaesTapes};
-use super::{Simd, Vector, bit_operators};
+use super::{Shuffles, Simd, Vector, bit_operators};
 
 #[derive(Clone, Copy)]
 pub(super) struct Avx2(());
@@ -79,6 +79,11 @@ impl Vector for U32x8 {
     #[inline(always)]
     fn rotate_right(self, by: u32) -> Self {
         self.shift_right(by) | self.shift_left(32 - by)
+    }
+
+    #[inline(always)]
+    fn rotate_bytes(self, bytes: usize, shuffles: &Shuffles) -> Self {
+        vector!(_mm256_shuffle_epi8(self.0, Avx2(()).load(&shuffles.0[bytes - 1]).0))
     }
 
     #[inline(always)]

@@ -22,6 +22,22 @@ pub(super) const MAX_LANES: usize = 16;
 /// Sixteen words for each lane: one BLAKE3 block, or four AES blocks.
 pub(super) type Block<V> = [V; 16];
 
+/// The byte shuffles that rotate each word right by one byte, and by two.
+#[repr(align(32))]
+pub(super) struct Shuffles(
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))] [[u8; 32]; 2],
+);
+
+pub(super) const SHUFFLES: Shuffles = {
+    let (mut shuffles, mut at) = ([[0; 32]; 2], 0);
+    while at < 32 {
+        shuffles[0][at] = ((at & 12) | (at + 1) & 3) as u8;
+        shuffles[1][at] = ((at & 12) | (at + 2) & 3) as u8;
+        at += 1;
+    }
+    Shuffles(shuffles)
+};
+
 /// 32-bit words, one in each lane.
 pub(super) trait Vector:
     Copy + BitXor<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self>
@@ -34,6 +50,11 @@ pub(super) trait Vector:
     fn shift_left(self, by: u32) -> Self;
     fn shift_right(self, by: u32) -> Self;
     fn rotate_right(self, by: u32) -> Self;
+    /// Rotates right by one or two whole bytes.
+    #[inline(always)]
+    fn rotate_bytes(self, bytes: usize, _: &Shuffles) -> Self {
+        self.rotate_right(8 * bytes as u32)
+    }
     /// Writes the lanes, little-endian, to the first `4 * LANES` bytes.
     fn store(self, bytes: &mut [u8]);
     /// Transposes `LANES` vectors as a square of words.
