@@ -21,7 +21,7 @@ CREATE TABLE jobs (
     idempotency_key text,
     fingerprint     bytea,
     -- Only rises. A worker's every write names it.
-    claim           integer NOT NULL DEFAULT 0,
+    claim           bigint NOT NULL DEFAULT 0,
     -- Claims, less those handed back.
     attempts        integer NOT NULL DEFAULT 0,
     error_code      text,

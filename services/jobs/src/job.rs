@@ -151,7 +151,7 @@ pub struct Claim {
     /// The job.
     pub id: JobId,
     #[sqlx(rename = "claim")]
-    pub(crate) number: i32,
+    pub(crate) number: i64,
 }
 
 /// A job with what its worker needs.

@@ -60,13 +60,18 @@ pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = $1";
 pub(super) const READ_PROOF: &str =
     "SELECT data FROM proof_chunks WHERE job_id = $1 AND start >= $2 AND start < $3 ORDER BY start";
 
+/// A claim does not wait for the disk, where it would queue behind proofs while a slot stands idle.
+/// One that a crash of the database undoes leaves its job queued. Its number is taken from the
+/// clock, so that even then no later claim has the same.
 pub(super) const CLAIM: &str = concat!(
-    "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1,
+    "UPDATE jobs SET state = 'running', attempts = attempts + 1,
+         claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
          started_at = now(), lease_until = now() + make_interval(secs => $5)
      WHERE id = ANY(ARRAY(
          SELECT id FROM jobs
          WHERE state = 'queued' AND kind = ANY($1) AND device = $2 AND seal_key_id = ANY($3)
          ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED))
+         AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
      RETURNING claim, options, witness, seal_key_id,",
     job!()
 );
@@ -74,7 +79,7 @@ pub(super) const CLAIM: &str = concat!(
 /// A row that is locked is being finished. Waiting for it would let the other leases run out.
 pub(super) const RENEW: &str = "
     WITH held AS (
-        SELECT id, claim FROM jobs JOIN unnest($1::uuid[], $2::integer[]) mine (id, claim)
+        SELECT id, claim FROM jobs JOIN unnest($1::uuid[], $2::bigint[]) mine (id, claim)
         USING (id, claim) WHERE state = 'running'
     ), renewed AS (
         UPDATE jobs SET lease_until = now() + make_interval(secs => $3)
