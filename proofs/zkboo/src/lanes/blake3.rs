@@ -140,7 +140,9 @@ fn compress_together<S: Simd, const N: usize>(
                 }
             }
             // If it can see the shuffles, the compiler moves them through XORs and doubles them.
-            let shuffles = black_box(&SHUFFLES);
+            // A copy on the stack also aligns the frame, so that no spill straddles a cache line.
+            let shuffles = SHUFFLES;
+            let shuffles = black_box(&shuffles);
             // Spelled out, since the compiler does not unroll loops this long.
             round(&mut v, m, &SCHEDULE[0], shuffles);
             round(&mut v, m, &SCHEDULE[1], shuffles);

@@ -174,6 +174,8 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
     fn count_gate(&mut self) {
         self.gates_run += 1;
         if self.gates_run.is_multiple_of(16) {
+            // Otherwise every gate saves its result to the stack, in case of this call.
+            std::hint::cold_path();
             self.parties.simd.vectorize(
                 #[inline(always)]
                 || {

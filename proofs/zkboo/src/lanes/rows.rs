@@ -4,6 +4,8 @@
 //! A row may end anywhere and there may be fewer rows than lanes. What is missing reads as zero and
 //! is not written, so neither padding nor a spare lane can reach a proof.
 
+use std::hint::cold_path;
+
 use super::simd::{MAX_LANES, Simd, Vector};
 
 /// Reads `words` from each row, from byte `offset` on. Their count is a multiple of the lanes.
@@ -24,6 +26,7 @@ pub(super) fn gather<S: Simd>(
             } else if row.is_empty() {
                 simd.splat(0)
             } else {
+                cold_path();
                 let mut padded = [0; 4 * MAX_LANES];
                 padded[..row.len()].copy_from_slice(row);
                 simd.load(&padded)
@@ -49,16 +52,26 @@ pub(super) fn scatter<S: Simd>(
             *vector = words.get(at).copied().unwrap_or(*vector);
         }
         S::V::transpose(square);
-        for (row, vector) in rows.iter_mut().zip(square) {
-            let row = row.as_mut().get_mut(offset + index * width..).unwrap_or_default();
-            let count = row.len().min(4 * words.len());
-            if count == width {
-                vector.store(row);
+        let at = offset + index * width;
+        for (lane, vector) in square.iter().enumerate() {
+            let row = rows.get_mut(lane).map_or(&mut [][..], AsMut::as_mut);
+            if words.len() == S::V::LANES
+                && let Some(bytes) = row.get_mut(at..at + width)
+            {
+                vector.store(bytes);
             } else {
+                cold_path();
                 let mut padded = [0; 4 * MAX_LANES];
                 vector.store(&mut padded);
-                row[..count].copy_from_slice(&padded[..count]);
+                store_part(row, at, &padded[..4 * words.len()]);
             }
         }
     }
+}
+
+#[inline(never)]
+fn store_part(row: &mut [u8], at: usize, bytes: &[u8]) {
+    let rest = row.get_mut(at..).unwrap_or_default();
+    let count = rest.len().min(bytes.len());
+    rest[..count].copy_from_slice(&bytes[..count]);
 }

@@ -50,6 +50,8 @@ impl<S: Vaes> Tapes<S> for VaesTapes<S> {
     fn fill(&mut self, block: &mut Block<S::V>) {
         // Eight states hide the latency of a round, and fit AVX2's sixteen registers.
         let (simd, keys) = (self.simd, &self.keys[..11]);
+        // Given the count, the compiler unrolls the rounds and lets some states fall behind.
+        let middle_rounds = std::hint::black_box(&keys[1..10]);
         for pair in block.as_chunks_mut::<4>().0.as_chunks_mut::<2>().0 {
             let mut states = [keys[0]; 2];
             for state in &mut states {
@@ -58,7 +60,7 @@ impl<S: Vaes> Tapes<S> for VaesTapes<S> {
                 }
                 self.counter += 1;
             }
-            for key in &keys[1..10] {
+            for key in middle_rounds {
                 for state in &mut states {
                     for i in 0..4 {
                         state[i] = simd.round(state[i], key[i]);
