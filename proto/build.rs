@@ -6,7 +6,11 @@ use std::{env, fs};
 
 use prost::Message;
 
-const FILES: [&str; 2] = ["proofmill/v1/proof_service.proto", "proofmill/v1/verify_service.proto"];
+const FILES: [&str; 3] = [
+    "proofmill/v1/circuit_service.proto",
+    "proofmill/v1/proof_service.proto",
+    "proofmill/v1/verify_service.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proofmill");
@@ -28,6 +32,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .bytes(".proofmill.v1.ProveResponse.proof")
         .bytes(".proofmill.v1.DownloadProofResponse.data")
         .bytes(".proofmill.v1.VerifyRequest.proof")
+        .bytes(".proofmill.v1.RegisterCircuitRequest.data")
+        .bytes(".proofmill.v1.DownloadCircuitResponse.data")
         .skip_debug([".proofmill.v1.JobSpec"])
         .compile_fds(files)?;
     Ok(())

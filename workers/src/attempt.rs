@@ -50,6 +50,7 @@ impl Worker {
                 tokio::select! {
                     proved = self.prove_on_a_thread(&claimed, &control, slots) => proved,
                     () = subscription.ended() => Err(Setback::Interrupted),
+                    () = lease.lost.cancelled() => Err(Setback::Interrupted),
                 }
             };
             let (proof, slots) = timeout(limit, proving).await.map_err(|_| {
@@ -68,7 +69,6 @@ impl Worker {
             biased;
             outcome = work => outcome,
             () = self.abandon.cancelled() => Err(Setback::Interrupted),
-            () = lease.lost.cancelled() => Err(Setback::Interrupted),
         };
         control.cancel();
         if let Err(setback) = outcome
@@ -103,7 +103,10 @@ impl Worker {
         let witness =
             self.jobs.open(claimed).map_err(|why| Error::new(Code::Internal, why.to_string()))?;
         let statement = Statement::decode(&job.statement)?;
-        let circuit = Circuit::built_in(&statement.circuit)?;
+        let circuit = match claimed.circuit_key {
+            Some(key) => self.catalog.load(key.as_u128(), || self.jobs.circuit_file(key))?,
+            None => Circuit::built_in(&statement.circuit)?,
+        };
         let proof = self.catalog.prove(
             &circuit,
             &statement,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use proofmill_jobs::{Claim, Jobs};
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
 /// The claims that a worker holds, each with the signal that it no longer does.
@@ -36,15 +36,14 @@ impl Leases {
                 continue;
             }
             let claims: Vec<_> = held.keys().copied().collect();
-            match timeout(lease, jobs.renew(&claims, lease)).await {
-                Ok(Ok(kept)) => {
+            match jobs.renew(&claims, lease).await {
+                Ok(kept) => {
                     for claim in kept {
                         held.remove(&claim);
                     }
                     held.values().for_each(CancellationToken::cancel);
                 }
-                Ok(Err(error)) => tracing::warn!(%error, "cannot renew leases"),
-                Err(_) => tracing::warn!("cannot renew leases: the database does not answer"),
+                Err(error) => tracing::warn!(%error, "cannot renew leases"),
             }
         }
     }

@@ -9,7 +9,7 @@ mod proving;
 mod systems;
 mod verifying;
 
-pub use circuits::Circuit;
+pub use circuits::{Circuit, Remarks};
 pub use proving::{Plan, Request};
 pub use systems::{SYSTEMS, System};
 pub use verifying::{Claim, Expected, Verdict};

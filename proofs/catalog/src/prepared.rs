@@ -1,10 +1,11 @@
+use std::io::BufRead;
 use std::sync::Arc;
 
 use proofmill_circuit::Relation;
-use proofmill_core::{Params, ProofSystem, Result, VerifierHash};
+use proofmill_core::{Code, Error, Params, ProofSystem, Result, VerifierHash};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync};
 
-use crate::{Circuit, System};
+use crate::{Catalog, Circuit, System};
 
 /// One circuit with its parameters, ready for one system.
 pub(crate) struct Prepared {
@@ -12,18 +13,46 @@ pub(crate) struct Prepared {
     pub(crate) system: Box<dyn ProofSystem>,
 }
 
-type Key = (VerifierHash, &'static str, Params);
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    File(u128),
+    Prepared(VerifierHash, &'static str, Params),
+}
 
-/// Prepares each circuit once, however many ask at a time, and keeps what fits in its budget.
-pub(crate) struct Cache(sync::Cache<Key, Arc<Prepared>, Bytes>);
+#[derive(Clone)]
+enum Entry {
+    File(Circuit),
+    Prepared(Arc<Prepared>),
+}
+
+/// Reads and prepares each circuit once, however many ask at a time, and keeps what fits in its
+/// budget.
+pub(crate) struct Cache(sync::Cache<Key, Entry, Bytes>);
 
 #[derive(Clone)]
 struct Bytes;
 
-impl Weighter<Key, Arc<Prepared>> for Bytes {
-    fn weight(&self, _: &Key, prepared: &Arc<Prepared>) -> u64 {
-        const KEY_AND_HANDLES: u64 = 1024;
-        prepared.system.memory_bytes() as u64 + KEY_AND_HANDLES
+impl Weighter<Key, Entry> for Bytes {
+    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+        const KEY_AND_HANDLES: usize = 1024;
+        let bytes = match entry {
+            Entry::File(circuit) => circuit.memory_bytes(),
+            Entry::Prepared(prepared) => prepared.system.memory_bytes(),
+        };
+        (bytes + KEY_AND_HANDLES) as u64
+    }
+}
+
+impl Catalog {
+    /// The circuit in a stored file, which is opened only if nothing is kept under its `key`.
+    /// It was checked when it was stored, so any fault in it is the service's.
+    pub fn load<B: BufRead>(&self, key: u128, open: impl FnOnce() -> B) -> Result<Circuit> {
+        let damaged = |why| Error::new(Code::Internal, format!("cannot load the circuit: {why}"));
+        let read = || Circuit::read(open()).map(Entry::File).map_err(damaged);
+        match self.cache.0.get_or_insert_with(&Key::File(key), read)? {
+            Entry::File(circuit) => Ok(circuit),
+            Entry::Prepared(_) => unreachable!("a key holds its own kind of entry"),
+        }
     }
 }
 
@@ -44,11 +73,18 @@ impl Cache {
         system: &'static System,
         params: &Params,
     ) -> Result<Arc<Prepared>> {
-        let key = (circuit.definition.verifier_hash(), system.name, params.clone());
-        self.0.get_or_insert_with(&key, || {
-            let relation = circuit.definition.compile(params)?;
-            Ok(Arc::new(Prepared { system: (system.prepare)(relation.clone()), relation }))
-        })
+        let key = Key::Prepared(circuit.verifier_hash(), system.name, params.clone());
+        let prepare = || {
+            let relation = circuit.definition().compile(params)?;
+            Ok(Entry::Prepared(Arc::new(Prepared {
+                system: (system.prepare)(relation.clone()),
+                relation,
+            })))
+        };
+        match self.0.get_or_insert_with(&key, prepare)? {
+            Entry::Prepared(prepared) => Ok(prepared),
+            Entry::File(_) => unreachable!("a key holds its own kind of entry"),
+        }
     }
 }
 
@@ -67,6 +103,22 @@ mod tests {
         let cache = Cache::new(1 << 20);
         assert!(Arc::ptr_eq(&prepare(&cache, 5), &prepare(&cache, 5)));
         assert!(!Arc::ptr_eq(&prepare(&cache, 5), &prepare(&cache, 6)));
+    }
+
+    #[test]
+    fn a_file_is_read_once_if_it_fits_and_each_time_if_not() {
+        for (cache_bytes, expected) in [(1 << 20, 1), (100, 3)] {
+            let (catalog, mut reads) =
+                (Catalog::new(crate::Limits { cache_bytes, ..Default::default() }), 0);
+            for _ in 0..3 {
+                let open = || {
+                    reads += 1;
+                    &b"1 3\n1 2\n1 1\n2 1 0 1 2 AND"[..]
+                };
+                catalog.load(7, open).unwrap();
+            }
+            assert_eq!(reads, expected);
+        }
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub struct Plan {
     pub statement: Statement,
     /// The system's own settings.
     pub options: Vec<u8>,
-    /// The secret, as [`Catalog::prove`] takes it.
+    /// The circuit's secret input. Its length shows nothing that the statement does not.
     pub witness: Witness,
     /// What a worker must know to prove this. A worker leaves other kinds alone.
     pub kind: String,
@@ -50,14 +50,14 @@ impl Catalog {
                 format!("a context of {found} bytes passes the limit of {MAX_CONTEXT_BYTES}");
             return Err(Error::new(Code::LimitExceeded, message).in_field("context"));
         }
-        let definition = &circuit.definition;
+        let definition = circuit.definition();
         let system = circuit.system(system.as_deref())?;
         let params = definition.params(&params, Some(&witness))?;
         let prepared = self.cache.prepare(&circuit, system, &params)?;
         let estimate = prepared.system.check(effort)?;
         self.limits.check_repetitions(&estimate.level)?;
 
-        let given = prepared.relation.evaluate(&witness)?;
+        let (witness, given) = prepared.relation.evaluate(&witness)?;
         if !public.is_empty() && definition.public(&params, &public)? != given {
             let message = "the witness does not give the public values";
             return Err(Error::new(Code::FalseWitness, message).in_field("witness"));
@@ -71,6 +71,8 @@ impl Catalog {
             context,
         };
 
+        Statement::decode(&statement.encode())
+            .map_err(|why| Error::new(Code::LimitExceeded, why.message).in_field("params"))?;
         let header_bytes = ProofFile::header_of(&statement).len() as u64;
         let max_proof_bytes = estimate.body_bytes.saturating_add(header_bytes);
         if max_proof_bytes > self.limits.proof_bytes {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use proofmill_circuit::Relation;
 use proofmill_core::text::quoted;
-use proofmill_core::{Code, Error, ProofSystem, Result};
+use proofmill_core::{Code, Error, Level, ProofFile, ProofSystem, Result};
 use proofmill_zkboo::{MAX_SECURITY_BITS, Zkboo};
 
 /// A way to prove.
@@ -13,12 +13,14 @@ pub struct System {
     /// The level that a verifier asks for unless it says otherwise.
     pub default_security_bits: u32,
     pub(crate) prepare: fn(Arc<dyn Relation>) -> Box<dyn ProofSystem>,
+    pub(crate) claimed_level: fn(&ProofFile) -> Result<Level>,
 }
 
 pub(crate) const ZKBOO: System = System {
     name: "zkboo",
     default_security_bits: MAX_SECURITY_BITS,
     prepare: |relation| Box::new(Zkboo::prepare(relation)),
+    claimed_level: Zkboo::claimed_level,
 };
 
 /// Every system in this build.

@@ -49,9 +49,13 @@ pub struct Verdict {
 }
 
 impl Catalog {
-    /// Reads a proof of `circuit` and checks its form, but not its truth.
-    pub fn inspect(&self, circuit: &Circuit, proof: &ProofFile) -> Result<Level> {
-        self.prepare_claimed(circuit, &proof.statement)?.system.level(proof)
+    /// The level that a proof has if it is true. Its form is checked if its circuit is built in.
+    pub fn inspect(&self, proof: &ProofFile) -> Result<Level> {
+        let Statement { circuit, system, .. } = &proof.statement;
+        if Circuit::is_from_a_file(circuit) {
+            return (System::named(system)?.claimed_level)(proof);
+        }
+        self.prepare_claimed(&Circuit::built_in(circuit)?, &proof.statement)?.system.level(proof)
     }
 
     /// Verifies a proof file. An error means that the question was bad, or could not be answered.
@@ -113,7 +117,7 @@ impl Catalog {
         circuit: &Circuit,
         statement: &Statement,
     ) -> Result<Arc<Prepared>> {
-        let definition = &circuit.definition;
+        let definition = circuit.definition();
         if statement.circuit != definition.name() {
             let (found, wanted) = (quoted(&statement.circuit), definition.name());
             return Err(mismatch(format!("the proof is of the circuit {found}, not {wanted}")));
@@ -155,10 +159,10 @@ impl<'a> Wanted<'a> {
         if expected.public.is_empty() {
             return Err(missing("public", "public values"));
         }
-        let params = circuit.definition.params(&expected.params, None)?;
+        let params = circuit.definition().params(&expected.params, None)?;
         Ok(Self {
             system: Some(circuit.system(expected.system.as_deref())?.name),
-            public: Some(circuit.definition.public(&params, &expected.public)?),
+            public: Some(circuit.definition().public(&params, &expected.public)?),
             params,
             context: Some(expected.context.as_deref().unwrap_or_default()),
         })
@@ -166,9 +170,9 @@ impl<'a> Wanted<'a> {
 
     fn loose(expected: &'a Expected, circuit: &Circuit, claimed: &Statement) -> Result<Self> {
         let Expected { system, public, context, .. } = expected;
-        let mut params = circuit.definition.params(&expected.params, None)?;
+        let mut params = circuit.definition().params(&expected.params, None)?;
         params.retain(|key, _| expected.params.contains_key(key));
-        let spelled = || circuit.definition.public(&claimed.params, public);
+        let spelled = || circuit.definition().public(&claimed.params, public);
         Ok(Self {
             system: system.as_deref().map(System::named).transpose()?.map(|system| system.name),
             params,

@@ -1,10 +1,21 @@
-//! What is proved: circuit descriptions, their builder, and the built-in circuits.
+//! What is proved: circuit descriptions, their builders, and the built-in circuits.
 //!
-//! Internal to proofmill: these items may change in any release.
+//! To make a circuit of your own, start at [`ring::Builder`], and write it with [`bristol::write`].
+//! Those two modules are promised. The hidden ones are internal to proofmill, and may change in any
+//! release.
 #![forbid(unsafe_code)]
 
+pub mod bristol;
+#[doc(hidden)]
 pub mod builtin;
 mod definition;
+mod json;
+mod ports;
+pub mod ring;
+mod wiped;
+#[doc(hidden)]
 pub mod word;
 
-pub use definition::{Definition, Relation};
+#[doc(hidden)]
+pub use definition::{Claim, Definition, Gates, Relation};
+pub use proofmill_core::{Error, Result};

@@ -42,7 +42,8 @@ pub trait ProofSystem: Send + Sync {
     /// Checks that a proof can be made with this effort, and says what it will be.
     fn check(&self, effort: Effort) -> Result<Estimate>;
 
-    /// Makes the proof file for `statement`, with the options that `check` gave.
+    /// Makes the proof file for `statement`, with the options that `check` gave. The witness is the
+    /// circuit's secret input.
     fn prove(
         &self,
         statement: &Statement,

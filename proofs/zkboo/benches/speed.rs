@@ -6,29 +6,53 @@
 mod support;
 
 use std::hint::black_box;
-use std::process::Command;
 
 use blake3::platform::Platform;
-use proofmill_circuit::builtin::{SHA1, SHA256};
+use proofmill_circuit::builtin::{Hash, SHA1, SHA256};
+use proofmill_circuit::word::Circuit;
 use proofmill_core::Control;
-use proofmill_zkboo::{Backend, Engine, Phase, Phases};
-use support::{Case, cores, medians, peak_resident_bytes};
+use proofmill_zkboo::{Backend, Engine, Function, Instance, Phase, Phases};
+use support::{MEASURE_MEMORY, medians, peak_of_a_new_process, print_peak};
 
 /// The three parties' views in a proof of one block, at 128 bits.
 const FLOOR_BYTES: usize = 3 * 219 * 3072;
 
-/// Set, to a message length, in the child process that measures one proof's memory.
-const MEASURE_MEMORY: &str = "PROOFMILL_BENCH_MEMORY";
+struct Case {
+    message: Vec<u8>,
+    circuit: Circuit,
+    digest: Vec<u8>,
+    repetitions: u32,
+}
 
-/// The same as the `proofmill` binary's.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+impl Case {
+    fn new(hash: Hash, length: usize, repetitions: u32) -> Self {
+        let (message, circuit) = (vec![b'x'; length], hash.circuit(length));
+        let digest = circuit.trace(&message, &Control::default()).expect("not cancelled").output;
+        Self { message, circuit, digest, repetitions }
+    }
+
+    fn instance(&self) -> Instance<'_> {
+        Instance { function: Function::words(&self.circuit), output: &self.digest, header: b"" }
+    }
+
+    fn prove(&self, engine: &Engine) -> Vec<u8> {
+        support::prove(engine, &self.instance(), &self.message, self.repetitions)
+    }
+
+    fn verify(&self, engine: &Engine, proof: &[u8]) {
+        engine.verify(&self.instance(), proof).expect("a valid proof");
+    }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
 
 fn main() {
     if let Ok(length) = std::env::var(MEASURE_MEMORY) {
         let case = Case::new(SHA256, length.parse().expect("a length"), 219);
         black_box(case.prove(&Engine::new(Backend::best(), &one())));
-        return print!("{}", peak_resident_bytes().unwrap_or(f64::NAN));
+        return print_peak();
     }
     let parts: [(&str, fn()); 4] = [
         ("floor", against_the_hash_floor),
@@ -148,12 +172,6 @@ fn by_message_length() {
             );
         }
     }
-}
-
-fn peak_of_a_new_process(length: usize) -> f64 {
-    let program = std::env::current_exe().expect("this program's path");
-    let child = Command::new(program).env(MEASURE_MEMORY, length.to_string()).output();
-    String::from_utf8_lossy(&child.expect("a child process").stdout).parse().expect("a number")
 }
 
 fn table_1() {

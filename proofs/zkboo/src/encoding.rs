@@ -8,9 +8,9 @@
 //!
 //! The input shares come last so that every other offset is known before the challenge is.
 
-use proofmill_circuit::word::Circuit;
 use proofmill_core::{Code, Error, Reader, Result};
 
+use crate::function::{Decomposition, Shape};
 use crate::party::Party;
 use crate::transcript::{Commitment, Identity, Salt, Seed, bit_pairs};
 
@@ -21,19 +21,19 @@ pub(crate) const OPENING_HEAD_BYTES: usize = size_of::<Commitment>() + 2 * size_
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub(crate) repetitions: u32,
+    pub(crate) input_bits: usize,
+    gate_bits: usize,
     pub(crate) input_bytes: usize,
     pub(crate) gate_bytes: usize,
     pub(crate) output_bytes: usize,
 }
 
 impl Layout {
-    pub(crate) fn new(circuit: &Circuit, repetitions: u32) -> Self {
-        Self {
-            repetitions,
-            input_bytes: circuit.input_bytes(),
-            gate_bytes: 4 * circuit.nonlinear_gates(),
-            output_bytes: circuit.output_bytes(),
-        }
+    pub(crate) fn new(circuit: &dyn Decomposition, repetitions: u32) -> Self {
+        let Shape { input_bits, gate_bits, output_bits } = circuit.shape();
+        let [input_bytes, gate_bytes, output_bytes] =
+            [input_bits, gate_bits, output_bits].map(|bits| bits.div_ceil(8));
+        Self { repetitions, input_bits, gate_bits, input_bytes, gate_bytes, output_bytes }
     }
 
     pub(crate) fn preamble_bytes(&self) -> usize {
@@ -85,13 +85,18 @@ pub(crate) struct Body<'a> {
     pub(crate) responses: Vec<Response<'a>>,
 }
 
+/// The first field of a body.
+pub(crate) fn read_repetitions(reader: &mut Reader) -> Result<u32> {
+    match reader.u32("the repetition count")? {
+        0 => Err(Error::malformed("the proof has no repetitions")),
+        repetitions => Ok(repetitions),
+    }
+}
+
 impl<'a> Body<'a> {
-    pub(crate) fn parse(bytes: &'a [u8], circuit: &Circuit) -> Result<Self> {
+    pub(crate) fn parse(bytes: &'a [u8], circuit: &dyn Decomposition) -> Result<Self> {
         let mut reader = Reader::new(bytes);
-        let repetitions = reader.u32("the repetition count")?;
-        if repetitions == 0 {
-            return Err(Error::malformed("the proof has no repetitions"));
-        }
+        let repetitions = read_repetitions(&mut reader)?;
         let layout = Layout::new(circuit, repetitions);
         let salt = reader.array("the salt")?;
         let challenge = reader.bytes(repetitions.div_ceil(4).into(), "the challenge")?;
@@ -112,6 +117,16 @@ impl<'a> Body<'a> {
                 input_share: reader.bytes(share_bytes as u64, "an input share")?,
             });
         }
+        let has_spare_bits = |bytes: &[u8], bits: usize| {
+            !bits.is_multiple_of(8) && bytes.last().is_some_and(|last| last >> (bits % 8) != 0)
+        };
+        for Response { gates, input_share, .. } in &responses {
+            if has_spare_bits(gates, layout.gate_bits)
+                || has_spare_bits(input_share, layout.input_bits)
+            {
+                return Err(Error::malformed("a view's spare bits are not zero"));
+            }
+        }
         if pairs.any(|bits| bits != 0) {
             return Err(Error::malformed("the challenge's spare bits are not zero"));
         }
@@ -119,9 +134,11 @@ impl<'a> Body<'a> {
         Ok(Self { layout, salt, responses })
     }
 
-    pub(crate) fn encode(&self) -> Vec<u8> {
+    pub(crate) fn encode_after(&self, header: &[u8]) -> Vec<u8> {
         let challenge: Vec<_> = self.responses.iter().map(|response| response.challenge).collect();
-        let mut bytes = preamble(&self.salt, &challenge);
+        let mut bytes = Vec::with_capacity(header.len() + self.layout.max_body_bytes() as usize);
+        bytes.extend(header);
+        bytes.extend(preamble(&self.salt, &challenge));
         for response in &self.responses {
             bytes.extend(opening_head(&response.hidden_commitment, response.seeds.each_ref()));
             bytes.extend(response.gates);

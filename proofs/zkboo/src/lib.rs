@@ -1,14 +1,18 @@
 //! ZKBoo (Giacomelli, Madsen and Orlandi, 2016), with the compact proofs of ZKB++.
 //!
-//! [`reference`] reads like the paper, and is the oracle for every [`Backend`]: from the same
-//! entropy they all make the same bytes. `docs/format.md` specifies those bytes.
-//!
-//! Internal to proofmill: these items may change in any release.
+//! [`interactive`] is the three-move protocol, and is promised. The hidden items are internal to
+//! proofmill, and may change in any release. Among them, `reference` reads like the paper, and from
+//! the same entropy every back end makes its bytes. `docs/format.md` specifies those.
 
 mod encoding;
+mod engine;
+mod function;
+pub mod interactive;
 mod lanes;
+mod parallel;
 mod party;
 mod phases;
+#[doc(hidden)]
 pub mod reference;
 mod security;
 mod system;
@@ -17,20 +21,25 @@ mod tape;
 mod tests;
 mod transcript;
 
-pub use lanes::{Backend, Engine};
-pub use phases::{Phase, Phases};
-use proofmill_circuit::word::Circuit;
-pub use security::{MAX_SECURITY_BITS, repetitions_for, security_bits};
-pub use system::Zkboo;
+#[doc(hidden)]
+pub use {
+    engine::Engine,
+    function::Function,
+    lanes::Backend,
+    phases::{Phase, Phases},
+    security::{MAX_SECURITY_BITS, repetitions_for, security_bits},
+    system::Zkboo,
+};
 
-/// The claim "I know an input on which `circuit` gives `output`".
+/// The claim "I know an input on which `function` gives `output`".
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Instance<'a> {
-    /// The function, which the paper calls φ.
-    pub circuit: &'a Circuit,
+    /// What the paper calls φ.
+    pub function: Function<'a>,
     /// Its claimed value, y.
     pub output: &'a [u8],
-    /// The start of the proof file, which names the circuit. The challenge binds it.
+    /// The start of the proof file, which names the function. The challenge binds it.
     pub header: &'a [u8],
 }
 

@@ -1,14 +1,17 @@
 use std::sync::Arc;
 
-use proofmill_circuit::Relation;
+use proofmill_circuit::{Claim, Relation};
 use proofmill_core::{
-    Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
-    Witness,
+    Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Reader, Result,
+    Statement, Witness,
 };
-use zeroize::Zeroizing;
 
-use crate::encoding::{Body, Layout};
-use crate::{Backend, Engine, Instance, MAX_SECURITY_BITS, repetitions_for, security_bits};
+use crate::encoding::{Body, Layout, read_repetitions};
+use crate::engine::entropy;
+use crate::function::Decomposition;
+use crate::{
+    Backend, Engine, Function, Instance, MAX_SECURITY_BITS, repetitions_for, security_bits,
+};
 
 /// ZKBoo for one circuit, on the fastest back end that this processor has.
 pub struct Zkboo {
@@ -21,6 +24,23 @@ impl Zkboo {
     pub fn prepare(relation: Arc<dyn Relation>) -> Self {
         Self { relation, backend: Backend::best() }
     }
+
+    /// The level that a proof has if it verifies, as far as can be told without its circuit.
+    pub fn claimed_level(proof: &ProofFile) -> Result<Level> {
+        read_repetitions(&mut Reader::new(proof.body)).map(level)
+    }
+
+    fn circuit(&self) -> &dyn Decomposition {
+        Function::new(self.relation.gates(), &[]).circuit
+    }
+
+    fn instance<'a>(&'a self, claim: &'a Claim, header: &'a [u8]) -> Instance<'a> {
+        Instance {
+            function: Function::new(self.relation.gates(), &claim.input),
+            output: &claim.output,
+            header,
+        }
+    }
 }
 
 fn level(repetitions: u32) -> Level {
@@ -29,7 +49,7 @@ fn level(repetitions: u32) -> Level {
 
 impl ProofSystem for Zkboo {
     fn memory_bytes(&self) -> usize {
-        self.relation.circuit().memory_bytes()
+        self.relation.gates().memory_bytes()
     }
 
     fn check(&self, effort: Effort) -> Result<Estimate> {
@@ -47,7 +67,7 @@ impl ProofSystem for Zkboo {
         Ok(Estimate {
             options: repetitions.to_le_bytes().to_vec(),
             level: level(repetitions),
-            body_bytes: Layout::new(self.relation.circuit(), repetitions).max_body_bytes(),
+            body_bytes: Layout::new(self.circuit(), repetitions).max_body_bytes(),
         })
     }
 
@@ -58,31 +78,21 @@ impl ProofSystem for Zkboo {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let internal = |message: String| Error::new(Code::Internal, message);
         let repetitions = options.try_into().map(u32::from_le_bytes);
-        let repetitions = repetitions.map_err(|_| internal("the options are damaged".into()))?;
-        let mut entropy = Zeroizing::new([0; 32]);
-        getrandom::fill(&mut *entropy).map_err(|why| internal(format!("no entropy: {why}")))?;
-
-        let instance = Instance {
-            circuit: self.relation.circuit(),
-            output: &self.relation.output(&statement.public)?,
-            header: &ProofFile::header_of(statement),
-        };
-        let input = self.relation.input(witness)?;
-        Engine::new(self.backend, control).prove(&instance, input.expose(), repetitions, &entropy)
+        let repetitions =
+            repetitions.map_err(|_| Error::new(Code::Internal, "the options are damaged"))?;
+        let (claim, header) =
+            (self.relation.claim(&statement.public)?, ProofFile::header_of(statement));
+        let engine = Engine::new(self.backend, control);
+        engine.prove(&self.instance(&claim, &header), witness.expose(), repetitions, &*entropy()?)
     }
 
     fn level(&self, proof: &ProofFile) -> Result<Level> {
-        Ok(level(Body::parse(proof.body, self.relation.circuit())?.layout.repetitions))
+        Ok(level(Body::parse(proof.body, self.circuit())?.layout.repetitions))
     }
 
     fn verify(&self, proof: &ProofFile, control: &Control) -> Result<()> {
-        let instance = Instance {
-            circuit: self.relation.circuit(),
-            output: &self.relation.output(&proof.statement.public)?,
-            header: proof.header,
-        };
-        Engine::new(self.backend, control).verify(&instance, proof.body)
+        let claim = self.relation.claim(&proof.statement.public)?;
+        Engine::new(self.backend, control).verify(&self.instance(&claim, proof.header), proof.body)
     }
 }

@@ -82,6 +82,14 @@ impl Coins {
         Self { salt, seeds }
     }
 
+    pub(crate) fn repetitions(&self) -> u32 {
+        self.seeds.len() as u32
+    }
+
+    pub(crate) fn identities(&self, repetition: usize) -> [Identity<'_>; 3] {
+        Party::ALL.map(|party| self.identity(repetition, party))
+    }
+
     pub(crate) fn identity(&self, repetition: usize, party: Party) -> Identity<'_> {
         let seed = &self.seeds[repetition][party];
         Identity { salt: &self.salt, seed, repetition: repetition as u32, party }

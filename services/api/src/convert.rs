@@ -1,6 +1,6 @@
 //! Between the API's messages and the types behind them.
 
-use proofmill_catalog::{Circuit, Request};
+use proofmill_catalog::{Circuit, Remarks, Request};
 use proofmill_core::text::quoted;
 use proofmill_core::{Effort, Statement, Witness};
 use proofmill_jobs::{Job, JobId, Priority, State};
@@ -10,10 +10,10 @@ use prost_types::Timestamp;
 use crate::Failure;
 
 /// What a job asks to have proved.
-pub fn catalog_request(spec: proto::JobSpec) -> proofmill_core::Result<Request> {
-    Ok(Request {
+pub fn catalog_request(circuit: Circuit, spec: proto::JobSpec) -> Request {
+    Request {
         witness: Witness::new(spec.witness),
-        circuit: Circuit::built_in(&spec.circuit)?,
+        circuit,
         system: given(spec.system),
         params: spec.params,
         public: spec.public_values,
@@ -23,7 +23,7 @@ pub fn catalog_request(spec: proto::JobSpec) -> proofmill_core::Result<Request> 
             Some(proto::job_spec::Effort::SecurityBits(bits)) => Effort::SecurityBits(bits),
             Some(proto::job_spec::Effort::Repetitions(count)) => Effort::Repetitions(count),
         },
-    })
+    }
 }
 
 /// A statement as the API gives it.
@@ -32,7 +32,10 @@ pub fn statement_message(
     security_bits: u32,
     trusted_setup: bool,
 ) -> proto::Statement {
+    let Remarks { benchmark_only, notes } = Remarks::on(&statement);
     proto::Statement {
+        benchmark_only,
+        notes,
         circuit: statement.circuit,
         verifier_hash: hex::encode(statement.verifier_hash),
         system: statement.system,
@@ -100,6 +103,14 @@ pub(crate) fn state_filter(number: i32) -> Result<Option<State>, Failure> {
         Ok(proto::JobState::Failed) => Ok(Some(State::Failed)),
         Ok(proto::JobState::Cancelled) => Ok(Some(State::Cancelled)),
         Err(_) => Err(Failure::invalid("state", format!("{number} is not a job state"))),
+    }
+}
+
+pub(crate) fn page_size(asked: i32) -> Result<u32, Failure> {
+    match u32::try_from(asked) {
+        Ok(0) => Ok(100),
+        Ok(size) => Ok(size.min(1000)),
+        Err(_) => Err(Failure::invalid("page_size", "page_size is negative")),
     }
 }
 

@@ -94,9 +94,11 @@ impl From<proofmill_jobs::Error> for Failure {
             NotFound(_) => (Code::NotFound, "JOB_NOT_FOUND"),
             WrongState { .. } => (Code::FailedPrecondition, "WRONG_JOB_STATE"),
             KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
+            NameTaken(_) => (Code::AlreadyExists, "CIRCUIT_NAME_TAKEN"),
+            CircuitGone => (Code::NotFound, "CIRCUIT_NOT_FOUND"),
             QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
             StorageFull(_) => (Code::ResourceExhausted, "STORAGE_FULL"),
-            Database(_) => {
+            Database(_) | Unreachable(_) => {
                 tracing::warn!(%error, "a call failed");
                 (Code::Unavailable, "DATABASE_UNAVAILABLE")
             }

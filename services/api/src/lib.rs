@@ -3,6 +3,7 @@
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod circuits;
 mod compute;
 mod convert;
 mod failure;
@@ -19,6 +20,7 @@ use futures_util::Stream;
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
 use proofmill_jobs::{Jobs, Quota};
+use proofmill_proto::circuit_service_server::{self, CircuitServiceServer};
 use proofmill_proto::proof_service_server::{self, ProofServiceServer};
 use proofmill_proto::verify_service_server::{self, VerifyServiceServer};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -28,6 +30,8 @@ use tonic_health::ServingStatus;
 
 use crate::failure::Failure;
 
+type Reply<T> = Result<tonic::Response<T>, tonic::Status>;
+
 /// Who owns every job, as callers are not told apart.
 const TENANT: &str = "default";
 
@@ -36,6 +40,8 @@ const TENANT: &str = "default";
 pub struct Limits {
     /// The size of one request message.
     pub request_bytes: usize,
+    /// The size of a circuit's file.
+    pub circuit_bytes: u64,
     /// The items in one batch.
     pub batch_items: usize,
     /// Queued jobs and stored bytes.
@@ -47,7 +53,7 @@ pub struct Limits {
 pub struct Shutdown {
     /// Take no new calls.
     pub draining: CancellationToken,
-    /// End the calls that still wait, as `UNAVAILABLE`.
+    /// End the calls that still wait for a job, as `UNAVAILABLE`.
     pub closing: CancellationToken,
 }
 
@@ -60,6 +66,7 @@ pub struct Api {
     /// Apart from each other, so that a batch of verifications does not hold up submission.
     planning: compute::Threads,
     verifying: compute::Threads,
+    registering: compute::Threads,
     verify_seconds: prometheus::HistogramVec,
     observe: observe::ObserveLayer,
 }
@@ -79,6 +86,7 @@ impl Api {
             limits,
             shutdown,
             planning: compute::Threads::one_a_core(),
+            registering: compute::Threads::one_a_core(),
             verifying: compute::Threads::one_a_core(),
             verify_seconds: verify::histogram(registry),
             observe: observe::ObserveLayer::new(registry),
@@ -96,9 +104,12 @@ impl Api {
         let api = Arc::new(self);
         let (reporter, health) = tonic_health::server::health_reporter();
         let report = async |status| {
-            for name in
-                ["", proof_service_server::SERVICE_NAME, verify_service_server::SERVICE_NAME]
-            {
+            for name in [
+                "",
+                proof_service_server::SERVICE_NAME,
+                verify_service_server::SERVICE_NAME,
+                circuit_service_server::SERVICE_NAME,
+            ] {
                 reporter.set_service_status(name, status).await;
             }
         };
@@ -117,6 +128,7 @@ impl Api {
         tonic::transport::Server::builder()
             .layer(api.observe.clone())
             .add_service(ProofServiceServer::new(service.clone()).max_decoding_message_size(most))
+            .add_service(CircuitServiceServer::new(service.clone()).max_decoding_message_size(most))
             .add_service(VerifyServiceServer::new(service).max_decoding_message_size(most))
             .add_service(health)
             .add_service(reflection().build_v1()?)

@@ -9,18 +9,14 @@ use proofmill_proto::{
     SubmitJobRequest, WatchJobRequest,
 };
 use prost::Message;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response};
 
-use crate::convert::{given, job_id, job_message, state_filter};
+use crate::convert::{given, job_id, job_message, page_size, state_filter};
 use crate::replies::{Replies, deadline};
-use crate::{Api, Failure, Service, TENANT};
+use crate::{Api, Failure, Reply, Service, TENANT};
 
-const DEFAULT_PAGE: u32 = 100;
-const LARGEST_PAGE: u32 = 1000;
 /// Room for the tag and length of a field, and for a page token.
 const FRAMING_BYTES: usize = 64;
-
-type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl ProofService for Service {
@@ -35,7 +31,7 @@ impl ProofService for Service {
         let submitted = self.jobs.submit_and_follow(TENANT, &self.limits.quota, job).await;
         let follower = submitted.map_err(Failure::from)?;
         let id = follower.job.id.to_string().parse().expect("a UUID is ASCII");
-        let mut response = Response::new(self.replies(deadline, async move |replies| {
+        let mut response = Response::new(Replies::new(deadline, async move |replies| {
             replies.send(api.proof_reply(follower, omit_proof).await?).await;
             Ok(())
         }));
@@ -66,16 +62,16 @@ impl ProofService for Service {
     }
 
     async fn watch_job(&self, request: Request<WatchJobRequest>) -> Reply<Self::WatchJobStream> {
-        let (jobs, id) = (self.jobs.clone(), job_id("id", &request.get_ref().id)?);
-        let mut follower = jobs.follow(TENANT, id).await.map_err(Failure::from)?;
-        let replies = self.replies(deadline(&request), async move |replies| {
+        let (api, id) = (self.clone(), job_id("id", &request.get_ref().id)?);
+        let mut follower = self.jobs.follow(TENANT, id).await.map_err(Failure::from)?;
+        let replies = Replies::new(deadline(&request), async move |replies| {
             loop {
                 let progress = follower.progress().map(|(done, total)| Progress { done, total });
                 replies.send(proto::Job { progress, ..job_message(&follower.job) }).await;
                 if follower.job.state.has_ended() {
                     return Ok(());
                 }
-                follower.changed(&jobs).await.map_err(Failure::from)?;
+                api.unless_closing(follower.changed(&api.jobs)).await?;
             }
         });
         Ok(replies.into())
@@ -100,7 +96,7 @@ impl ProofService for Service {
         request: Request<DownloadProofRequest>,
     ) -> Reply<Self::DownloadProofStream> {
         let (jobs, job) = (self.jobs.clone(), self.proved_job("id", &request.get_ref().id).await?);
-        let replies = self.replies(deadline(&request), async move |replies| {
+        let replies = Replies::new(deadline(&request), async move |replies| {
             let mut sent = 0;
             while sent < job.proof_bytes {
                 let data = jobs.read_piece(&job, sent).await.map_err(Failure::from)?.concat();
@@ -125,7 +121,7 @@ impl Api {
         mut follower: Follower,
         omit_proof: bool,
     ) -> Result<ProveResponse, Failure> {
-        follower.ended(&self.jobs).await?;
+        self.unless_closing(follower.ended(&self.jobs)).await?;
         let job = &follower.job;
         if let Some(failure) = Failure::of_job(job) {
             return Err(failure);
@@ -139,11 +135,7 @@ impl Api {
     }
 
     async fn page(&self, request: ListJobsRequest) -> Result<ListJobsResponse, Failure> {
-        let size = match u32::try_from(request.page_size) {
-            Ok(0) => DEFAULT_PAGE,
-            Ok(size) => size.min(LARGEST_PAGE),
-            Err(_) => return Err(Failure::invalid("page_size", "page_size is negative")),
-        };
+        let size = page_size(request.page_size)?;
         let before = given(request.page_token).map(|token| token.parse()).transpose();
         let before = before.map_err(|_| {
             Failure::invalid("page_token", "page_token is not one that ListJobs gave")

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::Stream;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Code, Request, Status};
 
@@ -27,35 +27,44 @@ impl<T> Sender<T> {
     }
 }
 
-impl Api {
-    /// Runs `produce` until it ends, the deadline passes, the caller goes or the service closes.
-    pub(crate) fn replies<T: Send + 'static, F>(
-        &self,
-        deadline: Option<Instant>,
-        produce: impl FnOnce(Sender<T>) -> F,
-    ) -> Replies<T>
+impl<T: Send + 'static> Replies<T> {
+    /// Runs `produce` until it ends, the deadline passes or the caller goes.
+    pub(crate) fn new<F>(deadline: Option<Instant>, produce: impl FnOnce(Sender<T>) -> F) -> Self
     where
         F: Future<Output = Result<(), Status>> + Send + 'static,
     {
         let (sender, receiver) = mpsc::channel(1);
-        let (producing, closing) = (produce(Sender(sender.clone())), self.shutdown.closing.clone());
+        let producing = produce(Sender(sender.clone()));
         let task = tokio::spawn(async move {
-            let stopped = |status, code, why| Err(Failure::new(status, code, why).into());
-            let outcome = tokio::select! {
-                biased;
-                outcome = producing => outcome,
-                () = closing.cancelled() => {
-                    stopped(Code::Unavailable, "SHUTTING_DOWN", "the service is stopping; accepted jobs are kept")
-                }
-                () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
-                    stopped(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", "the deadline passed; accepted jobs go on")
-                }
+            let outcome = match deadline {
+                Some(deadline) => timeout_at(deadline, producing).await.unwrap_or_else(|_| {
+                    let message = "the deadline passed; accepted jobs go on";
+                    Err(Failure::new(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", message).into())
+                }),
+                None => producing.await,
             };
             if let Err(status) = outcome {
                 sender.send(Err(status)).await.ok();
             }
         });
-        Replies { receiver, _task: AbortOnDropHandle::new(task) }
+        Self { receiver, _task: AbortOnDropHandle::new(task) }
+    }
+}
+
+impl Api {
+    /// Waits for a job, unless the service closes first: another replica can take over a wait.
+    pub(crate) async fn unless_closing(
+        &self,
+        wait: impl Future<Output = proofmill_jobs::Result<()>>,
+    ) -> Result<(), Failure> {
+        let closed = || {
+            Failure::new(
+                Code::Unavailable,
+                "SHUTTING_DOWN",
+                "the service is stopping; accepted jobs are kept",
+            )
+        };
+        Ok(self.shutdown.closing.run_until_cancelled(wait).await.ok_or_else(closed)??)
     }
 }
 

@@ -21,6 +21,7 @@ use prost::Message;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::circuits::{Found, Purpose};
 use crate::convert::given;
 use crate::replies::{Replies, deadline};
 use crate::{Failure, Service, statement_message};
@@ -48,6 +49,8 @@ pub(crate) fn histogram(registry: &Registry) -> HistogramVec {
 /// A request whose circuit and job have been looked up.
 struct Item {
     proof: Proof,
+    circuit: Option<Found>,
+    /// Without its circuit.
     expected: Expected,
 }
 
@@ -56,13 +59,20 @@ enum Proof {
     Stored(Box<Job>),
 }
 
+impl Proof {
+    fn statement(&self) -> Option<Statement> {
+        match self {
+            Self::Given(file) => ProofFile::parse(file).map(|proof| proof.statement).ok(),
+            Self::Stored(job) => Statement::decode(&job.statement).ok(),
+        }
+    }
+}
+
 impl Item {
     fn statement_bytes(&self) -> usize {
-        let statement = match &self.proof {
-            Proof::Given(file) => ProofFile::parse(file).map(|proof| proof.statement),
-            Proof::Stored(job) => Statement::decode(&job.statement),
-        };
-        statement.map_or(0, |statement| statement_message(statement, u32::MAX, true).encoded_len())
+        self.proof
+            .statement()
+            .map_or(0, |statement| statement_message(statement, u32::MAX, true).encoded_len())
     }
 }
 
@@ -113,7 +123,7 @@ impl VerifyService for Service {
         request: Request<Streaming<VerifyRequest>>,
     ) -> Result<Response<Self::StreamVerifyStream>, Status> {
         let api = self.clone();
-        let replies = self.replies(deadline(&request), async move |replies| {
+        let replies = Replies::new(deadline(&request), async move |replies| {
             // What came before a broken message is still answered.
             let mut broken = None;
             let requests = request.into_inner().scan((), |(), request| {
@@ -150,9 +160,30 @@ impl Service {
 
     async fn look_up(&self, request: VerifyRequest) -> Result<Item, Failure> {
         let statement = request.statement.unwrap_or_default();
-        let circuit = given(statement.circuit).map(|name| Circuit::built_in(&name)).transpose();
+        let proof = match request.source {
+            Some(Source::Proof(file)) => Proof::Given(file),
+            Some(Source::JobId(id)) => Proof::Stored(self.proved_job("job_id", &id).await?.into()),
+            None => return Err(Failure::invalid("proof", "give a proof or a job id")),
+        };
+        let claimed_file = || {
+            let claimed = request.any_statement.then(|| proof.statement())??;
+            Circuit::is_from_a_file(&claimed.circuit).then(|| hex::encode(claimed.verifier_hash))
+        };
+        // A statement as the API gives it back names a file by its verifier hash alone.
+        let reference = match Circuit::is_from_a_file(&statement.circuit) {
+            true => given(statement.verifier_hash.clone()).or(Some(statement.circuit)),
+            false => given(statement.circuit).or_else(claimed_file),
+        };
+        let circuit = match reference {
+            Some(reference) => Some(
+                self.find(&reference, Purpose::Verifying)
+                    .await
+                    .map_err(|f| f.within("statement"))?,
+            ),
+            None => None,
+        };
         let expected = Expected {
-            circuit: circuit.map_err(in_statement)?,
+            circuit: None,
             system: given(statement.system),
             params: statement.params,
             public: statement.public_values,
@@ -161,12 +192,7 @@ impl Service {
             any_statement: request.any_statement,
             min_security_bits: request.min_security_bits,
         };
-        let proof = match request.source {
-            Some(Source::Proof(file)) => Proof::Given(file),
-            Some(Source::JobId(id)) => Proof::Stored(self.proved_job("job_id", &id).await?.into()),
-            None => return Err(Failure::invalid("proof", "give a proof or a job id")),
-        };
-        Ok(Item { proof, expected })
+        Ok(Item { proof, circuit, expected })
     }
 
     async fn answer(&self, item: Item) -> Result<VerifyResponse, Failure> {
@@ -178,9 +204,9 @@ impl Service {
         let guard = CancelOnDrop(Arc::new(Control::with_threads(threads)));
         let (api, control) = (self.clone(), guard.0.clone());
         let verify = move || {
-            let started = Instant::now();
-            let verdict =
-                api.catalog.verify(&file, &item.expected, &control).map_err(in_statement)?;
+            let circuit = item.circuit.map(|found| api.load(&found)).transpose()?;
+            let (started, expected) = (Instant::now(), Expected { circuit, ..item.expected });
+            let verdict = api.catalog.verify(&file, &expected, &control).map_err(in_statement)?;
             let system =
                 verdict.claim.as_ref().and_then(|c| System::named(&c.statement.system).ok());
             let result = if verdict.reason.is_none() { "valid" } else { "invalid" };

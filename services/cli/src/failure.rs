@@ -31,7 +31,7 @@ impl Exit {
 }
 
 /// Why a command stopped, in one line.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) exit: Exit,
     pub(crate) message: String,

@@ -4,9 +4,12 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
+use proofmill_catalog::{Circuit, System};
 use proofmill_client::proto::{Job, Statement};
 use serde_json::{Map, Value, json};
 
+use crate::args::Global;
+use crate::commands::circuits::is_path;
 use crate::failure::{Exit, Failure, Result};
 
 #[derive(Clone, Copy)]
@@ -69,6 +72,8 @@ pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
         "context": statement.map(|s| hex::encode(&s.context)),
         "security_bits": statement.map(|s| s.security_bits),
         "trusted_setup": statement.map(|s| s.trusted_setup),
+        "benchmark_only": statement.map(|s| s.benchmark_only),
+        "notes": statement.map(|s| &s.notes),
     })
 }
 
@@ -79,6 +84,7 @@ pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
     rows.extend(context_flag(statement).map(|(flag, value)| row(&flag[2..], value)));
     let setup = if statement.trusted_setup { "a trusted setup" } else { "no trusted setup" };
     rows.push(row("security", format!("{} bits, {setup}", statement.security_bits)));
+    rows.extend(statement.notes.iter().map(|note| row("note", note)));
     rows
 }
 
@@ -91,25 +97,45 @@ fn context_flag(Statement { context, .. }: &Statement) -> Option<(&'static str, 
     }
 }
 
-/// The shell command that verifies `file` against exactly this statement.
-pub(crate) fn verify_command(file: &Path, statement: &Statement) -> String {
-    let file = file.to_string_lossy();
-    let file =
-        if file.len() > 1 && file.starts_with('-') { format!("./{file}") } else { file.into() };
-    let mut words = vec![file, "--circuit".into(), statement.circuit.clone()];
+/// The verifier's default minimum, if this statement's level is below it.
+pub(crate) fn minimum_above(statement: &Statement) -> Option<u32> {
+    let minimum = System::named(&statement.system).ok()?.default_security_bits;
+    (statement.security_bits < minimum).then_some(minimum)
+}
+
+/// The shell command that verifies `file` against exactly this statement, at the default minimum.
+/// A circuit file is named by the path that was `typed`, or else by its hash and where it is kept.
+pub(crate) fn verify_command(
+    file: &Path,
+    statement: &Statement,
+    global: &Global,
+    typed: Option<&str>,
+) -> String {
+    let path = |path: &str| {
+        if path.len() > 1 && path.starts_with('-') { format!("./{path}") } else { path.into() }
+    };
+    let mut words = vec![path(&file.to_string_lossy())];
     let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
+    match typed.filter(|typed| is_path(typed)) {
+        Some(typed) => flag("--circuit", path(typed)),
+        None if Circuit::is_from_a_file(&statement.circuit) => {
+            global.server.iter().for_each(|url| flag("--server", url.clone()));
+            global
+                .data_dir
+                .iter()
+                .for_each(|folder| flag("--data-dir", path(&folder.to_string_lossy())));
+            flag("--circuit", statement.verifier_hash.clone());
+        }
+        None => flag("--circuit", statement.circuit.clone()),
+    }
     statement.params.iter().for_each(|(key, value)| flag("--param", format!("{key}={value}")));
     statement.public_values.iter().for_each(|value| flag("--public", value.clone()));
     if let Some((name, value)) = context_flag(statement) {
         flag(name, value);
     }
-    let system = proofmill_catalog::System::named(&statement.system);
-    if system.is_ok_and(|system| statement.security_bits < system.default_security_bits) {
-        flag("--min-security", statement.security_bits.to_string());
-    }
     let quote = |word: &String| match word
         .bytes()
-        .all(|b| b.is_ascii_alphanumeric() || b"=,-_./".contains(&b))
+        .all(|b| b.is_ascii_alphanumeric() || b"=,-_./:".contains(&b))
     {
         true => word.clone(),
         false => shlex::try_quote(word).map_or_else(|_| "''".into(), String::from),
@@ -165,8 +191,19 @@ pub(crate) fn job_rows(job: &Job) -> Vec<String> {
 }
 
 /// Reports a job whose proof is now in `file`, and ends with the command that verifies it.
-pub(crate) fn print_proof(output: Output, job: &Job, file: &Path) -> Result<()> {
-    let command = job.statement.as_ref().map(|statement| verify_command(file, statement));
+pub(crate) fn print_proof(
+    output: Output,
+    job: &Job,
+    file: &Path,
+    global: &Global,
+    typed: Option<&str>,
+) -> Result<()> {
+    // The level is the one that this user asked for. That of a stranger's file is never copied.
+    let command = job.statement.as_ref().map(|statement| {
+        let bar = minimum_above(statement)
+            .map(|_| format!(" --min-security {}", statement.security_bits));
+        verify_command(file, statement, global, typed) + &bar.unwrap_or_default()
+    });
     let mut rows = job_rows(job);
     rows.extend([row("file", file.display()), String::new(), "To verify it:".into()]);
     rows.extend(command.clone());

@@ -27,6 +27,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod circuits;
 mod error;
 mod jobs;
 mod prove;
@@ -44,8 +45,9 @@ use tonic::transport::{Channel, Endpoint};
 /// The API's messages. Later releases add fields, so build them with `..Default::default()`.
 pub mod proto {
     pub use proofmill_proto::{
-        ExpectedStatement, Job, JobSpec, JobState, ListJobsRequest, ListJobsResponse, Priority,
-        Progress, Reason, Statement, VerifyRequest, VerifyResponse, job_spec, verify_request,
+        Circuit, ExpectedStatement, Job, JobSpec, JobState, ListCircuitsRequest,
+        ListCircuitsResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, Reason,
+        RegisterCircuitRequest, Statement, VerifyRequest, VerifyResponse, job_spec, verify_request,
     };
 }
 

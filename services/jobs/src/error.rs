@@ -12,6 +12,9 @@ pub enum Error {
     /// The database could not be reached or prepared.
     #[error("{0}")]
     Startup(String),
+    /// The database does not answer.
+    #[error("{0}")]
+    Unreachable(String),
     /// A query failed.
     #[error("the database failed: {0}")]
     Database(#[from] sqlx::Error),
@@ -34,6 +37,12 @@ pub enum Error {
     /// An idempotency key came with another request than before.
     #[error("this idempotency key belongs to another request")]
     KeyReused,
+    /// A circuit's name points to another file.
+    #[error("the name {0} belongs to another circuit; replace it to move the name")]
+    NameTaken(String),
+    /// A circuit was deleted between finding and using it.
+    #[error("the circuit has just been removed")]
+    CircuitGone,
     /// The tenant would have too many queued jobs.
     #[error("the queue is full: the limit is {0} queued jobs (--max-queued-jobs)")]
     QueueFull(u64),

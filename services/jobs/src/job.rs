@@ -165,6 +165,8 @@ pub struct Claimed {
     pub claim: Claim,
     /// The proof system's settings.
     pub options: Vec<u8>,
+    /// Its circuit, unless that is built in.
+    pub circuit_key: Option<crate::CircuitKey>,
     pub(crate) witness: Vec<u8>,
     pub(crate) seal_key_id: String,
 }

@@ -122,7 +122,8 @@ impl Jobs {
                 oldest.set(oldest.get().max(oldest_seconds));
             }
         }
-        let stored = IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs.");
+        let stored =
+            IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs and circuits.");
         register(&registry, stored).set(stored_bytes);
         Ok(registry)
     }

@@ -17,12 +17,20 @@ const GOOD_TO_REFUSE: Duration = Duration::from_millis(100);
 pub struct Quota {
     /// Queued jobs, for each tenant.
     pub queued_jobs: u64,
-    /// The stored proofs, with the most that unfinished jobs can add.
+    /// The stored proofs and circuits, with the most that unfinished jobs can add.
     pub stored_bytes: u64,
 }
 
 #[derive(Default)]
-pub(crate) struct Usage(Mutex<Option<Counts>>);
+pub(crate) struct Usage(Mutex<Cached>);
+
+#[derive(Default)]
+enum Cached {
+    #[default]
+    Nothing,
+    Counts(Counts),
+    Failure(Instant, String),
+}
 
 struct Counts {
     read_at: Instant,
@@ -47,7 +55,7 @@ impl Counts {
 
     fn add(&mut self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
         let queued = self.queued.entry(tenant.into()).or_default();
-        if *queued + jobs > quota.queued_jobs {
+        if jobs > 0 && *queued + jobs > quota.queued_jobs {
             return Err(Error::QueueFull(quota.queued_jobs));
         }
         if self.bytes.saturating_add(bytes) > quota.stored_bytes {
@@ -69,13 +77,25 @@ impl Usage {
         jobs: u64,
         bytes: u64,
     ) -> Result<()> {
-        let mut cached = self.0.lock().await;
-        if let Some(counts) = cached.as_mut().filter(|c| c.read_at.elapsed() < GOOD_TO_ACCEPT) {
-            let outcome = counts.add(quota, tenant, jobs, bytes);
-            if outcome.is_ok() || counts.read_at.elapsed() < GOOD_TO_REFUSE {
-                return outcome;
+        let (asked_at, mut cached) = (Instant::now(), self.0.lock().await);
+        match &mut *cached {
+            Cached::Counts(counts) if counts.read_at.elapsed() < GOOD_TO_ACCEPT => {
+                let outcome = counts.add(quota, tenant, jobs, bytes);
+                if outcome.is_ok() || counts.read_at.elapsed() < GOOD_TO_REFUSE {
+                    return outcome;
+                }
             }
+            // All who waited for a read share its failure, rather than each fail in turn.
+            Cached::Failure(at, cause) if *at >= asked_at => {
+                return Err(Error::Unreachable(cause.clone()));
+            }
+            _ => {}
         }
-        cached.insert(Counts::read(store).await?).add(quota, tenant, jobs, bytes)
+        let read = Counts::read(store).await;
+        let mut counts =
+            read.inspect_err(|why| *cached = Cached::Failure(Instant::now(), why.to_string()))?;
+        let outcome = counts.add(quota, tenant, jobs, bytes);
+        *cached = Cached::Counts(counts);
+        outcome
     }
 }

@@ -13,6 +13,8 @@ pub struct Submission {
     pub lane: Lane,
     /// What a worker must understand to claim it.
     pub kind: String,
+    /// Its circuit, unless that is built in.
+    pub circuit_key: Option<crate::CircuitKey>,
     /// Its place in the queue.
     pub priority: Priority,
     /// What its proof claims.
@@ -80,6 +82,11 @@ impl Jobs {
         loop {
             match self.try_submit(tenant, quota, new).await {
                 Err(Error::Database(error)) if races < 3 && lost_a_race(&error) => races += 1,
+                Err(Error::Database(sqlx::Error::Database(error)))
+                    if error.is_foreign_key_violation() =>
+                {
+                    return Err(Error::CircuitGone);
+                }
                 outcome => return outcome,
             }
         }

@@ -51,7 +51,8 @@ impl Jobs {
         tokio::join!(sweeping, polling);
     }
 
-    /// Takes one batch of each: expired leases, jobs past the queue timeout, jobs past retention.
+    /// Takes one batch of each: expired leases, jobs past the queue timeout, jobs past retention,
+    /// and removed circuits.
     /// Returns whether more may be waiting.
     pub async fn sweep(&self, upkeep: &Upkeep) -> Result<bool> {
         let message = format!("its worker died or stalled on each of {MAX_ATTEMPTS} attempts");
@@ -79,7 +80,8 @@ impl Jobs {
             Some(retention) => self.store.purge(retention, BATCH).await?,
             None => 0,
         };
-        Ok([expired.len() as u64, unwanted.len() as u64, purged].contains(&BATCH.into()))
+        Ok(self.purge_circuit().await?
+            || [expired.len() as u64, unwanted.len() as u64, purged].contains(&BATCH.into()))
     }
 
     async fn poll_watched(&self) -> Result<()> {

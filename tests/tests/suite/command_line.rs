@@ -22,7 +22,7 @@ fn assert_has(object: &Value, fields: &[&str]) {
 }
 
 /// The arguments of the `verify` command that `prove` ended with.
-fn printed_command(out: &str) -> &str {
+pub(crate) fn printed_command(out: &str) -> &str {
     out.lines().last().unwrap().strip_prefix("proofmill ").unwrap()
 }
 
@@ -81,6 +81,8 @@ async fn security_sets_the_repetitions_and_the_verifier_sets_the_bar() {
         .await
         .fails(1, "gives 80 bits of security; the minimum is 128");
     folder.run("verify p --any-statement --min-security 80").await.ok();
+    let suggested = folder.run("inspect p").await.ok().out;
+    folder.run(printed_command(&suggested)).await.fails(1, "the minimum is 128");
 }
 
 #[tokio::test]
@@ -170,7 +172,16 @@ async fn a_batch_file_answers_each_line_on_its_own() {
     let ran = folder.run("verify --batch batch").await;
     assert_eq!((ran.code, ran.out.lines().count(), ran.err.lines().count()), (2, 1, 2), "{ran:?}");
     assert!(ran.err.contains("batch line 1"));
+    folder.write("batch", r#"{"file": "a", "context_hex": "00"}"#);
+    folder
+        .run("verify --batch batch --any-statement")
+        .await
+        .fails(2, "there is no field \"context_hex\"");
     folder.write("batch", proved.to_string());
+    folder
+        .run(&format!("verify --batch batch --public 0x{}", digest("a").to_uppercase()))
+        .await
+        .ok();
     folder
         .run("verify --batch batch --context other")
         .await

@@ -24,7 +24,12 @@ async fn health_answers_for_each_service() {
     let deployment = Deployment::embedded().await;
     let service = deployment.serve("").await;
     let mut health = HealthClient::new(channel(&service).await);
-    for name in ["", "proofmill.v1.ProofService", "proofmill.v1.VerifyService"] {
+    for name in [
+        "",
+        "proofmill.v1.ProofService",
+        "proofmill.v1.VerifyService",
+        "proofmill.v1.CircuitService",
+    ] {
         let reply = health.check(HealthCheckRequest { service: name.into() }).await.unwrap();
         assert_eq!(reply.get_ref().status(), ServingStatus::Serving);
     }

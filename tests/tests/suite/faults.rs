@@ -120,7 +120,7 @@ async fn a_job_that_outlasts_its_lease_keeps_it_until_it_is_cancelled() {
     let api = deployment.serve("--workers 0").await;
     let (client, postgres) = (api.client().await, deployment.postgres());
     let _held = hold_up_storing(&deployment).await;
-    let worker = deployment.worker("--lease 4 --threads 1").await;
+    let worker = deployment.worker("--lease 4 --threads 1 --drain 0").await;
     let id = client.submit(slow()).await.unwrap().id;
     let renewed = "SELECT count(*) FROM jobs WHERE attempts = 1 AND lease_until > started_at + interval '9 s'";
     eventually("renewals", async || (postgres.count(renewed).await == 1).then_some(())).await;

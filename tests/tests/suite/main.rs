@@ -25,6 +25,7 @@ macro_rules! on_both_pairs {
     };
 }
 
+mod circuit_commands;
 mod command_line;
 mod discovery;
 mod faults;
@@ -32,6 +33,8 @@ mod metrics;
 mod proof_service;
 mod protocol;
 mod public_data;
+mod registry;
 mod requests;
+mod silence;
 mod startup;
 mod verify_service;

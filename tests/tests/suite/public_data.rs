@@ -1,13 +1,33 @@
-//! Published test vectors, from the folder that `PROOFMILL_TEST_DATA` names.
+//! Published test vectors and circuits, from the folder that `PROOFMILL_TEST_DATA` names.
 
 use std::path::PathBuf;
 
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, JobSpec, VerifyRequest};
-use proofmill_tests::Deployment;
+use proofmill_client::{Client, Result};
+use proofmill_tests::{Deployment, Folder};
+use serde_json::{Value, json};
+
+use crate::command_line::printed_command;
 
 fn path(name: &str) -> PathBuf {
     PathBuf::from(std::env::var("PROOFMILL_TEST_DATA").expect("PROOFMILL_TEST_DATA")).join(name)
+}
+
+fn read_json(name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(path(name)).unwrap()).unwrap()
+}
+
+/// Whether the witness gives a proof that verifies against these public values.
+async fn proves(client: &Client, circuit: &str, witness: Vec<u8>, public: &[&str]) -> Result<bool> {
+    let proof =
+        client.prove(JobSpec { circuit: circuit.into(), witness, ..Default::default() }).await?;
+    let public_values = public.iter().map(|&value| value.into()).collect();
+    let statement =
+        Some(ExpectedStatement { circuit: circuit.into(), public_values, ..Default::default() });
+    let request =
+        VerifyRequest { source: Some(Source::Proof(proof.file)), statement, ..Default::default() };
+    Ok(client.verify(request).await?.valid)
 }
 
 #[tokio::test]
@@ -25,18 +45,58 @@ async fn the_nist_vectors_prove_and_verify() {
         assert_eq!(cases.len(), 65);
         for ((bits, message), digest) in cases {
             let witness = hex::decode(&message[..bits.parse::<usize>().unwrap() / 4]).unwrap();
-            let proof = client
-                .prove(JobSpec { circuit: circuit.into(), witness, ..Default::default() })
-                .await;
-            let statement = ExpectedStatement {
-                circuit: circuit.into(),
-                public_values: vec![digest.into()],
-                ..Default::default()
-            };
-            let source = Some(Source::Proof(proof.unwrap().file));
-            let request =
-                VerifyRequest { source, statement: Some(statement), ..Default::default() };
-            assert!(client.verify(request).await.unwrap().valid, "{circuit} of {bits} bits");
+            assert!(
+                proves(&client, circuit, witness, &[digest]).await.unwrap(),
+                "{circuit} of {bits} bits"
+            );
         }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the public data: run tests/run"]
+async fn the_blake3_vectors_within_the_limit_and_picnics_lowmc_vectors_prove_and_verify() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve("").await;
+    let (client, mut past_the_limit) = (service.client().await, Vec::new());
+    for case in read_json("blake3/test_vectors.json")["cases"].as_array().unwrap() {
+        let length = case["input_len"].as_u64().unwrap();
+        let message = (0..length).map(|i| (i % 251) as u8).collect();
+        match proves(&client, "blake3", message, &[&case["hash"].as_str().unwrap()[..64]]).await {
+            Ok(valid) => assert!(valid, "{length} bytes"),
+            Err(error) => past_the_limit.push((length, error.code.unwrap())),
+        }
+    }
+    assert_eq!(past_the_limit, [(102_400, "LIMIT_EXCEEDED".into())]);
+
+    let instance = &read_json("lowmc/kat.json")[0];
+    assert_eq!(instance["instance"], "Picnic_L1_FS");
+    for case in [0, 1, 2].map(|index| &instance["vectors"][index]) {
+        let witness = json!({ "key": case["key"], "plaintext": case["plaintext"] }).to_string();
+        let public = ["plaintext", "ciphertext"].map(|name| case[name].as_str().unwrap());
+        assert!(proves(&client, "lowmc", witness.into(), &public).await.unwrap());
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the public data: run tests/run"]
+async fn every_bristol_file_gives_its_vector_in_a_proof_of_one_bit_an_and_gate() {
+    let (folder, vectors) = (Folder::default(), read_json("bristol/vectors.json"));
+    let vectors = vectors["vectors"].as_array().unwrap();
+    assert_eq!(vectors.len(), 9);
+    for vector in vectors {
+        let file = path("bristol").join(vector["circuit"].as_str().unwrap());
+        folder.write("circuit.txt", std::fs::read(file).unwrap());
+        folder.write("input", json!({ "inputs": vector["inputs"] }).to_string());
+        let proved = folder.json("prove circuit.txt --input input -o p").await;
+        assert_eq!(proved["public"], vector["outputs"]);
+        folder.run(printed_command(proved["verify_command"].as_str().unwrap())).await.ok();
+
+        // A MAND line stands for many gates, so that file's count of ANDs is the plain file's.
+        let counts = if vector["gates"]["MAND"].is_null() { vector } else { &vectors[1] };
+        let inputs: f64 =
+            vector["input_bits"].as_array().unwrap().iter().filter_map(Value::as_f64).sum();
+        let ideal = 219.0 * ((counts["gates"]["AND"].as_f64().unwrap() + inputs) / 8.0 + 64.0);
+        assert!(folder.read("p").len() as f64 <= 1.03 * ideal, "{}", vector["circuit"]);
     }
 }

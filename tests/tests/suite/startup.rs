@@ -1,5 +1,6 @@
 //! What `serve`, `worker` and `migrate` say when they cannot start, and how `serve` stops.
 
+use futures_util::{StreamExt, stream};
 use proofmill_client::Code;
 use proofmill_proto::WatchJobRequest;
 use proofmill_proto::proof_service_client::ProofServiceClient;
@@ -80,4 +81,26 @@ async fn sigterm_ends_waiting_calls_and_a_restart_finishes_their_jobs() {
     for (job, spec) in jobs.iter().zip([slow(), slow(), tiny("a")]) {
         assert_eq!(proved(&client, &job.id, &spec).await.attempts, 1);
     }
+}
+
+#[tokio::test]
+async fn a_draining_replica_ends_waits_and_lets_other_calls_finish() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve("--workers 0 --drain 100").await;
+    let client = service.client().await;
+    let id = client.submit(tiny("a")).await.unwrap().id;
+    let mut stub = ProofServiceClient::connect(service.url()).await.unwrap();
+    let mut watch = stub.watch_job(WatchJobRequest { id }).await.unwrap().into_inner();
+    watch.message().await.unwrap();
+    let (requests, mut outgoing) = tokio::sync::mpsc::channel(1);
+    let mut answers =
+        client.verify_stream(stream::poll_fn(move |cx| outgoing.poll_recv(cx))).await.unwrap();
+
+    service.signal(rustix::process::Signal::TERM);
+    assert_eq!(within("the end", watch.message()).await.unwrap_err().code(), Code::Unavailable);
+    requests.send(Default::default()).await.unwrap();
+    assert_eq!(answers.next().await.unwrap().unwrap().unwrap_err().code, "INVALID_FIELD");
+    drop(requests);
+    assert!(answers.next().await.is_none());
+    service.logged("stopped").await;
 }

@@ -1,25 +1,36 @@
 use std::sync::Arc;
 
-use proofmill_core::text::{decode_hex, quoted};
-use proofmill_core::{Code, Error, Params, Result, VerifierHash, Witness};
+use proofmill_core::text::decode_hex;
+use proofmill_core::{Code, Error, Params, Result, Witness};
 
+use super::hidden;
+use crate::definition::{number_param, only_params};
 use crate::word::Circuit;
-use crate::{Definition, Relation};
+use crate::{Claim, Definition, Gates, Relation};
 
 const LENGTH: &str = "length";
+const AT_MOST: &str = "max-length";
 /// Keeps every size that follows from a length far inside 32 bits. A service's limit on the size
 /// of a proof is met much sooner.
-const MAX_LENGTH: usize = 1 << 24;
+pub(super) const MAX_LENGTH: usize = 1 << 24;
 /// The longest message that SHA-1 and SHA-256 hash in one block.
 const SAMPLE_LENGTH: usize = 55;
 
-/// "I know a message of this length that has this digest."
+/// "I know a message of this length, or of at most this length, that has this digest."
 #[derive(Clone, Copy)]
 pub struct Hash {
     pub(super) name: &'static str,
     pub(super) digest_bytes: usize,
     pub(super) digest: fn(&[u8]) -> Vec<u8>,
     pub(super) circuit: fn(usize) -> Circuit,
+    pub(super) hidden_circuit: fn(usize) -> Circuit,
+    pub(super) max_hidden_length: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Length {
+    Exactly(usize),
+    AtMost(usize),
 }
 
 impl Hash {
@@ -43,34 +54,27 @@ impl Hash {
         Ok(digest.to_vec())
     }
 
-    fn read_length(&self, params: &Params) -> Result<Option<usize>> {
-        if let Some(key) = params.keys().find(|key| *key != LENGTH) {
-            let message = format!("{} has no parameter {}; it has length", self.name, quoted(key));
-            return Err(Error::invalid("params", message));
-        }
-        let Some(text) = params.get(LENGTH) else { return Ok(None) };
-        let length = text.parse().map_err(|_| {
-            Error::invalid("params", format!("length must be a whole number, got {}", quoted(text)))
-        })?;
-        within_limit(length, "params").map(Some)
+    fn read_length(&self, params: &Params) -> Result<Option<Length>> {
+        only_params(self.name, params, &[LENGTH, AT_MOST])?;
+        Ok(match (number_param(params, LENGTH)?, number_param(params, AT_MOST)?) {
+            (None, None) => None,
+            (Some(length), None) => {
+                Some(Length::Exactly(within(length, MAX_LENGTH, LENGTH, "params")?))
+            }
+            (None, Some(most)) => {
+                Some(Length::AtMost(within(most, self.max_hidden_length, AT_MOST, "params")?))
+            }
+            _ => return Err(Error::invalid("params", "give length or max-length, not both")),
+        })
     }
 }
 
-fn within_limit(length: usize, field: &'static str) -> Result<usize> {
-    if length > MAX_LENGTH {
-        let message = format!("a message of {length} bytes passes the limit of {MAX_LENGTH} bytes");
+fn within(length: usize, limit: usize, what: &str, field: &'static str) -> Result<usize> {
+    if length > limit {
+        let message = format!("a {what} of {length} bytes passes the limit of {limit} bytes");
         return Err(Error::new(Code::LimitExceeded, message).in_field(field));
     }
     Ok(length)
-}
-
-fn same_length(message: &Witness, length: usize) -> Result<()> {
-    let found = message.expose().len();
-    if found != length {
-        let message = format!("length is {length}, but the message has {found} bytes");
-        return Err(Error::invalid("params", message));
-    }
-    Ok(())
 }
 
 impl Definition for Hash {
@@ -78,16 +82,16 @@ impl Definition for Hash {
         self.name
     }
 
-    fn verifier_hash(&self) -> VerifierHash {
-        super::verifier_hash(self.name)
-    }
-
     fn params(&self, given: &Params, witness: Option<&Witness>) -> Result<Params> {
-        let length = match (self.read_length(given)?, witness) {
-            (None, Some(message)) => Some(within_limit(message.expose().len(), "witness")?),
-            (length, _) => length,
+        let (key, length) = match (self.read_length(given)?, witness) {
+            (Some(Length::Exactly(length)), _) => (LENGTH, length),
+            (Some(Length::AtMost(most)), _) => (AT_MOST, most),
+            (None, Some(message)) => {
+                (LENGTH, within(message.expose().len(), MAX_LENGTH, "message", "witness")?)
+            }
+            (None, None) => return Ok(Params::new()),
         };
-        Ok(length.map(|length| (LENGTH.to_owned(), length.to_string())).into_iter().collect())
+        Ok(Params::from([(key.into(), length.to_string())]))
     }
 
     fn public(&self, _: &Params, given: &[String]) -> Result<Vec<String>> {
@@ -97,36 +101,56 @@ impl Definition for Hash {
     fn compile(&self, params: &Params) -> Result<Arc<dyn Relation>> {
         let length = self.read_length(params)?;
         let length = length.ok_or_else(|| Error::invalid("params", "length is missing"))?;
-        Ok(Arc::new(Preimage { hash: *self, circuit: self.circuit(length) }))
+        let circuit = match length {
+            Length::Exactly(length) => self.circuit(length),
+            Length::AtMost(most) => (self.hidden_circuit)(most),
+        };
+        Ok(Arc::new(Preimage { hash: *self, length, circuit }))
     }
 
     fn sample_witness(&self, params: &Params) -> Result<Witness> {
-        Ok(Witness::new(vec![b'x'; self.read_length(params)?.unwrap_or(SAMPLE_LENGTH)]))
+        let length = match self.read_length(params)? {
+            Some(Length::Exactly(length) | Length::AtMost(length)) => length,
+            None => SAMPLE_LENGTH,
+        };
+        Ok(Witness::new(vec![b'x'; length]))
     }
 }
 
 struct Preimage {
     hash: Hash,
+    length: Length,
     circuit: Circuit,
 }
 
 impl Relation for Preimage {
-    fn circuit(&self) -> &Circuit {
-        &self.circuit
+    fn gates(&self) -> Gates<'_> {
+        Gates::Words(&self.circuit)
     }
 
-    fn evaluate(&self, message: &Witness) -> Result<Vec<String>> {
-        same_length(message, self.circuit.input_bytes())?;
-        Ok(vec![hex::encode((self.hash.digest)(message.expose()))])
+    fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
+        let (message, invalid) =
+            (witness.expose(), |message| Err(Error::invalid("params", message)));
+        let input = match self.length {
+            Length::Exactly(length) if message.len() == length => witness.clone(),
+            Length::AtMost(most) if message.len() <= most => {
+                hidden::input(message, self.circuit.input_bytes())
+            }
+            Length::Exactly(length) => {
+                return invalid(format!(
+                    "length is {length}, but the message has {} bytes",
+                    message.len()
+                ));
+            }
+            Length::AtMost(most) => {
+                return invalid(format!("max-length is {most}, but the message is longer"));
+            }
+        };
+        Ok((input, vec![hex::encode((self.hash.digest)(message))]))
     }
 
-    fn input(&self, message: &Witness) -> Result<Witness> {
-        same_length(message, self.circuit.input_bytes())?;
-        Ok(message.clone())
-    }
-
-    fn output(&self, public: &[String]) -> Result<Vec<u8>> {
-        self.hash.read_digest(public)
+    fn claim(&self, public: &[String]) -> Result<Claim> {
+        Ok(Claim { input: Vec::new(), output: self.hash.read_digest(public)? })
     }
 }
 
@@ -134,22 +158,60 @@ impl Relation for Preimage {
 mod tests {
     use proofmill_core::Control;
 
-    use crate::builtin::{SHA1, SHA256};
+    use super::*;
+    use crate::builtin::{BLAKE3, SHA1, SHA256};
+
+    fn message(length: usize) -> Vec<u8> {
+        (0..length).map(|i| (i * 151 + length) as u8).collect()
+    }
+
+    fn run(circuit: &Circuit, input: &[u8]) -> Vec<u8> {
+        circuit.trace(input, &Control::default()).unwrap().output
+    }
 
     #[test]
-    fn circuits_agree_with_the_libraries_across_block_boundaries() {
-        for hash in [SHA1, SHA256] {
-            for length in (0..=260).chain([1000]) {
-                let message: Vec<u8> = (0..length).map(|i| (i * 151 + length) as u8).collect();
-                let trace = hash.circuit(length).trace(&message, &Control::default()).unwrap();
-                assert_eq!(trace.output, (hash.digest)(&message), "{} of {length}", hash.name);
+    fn circuits_agree_with_the_libraries_across_block_and_chunk_boundaries() {
+        for hash in [SHA1, SHA256, BLAKE3] {
+            for length in
+                (0..=260).chain((1..=9).flat_map(|chunks| 1024 * chunks - 1..=1024 * chunks + 1))
+            {
+                let message = message(length);
+                assert_eq!(
+                    run(&hash.circuit(length), &message),
+                    (hash.digest)(&message),
+                    "{} of {length}",
+                    hash.name
+                );
+            }
+        }
+    }
+
+    /// The rest of the input is noise, and a length past the limit counts as 0: a prover gains
+    /// nothing by either.
+    #[test]
+    fn with_a_hidden_length_every_input_hashes_a_message_within_the_limit() {
+        for hash in [SHA1, SHA256, BLAKE3] {
+            for most in [0, 1, 55, 56, 63, 64, 65, 119, 120, 200, 1024] {
+                let circuit = (hash.hidden_circuit)(most);
+                let mut input = message(circuit.input_bytes());
+                for claimed in (0..most as u32 + 70).chain([1 << 24, (1 << 25) - 1, u32::MAX]) {
+                    input[..4].copy_from_slice(&claimed.to_le_bytes());
+                    let length = if claimed as usize <= most { claimed as usize } else { 0 };
+                    let digest = (hash.digest)(&input[4..][..length]);
+                    assert_eq!(run(&circuit, &input), digest, "{}: {claimed} of {most}", hash.name);
+                }
             }
         }
     }
 
     #[test]
-    fn the_description_does_not_grow_with_the_message() {
-        let bytes = |length| SHA256.circuit(length).memory_bytes();
-        assert_eq!(bytes(1 << 24), bytes(1 << 10));
+    fn the_description_stays_small_whatever_the_length() {
+        for circuit in [
+            SHA256.circuit(MAX_LENGTH),
+            (SHA256.hidden_circuit)(MAX_LENGTH),
+            BLAKE3.circuit(MAX_LENGTH),
+        ] {
+            assert!(circuit.memory_bytes() < 8 << 20);
+        }
     }
 }

@@ -5,9 +5,8 @@
 
 use std::sync::Arc;
 
+use super::hidden::{self, BLOCK_BYTES};
 use crate::word::{Builder, Circuit, Word};
-
-const BLOCK_BYTES: usize = 64;
 
 pub(super) type Compress = fn(&mut Builder, &[Word], Vec<Word>) -> Vec<Word>;
 
@@ -57,4 +56,49 @@ fn padded_word(b: &mut Builder, at: usize, length: usize, blocks: usize) -> Word
     let word = b.input();
     let word = b.swap_bytes(word);
     if padding == 0 { word } else { b.xor(word, padding.into()) }
+}
+
+/// The circuit for a message of at most `most` bytes. It compresses as many blocks as the longest
+/// needs, and keeps the chaining value of the one that holds the length.
+pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, most: usize) -> Circuit {
+    let (blocks, words) = ((most + 9).div_ceil(BLOCK_BYTES), initial.len());
+    // The state is the length, the bytes left, the chaining value and the result.
+    let start = {
+        let (mut b, _) = Builder::new(0);
+        let length = hidden::length(&mut b, most);
+        let values = initial.iter().chain(&vec![0; words]).map(|&word| word.into()).collect();
+        b.finish(&[vec![length, length], values].concat())
+    };
+    let step = {
+        let (mut b, mut state) = Builder::new(2 + 2 * words);
+        let (length, left) = (state[0], state[1]);
+        let block = hidden::block(&mut b, left);
+        let [here, next] = [left, block.left].map(|left| hidden::plus(&mut b, left, 8));
+        let [here, next] = [here, next].map(|with_length| hidden::sign(&mut b, with_length));
+        let is_last = b.xor(here, next);
+
+        let mut padded = Vec::new();
+        for (&word, &mark) in block.words.iter().zip(&block.end_marks) {
+            let word = b.xor(word, mark);
+            padded.push(b.swap_bytes(word));
+        }
+        let bits = b.shift_left(length, 3);
+        hidden::keep_if(&mut b, is_last, &[bits], &mut padded[15..]);
+
+        state[1] = block.left;
+        let (chain, result) = state[2..].split_at_mut(words);
+        let compressed = compress(&mut b, chain, padded);
+        chain.copy_from_slice(&compressed);
+        hidden::keep_if(&mut b, is_last, chain, result);
+        b.finish(&state)
+    };
+    let end = {
+        let (mut b, state) = Builder::new(2 + 2 * words);
+        let digest: Vec<_> = state[2 + words..].iter().map(|&word| b.swap_bytes(word)).collect();
+        b.finish(&digest)
+    };
+    Circuit::new(
+        hidden::input_bytes(blocks),
+        vec![(start.into(), 1), (step.into(), blocks), (end.into(), 1)],
+    )
 }

@@ -1,16 +1,21 @@
 //! The circuits that need no files.
 
+mod aes;
+mod blake3;
+mod cipher;
 mod hash;
+mod hidden;
+mod lowmc;
 mod merkle_damgard;
+mod mimc;
 mod sha1;
 mod sha256;
 
+pub use aes::AES128;
+pub use blake3::BLAKE3;
+pub use cipher::Cipher;
 pub use hash::Hash;
-use proofmill_core::VerifierHash;
+pub use lowmc::LOWMC;
+pub use mimc::Mimc;
 pub use sha1::SHA1;
 pub use sha256::SHA256;
-
-/// A built-in circuit's gates are fixed by its name, so its name identifies it.
-fn verifier_hash(name: &str) -> VerifierHash {
-    blake3::derive_key("proofmill v1 built-in circuit", name.as_bytes())
-}

@@ -2,6 +2,7 @@
 
 use ::sha1::{Digest, Sha1};
 
+use super::hash::MAX_LENGTH;
 use super::{Hash, merkle_damgard};
 use crate::word::{Builder, Word};
 
@@ -11,6 +12,8 @@ pub const SHA1: Hash = Hash {
     digest_bytes: 20,
     digest: |message| Sha1::digest(message).to_vec(),
     circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
+    hidden_circuit: |most| merkle_damgard::hidden_circuit(&INITIAL, compress, most),
+    max_hidden_length: MAX_LENGTH,
 };
 
 const INITIAL: [u32; 5] = [0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0];

@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use super::hash::MAX_LENGTH;
 use super::{Hash, merkle_damgard};
 use crate::word::{Builder, Word};
 
@@ -11,9 +12,11 @@ pub const SHA256: Hash = Hash {
     digest_bytes: 32,
     digest: |message| Sha256::digest(message).to_vec(),
     circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
+    hidden_circuit: |most| merkle_damgard::hidden_circuit(&INITIAL, compress, most),
+    max_hidden_length: MAX_LENGTH,
 };
 
-const INITIAL: [u32; 8] = [
+pub(super) const INITIAL: [u32; 8] = [
     0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
 ];
 

@@ -85,6 +85,12 @@ impl Builder {
         }
     }
 
+    /// `a` shifted left by 1 to 31 bits.
+    pub fn shift_left(&mut self, a: Word, by: u32) -> Word {
+        let rotated = self.rotate_right(a, 32 - by);
+        self.and(rotated, (u32::MAX << by).into())
+    }
+
     /// The XOR of three rotations of `a`, each by 1 to 31 bits.
     pub fn xor_rotations(&mut self, a: Word, by: [u8; 3]) -> Word {
         assert!(by.iter().all(|by| (1..32).contains(by)));

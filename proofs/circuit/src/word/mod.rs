@@ -7,12 +7,14 @@
 mod builder;
 mod plain;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use builder::{Builder, Word};
 pub use plain::Trace;
 use proofmill_core::Result;
-use zeroize::optimization_barrier;
+
+use crate::wiped::Wiped;
 
 type Register = u32;
 
@@ -118,7 +120,9 @@ impl Circuit {
 
     /// The memory that the description holds.
     pub fn memory_bytes(&self) -> usize {
-        self.stages.iter().map(|(routine, _)| size_of_val(&routine.gates[..])).sum()
+        let distinct: HashMap<_, _> =
+            self.stages.iter().map(|(r, _)| (Arc::as_ptr(r), size_of_val(&r.gates[..]))).collect();
+        distinct.values().sum::<usize>() + size_of_val(&self.stages[..])
     }
 
     fn total(&self, count: impl Fn(&Routine) -> usize) -> usize {
@@ -186,25 +190,4 @@ impl Routine {
 #[inline(always)]
 fn xor_rotations<E: Evaluator>(e: &E, a: E::Word, [first, second, _]: [u8; 3]) -> E::Word {
     e.xor(e.rotate_right(a, first.into()), e.rotate_right(a, second.into()))
-}
-
-/// Words that are overwritten when dropped.
-struct Wiped<W: Copy> {
-    words: Vec<W>,
-    zero: W,
-}
-
-impl<W: Copy> Wiped<W> {
-    #[inline(always)]
-    fn new(count: usize, zero: W) -> Self {
-        Self { words: vec![zero; count], zero }
-    }
-}
-
-impl<W: Copy> Drop for Wiped<W> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.words.fill(self.zero);
-        optimization_barrier(&self.words[..]);
-    }
 }

@@ -1,47 +1,30 @@
-//! Timing and memory measurement for the benchmark.
+//! Timing and memory measurement for the benchmarks.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use proofmill_circuit::builtin::Hash;
-use proofmill_circuit::word::Circuit;
-use proofmill_core::Control;
 use proofmill_zkboo::{Engine, Instance};
 
-pub(crate) struct Case {
-    pub(crate) message: Vec<u8>,
-    circuit: Circuit,
-    digest: Vec<u8>,
+/// The same as the `proofmill` binary's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Set, to a size, in the child process that measures one proof's memory.
+pub(crate) const MEASURE_MEMORY: &str = "PROOFMILL_BENCH_MEMORY";
+
+/// A whole proof: entropy, allocation, encoding and wiping included.
+pub(crate) fn prove(
+    engine: &Engine,
+    instance: &Instance,
+    input: &[u8],
     repetitions: u32,
+) -> Vec<u8> {
+    let mut entropy = [0; 32];
+    getrandom::fill(&mut entropy).expect("system entropy");
+    engine.prove(instance, input, repetitions, &entropy).expect("a proof")
 }
 
-impl Case {
-    pub(crate) fn new(hash: Hash, length: usize, repetitions: u32) -> Self {
-        let (message, circuit) = (vec![b'x'; length], hash.circuit(length));
-        let digest = circuit.trace(&message, &Control::default()).expect("not cancelled").output;
-        Self { message, circuit, digest, repetitions }
-    }
-
-    fn instance(&self) -> Instance<'_> {
-        Instance { circuit: &self.circuit, output: &self.digest, header: b"" }
-    }
-
-    /// A whole proof: entropy, allocation, encoding and wiping included.
-    pub(crate) fn prove(&self, engine: &Engine) -> Vec<u8> {
-        let mut entropy = [0; 32];
-        getrandom::fill(&mut entropy).expect("system entropy");
-        engine.prove(&self.instance(), &self.message, self.repetitions, &entropy).expect("a proof")
-    }
-
-    pub(crate) fn verify(&self, engine: &Engine, proof: &[u8]) {
-        engine.verify(&self.instance(), proof).expect("a valid proof");
-    }
-}
-
-pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// The milliseconds of each task, over 41 rounds. In each, a task warms up and then runs for at
+/// The milliseconds of each task, over up to 41 rounds. In each, a task warms up and then runs for at
 /// least 5 ms. The first task's time is its median; the others' follow from the median of their
 /// ratio to it within a round, which a machine's busy spells disturb least.
 pub(crate) fn medians<const N: usize>(tasks: [&dyn Fn(); N]) -> [f64; N] {
@@ -55,7 +38,9 @@ pub(crate) fn medians<const N: usize>(tasks: [&dyn Fn(); N]) -> [f64; N] {
         }
         median(times)
     };
-    let rounds: Vec<[f64; N]> = (0..41).map(|_| tasks.map(turn)).collect();
+    let started = Instant::now();
+    let rounds = (0..41).take_while(|&round| round < 7 || started.elapsed().as_secs() < 15);
+    let rounds: Vec<[f64; N]> = rounds.map(|_| tasks.map(turn)).collect();
     let first = median(rounds.iter().map(|round| round[0]).collect());
     std::array::from_fn(|i| {
         first * median(rounds.iter().map(|round| round[i] / round[0]).collect())
@@ -68,8 +53,18 @@ fn median(mut values: Vec<f64>) -> f64 {
 }
 
 /// The most memory that this process has had resident, where the system says.
-pub(crate) fn peak_resident_bytes() -> Option<f64> {
+fn peak_resident_bytes() -> Option<f64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(1024.0 * line.trim_end_matches("kB").trim().parse::<f64>().ok()?)
+}
+
+pub(crate) fn print_peak() {
+    print!("{}", peak_resident_bytes().unwrap_or(f64::NAN));
+}
+
+pub(crate) fn peak_of_a_new_process(size: usize) -> f64 {
+    let program = std::env::current_exe().expect("this program's path");
+    let child = Command::new(program).env(MEASURE_MEMORY, size.to_string()).output();
+    String::from_utf8_lossy(&child.expect("a child process").stdout).parse().expect("a number")
 }

@@ -3,11 +3,11 @@
 use proofmill_circuit::word::Evaluator;
 use proofmill_core::Result;
 
-use super::Engine;
 use super::blake3::Hasher;
 use super::rows::{gather, scatter};
 use super::scratch::Secret;
 use super::simd::{Block, MAX_LANES, Simd, Tapes, Vector};
+use crate::Engine;
 use crate::encoding::Layout;
 use crate::phases::{Phase, Stopwatch};
 use crate::transcript::{BLOCK_BYTES, Identity, TAPE_LABEL, VIEW_LABEL};
@@ -20,7 +20,7 @@ pub(super) struct Window<V, const N: usize> {
 }
 
 /// The tapes and commitments of N parties in each lane. Both move a block at a time.
-pub(super) struct Parties<'a, S: Simd, const N: usize> {
+struct Parties<'a, S: Simd, const N: usize> {
     simd: S,
     window: Secret<Window<S::V, N>>,
     tapes: Vec<S::Tapes>,
@@ -79,13 +79,6 @@ impl<'a, S: Simd, const N: usize> Parties<'a, S, N> {
         self.hasher.absorb(&self.window[0].view);
         self.clock.lap(Phase::Commitments);
     }
-
-    /// Writes a party's output share and commitment to each lane's row.
-    #[inline(always)]
-    pub(super) fn announce(&self, party: usize, output: &[S::V], rows: &mut [&mut [u8]]) {
-        scatter(self.simd, output, rows, 0);
-        scatter(self.simd, &self.hasher.finish()[party], rows, 4 * output.len());
-    }
 }
 
 /// The prover or the verifier. A wire is N vectors, on which every linear gate acts alike.
@@ -107,13 +100,19 @@ pub(super) trait Role<S: Simd, const N: usize> {
     fn and(&mut self, w: &mut Window<S::V, N>, at: usize, a: [S::V; N], b: [S::V; N]) -> [S::V; N];
     fn add(&mut self, w: &mut Window<S::V, N>, at: usize, a: [S::V; N], b: [S::V; N]) -> [S::V; N];
     fn checkpoint(&self) -> Result<()>;
+    /// The parties' shares of a wire.
+    fn shares(wire: [S::V; N]) -> [S::V; N];
+    /// Called after the last gate.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Runs a circuit for one group.
 pub(super) struct Group<'a, S: Simd, R, const N: usize> {
-    pub(super) parties: Parties<'a, S, N>,
+    parties: Parties<'a, S, N>,
     pub(super) role: R,
-    inputs: Secret<[S::V; N]>,
+    pub(super) inputs: Secret<[S::V; N]>,
     inputs_read: usize,
     gates_run: usize,
 }
@@ -134,8 +133,8 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
         for (index, wires) in inputs.as_chunks_mut().0.iter_mut().enumerate() {
             let offset = index * BLOCK_BYTES;
             let mask = std::array::from_fn(|word| {
-                let bytes = layout.input_bytes.saturating_sub(offset + 4 * word).min(4);
-                ((1u64 << (8 * bytes)) - 1) as u32
+                let bits = layout.input_bits.saturating_sub(8 * offset + 32 * word).min(32);
+                ((1u64 << bits) - 1) as u32
             });
             parties.draw_tapes();
             *wires = role.share_input(&mut parties.window[0], offset, &mask);
@@ -158,6 +157,34 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
         }
     }
 
+    /// Writes each party's output share and commitment to its row for each lane.
+    #[inline(always)]
+    pub(super) fn announce(
+        &self,
+        layout: &Layout,
+        wires: &[[S::V; N]],
+        rows: &mut [Vec<&mut [u8]>; N],
+    ) -> Result<()> {
+        self.role.check()?;
+        let Parties { simd, hasher, .. } = &self.parties;
+        let mut output = Vec::with_capacity(wires.len());
+        for (party, rows) in rows.iter_mut().enumerate() {
+            output.clear();
+            for &wire in wires {
+                output.push(R::shares(wire)[party]);
+            }
+            // In this order, because a last word of output may be only partly used.
+            scatter(*simd, &output, rows, 0);
+            scatter(*simd, &hasher.finish()[party], rows, layout.output_bytes);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn window(&mut self) -> &mut Window<S::V, N> {
+        &mut self.parties.window[0]
+    }
+
     #[inline(always)]
     fn begin_block(&mut self) {
         self.parties.draw_tapes();
@@ -171,8 +198,8 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
     }
 
     #[inline(always)]
-    fn count_gate(&mut self) {
-        self.gates_run += 1;
+    pub(super) fn count_gates(&mut self, words: usize) {
+        self.gates_run += words;
         if self.gates_run.is_multiple_of(16) {
             // Otherwise every gate saves its result to the stack, in case of this call.
             std::hint::cold_path();
@@ -241,14 +268,14 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator for Group<'_, S, R, N> {
     #[inline(always)]
     fn and(&mut self, a: Self::Word, b: Self::Word) -> Self::Word {
         let result = self.role.and(&mut self.parties.window[0], self.gates_run % 16, a, b);
-        self.count_gate();
+        self.count_gates(1);
         result
     }
 
     #[inline(always)]
     fn add(&mut self, a: Self::Word, b: Self::Word) -> Self::Word {
         let result = self.role.add(&mut self.parties.window[0], self.gates_run % 16, a, b);
-        self.count_gate();
+        self.count_gates(1);
         result
     }
 }

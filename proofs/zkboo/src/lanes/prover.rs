@@ -2,53 +2,47 @@
 //! their XOR. Party 0's view is written where the proof will have its opened one, party 1's is
 //! kept aside, and party 2's is rebuilt if the challenge asks for it.
 
-use proofmill_circuit::word::{Circuit, Trace};
 use proofmill_core::{Control, Result};
 
 use super::adder::{multiply, two_carries};
-use super::group::{Group, Role, Window};
+use super::group::{Role, Window};
+use super::program::{Plain, Program, Task};
 use super::rows::scatter;
 use super::scratch::Reused;
 use super::simd::{Kernel, Simd, Vector};
-use super::{Engine, parallel};
-use crate::Instance;
 use crate::encoding::{Layout, OPENING_HEAD_BYTES, opening_head, preamble};
 use crate::party::Party;
 use crate::transcript::Coins;
+use crate::{Engine, Instance};
 
-/// The prover after its first move. It answers one challenge, and is then gone.
-pub(crate) struct Committed<'a> {
-    pub(crate) first_message: Vec<u8>,
+/// The views of every repetition.
+pub(crate) struct Committed {
     layout: Layout,
-    coins: &'a Coins,
+    plain: Plain,
     file: Vec<u8>,
     body_start: usize,
     /// For each repetition, party 1's gate outputs and then party 2's input share.
     aside: Reused,
 }
 
-/// Runs and commits to every repetition.
-pub(crate) fn commit<'a>(
+/// Runs every repetition, and returns the first message with the views.
+pub(crate) fn commit(
     engine: &Engine,
     instance: &Instance,
+    program: &Program,
     input: &[u8],
-    coins: &'a Coins,
-    repetitions: u32,
-) -> Result<Committed<'a>> {
-    let layout = Layout::new(instance.circuit, repetitions);
+    plain: Plain,
+    coins: &Coins,
+) -> Result<(Vec<u8>, Committed)> {
+    let layout = Layout::new(instance.function.circuit, coins.repetitions());
     let body_start = instance.header.len();
     let mut file = vec![0; body_start + layout.max_body_bytes() as usize];
     file[..body_start].copy_from_slice(instance.header);
-    let mut committed = Committed {
-        first_message: vec![0; repetitions as usize * 3 * layout.announcement_bytes()],
-        aside: Reused::new(repetitions as usize * aside_bytes(&layout)),
-        layout,
-        coins,
-        file,
-        body_start,
-    };
-    engine.backend.run(Commit { engine, circuit: instance.circuit, input, out: &mut committed })?;
-    Ok(committed)
+    let aside = Reused::new(layout.repetitions as usize * aside_bytes(&layout));
+    let mut out = Committed { layout, plain, file, body_start, aside };
+    let first_message =
+        engine.backend.run(Commit { engine, program, input, coins, out: &mut out })?;
+    Ok((first_message, out))
 }
 
 /// At least one byte, so that there is a row for each repetition of an empty circuit too.
@@ -56,22 +50,27 @@ fn aside_bytes(layout: &Layout) -> usize {
     (layout.gate_bytes + layout.input_bytes).max(1)
 }
 
-impl Committed<'_> {
+impl Committed {
     /// Opens the challenged parties, and returns the finished file.
-    pub(crate) fn respond(mut self, challenge: &[Party], plain: &Trace) -> Vec<u8> {
+    pub(crate) fn respond(
+        mut self,
+        coins: &Coins,
+        first_message: &[u8],
+        challenge: &[Party],
+    ) -> Vec<u8> {
         let layout = &self.layout;
         let (start, rest) = self.file[self.body_start..].split_at_mut(layout.preamble_bytes());
-        start.copy_from_slice(&preamble(&self.coins.salt, challenge));
+        start.copy_from_slice(&preamble(&coins.salt, challenge));
         let (openings, mut shares) = rest.split_at_mut(challenge.len() * layout.opening_bytes());
 
         let rows = openings
             .chunks_exact_mut(layout.opening_bytes())
             .zip(self.aside.0.chunks_exact(aside_bytes(layout)))
-            .zip(self.first_message.chunks_exact(3 * layout.announcement_bytes()));
+            .zip(first_message.chunks_exact(3 * layout.announcement_bytes()));
         for (repetition, (((opening, aside), announced), &e)) in rows.zip(challenge).enumerate() {
             let hidden = &announced[e.hidden() as usize * layout.announcement_bytes()..];
             let commitment = &hidden[layout.output_bytes..layout.announcement_bytes()];
-            let seeds = [e, e.next()].map(|party| self.coins.identity(repetition, party).seed);
+            let seeds = [e, e.next()].map(|party| coins.identity(repetition, party).seed);
             let (head, gates) = opening.split_at_mut(OPENING_HEAD_BYTES);
             head.copy_from_slice(&opening_head(commitment, seeds));
 
@@ -81,7 +80,7 @@ impl Committed<'_> {
                 Party::One => gates.copy_from_slice(party_one),
                 Party::Two => {
                     for ((zero, one), plain) in
-                        gates.iter_mut().zip(party_one).zip(&*plain.nonlinear)
+                        gates.iter_mut().zip(party_one).zip(&*self.plain.gates)
                     {
                         *zero ^= one ^ plain;
                     }
@@ -99,65 +98,52 @@ impl Committed<'_> {
     }
 }
 
-struct Commit<'a, 'b> {
+struct Commit<'a> {
     engine: &'a Engine<'a>,
-    circuit: &'a Circuit,
+    program: &'a Program<'a>,
     input: &'a [u8],
-    out: &'a mut Committed<'b>,
+    coins: &'a Coins,
+    out: &'a mut Committed,
 }
 
-impl Kernel for Commit<'_, '_> {
-    type Output = Result<()>;
+impl Kernel for Commit<'_> {
+    type Output = Result<Vec<u8>>;
 
-    fn run<S: Simd>(self, simd: S) -> Result<()> {
-        let Self { engine, circuit, input, out } = self;
-        let (layout, coins, lanes) = (&out.layout, out.coins, S::V::LANES);
+    fn run<S: Simd>(self, simd: S) -> Result<Vec<u8>> {
+        let Self { engine, program, input, coins, out } = self;
+        let (layout, lanes, control) = (&out.layout, S::V::LANES, engine.control);
+        let each = 3 * layout.announcement_bytes();
+        let mut first_message = vec![0; layout.repetitions as usize * each];
         let openings = &mut out.file[out.body_start + layout.preamble_bytes()..];
-        let groups = out
-            .first_message
-            .chunks_mut(lanes * 3 * layout.announcement_bytes())
+        let groups = (first_message.chunks_mut(lanes * each))
             .zip(out.aside.0.chunks_mut(lanes * aside_bytes(layout)))
-            .zip(openings.chunks_mut(lanes * layout.opening_bytes()))
-            .enumerate();
-        let control = engine.control;
-        control.begin((groups.len() * circuit.checkpoints()) as u64);
+            .zip(openings.chunks_mut(lanes * layout.opening_bytes()));
 
-        parallel::try_for_each(
-            control.threads(),
-            groups,
-            |(index, ((announced, aside), openings))| {
-                let mut prover =
-                    Prover { simd, control, input, gates: [vec![], vec![]], shares: vec![] };
-                let mut identities = Vec::with_capacity(lanes);
-                let rows = aside.chunks_mut(aside_bytes(layout));
-                for (aside, opening) in rows.zip(openings.chunks_mut(layout.opening_bytes())) {
-                    let repetition = index * lanes + identities.len();
-                    identities.push(Party::ALL.map(|party| coins.identity(repetition, party)));
-                    let (gates, share) = aside.split_at_mut(layout.gate_bytes);
-                    prover.gates[0].push(&mut opening[OPENING_HEAD_BYTES..]);
-                    prover.gates[1].push(gates);
-                    prover.shares.push(share);
-                }
-                simd.vectorize(
-                    #[inline(always)]
-                    || {
-                        let mut group = Group::begin(simd, engine, layout, &identities, prover);
-                        let wires = circuit.run(&mut group)?;
-                        group.end();
-                        for party in 0..3 {
-                            let mut output = Vec::with_capacity(wires.len());
-                            for &wire in &wires {
-                                output.push(shares(wire)[party]);
-                            }
-                            let rows = announced.chunks_mut(layout.announcement_bytes());
-                            let mut rows: Vec<_> = rows.skip(party).step_by(3).collect();
-                            group.parties.announce(party, &output, &mut rows);
-                        }
-                        Ok(())
-                    },
-                )
-            },
-        )
+        let tasks = groups.enumerate().map(|(index, ((announced, aside), openings))| {
+            let rows = || Vec::with_capacity(lanes);
+            let role = Prover { simd, control, input, gates: [rows(), rows()], shares: rows() };
+            let mut task = Task {
+                role,
+                lanes: Vec::with_capacity(lanes),
+                announcements: [rows(), rows(), rows()],
+            };
+            let views = aside
+                .chunks_mut(aside_bytes(layout))
+                .zip(openings.chunks_mut(layout.opening_bytes()));
+            for ((aside, opening), repetition) in views.zip(index * lanes..) {
+                let (gates, share) = aside.split_at_mut(layout.gate_bytes);
+                task.lanes.push(coins.identities(repetition));
+                task.role.gates[0].push(&mut opening[OPENING_HEAD_BYTES..]);
+                task.role.gates[1].push(gates);
+                task.role.shares.push(share);
+            }
+            for (part, row) in announced.chunks_mut(layout.announcement_bytes()).enumerate() {
+                task.announcements[part % 3].push(row);
+            }
+            task
+        });
+        program.run(simd, engine, layout, Some(&out.plain), tasks)?;
+        Ok(first_message)
     }
 }
 
@@ -241,5 +227,10 @@ impl<S: Simd> Role<S, 3> for Prover<'_, S> {
     fn checkpoint(&self) -> Result<()> {
         self.control.advance(1);
         self.control.proceed()
+    }
+
+    #[inline(always)]
+    fn shares(wire: [S::V; 3]) -> [S::V; 3] {
+        shares(wire)
     }
 }

@@ -3,26 +3,33 @@
 use proofmill_core::{Control, Result};
 
 use super::adder::{multiply, one_carry};
-use super::group::{Group, Role, Window};
+use super::group::{Role, Window};
+use super::program::{Program, Task};
 use super::rows::gather;
 use super::simd::{Kernel, MAX_LANES, Simd, Vector};
-use super::{Engine, parallel};
-use crate::Instance;
 use crate::encoding::{Body, Layout, Response, nonzero_carry_in};
 use crate::party::Party;
+use crate::{Engine, Instance};
 
-/// The only first message under which every response is consistent and gives the claimed output.
-pub(super) fn recompute_first_message(
+pub(crate) fn recompute_first_message(
     engine: &Engine,
     instance: &Instance,
+    program: &Program,
     body: &Body,
 ) -> Result<Vec<u8>> {
-    engine.backend.run(Recompute { engine, instance, body })
+    assert_eq!(instance.output.len(), body.layout.output_bytes);
+    let mut first_message = engine.backend.run(Recompute { engine, program, body })?;
+    let rows = first_message.chunks_mut(3 * body.layout.announcement_bytes());
+    for (row, response) in rows.zip(&body.responses) {
+        announce_hidden(&body.layout, instance.output, response, row);
+    }
+    Ok(first_message)
 }
 
+/// Gives the first message without the hidden parties' parts.
 struct Recompute<'a> {
     engine: &'a Engine<'a>,
-    instance: &'a Instance<'a>,
+    program: &'a Program<'a>,
     body: &'a Body<'a>,
 }
 
@@ -30,55 +37,40 @@ impl Kernel for Recompute<'_> {
     type Output = Result<Vec<u8>>;
 
     fn run<S: Simd>(self, simd: S) -> Result<Vec<u8>> {
-        let Self { engine, instance, body } = self;
+        let Self { engine, program, body } = self;
         let (layout, lanes) = (&body.layout, S::V::LANES);
-        assert_eq!(instance.output.len(), layout.output_bytes);
         let each = 3 * layout.announcement_bytes();
         let mut first_message = vec![0; body.responses.len() * each];
         let groups = body.responses.chunks(lanes).zip(first_message.chunks_mut(lanes * each));
-
-        let threads = engine.control.threads();
-        parallel::try_for_each(threads, groups.enumerate(), |(index, (responses, announced))| {
-            let numbered = responses.iter().zip(index * lanes..);
-            let identities: Vec<_> = numbered.map(|(z, r)| z.opened(&body.salt, r)).collect();
-            simd.vectorize(
-                #[inline(always)]
-                || {
-                    let verifier = Verifier::new(simd, engine.control, responses);
-                    let mut group = Group::begin(simd, engine, layout, &identities, verifier);
-                    let wires = instance.circuit.run(&mut group)?;
-                    group.end();
-                    group.role.check_carry_in()?;
-                    for side in 0..2 {
-                        let output: Vec<_> = wires.iter().map(|wire| wire[side]).collect();
-                        let rows = announced.chunks_mut(each).zip(&identities);
-                        let mut rows: Vec<_> = rows
-                            .map(|(row, opened)| part(layout, row, opened[side].party))
-                            .collect();
-                        group.parties.announce(side, &output, &mut rows);
-                    }
-                    Ok(())
-                },
-            )?;
-            for (row, response) in announced.chunks_mut(each).zip(responses) {
-                announce_hidden(layout, instance.output, response, row);
+        let tasks = groups.enumerate().map(|(index, (responses, announced))| {
+            let rows = announced.chunks_mut(each).zip(responses);
+            let (first, second) =
+                rows.map(|(row, z)| parts(layout, z, row)).map(|[a, b, _]| (a, b)).unzip();
+            Task {
+                role: Verifier::new(simd, engine.control, responses),
+                lanes: responses
+                    .iter()
+                    .zip(index * lanes..)
+                    .map(|(z, r)| z.opened(&body.salt, r))
+                    .collect(),
+                announcements: [first, second],
             }
-            Ok(())
-        })?;
+        });
+        program.run(simd, engine, layout, None, tasks)?;
         Ok(first_message)
     }
 }
 
-/// One party's part of a repetition's first message.
-fn part<'a>(layout: &Layout, row: &'a mut [u8], party: Party) -> &'a mut [u8] {
-    &mut row[party as usize * layout.announcement_bytes()..][..layout.announcement_bytes()]
+/// The parts of a repetition's first message: the two opened parties', then the hidden one's.
+fn parts<'a>(layout: &Layout, response: &Response, row: &'a mut [u8]) -> [&'a mut [u8]; 3] {
+    let (e, size) = (response.challenge, layout.announcement_bytes());
+    let ranges = [e, e.next(), e.hidden()].map(|i| i as usize * size..(i as usize + 1) * size);
+    row.get_disjoint_mut(ranges).expect("three distinct parties")
 }
 
 /// The hidden party's output share is the one that makes the three sum to the claimed output.
 fn announce_hidden(layout: &Layout, output: &[u8], response: &Response, row: &mut [u8]) {
-    let (e, size) = (response.challenge, layout.announcement_bytes());
-    let parts = [e, e.next(), e.hidden()].map(|i| i as usize * size..(i as usize + 1) * size);
-    let [first, second, hidden] = row.get_disjoint_mut(parts).expect("three distinct parties");
+    let [first, second, hidden] = parts(layout, response, row);
     let (share, commitment) = hidden.split_at_mut(layout.output_bytes);
     for (((share, y), first), second) in share.iter_mut().zip(output).zip(first).zip(second) {
         *share = y ^ *first ^ *second;
@@ -116,13 +108,6 @@ impl<'a, S: Simd> Verifier<'a, S> {
             is_party_two: [simd.load(first.as_flattened()), simd.load(second.as_flattened())],
             carries: simd.splat(0),
         }
-    }
-
-    #[inline(always)]
-    fn check_carry_in(&self) -> Result<()> {
-        let mut lowest_bits = [0; 4 * MAX_LANES];
-        (self.carries & self.simd.splat(1)).store(&mut lowest_bits);
-        if lowest_bits == [0; 4 * MAX_LANES] { Ok(()) } else { Err(nonzero_carry_in()) }
     }
 }
 
@@ -169,5 +154,17 @@ impl<S: Simd> Role<S, 2> for Verifier<'_, S> {
     #[inline(always)]
     fn checkpoint(&self) -> Result<()> {
         self.control.proceed()
+    }
+
+    #[inline(always)]
+    fn shares(wire: [S::V; 2]) -> [S::V; 2] {
+        wire
+    }
+
+    #[inline(always)]
+    fn check(&self) -> Result<()> {
+        let mut lowest_bits = [0; 4 * MAX_LANES];
+        (self.carries & self.simd.splat(1)).store(&mut lowest_bits);
+        if lowest_bits == [0; 4 * MAX_LANES] { Ok(()) } else { Err(nonzero_carry_in()) }
     }
 }

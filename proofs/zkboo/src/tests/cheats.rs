@@ -8,9 +8,9 @@ use proofmill_circuit::word::{Builder, Circuit, Evaluator};
 use super::{Claim, noise};
 use crate::encoding::Body;
 use crate::party::Party;
-use crate::reference::decomposition::{Branch, Parties, output_shares, share, sum};
 use crate::reference::fiat_shamir;
 use crate::reference::protocol::Committed;
+use crate::reference::words::{Branch, Parties, share, sum};
 use crate::transcript::Coins;
 
 const FULL: u32 = 219;
@@ -97,8 +97,8 @@ fn commit(
             branches[Party::Two].input_share.push(0x80);
         }
         let mut cheat = Cheat { honest: Parties::new(branches, None), fault };
-        let y = output_shares(&claim.circuit.run(&mut cheat).unwrap());
-        Committed::new(parties, cheat.honest.branches, y)
+        let wires = claim.circuit.run(&mut cheat).unwrap();
+        Committed::new(parties, cheat.honest.finish(&wires))
     };
     let committed = (0..repetitions as usize).map(repetition).collect();
     (coins, committed)
@@ -225,5 +225,5 @@ fn refuses_an_input_share_chosen_after_the_challenge() {
             response.input_share = share;
         }
     }
-    assert_eq!(claim.refusal(&body.encode()), MISMATCH);
+    assert_eq!(claim.refusal(&body.encode_after(b"")), MISMATCH);
 }

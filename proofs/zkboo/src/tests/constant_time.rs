@@ -8,13 +8,14 @@
 use std::hint::black_box;
 use std::process::{Command, Output};
 
+use proofmill_circuit::builtin::{AES128, SHA256};
 use proofmill_core::Control;
 
-use super::{Claim, noise};
-use crate::lanes::prover;
+use super::noise;
+use crate::lanes::{Program, prover};
 use crate::party::Party;
 use crate::transcript::Coins;
-use crate::{Backend, Engine};
+use crate::{Backend, Engine, Function, Instance};
 
 const TEST: &str = "tests::constant_time::the_prover_never_branches_on_the_witness";
 const ROLE: &str = "PROOFMILL_TEST_UNDER_VALGRIND";
@@ -34,19 +35,27 @@ fn mark_secret(bytes: &mut [u8]) {
 /// All of proving but the two steps whose inputs are public: comparing the output with the
 /// statement, and hashing the first message.
 fn prove_with_a_marked_witness(leak: bool) {
-    let mut claim = Claim::sha256(&noise(0, 150));
-    mark_secret(&mut claim.input);
-    if leak {
-        black_box(black_box(&[0u8; 256])[usize::from(claim.input[0])]);
-    }
-    let (instance, control) = (claim.instance(), Control::default());
-    for backend in Backend::available() {
-        let trace = claim.circuit.trace(&claim.input, &control).unwrap();
-        let coins = Coins::derive(&[0; 32], &instance, &claim.input, 9);
-        let engine = Engine::new(backend, &control);
-        let committed = prover::commit(&engine, &instance, &claim.input, &coins, 9).unwrap();
-        black_box(committed.respond([Party::ALL; 3].as_flattened(), &trace));
-        println!("checked {backend:?}");
+    let (words, bits) = (SHA256.circuit(150), AES128.netlist().compile(&[1]).unwrap());
+    for (function, input_bytes) in
+        [(Function::words(&words), 150), (Function::ring(&bits, &[7; 16]), 16)]
+    {
+        let mut input = noise(0, input_bytes);
+        mark_secret(&mut input);
+        if leak {
+            black_box(black_box(&[0u8; 256])[usize::from(input[0])]);
+        }
+        let (instance, control) =
+            (Instance { function, output: b"", header: b"" }, Control::default());
+        let program = Program::of(function).unwrap().unwrap();
+        for backend in Backend::available() {
+            let plain = program.run_in_the_clear(&input, &control).unwrap();
+            let coins = Coins::derive(&[0; 32], &instance, &input, 9);
+            let engine = Engine::new(backend, &control);
+            let (first, views) =
+                prover::commit(&engine, &instance, &program, &input, plain, &coins).unwrap();
+            black_box(views.respond(&coins, &first, [Party::ALL; 3].as_flattened()));
+            println!("checked {backend:?}");
+        }
     }
 }
 

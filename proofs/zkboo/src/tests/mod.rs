@@ -4,7 +4,9 @@ mod cheats;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod constant_time;
 mod encoding;
+mod interactive;
 mod paths;
+mod rings;
 mod secrecy;
 mod transcript;
 
@@ -12,7 +14,7 @@ use proofmill_circuit::builtin::SHA256;
 use proofmill_circuit::word::Circuit;
 use proofmill_core::{Control, Result};
 
-use crate::{Backend, Engine, Instance, reference};
+use crate::{Backend, Engine, Function, Instance, reference};
 
 const HEADER: &[u8] = b"a header that names the statement";
 
@@ -35,7 +37,11 @@ impl Claim {
     }
 
     fn instance(&self) -> Instance<'_> {
-        Instance { circuit: &self.circuit, output: &self.output, header: &self.header }
+        Instance {
+            function: Function::words(&self.circuit),
+            output: &self.output,
+            header: &self.header,
+        }
     }
 
     fn body(&self, file: &[u8]) -> Vec<u8> {

@@ -27,7 +27,7 @@ fn nothing_of_the_hidden_party_leaves_the_prover() {
     assert!(Party::ALL.iter().all(|&e| body.responses.iter().any(|z| z.challenge == e)));
     for (r, response) in body.responses.iter().enumerate() {
         let parties = Party::ALL.map(|party| coins.identity(r, party));
-        let all = commit(&claim.circuit, &claim.input, parties).unwrap();
+        let all = commit(claim.instance().function, &claim.input, parties).unwrap();
         let (opened, hidden) = (response.challenge.next(), response.challenge.hidden());
         assert!(appears(&all.k[opened]) && appears(&all.w[opened].gates));
         assert!(!appears(&all.k[hidden]));
@@ -66,7 +66,7 @@ fn each_proof_takes_fresh_entropy() {
         verifier_hash: SHA256.verifier_hash(),
         system: "zkboo".into(),
         params,
-        public: relation.evaluate(&witness).unwrap(),
+        public: relation.evaluate(&witness).unwrap().1,
         context: Vec::new(),
     };
     let system = Zkboo::prepare(relation);

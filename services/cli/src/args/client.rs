@@ -16,7 +16,7 @@ use crate::files;
 #[derive(Args)]
 #[command(mut_group("Input", |group| group.required(true)))]
 pub(crate) struct Prove {
-    /// What to prove: sha256 or sha1
+    /// sha256, sha1, blake3, aes128, lowmc or mimc; a registered name or id; or a Bristol file
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
@@ -70,7 +70,7 @@ pub(crate) struct Input {
     /// The secret, in hex
     #[arg(long, allow_hyphen_values = true)]
     hex: Option<OsString>,
-    /// The file that holds the secret; - is standard input
+    /// The file that holds the secret: the message for a hash, and otherwise JSON; - is standard input
     #[arg(long = "input", value_name = "FILE")]
     pub(crate) file: Option<PathBuf>,
 }
@@ -136,7 +136,7 @@ pub(crate) struct Verify {
     /// A file with one JSON object a line: a proof's "file" and its statement
     #[arg(long, value_name = "FILE.jsonl", conflicts_with = "files")]
     pub(crate) batch: Option<PathBuf>,
-    /// The circuit that the proof must be of
+    /// The circuit that the proof must be of: a name, an id, a verifier hash or a file
     #[arg(long)]
     pub(crate) circuit: Option<String>,
     /// A public value that it must have, such as the digest; repeat it for each, in order
@@ -178,6 +178,32 @@ pub(crate) enum JobsCommand {
     Cancel { id: String },
     /// Delete a job that has ended, with its proof
     Delete { id: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CircuitsCommand {
+    /// Check a Bristol file, and store it under a name
+    Add {
+        name: String,
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Move the name if another circuit has it
+        #[arg(long)]
+        replace: bool,
+    },
+    /// List the registered circuits
+    List,
+    /// Show a circuit, by its name, id or verifier hash
+    Get { name: String },
+    /// Write what a verifier needs to a file
+    Export {
+        name: String,
+        /// Where to write it; - is standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Remove a name, and its circuit if that has no other. Accepted jobs go on
+    Remove { name: String },
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -58,6 +58,9 @@ pub(crate) enum Command {
     /// List, follow, fetch, cancel and delete jobs
     #[command(subcommand)]
     Jobs(JobsCommand),
+    /// Register, list, export and remove circuit files
+    #[command(subcommand)]
+    Circuits(CircuitsCommand),
     /// Run the gRPC service
     Serve(Serve),
     /// Prove the jobs of a service that uses PostgreSQL and Redis

@@ -84,7 +84,7 @@ pub(crate) struct Process {
     /// from 9464 for serve and from 9465 for a worker]
     #[arg(long, value_name = "ADDR", env = "PROOFMILL_METRICS_LISTEN", value_parser = address)]
     pub(crate) metrics_listen: Option<SocketAddr>,
-    /// How long running jobs have to finish after SIGTERM, before they are handed back
+    /// How long running jobs and calls have to finish after SIGTERM. Jobs are then handed back
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_DRAIN", default_value = "20", value_parser = seconds)]
     pub(crate) drain: Duration,
     /// error, warn, info, debug or trace
@@ -134,7 +134,10 @@ pub(crate) struct Limits {
     /// The size of one request
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_REQUEST_BYTES", default_value = "272MiB", value_parser = size)]
     pub(crate) max_request_bytes: u64,
-    /// All stored proofs, with those of the accepted jobs
+    /// The size of a circuit's file
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
+    max_circuit_bytes: u64,
+    /// All stored circuits and proofs, with those of the accepted jobs
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
     max_stored_bytes: u64,
     /// Items in a batch
@@ -174,6 +177,7 @@ impl Settings {
         let limits = &self.limits;
         proofmill_api::Limits {
             request_bytes: limits.max_request_bytes.try_into().unwrap_or(usize::MAX),
+            circuit_bytes: limits.max_circuit_bytes,
             batch_items: limits.max_batch,
             quota: Quota {
                 queued_jobs: limits.max_queued_jobs,

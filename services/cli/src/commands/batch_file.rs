@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use proofmill_catalog::Circuit;
 use proofmill_client::proto::VerifyRequest;
+use proofmill_core::text::{hex_digits, quoted};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::verify::Item;
 use crate::args::from_hex;
@@ -15,7 +18,11 @@ use crate::files;
 /// More than the longest statement takes.
 const MAX_LINE_BYTES: u64 = 4 << 20;
 
-/// Other fields are passed over. That cannot loosen a check: an omitted field is the strictest.
+/// What the commands print beside a statement. Any other field may be a misspelt check.
+const PASSED_OVER: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
+    attempts device error error_code create_time start_time end_time verify_command repetitions valid \
+    reason reason_code";
+
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a \"file\"")]
 struct Line {
@@ -26,6 +33,8 @@ struct Line {
     params: Option<BTreeMap<String, Param>>,
     public: Option<Vec<String>>,
     context: Option<String>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -47,8 +56,8 @@ pub(super) fn read(path: &Path, flags: &VerifyRequest) -> Result<Vec<Result<Item
         match read.map_err(|why| files::unreadable(path, &why))? as u64 {
             0 => break,
             MAX_LINE_BYTES => return Err(Failure::input("it is longer than 4 MiB").about(place())),
-            _ if bytes.contains(&0) => {
-                return Err(Failure::input("it is not UTF-8 text").about(place()));
+            _ if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") => {
+                return Err(Failure::input("it is UTF-16; save it as UTF-8").about(place()));
             }
             _ => {}
         }
@@ -67,11 +76,29 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     let line: Line = serde_json::from_slice(line).map_err(|why| {
         Failure::input(why.to_string().replace(" at line 1 column ", " at column "))
     })?;
+    if let Some(key) =
+        line.others.keys().find(|key| !PASSED_OVER.split(' ').any(|known| known == *key))
+    {
+        let known = "file, circuit, verifier_hash, system, params, public and context";
+        return Err(Failure::input(format!(
+            "there is no field {}; there are {known}",
+            quoted(key)
+        )));
+    }
     let mut request = flags.clone();
     let statement = request.statement.get_or_insert_default();
     let context = line.context.map(|digits| from_hex("context", &digits)).transpose()?;
-    let public = line.public.unwrap_or_default();
-    fill("circuit", &mut statement.circuit, line.circuit.unwrap_or_default())?;
+    let spelled = |values: &[String]| {
+        values.iter().map(|value| hex_digits(value).to_lowercase()).collect::<Vec<_>>()
+    };
+    let public = line
+        .public
+        .filter(|public| spelled(public) != spelled(&statement.public_values))
+        .unwrap_or_default();
+    // A proof calls every circuit file the same, so a flag that says which is no contradiction.
+    let circuit =
+        line.circuit.filter(|name| statement.circuit.is_empty() || !Circuit::is_from_a_file(name));
+    fill("circuit", &mut statement.circuit, circuit.unwrap_or_default())?;
     fill("system", &mut statement.system, line.system.unwrap_or_default())?;
     fill("verifier_hash", &mut statement.verifier_hash, line.verifier_hash.unwrap_or_default())?;
     fill("public", &mut statement.public_values, public)?;

@@ -6,17 +6,17 @@ use proofmill_core::Control;
 use serde_json::json;
 
 use super::percentile_ms;
-use crate::args::{Bench, Settings};
+use crate::args::{Bench, Global, Settings};
 use crate::failure::{Exit, Result};
 use crate::output::{Output, row};
 use crate::progress;
 
-pub(super) fn run(args: Bench, output: Output) -> Result<Exit> {
+pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
     let catalog = Catalog::new(settings.catalog_limits());
-    let request = proofmill_api::catalog_request(args.proof.spec(&args.circuit, &settings)?)?;
-    let circuit = request.circuit.clone();
-    let plan = catalog.plan(request)?;
+    let circuit = super::circuits::fetch(global, &settings, &args.circuit).await?;
+    let spec = args.proof.spec(&args.circuit, &settings, Some(&circuit))?;
+    let plan = catalog.plan(proofmill_api::catalog_request(circuit.clone(), spec))?;
     let (statement, bits) = (&plan.statement, plan.level.security_bits);
     let prove = |control: &Control| {
         Ok(catalog.prove(&circuit, statement, &plan.options, &plan.witness, control)?)

@@ -5,23 +5,24 @@ use proofmill_catalog::{Catalog, Circuit};
 use proofmill_core::ProofFile;
 use serde_json::json;
 
-use crate::args::Settings;
+use crate::args::{Global, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::files;
-use crate::output::{Output, merged, row, statement_json, statement_rows, verify_command};
+use crate::output::{
+    Output, merged, minimum_above, row, statement_json, statement_rows, verify_command,
+};
 
-pub(super) fn run(path: &Path, output: Output) -> Result<Exit> {
+pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
     let file = files::read(path, settings.limits.max_request_bytes)?;
     let read = || {
         let proof = ProofFile::parse(&file)?;
-        let circuit = Circuit::built_in(&proof.statement.circuit)?;
-        let level = Catalog::new(settings.catalog_limits()).inspect(&circuit, &proof)?;
+        let level = Catalog::new(settings.catalog_limits()).inspect(&proof)?;
         Ok((statement_message(proof.statement, level.security_bits, level.trusted_setup), level))
     };
     let (statement, level) = read().map_err(|failure: Failure| failure.about(path.display()))?;
 
-    let command = verify_command(path, &statement);
+    let command = verify_command(path, &statement, global, None);
     let mut rows = vec![row("file", path.display())];
     rows.extend(statement_rows(&statement));
     rows.extend([
@@ -29,7 +30,17 @@ pub(super) fn run(path: &Path, output: Output) -> Result<Exit> {
         row("verifier hash", &statement.verifier_hash),
         row("proof", format!("{} bytes", file.len())),
         String::new(),
-        "This is only what the file claims. If it is the statement and the level that you need, check it:".into(),
+    ]);
+    if let Some(minimum) = minimum_above(&statement) {
+        rows.push(format!(
+            "Its level is below the minimum of {minimum} bits, so verify will refuse it."
+        ));
+    }
+    if Circuit::is_from_a_file(&statement.circuit) {
+        rows.push("If you have the circuit's file, give that as --circuit.".into());
+    }
+    rows.extend([
+        "This is only what the file claims. If it is the statement that you need, check it:".into(),
         command.clone(),
     ]);
     let own = json!({

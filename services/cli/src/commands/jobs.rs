@@ -14,9 +14,7 @@ use crate::service::embedded::Needs;
 
 pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -> Result<Exit> {
     global.require_keeping("jobs")?;
-    if let Some(folder) = global.data_dir.as_ref().filter(|folder| !folder.exists()) {
-        return Err(Failure::input(format!("there is no data folder {}", folder.display())));
-    }
+    global.require_folder()?;
     let needs =
         if matches!(command, JobsCommand::Wait { .. }) { Needs::Workers } else { Needs::NoWorkers };
     let act = async |client: Client| {
@@ -25,7 +23,7 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
             JobsCommand::Get { id } => show(&client.job(&id).await?, output)?,
             JobsCommand::Wait { ids } => return wait(&client, &ids, output).await,
             JobsCommand::Proof { id, output: path } => {
-                download(&client, &id, &path, output).await?
+                print_proof(output, &download(&client, &id, &path).await?, &path, global, None)?
             }
             JobsCommand::Cancel { id } => summarise(&client.cancel(&id).await?, output)?,
             JobsCommand::Delete { id } => {
@@ -98,7 +96,7 @@ async fn wait(client: &Client, ids: &[String], output: Output) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn download(client: &Client, id: &str, path: &Path, output: Output) -> Result<()> {
+async fn download(client: &Client, id: &str, path: &Path) -> Result<Job> {
     let (mut file, mut pieces) = (NewFile::create(path)?, client.download(id).await?);
     let job = client.job(id).await?;
     let bar = progress::bytes("downloading", job.proof_bytes);
@@ -111,5 +109,5 @@ async fn download(client: &Client, id: &str, path: &Path, output: Output) -> Res
     }
     drop(bar);
     file.finish()?;
-    print_proof(output, &job, path)
+    Ok(job)
 }

@@ -13,8 +13,10 @@ use crate::service::embedded::Needs;
 
 pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
-    let spec = args.proof.spec(&args.circuit, &settings)?;
+    let circuit = super::circuits::fetch(global, &settings, &args.circuit).await?;
+    let mut spec = args.proof.spec(&args.circuit, &settings, Some(&circuit))?;
     let drive = async |client: Client| {
+        spec.circuit = super::circuits::reference(&client, &args.circuit).await?;
         let one = async |_| {
             let submitted = Instant::now();
             client.prove_and_keep(spec.clone()).await.map(|_| submitted.elapsed())

@@ -1,5 +1,6 @@
 mod batch_file;
 mod bench;
+pub(crate) mod circuits;
 mod inspect;
 mod jobs;
 mod load;
@@ -16,12 +17,13 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
     match command {
         Command::Prove(args) => prove::run(&global, args, output).await,
         Command::Verify(args) => verify::run(&global, args, output).await,
-        Command::Inspect { file } => inspect::run(&file, output),
+        Command::Inspect { file } => inspect::run(&global, &file, output),
         Command::Jobs(command) => jobs::run(&global, command, output).await,
+        Command::Circuits(command) => circuits::run(&global, command, output).await,
         Command::Serve(args) => serve::serve(&global, args).await,
         Command::Worker(args) => serve::worker(args).await,
         Command::Migrate(args) => serve::migrate(args, output).await,
-        Command::Bench(args) => bench::run(args, output),
+        Command::Bench(args) => bench::run(&global, args, output).await,
         Command::Load(args) => load::run(&global, args, output).await,
     }
 }

@@ -1,10 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofmill_catalog::Circuit;
 use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
 
+use super::circuits;
 use crate::args::{Global, Priority, ProofOptions, Prove, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, NewFile};
@@ -16,13 +17,19 @@ use crate::service::embedded::Needs;
 const QUICK: Duration = Duration::from_millis(250);
 
 impl ProofOptions {
-    /// The request. With no input, the circuit's sample is the witness.
-    pub(super) fn spec(&self, circuit: &str, settings: &Settings) -> Result<JobSpec> {
+    /// The request. With no input, the witness is that of `sample`.
+    pub(super) fn spec(
+        &self,
+        circuit: &str,
+        settings: &Settings,
+        sample: Option<&Circuit>,
+    ) -> Result<JobSpec> {
         let params = self.statement.params()?;
         let context = self.statement.context()?.unwrap_or_default();
-        let witness = match self.input.read(settings.limits.max_request_bytes)? {
-            Some(witness) => witness,
-            None => Circuit::built_in(circuit)?.sample_witness(&params)?.expose().to_vec(),
+        let witness = match (self.input.read(settings.limits.max_request_bytes)?, sample) {
+            (Some(witness), _) => witness,
+            (None, Some(circuit)) => circuit.sample_witness(&params)?.expose().to_vec(),
+            (None, None) => return Err(Failure::input("give --text, --hex or --input")),
         };
         Ok(JobSpec {
             circuit: circuit.into(),
@@ -40,16 +47,19 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     if args.no_wait {
         global.require_keeping("--no-wait")?;
     }
-    if args
-        .output
-        .as_ref()
-        .zip(args.proof.input.file.as_ref())
-        .is_some_and(|(a, b)| files::is_same(a, b))
-    {
-        return Err(Failure::input("the proof would overwrite --input; give another -o"));
+    let read = [
+        args.proof.input.file.as_deref(),
+        Some(Path::new(&args.circuit)).filter(|_| circuits::is_path(&args.circuit)),
+    ];
+    for (path, what) in read.into_iter().zip(["--input", "the circuit"]) {
+        if args.output.as_deref().zip(path).is_some_and(|(a, b)| files::is_same(a, b)) {
+            return Err(Failure::input(format!(
+                "the proof would overwrite {what}; give another -o"
+            )));
+        }
     }
     let settings = Settings::from_environment()?;
-    let mut spec = args.proof.spec(&args.circuit, &settings)?;
+    let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
     spec.idempotency_key = args.idempotency_key.unwrap_or_default();
     spec.set_priority(match args.priority {
         Priority::Low => proto::Priority::Low,
@@ -59,6 +69,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
 
     if args.no_wait {
         let submit = async |client: Client| {
+            spec.circuit = circuits::reference(&client, &args.circuit).await?;
             let job = client.submit(spec).await?;
             output.print(&job_json(&job), &job_rows(&job)).map(|()| Exit::Done)
         };
@@ -68,6 +79,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     let mut kept_as = None;
     let prove = async |client: Client| {
         let named = args.output.as_deref().map(NewFile::create).transpose()?;
+        spec.circuit = circuits::reference(&client, &args.circuit).await?;
         let accepted = client.start(spec).await?;
         // The id names a file, so it is trusted no further than a UUID's alphabet.
         let id: String =
@@ -79,7 +91,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         file.write(&proof.file)?;
         file.finish()?;
         kept_as = None;
-        print_proof(output, &proof.job, &path).map(|()| Exit::Done)
+        print_proof(output, &proof.job, &path, global, Some(&args.circuit)).map(|()| Exit::Done)
     };
     global.with_client(&settings, Needs::Workers, prove).await.map_err(|failure| match kept_as {
         Some(id) if !failure.message.contains(&format!("job {id}")) => Failure {

@@ -46,8 +46,13 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         retention: Some(args.retention),
         poll: work.poll(),
     };
-    let api =
-        service.api(TcpIncoming::from(listener).with_nodelay(Some(true)), settings, upkeep, worker);
+    let api = service.api(
+        TcpIncoming::from(listener).with_nodelay(Some(true)),
+        settings,
+        upkeep,
+        worker,
+        args.process.drain,
+    );
     let metrics = service.monitor(args.process.metrics_listen, Role::Api).await?;
     service.drain_on_signal()?;
     tracing::info!(%address, %metrics, workers, store, "serving");

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, stream};
@@ -7,7 +8,7 @@ use proofmill_client::proto::{ExpectedStatement, Reason, VerifyRequest, VerifyRe
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::{batch_file, inspect};
+use super::{batch_file, circuits, inspect};
 use crate::args::{Global, Settings, Verify};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, merged, statement_json, statement_rows};
@@ -41,20 +42,20 @@ pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result
         None if is_named => {
             args.files.into_iter().map(|file| Ok(Item { file, request: request.clone() })).collect()
         }
-        None => return show_claims(&args.files, output),
+        None => return show_claims(global, &args.files, output),
     };
     let limit = settings.limits.max_request_bytes;
     global
         .with_client(&settings, Needs::NoWorkers, async |client| {
-            check(&client, items, limit, output).await
+            check(&client, with_circuits(&client, items).await?, limit, output).await
         })
         .await
 }
 
-fn show_claims(files: &[PathBuf], output: Output) -> Result<Exit> {
+fn show_claims(global: &Global, files: &[PathBuf], output: Output) -> Result<Exit> {
     let mut exit = Exit::Done;
     for file in files {
-        exit = exit.max(match inspect::run(file, output) {
+        exit = exit.max(match inspect::run(global, file, output) {
             Ok(_) => {
                 Failure::input("not verified: give --circuit and --public, or --any-statement")
                     .about(file.display())
@@ -64,6 +65,29 @@ fn show_claims(files: &[PathBuf], output: Output) -> Result<Exit> {
         });
     }
     Ok(exit)
+}
+
+/// Puts what the service calls each circuit in the place of what was typed.
+async fn with_circuits(client: &Client, mut items: Vec<Result<Item>>) -> Result<Vec<Result<Item>>> {
+    let mut known = HashMap::new();
+    for item in &mut items {
+        let Ok(Item { request: VerifyRequest { statement: Some(statement), .. }, .. }) = item
+        else {
+            continue;
+        };
+        if !known.contains_key(&statement.circuit) {
+            known.insert(
+                statement.circuit.clone(),
+                circuits::reference(client, &statement.circuit).await,
+            );
+        }
+        match known[&statement.circuit].clone() {
+            Ok(reference) => statement.circuit = reference,
+            Err(failure) if failure.exit == Exit::BadInput => *item = Err(failure),
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(items)
 }
 
 /// Streams the files to the service a few at a time, and reports each in order.
@@ -133,7 +157,8 @@ fn report(
         (Some(statement), _) if valid => {
             let (circuit, system, bits) =
                 (&statement.circuit, &statement.system, statement.security_bits);
-            lines.push(format!("{name}: valid ({circuit}, {system}, {bits} bits)"));
+            let caution = if statement.benchmark_only { "; fit for benchmarks only" } else { "" };
+            lines.push(format!("{name}: valid ({circuit}, {system}, {bits} bits{caution})"));
             lines.extend(
                 statement_rows(statement).iter().filter(|_| is_loose).map(|row| format!("  {row}")),
             );

@@ -41,13 +41,23 @@ impl Global {
         Ok(())
     }
 
+    /// Refuses a data folder that is not there, for a command that would only find it empty.
+    pub(crate) fn require_folder(&self) -> Result<()> {
+        match self.data_dir.as_ref().filter(|folder| !folder.exists()) {
+            Some(folder) => {
+                Err(Failure::input(format!("there is no data folder {}", folder.display())))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Runs `command` until it ends or is interrupted.
-    pub(crate) async fn with_client(
+    pub(crate) async fn with_client<T>(
         &self,
         settings: &Settings,
         needs: Needs,
-        command: impl AsyncFnOnce(Client) -> Result<Exit>,
-    ) -> Result<Exit> {
+        command: impl AsyncFnOnce(Client) -> Result<T>,
+    ) -> Result<T> {
         let (stop, mut own) = (signals::stop()?, None);
         let run = async {
             let client = match &self.server {
@@ -98,7 +108,8 @@ impl Embedded {
         let upkeep = Upkeep { queue_timeout: CENTURY, retention: None, poll: work.poll() };
         let threads = if needs == Needs::Workers { cores() } else { 0 };
         let worker = service.worker(threads, SYSTEMS.iter().collect(), work, Duration::ZERO);
-        let running = tokio::spawn(service.api(connections, settings, upkeep, worker));
+        let running =
+            tokio::spawn(service.api(connections, settings, upkeep, worker, Duration::ZERO));
         Ok(Self { client: Client::from_channel(channel), service, running })
     }
 

@@ -16,7 +16,7 @@ use proofmill_catalog::{Catalog, Limits, SYSTEMS, System};
 use proofmill_jobs::{Jobs, Keyring, Lane, Migrate, Queue, Store, Upkeep};
 use proofmill_workers::{Config, Worker};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::server::Connected;
 use zeroize::Zeroizing;
@@ -126,13 +126,14 @@ impl Service {
     }
 
     /// Runs the API and the sweeper beside `worker` until that has drained. Calls that still wait
-    /// are then ended: their jobs are safe, and their callers can ask another replica.
+    /// for a job are then ended, as their callers can ask another replica. The others have `drain`.
     pub(crate) fn api<IO, C, W>(
         &self,
         connections: C,
         settings: &Settings,
         upkeep: Upkeep,
         worker: W,
+        drain: Duration,
     ) -> impl Future<Output = Result<()>> + use<IO, C, W>
     where
         IO: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
@@ -152,13 +153,16 @@ impl Service {
             });
             let _sweeper =
                 AbortOnDropHandle::new(tokio::spawn(async move { jobs.keep_up(upkeep).await }));
-            tokio::spawn(worker).await?;
+            let working = tokio::spawn(worker);
+            shutdown.draining.cancelled().await;
+            let drained = Instant::now() + drain;
+            working.await?;
             let served = tokio::select! {
                 served = &mut serving => served?,
                 () = async {
                     sleep(GRACE).await;
                     shutdown.closing.cancel();
-                    sleep(GRACE).await;
+                    sleep_until(drained.max(Instant::now() + GRACE)).await;
                 } => Ok(()),
             };
             served.map_err(|why| Failure::service(format!("the API stopped: {why}")))

@@ -8,10 +8,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::FromRow;
 use sqlx::migrate::Migrator;
+use sqlx::{Arguments, Database, Encode, FromRow, Type};
 
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Result, State};
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Registered, Result, State};
 
 /// An open database.
 pub struct Store(pub(crate) Box<dyn Backend>);
@@ -80,6 +80,7 @@ pub(crate) struct Abilities<'a> {
 pub(crate) trait Backend: Send + Sync {
     async fn ping(&self) -> Result<()>;
     async fn close(&self);
+    async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>>;
 
     async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>>;
     async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>>;
@@ -129,6 +130,62 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn backlog(&self) -> Result<Vec<Backlog>>;
     async fn stored_bytes(&self) -> Result<i64>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    /// A transaction, which is undone unless it is committed.
+    Write,
+}
+
+/// Runs the registry's statements, which are the same for both databases.
+#[async_trait]
+pub(crate) trait Session: Send {
+    /// Returns how many rows were changed.
+    async fn execute(&mut self, sql: &'static str, values: &[Argument<'_>]) -> Result<u64>;
+    async fn circuits(
+        &mut self,
+        sql: &'static str,
+        values: &[Argument<'_>],
+    ) -> Result<Vec<Registered>>;
+    async fn chunk(
+        &mut self,
+        sql: &'static str,
+        values: &[Argument<'_>],
+    ) -> Result<Option<Vec<u8>>>;
+    async fn commit(&mut self) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Argument<'a> {
+    Key(uuid::Uuid),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+    Number(u64),
+    Flag(bool),
+}
+
+fn arguments<'a, D: Database>(values: &[Argument<'a>]) -> Result<D::Arguments>
+where
+    uuid::Uuid: Encode<'a, D> + Type<D>,
+    &'a str: Encode<'a, D> + Type<D>,
+    &'a [u8]: Encode<'a, D> + Type<D>,
+    i64: Encode<'a, D> + Type<D>,
+    bool: Encode<'a, D> + Type<D>,
+{
+    let mut arguments = D::Arguments::default();
+    for &value in values {
+        match value {
+            Argument::Key(key) => arguments.add(key),
+            Argument::Text(text) => arguments.add(text),
+            Argument::Bytes(bytes) => arguments.add(bytes),
+            Argument::Number(number) => arguments.add(number as i64),
+            Argument::Flag(flag) => arguments.add(flag),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
 }
 
 const APPLIED_VERSION: &str =

@@ -40,7 +40,7 @@ pub(super) const SHUFFLES: Shuffles = {
 
 /// 32-bit words, one in each lane.
 pub(super) trait Vector:
-    Copy + BitXor<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self>
+    Copy + Send + BitXor<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self>
 {
     const LANES: usize;
     /// Whether the registers hold two BLAKE3 states, so that interleaving messages pays.

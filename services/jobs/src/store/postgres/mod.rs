@@ -1,26 +1,30 @@
+mod connection;
 mod sql;
 
 use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, query, query_as, query_scalar};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, Connection, PgConnection, query_as, query_scalar};
 
+use self::connection::Pool;
 use super::{
-    APPLIED_VERSION, Abilities, Backend, Backlog, Keyed, Migrate, check_schema, migration_failed,
+    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, Migrate, Session, check_schema,
+    migration_failed,
 };
 use crate::{Claim, Claimed, Error, Job, JobId, NewJob, Result};
 
 const CONNECTIONS: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How much of a proof one statement carries. Both ends keep buffers of this size.
 const STATEMENT_BYTES: usize = 4 << 20;
 
 pub(super) struct Postgres {
-    pool: PgPool,
-    /// A connection of its own, so that leases are renewed however busy the others are.
-    leases: PgPool,
+    pool: Pool,
+    /// Connections of their own, so that leases are renewed however busy the others are.
+    leases: Pool,
 }
 
 impl Postgres {
@@ -53,31 +57,11 @@ impl Postgres {
             }
         }
         first.close().await?;
-        Ok(Self { pool: pool(&options, CONNECTIONS, lease), leases: pool(&options, 1, lease) })
+        Ok(Self {
+            pool: Pool::new(&options, CONNECTIONS, lease, STATEMENT_TIMEOUT),
+            leases: Pool::new(&options, 2, lease, lease / 3),
+        })
     }
-}
-
-fn pool(options: &PgConnectOptions, connections: u32, lease: Duration) -> PgPool {
-    let idle_ms = (lease.as_millis() / 2).clamp(1, i32::MAX as u128);
-    PgPoolOptions::new()
-        .max_connections(connections)
-        .acquire_timeout(CONNECT_TIMEOUT)
-        .after_connect(move |connection, _| {
-            Box::pin(async move {
-                query(sql::CONFIGURE).bind(idle_ms.to_string()).execute(connection).await.map(drop)
-            })
-        })
-        // A connection in steady use needs no round trip to show that it is alive.
-        .test_before_acquire(false)
-        .before_acquire(|connection, state| {
-            Box::pin(async move {
-                if state.idle_for > Duration::from_secs(1) {
-                    connection.ping().await?;
-                }
-                Ok(true)
-            })
-        })
-        .connect_lazy_with(options.clone())
 }
 
 fn column<'a, T>(jobs: &[&'a NewJob], value: impl Fn(&'a NewJob) -> T) -> Vec<T> {
@@ -87,11 +71,19 @@ fn column<'a, T>(jobs: &[&'a NewJob], value: impl Fn(&'a NewJob) -> T) -> Vec<T>
 #[async_trait]
 impl Backend for Postgres {
     async fn ping(&self) -> Result<()> {
-        Ok(self.pool.acquire().await?.ping().await?)
+        self.pool.all(query_as::<_, ()>("SELECT")).await.map(drop)
     }
 
     async fn close(&self) {
         tokio::join!(self.pool.close(), self.leases.close());
+    }
+
+    async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>> {
+        let mut connection = self.pool.acquire().await?;
+        if access == Access::Write {
+            connection.begin().await?;
+        }
+        Ok(Box::new(connection))
     }
 
     async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>> {
@@ -110,16 +102,17 @@ impl Backend for Postgres {
             .bind(column(jobs, |job| &job.witness[..]))
             .bind(column(jobs, |job| &job.seal_key_id[..]))
             .bind(column(jobs, |job| job.request.idempotency_key.as_deref()))
-            .bind(column(jobs, NewJob::fingerprint));
-        Ok(insert.fetch_all(&self.pool).await?)
+            .bind(column(jobs, NewJob::fingerprint))
+            .bind(column(jobs, |job| job.request.circuit_key));
+        self.pool.all(insert).await
     }
 
     async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>> {
-        Ok(query_as(sql::KEYED).bind(tenant).bind(keys).fetch_all(&self.pool).await?)
+        self.pool.all(query_as(sql::KEYED).bind(tenant).bind(keys)).await
     }
 
     async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
-        Ok(query_as(sql::GET).bind(tenant).bind(id).fetch_optional(&self.pool).await?)
+        Ok(self.pool.all(query_as(sql::GET).bind(tenant).bind(id)).await?.pop())
     }
 
     async fn list(
@@ -130,24 +123,30 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let list = query_as(sql::LIST).bind(tenant).bind(states).bind(before).bind(i64::from(most));
-        Ok(list.fetch_all(&self.pool).await?)
+        self.pool.all(list).await
     }
 
     async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>> {
-        Ok(query_as(sql::UNFINISHED).bind(ids).fetch_all(&self.pool).await?)
+        self.pool.all(query_as(sql::UNFINISHED).bind(ids)).await
     }
 
     async fn cancel(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
-        Ok(query_as(sql::CANCEL).bind(tenant).bind(id).fetch_optional(&self.pool).await?)
+        Ok(self.pool.all(query_as(sql::CANCEL).bind(tenant).bind(id)).await?.pop())
     }
 
     async fn delete(&self, id: JobId) -> Result<()> {
-        Ok(query(sql::DELETE).bind(id).execute(&self.pool).await.map(drop)?)
+        self.pool.all(query_as::<_, ()>(sql::DELETE).bind(id)).await.map(drop)
     }
 
     async fn read_proof(&self, id: JobId, starts: Range<u64>) -> Result<Vec<Vec<u8>>> {
-        let read = query_scalar(sql::READ_PROOF).bind(id).bind(starts.start as i64);
-        Ok(read.bind(starts.end as i64).fetch_all(&self.pool).await?)
+        let read = query_as(sql::READ_PROOF).bind(id).bind(starts.start as i64);
+        Ok(self
+            .pool
+            .all(read.bind(starts.end as i64))
+            .await?
+            .into_iter()
+            .map(|(data,)| data)
+            .collect())
     }
 
     async fn claim(
@@ -157,13 +156,13 @@ impl Backend for Postgres {
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
         let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.device).bind(can.seal_key_ids);
-        Ok(claim.bind(most as i64).bind(lease.as_secs_f64()).fetch_all(&self.pool).await?)
+        self.pool.all(claim.bind(most as i64).bind(lease.as_secs_f64())).await
     }
 
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
         let (ids, numbers): (Vec<_>, Vec<_>) = claims.iter().map(|c| (c.id, c.number)).unzip();
         let renew = query_as(sql::RENEW).bind(ids).bind(numbers).bind(lease.as_secs_f64());
-        Ok(renew.fetch_all(&self.leases).await?)
+        self.leases.all(renew).await
     }
 
     async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<Option<Job>> {
@@ -171,14 +170,15 @@ impl Backend for Postgres {
         let finish = query_as(sql::SUCCEED).bind(claim.id).bind(first).bind(0i64);
         let finish = finish.bind(claim.number).bind(proof.len() as i64);
         if rest.is_empty() {
-            return Ok(finish.fetch_optional(&self.pool).await?);
+            return Ok(self.pool.all(finish).await?.pop());
         }
 
-        let mut transaction = self.pool.begin().await?;
-        let Some(job) = finish.fetch_optional(&mut *transaction).await? else { return Ok(None) };
+        let mut transaction = self.pool.acquire().await?;
+        transaction.begin().await?;
+        let Some(job) = transaction.all(finish).await?.pop() else { return Ok(None) };
         for (piece, index) in rest.chunks(STATEMENT_BYTES).zip(1..) {
-            let append = query(sql::APPEND_PROOF).bind(claim.id).bind(piece);
-            append.bind(index * STATEMENT_BYTES as i64).execute(&mut *transaction).await?;
+            let append = query_as::<_, ()>(sql::APPEND_PROOF).bind(claim.id).bind(piece);
+            transaction.all(append.bind(index * STATEMENT_BYTES as i64)).await?;
         }
         transaction.commit().await?;
         Ok(Some(job))
@@ -186,12 +186,12 @@ impl Backend for Postgres {
 
     async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>> {
         let fail = query_as(sql::FAIL).bind(claim.id).bind(claim.number).bind(code).bind(message);
-        Ok(fail.fetch_optional(&self.pool).await?)
+        Ok(self.pool.all(fail).await?.pop())
     }
 
     async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>> {
         let requeue = query_as(sql::REQUEUE).bind(claim.id).bind(claim.number).bind(refund);
-        Ok(requeue.fetch_optional(&self.pool).await?)
+        Ok(self.pool.all(requeue).await?.pop())
     }
 
     async fn expire_leases(
@@ -202,7 +202,7 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let expire = query_as(sql::EXPIRE_LEASES).bind(attempts as i32).bind(code).bind(message);
-        Ok(expire.bind(i64::from(most)).fetch_all(&self.pool).await?)
+        self.pool.all(expire.bind(i64::from(most))).await
     }
 
     async fn expire_queued(
@@ -213,19 +213,19 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let expire = query_as(sql::EXPIRE_QUEUED).bind(age.as_secs_f64()).bind(code).bind(message);
-        Ok(expire.bind(i64::from(most)).fetch_all(&self.pool).await?)
+        self.pool.all(expire.bind(i64::from(most))).await
     }
 
     async fn purge(&self, age: Duration, most: u32) -> Result<u64> {
-        let purge = query(sql::PURGE).bind(age.as_secs_f64()).bind(i64::from(most));
-        Ok(purge.execute(&self.pool).await?.rows_affected())
+        let purge = query_as::<_, ()>(sql::PURGE).bind(age.as_secs_f64()).bind(i64::from(most));
+        Ok(self.pool.all(purge).await?.len() as u64)
     }
 
     async fn backlog(&self) -> Result<Vec<Backlog>> {
-        Ok(query_as(sql::BACKLOG).fetch_all(&self.pool).await?)
+        self.pool.all(query_as(sql::BACKLOG)).await
     }
 
     async fn stored_bytes(&self) -> Result<i64> {
-        Ok(query_scalar(sql::STORED_BYTES).fetch_one(&self.pool).await?)
+        Ok(self.pool.all(query_as(sql::STORED_BYTES)).await?.pop().map_or(0, |(bytes,)| bytes))
     }
 }

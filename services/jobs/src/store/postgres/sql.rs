@@ -23,10 +23,10 @@ pub(super) const CONFIGURE: &str = "
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint)
+         fingerprint, circuit_key)
      SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
          $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
-         $13::text[], $14::text[], $15::bytea[])
+         $13::text[], $14::text[], $15::bytea[], $16::uuid[])
      RETURNING",
     job!()
 );
@@ -72,7 +72,7 @@ pub(super) const CLAIM: &str = concat!(
          WHERE state = 'queued' AND kind = ANY($1) AND device = $2 AND seal_key_id = ANY($3)
          ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
-     RETURNING claim, options, witness, seal_key_id,",
+     RETURNING claim, circuit_key, options, witness, seal_key_id,",
     job!()
 );
 
@@ -150,7 +150,8 @@ pub(super) const EXPIRE_QUEUED: &str = concat!(
 pub(super) const PURGE: &str = "
     DELETE FROM jobs WHERE id = ANY(ARRAY(
         SELECT id FROM jobs WHERE ended_at < now() - make_interval(secs => $1)
-        ORDER BY ended_at LIMIT $2 FOR UPDATE SKIP LOCKED))";
+        ORDER BY ended_at LIMIT $2 FOR UPDATE SKIP LOCKED))
+    RETURNING id";
 
 pub(super) const BACKLOG: &str = "
     SELECT tenant, system, device, state, count(*) AS jobs,

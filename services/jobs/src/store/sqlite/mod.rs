@@ -1,3 +1,4 @@
+mod session;
 mod sql;
 
 use std::ops::Range;
@@ -13,7 +14,8 @@ use sqlx::sqlite::{
 use sqlx::{ConnectOptions, SqlitePool, query, query_as, query_scalar};
 
 use super::{
-    APPLIED_VERSION, Abilities, Backend, Backlog, Keyed, Migrate, check_schema, migration_failed,
+    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, Migrate, Session, check_schema,
+    migration_failed,
 };
 use crate::{Claim, Claimed, Error, Job, JobId, NewJob, Result};
 
@@ -105,6 +107,15 @@ impl Backend for Sqlite {
         self.writer.close().await;
     }
 
+    async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>> {
+        Ok(Box::new(match access {
+            Access::Read => session::Open::Reading(self.readers.acquire().await?),
+            Access::Write => {
+                session::Open::Writing(self.writer.begin_with("BEGIN IMMEDIATE").await?)
+            }
+        }))
+    }
+
     async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>> {
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         let mut inserted = Vec::with_capacity(jobs.len());
@@ -125,7 +136,8 @@ impl Backend for Sqlite {
                 .bind(&job.witness)
                 .bind(&job.seal_key_id)
                 .bind(&request.idempotency_key)
-                .bind(job.fingerprint());
+                .bind(job.fingerprint())
+                .bind(request.circuit_key);
             inserted.extend(insert.fetch_all(&mut *transaction).await?);
         }
         transaction.commit().await?;

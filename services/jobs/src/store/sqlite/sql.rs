@@ -19,8 +19,8 @@ macro_rules! now {
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, created_us, queued_us)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+         fingerprint, circuit_key, created_us, queued_us)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
     now!(),
     ",",
     now!(),
@@ -71,7 +71,7 @@ pub(super) const CLAIM: &str = concat!(
          WHERE state = 'queued' AND kind IN (SELECT value FROM json_each(?1)) AND device = ?2
              AND seal_key_id IN (SELECT value FROM json_each(?3))
          ORDER BY priority DESC, id LIMIT ?4)
-     RETURNING claim, options, witness, seal_key_id,",
+     RETURNING claim, circuit_key, options, witness, seal_key_id,",
     job!()
 );
 

@@ -3,7 +3,7 @@ use proofmill_core::Result;
 
 /// Works through `items` on this thread and on up to `threads - 1` of rayon's, and stops at the
 /// first error.
-pub(super) fn try_for_each<T>(
+pub(crate) fn try_for_each<T>(
     threads: usize,
     mut items: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> Result<()> + Sync,

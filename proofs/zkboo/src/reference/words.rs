@@ -1,7 +1,11 @@
-//! The linear (2,3)-decomposition over Z_2 (section 4.1.1).
+//! The linear (2,3)-decomposition over Z_2 (section 4.1.1), 32 wires at a time.
 
 use proofmill_circuit::word::{Circuit, Evaluator};
 
+use proofmill_core::{Control, Result};
+
+use crate::encoding::{Response, nonzero_carry_in};
+use crate::function::{Decomposition, Run, Shape, View};
 use crate::party::Party;
 use crate::tape::Tape;
 use crate::transcript::{BLOCK_BYTES, Identity};
@@ -50,7 +54,7 @@ pub(crate) struct Parties<'a, const N: usize> {
     pub(crate) branches: [Branch; N],
     given: Option<&'a [u8]>,
     /// The lowest bits of all the adders' given carries.
-    pub(crate) carry_in: u32,
+    carry_in: u32,
 }
 
 impl<'a, const N: usize> Parties<'a, N> {
@@ -136,11 +140,63 @@ impl<const N: usize> Evaluator for Parties<'_, N> {
 }
 
 /// Output_i: each branch's share of the output wires.
-pub(crate) fn output_shares<const N: usize>(wires: &[[u32; N]]) -> [Vec<u8>; N] {
+fn output_shares<const N: usize>(wires: &[[u32; N]]) -> [Vec<u8>; N] {
     std::array::from_fn(|i| wires.iter().flat_map(|wire| wire[i].to_le_bytes()).collect())
 }
 
 /// The little-endian word at `index`, with zeros past the end.
 fn word(bytes: &[u8], index: usize) -> u32 {
     bytes[4 * index..].iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+}
+
+impl<const N: usize> Parties<'_, N> {
+    pub(crate) fn finish(self, wires: &[[u32; N]]) -> Run<N> {
+        let view = |branch: Branch| View {
+            input_share: branch.input_share.into(),
+            gates: branch.gates.into(),
+        };
+        (self.branches.map(view), output_shares(wires))
+    }
+}
+
+impl Decomposition for Circuit {
+    fn shape(&self) -> Shape {
+        Shape {
+            input_bits: 8 * self.input_bytes(),
+            gate_bits: 32 * self.nonlinear_gates(),
+            output_bits: 8 * self.output_bytes(),
+        }
+    }
+
+    fn output(&self, _: &[u8], x: &[u8]) -> Result<Vec<u8>> {
+        Ok(self.trace(x, &Control::default())?.output)
+    }
+
+    fn run_all(&self, _: &[u8], x: &[u8], parties: &[Identity; 3]) -> Result<Run<3>> {
+        let mut branches = parties.map(|party| Branch::new(self, &party));
+        share(x, &mut branches);
+        let mut run = Parties::new(branches, None);
+        let wires = self.run(&mut run)?;
+        Ok(run.finish(&wires))
+    }
+
+    fn run_opened(&self, _: &[u8], opened: &[Identity; 2], z: &Response) -> Result<Run<2>> {
+        let branches = opened.map(|identity| {
+            let mut branch = Branch::new(self, &identity);
+            if identity.party == Party::Two {
+                branch.input_share = z.input_share.to_vec();
+            }
+            branch
+        });
+        let mut run = Parties::new(branches, Some(z.gates));
+        let wires = self.run(&mut run)?;
+        if run.carry_in != 0 {
+            return Err(nonzero_carry_in());
+        }
+        Ok(run.finish(&wires))
+    }
+
+    fn third_share(&self, y: &[u8], [a, b]: &[Vec<u8>; 2]) -> Result<Vec<u8>> {
+        Ok(sum([y, a, b]))
+    }
 }

@@ -1,0 +1,104 @@
+//! The second pass: every wire is set once, before it is used. The netlist keeps the gates' order
+//! and none of the file's wire numbers.
+
+use proofmill_core::Result;
+
+use super::at_line;
+use super::read::{Gate, Header, Kind};
+use crate::ring::{Bit, Index, Netlist, Node};
+
+/// How many wire numbers a file may leave unused, beyond as many as it uses.
+const SPARE_WIRES: usize = 1 << 16;
+/// The place of 1 among the constants.
+const ONE: u32 = 1;
+
+struct Linker {
+    nodes: Vec<Node>,
+    /// For each wire, its node plus one. A table of zeros takes no memory until it is touched.
+    node_of: Vec<Index>,
+    input_bits: usize,
+}
+
+impl Linker {
+    fn push(&mut self, node: Node) -> Index {
+        self.nodes.push(node);
+        self.nodes.len() as Index - 1
+    }
+
+    /// An input gets its node where it is first used, so that it holds no register until then.
+    fn get(&mut self, wire: u32) -> Option<Index> {
+        if self.node_of[wire as usize] == 0 && (wire as usize) < self.input_bits {
+            self.node_of[wire as usize] = self.push(Node::Input(wire)) + 1;
+        }
+        self.node_of[wire as usize].checked_sub(1)
+    }
+
+    fn node(&mut self, gate: &Gate) -> Result<Index> {
+        if gate.kind == Kind::Constant {
+            return Ok(self.push(Node::Constant(gate.operands[0])));
+        }
+        let [a, b] = gate.operands.map(|wire| {
+            self.get(wire)
+                .ok_or_else(|| at_line(gate.line, format!("wire {wire} is used before it is set")))
+        });
+        Ok(match gate.kind {
+            Kind::Xor => self.push(Node::Add(a?, b?)),
+            Kind::And => self.push(Node::Mul(a?, b?)),
+            Kind::Not => self.push(Node::Offset(a?, ONE)),
+            Kind::Copy | Kind::Constant => a?,
+        })
+    }
+
+    fn set(&mut self, gate: &Gate, node: Index) -> Result<()> {
+        let wire = gate.to as usize;
+        if wire < self.input_bits || self.node_of[wire] != 0 {
+            return Err(at_line(gate.line, format!("wire {wire} is set twice")));
+        }
+        self.node_of[wire] = node + 1;
+        Ok(())
+    }
+}
+
+pub(super) fn link(header: Header, gates: &[Gate]) -> Result<Netlist<Bit>> {
+    let Header { line, wires, inputs, outputs, .. } = header;
+    let (input_bits, output_bits): (usize, usize) = (inputs.iter().sum(), outputs.iter().sum());
+    let set = input_bits + gates.len();
+    if !(input_bits.max(output_bits) as u64..=(2 * set + SPARE_WIRES) as u64).contains(&wires) {
+        let message = format!(
+            "the header says {wires} wires, but the inputs and gates set {set}, and the outputs need {output_bits}"
+        );
+        return Err(at_line(line, message));
+    }
+
+    let mut linker = Linker {
+        nodes: Vec::with_capacity(gates.len()),
+        node_of: vec![0; wires as usize],
+        input_bits,
+    };
+    let mut results = Vec::new();
+    // The gates of one MAND all read before any sets.
+    for together in gates.chunk_by(|a, b| a.line == b.line) {
+        for gate in together {
+            results.push(linker.node(gate)?);
+        }
+        together
+            .iter()
+            .zip(results.drain(..))
+            .try_for_each(|(gate, node)| linker.set(gate, node))?;
+    }
+    let output = |wire| {
+        let message =
+            || format!("the outputs are the last of {wires} wires, but wire {wire} is never set");
+        linker.get(wire).ok_or_else(|| at_line(line, message()))
+    };
+    let output_nodes =
+        (wires as u32 - output_bits as u32..wires as u32).map(output).collect::<Result<_>>()?;
+    linker.nodes.shrink_to_fit();
+    Ok(Netlist {
+        input_widths: inputs,
+        output_widths: outputs,
+        nodes: linker.nodes,
+        constants: vec![false.into(), true.into()],
+        outputs: output_nodes,
+    })
+}

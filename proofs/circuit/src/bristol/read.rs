@@ -1,0 +1,173 @@
+//! The first pass: the file's form. Memory follows the bytes read, never what the header claims.
+
+use std::io::BufRead;
+
+use proofmill_core::{Error, Result};
+
+use super::lines::{Lines, show};
+use super::{at_line, link};
+use crate::ring::{Bit, Netlist};
+
+const MAX_GATES: usize = 100_000_000;
+const MAX_PORTS: usize = 1 << 16;
+const MAX_INPUT_BITS: u64 = 1 << 24;
+/// Each repetition of a proof handles three shares of the outputs.
+const MAX_OUTPUT_BITS: u64 = 1 << 18;
+
+pub(super) struct Header {
+    pub(super) line: u32,
+    gates: u64,
+    pub(super) wires: u64,
+    pub(super) inputs: Vec<usize>,
+    pub(super) outputs: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Xor,
+    And,
+    Not,
+    /// Its operand is the value itself.
+    Constant,
+    Copy,
+}
+
+/// A gate with the file's own wire numbers. One that takes one operand has it twice.
+#[derive(Clone, Copy)]
+pub(super) struct Gate {
+    pub(super) line: u32,
+    pub(super) kind: Kind,
+    pub(super) operands: [u32; 2],
+    pub(super) to: u32,
+}
+
+/// Reads a circuit in either format, and checks all of it. An error names its line.
+pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
+    let mut lines = Lines::new(source);
+    let (header, mut more) = header(&mut lines)?;
+    let (mut gates, mut count) = (Vec::new(), 0);
+    while more {
+        count += 1;
+        if count > header.gates {
+            return Err(
+                lines.error(format!("there are more gates than the header's {}", header.gates))
+            );
+        }
+        gate(&lines, header.wires, &mut gates)?;
+        more = lines.advance()?;
+    }
+    if count < header.gates {
+        let message = format!("the header says {} gates, but the file has {count}", header.gates);
+        return Err(at_line(header.line, message));
+    }
+    link::link(header, &gates)
+}
+
+/// Leaves `lines` at the first gate, and says whether there is one.
+fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
+    if !lines.advance()? {
+        return Err(Error::invalid("circuit", "the circuit file is empty"));
+    }
+    let (line, &[gates, wires], []) = (lines.number, &lines.numbers[..], &lines.name[..]) else {
+        return Err(
+            lines.error("a Bristol file starts with the number of gates and the number of wires")
+        );
+    };
+    if !lines.advance()? || !lines.name.is_empty() {
+        return Err(lines.error("the line that gives the inputs is missing"));
+    }
+    let (second_line, second) = (lines.number, lines.numbers.clone());
+    let mut more = lines.advance()?;
+
+    let (inputs, outputs) = if more && lines.name.is_empty() {
+        let inputs =
+            widths(second_line, "input", counted(second_line, "input", &second)?, MAX_INPUT_BITS)?;
+        let outputs = counted(lines.number, "output", &lines.numbers)?;
+        let outputs = widths(lines.number, "output", outputs, MAX_OUTPUT_BITS)?;
+        more = lines.advance()?;
+        (inputs, outputs)
+    } else if let [first, second, output] = second[..] {
+        // The older format always gives two inputs, and marks an absent one with 0.
+        let inputs: Vec<_> = [first, second].into_iter().filter(|&width| width > 0).collect();
+        (
+            widths(second_line, "input", &inputs, MAX_INPUT_BITS)?,
+            widths(second_line, "output", &[output], MAX_OUTPUT_BITS)?,
+        )
+    } else {
+        return Err(lines.error("the line that gives the outputs is missing"));
+    };
+    Ok((Header { line, gates, wires, inputs, outputs }, more))
+}
+
+fn counted<'a>(line: u32, what: &str, numbers: &'a [u64]) -> Result<&'a [u64]> {
+    let (count, widths) = (numbers[0], &numbers[1..]);
+    if count != widths.len() as u64 {
+        return Err(at_line(
+            line,
+            format!("it says {count} {what}s, but gives {} widths", widths.len()),
+        ));
+    }
+    Ok(widths)
+}
+
+fn widths(line: u32, what: &str, widths: &[u64], most_bits: u64) -> Result<Vec<usize>> {
+    if widths.is_empty() || widths.contains(&0) {
+        return Err(at_line(
+            line,
+            format!("a circuit needs an {what}, and each needs at least one bit"),
+        ));
+    }
+    if widths.len() > MAX_PORTS || widths.iter().copied().fold(0, u64::saturating_add) > most_bits {
+        return Err(at_line(
+            line,
+            format!("the limit is {MAX_PORTS} {what}s, with {most_bits} bits in all"),
+        ));
+    }
+    Ok(widths.iter().map(|&width| width as usize).collect())
+}
+
+fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> Result<()> {
+    let (name, numbers) = (&lines.name[..], &lines.numbers[..]);
+    let (kind, arity) = match name {
+        b"XOR" => (Kind::Xor, 2),
+        b"AND" | b"MAND" => (Kind::And, 2),
+        b"INV" | b"NOT" => (Kind::Not, 1),
+        b"EQ" => (Kind::Constant, 1),
+        b"EQW" => (Kind::Copy, 1),
+        b"" => return Err(lines.error("the gate has no name")),
+        _ => {
+            return Err(
+                lines.error(format!("{} is not XOR, AND, INV, EQ, EQW or MAND", show(name)))
+            );
+        }
+    };
+    let wires = numbers.get(2..).unwrap_or_default();
+    let outputs = if name == b"MAND" { (wires.len() / 3).max(1) } else { 1 };
+    let inputs = arity * outputs;
+    if wires.len() != inputs + outputs || numbers[..2] != [inputs as u64, outputs as u64] {
+        let form = match name {
+            b"MAND" => "2n, n, and then 3n wires".into(),
+            _ => format!("{inputs}, 1, and then {} wires", inputs + 1),
+        };
+        return Err(lines.error(format!("before {} come {form}", String::from_utf8_lossy(name))));
+    }
+    if kind == Kind::Constant && wires[0] > 1 {
+        return Err(lines.error("EQ sets a wire to 0 or to 1"));
+    }
+    let named = &wires[usize::from(kind == Kind::Constant)..];
+    if let Some(wire) = named.iter().find(|&&wire| wire >= wire_count.min(u32::MAX.into())) {
+        return Err(
+            lines.error(format!("wire {wire} is out of range: the header says {wire_count} wires"))
+        );
+    }
+    if gates.len() + outputs > MAX_GATES {
+        return Err(lines.error(format!("the limit is {MAX_GATES} gates")));
+    }
+    gates.extend((0..outputs).map(|i| Gate {
+        line: lines.number,
+        kind,
+        operands: [wires[i] as u32, wires[inputs - outputs + i] as u32],
+        to: wires[inputs + i] as u32,
+    }));
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! AES-128 (FIPS 197), with 32 AND gates in each of its 200 S-boxes.
+//!
+//! The S-box inverts in GF(256) through its subfield GF(16). With x = a + bY, the norm
+//! N = x · x^16 lies in GF(16), and 1/x = a/N + (b/N) · Y^16. That is three products of nine ANDs
+//! each, and one inversion of five. Everything else is linear, and is worked out from the field.
+
+use std::array;
+
+use super::Cipher;
+use super::cipher::Bits;
+use crate::ring::{Bit, Builder, Wire};
+
+/// Keys of AES-128.
+pub const AES128: Cipher = Cipher { name: "aes128", encrypt };
+
+type Byte = [Wire<Bit>; 8];
+/// An element of GF(16), in the basis 1, W, Z, WZ.
+type Nibble = [Wire<Bit>; 4];
+/// The sum of each constant times its wire.
+type Terms = Vec<(Wire<Bit>, u8)>;
+
+/// Generators of GF(4), GF(16) and GF(256): 3^85, 3^17 and 3.
+const W: u8 = 0xbd;
+const Z: u8 = 0xe1;
+const Y: u8 = 3;
+
+/// Inversion in GF(16), found by exhaustive search. A mask picks values to XOR from a list that
+/// starts as the four input bits, and to which each AND adds one.
+const INVERSION_ANDS: [[u16; 2]; 5] =
+    [[0b1, 0b100], [0b1111, 0b10011], [0b11, 0b11000], [0b11101, 0b100011], [0b1010, 0b110001]];
+const INVERSION_OUTPUTS: [u16; 4] = [0b100000101, 0b100101111, 0b111110101, 0b110011110];
+
+fn times(a: u8, b: u8) -> u8 {
+    (0..8).rev().fold(0, |sum: u8, k| (sum << 1) ^ ((sum >> 7) * 0x1b) ^ ((b >> k & 1) * a))
+}
+
+fn terms(byte: &Byte, factor: u8) -> impl Iterator<Item = (Wire<Bit>, u8)> {
+    byte.iter().zip(0..).map(move |(&wire, k)| (wire, times(1 << k, factor)))
+}
+
+/// The low bits of a linear function of a sum.
+fn bits<const N: usize>(
+    gates: &mut Builder<Bit>,
+    sum: &Terms,
+    linear: impl Fn(u8) -> u8,
+) -> [Wire<Bit>; N] {
+    let images: Vec<_> = sum.iter().map(|&(wire, constant)| (wire, linear(constant))).collect();
+    array::from_fn(|k| {
+        gates.xor_all(images.iter().filter(|term| term.1 >> k & 1 == 1).map(|term| term.0))
+    })
+}
+
+struct Tower {
+    basis: [u8; 4],
+    /// For each x = a + bY: a in the low four bits, and b in the high.
+    coordinates: [u8; 256],
+}
+
+impl Tower {
+    fn new() -> Self {
+        let basis = [1, W, Z, times(W, Z)];
+        let element = |bits: u8| (0..4).fold(0, |sum, k| sum ^ ((bits >> k & 1) * basis[k]));
+        let mut coordinates = [0; 256];
+        (0..=255)
+            .for_each(|c| coordinates[usize::from(element(c) ^ times(element(c >> 4), Y))] = c);
+        Self { basis, coordinates }
+    }
+
+    fn substitute(&self, gates: &mut Builder<Bit>, x: &Byte) -> Byte {
+        let coordinates = |x: u8| self.coordinates[usize::from(x)];
+        let both: Byte = bits(gates, &terms(x, 1).collect(), coordinates);
+        let [a, b] = [0, 4].map(|first| array::from_fn(|k| both[first + k]));
+        let conjugate = (0..4).fold(Y, |y, _| times(y, y));
+        let squares =
+            |of: Nibble, factor| of.into_iter().zip(self.basis.map(|e| times(times(e, e), factor)));
+
+        let [a_forms, b_forms] = [a, b].map(|half| forms(gates, half));
+        let mut norm = product(gates, &a_forms, &b_forms, Y ^ conjugate);
+        norm.extend(squares(a, 1).chain(squares(b, times(Y, conjugate))));
+        let norm = bits(gates, &norm, coordinates);
+        let reciprocal = invert(gates, norm);
+        let reciprocal = forms(gates, reciprocal);
+        let mut inverse = product(gates, &a_forms, &reciprocal, 1);
+        inverse.extend(product(gates, &b_forms, &reciprocal, conjugate));
+
+        let mixed = bits(gates, &inverse, |x| (0..5).fold(0, |sum, by| sum ^ x.rotate_left(by)));
+        add(gates, &mixed, &constant(0x63))
+    }
+}
+
+/// Karatsuba's operands, twice over: low, high, and their sum.
+fn forms(gates: &mut Builder<Bit>, [a, b, c, d]: Nibble) -> [[Wire<Bit>; 3]; 3] {
+    let sum = [gates.xor(a, c), gates.xor(b, d)];
+    [[a, b], [c, d], sum].map(|[low, high]| [low, high, gates.xor(low, high)])
+}
+
+/// `a · b · factor`, by (a0 + a1 t)(b0 + b1 t) = a0 b0 (1 + t) + a1 b1 (t + t²) + (a0 + a1)(b0 + b1) t.
+fn product(
+    gates: &mut Builder<Bit>,
+    a: &[[Wire<Bit>; 3]; 3],
+    b: &[[Wire<Bit>; 3]; 3],
+    factor: u8,
+) -> Terms {
+    let [outer, inner] = [Z, W].map(|t| [1 ^ t, t ^ times(t, t), t]);
+    let term = |k: usize| {
+        let (i, j) = (k / 3, k % 3);
+        (gates.and(a[i][j], b[i][j]), times(times(outer[i], inner[j]), factor))
+    };
+    (0..9).map(term).collect()
+}
+
+fn invert(gates: &mut Builder<Bit>, x: Nibble) -> Nibble {
+    let mut values = x.to_vec();
+    let pick = |gates: &mut Builder<Bit>, values: &[Wire<Bit>], mask: u16| {
+        gates.xor_all((0..values.len()).filter(|k| mask >> k & 1 == 1).map(|k| values[k]))
+    };
+    for masks in INVERSION_ANDS {
+        let [a, b] = masks.map(|mask| pick(gates, &values, mask));
+        values.push(gates.and(a, b));
+    }
+    INVERSION_OUTPUTS.map(|mask| pick(gates, &values, mask))
+}
+
+fn constant(value: u8) -> Byte {
+    array::from_fn(|k| Bit::from(value >> k & 1 == 1).into())
+}
+
+fn add(gates: &mut Builder<Bit>, a: &Byte, b: &Byte) -> Byte {
+    array::from_fn(|k| gates.xor(a[k], b[k]))
+}
+
+fn encrypt(gates: &mut Builder<Bit>, key: Bits, plaintext: Bits) -> Bits {
+    let tower = Tower::new();
+    let bytes = |bits: Bits| -> [Byte; 16] { array::from_fn(|i| bits.as_chunks().0[15 - i]) };
+    let (mut key, mut state, mut round_constant) = (bytes(key), bytes(plaintext), 1);
+    state = array::from_fn(|i| add(gates, &state[i], &key[i]));
+    for round in 1..=10 {
+        let mut word = [13, 14, 15, 12].map(|i| tower.substitute(gates, &key[i]));
+        word[0] = add(gates, &word[0], &constant(round_constant));
+        round_constant = times(round_constant, 2);
+        for i in 0..16 {
+            key[i] = add(gates, &key[i], &word[i % 4]);
+            word[i % 4] = key[i];
+        }
+
+        // Byte i of the shifted state is byte 5i of the old one.
+        let shifted: [Byte; 16] = array::from_fn(|i| tower.substitute(gates, &state[5 * i % 16]));
+        let factors = if round < 10 { [2, 3, 1, 1] } else { [1, 0, 0, 0] };
+        state = array::from_fn(|i| {
+            let column = (0..4).flat_map(|j| terms(&shifted[i / 4 * 4 + (i + j) % 4], factors[j]));
+            bits(gates, &column.chain(terms(&key[i], 1)).collect(), |x| x)
+        });
+    }
+    state.into_iter().rev().flatten().collect()
+}

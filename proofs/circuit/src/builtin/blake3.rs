@@ -1,0 +1,148 @@
+//! BLAKE3 in its plain hashing mode, with 32 bytes of output.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Hash;
+use super::hidden::{self, BLOCK_BYTES};
+use super::sha256::INITIAL;
+use crate::word::{Builder, Circuit, Routine, Word};
+
+/// Preimages of BLAKE3. A hidden length must fit one chunk, as the tree's shape would show it.
+pub const BLAKE3: Hash = Hash {
+    name: "blake3",
+    digest_bytes: 32,
+    digest: |message| ::blake3::hash(message).as_bytes().to_vec(),
+    circuit,
+    hidden_circuit,
+    max_hidden_length: CHUNK_BYTES,
+};
+
+const CHUNK_BYTES: usize = 1024;
+const CHUNK_START: u32 = 1;
+const CHUNK_END: u32 = 2;
+const PARENT: u32 = 4;
+const ROOT: u32 = 8;
+const PERMUTATION: [usize; 16] = [2, 6, 3, 10, 7, 0, 4, 13, 1, 11, 12, 5, 9, 14, 15, 8];
+const COLUMNS: [[usize; 4]; 4] = [[0, 4, 8, 12], [1, 5, 9, 13], [2, 6, 10, 14], [3, 7, 11, 15]];
+const DIAGONALS: [[usize; 4]; 4] = [[0, 5, 10, 15], [1, 6, 11, 12], [2, 7, 8, 13], [3, 4, 9, 14]];
+
+/// The order of the additions is part of the proof format. Four mixes go in step, so that none
+/// waits for the one before it.
+fn compress(
+    gates: &mut Builder,
+    chain: [Word; 8],
+    mut m: [Word; 16],
+    [counter, count, flags]: [Word; 3],
+) -> [Word; 8] {
+    let constants = INITIAL.map(Word::from);
+    let mut v = [&chain[..], &constants[..4], &[counter, 0.into(), count, flags]].concat();
+    for _ in 0..7 {
+        for (mixes, first_word) in [(COLUMNS, 0), (DIAGONALS, 8)] {
+            for (half, (first, second)) in [(16, 12), (8, 7)].into_iter().enumerate() {
+                for (i, [a, ..]) in mixes.into_iter().enumerate() {
+                    v[a] = gates.add(v[a], m[first_word + 2 * i + half]);
+                }
+                for (by, [sum, term, mixed]) in [(first, [0, 1, 3]), (second, [2, 3, 1])] {
+                    for mix in mixes {
+                        v[mix[sum]] = gates.add(v[mix[sum]], v[mix[term]]);
+                        let word = gates.xor(v[mix[mixed]], v[mix[sum]]);
+                        v[mix[mixed]] = gates.rotate_right(word, by);
+                    }
+                }
+            }
+        }
+        m = PERMUTATION.map(|from| m[from]);
+    }
+    std::array::from_fn(|i| gates.xor(v[i], v[i + 8]))
+}
+
+fn chunk(gates: &mut Builder, bytes: usize, counter: Word, last_flags: u32) -> [Word; 8] {
+    let blocks = bytes.div_ceil(BLOCK_BYTES).max(1);
+    (0..blocks).fold(INITIAL.map(Word::from), |chain, block| {
+        let count = (bytes - block * BLOCK_BYTES).min(BLOCK_BYTES);
+        let words = std::array::from_fn(|i| if 4 * i < count { gates.input() } else { 0.into() });
+        let start = if block == 0 { CHUNK_START } else { 0 };
+        let end = if block + 1 == blocks { CHUNK_END | last_flags } else { 0 };
+        compress(gates, chain, words, [counter, (count as u32).into(), (start | end).into()])
+    })
+}
+
+/// A step of the tree. Its state is the chunk counter, and then a stack of chaining values.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    Chunk { bytes: usize },
+    Parent { is_root: bool },
+}
+
+impl Step {
+    fn routine(self, depth: usize) -> Routine {
+        let (mut gates, mut state) = Builder::new(if depth == 0 { 0 } else { 1 + 8 * depth });
+        match self {
+            Self::Chunk { bytes } => {
+                match state.first_mut() {
+                    Some(counter) => *counter = hidden::plus(&mut gates, *counter, 1),
+                    None => state.push(0.into()),
+                }
+                state.extend(chunk(&mut gates, bytes, state[0], 0));
+            }
+            Self::Parent { is_root } => {
+                let children =
+                    state.split_off(state.len() - 16).try_into().expect("two chaining values");
+                let rest = [0, BLOCK_BYTES as u32, if is_root { PARENT | ROOT } else { PARENT }];
+                state.retain(|_| !is_root);
+                state.extend(compress(
+                    &mut gates,
+                    INITIAL.map(Word::from),
+                    children,
+                    rest.map(Word::from),
+                ));
+            }
+        }
+        gates.finish(&state)
+    }
+}
+
+/// The counter is a wire, so that all the chunks at one depth of the stack share a routine.
+fn circuit(length: usize) -> Circuit {
+    if length <= CHUNK_BYTES {
+        let (mut gates, _) = Builder::new(0);
+        let digest = chunk(&mut gates, length, 0.into(), ROOT);
+        return Circuit::new(length, vec![(gates.finish(&digest).into(), 1)]);
+    }
+    let (mut routines, mut stages, mut depth) = (HashMap::new(), Vec::new(), 0);
+    let mut take = |step: Step, depth: usize| {
+        let routine =
+            routines.entry((step, depth)).or_insert_with(|| Arc::new(step.routine(depth)));
+        stages.push((routine.clone(), 1));
+    };
+    for (index, start) in (0..length).step_by(CHUNK_BYTES).enumerate() {
+        take(Step::Chunk { bytes: (length - start).min(CHUNK_BYTES) }, depth);
+        let is_last = start + CHUNK_BYTES >= length;
+        let merges = if is_last { depth } else { index.trailing_ones() as usize };
+        depth += 1;
+        for _ in 0..merges {
+            take(Step::Parent { is_root: is_last && depth == 2 }, depth);
+            depth -= 1;
+        }
+    }
+    Circuit::new(length, stages)
+}
+
+fn hidden_circuit(most: usize) -> Circuit {
+    let (blocks, (mut gates, _)) = (most.div_ceil(BLOCK_BYTES).max(1), Builder::new(0));
+    let (mut chain, mut digest) = (INITIAL.map(Word::from), [Word::from(0); 8]);
+    let (mut left, mut had_ended) = (hidden::length(&mut gates, most), Word::from(0));
+    for index in 0..blocks {
+        let block = hidden::block(&mut gates, left);
+        left = block.left;
+        let beyond = hidden::plus(&mut gates, left, -1);
+        let has_ended = hidden::sign(&mut gates, beyond);
+        let is_last = gates.xor(has_ended, std::mem::replace(&mut had_ended, has_ended));
+        let end = gates.and(is_last, (CHUNK_END | ROOT).into());
+        let flags = gates.xor(end, if index == 0 { CHUNK_START } else { 0 }.into());
+        chain = compress(&mut gates, chain, block.words, [0.into(), block.count, flags]);
+        hidden::keep_if(&mut gates, is_last, &chain, &mut digest);
+    }
+    Circuit::new(hidden::input_bytes(blocks), vec![(gates.finish(&digest).into(), 1)])
+}

@@ -1,0 +1,103 @@
+//! A message whose length is secret. The input is that length, and then whole blocks.
+//!
+//! The circuit clears what lies past the length and does the padding itself, and takes a length
+//! past the limit for 0. So whatever the input, it hashes some message within the limit.
+//! The order of the gates is part of the proof format.
+
+use proofmill_core::Witness;
+use zeroize::Zeroizing;
+
+use crate::word::{Builder, Word};
+
+pub(super) const BLOCK_BYTES: usize = 64;
+/// Keeps a length far from the sign bit.
+const LENGTH_MASK: u32 = (1 << 25) - 1;
+
+pub(super) fn input_bytes(blocks: usize) -> usize {
+    size_of::<u32>() + blocks * BLOCK_BYTES
+}
+
+/// The input, of `bytes` in all, for a message.
+pub(super) fn input(message: &[u8], bytes: usize) -> Witness {
+    let mut input = Zeroizing::new(vec![0; bytes]);
+    input[..4].copy_from_slice(&(message.len() as u32).to_le_bytes());
+    input[4..][..message.len()].copy_from_slice(message);
+    Witness::new(input)
+}
+
+/// All ones if `a` is negative, and otherwise zero.
+pub(super) fn sign(gates: &mut Builder, a: Word) -> Word {
+    let top = gates.and(a, 0x8000_0000.into());
+    smear(gates, top, &[1, 2, 4, 8, 16])
+}
+
+fn smear(gates: &mut Builder, word: Word, steps: &[u32]) -> Word {
+    steps.iter().fold(word, |word, &by| {
+        let moved = gates.rotate_right(word, by);
+        gates.xor(word, moved)
+    })
+}
+
+pub(super) fn plus(gates: &mut Builder, a: Word, constant: i32) -> Word {
+    gates.add(a, constant.cast_unsigned().into())
+}
+
+/// Reads the length.
+pub(super) fn length(gates: &mut Builder, most: usize) -> Word {
+    let given = gates.input();
+    let given = gates.and(given, LENGTH_MASK.into());
+    let excess = plus(gates, given, -(most as i32) - 1);
+    let fits = sign(gates, excess);
+    gates.and(given, fits)
+}
+
+/// One block of the input, in little-endian words.
+pub(super) struct Block {
+    /// The message, with zeros past its end.
+    pub(super) words: [Word; 16],
+    /// 0x80 in the first byte past the message's end, if that is in this block.
+    pub(super) end_marks: [Word; 16],
+    /// How many of its bytes are message.
+    pub(super) count: Word,
+    /// The message's bytes from the next block on. It goes negative past the end.
+    pub(super) left: Word,
+}
+
+/// Reads a block. `left` counts the message's bytes from this block on.
+pub(super) fn block(gates: &mut Builder, left: Word) -> Block {
+    let next = plus(gates, left, -(BLOCK_BYTES as i32));
+    let (is_past, is_short) = (sign(gates, left), sign(gates, next));
+    let ends_here = gates.xor(is_past, is_short);
+    let within = gates.and(left, 63.into());
+    let partial = gates.and(within, ends_here);
+    let is_full = gates.xor(is_short, u32::MAX.into());
+    let full = gates.and(is_full, 64.into());
+    let count = gates.xor(partial, full);
+    let counts = smear(gates, count, &[8, 16]);
+
+    // In each byte, count + 127 - position has its top bit set if that byte is message.
+    let is_reached = gates.xor(is_past, u32::MAX.into());
+    let mut before = gates.and(is_reached, 0x80.into());
+    let mut block = Block { words: [0.into(); 16], end_marks: [0.into(); 16], count, left: next };
+    for i in 0..16 {
+        let offsets = u32::from_le_bytes([0, 1, 2, 3].map(|byte| 127 - 4 * i as u8 - byte));
+        let compared = gates.add(counts, offsets.into());
+        let kept = gates.and(compared, 0x8080_8080.into());
+        let (given, mask) = (gates.input(), smear(gates, kept, &[1, 2, 4]));
+        block.words[i] = gates.and(given, mask);
+
+        let previous = gates.shift_left(kept, 8);
+        let previous = gates.xor(previous, before);
+        block.end_marks[i] = gates.xor(previous, kept);
+        before = gates.shift_right(kept, 24);
+    }
+    block
+}
+
+/// XORs `state` into `result` where `is_last` is all ones.
+pub(super) fn keep_if(gates: &mut Builder, is_last: Word, state: &[Word], result: &mut [Word]) {
+    for (kept, &word) in result.iter_mut().zip(state) {
+        let chosen = gates.and(word, is_last);
+        *kept = gates.xor(*kept, chosen);
+    }
+}

@@ -1,0 +1,47 @@
+//! A witness in JSON. The parser's own errors repeat what they meet, so only their place is shown.
+
+use std::collections::BTreeMap;
+
+use proofmill_core::{Code, Error, Result, Witness};
+use serde_json::value::RawValue;
+use zeroize::Zeroizing;
+
+/// Twice what the widest circuit's inputs take in hex.
+const MAX_BYTES: usize = 8 << 20;
+
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::invalid("witness", message)
+}
+
+/// The values of an object that has exactly these fields.
+pub(crate) fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a RawValue>> {
+    let bytes = witness.expose();
+    if bytes.len() > MAX_BYTES {
+        let message = format!("an input of {} bytes passes the limit of {MAX_BYTES}", bytes.len());
+        return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
+    }
+    let wanted = names.iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(" and ");
+    let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let mut object: BTreeMap<String, &RawValue> = serde_json::from_slice(text).map_err(|why| {
+        let (line, column) = (why.line(), why.column());
+        invalid(format!(
+            "the input is not a UTF-8 JSON object with {wanted}: see line {line}, column {column}"
+        ))
+    })?;
+    let take = |name: &&str| {
+        object.remove(*name).ok_or_else(|| invalid(format!("the input lacks \"{name}\"")))
+    };
+    let values = names.iter().map(take).collect::<Result<_>>()?;
+    if !object.is_empty() {
+        return Err(invalid(format!("the input has a field other than {wanted}")));
+    }
+    Ok(values)
+}
+
+pub(crate) fn list<'a>(value: &'a RawValue, what: &str) -> Result<Vec<&'a RawValue>> {
+    serde_json::from_str(value.get()).map_err(|_| invalid(format!("{what} must be a list")))
+}
+
+pub(crate) fn string(value: &RawValue) -> Option<Zeroizing<String>> {
+    serde_json::from_str(value.get()).ok().map(Zeroizing::new)
+}

@@ -1,0 +1,195 @@
+//! Reading and writing Bristol files.
+#![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
+
+use std::io::BufReader;
+
+use proofmill_circuit::Definition;
+use proofmill_circuit::bristol::{self, Bristol};
+use proofmill_circuit::ring::{Bit, Builder};
+use proofmill_core::{Params, Result, Witness};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+
+/// Of inputs a (5 bits) and b (1 bit), the outputs are a4 ^ b, and then [1, !a0, a1 & a3, a2 & b].
+const EVERY_GATE: &str = "5 12\n2 5 1\n2 1 4\n\n2 1 4 5 6 XOR\n1 1 6 7 EQW\n1 1 1 8 EQ\n1 1 0 9 INV\n4 2 1 2 3 5 10 11 MAND\n";
+
+fn read(text: impl AsRef<[u8]>) -> Result<Bristol> {
+    // A small buffer puts line endings on its edges.
+    Bristol::read(BufReader::with_capacity(3, text.as_ref()))
+}
+
+fn public_inputs(list: &str) -> Params {
+    Params::from([("public-inputs".into(), list.into())])
+}
+
+fn evaluate(text: &str, public: &str, witness: &str) -> Result<Vec<String>> {
+    let relation = read(text)?.compile(&public_inputs(public))?;
+    Ok(relation.evaluate(&Witness::new(witness.as_bytes().to_vec()))?.1)
+}
+
+#[test]
+fn every_gate_does_what_it_says_and_public_inputs_come_first() {
+    assert_eq!(evaluate(EVERY_GATE, "", r#"{"inputs": ["0a", "1"]}"#).unwrap(), ["1", "7"]);
+    assert_eq!(
+        evaluate(EVERY_GATE, "1", r#"{"inputs": ["0X0015", "1"]}"#).unwrap(),
+        ["1", "0", "9"]
+    );
+    assert_eq!(
+        evaluate(EVERY_GATE, "1, 0", "\u{feff}{\"inputs\": [\"B\", \"0\"]}").unwrap(),
+        ["0b", "0", "0", "5"]
+    );
+}
+
+#[test]
+fn the_older_format_reads_like_the_newer() {
+    let hash = |text| read(text).unwrap().verifier_hash();
+    assert_eq!(hash("1 3\n1 1 1\n\n2 1 0 1 2 AND"), hash("1 3\n2 1 1\n1 1\n2 1 0 1 2 AND"));
+    assert_eq!(hash("1 3\n2 0 1\n2 1 0 1 2 AND"), hash("1 3\n1 2\n1 1\n2 1 0 1 2 AND"));
+}
+
+#[test]
+fn the_verifier_hash_follows_the_circuit_and_not_how_it_was_saved() {
+    let hash = |text: String| read(text).unwrap().verifier_hash();
+    let edited = |from, to| EVERY_GATE.replace(from, to);
+    for same in [
+        edited("\n", "\r\n"),
+        edited("\n", "\r"),
+        edited("\n", " \t\n\n"),
+        edited(" ", "\t "),
+        format!("\u{feff}{EVERY_GATE}"),
+        EVERY_GATE.trim_end().to_lowercase(),
+        edited("5 12", "6 12").replace("4 2 1 2 3 5 10 11 MAND", "2 1 1 3 10 AND\n2 1 2 5 11 AND"),
+    ] {
+        assert_eq!(hash(same), hash(EVERY_GATE.into()));
+    }
+    let others = [
+        ("XOR", "AND"),
+        ("1 8 EQ", "0 8 EQ"),
+        ("0 9 INV", "1 9 INV"),
+        ("INV", "EQW"),
+        ("10 11", "11 10"),
+        ("2 5 1", "2 4 2"),
+        ("2 1 4\n", "2 2 3\n"),
+    ];
+    for (from, to) in others {
+        assert_ne!(hash(edited(from, to)), hash(EVERY_GATE.into()), "{to}");
+    }
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_line() {
+    let cases = [
+        ("4 5 6 XOR", "4 9 6 XOR", "line 5: wire 9 is used before it is set"),
+        ("3 5 10 11", "3 10 10 11", "line 9: wire 10 is used before it is set"),
+        ("0 9 INV", "0 8 INV", "line 8: wire 8 is set twice"),
+        ("0 9 INV", "0 3 INV", "line 8: wire 3 is set twice"),
+        ("0 9 INV", "12 9 INV", "line 8: wire 12 is out of range"),
+        ("1 1 0 9", "2 1 0 9", "line 8: before INV come 1, 1, and then 2 wires"),
+        ("4 2 1 2", "4 2 2", "line 9: before MAND"),
+        ("1 8 EQ", "2 8 EQ", "line 7: EQ sets a wire to 0 or to 1"),
+        ("XOR", "NAND", "line 5: \"NAND\" is not XOR"),
+        (" XOR", "", "line 5: the gate has no name"),
+        ("4 5 6", "4 -5 6", "line 5: \"-5\" is not a number"),
+        ("5 12", "4 12", "line 9: there are more gates than the header's 4"),
+        ("5 12", "6 12", "line 1: the header says 6 gates, but the file has 5"),
+        ("5 12", "5 13", "line 1: the outputs are the last of 13 wires, but wire 12 is never set"),
+        ("5 12", "5", "line 1: a Bristol file starts with"),
+        ("2 5 1", "3 5 1", "line 2: it says 3 inputs, but gives 2 widths"),
+        ("2 1 4\n", "2 0 4\n", "line 3: a circuit needs an output"),
+        // None of these claims is believed far enough to allocate for it.
+        ("5 12", "9000000000 9000000000", "line 1: the header says 9000000000 gates"),
+        ("5 12", "5 4000000000", "line 1: the header says 4000000000 wires"),
+        ("2 5 1", "2 5 18446744073709551615", "line 2: the limit is"),
+    ];
+    for ending in ["\n", "\r\n", "\r"] {
+        for (from, to, cause) in cases {
+            let message =
+                read(EVERY_GATE.replace(from, to).replace('\n', ending)).err().unwrap().message;
+            assert!(message.starts_with(cause), "{message}");
+        }
+    }
+    assert_eq!(read(" \n").err().unwrap().message, "the circuit file is empty");
+}
+
+#[test]
+fn a_bad_input_is_named_and_not_shown() {
+    let cases = [
+        (r#"{"inputs": ["77", "1"]}"#, "input 0 is wider than its 5 bits"),
+        (r#"{"inputs": ["1", "77z"]}"#, "input 1: digit 3 is not a hex digit"),
+        (r#"{"inputs": [77, "1"]}"#, "input 0 must be a string"),
+        (r#"{"inputs": ["", "1"]}"#, "input 0 has 2 hex digits, got 0"),
+        (r#"{"inputs": ["77"]}"#, "the circuit has 2 inputs, got 1"),
+        (r#"{"inputs": "77"}"#, "must be a list"),
+        (r#"{"inputs": [], "77": 1}"#, "a field other than \"inputs\""),
+        (r#"{"77": 1}"#, "lacks \"inputs\""),
+        (r#""77""#, "not a UTF-8 JSON object"),
+        (
+            &format!("{{\"inputs\": [{0}{1}, \"1\"]}}", "[".repeat(99_999), "]".repeat(99_999)),
+            "input 0 must be",
+        ),
+    ];
+    for (witness, cause) in cases {
+        let message = evaluate(EVERY_GATE, "", witness).unwrap_err().message;
+        assert!(message.contains(cause) && !message.contains("77"), "{message}");
+    }
+    assert!(evaluate(EVERY_GATE, "2", "").unwrap_err().message.contains("from 0 to 1"));
+}
+
+#[test]
+fn registers_follow_the_live_wires() {
+    let gates: String = (0..10_000).map(|k| format!("2 1 {k} {} {} XOR\n", k + 1, k + 2)).collect();
+    let netlist = bristol::read(format!("10000 10002\n1 2\n1 1\n{gates}").as_bytes()).unwrap();
+    assert_eq!(netlist.compile(&[]).unwrap().live_wires(), 2);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_built_circuit_computes_the_same_from_its_file(
+        input in prop::collection::vec(any::<bool>(), 1..20),
+        gates in prop::collection::vec(any::<(u8, [Index; 2])>(), 0..100),
+        outputs in prop::collection::vec(any::<Index>(), 1..20),
+    ) {
+        let mut builder = Builder::new();
+        let mut wires: Vec<_> = builder.input(input.len()).into_iter().zip(input.iter().copied()).collect();
+        for (kind, operands) in gates {
+            let [(a, x), (b, y)] = operands.map(|index| *index.get(&wires));
+            wires.push(match kind % 5 {
+                0 => (Bit::from(x).into(), x),
+                1 => (builder.not(a), !x),
+                2 => (builder.xor(a, b), x ^ y),
+                3 => (builder.sub(a, b), x ^ y),
+                _ => (builder.and(a, b), x & y),
+            });
+        }
+        let (outputs, expected): (Vec<_>, Vec<_>) = outputs.iter().map(|index| *index.get(&wires)).unzip();
+        builder.output(&outputs);
+        let mut file = Vec::new();
+        bristol::write(&builder.finish(), &mut file).unwrap();
+
+        let bits = |values: Vec<bool>| values.into_iter().map(Bit::from).collect::<Vec<_>>();
+        let circuit = bristol::read(&file[..]).unwrap().compile(&[]).unwrap();
+        prop_assert_eq!(circuit.evaluate(&bits(input), &[]).unwrap(), bits(expected));
+    }
+
+    #[test]
+    fn a_damaged_file_is_refused_with_a_line_or_runs(edits in prop::collection::vec(any::<[Index; 2]>(), 1..4)) {
+        let mut text = EVERY_GATE.as_bytes().to_vec();
+        for [place, byte] in edits {
+            *place.get_mut(&mut text) = *byte.get(b"0123456789 \nX\xff");
+        }
+        match read(text) {
+            Err(error) => prop_assert!(error.message.starts_with("line ")),
+            Ok(circuit) => {
+                let witness = circuit.sample_witness(&Params::new()).unwrap();
+                prop_assert!(circuit.compile(&Params::new()).unwrap().evaluate(&witness).is_ok());
+            }
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The prover and the verifier that the service runs: on vectors for Boolean circuits, and the
+//! reference's own steps, spread over threads, for other rings.
+
+use proofmill_core::{Code, Control, Error, Result};
+use zeroize::Zeroizing;
+
+use crate::encoding::{Body, Layout};
+use crate::lanes::{self, Backend, Program};
+use crate::party::Party;
+use crate::phases::{Phase, Phases, Stopwatch};
+use crate::reference::{self, protocol};
+use crate::transcript::{self, Coins};
+use crate::{Instance, parallel};
+
+/// Proves and verifies on one back end.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine<'a> {
+    pub(crate) backend: Backend,
+    pub(crate) control: &'a Control,
+    pub(crate) phases: Option<&'a Phases>,
+}
+
+/// The prover after its first move. It answers one challenge, and is then gone.
+pub(crate) struct FirstMove {
+    pub(crate) message: Vec<u8>,
+    coins: Coins,
+    views: Views,
+}
+
+enum Views {
+    Lanes(lanes::prover::Committed),
+    Scalar(Vec<protocol::Committed>),
+}
+
+impl FirstMove {
+    /// The instance's header, then the body.
+    pub(crate) fn respond(self, instance: &Instance, challenge: &[Party]) -> Vec<u8> {
+        match self.views {
+            Views::Lanes(views) => views.respond(&self.coins, &self.message, challenge),
+            Views::Scalar(views) => {
+                reference::respond(instance, &self.coins.salt, &views, challenge)
+            }
+        }
+    }
+}
+
+pub(crate) fn entropy() -> Result<Zeroizing<[u8; 32]>> {
+    let mut entropy = Zeroizing::new([0; 32]);
+    getrandom::fill(&mut *entropy)
+        .map_err(|why| Error::new(Code::Internal, format!("no entropy: {why}")))?;
+    Ok(entropy)
+}
+
+impl<'a> Engine<'a> {
+    /// An engine that takes its threads and its cancellation from `control`.
+    pub fn new(backend: Backend, control: &'a Control) -> Self {
+        Self { backend, control, phases: None }
+    }
+
+    /// Also times each phase, which costs about a tenth more.
+    #[must_use]
+    pub fn timed(self, phases: &'a Phases) -> Self {
+        Self { phases: Some(phases), ..self }
+    }
+
+    /// Makes the proof file: the instance's header, then the body.
+    pub fn prove(
+        &self,
+        instance: &Instance,
+        input: &[u8],
+        repetitions: u32,
+        entropy: &[u8; 32],
+    ) -> Result<Vec<u8>> {
+        let mut clock = Stopwatch::start(self.phases);
+        let first = self.commit(instance, input, repetitions, entropy)?;
+        clock.lap(Phase::Commit);
+        let challenge =
+            transcript::challenge(instance.header, repetitions, &first.coins.salt, &first.message);
+        clock.lap(Phase::Challenge);
+        let file = first.respond(instance, &challenge);
+        clock.lap(Phase::Response);
+        Ok(file)
+    }
+
+    /// Succeeds only if `body` proves the instance.
+    pub fn verify(&self, instance: &Instance, body: &[u8]) -> Result<()> {
+        let mut clock = Stopwatch::start(self.phases);
+        let body = Body::parse(body, instance.function.circuit)?;
+        let first_message = self.recompute_first_message(instance, &body)?;
+        clock.lap(Phase::Commit);
+        let verdict = transcript::check_challenge(instance.header, &body, &first_message);
+        clock.lap(Phase::Challenge);
+        verdict
+    }
+
+    pub(crate) fn commit(
+        &self,
+        instance: &Instance,
+        input: &[u8],
+        repetitions: u32,
+        entropy: &[u8; 32],
+    ) -> Result<FirstMove> {
+        let function = instance.function;
+        let wanted = Layout::new(function.circuit, repetitions).input_bytes;
+        if input.len() != wanted {
+            let message =
+                format!("the circuit takes {wanted} bytes of secret input, got {}", input.len());
+            return Err(Error::invalid("witness", message));
+        }
+        let coins = Coins::derive(entropy, instance, input, repetitions);
+        if let Some(program) = Program::of(function)? {
+            let plain = program.run_in_the_clear(input, self.control)?;
+            instance.check_output(&plain.output)?;
+            let (message, views) =
+                lanes::prover::commit(self, instance, &program, input, plain, &coins)?;
+            return Ok(FirstMove { message, coins, views: Views::Lanes(views) });
+        }
+        instance.check_output(&function.circuit.output(function.public, input)?)?;
+        self.control.begin(repetitions.into());
+        let views = self.each_repetition(repetitions as usize, |r| {
+            self.control.advance(1);
+            protocol::commit(function, input, coins.identities(r))
+        })?;
+        let message = views.iter().flat_map(protocol::Committed::first_message).collect();
+        Ok(FirstMove { message, coins, views: Views::Scalar(views) })
+    }
+
+    /// The only first message under which every response is consistent and gives the claimed output.
+    pub(crate) fn recompute_first_message(
+        &self,
+        instance: &Instance,
+        body: &Body,
+    ) -> Result<Vec<u8>> {
+        if let Some(program) = Program::of(instance.function)? {
+            return lanes::verifier::recompute_first_message(self, instance, &program, body);
+        }
+        let parts = self.each_repetition(body.responses.len(), |r| {
+            let z = &body.responses[r];
+            protocol::recompute_first_message(instance, z.opened(&body.salt, r), z)
+        })?;
+        Ok(parts.concat())
+    }
+
+    fn each_repetition<T: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut results: Vec<_> = (0..count).map(|_| None).collect();
+        parallel::try_for_each(
+            self.control.threads(),
+            results.iter_mut().enumerate(),
+            |(r, result)| {
+                self.control.proceed()?;
+                *result = Some(work(r)?);
+                Ok(())
+            },
+        )?;
+        Ok(results.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs a circuit of either Boolean kind for all groups, as the prover or the verifier.
+
+use proofmill_circuit::ring::{self, Bit, Ring, pack};
+use proofmill_circuit::word;
+use proofmill_core::{Control, Result};
+use zeroize::Zeroizing;
+
+use super::group::{Group, Role};
+use super::simd::Simd;
+use super::sliced;
+use crate::encoding::Layout;
+use crate::reference::rings::elements;
+use crate::transcript::Identity;
+use crate::{Engine, Function, parallel};
+
+pub(crate) enum Program<'a> {
+    Words(&'a word::Circuit),
+    /// With its public input.
+    Bits(&'a ring::Circuit<Bit>, Zeroizing<Vec<Bit>>),
+}
+
+/// A run in the clear, from which the prover has party 2's share of anything.
+#[derive(Default)]
+pub(crate) struct Plain {
+    /// The sum of the three views' gate outputs.
+    pub(super) gates: Zeroizing<Vec<u8>>,
+    /// For a circuit on bits, the operands of each AND.
+    pub(super) operands: Zeroizing<Vec<[Bit; 2]>>,
+    pub(crate) output: Vec<u8>,
+}
+
+/// One group's work, not yet begun.
+pub(super) struct Task<'a, R, const N: usize> {
+    pub(super) role: R,
+    pub(super) lanes: Vec<[Identity<'a>; N]>,
+    /// For each party, where each lane's output share and commitment go.
+    pub(super) announcements: [Vec<&'a mut [u8]>; N],
+}
+
+impl<'a> Program<'a> {
+    pub(crate) fn of(function: Function<'a>) -> Result<Option<Self>> {
+        Ok(match function.downcast::<ring::Circuit<Bit>>() {
+            Some(bits) => {
+                Some(Self::Bits(bits, elements(function.public, bits.public_elements())?))
+            }
+            None => function.downcast().map(Self::Words),
+        })
+    }
+
+    pub(crate) fn run_in_the_clear(&self, input: &[u8], control: &Control) -> Result<Plain> {
+        match self {
+            Self::Words(circuit) => {
+                let trace = circuit.trace(input, control)?;
+                Ok(Plain { gates: trace.nonlinear, output: trace.output, ..Plain::default() })
+            }
+            Self::Bits(circuit, public) => {
+                let secret = elements(input, circuit.secret_elements())?;
+                let mut operands = Zeroizing::new(Vec::with_capacity(circuit.multiplications()));
+                let output = circuit.trace(&secret, public, |a, b| operands.push([a, b]))?;
+                let byte = |eight: &[[Bit; 2]]| {
+                    eight
+                        .iter()
+                        .rev()
+                        .fold(0, |byte, &[a, b]| byte << 1 | a.times(b).to_bits() as u8)
+                };
+                let gates = Zeroizing::new(operands.chunks(8).map(byte).collect());
+                Ok(Plain { gates, operands, output: pack(&output).to_vec() })
+            }
+        }
+    }
+
+    /// The verifier has no `plain`.
+    pub(super) fn run<'t, S: Simd, R: Role<S, N> + Send, const N: usize>(
+        &self,
+        simd: S,
+        engine: &Engine,
+        layout: &Layout,
+        plain: Option<&Plain>,
+        tasks: impl ExactSizeIterator<Item = Task<'t, R, N>> + Send,
+    ) -> Result<()> {
+        let threads = engine.control.threads();
+        let begin = |steps: usize| plain.inspect(|_| engine.control.begin(steps as u64));
+        match self {
+            Self::Words(circuit) => {
+                begin(tasks.len() * circuit.checkpoints());
+                parallel::try_for_each(threads, tasks, |Task { role, lanes, mut announcements }| {
+                    simd.vectorize(
+                        #[inline(always)]
+                        || {
+                            let mut group = Group::begin(simd, engine, layout, &lanes, role);
+                            let wires = circuit.run(&mut group)?;
+                            group.end();
+                            group.announce(layout, &wires, &mut announcements)
+                        },
+                    )
+                })
+            }
+            Self::Bits(circuit, public) => {
+                // Fewer groups together cost as much in gates, but let threads share the hashing.
+                let count =
+                    tasks.len().div_ceil(sliced::GROUPS).next_multiple_of(threads).min(tasks.len());
+                let (together, mut tasks) = (tasks.len().div_ceil(count), tasks);
+                let batches = (0..tasks.len().div_ceil(together))
+                    .map(move |_| tasks.by_ref().take(together).collect());
+                begin(batches.len() * circuit.checkpoints());
+                parallel::try_for_each(threads, batches, |batch| {
+                    simd.vectorize(
+                        #[inline(always)]
+                        || sliced::run(simd, engine, layout, (circuit, public), plain, batch),
+                    )
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Circuits on bits. A *slice* holds one wire's share in up to 32 groups: bit g of a lane belongs
+//! to that lane of group g. So one vector operation runs a gate for hundreds of repetitions.
+//!
+//! Tapes and views stay as they are for words, 32 gates to a word. Every 512 gates, a transposition
+//! within each lane turns the groups' next tape blocks into slices, and their views back.
+//!
+//! A wire is the slices of the first two parties. The prover has the third from its plain run.
+
+use std::hint::cold_path;
+
+use proofmill_circuit::ring::{Bit, Circuit, Evaluator, Ring};
+use proofmill_core::Result;
+
+use super::adder::multiply;
+use super::group::{Group, Role};
+use super::program::{Plain, Task};
+use super::scratch::Secret;
+use super::simd::{Simd, Vector};
+use crate::Engine;
+use crate::encoding::Layout;
+
+pub(super) const GROUPS: usize = 32;
+const GATES_A_BLOCK: usize = 512;
+
+/// One word of each group, or one slice for each bit of that word.
+type Square<V> = [V; GROUPS];
+
+/// Within each lane, swaps bit b of vector g with bit g of vector b.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, square: &mut Square<S::V>) {
+    #[inline(always)]
+    fn swap<S: Simd>(simd: S, v: &mut [S::V], [low, high]: [usize; 2], by: u32) {
+        let moved = (v[low].shift_right(by) ^ v[high]) & simd.splat(u32::MAX / ((1 << by) + 1));
+        (v[low], v[high]) = (v[low] ^ moved.shift_left(by), v[high] ^ moved);
+    }
+    // Two passes, each on few enough vectors at a time to keep them in registers.
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for first in 0..8 {
+                let mut v =
+                    [square[first], square[first + 8], square[first + 16], square[first + 24]];
+                for (pair, by) in [([0, 2], 16), ([1, 3], 16), ([0, 1], 8), ([2, 3], 8)] {
+                    swap(simd, &mut v, pair, by);
+                }
+                [square[first], square[first + 8], square[first + 16], square[first + 24]] = v;
+            }
+            for eight in square.as_chunks_mut::<8>().0 {
+                let mut v = *eight;
+                for low in [0, 1, 2, 3] {
+                    swap(simd, &mut v, [low, low + 4], 4);
+                }
+                for low in [0, 1, 4, 5] {
+                    swap(simd, &mut v, [low, low + 2], 2);
+                }
+                for low in [0, 2, 4, 6] {
+                    swap(simd, &mut v, [low, low + 1], 1);
+                }
+                *eight = v;
+            }
+        },
+    );
+}
+
+/// The little-endian word at `index`, with zeros past the end.
+fn word(bytes: &[u8], index: usize) -> u32 {
+    let rest = bytes.get(4 * index..).unwrap_or_default();
+    rest.iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+}
+
+struct Sliced<'a, 'p, S: Simd, R, const N: usize> {
+    simd: S,
+    groups: Vec<Group<'a, S, R, N>>,
+    /// Empty for the verifier, whose N is 2.
+    plain: &'p Plain,
+    inputs: Secret<[Square<S::V>; 2]>,
+    /// For each word of the block and each of the two parties: the sum of tapes that masks its
+    /// product until the gate has run, and then that product. The verifier's second is given.
+    block: Secret<[Square<S::V>; 2]>,
+    gates_run: usize,
+}
+
+#[inline(always)]
+pub(super) fn run<S: Simd, R: Role<S, N>, const N: usize>(
+    simd: S,
+    engine: &Engine,
+    layout: &Layout,
+    (circuit, public): (&Circuit<Bit>, &[Bit]),
+    plain: Option<&Plain>,
+    tasks: Vec<Task<R, N>>,
+) -> Result<()> {
+    let (blank, nothing) = ([[simd.splat(0); GROUPS]; 2], Plain::default());
+    let mut inputs = Secret::new(blank, circuit.secret_elements().div_ceil(32));
+    let (mut groups, mut announcements) = (Vec::with_capacity(tasks.len()), Vec::new());
+    for (g, task) in tasks.into_iter().enumerate() {
+        let mut group = Group::begin(simd, engine, layout, &task.lanes, task.role);
+        let shares = std::mem::replace(&mut group.inputs, Secret::new([simd.splat(0); N], 0));
+        for ([first, second], wire) in inputs.iter_mut().zip(shares.iter()) {
+            (first[g], second[g]) = (wire[0], wire[1]);
+        }
+        groups.push(group);
+        announcements.push(task.announcements);
+    }
+    for square in inputs.as_flattened_mut() {
+        transpose(simd, square);
+    }
+
+    let plain = plain.unwrap_or(&nothing);
+    let mut sliced =
+        Sliced { simd, groups, plain, inputs, block: Secret::new(blank, 16), gates_run: 0 };
+    sliced.begin_block();
+    let wires = circuit.run(public, &mut sliced)?;
+    sliced.end();
+
+    let mut outputs = vec![blank; wires.len().div_ceil(32)];
+    for (bit, wire) in wires.iter().enumerate() {
+        [outputs[bit / 32][0][bit % 32], outputs[bit / 32][1][bit % 32]] = *wire;
+    }
+    for square in outputs.as_flattened_mut() {
+        transpose(simd, square);
+    }
+    for (g, (group, rows)) in sliced.groups.iter().zip(&mut announcements).enumerate() {
+        let mut words = Vec::with_capacity(outputs.len());
+        for (index, [first, second]) in outputs.iter().enumerate() {
+            let mut wire = [simd.splat(word(&plain.output, index)); N];
+            (wire[0], wire[1]) = (first[g], second[g]);
+            words.push(wire);
+        }
+        group.announce(layout, &words, rows)?;
+    }
+    Ok(())
+}
+
+impl<S: Simd, R: Role<S, N>, const N: usize> Sliced<'_, '_, S, R, N> {
+    const IS_PROVER: bool = N == 3;
+
+    #[inline(always)]
+    fn begin_block(&mut self) {
+        for (g, group) in self.groups.iter_mut().enumerate().take(GROUPS) {
+            let window = group.window();
+            for (at, [first, second]) in self.block[..16].iter_mut().enumerate() {
+                first[g] = window.tape[0][at] ^ window.tape[1][at];
+                second[g] = if Self::IS_PROVER {
+                    window.tape[1][at] ^ window.tape[N - 1][at]
+                } else {
+                    window.view[1][at]
+                };
+            }
+        }
+        for square in self.block.as_flattened_mut() {
+            transpose(self.simd, square);
+        }
+    }
+
+    /// Hands the views of the block that ends at `gates_run` to the groups, which commit to them.
+    #[inline(always)]
+    fn end_block(&mut self) {
+        for squares in self.block.iter_mut() {
+            for square in &mut squares[..N - 1] {
+                transpose(self.simd, square);
+            }
+        }
+        let first_word = (self.gates_run - GATES_A_BLOCK) / 32;
+        let plain: [u32; 16] = std::array::from_fn(|at| word(&self.plain.gates, first_word + at));
+        for (g, group) in self.groups.iter_mut().enumerate().take(GROUPS) {
+            let view = &mut group.window().view;
+            for (at, [first, second]) in self.block[..16].iter().enumerate() {
+                view[0][at] = first[g];
+                if Self::IS_PROVER {
+                    view[1][at] = second[g];
+                    view[N - 1][at] = first[g] ^ second[g] ^ self.simd.splat(plain[at]);
+                }
+            }
+            group.count_gates(16);
+        }
+    }
+
+    /// Commits to the last gates, padded with zeros.
+    #[inline(always)]
+    fn end(&mut self) {
+        let used = self.gates_run % GATES_A_BLOCK;
+        if used > 0 {
+            for spare in used..GATES_A_BLOCK {
+                for square in &mut self.block[spare / 32] {
+                    square[spare % 32] = self.simd.splat(0);
+                }
+            }
+            self.gates_run += GATES_A_BLOCK - used;
+            self.end_block();
+        }
+    }
+
+    /// All ones or all zeros.
+    #[inline(always)]
+    fn spread(&self, bit: Bit) -> S::V {
+        self.simd.splat((bit.to_bits() as u32).wrapping_neg())
+    }
+}
+
+impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator<Bit> for Sliced<'_, '_, S, R, N> {
+    type Wire = [S::V; 2];
+
+    #[inline(always)]
+    fn checkpoint(&mut self) -> Result<()> {
+        self.groups[0].role.checkpoint()
+    }
+
+    #[inline(always)]
+    fn input(&self, index: usize) -> Self::Wire {
+        let [first, second] = &self.inputs[index / 32];
+        [first[index % 32], second[index % 32]]
+    }
+
+    #[inline(always)]
+    fn constant(&self, value: Bit) -> Self::Wire {
+        [self.spread(value); 2]
+    }
+
+    #[inline(always)]
+    fn add(&self, a: Self::Wire, b: Self::Wire) -> Self::Wire {
+        [a[0] ^ b[0], a[1] ^ b[1]]
+    }
+
+    #[inline(always)]
+    fn sub(&self, a: Self::Wire, b: Self::Wire) -> Self::Wire {
+        self.add(a, b)
+    }
+
+    #[inline(always)]
+    fn scale(&self, a: Self::Wire, factor: Bit) -> Self::Wire {
+        [a[0] & self.spread(factor), a[1] & self.spread(factor)]
+    }
+
+    #[inline(always)]
+    fn mul(&mut self, a: Self::Wire, b: Self::Wire) -> Self::Wire {
+        let (at, bit, zero) = (self.gates_run / 32 % 16, self.gates_run % 32, self.simd.splat(0));
+        let mut product = [multiply(a, b, [self.block[at][0][bit], zero]), self.block[at][1][bit]];
+        if Self::IS_PROVER {
+            let [plain_a, plain_b] = self.plain.operands[self.gates_run];
+            let third = [a[0] ^ a[1] ^ self.spread(plain_a), b[0] ^ b[1] ^ self.spread(plain_b)];
+            product[1] = multiply([a[1], third[0]], [b[1], third[1]], [product[1], zero]);
+        }
+        [self.block[at][0][bit], self.block[at][1][bit]] = product;
+        self.gates_run += 1;
+        if self.gates_run.is_multiple_of(GATES_A_BLOCK) {
+            cold_path();
+            self.simd.vectorize(
+                #[inline(always)]
+                || {
+                    self.end_block();
+                    self.begin_block();
+                },
+            );
+        }
+        product
+    }
+}

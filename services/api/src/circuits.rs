@@ -1,0 +1,258 @@
+//! `CircuitService`, and finding the circuit that a request names.
+
+use std::io::{BufReader, Seek};
+
+use proofmill_catalog::Circuit;
+use proofmill_core::text::quoted;
+use proofmill_jobs::{CircuitKey, Registered, is_hash, is_name};
+use proofmill_proto::circuit_service_server::CircuitService;
+use proofmill_proto::{
+    self as proto, DeleteCircuitRequest, DownloadCircuitRequest, DownloadCircuitResponse,
+    GetCircuitRequest, ListCircuitsRequest, ListCircuitsResponse, RegisterCircuitRequest,
+};
+use tokio::fs::File;
+use tokio::io::AsyncWriteExt;
+use tonic::{Code, Request, Status, Streaming};
+
+use crate::convert::{given, page_size};
+use crate::replies::{Replies, deadline};
+use crate::{Api, Failure, Reply, Service, TENANT};
+
+/// A circuit that has been found, and not yet read.
+#[derive(Clone)]
+pub(crate) enum Found {
+    BuiltIn(Circuit),
+    Stored(CircuitKey),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A removed circuit will do.
+    Verifying,
+    AnythingElse,
+}
+
+impl Api {
+    pub(crate) async fn find(&self, reference: &str, purpose: Purpose) -> Result<Found, Failure> {
+        if let Ok(circuit) = Circuit::built_in(reference) {
+            return Ok(Found::BuiltIn(circuit));
+        }
+        let unknown = || match is_hash(reference) {
+            true => proofmill_core::Error {
+                message: format!(
+                    "the service has no circuit with the hash {reference}; give or register its file"
+                ),
+                ..Circuit::unknown(reference)
+            },
+            false => Circuit::unknown(reference),
+        };
+        Ok(Found::Stored(self.registered(reference, purpose).await?.ok_or_else(unknown)?.key))
+    }
+
+    /// It may read and compile a file, so it is for a blocking thread.
+    pub(crate) fn load(&self, found: &Found) -> proofmill_core::Result<Circuit> {
+        match found {
+            Found::BuiltIn(circuit) => Ok(circuit.clone()),
+            Found::Stored(key) => self.catalog.load(key.as_u128(), || self.jobs.circuit_file(*key)),
+        }
+    }
+
+    async fn registered(
+        &self,
+        reference: &str,
+        purpose: Purpose,
+    ) -> Result<Option<Registered>, Failure> {
+        let found = self.jobs.find_circuit(TENANT, reference).await?;
+        Ok(found.filter(|circuit| !circuit.removed || purpose == Purpose::Verifying))
+    }
+
+    async fn existing(&self, reference: &str, purpose: Purpose) -> Result<Registered, Failure> {
+        self.registered(reference, purpose).await?.ok_or_else(|| not_found(reference))
+    }
+}
+
+fn not_found(reference: &str) -> Failure {
+    Failure::new(
+        Code::NotFound,
+        "CIRCUIT_NOT_FOUND",
+        format!("no circuit is registered as {}", quoted(reference)),
+    )
+}
+
+fn message(circuit: Registered) -> proto::Circuit {
+    let Registered { id, name, kind, verifier_hash, bytes, summary, .. } = circuit;
+    proto::Circuit {
+        id,
+        name: name.unwrap_or_default(),
+        verifier_hash,
+        kind,
+        size_bytes: bytes,
+        summary,
+    }
+}
+
+fn spool_failed(why: std::io::Error) -> Failure {
+    Failure::internal(format!("cannot keep the upload in the temporary folder: {why}"))
+}
+
+impl Service {
+    /// Keeps an upload in a nameless temporary file, and returns that with its hash and size.
+    async fn receive(
+        &self,
+        first: bytes::Bytes,
+        rest: &mut Streaming<RegisterCircuitRequest>,
+    ) -> Result<(File, String, u64), Status> {
+        let mut file = File::from_std(tempfile::tempfile().map_err(spool_failed)?);
+        let (mut hasher, mut next, limit) =
+            (blake3::Hasher::new(), Some(first), self.limits.circuit_bytes);
+        while let Some(data) = next {
+            if hasher.count() + data.len() as u64 > limit {
+                let message =
+                    format!("the circuit passes the limit of {limit} bytes (--max-circuit-bytes)");
+                return Err(Failure::limit("data", message).into());
+            }
+            hasher.update(&data);
+            file.write_all(&data).await.map_err(spool_failed)?;
+            next = rest.message().await?.map(|message| message.data);
+        }
+        file.flush().await.map_err(spool_failed)?;
+        Ok((file, hasher.finalize().to_hex().to_string(), hasher.count()))
+    }
+
+    /// Reads all of an upload, and leaves it at its start.
+    async fn check(
+        &self,
+        file: File,
+        id: String,
+        bytes: u64,
+    ) -> Result<(Registered, File), Failure> {
+        let mut file = file.into_std().await;
+        let check = move || {
+            file.rewind().map_err(spool_failed)?;
+            let circuit =
+                Circuit::read(BufReader::new(&file)).map_err(|error| error.in_field("data"))?;
+            file.rewind().map_err(spool_failed)?;
+            let registered = Registered {
+                key: CircuitKey::now_v7(),
+                name: None,
+                kind: circuit.name().into(),
+                verifier_hash: hex::encode(circuit.verifier_hash()),
+                summary: circuit.summary(),
+                removed: false,
+                id,
+                bytes,
+            };
+            Ok((registered, File::from_std(file)))
+        };
+        self.registering.run(check).await
+    }
+}
+
+#[tonic::async_trait]
+impl CircuitService for Service {
+    type DownloadCircuitStream = Replies<DownloadCircuitResponse>;
+
+    async fn register_circuit(
+        &self,
+        request: Request<Streaming<RegisterCircuitRequest>>,
+    ) -> Reply<proto::Circuit> {
+        let mut messages = request.into_inner();
+        let RegisterCircuitRequest { name, replace, id, data } =
+            messages.message().await?.unwrap_or_default();
+        if Circuit::is_reserved(&name) {
+            return Err(Failure::invalid(
+                "name",
+                format!("{name} is reserved for a built-in circuit"),
+            )
+            .into());
+        }
+        if !name.is_empty() && !is_name(&name) {
+            let message = format!(
+                "{} cannot be a name: use up to 64 letters, digits, - and _",
+                quoted(&name)
+            );
+            return Err(Failure::invalid("name", message).into());
+        }
+
+        let (file, hash, bytes) = self.receive(data, &mut messages).await?;
+        let id = match given(id.to_lowercase()) {
+            Some(id) if bytes > 0 && id != hash => {
+                return Err(Failure::invalid(
+                    "id",
+                    "the file that came does not have the id that was given",
+                )
+                .into());
+            }
+            id => id.unwrap_or_else(|| hash.clone()),
+        };
+        let (circuit, file) =
+            match self.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
+                Some(known) => (known, None),
+                None if id != hash => return Err(not_found(&id).into()),
+                None => self
+                    .check(file, id, bytes)
+                    .await
+                    .map(|(circuit, file)| (circuit, Some(file)))?,
+            };
+        let circuit = Registered { name: given(name), ..circuit };
+        let registered =
+            self.jobs.register(TENANT, &self.limits.quota, circuit, replace, file).await;
+        Ok(message(registered.map_err(Failure::from)?).into())
+    }
+
+    async fn get_circuit(&self, request: Request<GetCircuitRequest>) -> Reply<proto::Circuit> {
+        Ok(message(self.existing(&request.get_ref().circuit, Purpose::AnythingElse).await?).into())
+    }
+
+    async fn list_circuits(
+        &self,
+        request: Request<ListCircuitsRequest>,
+    ) -> Reply<ListCircuitsResponse> {
+        let (size, after) =
+            (page_size(request.get_ref().page_size)?, &request.get_ref().page_token);
+        if !after.is_empty() && !is_name(after) && !is_hash(after) {
+            return Err(Failure::invalid(
+                "page_token",
+                "page_token is not one that ListCircuits gave",
+            )
+            .into());
+        }
+        let mut found =
+            self.jobs.list_circuits(TENANT, after, size + 1).await.map_err(Failure::from)?;
+        let has_more = found.len() > size as usize;
+        found.truncate(size as usize);
+        let token = found
+            .last()
+            .filter(|_| has_more)
+            .map(|last| last.name.as_ref().unwrap_or(&last.id).clone());
+        let circuits = found.into_iter().map(message).collect();
+        Ok(ListCircuitsResponse { circuits, next_page_token: token.unwrap_or_default() }.into())
+    }
+
+    async fn download_circuit(
+        &self,
+        request: Request<DownloadCircuitRequest>,
+    ) -> Reply<Self::DownloadCircuitStream> {
+        let (jobs, circuit) = (
+            self.jobs.clone(),
+            self.existing(&request.get_ref().circuit, Purpose::Verifying).await?,
+        );
+        let replies = Replies::new(deadline(&request), async move |replies| {
+            let mut sent = 0;
+            while sent < circuit.bytes {
+                let data = jobs.read_circuit(circuit.key, sent).await.map_err(Failure::from)?;
+                let data = data.ok_or_else(|| not_found(&circuit.id))?;
+                sent += data.len() as u64;
+                replies.send(DownloadCircuitResponse { data: data.into() }).await;
+            }
+            Ok(())
+        });
+        Ok(replies.into())
+    }
+
+    async fn delete_circuit(&self, request: Request<DeleteCircuitRequest>) -> Reply<()> {
+        let reference = &request.get_ref().circuit;
+        let circuit = self.existing(reference, Purpose::AnythingElse).await?;
+        Ok(self.jobs.remove_circuit(&circuit, reference).await.map_err(Failure::from)?.into())
+    }
+}

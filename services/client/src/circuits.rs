@@ -1,0 +1,61 @@
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use proofmill_proto::circuit_service_client::CircuitServiceClient;
+use proofmill_proto::{
+    Circuit, DeleteCircuitRequest, DownloadCircuitRequest, GetCircuitRequest, ListCircuitsRequest,
+    ListCircuitsResponse, RegisterCircuitRequest,
+};
+use tonic::transport::Channel;
+
+use crate::{Client, Result};
+
+impl Client {
+    /// Uploads a circuit file: `first` with the name and any data, and then the pieces of `rest`.
+    pub async fn register_circuit(
+        &self,
+        first: RegisterCircuitRequest,
+        rest: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<Circuit> {
+        let rest = rest.map(|data| RegisterCircuitRequest { data, ..Default::default() });
+        Ok(self.circuits().register_circuit(stream::iter([first]).chain(rest)).await?.into_inner())
+    }
+
+    /// The circuit with this name, id or verifier hash.
+    pub async fn circuit(&self, circuit: &str) -> Result<Circuit> {
+        Ok(self
+            .circuits()
+            .get_circuit(GetCircuitRequest { circuit: circuit.into() })
+            .await?
+            .into_inner())
+    }
+
+    /// One page of circuits.
+    pub async fn list_circuits(
+        &self,
+        request: ListCircuitsRequest,
+    ) -> Result<ListCircuitsResponse> {
+        Ok(self.circuits().list_circuits(request).await?.into_inner())
+    }
+
+    /// What a verifier needs of a circuit, piece by piece.
+    pub async fn download_circuit(
+        &self,
+        circuit: &str,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin + use<>> {
+        let pieces = self
+            .circuits()
+            .download_circuit(DownloadCircuitRequest { circuit: circuit.into() })
+            .await?;
+        Ok(pieces.into_inner().map_ok(|piece| piece.data).err_into())
+    }
+
+    /// Removes a name, and its circuit if that has no other. Accepted jobs go on.
+    pub async fn delete_circuit(&self, circuit: &str) -> Result<()> {
+        self.circuits().delete_circuit(DeleteCircuitRequest { circuit: circuit.into() }).await?;
+        Ok(())
+    }
+
+    fn circuits(&self) -> CircuitServiceClient<Channel> {
+        CircuitServiceClient::new(self.channel.clone())
+    }
+}
