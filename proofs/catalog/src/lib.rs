@@ -19,7 +19,7 @@ use proofmill_core::{Code, Error, Level, Result};
 /// What one proof may cost.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The largest proof file that is made.
+    /// The largest proof file that is made or checked, by the most bytes that it could have.
     pub proof_bytes: u64,
     /// The most repetitions that are made or checked.
     pub repetitions: u32,
@@ -34,6 +34,17 @@ impl Default for Limits {
 }
 
 impl Limits {
+    fn check_size(&self, most_bytes: u64) -> Result<()> {
+        if most_bytes > self.proof_bytes {
+            let message = format!(
+                "such a proof has up to {most_bytes} bytes, past the limit of {} (--max-proof-bytes)",
+                self.proof_bytes
+            );
+            return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
+        }
+        Ok(())
+    }
+
     fn check_repetitions(&self, level: &Level) -> Result<()> {
         if level.repetitions > self.repetitions {
             let (found, limit) = (level.repetitions, self.repetitions);

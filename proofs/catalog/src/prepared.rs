@@ -33,13 +33,17 @@ pub(crate) struct Cache(sync::Cache<Key, Entry, Bytes>);
 struct Bytes;
 
 impl Weighter<Key, Entry> for Bytes {
-    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+    fn weight(&self, key: &Key, entry: &Entry) -> u64 {
         const KEY_AND_HANDLES: usize = 1024;
         let bytes = match entry {
             Entry::File(circuit) => circuit.memory_bytes(),
             Entry::Prepared(prepared) => prepared.system.memory_bytes(),
         };
-        (bytes + KEY_AND_HANDLES) as u64
+        let params = match key {
+            Key::File(_) => 0,
+            Key::Prepared(.., params) => params.values().map(String::len).sum(),
+        };
+        (bytes + params + KEY_AND_HANDLES) as u64
     }
 }
 
@@ -119,6 +123,14 @@ mod tests {
             }
             assert_eq!(reads, expected);
         }
+    }
+
+    #[test]
+    fn a_circuits_inputs_count_against_the_budget_as_well_as_its_gates() {
+        let file = format!("0 10000\n10000{}\n1 1\n", " 1".repeat(10_000));
+        let (cache, circuit) = (Cache::new(1 << 20), Circuit::read(file.as_bytes()).unwrap());
+        cache.prepare(&circuit, &ZKBOO, &Params::new()).unwrap();
+        assert!(cache.0.weight() > 160_000 && circuit.memory_bytes() > 80_000);
     }
 
     #[test]

@@ -75,14 +75,7 @@ impl Catalog {
             .map_err(|why| Error::new(Code::LimitExceeded, why.message).in_field("params"))?;
         let header_bytes = ProofFile::header_of(&statement).len() as u64;
         let max_proof_bytes = estimate.body_bytes.saturating_add(header_bytes);
-        if max_proof_bytes > self.limits.proof_bytes {
-            let message = format!(
-                "the proof would have up to {max_proof_bytes} bytes, past the limit of {} \
-                 (--max-proof-bytes); use a smaller input or fewer repetitions",
-                self.limits.proof_bytes
-            );
-            return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
-        }
+        self.limits.check_size(max_proof_bytes)?;
         let (options, level) = (estimate.options, estimate.level);
         Ok(Plan { statement, options, witness, kind: circuit.kind(system), level, max_proof_bytes })
     }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use proofmill_core::text::{decode_hex, quoted};
-use proofmill_core::{Code, Control, Error, Level, Params, ProofFile, Result, Statement};
+use proofmill_core::{Code, Control, Effort, Error, Level, Params, ProofFile, Result, Statement};
 
 use crate::prepared::Prepared;
 use crate::{Catalog, Circuit, System};
@@ -108,6 +108,10 @@ impl Catalog {
             return Err(Error::new(Code::InsufficientSecurity, message));
         }
         self.limits.check_repetitions(&level)?;
+        // A body can leave out every input share, so its own size does not bound the work.
+        self.limits.check_size(
+            prepared.system.check(Effort::Repetitions(level.repetitions))?.body_bytes,
+        )?;
         prepared.system.verify(&proof, control)
     }
 

@@ -161,10 +161,13 @@ fn the_verifier_sets_the_bar() {
 }
 
 #[test]
-fn a_proof_past_the_repetition_limit_is_an_error_not_a_false_proof() {
-    let strict = Catalog::new(Limits { repetitions: 218, ..Limits::default() });
-    let error = strict.verify(&prove(request()), &expected(), &Control::default()).unwrap_err();
-    assert_eq!(error.code, Code::LimitExceeded);
+fn a_proof_past_a_limit_is_an_error_not_a_false_proof() {
+    let (proof, roomy) = (prove(request()), Limits::default());
+    for limits in [Limits { repetitions: 218, ..roomy }, Limits { proof_bytes: 600_000, ..roomy }] {
+        let error =
+            Catalog::new(limits).verify(&proof, &expected(), &Control::default()).unwrap_err();
+        assert_eq!(error.code, Code::LimitExceeded);
+    }
 }
 
 #[test]

@@ -35,6 +35,15 @@ pub trait Relation: Send + Sync {
     /// The gates.
     fn gates(&self) -> Gates<'_>;
 
+    /// The memory that it holds.
+    fn memory_bytes(&self) -> usize {
+        match self.gates() {
+            Gates::Words(circuit) => circuit.memory_bytes(),
+            Gates::Bits(circuit) => circuit.memory_bytes(),
+            Gates::Field(circuit) => circuit.memory_bytes(),
+        }
+    }
+
     /// The circuit's secret input for a witness as a user gives it, and the public values that it
     /// leads to. The input's length follows from the parameters, whatever the witness.
     fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)>;
@@ -52,17 +61,6 @@ pub enum Gates<'a> {
     Bits(&'a ring::Circuit<Bit>),
     /// Over a prime field.
     Field(&'a ring::Circuit<Fp>),
-}
-
-impl Gates<'_> {
-    /// The memory that the description holds.
-    pub fn memory_bytes(self) -> usize {
-        match self {
-            Self::Words(circuit) => circuit.memory_bytes(),
-            Self::Bits(circuit) => circuit.memory_bytes(),
-            Self::Field(circuit) => circuit.memory_bytes(),
-        }
-    }
 }
 
 /// The public wires of a circuit, packed.

@@ -119,6 +119,12 @@ impl Relation for Ported {
         Gates::Bits(&self.circuit)
     }
 
+    fn memory_bytes(&self) -> usize {
+        self.circuit.memory_bytes()
+            + size_of_val(&self.ports.inputs[..])
+            + size_of_val(&self.ports.outputs[..])
+    }
+
     fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
         let Self { ports, circuit } = self;
         let values = match ports.names {

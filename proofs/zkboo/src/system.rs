@@ -49,7 +49,7 @@ fn level(repetitions: u32) -> Level {
 
 impl ProofSystem for Zkboo {
     fn memory_bytes(&self) -> usize {
-        self.relation.gates().memory_bytes()
+        self.relation.memory_bytes()
     }
 
     fn check(&self, effort: Effort) -> Result<Estimate> {

@@ -252,7 +252,12 @@ impl CircuitService for Service {
 
     async fn delete_circuit(&self, request: Request<DeleteCircuitRequest>) -> Reply<()> {
         let reference = &request.get_ref().circuit;
-        let circuit = self.existing(reference, Purpose::AnythingElse).await?;
-        Ok(self.jobs.remove_circuit(&circuit, reference).await.map_err(Failure::from)?.into())
+        // Several files can have one verifier hash.
+        let mut next = Some(self.existing(reference, Purpose::AnythingElse).await?);
+        while let Some(circuit) = next {
+            self.jobs.remove_circuit(&circuit, reference).await.map_err(Failure::from)?;
+            next = self.registered(reference, Purpose::AnythingElse).await?;
+        }
+        Ok(().into())
     }
 }

@@ -1,14 +1,17 @@
 //! From a [`JobSpec`] to a sealed job: all that can be checked without proving.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::mem::take;
 
+use proofmill_catalog::Circuit;
 use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
 
 use crate::circuits::{Found, Purpose};
 use crate::convert::{given, priority};
-use crate::{Api, Failure, Service, catalog_request, statement_message};
+use crate::{Api, Failure, Service, TENANT, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
 /// The most that a job's message has beside its statement and its error.
@@ -18,31 +21,54 @@ impl Service {
     pub(crate) async fn accept(&self, spec: Option<JobSpec>) -> Result<NewJob, Failure> {
         let (api, spec) =
             (self.clone(), spec.ok_or_else(|| Failure::invalid("job", "job is required"))?);
-        let circuit = self
-            .find(&spec.circuit, Purpose::AnythingElse)
-            .await
-            .map_err(|failure| failure.within("job"))?;
+        let place = |failure: Failure, _| failure.within("job");
+        let circuit = self.circuits_of(std::slice::from_ref(&spec), place).await?.swap_remove(0);
         let sealed = self.planning.run(move || api.seal(&circuit, spec)).await;
-        sealed.map(|(job, _)| job).map_err(|failure| failure.within("job"))
+        sealed.map(|(job, _)| job).map_err(|failure| place(failure, 0))
+    }
+
+    /// The circuit of each job. `place` says in a failure which job is meant.
+    async fn circuits_of(
+        &self,
+        specs: &[JobSpec],
+        place: impl Fn(Failure, usize) -> Failure,
+    ) -> Result<Vec<Found>, Failure> {
+        let mut keys = Vec::new();
+        for (index, JobSpec { idempotency_key: key, circuit, .. }) in specs.iter().enumerate() {
+            if key.len() > MAX_KEY_BYTES || key.contains(char::is_control) {
+                let message = format!(
+                    "an idempotency key has at most {MAX_KEY_BYTES} bytes, and no control characters"
+                );
+                return Err(place(Failure::invalid("idempotency_key", message), index));
+            }
+            keys.extend((!key.is_empty() && !Circuit::is_reserved(circuit)).then_some(&key[..]));
+        }
+        let retried = self.jobs.circuits_by_key(TENANT, &keys).await?;
+
+        let (mut named, mut circuits) = (HashMap::new(), Vec::with_capacity(specs.len()));
+        for (index, JobSpec { idempotency_key, circuit, .. }) in specs.iter().enumerate() {
+            circuits.push(match (retried.get(idempotency_key), named.entry(circuit)) {
+                (Some(&key), _) => Found::Stored(key),
+                (None, Entry::Occupied(known)) => Found::clone(known.get()),
+                (None, Entry::Vacant(unknown)) => {
+                    let found = self.find(circuit, Purpose::AnythingElse).await;
+                    unknown.insert(found.map_err(|failure| place(failure, index))?).clone()
+                }
+            });
+        }
+        Ok(circuits)
     }
 
     pub(crate) async fn accept_all(&self, specs: Vec<JobSpec>) -> Result<Vec<NewJob>, Failure> {
         self.check_batch("jobs", specs.len())?;
-        let (api, mut circuits) = (self.clone(), HashMap::new());
-        for (index, JobSpec { circuit, .. }) in specs.iter().enumerate() {
-            if !circuits.contains_key(circuit) {
-                let found = self.find(circuit, Purpose::AnythingElse).await;
-                circuits.insert(
-                    circuit.clone(),
-                    found.map_err(|failure| failure.in_item("jobs", index))?,
-                );
-            }
-        }
+        let api = self.clone();
+        let circuits =
+            self.circuits_of(&specs, |failure, index| failure.in_item("jobs", index)).await?;
         let seal_all = move || {
             let (mut jobs, mut reply_bytes) = (Vec::with_capacity(specs.len()), 0);
             for (index, spec) in specs.into_iter().enumerate() {
                 let (job, bytes) = api
-                    .seal(&circuits[&spec.circuit], spec)
+                    .seal(&circuits[index], spec)
                     .map_err(|failure| failure.in_item("jobs", index))?;
                 reply_bytes += bytes;
                 if reply_bytes > MAX_REPLY_BYTES {
@@ -62,13 +88,7 @@ impl Service {
 impl Api {
     /// The job, and the most bytes that it takes in a reply.
     fn seal(&self, circuit: &Found, mut spec: JobSpec) -> Result<(NewJob, usize), Failure> {
-        let key = std::mem::take(&mut spec.idempotency_key);
-        if key.len() > MAX_KEY_BYTES || key.contains(char::is_control) {
-            let message = format!(
-                "an idempotency key has at most {MAX_KEY_BYTES} bytes, and no control characters"
-            );
-            return Err(Failure::invalid("idempotency_key", message));
-        }
+        let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let priority = priority(spec.priority)?;
         let plan = self.catalog.plan(catalog_request(self.load(circuit)?, spec))?;
 
@@ -76,6 +96,7 @@ impl Api {
         let submission = Submission {
             lane: Lane::cpu(&plan.statement.system),
             kind: plan.kind,
+            circuit: reference,
             circuit_key: if let Found::Stored(key) = circuit { Some(*key) } else { None },
             priority,
             statement: plan.statement.encode(),

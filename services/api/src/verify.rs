@@ -219,7 +219,7 @@ impl Service {
 }
 
 fn in_statement(mut error: proofmill_core::Error) -> Failure {
-    if error.field.take_if(|field| *field == "repetitions").is_some() {
+    if error.field.take_if(|field| ["repetitions", "witness"].contains(field)).is_some() {
         return error.in_field("proof").into();
     }
     Failure::from(error).within("statement")

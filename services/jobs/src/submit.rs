@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::seal::Binding;
 use crate::store::Keyed;
-use crate::{Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result};
+use crate::{CircuitKey, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result};
 
 /// A checked request, without its witness.
 #[derive(Clone, Debug)]
@@ -13,8 +13,10 @@ pub struct Submission {
     pub lane: Lane,
     /// What a worker must understand to claim it.
     pub kind: String,
+    /// What the request called its circuit.
+    pub circuit: String,
     /// Its circuit, unless that is built in.
-    pub circuit_key: Option<crate::CircuitKey>,
+    pub circuit_key: Option<CircuitKey>,
     /// Its place in the queue.
     pub priority: Priority,
     /// What its proof claims.
@@ -67,7 +69,12 @@ impl Jobs {
     pub fn seal(&self, request: Submission, witness: &[u8]) -> Result<NewJob> {
         let (id, statement) = (JobId::now_v7(), &request.statement);
         let fingerprints = match request.idempotency_key {
-            Some(_) => self.keys.fingerprints(&[statement, &request.options, witness]),
+            Some(_) => self.keys.fingerprints(&[
+                request.circuit.as_bytes(),
+                statement,
+                &request.options,
+                witness,
+            ]),
             None => Vec::new(),
         };
         let (seal_key_id, witness) = self.keys.seal(&Binding { id, statement }, witness)?;
@@ -92,6 +99,21 @@ impl Jobs {
         }
     }
 
+    /// For each of these idempotency keys whose job has a registered circuit, that circuit. A retry
+    /// means the same one, whatever has become of its name.
+    pub async fn circuits_by_key(
+        &self,
+        tenant: &str,
+        keys: &[&str],
+    ) -> Result<HashMap<String, CircuitKey>> {
+        let stored = self.keyed(tenant, keys).await?.into_iter();
+        Ok(stored.filter_map(|row| Some((row.idempotency_key, row.circuit_key?))).collect())
+    }
+
+    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>> {
+        if keys.is_empty() { Ok(Vec::new()) } else { self.store.keyed(tenant, keys).await }
+    }
+
     /// Submits one job, and misses none of its events.
     pub async fn submit_and_follow(
         &self,
@@ -109,8 +131,7 @@ impl Jobs {
 
     async fn try_submit(&self, tenant: &str, quota: &Quota, new: &[NewJob]) -> Result<Vec<Job>> {
         let keys: Vec<_> = new.iter().filter_map(NewJob::key).collect();
-        let stored =
-            if keys.is_empty() { Vec::new() } else { self.store.keyed(tenant, &keys).await? };
+        let stored = self.keyed(tenant, &keys).await?;
         let known: HashMap<_, _> =
             stored.iter().map(|row| (&row.idempotency_key[..], row)).collect();
 

@@ -36,6 +36,11 @@ async fn a_file_is_proved_by_its_path_and_the_verifier_chooses_what_is_public() 
     folder.run("verify p --circuit xor.txt --public 1").await.fails(1, "public-inputs is");
     folder.run("verify p --any-statement").await.fails(2, "no circuit with the hash");
     folder.run("verify p --any-statement --circuit xor.txt").await.ok();
+    folder.write("batch", folder.json("inspect p").await.to_string());
+    folder
+        .run("verify --batch batch --circuit xor.txt --param public-inputs=")
+        .await
+        .fails(2, "differs");
     folder.json("bench and.txt --seconds 0.05").await;
 }
 
@@ -51,12 +56,21 @@ async fn a_third_party_verifies_offline_with_what_is_exported() {
         [added.clone(), added.clone()]
     );
     folder.run("circuits add gate xor.txt").await.fails(2, "belongs to another circuit");
-    let proved = folder.json("prove gate --input in.json -o p").await;
+    let prove = "prove gate --input in.json -o p --idempotency-key k";
+    let proved = folder.json(prove).await;
     assert_eq!(proved["verifier_hash"], added["verifier_hash"]);
     assert_eq!(folder.json("load gate --jobs 2").await["failed"], 0);
     folder.run("circuits export gate -o exported.txt").await.ok();
     folder.run("circuits add gate xor.txt --replace").await.ok();
+    assert_eq!(folder.json(prove).await["id"], proved["id"]);
+    folder.run(&prove.replace("gate", "other")).await.fails(2, "another request");
     folder.run("circuits remove gate").await.ok();
+    assert_eq!(folder.json(prove).await["id"], proved["id"]);
+    folder.write("twin.txt", AND.replace('\n', "\r\n"));
+    folder.run("circuits add twin twin.txt").await.ok();
+    folder.run(&format!("circuits remove {}", added["verifier_hash"])).await.ok();
+    folder.run("verify p --circuit and.txt --public 0").await.ok();
+    assert_eq!(folder.run("circuits list").await.ok().out, "");
     folder.run("circuits get gate").await.fails(2, "no circuit is registered");
     folder.write("batch", proved.to_string());
     folder.run("verify --batch batch").await.ok();

@@ -50,6 +50,7 @@ fn request() -> Submission {
     Submission {
         lane: Lane::cpu("system"),
         kind: "kind".into(),
+        circuit: "circuit".into(),
         circuit_key: None,
         priority: Priority::Normal,
         statement: b"statement".into(),

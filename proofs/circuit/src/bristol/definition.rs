@@ -35,7 +35,9 @@ impl Bristol {
 
     /// The memory that it holds.
     pub fn memory_bytes(&self) -> usize {
-        size_of_val(&self.netlist.nodes[..]) + size_of_val(&self.netlist.outputs[..])
+        let Netlist { nodes, outputs, input_widths, output_widths, .. } = &self.netlist;
+        let widths = size_of::<usize>() * (input_widths.len() + output_widths.len());
+        size_of_val(&nodes[..]) + size_of_val(&outputs[..]) + widths
     }
 
     /// Says which inputs a proof with these parameters shows.
@@ -87,7 +89,7 @@ impl Bristol {
     }
 }
 
-/// As `docs/circuits.md` gives it. Spacing, wire numbers and copies do not count.
+/// As `docs/format.md` gives it. Spacing and wire numbers do not count.
 fn verifier_hash(netlist: &Netlist<Bit>) -> VerifierHash {
     let mut hasher = blake3::Hasher::new_derive_key("proofmill v1 bristol circuit");
     let mut absorb = |words: &mut dyn Iterator<Item = u32>| {

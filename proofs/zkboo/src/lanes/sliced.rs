@@ -73,7 +73,6 @@ struct Sliced<'a, 'p, S: Simd, R, const N: usize> {
     groups: Vec<Group<'a, S, R, N>>,
     /// Empty for the verifier, whose N is 2.
     plain: &'p Plain,
-    inputs: Secret<[Square<S::V>; 2]>,
     /// For each word of the block and each of the two parties: the sum of tapes that masks its
     /// product until the gate has run, and then that product. The verifier's second is given.
     block: Secret<[Square<S::V>; 2]>,
@@ -90,24 +89,14 @@ pub(super) fn run<S: Simd, R: Role<S, N>, const N: usize>(
     tasks: Vec<Task<R, N>>,
 ) -> Result<()> {
     let (blank, nothing) = ([[simd.splat(0); GROUPS]; 2], Plain::default());
-    let mut inputs = Secret::new(blank, circuit.secret_elements().div_ceil(32));
     let (mut groups, mut announcements) = (Vec::with_capacity(tasks.len()), Vec::new());
-    for (g, task) in tasks.into_iter().enumerate() {
-        let mut group = Group::begin(simd, engine, layout, &task.lanes, task.role);
-        let shares = std::mem::replace(&mut group.inputs, Secret::new([simd.splat(0); N], 0));
-        for ([first, second], wire) in inputs.iter_mut().zip(shares.iter()) {
-            (first[g], second[g]) = (wire[0], wire[1]);
-        }
-        groups.push(group);
+    for task in tasks {
+        groups.push(Group::begin(simd, engine, layout, &task.lanes, task.role));
         announcements.push(task.announcements);
-    }
-    for square in inputs.as_flattened_mut() {
-        transpose(simd, square);
     }
 
     let plain = plain.unwrap_or(&nothing);
-    let mut sliced =
-        Sliced { simd, groups, plain, inputs, block: Secret::new(blank, 16), gates_run: 0 };
+    let mut sliced = Sliced { simd, groups, plain, block: Secret::new(blank, 16), gates_run: 0 };
     sliced.begin_block();
     let wires = circuit.run(public, &mut sliced)?;
     sliced.end();
@@ -207,8 +196,14 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator<Bit> for Sliced<'_, '_, S
 
     #[inline(always)]
     fn input(&self, index: usize) -> Self::Wire {
-        let [first, second] = &self.inputs[index / 32];
-        [first[index % 32], second[index % 32]]
+        let mut wire = [self.simd.splat(0); 2];
+        for (group, g) in self.groups.iter().zip(0..) {
+            for (slice, word) in wire.iter_mut().zip(group.inputs[index / 32]) {
+                *slice = *slice
+                    | (word.shift_right(index as u32 % 32) & self.simd.splat(1)).shift_left(g);
+            }
+        }
+        wire
     }
 
     #[inline(always)]

@@ -108,7 +108,10 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
             Param::Text(text) => text,
             Param::Number(number) => number.to_string(),
         };
-        fill("params", statement.params.entry(key).or_default(), value)?;
+        // An empty value is a value: it says that no input is public.
+        let mut from_flag = statement.params.remove(&key);
+        fill("params", &mut from_flag, Some(value))?;
+        statement.params.extend(from_flag.map(|value| (key, value)));
     }
     Ok(Item { file: line.file, request })
 }

@@ -41,6 +41,17 @@ pub(super) async fn reference(client: &Client, circuit: &str) -> Result<String> 
     Ok(circuit.into())
 }
 
+/// The same for a verifier, who does not bring a removed circuit back by using it.
+pub(super) async fn reference_to_verify(client: &Client, circuit: &str) -> Result<String> {
+    if is_path(circuit)
+        && let Some(id) = id_of(Path::new(circuit))?
+        && client.download_circuit(&id).await.is_ok()
+    {
+        return Ok(id);
+    }
+    reference(client, circuit).await
+}
+
 /// The circuit itself, from wherever it is.
 pub(super) async fn fetch(global: &Global, settings: &Settings, circuit: &str) -> Result<Circuit> {
     if is_path(circuit) {
@@ -56,6 +67,14 @@ pub(super) async fn fetch(global: &Global, settings: &Settings, circuit: &str) -
     Ok(Circuit::read(&global.with_client(settings, Needs::NoWorkers, download).await?[..])?)
 }
 
+/// A pipe can be read only once, so it has no id until it is sent.
+fn id_of(path: &Path) -> Result<Option<String>> {
+    let hash = || {
+        Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_hex().to_string())
+    };
+    path.is_file().then(hash).transpose().map_err(|why| files::unreadable(path, &why))
+}
+
 async fn upload(
     client: &Client,
     path: &Path,
@@ -65,12 +84,8 @@ async fn upload(
         Some("data" | "id") => Failure::from(error).about(path.display()),
         _ => error.into(),
     };
-    // A pipe can be read only once, so it is sent whether or not the service has it.
-    let size = std::fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| file.len());
-    if size.is_some() {
-        let hash = File::open(path)
-            .and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
-        first.id = hash.map_err(|why| files::unreadable(path, &why))?.to_hex().to_string();
+    if let Some(id) = id_of(path)? {
+        first.id = id;
         match client.register_circuit(first.clone(), stream::empty()).await {
             Err(error) if error.status == Code::NotFound => {}
             known => return known.map_err(about_the_file),
@@ -78,7 +93,7 @@ async fn upload(
     }
 
     let (mut file, (pieces, mut outgoing)) = (files::open(path)?, mpsc::channel(2));
-    let bar = progress::bytes("uploading", size.unwrap_or(0));
+    let bar = progress::bytes("uploading", std::fs::metadata(path).map_or(0, |file| file.len()));
     let reading = tokio::task::spawn_blocking(move || {
         loop {
             let mut piece = Vec::new();

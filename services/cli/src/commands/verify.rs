@@ -78,7 +78,7 @@ async fn with_circuits(client: &Client, mut items: Vec<Result<Item>>) -> Result<
         if !known.contains_key(&statement.circuit) {
             known.insert(
                 statement.circuit.clone(),
-                circuits::reference(client, &statement.circuit).await,
+                circuits::reference_to_verify(client, &statement.circuit).await,
             );
         }
         match known[&statement.circuit].clone() {

@@ -49,6 +49,7 @@ pub(crate) struct Keyed {
     #[sqlx(flatten)]
     pub(crate) job: Job,
     pub(crate) idempotency_key: String,
+    pub(crate) circuit_key: Option<crate::CircuitKey>,
     pub(crate) fingerprint: Vec<u8>,
     pub(crate) seal_key_id: String,
 }

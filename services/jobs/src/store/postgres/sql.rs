@@ -32,7 +32,7 @@ pub(super) const INSERT: &str = concat!(
 );
 
 pub(super) const KEYED: &str = concat!(
-    "SELECT idempotency_key, fingerprint, seal_key_id,",
+    "SELECT idempotency_key, circuit_key, fingerprint, seal_key_id,",
     job!(),
     "FROM jobs WHERE tenant = $1 AND idempotency_key = ANY($2)"
 );
