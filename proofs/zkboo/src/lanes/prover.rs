@@ -7,7 +7,7 @@ use proofmill_core::{Control, Result};
 use super::adder::{multiply, two_carries};
 use super::group::{Role, Window};
 use super::program::{Plain, Program, Task};
-use super::rows::scatter;
+use super::rows::{scatter, word};
 use super::scratch::Reused;
 use super::simd::{Kernel, Simd, Vector};
 use crate::encoding::{Layout, OPENING_HEAD_BYTES, opening_head, preamble};
@@ -187,11 +187,9 @@ impl<S: Simd> Role<S, 3> for Prover<'_, S> {
         offset: usize,
         mask: &[u32; 16],
     ) -> [[S::V; 3]; 16] {
-        let mut words = self.input[offset..].chunks(4);
         let mut wires = [[self.simd.splat(0); 3]; 16];
         for at in 0..16 {
-            let bytes = words.next().unwrap_or_default();
-            let plain = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+            let plain = word(self.input, offset / 4 + at);
             let mask = self.simd.splat(mask[at]);
             let (zero, one) = (window.tape[0][at] & mask, window.tape[1][at] & mask);
             wires[at] = record(window, at, [zero, one, self.simd.splat(plain)]);

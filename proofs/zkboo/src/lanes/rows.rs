@@ -8,6 +8,13 @@ use std::hint::cold_path;
 
 use super::simd::{MAX_LANES, Simd, Vector};
 
+/// The little-endian word at `index`, with zeros past the end.
+#[inline]
+pub(super) fn word(bytes: &[u8], index: usize) -> u32 {
+    let rest = bytes.get(4 * index..).unwrap_or_default();
+    rest.iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+}
+
 /// Reads `words` from each row, from byte `offset` on. Their count is a multiple of the lanes.
 #[inline(always)]
 pub(super) fn gather<S: Simd>(

@@ -14,6 +14,7 @@ use proofmill_core::Result;
 use super::adder::multiply;
 use super::group::{Group, Role};
 use super::program::{Plain, Task};
+use super::rows::word;
 use super::scratch::Secret;
 use super::simd::{Simd, Vector};
 use crate::Engine;
@@ -60,12 +61,6 @@ fn transpose<S: Simd>(simd: S, square: &mut Square<S::V>) {
             }
         },
     );
-}
-
-/// The little-endian word at `index`, with zeros past the end.
-fn word(bytes: &[u8], index: usize) -> u32 {
-    let rest = bytes.get(4 * index..).unwrap_or_default();
-    rest.iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
 }
 
 struct Sliced<'a, 'p, S: Simd, R, const N: usize> {
