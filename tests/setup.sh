@@ -51,3 +51,12 @@ find_images() {
   done
   export PROOFMILL_TEST_POSTGRES_IMAGE=$postgres PROOFMILL_TEST_REDIS_IMAGE=$redis
 }
+
+# A Python with py_ecc, for the independent Groth16 verifier that comes with the public data.
+find_python() {
+  local folder=${CARGO_TARGET_DIR:-$PWD/target}/python
+  export PROOFMILL_TEST_PYTHON=$folder/bin/python
+  "$PROOFMILL_TEST_PYTHON" -c "import py_ecc" 2>/dev/null && return
+  python3 -m venv --clear "$folder" || { install_packages python3-venv && python3 -m venv --clear "$folder"; }
+  "$PROOFMILL_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "py_ecc==8.*"
+}

@@ -5,7 +5,7 @@ use proofmill_catalog::{Catalog, Circuit, Limits, Request};
 use proofmill_core::{Control, Effort, Params};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let Ok(circuit) = Circuit::read(file) else { return };
+    let Ok(circuit) = Circuit::bristol(file) else { return };
     let catalog = Catalog::new(Limits { proof_bytes: 2000, ..Limits::default() });
     let request = Request {
         witness: circuit.sample_witness(&Params::new()).unwrap(),

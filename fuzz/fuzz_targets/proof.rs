@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let Ok(proof) = ProofFile::parse(file) else { return };
     assert_eq!(ProofFile::header_of(&proof.statement), proof.header);
     let circuit = Circuit::is_from_a_file(&proof.statement.circuit)
-        .then(|| Circuit::read(&b"1 3\n2 1 1\n1 1\n2 1 0 1 2 AND\n"[..]).unwrap());
+        .then(|| Circuit::bristol(&b"1 3\n2 1 1\n1 1\n2 1 0 1 2 AND\n"[..]).unwrap());
     let expected = Expected {
         circuit,
         any_statement: true,

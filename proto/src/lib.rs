@@ -20,6 +20,11 @@ pub const JOB_ID_METADATA: &str = "proofmill-job-id";
 /// The largest reply that the service sends: the default limit of gRPC clients.
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
+/// Whether a job that failed with this code failed on its input. `Prove` then says `INVALID_ARGUMENT`.
+pub fn blames_the_witness(code: &str) -> bool {
+    ["FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED"].contains(&code)
+}
+
 impl JobState {
     /// Whether a job in this state will never change again.
     pub fn has_ended(self) -> bool {
@@ -50,7 +55,7 @@ mod tests {
     #[test]
     fn debug_does_not_show_a_witness() {
         let job = JobSpec { circuit: "sha1".into(), witness: vec![77; 4], ..Default::default() };
-        let shown = format!("{:?}", ProveRequest { job: Some(job), omit_proof: false });
+        let shown = format!("{:?}", ProveRequest { job: Some(job), ..Default::default() });
         assert!(shown.contains("sha1") && !shown.contains("77"), "{shown}");
     }
 }

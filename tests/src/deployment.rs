@@ -1,3 +1,5 @@
+use sqlx::{Connection, PgConnection, SqliteConnection, query_scalar};
+
 use crate::{Daemon, Folder, Postgres, Redis};
 
 /// The seal key of every process that uses PostgreSQL.
@@ -42,6 +44,19 @@ impl Deployment {
     /// Its Redis.
     pub fn redis(&self) -> &Redis {
         &self.servers.as_ref().unwrap().1
+    }
+
+    /// The number that a query of its database gives.
+    pub async fn count(&self, sql: &'static str) -> i64 {
+        if let Some((postgres, _)) = &self.servers {
+            let mut connection = PgConnection::connect(&postgres.url).await.unwrap();
+            return query_scalar(sql).fetch_one(&mut connection).await.unwrap();
+        }
+        let url = format!("sqlite:{}", self.folder.path("proofmill-data/proofmill.db").display());
+        query_scalar(sql)
+            .fetch_one(&mut SqliteConnection::connect(&url).await.unwrap())
+            .await
+            .unwrap()
     }
 
     /// Starts `serve` on free ports.

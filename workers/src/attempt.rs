@@ -6,6 +6,7 @@ use std::time::Duration;
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Control, Error, Statement, Witness};
 use proofmill_jobs::Claimed;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::leases::Lease;
@@ -18,6 +19,12 @@ const UNIT_BYTES: usize = 8 << 20;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// A proof that has passed its self-check.
+struct Proved {
+    statement: Statement,
+    file: Vec<u8>,
+}
 
 /// How an attempt ends, if not with its proof stored.
 enum Setback {
@@ -41,26 +48,29 @@ impl From<Error> for Setback {
 impl Worker {
     pub(crate) async fn attempt(self: Arc<Self>, claimed: Claimed, slots: Held, lease: Lease) {
         let (id, claimed) = (claimed.job.id, Arc::new(claimed));
-        let control = Arc::new(Control::with_threads(slots.count()));
+        let control = Arc::new(Control::with_threads(slots.count()).borrowing(self.slots.idle()));
         let mut subscription = self.jobs.subscribe(id);
         let limit = self.config.job_timeout;
 
         let work = async {
             let proving = async {
-                tokio::select! {
-                    proved = self.prove_on_a_thread(&claimed, &control, slots) => proved,
-                    () = subscription.ended() => Err(Setback::Interrupted),
-                    () = lease.lost.cancelled() => Err(Setback::Interrupted),
-                }
+                let memory = self.memory.take(claimed.memory_bytes).await;
+                timeout(limit, self.prove_on_a_thread(&claimed, &control, slots, memory))
+                    .await
+                    .map_err(|_| {
+                        let seconds = limit.as_secs_f64();
+                        Setback::Failed(
+                            "JOB_TIMEOUT",
+                            format!("it ran for more than {seconds} s (--job-timeout)"),
+                        )
+                    })?
             };
-            let (proof, slots) = timeout(limit, proving).await.map_err(|_| {
-                let seconds = limit.as_secs_f64();
-                Setback::Failed(
-                    "JOB_TIMEOUT",
-                    format!("it ran for more than {seconds} s (--job-timeout)"),
-                )
-            })??;
-            let units = proof.len().div_ceil(UNIT_BYTES).min(STORING_UNITS as usize);
+            let (proof, slots) = tokio::select! {
+                proved = proving => proved,
+                () = subscription.ended() => Err(Setback::Interrupted),
+                () = lease.lost.cancelled() => Err(Setback::Interrupted),
+            }?;
+            let units = proof.file.len().div_ceil(UNIT_BYTES).min(STORING_UNITS as usize);
             let _room = self.storing.acquire_many(units as u32).await;
             drop(slots);
             self.store(&claimed, &proof).await
@@ -78,16 +88,20 @@ impl Worker {
         }
     }
 
-    /// The thread keeps the slots, so they are not free until it has really stopped.
+    /// The thread keeps the slots and the memory, so they are not free until it has really stopped.
     async fn prove_on_a_thread(
         self: &Arc<Self>,
         claimed: &Arc<Claimed>,
         control: &Arc<Control>,
         slots: Held,
-    ) -> Result<(Vec<u8>, Held), Setback> {
+        memory: OwnedSemaphorePermit,
+    ) -> Result<(Proved, Held), Setback> {
         let mut thread = tokio::task::spawn_blocking({
             let (worker, claimed, control) = (self.clone(), claimed.clone(), control.clone());
-            move || worker.prove(&claimed, &control).map(|proof| (proof, slots))
+            move || {
+                let _memory = memory;
+                worker.prove(&claimed, &control).map(|proof| (proof, slots))
+            }
         });
         loop {
             match timeout(PROGRESS_EVERY, &mut thread).await {
@@ -98,35 +112,36 @@ impl Worker {
         }
     }
 
-    fn prove(&self, claimed: &Claimed, control: &Control) -> Result<Vec<u8>, Error> {
+    fn prove(&self, claimed: &Claimed, control: &Control) -> Result<Proved, Error> {
         let (started, job) = (Instant::now(), &claimed.job);
         let witness =
             self.jobs.open(claimed).map_err(|why| Error::new(Code::Internal, why.to_string()))?;
         let statement = Statement::decode(&job.statement)?;
         let circuit = match claimed.circuit_key {
-            Some(key) => self.catalog.load(key.as_u128(), || self.jobs.circuit_file(key))?,
+            Some(key) => self.catalog.load(key.as_u128(), self.jobs.circuit_file(key))?,
             None => Circuit::built_in(&statement.circuit)?,
         };
-        let proof = self.catalog.prove(
+        let file = self.catalog.prove(
             &circuit,
             &statement,
             &claimed.options,
             &Witness::new(witness),
             control,
         )?;
-        self.catalog.self_check(&circuit, &statement, job.security_bits, &proof, control)?;
+        let statement =
+            self.catalog.self_check(&circuit, &statement, job.security_bits, &file, control)?;
         let seconds = self.metrics.prove_seconds.with_label_values(&[&job.lane.system[..], DEVICE]);
         seconds.observe(started.elapsed().as_secs_f64());
-        Ok(proof)
+        Ok(Proved { statement, file })
     }
 
     /// A proof in hand is worth a lease's time of trying.
-    async fn store(&self, claimed: &Claimed, proof: &[u8]) -> Result<(), Setback> {
+    async fn store(&self, claimed: &Claimed, proof: &Proved) -> Result<(), Setback> {
         let (id, give_up) = (claimed.job.id, Instant::now() + self.config.lease);
         loop {
-            match self.jobs.succeed(claimed.claim, proof).await {
+            match self.jobs.succeed(claimed.claim, &proof.statement.encode(), &proof.file).await {
                 Ok(stored) => {
-                    tracing::debug!(job = %id, bytes = proof.len(), stored, "proved");
+                    tracing::debug!(job = %id, bytes = proof.file.len(), stored, "proved");
                     return Ok(());
                 }
                 Err(error) if Instant::now() < give_up => {

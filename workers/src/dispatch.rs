@@ -92,7 +92,10 @@ impl Worker {
         most: usize,
         stop: &CancellationToken,
     ) -> Result<usize> {
-        let mut claimed = self.jobs.claim(kinds, DEVICE, most, self.config.lease).await?;
+        let claim = |most| {
+            self.jobs.claim(kinds, DEVICE, self.config.memory_bytes, most, self.config.lease)
+        };
+        let mut claimed = claim(most).await?;
         let found = claimed.len();
         if claimed.iter().any(is_last_attempt) && (found > 1 || !self.attempts.is_empty()) {
             let suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
@@ -103,7 +106,7 @@ impl Worker {
             if stop.run_until_cancelled(self.idle()).await.is_none() {
                 return Ok(found);
             }
-            claimed = self.jobs.claim(kinds, DEVICE, 1, self.config.lease).await?;
+            claimed = claim(1).await?;
         }
         let alone = claimed.iter().any(is_last_attempt);
         self.start(claimed);

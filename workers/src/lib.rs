@@ -2,6 +2,7 @@
 //!
 //! A worker has one *slot* for each thread. A job holds a slot while it is proved and checked, and
 //! gives it up once there is room to store its proof, so storing overlaps the next proof.
+//! It claims only jobs that fit its memory, and starts each, in turn, once that much is free.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
@@ -9,6 +10,7 @@
 mod attempt;
 mod dispatch;
 mod leases;
+mod memory;
 mod metrics;
 mod slots;
 
@@ -32,6 +34,8 @@ const HAND_BACK_TIME: Duration = Duration::from_secs(4);
 pub struct Config {
     /// How many threads prove. At least one.
     pub threads: usize,
+    /// The memory for the jobs that are being proved.
+    pub memory_bytes: u64,
     /// The systems that it proves.
     pub systems: Vec<&'static System>,
     /// How long a claim lasts without renewal.
@@ -48,6 +52,7 @@ pub struct Worker {
     catalog: Arc<Catalog>,
     config: Config,
     slots: slots::Slots,
+    memory: memory::Memory,
     storing: Semaphore,
     leases: leases::Leases,
     metrics: metrics::Metrics,
@@ -69,6 +74,7 @@ impl Worker {
             jobs,
             catalog,
             slots: slots::Slots::new(config.threads, metrics.busy_slots.clone()),
+            memory: memory::Memory::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),
             leases: leases::Leases::default(),
             metrics,
@@ -95,6 +101,7 @@ impl Worker {
         tokio::select! {
             () = working => {}
             () = out_of_time => {}
+            () = worker.stay_present() => {}
             () = worker.leases.keep(&worker.jobs, worker.config.lease) => {}
         }
     }

@@ -24,6 +24,13 @@ impl Slots {
         self.free.available_permits()
     }
 
+    /// Says how many are free, from any thread. A job may use them without taking them, so that
+    /// it keeps no other job waiting.
+    pub(crate) fn idle(&self) -> impl Fn() -> usize + use<> {
+        let free = self.free.clone();
+        move || free.available_permits()
+    }
+
     pub(crate) async fn wait_for_one(&self) {
         drop(self.free.acquire().await);
     }

@@ -8,20 +8,28 @@ use proofmill_core::text::quoted;
 use proofmill_core::{Code, Error, Params, Result, Statement, VerifierHash, Witness};
 
 use crate::System;
-use crate::systems::ZKBOO;
+use crate::sources::Keyed;
+use crate::systems::{Proves, ZKBOO};
 
 const BUILT_IN: [&dyn Definition; 6] = [&AES128, &BLAKE3, &LOWMC, &Mimc, &SHA1, &SHA256];
-/// Kept free for built-in circuits to come.
-const RESERVED: [&str; 2] = ["range", "tinyram"];
+/// Kept free for what this build may lack.
+const RESERVED: [&str; 3] = ["circom", "range", "tinyram"];
 
 /// A circuit that can be proved or verified here.
 #[derive(Clone)]
-pub struct Circuit(Origin);
+pub struct Circuit(pub(crate) Origin);
 
 #[derive(Clone)]
-enum Origin {
+pub(crate) enum Origin {
     BuiltIn(&'static dyn Definition),
-    File(Arc<Bristol>),
+    Bristol(Arc<Bristol>),
+    Keyed(Keyed),
+}
+
+/// What a circuit is to a proof system.
+pub(crate) enum Form<'a> {
+    Gates(&'a dyn Definition),
+    Keyed(&'a Keyed),
 }
 
 impl Circuit {
@@ -40,14 +48,14 @@ impl Circuit {
         Error::new(Code::UnknownCircuit, message).in_field("circuit")
     }
 
-    /// Reads a circuit file, and checks all of it.
-    pub fn read(file: impl BufRead) -> Result<Self> {
-        Ok(Self(Origin::File(Bristol::read(file)?.into())))
+    /// Reads a Bristol file, and checks all of it.
+    pub fn bristol(file: impl BufRead) -> Result<Self> {
+        Ok(Self(Origin::Bristol(Bristol::read(file)?.into())))
     }
 
     /// Whether a statement with this circuit name is of a file, which its verifier hash names.
     pub fn is_from_a_file(name: &str) -> bool {
-        name == Bristol::NAME
+        name == Bristol::NAME || System::with_keys_for(name).is_some()
     }
 
     /// Whether no circuit may be registered under this name.
@@ -57,17 +65,42 @@ impl Circuit {
 
     /// What its proofs call it.
     pub fn name(&self) -> &str {
-        self.definition().name()
+        match self.form() {
+            Form::Gates(definition) => definition.name(),
+            Form::Keyed(keyed) => keyed.circuit.name(),
+        }
     }
 
     /// Its identity.
     pub fn verifier_hash(&self) -> VerifierHash {
-        self.definition().verifier_hash()
+        match self.form() {
+            Form::Gates(definition) => definition.verifier_hash(),
+            Form::Keyed(keyed) => keyed.circuit.verifier_hash(),
+        }
+    }
+
+    /// What kind of file it came from.
+    pub fn format(&self) -> &str {
+        self.keyed().map_or(self.name(), |keyed| keyed.circuit.format())
+    }
+
+    /// Whether a circuit of this [`format`](Self::format) has a [`verifying_key`](Self::verifying_key).
+    pub fn has_keys(format: &str) -> bool {
+        format != Bristol::NAME
+    }
+
+    /// What a verifier needs, unless that is the circuit's own file.
+    pub fn verifying_key(&self) -> Option<Vec<u8>> {
+        self.keyed().map(|keyed| keyed.circuit.verifying_key())
     }
 
     /// One line for a person.
     pub fn summary(&self) -> String {
-        let Origin::File(file) = &self.0 else { return "built in".into() };
+        let file = match &self.0 {
+            Origin::BuiltIn(_) => return "built in".into(),
+            Origin::Keyed(keyed) => return keyed.circuit.summary(),
+            Origin::Bristol(file) => file,
+        };
         let widths = |widths: &[usize]| match widths.len() {
             ..=8 => widths.iter().map(usize::to_string).collect::<Vec<_>>().join(" + "),
             _ => widths.iter().sum::<usize>().to_string(),
@@ -79,23 +112,64 @@ impl Circuit {
 
     /// A witness to benchmark with.
     pub fn sample_witness(&self, params: &Params) -> Result<Witness> {
-        self.definition().sample_witness(params)
-    }
-
-    pub(crate) fn definition(&self) -> &dyn Definition {
-        match &self.0 {
-            Origin::BuiltIn(definition) => *definition,
-            Origin::File(file) => &**file,
+        match self.form() {
+            Form::Gates(definition) => definition.sample_witness(params),
+            Form::Keyed(_) => {
+                Err(Error::invalid("witness", "no input can be made up for this circuit; give one"))
+            }
         }
     }
 
+    pub(crate) fn form(&self) -> Form<'_> {
+        match &self.0 {
+            Origin::BuiltIn(definition) => Form::Gates(*definition),
+            Origin::Bristol(file) => Form::Gates(&**file),
+            Origin::Keyed(keyed) => Form::Keyed(keyed),
+        }
+    }
+
+    pub(crate) fn keyed(&self) -> Option<&Keyed> {
+        if let Origin::Keyed(keyed) = &self.0 { Some(keyed) } else { None }
+    }
+
+    /// See [`Definition::params`].
+    pub(crate) fn params(&self, given: &Params, witness: Option<&Witness>) -> Result<Params> {
+        match self.form() {
+            Form::Gates(definition) => definition.params(given, witness),
+            Form::Keyed(keyed) => keyed.circuit.params(given),
+        }
+    }
+
+    /// See [`Definition::public`].
+    pub(crate) fn public(&self, params: &Params, given: &[String]) -> Result<Vec<String>> {
+        match self.form() {
+            Form::Gates(definition) => definition.public(params, given),
+            Form::Keyed(keyed) => keyed.circuit.public(given),
+        }
+    }
+
+    pub(crate) fn has_public_values(&self) -> bool {
+        self.keyed().is_none_or(|keyed| keyed.circuit.public_count() > 0)
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
-        if let Origin::File(file) = &self.0 { file.memory_bytes() } else { 0 }
+        match &self.0 {
+            Origin::BuiltIn(_) => 0,
+            Origin::Bristol(file) => file.memory_bytes(),
+            Origin::Keyed(keyed) => keyed.circuit.memory_bytes(),
+        }
     }
 
     /// The system of this name, or the circuit's default.
     pub(crate) fn system(&self, name: Option<&str>) -> Result<&'static System> {
-        name.map_or(Ok(&ZKBOO), System::named)
+        let own = self.keyed().map_or(ZKBOO.name, |keyed| keyed.circuit.system());
+        let system = System::named(name.unwrap_or(own))?;
+        if system.name != own {
+            let message =
+                format!("{} cannot prove a {} circuit; {own} can", system.name, self.name());
+            return Err(Error::new(Code::UnknownSystem, message).in_field("system"));
+        }
+        Ok(system)
     }
 
     pub(crate) fn kind(&self, system: &System) -> String {
@@ -116,11 +190,13 @@ impl Remarks {
     /// They follow from the statement alone.
     pub fn on(Statement { circuit, params, .. }: &Statement) -> Self {
         let weakness = Mimc::weakness(params).filter(|_| circuit == Mimc.name());
-        let disclosure =
-            Circuit::is_from_a_file(circuit).then(|| Bristol::disclosure(params)).flatten();
+        let disclosure = (circuit == Bristol::NAME).then(|| Bristol::disclosure(params)).flatten();
+        let forgery = System::with_keys_for(circuit)
+            .and_then(System::keys)
+            .and_then(|keys| (keys.weakness)(params));
         Self {
             benchmark_only: weakness.is_some(),
-            notes: weakness.into_iter().chain(disclosure).collect(),
+            notes: weakness.into_iter().chain(disclosure).chain(forgery).collect(),
         }
     }
 }
@@ -128,6 +204,9 @@ impl Remarks {
 impl System {
     /// Every [`Plan::kind`](crate::Plan::kind) of job that this release proves with this system.
     pub fn kinds(&self) -> Vec<String> {
+        if let Proves::Keys(keys) = &self.proves {
+            return vec![kind(self, keys.circuit)];
+        }
         let circuits = BUILT_IN.into_iter().map(Definition::name).chain([Bristol::NAME]);
         circuits.map(|circuit| kind(self, circuit)).collect()
     }

@@ -4,17 +4,22 @@
 #![forbid(unsafe_code)]
 
 mod circuits;
+mod combining;
+mod formats;
 mod prepared;
 mod proving;
+mod sources;
 mod systems;
 mod verifying;
 
 pub use circuits::{Circuit, Remarks};
+pub use combining::{Begun, Pending};
+pub use formats::{Exported, Format};
 pub use proving::{Plan, Request};
 pub use systems::{SYSTEMS, System};
 pub use verifying::{Claim, Expected, Verdict};
 
-use proofmill_core::{Code, Error, Level, Result};
+use proofmill_core::{Code, Error, Level, Result, Sandbox};
 
 /// What one proof may cost.
 #[derive(Clone, Copy, Debug)]
@@ -23,13 +28,23 @@ pub struct Limits {
     pub proof_bytes: u64,
     /// The most repetitions that are made or checked.
     pub repetitions: u32,
-    /// The memory for compiled circuits.
+    /// The memory for compiled circuits, keys and their tables.
     pub cache_bytes: u64,
+    /// How much of that one key's tables may take.
+    pub table_bytes: u64,
+    /// What computing one witness may take.
+    pub sandbox: Sandbox,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { proof_bytes: 256 << 20, repetitions: 5000, cache_bytes: 512 << 20 }
+        Self {
+            proof_bytes: 256 << 20,
+            repetitions: 5000,
+            cache_bytes: 512 << 20,
+            table_bytes: 512 << 20,
+            sandbox: Sandbox::default(),
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 use proofmill_core::{
-    Code, Control, Effort, Error, Level, MAX_CONTEXT_BYTES, Params, ProofFile, Result, Statement,
-    Witness,
+    Code, Control, Effort, Error, Estimate, Level, MAX_CONTEXT_BYTES, Params, ProofFile, Result,
+    Statement, Witness,
 };
 
-use crate::{Catalog, Circuit, System};
+use crate::{Catalog, Circuit};
+
+/// A number below 2^256 in decimal, after its length.
+const PUBLIC_VALUE_BYTES: u64 = 4 + 78;
 
 /// What a user asks to have proved, as they spelled it.
 pub struct Request {
@@ -26,7 +29,8 @@ pub struct Request {
 /// A request that passed every check that can be made without proving.
 #[derive(Debug)]
 pub struct Plan {
-    /// What the proof will claim.
+    /// What the proof will claim. If it takes running the circuit to know the public values, and the
+    /// request named none, it has none: the prover fills them in.
     pub statement: Statement,
     /// The system's own settings.
     pub options: Vec<u8>,
@@ -38,6 +42,10 @@ pub struct Plan {
     pub level: Level,
     /// The most bytes that the proof file can have.
     pub max_proof_bytes: u64,
+    /// The same for its body.
+    pub max_body_bytes: u64,
+    /// About the most memory that proving takes.
+    pub memory_bytes: u64,
 }
 
 impl Catalog {
@@ -50,34 +58,62 @@ impl Catalog {
                 format!("a context of {found} bytes passes the limit of {MAX_CONTEXT_BYTES}");
             return Err(Error::new(Code::LimitExceeded, message).in_field("context"));
         }
-        let definition = circuit.definition();
+        if circuit.keyed().is_some() && !context.is_empty() {
+            let message = format!(
+                "a {} circuit cannot bind a context; make it a public input",
+                circuit.name()
+            );
+            return Err(Error::invalid("context", message));
+        }
         let system = circuit.system(system.as_deref())?;
-        let params = definition.params(&params, Some(&witness))?;
+        let params = circuit.params(&params, Some(&witness))?;
         let prepared = self.cache.prepare(&circuit, system, &params)?;
         let estimate = prepared.system.check(effort)?;
         self.limits.check_repetitions(&estimate.level)?;
 
-        let (witness, given) = prepared.relation.evaluate(&witness)?;
-        if !public.is_empty() && definition.public(&params, &public)? != given {
-            let message = "the witness does not give the public values";
-            return Err(Error::new(Code::FalseWitness, message).in_field("witness"));
+        let (witness, given) = match (&prepared.relation, circuit.keyed()) {
+            (Some(relation), _) => {
+                relation.evaluate(&witness).map(|(input, given)| (input, Some(given)))?
+            }
+            (None, keyed) => keyed.expect("gates or keys").circuit.accept(witness)?,
+        };
+        let named = (!public.is_empty()).then(|| circuit.public(&params, &public)).transpose();
+        let named = named.map_err(|why| Error { code: Code::InvalidField, ..why })?;
+        if named.is_some() && given.is_some() && named != given {
+            return Err(Error::other_public_values());
         }
+        let public = given.or(named).unwrap_or_default();
         let statement = Statement {
-            circuit: definition.name().into(),
-            verifier_hash: definition.verifier_hash(),
+            circuit: circuit.name().into(),
+            verifier_hash: circuit.verifier_hash(),
             system: system.name.into(),
             params,
-            public: given,
+            public,
             context,
         };
 
         Statement::decode(&statement.encode())
             .map_err(|why| Error::new(Code::LimitExceeded, why.message).in_field("params"))?;
         let header_bytes = ProofFile::header_of(&statement).len() as u64;
-        let max_proof_bytes = estimate.body_bytes.saturating_add(header_bytes);
+        let open_values = circuit
+            .keyed()
+            .map_or(0, |keyed| keyed.circuit.public_count() - statement.public.len());
+        let max_proof_bytes = estimate
+            .body_bytes
+            .saturating_add(header_bytes + open_values as u64 * PUBLIC_VALUE_BYTES);
         self.limits.check_size(max_proof_bytes)?;
-        let (options, level) = (estimate.options, estimate.level);
-        Ok(Plan { statement, options, witness, kind: circuit.kind(system), level, max_proof_bytes })
+        let Estimate { options, level, body_bytes: max_body_bytes, memory_bytes } = estimate;
+        let kind = circuit.kind(system);
+        Ok(Plan {
+            statement,
+            options,
+            witness,
+            kind,
+            level,
+            max_proof_bytes,
+            max_body_bytes,
+            memory_bytes,
+        })
     }
 
     /// Makes the proof file for a plan's statement, options and witness.
@@ -89,13 +125,23 @@ impl Catalog {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let system = System::named(&statement.system)?;
-        let prepared = self.cache.prepare(circuit, system, &statement.params)?;
+        let system = circuit.system(Some(&statement.system))?;
+        let prepared = self.prepare_to_prove(circuit, system, &statement.params)?;
         prepared.system.prove(statement, options, witness, control)
     }
 
+    /// Does now whatever would in time make proving this statement faster.
+    pub fn warm_up(&self, circuit: &Circuit, statement: &Statement) -> Result<()> {
+        let system = circuit.system(Some(&statement.system))?;
+        self.prepare_to_prove(circuit, system, &statement.params)
+            .map(|prepared| prepared.system.warm_up())
+    }
+
     /// The prover's check of its own work: `file` must prove `statement` at `security_bits`.
-    /// A failure is the machine's fault, so it is [`Code::Internal`].
+    /// Returns the statement with its public values.
+    ///
+    /// A proving key lacks the means to check a witness, so a false one shows only here, as
+    /// [`Code::FalseWitness`]. Any other failure is the machine's, and is [`Code::Internal`].
     pub fn self_check(
         &self,
         circuit: &Circuit,
@@ -103,19 +149,26 @@ impl Catalog {
         security_bits: u32,
         file: &[u8],
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<Statement> {
         let check = || {
             let proof = ProofFile::parse(file)?;
             let prepared = self.prepare_claimed(circuit, &proof.statement)?;
-            if proof.statement != *statement
+            let public = if statement.public.is_empty() { &proof.statement } else { statement }
+                .public
+                .clone();
+            if proof.statement != (Statement { public, ..statement.clone() })
                 || prepared.system.level(&proof)?.security_bits < security_bits
             {
                 return Err(Error::new(Code::StatementMismatch, "it is not the one asked for"));
             }
-            prepared.system.verify(&proof, control)
+            prepared.system.verify(&proof, control).map(|()| proof.statement)
         };
         check().map_err(|error| match error.code {
             Code::Cancelled => error,
+            Code::FalseProof | Code::MalformedProof if circuit.keyed().is_some() => {
+                let message = "the new proof failed its self-check: the witness does not satisfy the circuit, or the proving key is not that of its verifying key";
+                Error::new(Code::FalseWitness, message).in_field("witness")
+            }
             _ => {
                 Error::new(Code::Internal, format!("the new proof failed its self-check: {error}"))
             }

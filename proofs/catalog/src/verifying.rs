@@ -4,10 +4,12 @@
 use std::sync::Arc;
 
 use proofmill_core::text::{decode_hex, quoted};
-use proofmill_core::{Code, Control, Effort, Error, Level, Params, ProofFile, Result, Statement};
+use proofmill_core::{
+    Code, Control, Effort, Error, Level, Params, ProofFile, Result, Snarkjs, Statement,
+};
 
 use crate::prepared::Prepared;
-use crate::{Catalog, Circuit, System};
+use crate::{Begun, Catalog, Circuit, Pending, System};
 
 /// The statement that a verifier wants proved, as they spelled it.
 #[derive(Clone, Default)]
@@ -48,6 +50,16 @@ pub struct Verdict {
     pub reason: Option<Error>,
 }
 
+impl Verdict {
+    /// An error that is no verdict stays an error.
+    pub(crate) fn of(claim: Option<Claim>, answer: Result<()>) -> Result<Self> {
+        match answer {
+            Err(error) if !error.code.is_verdict() => Err(error),
+            answer => Ok(Self { claim, reason: answer.err() }),
+        }
+    }
+}
+
 impl Catalog {
     /// The level that a proof has if it is true. Its form is checked if its circuit is built in.
     pub fn inspect(&self, proof: &ProofFile) -> Result<Level> {
@@ -60,21 +72,62 @@ impl Catalog {
 
     /// Verifies a proof file. An error means that the question was bad, or could not be answered.
     pub fn verify(&self, file: &[u8], expected: &Expected, control: &Control) -> Result<Verdict> {
-        let mut claim = None;
-        match self.check(file, expected, control, &mut claim) {
-            Ok(()) => Ok(Verdict { claim, reason: None }),
-            Err(reason) if reason.code.is_verdict() => Ok(Verdict { claim, reason: Some(reason) }),
-            Err(error) => Err(error),
-        }
+        self.begin(file, expected, control)?.finish(control)
     }
 
+    /// All of [`verify`](Self::verify) that cannot be shared with other proofs.
+    pub fn begin(&self, file: &[u8], expected: &Expected, control: &Control) -> Result<Begun> {
+        let mut claim = None;
+        let answer = match (self.check(file, expected, &mut claim), claim) {
+            (Ok((prepared, system)), Some(claim)) if system.combines => {
+                return Ok(Begun::Pending(Pending { prepared, claim, file: file.into() }));
+            }
+            (checked, claim) => {
+                let verify = |(prepared, _): (Arc<Prepared>, _)| {
+                    prepared.system.verify(&ProofFile::parse(file)?, control)
+                };
+                Verdict::of(claim, checked.and_then(verify))
+            }
+        };
+        answer.map(Begun::Done)
+    }
+
+    /// The same for snarkjs's files. Whoever gives `public.json` names those public values.
+    pub fn begin_snarkjs(
+        &self,
+        snarkjs: &Snarkjs,
+        expected: &Expected,
+        control: &Control,
+    ) -> Result<Begun> {
+        let needed = || {
+            Error::invalid(
+                "circuit",
+                "a snarkjs proof needs its circom circuit or verification key",
+            )
+        };
+        let circuit = expected.circuit.as_ref().ok_or_else(needed)?;
+        let keyed = circuit.keyed().ok_or_else(needed)?;
+        if snarkjs.public.is_none() && expected.public.is_empty() && circuit.has_public_values() {
+            return Err(Error::invalid("public", "a proof.json has no public values: name them"));
+        }
+        let file = match keyed.circuit.import(snarkjs, &expected.public) {
+            Ok(file) => file,
+            Err(why) => return Verdict::of(None, Err(why)).map(Begun::Done),
+        };
+        let mut expected = expected.clone();
+        if expected.public.is_empty() {
+            expected.public = ProofFile::parse(&file)?.statement.public;
+        }
+        self.begin(&file, &expected, control)
+    }
+
+    /// Every check but the system's own.
     fn check(
         &self,
         file: &[u8],
         expected: &Expected,
-        control: &Control,
         claim: &mut Option<Claim>,
-    ) -> Result<()> {
+    ) -> Result<(Arc<Prepared>, &'static System)> {
         let whole = (!expected.any_statement).then(|| Wanted::whole(expected)).transpose()?;
         let pinned = expected.verifier_hash.as_deref().map(decode_hex).transpose();
         let pinned = pinned
@@ -99,9 +152,11 @@ impl Catalog {
             .map_or_else(|| Wanted::loose(expected, &circuit, statement), Ok)?
             .compare(statement)?;
 
-        let default_bits = System::named(&statement.system)?.default_security_bits;
-        let (bits, minimum) =
-            (level.security_bits, expected.min_security_bits.unwrap_or(default_bits));
+        let system = System::named(&statement.system)?;
+        let (bits, minimum) = (
+            level.security_bits,
+            expected.min_security_bits.unwrap_or(system.default_security_bits),
+        );
         if bits < minimum {
             let message =
                 format!("the proof gives {bits} bits of security; the minimum is {minimum}");
@@ -112,7 +167,7 @@ impl Catalog {
         self.limits.check_size(
             prepared.system.check(Effort::Repetitions(level.repetitions))?.body_bytes,
         )?;
-        prepared.system.verify(&proof, control)
+        Ok((prepared, system))
     }
 
     /// Prepares what an untrusted statement names, if it is one that a prover of `circuit` writes.
@@ -121,23 +176,22 @@ impl Catalog {
         circuit: &Circuit,
         statement: &Statement,
     ) -> Result<Arc<Prepared>> {
-        let definition = circuit.definition();
-        if statement.circuit != definition.name() {
-            let (found, wanted) = (quoted(&statement.circuit), definition.name());
+        if statement.circuit != circuit.name() {
+            let (found, wanted) = (quoted(&statement.circuit), circuit.name());
             return Err(mismatch(format!("the proof is of the circuit {found}, not {wanted}")));
         }
-        if statement.verifier_hash != definition.verifier_hash() {
+        if statement.verifier_hash != circuit.verifier_hash() {
             return Err(another_circuit());
         }
-        let system = System::named(&statement.system)?;
+        let system = System::named(&statement.system)?.name;
         let Statement { params, public, .. } = statement;
         let prepare = || {
-            if definition.params(params, None)? != *params
-                || definition.public(params, public)? != *public
+            if circuit.params(params, None)? != *params
+                || circuit.public(params, public)? != *public
             {
                 return Err(Error::malformed("it is not in its one valid spelling"));
             }
-            self.cache.prepare(circuit, system, params)
+            self.cache.prepare(circuit, circuit.system(Some(system))?, params)
         };
         prepare().map_err(|why| Error::malformed(format!("the proof's statement is bad: {why}")))
     }
@@ -160,13 +214,13 @@ impl<'a> Wanted<'a> {
             )
         };
         let circuit = expected.circuit.as_ref().ok_or_else(|| missing("circuit", "circuit"))?;
-        if expected.public.is_empty() {
+        if expected.public.is_empty() && circuit.has_public_values() {
             return Err(missing("public", "public values"));
         }
-        let params = circuit.definition().params(&expected.params, None)?;
+        let params = circuit.params(&expected.params, None)?;
         Ok(Self {
             system: Some(circuit.system(expected.system.as_deref())?.name),
-            public: Some(circuit.definition().public(&params, &expected.public)?),
+            public: Some(circuit.public(&params, &expected.public)?),
             params,
             context: Some(expected.context.as_deref().unwrap_or_default()),
         })
@@ -174,9 +228,9 @@ impl<'a> Wanted<'a> {
 
     fn loose(expected: &'a Expected, circuit: &Circuit, claimed: &Statement) -> Result<Self> {
         let Expected { system, public, context, .. } = expected;
-        let mut params = circuit.definition().params(&expected.params, None)?;
+        let mut params = circuit.params(&expected.params, None)?;
         params.retain(|key, _| expected.params.contains_key(key));
-        let spelled = || circuit.definition().public(&claimed.params, public);
+        let spelled = || circuit.public(&claimed.params, public);
         Ok(Self {
             system: system.as_deref().map(System::named).transpose()?.map(|system| system.name),
             params,

@@ -207,7 +207,7 @@ fn a_damaged_proof_fails_verification_and_the_self_check() {
         checked.map_err(|error| error.code)
     };
     let mut proof = prove(request());
-    assert_eq!(check(&proof), Ok(()));
+    assert_eq!(check(&proof).map(drop), Ok(()));
     *proof.last_mut().unwrap() ^= 1;
     assert_eq!(verify(&proof, expected()), Ok(Some(Code::FalseProof)));
 

@@ -12,7 +12,6 @@ mod definition;
 mod json;
 mod ports;
 pub mod ring;
-mod wiped;
 #[doc(hidden)]
 pub mod word;
 

@@ -1,20 +1,34 @@
+use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::{Code, Error, Result};
 
 /// What a caller shares with a running prover or verifier: threads, cancellation and progress.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Control {
     threads: usize,
+    idle_threads: Option<Box<dyn Fn() -> usize + Send + Sync>>,
     cancelled: AtomicBool,
     done: AtomicU64,
     total: AtomicU64,
+}
+
+impl fmt::Debug for Control {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Control").field("threads", &self.threads).finish_non_exhaustive()
+    }
 }
 
 impl Control {
     /// Lets one proof use up to `threads` threads. The default is the calling thread alone.
     pub fn with_threads(threads: usize) -> Self {
         Self { threads, ..Self::default() }
+    }
+
+    /// Lets work that comes in stages also borrow, for each, the threads that are then idle.
+    #[must_use]
+    pub fn borrowing(self, idle_threads: impl Fn() -> usize + Send + Sync + 'static) -> Self {
+        Self { idle_threads: Some(Box::new(idle_threads)), ..self }
     }
 
     /// How many of `available` threads a proof of this size has enough work for.
@@ -26,6 +40,11 @@ impl Control {
     /// How many threads the work may use; at least one.
     pub fn threads(&self) -> usize {
         self.threads.max(1)
+    }
+
+    /// The same for a stage that starts now, with those that it may borrow.
+    pub fn threads_now(&self) -> usize {
+        self.threads() + self.idle_threads.as_ref().map_or(0, |idle| idle())
     }
 
     /// Asks the work to stop soon.

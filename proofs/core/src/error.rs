@@ -12,7 +12,7 @@ pub enum Code {
     InvalidField,
     /// The request passes a limit of the service.
     LimitExceeded,
-    /// The witness does not give the public values.
+    /// The witness does not satisfy the circuit, or gives other public values.
     FalseWitness,
     /// The bytes are not a proof file, or not its one valid encoding.
     MalformedProof,
@@ -89,6 +89,12 @@ impl Error {
     /// A [`Code::MalformedProof`] error.
     pub fn malformed(message: impl Into<String>) -> Self {
         Self::new(Code::MalformedProof, message)
+    }
+
+    /// The witness does not give the public values that were asked for.
+    pub fn other_public_values() -> Self {
+        Self::new(Code::FalseWitness, "the witness does not give the public values")
+            .in_field("witness")
     }
 
     /// Names the field at fault.

@@ -32,6 +32,8 @@ pub struct Estimate {
     pub level: Level,
     /// The most bytes that the body can have.
     pub body_bytes: u64,
+    /// About the most memory that proving takes, with the circuit and its key.
+    pub memory_bytes: u64,
 }
 
 /// A proof system, prepared for one circuit with its parameters. It can be cached and shared.
@@ -42,8 +44,11 @@ pub trait ProofSystem: Send + Sync {
     /// Checks that a proof can be made with this effort, and says what it will be.
     fn check(&self, effort: Effort) -> Result<Estimate>;
 
+    /// Does now what a handle that is used often would do in time.
+    fn warm_up(&self) {}
+
     /// Makes the proof file for `statement`, with the options that `check` gave. The witness is the
-    /// circuit's secret input.
+    /// circuit's secret input. Public values that the statement leaves open are filled in.
     fn prove(
         &self,
         statement: &Statement,
@@ -57,4 +62,9 @@ pub trait ProofSystem: Send + Sync {
 
     /// Succeeds only if the proof shows its own statement, at its own level.
     fn verify(&self, proof: &ProofFile, control: &Control) -> Result<()>;
+
+    /// What [`verify`](Self::verify) says of each proof, in order.
+    fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
+        Ok(proofs.iter().map(|proof| self.verify(proof, control)).collect())
+    }
 }

@@ -1,16 +1,16 @@
 //! The prover and the verifier that the service runs: on vectors for Boolean circuits, and the
 //! reference's own steps, spread over threads, for other rings.
 
-use proofmill_core::{Code, Control, Error, Result};
+use proofmill_core::{Code, Control, Error, Result, parallel};
 use zeroize::Zeroizing;
 
+use crate::Instance;
 use crate::encoding::{Body, Layout};
 use crate::lanes::{self, Backend, Program};
 use crate::party::Party;
 use crate::phases::{Phase, Phases, Stopwatch};
 use crate::reference::{self, protocol};
 use crate::transcript::{self, Coins};
-use crate::{Instance, parallel};
 
 /// Proves and verifies on one back end.
 #[derive(Clone, Copy, Debug)]

@@ -9,7 +9,6 @@ mod engine;
 mod function;
 pub mod interactive;
 mod lanes;
-mod parallel;
 mod party;
 mod phases;
 #[doc(hidden)]

@@ -64,10 +64,15 @@ impl ProofSystem for Zkboo {
             }
             Effort::Repetitions(repetitions) => repetitions,
         };
+        let body_bytes = Layout::new(self.circuit(), repetitions).max_body_bytes();
         Ok(Estimate {
             options: repetitions.to_le_bytes().to_vec(),
             level: level(repetitions),
-            body_bytes: Layout::new(self.circuit(), repetitions).max_body_bytes(),
+            body_bytes,
+            // The views take about twice the proof, and the gates are held compiled and as read.
+            memory_bytes: body_bytes
+                .saturating_mul(3)
+                .saturating_add(2 * self.memory_bytes() as u64),
         })
     }
 

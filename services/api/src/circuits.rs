@@ -1,6 +1,7 @@
 //! `CircuitService`, and finding the circuit that a request names.
 
-use std::io::{BufReader, Seek};
+use std::io::Seek;
+use std::sync::Arc;
 
 use proofmill_catalog::Circuit;
 use proofmill_core::text::quoted;
@@ -17,6 +18,8 @@ use tonic::{Code, Request, Status, Streaming};
 use crate::convert::{given, page_size};
 use crate::replies::{Replies, deadline};
 use crate::{Api, Failure, Reply, Service, TENANT};
+
+const PIECE_BYTES: usize = 1 << 20;
 
 /// A circuit that has been found, and not yet read.
 #[derive(Clone)]
@@ -53,7 +56,7 @@ impl Api {
     pub(crate) fn load(&self, found: &Found) -> proofmill_core::Result<Circuit> {
         match found {
             Found::BuiltIn(circuit) => Ok(circuit.clone()),
-            Found::Stored(key) => self.catalog.load(key.as_u128(), || self.jobs.circuit_file(*key)),
+            Found::Stored(key) => self.catalog.load(key.as_u128(), self.jobs.circuit_file(*key)),
         }
     }
 
@@ -96,6 +99,15 @@ fn spool_failed(why: std::io::Error) -> Failure {
 }
 
 impl Service {
+    /// What a verifier needs of a circuit, unless that is its file.
+    async fn verifying_key(&self, circuit: &Registered) -> Result<Option<Vec<u8>>, Failure> {
+        if !Circuit::has_keys(&circuit.kind) {
+            return Ok(None);
+        }
+        let (api, found) = (self.clone(), Found::Stored(circuit.key));
+        self.gathering.run(move || Ok(api.load(&found)?.verifying_key())).await
+    }
+
     /// Keeps an upload in a nameless temporary file, and returns that with its hash and size.
     async fn receive(
         &self,
@@ -126,16 +138,18 @@ impl Service {
         id: String,
         bytes: u64,
     ) -> Result<(Registered, File), Failure> {
-        let mut file = file.into_std().await;
+        let (file, api) = (Arc::new(file.into_std().await), self.clone());
         let check = move || {
-            file.rewind().map_err(spool_failed)?;
-            let circuit =
-                Circuit::read(BufReader::new(&file)).map_err(|error| error.in_field("data"))?;
+            let spool = file.clone();
+            let circuit = api.catalog.read(move || (&*spool).rewind().map(|()| spool.clone()));
+            let circuit = circuit.and_then(|circuit| circuit.check_key().map(|()| circuit));
+            let circuit = circuit.map_err(|error| error.in_field("data"))?;
+            let mut file = file.try_clone().map_err(spool_failed)?;
             file.rewind().map_err(spool_failed)?;
             let registered = Registered {
                 key: CircuitKey::now_v7(),
                 name: None,
-                kind: circuit.name().into(),
+                kind: circuit.format().into(),
                 verifier_hash: hex::encode(circuit.verifier_hash()),
                 summary: circuit.summary(),
                 removed: false,
@@ -195,8 +209,12 @@ impl CircuitService for Service {
                     .map(|(circuit, file)| (circuit, Some(file)))?,
             };
         let circuit = Registered { name: given(name), ..circuit };
-        let registered =
-            self.jobs.register(TENANT, &self.limits.quota, circuit, replace, file).await;
+        // A task of its own, so that a caller who goes leaves no half of a file behind.
+        let api = self.clone();
+        let register = async move {
+            api.jobs.register(TENANT, &api.limits.quota, circuit, replace, file).await
+        };
+        let registered = tokio::spawn(register).await.map_err(Failure::from)?;
         Ok(message(registered.map_err(Failure::from)?).into())
     }
 
@@ -233,14 +251,18 @@ impl CircuitService for Service {
         &self,
         request: Request<DownloadCircuitRequest>,
     ) -> Reply<Self::DownloadCircuitStream> {
-        let (jobs, circuit) = (
-            self.jobs.clone(),
-            self.existing(&request.get_ref().circuit, Purpose::Verifying).await?,
-        );
+        let (api, circuit) =
+            (self.clone(), self.existing(&request.get_ref().circuit, Purpose::Verifying).await?);
         let replies = Replies::new(deadline(&request), async move |replies| {
+            if let Some(key) = api.verifying_key(&circuit).await? {
+                for piece in key.chunks(PIECE_BYTES) {
+                    replies.send(DownloadCircuitResponse { data: piece.to_vec().into() }).await;
+                }
+                return Ok(());
+            }
             let mut sent = 0;
             while sent < circuit.bytes {
-                let data = jobs.read_circuit(circuit.key, sent).await.map_err(Failure::from)?;
+                let data = api.jobs.read_circuit(circuit.key, sent).await.map_err(Failure::from)?;
                 let data = data.ok_or_else(|| not_found(&circuit.id))?;
                 sent += data.len() as u64;
                 replies.send(DownloadCircuitResponse { data: data.into() }).await;

@@ -1,10 +1,11 @@
 //! Between the API's messages and the types behind them.
 
-use proofmill_catalog::{Circuit, Remarks, Request};
+use proofmill_catalog::{Circuit, Exported, Format, Remarks, Request};
 use proofmill_core::text::quoted;
 use proofmill_core::{Effort, Statement, Witness};
 use proofmill_jobs::{Job, JobId, Priority, State};
 use proofmill_proto as proto;
+use proofmill_proto::exported_proof::Proof;
 use prost_types::Timestamp;
 
 use crate::Failure;
@@ -92,6 +93,28 @@ pub(crate) fn priority(number: i32) -> Result<Priority, Failure> {
         Ok(proto::Priority::High) => Ok(Priority::High),
         Err(_) => Err(Failure::invalid("priority", format!("{number} is not a priority"))),
     }
+}
+
+pub(crate) fn proof_format(number: i32) -> Result<Option<Format>, Failure> {
+    match number.try_into() {
+        Ok(proto::ProofFormat::Unspecified) => Ok(None),
+        Ok(proto::ProofFormat::Snarkjs) => Ok(Some(Format::Snarkjs)),
+        Ok(proto::ProofFormat::Calldata) => Ok(Some(Format::Calldata)),
+        Err(_) => Err(Failure::invalid("format", format!("{number} is not a format"))),
+    }
+}
+
+/// An exported proof as the API gives it.
+pub fn exported_message(exported: Exported) -> proto::ExportedProof {
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into();
+    let proof = match exported {
+        Exported::Snarkjs(files) => Proof::Snarkjs(proto::SnarkjsProof {
+            proof_json: text(files.proof),
+            public_json: files.public.map(text),
+        }),
+        Exported::Calldata(line) => Proof::Calldata(line),
+    };
+    proto::ExportedProof { proof: Some(proof) }
 }
 
 pub(crate) fn state_filter(number: i32) -> Result<Option<State>, Failure> {

@@ -9,7 +9,7 @@ const DOMAIN: &str = "proofmill";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Why a call, or one item of it, has no answer.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     status: Code,
     code: String,
@@ -42,7 +42,7 @@ impl Failure {
         let message =
             format!("job {} failed: {}", job.id, job.error_message.as_deref().unwrap_or_default());
         match job.state {
-            State::Failed if code == proofmill_core::Code::FalseWitness.as_str() => {
+            State::Failed if proofmill_proto::blames_the_witness(code) => {
                 Some(Self::new(Code::InvalidArgument, code, message).at("job.witness"))
             }
             State::Failed => Some(Self::new(Code::Aborted, code, message)),

@@ -15,7 +15,7 @@ mod verify;
 
 use std::sync::Arc;
 
-pub use convert::{catalog_request, statement_message};
+pub use convert::{catalog_request, exported_message, statement_message};
 use futures_util::Stream;
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
@@ -66,6 +66,8 @@ pub struct Api {
     /// Apart from each other, so that a batch of verifications does not hold up submission.
     planning: compute::Threads,
     verifying: compute::Threads,
+    /// Reads the proofs that are verified together, so that the next lot gathers meanwhile.
+    gathering: compute::Threads,
     registering: compute::Threads,
     verify_seconds: prometheus::HistogramVec,
     observe: observe::ObserveLayer,
@@ -87,6 +89,7 @@ impl Api {
             shutdown,
             planning: compute::Threads::one_a_core(),
             registering: compute::Threads::one_a_core(),
+            gathering: compute::Threads::one_a_core(),
             verifying: compute::Threads::one_a_core(),
             verify_seconds: verify::histogram(registry),
             observe: observe::ObserveLayer::new(registry),

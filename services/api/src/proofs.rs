@@ -1,17 +1,20 @@
 //! `ProofService`.
 
+use proofmill_catalog::Format;
 use proofmill_jobs::{Follower, Job};
 use proofmill_proto::proof_service_server::ProofService;
 use proofmill_proto::{
     self as proto, BatchSubmitJobsRequest, BatchSubmitJobsResponse, CancelJobRequest,
-    DeleteJobRequest, DownloadProofRequest, DownloadProofResponse, GetJobRequest, JOB_ID_METADATA,
-    ListJobsRequest, ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse,
-    SubmitJobRequest, WatchJobRequest,
+    DeleteJobRequest, DownloadProofRequest, DownloadProofResponse, ExportProofRequest,
+    ExportedProof, GetJobRequest, JOB_ID_METADATA, ListJobsRequest, ListJobsResponse,
+    MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest, WatchJobRequest,
 };
 use prost::Message;
 use tonic::{Request, Response};
 
-use crate::convert::{given, job_id, job_message, page_size, state_filter};
+use crate::convert::{
+    exported_message, given, job_id, job_message, page_size, proof_format, state_filter,
+};
 use crate::replies::{Replies, deadline};
 use crate::{Api, Failure, Reply, Service, TENANT};
 
@@ -26,13 +29,14 @@ impl ProofService for Service {
 
     async fn prove(&self, request: Request<ProveRequest>) -> Reply<Self::ProveStream> {
         let (api, deadline) = (self.clone(), deadline(&request));
-        let ProveRequest { job, omit_proof } = request.into_inner();
-        let job = self.accept(job).await?;
+        let ProveRequest { job, omit_proof, format } = request.into_inner();
+        let format = proof_format(format)?;
+        let job = self.accept(job, format).await?;
         let submitted = self.jobs.submit_and_follow(TENANT, &self.limits.quota, job).await;
         let follower = submitted.map_err(Failure::from)?;
         let id = follower.job.id.to_string().parse().expect("a UUID is ASCII");
         let mut response = Response::new(Replies::new(deadline, async move |replies| {
-            replies.send(api.proof_reply(follower, omit_proof).await?).await;
+            replies.send(api.proof_reply(follower, omit_proof, format).await?).await;
             Ok(())
         }));
         response.metadata_mut().insert(JOB_ID_METADATA, id);
@@ -40,7 +44,7 @@ impl ProofService for Service {
     }
 
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Reply<proto::Job> {
-        let job = self.accept(request.into_inner().job).await?;
+        let job = self.accept(request.into_inner().job, None).await?;
         let jobs =
             self.jobs.submit(TENANT, &self.limits.quota, &[job]).await.map_err(Failure::from)?;
         Ok(job_message(&jobs[0]).into())
@@ -107,9 +111,22 @@ impl ProofService for Service {
         });
         Ok(replies.into())
     }
+
+    async fn export_proof(&self, request: Request<ExportProofRequest>) -> Reply<ExportedProof> {
+        let ExportProofRequest { id, format } = request.into_inner();
+        let format = proof_format(format)?
+            .ok_or_else(|| Failure::invalid("format", "format is required"))?;
+        Ok(self.export(&self.proved_job("id", &id).await?, format).await?.into())
+    }
 }
 
 impl Api {
+    async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
+        format.check_system(&job.lane.system)?;
+        let file = self.jobs.read_proof(job).await?;
+        self.gathering.run(move || Ok(exported_message(format.export(&file)?))).await
+    }
+
     pub(crate) async fn proved_job(&self, field: &str, id: &str) -> Result<Job, Failure> {
         let job = self.jobs.get(TENANT, job_id(field, id)?).await?;
         job.check_proved()?;
@@ -120,6 +137,7 @@ impl Api {
         &self,
         mut follower: Follower,
         omit_proof: bool,
+        format: Option<Format>,
     ) -> Result<ProveResponse, Failure> {
         self.unless_closing(follower.ended(&self.jobs)).await?;
         let job = &follower.job;
@@ -127,6 +145,9 @@ impl Api {
             return Err(failure);
         }
         let mut reply = ProveResponse { job: Some(job_message(job)), ..Default::default() };
+        if let Some(format) = format {
+            reply.exported = Some(self.export(job, format).await?);
+        }
         let room = MAX_REPLY_BYTES.saturating_sub(reply.encoded_len() + FRAMING_BYTES);
         if !omit_proof && job.proof_bytes <= room as u64 {
             reply.proof = self.jobs.read_proof(job).await?.into();

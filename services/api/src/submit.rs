@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::mem::take;
 
-use proofmill_catalog::Circuit;
+use proofmill_catalog::{Circuit, Format, System};
 use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
@@ -18,13 +18,21 @@ const MAX_KEY_BYTES: usize = 256;
 const JOB_OVERHEAD_BYTES: usize = 128;
 
 impl Service {
-    pub(crate) async fn accept(&self, spec: Option<JobSpec>) -> Result<NewJob, Failure> {
+    pub(crate) async fn accept(
+        &self,
+        spec: Option<JobSpec>,
+        format: Option<Format>,
+    ) -> Result<NewJob, Failure> {
         let (api, spec) =
             (self.clone(), spec.ok_or_else(|| Failure::invalid("job", "job is required"))?);
         let place = |failure: Failure, _| failure.within("job");
         let circuit = self.circuits_of(std::slice::from_ref(&spec), place).await?.swap_remove(0);
-        let sealed = self.planning.run(move || api.seal(&circuit, spec)).await;
-        sealed.map(|(job, _)| job).map_err(|failure| place(failure, 0))
+        let seal = move || {
+            let sealed = api.seal(&circuit, spec).map_err(|failure| place(failure, 0))?;
+            format.map_or(Ok(()), |format| format.check(sealed.system, sealed.body_bytes))?;
+            Ok(sealed.job)
+        };
+        self.planning.run(seal).await
     }
 
     /// The circuit of each job. `place` says in a failure which job is meant.
@@ -67,17 +75,17 @@ impl Service {
         let seal_all = move || {
             let (mut jobs, mut reply_bytes) = (Vec::with_capacity(specs.len()), 0);
             for (index, spec) in specs.into_iter().enumerate() {
-                let (job, bytes) = api
+                let sealed = api
                     .seal(&circuits[index], spec)
                     .map_err(|failure| failure.in_item("jobs", index))?;
-                reply_bytes += bytes;
+                reply_bytes += sealed.reply_bytes;
                 if reply_bytes > MAX_REPLY_BYTES {
                     let message = format!(
                         "the reply would pass 4 MiB; send at most {index} such jobs at once"
                     );
                     return Err(Failure::limit("jobs", message));
                 }
-                jobs.push(job);
+                jobs.push(sealed.job);
             }
             Ok(jobs)
         };
@@ -85,9 +93,16 @@ impl Service {
     }
 }
 
+struct Sealed {
+    job: NewJob,
+    system: &'static str,
+    body_bytes: u64,
+    /// The most that it takes in a reply.
+    reply_bytes: usize,
+}
+
 impl Api {
-    /// The job, and the most bytes that it takes in a reply.
-    fn seal(&self, circuit: &Found, mut spec: JobSpec) -> Result<(NewJob, usize), Failure> {
+    fn seal(&self, circuit: &Found, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let priority = priority(spec.priority)?;
         let plan = self.catalog.plan(catalog_request(self.load(circuit)?, spec))?;
@@ -104,12 +119,21 @@ impl Api {
             security_bits,
             trusted_setup,
             max_proof_bytes: plan.max_proof_bytes,
+            memory_bytes: plan.memory_bytes,
             idempotency_key: given(key),
         };
+        let system = System::named(&plan.statement.system)?.name;
+        // A retry may find the job with the public values that are still open here.
+        let open_bytes = plan.max_proof_bytes - plan.max_body_bytes;
+        let is_open = plan.statement.public.is_empty();
         let shown = statement_message(plan.statement, security_bits, trusted_setup);
-        Ok((
-            self.jobs.seal(submission, plan.witness.expose())?,
-            shown.encoded_len() + JOB_OVERHEAD_BYTES,
-        ))
+        Ok(Sealed {
+            job: self.jobs.seal(submission, plan.witness.expose())?,
+            system,
+            body_bytes: plan.max_body_bytes,
+            reply_bytes: shown.encoded_len()
+                + JOB_OVERHEAD_BYTES
+                + if is_open { open_bytes as usize } else { 0 },
+        })
     }
 }

@@ -46,6 +46,10 @@ impl Failure {
         Self { exit: Exit::ServiceFailed, message: message.into() }
     }
 
+    pub(crate) fn interrupted() -> Self {
+        Self { exit: Exit::Interrupted, message: "interrupted".into() }
+    }
+
     /// Says which file or line is meant.
     pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }

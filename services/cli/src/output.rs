@@ -8,7 +8,7 @@ use proofmill_catalog::{Circuit, System};
 use proofmill_client::proto::{Job, Statement};
 use serde_json::{Map, Value, json};
 
-use crate::args::Global;
+use crate::args::{Format, Global};
 use crate::commands::circuits::is_path;
 use crate::failure::{Exit, Failure, Result};
 
@@ -194,20 +194,24 @@ pub(crate) fn job_rows(job: &Job) -> Vec<String> {
 pub(crate) fn print_proof(
     output: Output,
     job: &Job,
-    file: &Path,
+    (file, format): (&Path, Format),
     global: &Global,
     typed: Option<&str>,
 ) -> Result<()> {
     // The level is the one that this user asked for. That of a stranger's file is never copied.
-    let command = job.statement.as_ref().map(|statement| {
+    let command = job.statement.as_ref().filter(|_| format != Format::Calldata).map(|statement| {
         let bar = minimum_above(statement)
             .map(|_| format!(" --min-security {}", statement.security_bits));
         verify_command(file, statement, global, typed) + &bar.unwrap_or_default()
     });
     let mut rows = job_rows(job);
-    rows.extend([row("file", file.display()), String::new(), "To verify it:".into()]);
-    rows.extend(command.clone());
-    let own = json!({ "file": file.to_string_lossy(), "verify_command": command });
+    let public_file = format.public_file(file).map(|path| path.to_string_lossy().into_owned());
+    rows.push(row("file", file.display()));
+    rows.extend(public_file.iter().map(|path| row("file", path)));
+    rows.extend(
+        command.iter().flat_map(|command| ["", "To verify it:", command].map(String::from)),
+    );
+    let own = json!({ "file": file.to_string_lossy(), "public_file": public_file, "verify_command": command });
     Output { displaced: crate::files::is_standard(file), ..output }
         .print(&merged([job_json(job), own]), &rows)
 }

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use proofmill_proto::{
     BatchSubmitJobsRequest, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
-    GetJobRequest, Job, JobSpec, ListJobsRequest, ListJobsResponse, SubmitJobRequest,
-    WatchJobRequest,
+    ExportProofRequest, GetJobRequest, Job, JobSpec, ListJobsRequest, ListJobsResponse,
+    ProofFormat, SubmitJobRequest, WatchJobRequest, exported_proof,
 };
 
 use crate::{Client, Code, Error, PATIENCE, Result};
@@ -75,6 +75,17 @@ impl Client {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// The Groth16 proof of a job that has succeeded, in another tool's format.
+    pub async fn export(&self, id: &str, format: ProofFormat) -> Result<exported_proof::Proof> {
+        let request = ExportProofRequest { id: id.into(), format: format.into() };
+        self.proofs()
+            .export_proof(request)
+            .await?
+            .into_inner()
+            .proof
+            .ok_or_else(|| Error::incomplete("the proof"))
     }
 
     /// The proof file of a job that has succeeded, piece by piece.

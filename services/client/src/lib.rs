@@ -46,8 +46,9 @@ use tonic::transport::{Channel, Endpoint};
 pub mod proto {
     pub use proofmill_proto::{
         Circuit, ExpectedStatement, Job, JobSpec, JobState, ListCircuitsRequest,
-        ListCircuitsResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, Reason,
-        RegisterCircuitRequest, Statement, VerifyRequest, VerifyResponse, job_spec, verify_request,
+        ListCircuitsResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, ProofFormat,
+        Reason, RegisterCircuitRequest, SnarkjsProof, Statement, VerifyRequest, VerifyResponse,
+        exported_proof, job_spec, verify_request,
     };
 }
 

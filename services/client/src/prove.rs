@@ -1,7 +1,7 @@
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use proofmill_proto::{
-    JOB_ID_METADATA, Job, JobSpec, JobState, ProveRequest, ProveResponse, Reason,
+    JOB_ID_METADATA, Job, JobSpec, JobState, ProofFormat, ProveRequest, ProveResponse, Reason,
 };
 use tonic::Streaming;
 
@@ -33,16 +33,27 @@ impl Client {
 
     /// The first half of [`prove`](Self::prove), for a caller that wants the job's id meanwhile.
     pub async fn start(&self, spec: JobSpec) -> Result<Accepted> {
-        self.call_prove(spec, false).await
+        self.start_for(spec, ProofFormat::Unspecified).await
+    }
+
+    /// The same, refused at once unless the proof can be [exported](Self::export) in this format.
+    pub async fn start_for(&self, spec: JobSpec, format: ProofFormat) -> Result<Accepted> {
+        self.call_prove(ProveRequest {
+            job: Some(spec),
+            format: format.into(),
+            ..Default::default()
+        })
+        .await
     }
 
     /// Submits a job, and waits until its proof is stored, without fetching it.
     pub async fn prove_and_keep(&self, spec: JobSpec) -> Result<Job> {
-        Ok(self.call_prove(spec, true).await?.reply().await?.0)
+        let request = ProveRequest { job: Some(spec), omit_proof: true, ..Default::default() };
+        Ok(self.call_prove(request).await?.reply().await?.0)
     }
 
-    async fn call_prove(&self, spec: JobSpec, omit_proof: bool) -> Result<Accepted> {
-        let response = self.proofs().prove(ProveRequest { job: Some(spec), omit_proof }).await?;
+    async fn call_prove(&self, request: ProveRequest) -> Result<Accepted> {
+        let response = self.proofs().prove(request).await?;
         let id = response.metadata().get(JOB_ID_METADATA).and_then(|id| id.to_str().ok());
         let id = id.ok_or_else(|| Error::incomplete("the job's id"))?.into();
         Ok(Accepted { client: self.clone(), id, reply: response.into_inner() })
@@ -75,7 +86,7 @@ impl Accepted {
     /// The job once it has succeeded, and its proof if that came with it.
     async fn reply(&mut self) -> Result<(Job, Bytes)> {
         match self.reply.message().await.map_err(Error::from) {
-            Ok(Some(ProveResponse { job: Some(job), proof })) => {
+            Ok(Some(ProveResponse { job: Some(job), proof, .. })) => {
                 // Leaving the trailers unread would reset the stream, and count as a cancelled call.
                 self.reply.trailers().await.ok();
                 Ok((job, proof))
@@ -99,6 +110,10 @@ fn succeeded(job: Job) -> Result<Job> {
         }
         (_, None) => ("JOB_CANCELLED".into(), format!("job {} was cancelled", job.id)),
     };
-    let status = if code == "FALSE_WITNESS" { Code::InvalidArgument } else { Code::Aborted };
+    let status = if proofmill_proto::blames_the_witness(&code) {
+        Code::InvalidArgument
+    } else {
+        Code::Aborted
+    };
     Err(Error::with_reason(status, Reason { code, message }))
 }

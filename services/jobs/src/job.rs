@@ -165,6 +165,9 @@ pub struct Claimed {
     pub claim: Claim,
     /// The proof system's settings.
     pub options: Vec<u8>,
+    /// About the most memory that proving it takes.
+    #[sqlx(try_from = "i64")]
+    pub memory_bytes: u64,
     /// Its circuit, unless that is built in.
     pub circuit_key: Option<crate::CircuitKey>,
     pub(crate) witness: Vec<u8>,

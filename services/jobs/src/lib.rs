@@ -6,6 +6,7 @@
 
 mod error;
 mod events;
+mod files;
 mod job;
 mod metrics;
 mod query;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 pub use error::{Error, Result};
 pub use events::Subscription;
+pub use files::StoredFile;
 pub use job::{Claim, Claimed, Job, JobId, Lane, Priority, State};
 pub use metrics::{register, seconds_buckets};
 use prometheus::Registry;
@@ -33,7 +35,7 @@ pub use seal::Keyring;
 pub use store::{Migrate, Store};
 pub use submit::{NewJob, Submission};
 pub use sweep::Upkeep;
-pub use work::MAX_ATTEMPTS;
+pub use work::{MAX_ATTEMPTS, PRESENCE_EVERY};
 
 /// The job protocol, for the API and for workers.
 pub struct Jobs {

@@ -3,17 +3,12 @@
 //! A circuit is *listed* until it is removed. It then takes no new jobs, and the sweeper deletes it
 //! once no job refers to it.
 
-use std::io::{self, BufRead, Read};
-
 use sqlx::FromRow;
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::runtime::Handle;
+use tokio::io::AsyncRead;
 
 use crate::store::Access;
-use crate::store::Argument::{Bytes, Flag, Key, Number, Text};
-use crate::{Error, Jobs, Quota, Result};
-
-const CHUNK_BYTES: u64 = 1 << 20;
+use crate::store::Argument::{Flag, Key, Number, Text};
+use crate::{Error, Jobs, Quota, Result, files};
 
 /// Names one tenant's stored circuit.
 pub type CircuitKey = uuid::Uuid;
@@ -43,11 +38,12 @@ pub struct Registered {
 const BY_NAME: &str = "
     SELECT circuits.*, name FROM circuit_names JOIN circuits ON key = circuit_key
     WHERE circuit_names.tenant = $1 AND name = $2";
+/// Of the files with one verifier hash, the largest is the likeliest to have a proving key.
 const BY_HASH: &str = "
     SELECT found.*, (SELECT min(name) FROM circuit_names WHERE circuit_key = found.key) AS name
     FROM (SELECT * FROM circuits WHERE tenant = $1 AND id = $2
           UNION ALL SELECT * FROM circuits WHERE tenant = $1 AND verifier_hash = $2) found
-    ORDER BY removed, id LIMIT 1";
+    ORDER BY removed, bytes DESC, id LIMIT 1";
 const LIST: &str = "
     SELECT circuits.*, name FROM circuits LEFT JOIN circuit_names ON key = circuit_key
     WHERE circuits.tenant = $1 AND NOT removed AND coalesce(name, id) > $2
@@ -56,8 +52,6 @@ const INSERT: &str = "
     INSERT INTO circuits (key, tenant, id, kind, verifier_hash, bytes, summary)
     VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (tenant, id) DO UPDATE SET removed = false
     RETURNING *, CAST(NULL AS text) AS name";
-const APPEND: &str = "INSERT INTO circuit_chunks VALUES ($1, $2, $3)";
-const READ: &str = "SELECT data FROM circuit_chunks WHERE circuit_key = $1 AND start = $2";
 /// Also locks the circuit, so that its names change one transaction at a time.
 const SET_REMOVED: &str = "UPDATE circuits SET removed = $2 WHERE key = $1";
 const NAME: &str = "
@@ -112,15 +106,34 @@ impl Jobs {
         &self,
         tenant: &str,
         quota: &Quota,
-        mut circuit: Registered,
+        circuit: Registered,
         replace: bool,
         file: Option<impl AsyncRead + Unpin>,
     ) -> Result<Registered> {
-        if file.is_some() {
-            self.usage.admit(&*self.store, quota, tenant, 0, circuit.bytes).await?;
+        let Some(file) = file else {
+            return self.list_circuit(tenant, circuit, replace, false).await;
+        };
+        self.usage.admit(&*self.store, quota, tenant, 0, circuit.bytes).await?;
+        let key = circuit.key;
+        let listed = match self.upload(key, circuit.bytes, file).await {
+            Ok(()) => self.list_circuit(tenant, circuit, replace, true).await,
+            Err(error) => Err(error),
+        };
+        if !listed.as_ref().is_ok_and(|circuit| circuit.key == key) {
+            self.abandon(key).await;
         }
+        listed
+    }
+
+    async fn list_circuit(
+        &self,
+        tenant: &str,
+        mut circuit: Registered,
+        replace: bool,
+        is_uploaded: bool,
+    ) -> Result<Registered> {
         let mut session = self.store.session(Access::Write).await?;
-        if let Some(mut file) = file {
+        if is_uploaded {
             let Registered { key, id, kind, verifier_hash, bytes, summary, .. } = &circuit;
             let row = [
                 Key(*key),
@@ -132,12 +145,8 @@ impl Jobs {
                 Text(summary),
             ];
             let stored = session.circuits(INSERT, &row).await?.swap_remove(0).key;
-            for start in (0..*bytes).step_by(CHUNK_BYTES as usize).filter(|_| stored == *key) {
-                let mut chunk = vec![0; CHUNK_BYTES.min(bytes - start) as usize];
-                file.read_exact(&mut chunk)
-                    .await
-                    .map_err(|_| Error::Internal("cannot read the upload back"))?;
-                session.execute(APPEND, &[Key(stored), Number(start), Bytes(&chunk)]).await?;
+            if stored == *key {
+                files::keep(&mut *session, stored).await?;
             }
             circuit.key = stored;
         } else if session.execute(SET_REMOVED, &[Key(circuit.key), Flag(false)]).await? == 0 {
@@ -165,38 +174,8 @@ impl Jobs {
         session.commit().await
     }
 
-    /// The next megabyte of a circuit's file, if there is more. `start` counts the bytes read.
-    pub async fn read_circuit(&self, key: CircuitKey, start: u64) -> Result<Option<Vec<u8>>> {
-        self.store.session(Access::Read).await?.chunk(READ, &[Key(key), Number(start)]).await
-    }
-
-    /// A circuit's file, for a blocking thread of the runtime to read.
-    pub fn circuit_file(&self, key: CircuitKey) -> impl BufRead {
-        io::BufReader::new(CircuitFile { jobs: self, key, start: 0, chunk: io::Cursor::default() })
-    }
-
     /// Deletes one circuit that nothing needs, and says whether there was one.
     pub(crate) async fn purge_circuit(&self) -> Result<bool> {
-        let mut session = self.store.session(Access::Write).await?;
-        let purged = session.execute(PURGE, &[]).await?;
-        session.commit().await.map(|()| purged > 0)
-    }
-}
-
-struct CircuitFile<'a> {
-    jobs: &'a Jobs,
-    key: CircuitKey,
-    start: u64,
-    chunk: io::Cursor<Vec<u8>>,
-}
-
-impl Read for CircuitFile<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.chunk.fill_buf()?.is_empty() {
-            let next = Handle::current().block_on(self.jobs.read_circuit(self.key, self.start));
-            self.chunk = io::Cursor::new(next.map_err(io::Error::other)?.unwrap_or_default());
-            self.start += self.chunk.get_ref().len() as u64;
-        }
-        Read::read(&mut self.chunk, out)
+        Ok(self.write(PURGE, &[]).await? > 0)
     }
 }

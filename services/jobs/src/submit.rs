@@ -19,7 +19,7 @@ pub struct Submission {
     pub circuit_key: Option<CircuitKey>,
     /// Its place in the queue.
     pub priority: Priority,
-    /// What its proof claims.
+    /// What its proof claims, as far as is known before proving.
     pub statement: Vec<u8>,
     /// The proof system's settings.
     pub options: Vec<u8>,
@@ -29,6 +29,8 @@ pub struct Submission {
     pub trusted_setup: bool,
     /// The most bytes that its proof can have.
     pub max_proof_bytes: u64,
+    /// About the most memory that proving it takes.
+    pub memory_bytes: u64,
     /// The tenant's name for this request.
     pub idempotency_key: Option<String>,
 }

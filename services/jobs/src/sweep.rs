@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use crate::events::Event;
-use crate::{Jobs, MAX_ATTEMPTS, Result, State};
+use crate::{Jobs, MAX_ATTEMPTS, PRESENCE_EVERY, Result, State};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 /// Deleting a proof costs as much as storing it, so a transaction takes few.
@@ -17,6 +17,8 @@ const BATCH: u32 = 100;
 pub struct Upkeep {
     /// A job that no worker takes for this long fails.
     pub queue_timeout: Duration,
+    /// So does one that for this long has fitted none of the workers that there are.
+    pub oversize_timeout: Duration,
     /// A job is deleted this long after it ended. `None` deletes nothing.
     pub retention: Option<Duration>,
     /// How often to look up the jobs that are waited for, in case their events were lost.
@@ -51,9 +53,8 @@ impl Jobs {
         tokio::join!(sweeping, polling);
     }
 
-    /// Takes one batch of each: expired leases, jobs past the queue timeout, jobs past retention,
-    /// and removed circuits.
-    /// Returns whether more may be waiting.
+    /// Takes one batch of each: expired leases, jobs that no worker takes, jobs past retention, and
+    /// removed circuits. Returns whether more may be waiting.
     pub async fn sweep(&self, upkeep: &Upkeep) -> Result<bool> {
         let message = format!("its worker died or stalled on each of {MAX_ATTEMPTS} attempts");
         let expired =
@@ -69,19 +70,26 @@ impl Jobs {
 
         let timeout = upkeep.queue_timeout;
         let message = format!(
-            "no worker took it within {} s (--queue-timeout): none is free, or none has its system \
-             and its seal key",
+            "no worker took it within {} s (--queue-timeout): none is free, or none has its system, \
+             its seal key and enough memory",
             timeout.as_secs_f64()
         );
-        let unwanted = self.store.expire_queued(timeout, "QUEUE_TIMEOUT", &message, BATCH).await?;
+        let mut unwanted =
+            self.store.expire_queued(timeout, "QUEUE_TIMEOUT", &message, BATCH).await?;
+        unwanted.extend(
+            self.store.expire_oversized(upkeep.oversize_timeout, 3 * PRESENCE_EVERY, BATCH).await?,
+        );
         unwanted.iter().for_each(|job| self.announce(job));
 
         let purged = match upkeep.retention {
             Some(retention) => self.store.purge(retention, BATCH).await?,
             None => 0,
         };
-        Ok(self.purge_circuit().await?
-            || [expired.len() as u64, unwanted.len() as u64, purged].contains(&BATCH.into()))
+        let more_circuits = self.purge_circuit().await? | self.purge_loose_file().await?;
+        Ok(more_circuits
+            || [expired.len() as u64, unwanted.len() as u64, purged]
+                .iter()
+                .any(|&count| count >= BATCH.into()))
     }
 
     async fn poll_watched(&self) -> Result<()> {

@@ -14,21 +14,34 @@ use crate::{Claim, Claimed, Job, JobId, Jobs, Lane, Result, Subscription};
 /// How many times a job may crash, or lose its worker, before it fails.
 pub const MAX_ATTEMPTS: u32 = 3;
 
+/// How often a worker says that it is there.
+pub const PRESENCE_EVERY: Duration = Duration::from_secs(5);
+
 impl Jobs {
     /// Waits up to `wait` for tickets, takes about `most`, and says how many that was.
     pub async fn take_tickets(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {
         self.queue.take(lanes, most, wait).await
     }
 
-    /// Claims up to `most` queued jobs that are of these kinds and whose witnesses can be opened.
+    /// Says that a worker with this much memory is there.
+    pub async fn be_present(&self, lanes: &[Lane], memory_bytes: u64) -> Result<()> {
+        for lane in lanes {
+            self.store.be_present(lane, memory_bytes).await?;
+        }
+        Ok(())
+    }
+
+    /// Claims up to `most` queued jobs that are of these kinds, that each fit this memory, and whose
+    /// witnesses can be opened.
     pub async fn claim(
         &self,
         kinds: &[String],
         device: &str,
+        memory_bytes: u64,
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
-        let abilities = Abilities { kinds, device, seal_key_ids: &self.keys.ids() };
+        let abilities = Abilities { kinds, device, memory_bytes, seal_key_ids: &self.keys.ids() };
         let claimed = self.store.claim(&abilities, most, lease).await?;
         claimed.iter().for_each(|claimed| self.metrics.claimed(&claimed.job));
         Ok(claimed)
@@ -55,9 +68,10 @@ impl Jobs {
         self.queue.publish(id, Event::Progress { done, total });
     }
 
-    /// Stores the proof, ends the job and erases its witness, all or nothing.
-    pub async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<bool> {
-        Ok(self.announce_any(self.store.succeed(claim, proof).await?))
+    /// Stores the proof, ends the job and erases its witness, all or nothing. `statement` takes the
+    /// place of the job's, which may have left its public values open.
+    pub async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<bool> {
+        Ok(self.announce_any(self.store.succeed(claim, statement, proof).await?))
     }
 
     /// Ends a job that cannot succeed.

@@ -90,7 +90,7 @@ async fn a_bad_circuit_or_input_gets_one_line() {
         ("prove huge.txt --input in.json", "huge.txt: line 1: the header says 4000000000 gates"),
         ("prove absent.txt --input in.json", "cannot read absent.txt"),
         ("prove plain --input in.json", "write ./plain"),
-        ("prove and.txt --input in.json -o and.txt", "would overwrite the circuit"),
+        ("prove and.txt --input in.json -o and.txt", "would overwrite and.txt"),
         (r#"prove and.txt --text '{"inputs": ["1", "2"]}'"#, "input 1 is wider than its 1 bits"),
         ("prove aes128 --input in.json", "lacks \"key\""),
         ("prove blake3 --text a --param max-length=1025", "the limit of 1024 bytes"),

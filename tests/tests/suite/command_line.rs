@@ -124,7 +124,7 @@ async fn bad_input_gets_one_line_and_loses_nothing() {
         ("prove sha256", 2, "--text"),
         ("prove sha256 --input long -o good", 2, "--max-proof-bytes"),
         ("prove sha256 --input absent", 2, "cannot read absent"),
-        ("prove sha256 --input good -o ./good", 2, "would overwrite --input"),
+        ("prove sha256 --input good -o ./good", 2, "would overwrite good"),
         ("prove sha256 --text a -o absent/p", 2, "cannot write absent/p"),
         ("prove sha256 --text a --security 256", 2, "1 to 128 bits"),
         ("prove sha256 --text a --param length", 2, "KEY=VALUE"),

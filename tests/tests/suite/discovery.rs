@@ -53,7 +53,7 @@ async fn reflection_describes_prove_as_the_unary_call_that_it_is() {
 
     let mut grpc = tonic::client::Grpc::new(channel(&service).await);
     grpc.ready().await.unwrap();
-    let request = tonic::Request::new(ProveRequest { job: Some(tiny("a")), omit_proof: false });
+    let request = tonic::Request::new(ProveRequest { job: Some(tiny("a")), ..Default::default() });
     let path = "/proofmill.v1.ProofService/Prove".parse().unwrap();
     let reply: tonic::Response<ProveResponse> =
         grpc.unary(request, path, tonic_prost::ProstCodec::default()).await.unwrap();

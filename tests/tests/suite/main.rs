@@ -25,6 +25,8 @@ macro_rules! on_both_pairs {
     };
 }
 
+mod circom;
+mod circom_commands;
 mod circuit_commands;
 mod command_line;
 mod discovery;

@@ -43,7 +43,7 @@ async fn a_job_outlives_its_deadline_and_a_killed_service(deployment: &Deploymen
     let job = JobSpec { idempotency_key: "order 17".into(), ..spec("secret") };
     let idle = deployment.serve("--workers 0").await;
     let mut request =
-        tonic::Request::new(ProveRequest { job: Some(job.clone()), omit_proof: false });
+        tonic::Request::new(ProveRequest { job: Some(job.clone()), ..Default::default() });
     request.set_timeout(Duration::from_secs(3));
     let response =
         ProofServiceClient::connect(idle.url()).await.unwrap().prove(request).await.unwrap();

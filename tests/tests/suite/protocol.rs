@@ -25,7 +25,8 @@ on_both_pairs![
 
 const TENANT: &str = "tenant";
 const ROOMY: Quota = Quota { queued_jobs: u64::MAX, stored_bytes: u64::MAX };
-const LENIENT: Upkeep = Upkeep { queue_timeout: HANG, retention: None, poll: None };
+const LENIENT: Upkeep =
+    Upkeep { queue_timeout: HANG, oversize_timeout: HANG, retention: None, poll: None };
 /// Longer than a tick of either database's clock.
 const TICK: Duration = Duration::from_millis(5);
 
@@ -58,6 +59,7 @@ fn request() -> Submission {
         security_bits: 128,
         trusted_setup: false,
         max_proof_bytes: 1000,
+        memory_bytes: 1000,
         idempotency_key: None,
     }
 }
@@ -71,7 +73,7 @@ async fn submit(jobs: &Jobs, request: Submission) -> Job {
 }
 
 async fn claim(jobs: &Jobs, lease: Duration) -> Option<Claimed> {
-    jobs.claim(&["kind".into()], "cpu", 1, lease).await.unwrap().pop()
+    jobs.claim(&["kind".into()], "cpu", u64::MAX, 1, lease).await.unwrap().pop()
 }
 
 async fn sweep(jobs: &Jobs, upkeep: Upkeep) {
@@ -95,7 +97,7 @@ async fn a_proof_of_any_size_comes_back_whole(deployment: &Deployment) {
             (&b"witness"[..], &b"options"[..])
         );
         let proof: Vec<u8> = (0..size).map(|i| (i % 251) as u8).collect();
-        assert!(jobs.succeed(claimed.claim, &proof).await.unwrap());
+        assert!(jobs.succeed(claimed.claim, b"statement", &proof).await.unwrap());
 
         let job = jobs.get(TENANT, id).await.unwrap();
         assert_eq!((job.state, job.proof_bytes, job.attempts), (State::Succeeded, size, 1));
@@ -158,8 +160,8 @@ async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
     let id = submit(&jobs, request()).await.id;
     let writes_nothing = async |stale: &Claimed| {
         let before = jobs.get(TENANT, id).await.unwrap();
-        assert!(!jobs.succeed(stale.claim, b"small").await.unwrap());
-        assert!(!jobs.succeed(stale.claim, &vec![0; 5 << 20]).await.unwrap());
+        assert!(!jobs.succeed(stale.claim, b"statement", b"small").await.unwrap());
+        assert!(!jobs.succeed(stale.claim, b"statement", &vec![0; 5 << 20]).await.unwrap());
         assert!(!jobs.fail(stale.claim, "CODE", "message").await.unwrap());
         assert!(!jobs.hand_back(stale.claim).await.unwrap());
         assert!(jobs.renew(&[stale.claim], HANG).await.unwrap().is_empty());
@@ -248,7 +250,7 @@ async fn the_sweeper_times_out_the_queue_and_deletes_past_retention(deployment: 
     for _ in 0..3 {
         submit(&jobs, request()).await;
     }
-    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"proof").await.unwrap();
+    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"statement", b"proof").await.unwrap();
     claim(&jobs, HANG).await.unwrap();
     let list = async || jobs.list(TENANT, None, None, 10).await.unwrap();
     let states = async || list().await.iter().map(|job| job.state).collect::<Vec<_>>();
@@ -275,7 +277,7 @@ async fn a_ticket_goes_to_one_taker_and_an_end_to_every_follower(deployment: &De
 
     let followers =
         [jobs.follow(TENANT, id).await.unwrap(), jobs.follow(TENANT, id).await.unwrap()];
-    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"proof").await.unwrap();
+    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"statement", b"proof").await.unwrap();
     for mut follower in followers {
         within("the end", follower.ended(&jobs)).await.unwrap();
         assert_eq!(follower.job.state, State::Succeeded);

@@ -8,6 +8,7 @@ use proofmill_client::{Client, Result};
 use proofmill_tests::{Deployment, Folder};
 use serde_json::{Value, json};
 
+use crate::circom_commands::copy_into;
 use crate::command_line::printed_command;
 
 fn path(name: &str) -> PathBuf {
@@ -98,5 +99,46 @@ async fn every_bristol_file_gives_its_vector_in_a_proof_of_one_bit_an_and_gate()
             vector["input_bits"].as_array().unwrap().iter().filter_map(Value::as_f64).sum();
         let ideal = 219.0 * ((counts["gates"]["AND"].as_f64().unwrap() + inputs) / 8.0 + 64.0);
         assert!(folder.read("p").len() as f64 <= 1.03 * ideal, "{}", vector["circuit"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the public data and py_ecc: run tests/run"]
+async fn an_independent_verifier_accepts_our_proof_of_every_circom_fixture() {
+    let python = std::env::var("PROOFMILL_TEST_PYTHON").expect("PROOFMILL_TEST_PYTHON");
+    let circuits = [
+        "multiplier",
+        "multiplier-bls12-381",
+        "range",
+        "merkle",
+        "no-publics",
+        "bench-bits",
+        "bench-field",
+    ];
+    for name in circuits.into_iter().chain(["multiplier-no-contribution"]) {
+        let folder = Folder::default();
+        copy_into(&folder, &path("circom/multiplier"));
+        copy_into(&folder, &path("circom").join(name));
+        let judge = async |public: &str| {
+            let files = ["verification_key.json", public, "p"].map(|file| folder.path(file));
+            let mut verifier = tokio::process::Command::new(&python);
+            verifier
+                .arg(path("../tools/verify_groth16.py"))
+                .args(files)
+                .output()
+                .await
+                .unwrap()
+                .status
+                .code()
+        };
+        for command in ["verify", "fullprove input.json circuit.wasm circuit.zkey p q"] {
+            assert_eq!(folder.run(&format!("groth16 {command}")).await.code, 0, "{name}");
+        }
+        assert_eq!(folder.read("q"), folder.read("public.json"));
+        assert_eq!(judge("q").await, Some(0), "{name}");
+        if name == "multiplier" {
+            folder.write("other", r#"["34"]"#);
+            assert_eq!(judge("other").await, Some(1));
+        }
     }
 }

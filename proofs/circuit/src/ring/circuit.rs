@@ -1,7 +1,7 @@
 use proofmill_core::{Error, Result};
 
 use super::{Index, Netlist, Node, Ring};
-use crate::wiped::Wiped;
+use proofmill_core::Wiped;
 
 const GATES_A_CHECKPOINT: usize = 1 << 14;
 
@@ -179,7 +179,7 @@ impl<R: Ring> Circuit<R> {
     #[inline(always)]
     pub fn run<E: Evaluator<R>>(&self, public: &[R], e: &mut E) -> Result<Vec<E::Wire>> {
         let mut registers = Wiped::new(self.registers, e.constant(R::default()));
-        let (r, constants) = (&mut registers.words[..], &self.constants[..]);
+        let (r, constants) = (&mut registers[..], &self.constants[..]);
         for gates in self.gates.chunks(GATES_A_CHECKPOINT) {
             for &(to, node) in gates {
                 // Most gates are additions, and a test for one is cheaper than a jump table.

@@ -14,7 +14,7 @@ pub use builder::{Builder, Word};
 pub use plain::Trace;
 use proofmill_core::Result;
 
-use crate::wiped::Wiped;
+use proofmill_core::Wiped;
 
 type Register = u32;
 
@@ -139,16 +139,16 @@ impl Circuit {
         let mut state_words = 0;
         for (routine, times) in &self.stages {
             for _ in 0..*times {
-                registers.words[..state_words].copy_from_slice(&state.words[..state_words]);
-                routine.run(evaluator, &mut registers.words);
-                for (word, &result) in state.words.iter_mut().zip(&routine.results) {
-                    *word = registers.words[result as usize];
+                registers[..state_words].copy_from_slice(&state[..state_words]);
+                routine.run(evaluator, &mut registers);
+                for (word, &result) in state.iter_mut().zip(&routine.results) {
+                    *word = registers[result as usize];
                 }
                 state_words = routine.results.len();
                 evaluator.checkpoint()?;
             }
         }
-        Ok(state.words[..state_words].to_vec())
+        Ok(state[..state_words].to_vec())
     }
 }
 

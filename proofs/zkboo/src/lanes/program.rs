@@ -2,6 +2,7 @@
 
 use proofmill_circuit::ring::{self, Bit, Ring, pack};
 use proofmill_circuit::word;
+use proofmill_core::parallel;
 use proofmill_core::{Control, Result};
 use zeroize::Zeroizing;
 
@@ -11,7 +12,7 @@ use super::sliced;
 use crate::encoding::Layout;
 use crate::reference::rings::elements;
 use crate::transcript::Identity;
-use crate::{Engine, Function, parallel};
+use crate::{Engine, Function};
 
 pub(crate) enum Program<'a> {
     Words(&'a word::Circuit),

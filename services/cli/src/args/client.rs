@@ -16,15 +16,20 @@ use crate::files;
 #[derive(Args)]
 #[command(mut_group("Input", |group| group.required(true)))]
 pub(crate) struct Prove {
-    /// sha256, sha1, blake3, aes128, lowmc or mimc; a registered name or id; or a Bristol file
+    /// sha256, sha1, blake3, aes128, lowmc or mimc; a registered name or id; a Bristol file; or a
+    /// .zkey, with the .wasm of the same name beside it
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
-    /// Where to write the proof; - is standard output [default: the job's id, then .proof]
+    /// Where to write the proof; - is standard output [default: the job's id, then .proof; for
+    /// snarkjs, proof.json]
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
+    /// How to write it
+    #[arg(long, default_value = "proofmill")]
+    pub(crate) format: Format,
     /// Submit the job and print its id, without waiting for the proof
-    #[arg(long, conflicts_with = "output")]
+    #[arg(long, conflicts_with_all = ["output", "format"])]
     pub(crate) no_wait: bool,
     /// Makes a retry safe: the same request with the same key finds the first job
     #[arg(long, value_name = "KEY")]
@@ -32,6 +37,16 @@ pub(crate) struct Prove {
     /// The job's place in the queue
     #[arg(long, default_value = "normal")]
     pub(crate) priority: Priority,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    /// The proof file, which holds its statement
+    Proofmill,
+    /// proof.json, with public.json beside it. Only for Groth16
+    Snarkjs,
+    /// The arguments of a Solidity verifier. Only for Groth16 on BN254
+    Calldata,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,7 +62,7 @@ pub(crate) struct ProofOptions {
     pub(crate) input: Input,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
-    /// Bits of soundness [default: 128]
+    /// Bits of soundness [default: 128 for ZKBoo; for Groth16, what its key gives]
     #[arg(long, value_name = "BITS", conflicts_with = "repetitions")]
     security: Option<u32>,
     /// An exact number of ZKBoo repetitions
@@ -70,12 +85,16 @@ pub(crate) struct Input {
     /// The secret, in hex
     #[arg(long, allow_hyphen_values = true)]
     hex: Option<OsString>,
-    /// The file that holds the secret: the message for a hash, and otherwise JSON; - is standard input
+    /// The file that holds the secret: the message for a hash, and otherwise JSON or a .wtns; - is standard input
     #[arg(long = "input", value_name = "FILE")]
     pub(crate) file: Option<PathBuf>,
 }
 
 impl Input {
+    pub(crate) fn is_given(&self) -> bool {
+        self.text.is_some() || self.hex.is_some() || self.file.is_some()
+    }
+
     pub(crate) fn read(&self, limit: u64) -> Result<Option<Vec<u8>>> {
         let text = self.text.as_ref().map(|text| Ok(text.as_encoded_bytes().to_vec()));
         let hex = || self.hex.as_ref().map(|digits| from_hex("--hex", &digits.to_string_lossy()));
@@ -130,7 +149,7 @@ impl StatementOptions {
 
 #[derive(Args)]
 pub(crate) struct Verify {
-    /// The proof files; - is standard input
+    /// The proof files, or snarkjs's proof.json; - is standard input
     #[arg(value_name = "FILE", required_unless_present = "batch")]
     pub(crate) files: Vec<PathBuf>,
     /// A file with one JSON object a line: a proof's "file" and its statement
@@ -144,7 +163,7 @@ pub(crate) struct Verify {
     pub(crate) public: Vec<String>,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
-    /// The lowest level to accept [default: 128]
+    /// The lowest level to accept [default: 128 for ZKBoo, and 100 otherwise]
     #[arg(long, value_name = "BITS")]
     pub(crate) min_security: Option<u32>,
     /// Let the proof choose whatever is not named, and show what it chose
@@ -173,6 +192,9 @@ pub(crate) enum JobsCommand {
         /// Where to write it; - is standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
+        /// How to write it
+        #[arg(long, default_value = "proofmill")]
+        format: Format,
     },
     /// Cancel a job that has not ended
     Cancel { id: String },
@@ -182,9 +204,10 @@ pub(crate) enum JobsCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum CircuitsCommand {
-    /// Check a Bristol file, and store it under a name
+    /// Check a circuit, and store it under a name
     Add {
         name: String,
+        /// A Bristol file; a .zkey, with its .wasm to prove from JSON; or a verification_key.json
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         /// Move the name if another circuit has it

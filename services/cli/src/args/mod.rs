@@ -2,6 +2,7 @@
 //! because the parser's own errors repeat what they refuse.
 
 mod client;
+mod groth16;
 mod server;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub(crate) use client::*;
+pub(crate) use groth16::*;
 pub(crate) use server::*;
 
 use crate::failure::{Failure, Result};
@@ -61,6 +63,10 @@ pub(crate) enum Command {
     /// Register, list, export and remove circuit files
     #[command(subcommand)]
     Circuits(CircuitsCommand),
+    /// Prove and verify with the arguments of `snarkjs groth16`
+    #[command(subcommand)]
+    #[cfg_attr(not(feature = "groth16"), command(hide = true))]
+    Groth16(Groth16Command),
     /// Run the gRPC service
     Serve(Serve),
     /// Prove the jobs of a service that uses PostgreSQL and Redis

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum, value_parser};
+use proofmill_core::Sandbox;
 use proofmill_jobs::Quota;
 
 use crate::failure::Result;
+use crate::service::memory::available_bytes;
 
 /// Long enough to mean "never", and short enough for every clock and database to add.
 pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -38,6 +40,9 @@ pub(crate) struct Serve {
     /// How long a job may wait for a worker
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_QUEUE_TIMEOUT", default_value = "24h", value_parser = positive_seconds)]
     pub(crate) queue_timeout: Duration,
+    /// How long a job that is too large for every worker may wait for a larger one
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_OVERSIZE_TIMEOUT", default_value = "10", value_parser = seconds)]
+    pub(crate) oversize_timeout: Duration,
     #[command(flatten)]
     pub(crate) process: Process,
     #[command(flatten)]
@@ -113,12 +118,39 @@ pub(crate) struct Work {
     /// How long a job may run
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_JOB_TIMEOUT", default_value = "1h", value_parser = positive_seconds)]
     pub(crate) job_timeout: Duration,
-    /// Memory for compiled circuits
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_CACHE_BYTES", default_value = "512MiB", value_parser = size)]
-    pub(crate) cache_bytes: u64,
+    /// Memory for the jobs that are being proved, each counted with its key [default: half of the
+    /// machine's or the container's]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MEMORY_BYTES", value_parser = size)]
+    memory_bytes: Option<u64>,
+    /// Memory to keep circuits, keys and their tables warm [default: a quarter of the same]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_CACHE_BYTES", value_parser = size)]
+    cache_bytes: Option<u64>,
+    /// How much of that the tables of one key may take; 0 builds none
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_TABLE_BYTES", default_value = "512MiB", value_parser = size)]
+    table_bytes: u64,
+    /// How long a circuit's wasm may take to compute one witness
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_WASM_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
+    wasm_timeout: Duration,
+    /// The most memory that it may have
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_WASM_MEMORY_BYTES", default_value = "2GiB", value_parser = size)]
+    wasm_memory_bytes: u64,
 }
 
 impl Work {
+    pub(crate) fn memory_bytes(&self) -> u64 {
+        self.memory_bytes.unwrap_or_else(|| available_bytes() / 2)
+    }
+
+    /// With the default limits on proofs, which only an API applies.
+    pub(crate) fn catalog_limits(&self) -> proofmill_catalog::Limits {
+        proofmill_catalog::Limits {
+            cache_bytes: self.cache_bytes.unwrap_or_else(|| available_bytes() / 4),
+            table_bytes: self.table_bytes,
+            sandbox: Sandbox { time: self.wasm_timeout, memory_bytes: self.wasm_memory_bytes },
+            ..Default::default()
+        }
+    }
+
     pub(crate) fn poll(&self) -> Option<Duration> {
         Some(self.poll).filter(|period| !period.is_zero())
     }
@@ -134,7 +166,7 @@ pub(crate) struct Limits {
     /// The size of one request
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_REQUEST_BYTES", default_value = "272MiB", value_parser = size)]
     pub(crate) max_request_bytes: u64,
-    /// The size of a circuit's file
+    /// The size of a circuit's files
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
     max_circuit_bytes: u64,
     /// All stored circuits and proofs, with those of the accepted jobs
@@ -169,7 +201,7 @@ impl Settings {
         proofmill_catalog::Limits {
             proof_bytes: self.limits.max_proof_bytes,
             repetitions: self.limits.max_repetitions,
-            cache_bytes: self.work.cache_bytes,
+            ..self.work.catalog_limits()
         }
     }
 

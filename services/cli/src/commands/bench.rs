@@ -14,7 +14,7 @@ use crate::progress;
 pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
     let catalog = Catalog::new(settings.catalog_limits());
-    let circuit = super::circuits::fetch(global, &settings, &args.circuit).await?;
+    let circuit = super::circuits::fetch(global, &settings, &catalog, &args.circuit).await?;
     let spec = args.proof.spec(&args.circuit, &settings, Some(&circuit))?;
     let plan = catalog.plan(proofmill_api::catalog_request(circuit.clone(), spec))?;
     let (statement, bits) = (&plan.statement, plan.level.security_bits);
@@ -24,9 +24,11 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
 
     let threads = usize::from(args.threads);
     let (together, part) = (Control::with_threads(threads), args.seconds / 3);
+    catalog.warm_up(&circuit, statement)?;
     let bar = progress::share("measuring", args.seconds.as_millis() as u64);
     let proof = prove(&together)?;
-    let verify = || Ok(catalog.self_check(&circuit, statement, bits, &proof, &together)?);
+    let verify =
+        || Ok(catalog.self_check(&circuit, statement, bits, &proof, &together).map(drop)?);
     let prove_ms = percentile_ms(&mut repeat(part, &bar, || prove(&together).map(drop))?, 0.5);
     let verify_ms = percentile_ms(&mut repeat(part, &bar, verify)?, 0.5);
 

@@ -16,6 +16,11 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     let settings = Settings::from_environment()?;
     let file = files::read(path, settings.limits.max_request_bytes)?;
     let read = || {
+        if super::verify::is_json(&file) {
+            let message =
+                "JSON holds no statement; check a proof.json with `proofmill groth16 verify`";
+            return Err(Failure { exit: Exit::InvalidProof, message: message.into() });
+        }
         let proof = ProofFile::parse(&file)?;
         let level = Catalog::new(settings.catalog_limits()).inspect(&proof)?;
         Ok((statement_message(proof.statement, level.security_bits, level.trusted_setup), level))
@@ -25,8 +30,8 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     let command = verify_command(path, &statement, global, None);
     let mut rows = vec![row("file", path.display())];
     rows.extend(statement_rows(&statement));
+    rows.extend((!statement.trusted_setup).then(|| row("repetitions", level.repetitions)));
     rows.extend([
-        row("repetitions", level.repetitions),
         row("verifier hash", &statement.verifier_hash),
         row("proof", format!("{} bytes", file.len())),
         String::new(),

@@ -5,6 +5,7 @@ use proofmill_client::Client;
 use proofmill_client::proto::{Job, JobState, ListJobsRequest};
 use serde_json::json;
 
+use super::export::ProofFiles;
 use crate::args::{Global, JobsCommand, Settings, State};
 use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
@@ -22,8 +23,17 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
             JobsCommand::List { state } => list(&client, state, output).await?,
             JobsCommand::Get { id } => show(&client.job(&id).await?, output)?,
             JobsCommand::Wait { ids } => return wait(&client, &ids, output).await,
-            JobsCommand::Proof { id, output: path } => {
-                print_proof(output, &download(&client, &id, &path).await?, &path, global, None)?
+            JobsCommand::Proof { id, output: path, format } => {
+                let job = match format.exported() {
+                    Some(exported) => {
+                        let files =
+                            ProofFiles::create(&path, format.public_file(&path).as_deref(), &[])?;
+                        files.write_exported(client.export(&id, exported).await?)?;
+                        client.job(&id).await?
+                    }
+                    None => download(&client, &id, &path).await?,
+                };
+                print_proof(output, &job, (&path, format), global, None)?
             }
             JobsCommand::Cancel { id } => summarise(&client.cancel(&id).await?, output)?,
             JobsCommand::Delete { id } => {

@@ -1,6 +1,7 @@
 use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
+use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use serde_json::json;
 
@@ -13,8 +14,12 @@ use crate::service::embedded::Needs;
 
 pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
-    let circuit = super::circuits::fetch(global, &settings, &args.circuit).await?;
-    let mut spec = args.proof.spec(&args.circuit, &settings, Some(&circuit))?;
+    let catalog = Catalog::new(settings.catalog_limits());
+    let sample = match args.proof.input.is_given() {
+        true => None,
+        false => Some(super::circuits::fetch(global, &settings, &catalog, &args.circuit).await?),
+    };
+    let mut spec = args.proof.spec(&args.circuit, &settings, sample.as_ref())?;
     let drive = async |client: Client| {
         spec.circuit = super::circuits::reference(&client, &args.circuit).await?;
         let one = async |_| {

@@ -1,6 +1,8 @@
 mod batch_file;
 mod bench;
 pub(crate) mod circuits;
+mod export;
+mod groth16;
 mod inspect;
 mod jobs;
 mod load;
@@ -20,6 +22,7 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Inspect { file } => inspect::run(&global, &file, output),
         Command::Jobs(command) => jobs::run(&global, command, output).await,
         Command::Circuits(command) => circuits::run(&global, command, output).await,
+        Command::Groth16(command) => groth16::run(&global, command, output).await,
         Command::Serve(args) => serve::serve(&global, args).await,
         Command::Worker(args) => serve::worker(args).await,
         Command::Migrate(args) => serve::migrate(args, output).await,

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use proofmill_catalog::Circuit;
@@ -6,12 +6,12 @@ use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
 
 use super::circuits;
+use super::export::ProofFiles;
 use crate::args::{Global, Priority, ProofOptions, Prove, Settings};
 use crate::failure::{Exit, Failure, Result};
-use crate::files::{self, NewFile};
 use crate::output::{Output, job_json, job_rows, print_proof};
-use crate::progress;
 use crate::service::embedded::Needs;
+use crate::{files, progress};
 
 /// A job that ends sooner shows no progress bar.
 const QUICK: Duration = Duration::from_millis(250);
@@ -47,17 +47,12 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     if args.no_wait {
         global.require_keeping("--no-wait")?;
     }
-    let read = [
-        args.proof.input.file.as_deref(),
-        Some(Path::new(&args.circuit)).filter(|_| circuits::is_path(&args.circuit)),
-    ];
-    for (path, what) in read.into_iter().zip(["--input", "the circuit"]) {
-        if args.output.as_deref().zip(path).is_some_and(|(a, b)| files::is_same(a, b)) {
-            return Err(Failure::input(format!(
-                "the proof would overwrite {what}; give another -o"
-            )));
-        }
-    }
+    let (input, format) = (args.proof.input.file.as_deref(), args.format);
+    let circuit_file = Some(Path::new(&args.circuit)).filter(|_| circuits::is_path(&args.circuit));
+    let wasm = circuit_file.map(|path| path.with_extension("wasm"));
+    let inputs: Vec<_> = [input, circuit_file, wasm.as_deref()].into_iter().flatten().collect();
+    let create =
+        |path: &Path| ProofFiles::create(path, format.public_file(path).as_deref(), &inputs);
     let settings = Settings::from_environment()?;
     let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
     spec.idempotency_key = args.idempotency_key.unwrap_or_default();
@@ -70,7 +65,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     if args.no_wait {
         let submit = async |client: Client| {
             spec.circuit = circuits::reference(&client, &args.circuit).await?;
-            let job = client.submit(spec).await?;
+            let job = client.submit(spec).await.map_err(|error| naming(input, error))?;
             output.print(&job_json(&job), &job_rows(&job)).map(|()| Exit::Done)
         };
         return global.with_client(&settings, Needs::NoWorkers, submit).await;
@@ -78,20 +73,24 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
 
     let mut kept_as = None;
     let prove = async |client: Client| {
-        let named = args.output.as_deref().map(NewFile::create).transpose()?;
+        let named = args.output.as_deref().map(create).transpose()?;
         spec.circuit = circuits::reference(&client, &args.circuit).await?;
-        let accepted = client.start(spec).await?;
+        let accepted = client.start_for(spec, format.exported().unwrap_or_default()).await;
+        let accepted = accepted.map_err(|error| naming(input, error))?;
         // The id names a file, so it is trusted no further than a UUID's alphabet.
         let id: String =
             accepted.id().chars().filter(|c| c.is_ascii_hexdigit() || *c == '-').collect();
-        let path = args.output.clone().unwrap_or_else(|| PathBuf::from(format!("{id}.proof")));
+        let path = args.output.clone().unwrap_or_else(|| format.file_name(&id).into());
         kept_as = global.keeps().then_some(id);
-        let mut file = named.map_or_else(|| NewFile::create(&path), Ok)?;
-        let proof = finish(&client, accepted).await?;
-        file.write(&proof.file)?;
-        file.finish()?;
+        let files = named.map_or_else(|| create(&path), Ok)?;
+        let proof = finish(&client, accepted, input).await?;
+        match format.exported() {
+            Some(format) => files.write_exported(client.export(&proof.job.id, format).await?)?,
+            None => files.write(&proof.file)?,
+        }
         kept_as = None;
-        print_proof(output, &proof.job, &path, global, Some(&args.circuit)).map(|()| Exit::Done)
+        print_proof(output, &proof.job, (&path, format), global, Some(&args.circuit))
+            .map(|()| Exit::Done)
     };
     global.with_client(&settings, Needs::Workers, prove).await.map_err(|failure| match kept_as {
         Some(id) if !failure.message.contains(&format!("job {id}")) => Failure {
@@ -102,7 +101,21 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     })
 }
 
-async fn finish(client: &Client, accepted: Accepted) -> Result<Proof> {
+/// Names the input's file in an error that is about it.
+pub(super) fn naming(input: Option<&Path>, error: proofmill_client::Error) -> Failure {
+    match input
+        .filter(|input| !files::is_standard(input) && error.field.as_deref() == Some("job.witness"))
+    {
+        Some(input) => Failure::from(error).about(input.display()),
+        None => error.into(),
+    }
+}
+
+pub(super) async fn finish(
+    client: &Client,
+    accepted: Accepted,
+    input: Option<&Path>,
+) -> Result<Proof> {
     let id = accepted.id().to_owned();
     let showing = async {
         tokio::time::sleep(QUICK).await;
@@ -111,7 +124,7 @@ async fn finish(client: &Client, accepted: Accepted) -> Result<Proof> {
         std::future::pending().await
     };
     tokio::select! {
-        proof = accepted.finish() => Ok(proof?),
+        proof = accepted.finish() => proof.map_err(|error| naming(input, error)),
         never = showing => never,
     }
 }

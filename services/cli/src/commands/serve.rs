@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use proofmill_catalog::{Limits, SYSTEMS, System};
+use proofmill_catalog::{SYSTEMS, System};
 use proofmill_jobs::{Migrate, Store, Upkeep};
 use serde_json::json;
 use tonic::transport::server::TcpIncoming;
@@ -43,6 +43,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     let worker = service.worker(workers, SYSTEMS.iter().collect(), work, args.process.drain);
     let upkeep = Upkeep {
         queue_timeout: args.queue_timeout,
+        oversize_timeout: args.oversize_timeout,
         retention: Some(args.retention),
         poll: work.poll(),
     };
@@ -71,7 +72,7 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     let systems = SYSTEMS.iter().filter(|system| named.is_empty() || named.contains(&system.name));
     logging::start(&args.process);
     let place = Place::Servers { database_url: &args.database_url, redis_url: &args.redis_url };
-    let limits = Limits { cache_bytes: args.work.cache_bytes, ..Limits::default() };
+    let limits = args.work.catalog_limits();
     let service = Service::open(place, Migrate::Refuse, args.work.lease, limits).await?;
 
     let threads = args.threads.map_or_else(cores, usize::from);

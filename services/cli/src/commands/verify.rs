@@ -2,9 +2,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, stream};
+use proofmill_catalog::Circuit;
 use proofmill_client::Client;
 use proofmill_client::proto::verify_request::Source;
-use proofmill_client::proto::{ExpectedStatement, Reason, VerifyRequest, VerifyResponse};
+use proofmill_client::proto::{
+    ExpectedStatement, Reason, SnarkjsProof, VerifyRequest, VerifyResponse,
+};
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -23,7 +26,10 @@ pub(super) struct Item {
 
 pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
-    let is_named = args.any_statement || (args.circuit.is_some() && !args.public.is_empty());
+    // Only the service knows whether a circuit of the user's has public values.
+    let is_whole =
+        |circuit: &String| !args.public.is_empty() || Circuit::built_in(circuit).is_err();
+    let is_named = args.any_statement || args.circuit.as_ref().is_some_and(is_whole);
     let request = VerifyRequest {
         statement: Some(ExpectedStatement {
             circuit: args.circuit.unwrap_or_default(),
@@ -103,7 +109,9 @@ async fn check(
     tokio::task::spawn_blocking(move || {
         for item in items {
             let item = item.and_then(|Item { file, mut request }| {
-                request.source = Some(Source::Proof(files::read(&file, limit)?.into()));
+                request.source = Some(
+                    source(files::read(&file, limit)?).map_err(|why| why.about(file.display()))?,
+                );
                 let is_loose = request.any_statement;
                 // If the call has ended, the wait for this item's answer says why.
                 requests.blocking_send(request).ok();
@@ -137,7 +145,25 @@ async fn check(
     Ok(exit)
 }
 
-fn report(
+pub(super) fn is_json(file: &[u8]) -> bool {
+    file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file).trim_ascii_start().starts_with(b"{")
+}
+
+pub(super) fn json_text(file: Vec<u8>) -> Result<String> {
+    String::from_utf8(file).map_err(|_| Failure {
+        exit: Exit::InvalidProof,
+        message: "it is not JSON in UTF-8".into(),
+    })
+}
+
+fn source(file: Vec<u8>) -> Result<Source> {
+    Ok(match is_json(&file) {
+        true => Source::Snarkjs(SnarkjsProof { proof_json: json_text(file)?, public_json: None }),
+        false => Source::Proof(file.into()),
+    })
+}
+
+pub(super) fn report(
     file: &Path,
     answer: Result<VerifyResponse, Reason>,
     is_loose: bool,

@@ -14,8 +14,9 @@ use tonic::transport::Endpoint;
 
 use super::{Place, Service, cores, signals};
 use crate::args::{CENTURY, Global, Settings};
-use crate::failure::{Exit, Failure, Result};
+use crate::failure::{Failure, Result};
 
+const OVERSIZE_TIMEOUT: Duration = Duration::from_secs(10);
 const PIPE_BYTES: usize = 1 << 20;
 
 /// What a command needs of a service of its own.
@@ -71,7 +72,7 @@ impl Global {
         };
         let outcome = tokio::select! {
             outcome = run => outcome,
-            () = stop => Err(Failure { exit: Exit::Interrupted, message: "interrupted".into() }),
+            () = stop => Err(Failure::interrupted()),
         };
         if let Some(own) = own {
             own.stop().await?;
@@ -90,6 +91,9 @@ struct Embedded {
 impl Embedded {
     async fn start(place: Place<'_>, settings: &Settings, needs: Needs) -> Result<Self> {
         let work = &settings.work;
+        // Only with a folder can another process come for a job.
+        let oversize_timeout =
+            if matches!(place, Place::Nowhere) { Duration::ZERO } else { OVERSIZE_TIMEOUT };
         let service =
             Service::open(place, Migrate::Apply, work.lease, settings.catalog_limits()).await?;
         let (dial, mut calls) = mpsc::unbounded_channel();
@@ -105,7 +109,8 @@ impl Embedded {
             Endpoint::from_static("http://embedded").connect_with_connector_lazy(connector);
 
         // How long jobs wait and are kept is for `serve` to say: it may be using this folder.
-        let upkeep = Upkeep { queue_timeout: CENTURY, retention: None, poll: work.poll() };
+        let upkeep =
+            Upkeep { queue_timeout: CENTURY, oversize_timeout, retention: None, poll: work.poll() };
         let threads = if needs == Needs::Workers { cores() } else { 0 };
         let worker = service.worker(threads, SYSTEMS.iter().collect(), work, Duration::ZERO);
         let running =

@@ -2,6 +2,7 @@
 
 pub(crate) mod embedded;
 pub(crate) mod logging;
+pub(crate) mod memory;
 pub(crate) mod monitor;
 pub(crate) mod signals;
 
@@ -110,6 +111,7 @@ impl Service {
     ) -> impl Future<Output = ()> + use<> {
         let config = Config {
             threads,
+            memory_bytes: work.memory_bytes(),
             systems,
             lease: work.lease,
             poll: work.poll(),

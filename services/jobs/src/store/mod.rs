@@ -1,5 +1,14 @@
 //! Where jobs and proofs are kept. Each change of state is one named statement.
 
+/// The error of a job that fits no worker, where the largest has `bytes`.
+macro_rules! oversized {
+    () => {
+        " error_code = 'JOB_TOO_LARGE',
+          error_message = 'it fits no worker: it needs ' || memory_bytes
+              || ' bytes of memory, and the largest has ' || bytes || ' (--memory-bytes)' "
+    };
+}
+
 mod postgres;
 mod sqlite;
 
@@ -73,6 +82,7 @@ pub(crate) struct Backlog {
 pub(crate) struct Abilities<'a> {
     pub(crate) kinds: &'a [String],
     pub(crate) device: &'a str,
+    pub(crate) memory_bytes: u64,
     pub(crate) seal_key_ids: &'a [String],
 }
 
@@ -100,6 +110,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The chunks that start in `starts`, in order.
     async fn read_proof(&self, id: JobId, starts: Range<u64>) -> Result<Vec<Vec<u8>>>;
 
+    async fn be_present(&self, lane: &Lane, memory_bytes: u64) -> Result<()>;
     async fn claim(
         &self,
         can: &Abilities<'_>,
@@ -107,7 +118,7 @@ pub(crate) trait Backend: Send + Sync {
         lease: Duration,
     ) -> Result<Vec<Claimed>>;
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>>;
-    async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<Option<Job>>;
+    async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<Option<Job>>;
     async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>>;
     /// Takes `refund` off the job's attempts.
     async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>>;
@@ -125,6 +136,14 @@ pub(crate) trait Backend: Send + Sync {
         age: Duration,
         code: &str,
         message: &str,
+        most: u32,
+    ) -> Result<Vec<Job>>;
+    /// Fails jobs that have waited for `age` with no worker large enough, while a smaller one has
+    /// been seen within `presence`.
+    async fn expire_oversized(
+        &self,
+        age: Duration,
+        presence: Duration,
         most: u32,
     ) -> Result<Vec<Job>>;
     async fn purge(&self, age: Duration, most: u32) -> Result<u64>;
@@ -187,6 +206,10 @@ where
         .map_err(sqlx::Error::Encode)?;
     }
     Ok(arguments)
+}
+
+fn signed(bytes: u64) -> i64 {
+    bytes.try_into().unwrap_or(i64::MAX)
 }
 
 const APPLIED_VERSION: &str =

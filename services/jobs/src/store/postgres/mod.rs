@@ -11,9 +11,9 @@ use sqlx::{ConnectOptions, Connection, PgConnection, query_as, query_scalar};
 use self::connection::Pool;
 use super::{
     APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, Migrate, Session, check_schema,
-    migration_failed,
+    migration_failed, signed,
 };
-use crate::{Claim, Claimed, Error, Job, JobId, NewJob, Result};
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Result};
 
 const CONNECTIONS: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -103,7 +103,8 @@ impl Backend for Postgres {
             .bind(column(jobs, |job| &job.seal_key_id[..]))
             .bind(column(jobs, |job| job.request.idempotency_key.as_deref()))
             .bind(column(jobs, NewJob::fingerprint))
-            .bind(column(jobs, |job| job.request.circuit_key));
+            .bind(column(jobs, |job| job.request.circuit_key))
+            .bind(column(jobs, |job| signed(job.request.memory_bytes)));
         self.pool.all(insert).await
     }
 
@@ -149,6 +150,11 @@ impl Backend for Postgres {
             .collect())
     }
 
+    async fn be_present(&self, lane: &Lane, memory_bytes: u64) -> Result<()> {
+        let present = query_as::<_, ()>(sql::BE_PRESENT).bind(&lane.system).bind(&lane.device);
+        self.pool.all(present.bind(signed(memory_bytes))).await.map(drop)
+    }
+
     async fn claim(
         &self,
         can: &Abilities<'_>,
@@ -156,7 +162,9 @@ impl Backend for Postgres {
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
         let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.device).bind(can.seal_key_ids);
-        self.pool.all(claim.bind(most as i64).bind(lease.as_secs_f64())).await
+        self.pool
+            .all(claim.bind(most as i64).bind(lease.as_secs_f64()).bind(signed(can.memory_bytes)))
+            .await
     }
 
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
@@ -165,10 +173,10 @@ impl Backend for Postgres {
         self.leases.all(renew).await
     }
 
-    async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<Option<Job>> {
+    async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<Option<Job>> {
         let (first, rest) = proof.split_at(proof.len().min(STATEMENT_BYTES));
         let finish = query_as(sql::SUCCEED).bind(claim.id).bind(first).bind(0i64);
-        let finish = finish.bind(claim.number).bind(proof.len() as i64);
+        let finish = finish.bind(claim.number).bind(proof.len() as i64).bind(statement);
         if rest.is_empty() {
             return Ok(self.pool.all(finish).await?.pop());
         }
@@ -213,6 +221,17 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let expire = query_as(sql::EXPIRE_QUEUED).bind(age.as_secs_f64()).bind(code).bind(message);
+        self.pool.all(expire.bind(i64::from(most))).await
+    }
+
+    async fn expire_oversized(
+        &self,
+        age: Duration,
+        presence: Duration,
+        most: u32,
+    ) -> Result<Vec<Job>> {
+        let expire =
+            query_as(sql::EXPIRE_OVERSIZED).bind(age.as_secs_f64()).bind(presence.as_secs_f64());
         self.pool.all(expire.bind(i64::from(most))).await
     }
 

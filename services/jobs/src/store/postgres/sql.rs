@@ -23,10 +23,10 @@ pub(super) const CONFIGURE: &str = "
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key)
+         fingerprint, circuit_key, memory_bytes)
      SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
          $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
-         $13::text[], $14::text[], $15::bytea[], $16::uuid[])
+         $13::text[], $14::text[], $15::bytea[], $16::uuid[], $17::bigint[])
      RETURNING",
     job!()
 );
@@ -60,6 +60,10 @@ pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = $1";
 pub(super) const READ_PROOF: &str =
     "SELECT data FROM proof_chunks WHERE job_id = $1 AND start >= $2 AND start < $3 ORDER BY start";
 
+pub(super) const BE_PRESENT: &str = "
+    INSERT INTO worker_sizes VALUES ($1, $2, $3, now())
+    ON CONFLICT (system, device, memory_bytes) DO UPDATE SET seen_at = now()";
+
 /// A claim does not wait for the disk, where it would queue behind proofs while a slot stands idle.
 /// One that a crash of the database undoes leaves its job queued. Its number is taken from the
 /// clock, so that even then no later claim has the same.
@@ -70,9 +74,10 @@ pub(super) const CLAIM: &str = concat!(
      WHERE id = ANY(ARRAY(
          SELECT id FROM jobs
          WHERE state = 'queued' AND kind = ANY($1) AND device = $2 AND seal_key_id = ANY($3)
+             AND memory_bytes <= $6
          ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
-     RETURNING claim, circuit_key, options, witness, seal_key_id,",
+     RETURNING claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
 
@@ -100,7 +105,8 @@ macro_rules! insert_chunks {
 /// Stores the start of the proof with the change of state.
 pub(super) const SUCCEED: &str = concat!(
     "WITH finished AS (
-         UPDATE jobs SET state = 'succeeded', witness = NULL, ended_at = now(), proof_bytes = $5
+         UPDATE jobs SET state = 'succeeded', witness = NULL, ended_at = now(), proof_bytes = $5,
+             statement = $6
          WHERE id = $1 AND claim = $4 AND state = 'running' RETURNING",
     job!(),
     "), stored AS (",
@@ -144,6 +150,23 @@ pub(super) const EXPIRE_QUEUED: &str = concat!(
          SELECT id FROM jobs WHERE state = 'queued' AND queued_at < now() - make_interval(secs => $1)
          LIMIT $4 FOR UPDATE SKIP LOCKED))
      RETURNING",
+    job!()
+);
+
+pub(super) const EXPIRE_OVERSIZED: &str = concat!(
+    "WITH largest AS (
+         SELECT system, device, max(memory_bytes) AS bytes FROM worker_sizes
+         WHERE seen_at > now() - make_interval(secs => $1 + $2)
+         GROUP BY system, device HAVING max(seen_at) > now() - make_interval(secs => $2)
+     ), oversized AS MATERIALIZED (
+         SELECT id AS oversized_id, bytes FROM jobs JOIN largest USING (system, device)
+         WHERE state = 'queued' AND memory_bytes > bytes
+             AND queued_at <= now() - make_interval(secs => $1)
+         LIMIT $3 FOR UPDATE OF jobs SKIP LOCKED
+     )
+     UPDATE jobs SET state = 'failed', witness = NULL, ended_at = now(),",
+    oversized!(),
+    "FROM oversized WHERE id = oversized_id RETURNING",
     job!()
 );
 

@@ -15,9 +15,9 @@ use sqlx::{ConnectOptions, SqlitePool, query, query_as, query_scalar};
 
 use super::{
     APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, Migrate, Session, check_schema,
-    migration_failed,
+    migration_failed, signed,
 };
-use crate::{Claim, Claimed, Error, Job, JobId, NewJob, Result};
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// How long to wait for another process that uses the same folder.
@@ -137,7 +137,8 @@ impl Backend for Sqlite {
                 .bind(&job.seal_key_id)
                 .bind(&request.idempotency_key)
                 .bind(job.fingerprint())
-                .bind(request.circuit_key);
+                .bind(request.circuit_key)
+                .bind(signed(request.memory_bytes));
             inserted.extend(insert.fetch_all(&mut *transaction).await?);
         }
         transaction.commit().await?;
@@ -182,6 +183,11 @@ impl Backend for Sqlite {
         Ok(read.bind(starts.end as i64).fetch_all(&self.readers).await?)
     }
 
+    async fn be_present(&self, lane: &Lane, memory_bytes: u64) -> Result<()> {
+        let present = query(sql::BE_PRESENT).bind(&lane.system).bind(&lane.device);
+        Ok(present.bind(signed(memory_bytes)).execute(&self.writer).await.map(drop)?)
+    }
+
     async fn claim(
         &self,
         can: &Abilities<'_>,
@@ -190,7 +196,7 @@ impl Backend for Sqlite {
     ) -> Result<Vec<Claimed>> {
         let claim = query_as(sql::CLAIM).bind(json!(can.kinds).to_string()).bind(can.device);
         let claim = claim.bind(json!(can.seal_key_ids).to_string()).bind(most as i64);
-        Ok(claim.bind(micros(lease)).fetch_all(&self.writer).await?)
+        Ok(claim.bind(micros(lease)).bind(signed(can.memory_bytes)).fetch_all(&self.writer).await?)
     }
 
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
@@ -200,10 +206,13 @@ impl Backend for Sqlite {
         Ok(renew.fetch_all(&self.writer).await?)
     }
 
-    async fn succeed(&self, claim: Claim, proof: &[u8]) -> Result<Option<Job>> {
+    async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<Option<Job>> {
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
-        let finish =
-            query_as(sql::SUCCEED).bind(claim.id).bind(claim.number).bind(proof.len() as i64);
+        let finish = query_as(sql::SUCCEED)
+            .bind(claim.id)
+            .bind(claim.number)
+            .bind(proof.len() as i64)
+            .bind(statement);
         let Some(job) = finish.fetch_all(&mut *transaction).await?.pop() else { return Ok(None) };
         for (chunk, index) in proof.chunks(CHUNK_BYTES).zip(0..) {
             let append = query(sql::APPEND_PROOF).bind(claim.id).bind(index * CHUNK_BYTES as i64);
@@ -241,6 +250,16 @@ impl Backend for Sqlite {
         most: u32,
     ) -> Result<Vec<Job>> {
         let expire = query_as(sql::EXPIRE_QUEUED).bind(micros(age)).bind(code).bind(message);
+        Ok(expire.bind(most).fetch_all(&self.writer).await?)
+    }
+
+    async fn expire_oversized(
+        &self,
+        age: Duration,
+        presence: Duration,
+        most: u32,
+    ) -> Result<Vec<Job>> {
+        let expire = query_as(sql::EXPIRE_OVERSIZED).bind(micros(age)).bind(micros(presence));
         Ok(expire.bind(most).fetch_all(&self.writer).await?)
     }
 

@@ -19,8 +19,8 @@ macro_rules! now {
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, created_us, queued_us)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+         fingerprint, circuit_key, memory_bytes, created_us, queued_us)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
     now!(),
     ",",
     now!(),
@@ -61,6 +61,9 @@ pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = ?1";
 pub(super) const READ_PROOF: &str =
     "SELECT data FROM proof_chunks WHERE job_id = ?1 AND start >= ?2 AND start < ?3 ORDER BY start";
 
+pub(super) const BE_PRESENT: &str =
+    concat!("REPLACE INTO worker_sizes VALUES (?1, ?2, ?3,", now!(), ")");
+
 pub(super) const CLAIM: &str = concat!(
     "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
     now!(),
@@ -69,9 +72,9 @@ pub(super) const CLAIM: &str = concat!(
     "WHERE id IN (
          SELECT id FROM jobs INDEXED BY jobs_queued
          WHERE state = 'queued' AND kind IN (SELECT value FROM json_each(?1)) AND device = ?2
-             AND seal_key_id IN (SELECT value FROM json_each(?3))
+             AND seal_key_id IN (SELECT value FROM json_each(?3)) AND memory_bytes <= ?6
          ORDER BY priority DESC, id LIMIT ?4)
-     RETURNING claim, circuit_key, options, witness, seal_key_id,",
+     RETURNING claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
 
@@ -84,7 +87,8 @@ pub(super) const RENEW: &str = concat!(
 );
 
 pub(super) const SUCCEED: &str = concat!(
-    "UPDATE jobs SET state = 'succeeded', witness = NULL, proof_bytes = ?3, ended_us =",
+    "UPDATE jobs SET state = 'succeeded', witness = NULL, proof_bytes = ?3, statement = ?4,
+         ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
     job!()
@@ -130,6 +134,23 @@ pub(super) const EXPIRE_QUEUED: &str = concat!(
     "WHERE id IN (SELECT id FROM jobs WHERE state = 'queued' AND queued_us <",
     now!(),
     "- ?1 LIMIT ?4) RETURNING",
+    job!()
+);
+
+pub(super) const EXPIRE_OVERSIZED: &str = concat!(
+    "WITH clock (us) AS (SELECT",
+    now!(),
+    "), largest AS (
+         SELECT system, device, max(memory_bytes) AS bytes, us FROM worker_sizes, clock
+         WHERE seen_us > us - ?1 - ?2 GROUP BY system, device HAVING max(seen_us) > us - ?2
+     ), oversized AS MATERIALIZED (
+         SELECT id AS oversized_id, bytes, us
+         FROM jobs INDEXED BY jobs_queued JOIN largest USING (system, device)
+         WHERE state = 'queued' AND memory_bytes > bytes AND queued_us <= us - ?1 LIMIT ?3
+     )
+     UPDATE jobs SET state = 'failed', witness = NULL, ended_us = us,",
+    oversized!(),
+    "FROM oversized WHERE id = oversized_id RETURNING",
     job!()
 );
 

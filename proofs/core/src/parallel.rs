@@ -1,9 +1,12 @@
+//! Sharing one proof's work among a bounded number of threads.
+
 use parking_lot::Mutex;
-use proofmill_core::Result;
+
+use crate::Result;
 
 /// Works through `items` on this thread and on up to `threads - 1` of rayon's, and stops at the
 /// first error.
-pub(crate) fn try_for_each<T>(
+pub fn try_for_each<T>(
     threads: usize,
     mut items: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> Result<()> + Sync,

@@ -1,0 +1,238 @@
+//! `input.json`, by snarkjs's conventions. No error shows a value.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use ark_ff::BigInteger;
+use proofmill_core::text::quoted;
+use proofmill_core::{Code, Error, Reader, Result, Witness};
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use zeroize::Zeroizing;
+
+use super::{bad_witness, json};
+use crate::curve::{ScalarField, VALUE_BYTES};
+
+const MOST_DEPTH: usize = 64;
+const MOST_NAME_BYTES: usize = 1024;
+/// An input may have this many bytes, and [`BYTES_A_VALUE`] more for each value that it must hold.
+const SPARE_BYTES: usize = 8 << 20;
+const BYTES_A_VALUE: usize = 128;
+/// Tells packed signals from a `.wtns`.
+const MAGIC: &[u8; 4] = b"sig1";
+
+/// An input signal, with its values flattened, reduced and little-endian.
+pub(crate) struct Signal {
+    pub(crate) name: String,
+    pub(crate) values: Zeroizing<Vec<u8>>,
+}
+
+impl Signal {
+    pub(crate) fn count(&self) -> usize {
+        self.values.len() / VALUE_BYTES
+    }
+}
+
+/// In order of name.
+pub(crate) struct Signals(pub(crate) Vec<Signal>);
+
+/// An object's members, repeated names included.
+struct Members<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+fn members(text: &[u8]) -> Result<Vec<(String, &RawValue)>> {
+    let bad = |why| {
+        bad_witness(format!(
+            "the input {}",
+            json::complaint(text, &why, "a .wtns file or a JSON object")
+        ))
+    };
+    serde_json::from_slice::<Members>(json::without_bom(text)).map(|members| members.0).map_err(bad)
+}
+
+/// The items, if it is a list.
+fn items(value: &RawValue) -> Option<Vec<&RawValue>> {
+    value.get().starts_with('[').then(|| serde_json::from_str(value.get()).ok())?
+}
+
+fn descend(depth: usize) -> Result<usize> {
+    let message = || format!("the input is nested more than {MOST_DEPTH} deep");
+    (depth < MOST_DEPTH)
+        .then_some(depth + 1)
+        .ok_or_else(|| Error::new(Code::LimitExceeded, message()).in_field("witness"))
+}
+
+/// Each signal's name and its values' text. A bus becomes its fields: `bus.field`, `buses[0].field`.
+#[derive(Default)]
+struct Flattened<'a> {
+    signals: Vec<(String, Vec<&'a str>)>,
+    name_bytes: usize,
+}
+
+impl<'a> Flattened<'a> {
+    fn add(&mut self, name: String, value: &'a RawValue, depth: usize, limit: usize) -> Result<()> {
+        self.name_bytes += name.len();
+        if name.len() > MOST_NAME_BYTES || self.name_bytes > limit {
+            return Err(bad_witness(format!("the circuit has no input signal {}", quoted(&name))));
+        }
+        let text = value.get();
+        if text.starts_with('{') {
+            let add =
+                |(field, value)| self.add(format!("{name}.{field}"), value, descend(depth)?, limit);
+            return members(text.as_bytes())?.into_iter().try_for_each(add);
+        }
+        let holds_buses =
+            text.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{');
+        if let Some(items) = holds_buses.then(|| items(value)).flatten() {
+            let add =
+                |(at, value)| self.add(format!("{name}[{at}]"), value, descend(depth)?, limit);
+            return items.into_iter().enumerate().try_for_each(add);
+        }
+        let mut values = Vec::new();
+        flatten(value, depth, &mut values)?;
+        self.signals.push((name, values));
+        Ok(())
+    }
+}
+
+fn flatten<'a>(value: &'a RawValue, depth: usize, values: &mut Vec<&'a str>) -> Result<()> {
+    match items(value) {
+        Some(items) => {
+            items.into_iter().try_for_each(|item| flatten(item, descend(depth)?, values))?
+        }
+        None => values.push(value.get()),
+    }
+    Ok(())
+}
+
+fn digits<F: ScalarField>(digits: impl Iterator<Item = char>, radix: u32) -> Option<F> {
+    let (mut sum, mut piece, mut scale, mut any) = (F::ZERO, 0u64, 1u64, false);
+    for digit in digits {
+        if scale > u64::MAX / u64::from(radix) {
+            (sum, piece, scale) = (sum * F::from(scale) + F::from(piece), 0, 1);
+        }
+        piece = piece * u64::from(radix) + u64::from(digit.to_digit(radix)?);
+        (scale, any) = (scale * u64::from(radix), true);
+    }
+    any.then(|| sum * F::from(scale) + F::from(piece))
+}
+
+fn signed<F: ScalarField>(text: &str, magnitude: impl Fn(&str) -> Option<F>) -> Option<F> {
+    match text.strip_prefix('-') {
+        Some(rest) => magnitude(rest).map(|value| -value),
+        None => magnitude(text.strip_prefix('+').unwrap_or(text)),
+    }
+}
+
+fn in_a_string<F: ScalarField>(text: &str) -> Option<F> {
+    match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => digits(text[2..].chars(), 16),
+        [b'0', b'o' | b'O', ..] => digits(text[2..].chars(), 8),
+        [b'0', b'b' | b'B', ..] => digits(text[2..].chars(), 2),
+        _ => digits(text.chars(), 10),
+    }
+}
+
+/// A JSON number, if it is whole: `1.5e1` is, and `1.5` is not.
+fn bare<F: ScalarField>(text: &str) -> Option<F> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let shift = i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
+    let all = || whole.chars().chain(fraction.chars());
+    let kept = (whole.len() + fraction.len()).saturating_sub(shift.min(0).unsigned_abs() as usize);
+    all().skip(kept).all(|digit| digit == '0').then_some(())?;
+    let value: F = digits("0".chars().chain(all().take(kept)), 10)?;
+    Some(if shift > 0 { value * F::from(10u64).pow([shift as u64]) } else { value })
+}
+
+pub(crate) fn number<F: ScalarField>(text: &str) -> Option<F> {
+    match text.as_bytes().first()? {
+        b't' => Some(F::ONE),
+        b'f' => Some(F::ZERO),
+        b'"' => {
+            signed(Zeroizing::new(serde_json::from_str::<String>(text).ok()?).trim(), in_a_string)
+        }
+        b'-' | b'0'..=b'9' => signed(text, bare),
+        _ => None,
+    }
+}
+
+impl Signals {
+    /// `expected` is how many values the circuit takes, which bounds the input's size.
+    pub(crate) fn parse<F: ScalarField>(text: &[u8], expected: usize) -> Result<Self> {
+        let limit = SPARE_BYTES + BYTES_A_VALUE * expected;
+        if text.len() > limit {
+            let message =
+                format!("an input of {} bytes passes this circuit's limit of {limit}", text.len());
+            return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
+        }
+        let mut flat = Flattened::default();
+        members(text)?.into_iter().try_for_each(|(name, value)| flat.add(name, value, 1, limit))?;
+        flat.signals.sort_by(|a, b| a.0.cmp(&b.0));
+
+        let mut seen = HashSet::new();
+        if let Some((name, _)) = flat.signals.iter().find(|(name, _)| !seen.insert(name)) {
+            return Err(bad_witness(format!("signal {} is given twice", quoted(name))));
+        }
+        let signal = |(name, texts): (String, Vec<&str>)| {
+            let mut values = Zeroizing::new(Vec::with_capacity(texts.len() * VALUE_BYTES));
+            for (at, text) in texts.into_iter().enumerate() {
+                let bad = || {
+                    bad_witness(format!(
+                        "value {at} of signal {} is not a whole number",
+                        quoted(&name)
+                    ))
+                };
+                let value = number::<F>(text).ok_or_else(bad)?.into_bigint();
+                values.extend_from_slice(&Zeroizing::new(value.to_bytes_le()));
+            }
+            Ok(Signal { name, values })
+        };
+        flat.signals.into_iter().map(signal).collect::<Result<_>>().map(Self)
+    }
+
+    /// The form in which a queued job keeps them. Its length does not depend on the values.
+    pub(crate) fn pack(&self) -> Witness {
+        let parts = || self.0.iter().flat_map(|signal| [signal.name.as_bytes(), &signal.values]);
+        let mut bytes =
+            Vec::with_capacity(MAGIC.len() + parts().map(|part| 4 + part.len()).sum::<usize>());
+        bytes.extend(MAGIC);
+        for part in parts() {
+            bytes.extend(u32::try_from(part.len()).unwrap_or(u32::MAX).to_le_bytes());
+            bytes.extend(part);
+        }
+        Witness::new(bytes)
+    }
+
+    pub(crate) fn unpack(packed: &[u8]) -> Result<Self> {
+        let unpack = || {
+            let (mut reader, mut signals) = (Reader::new(packed.strip_prefix(MAGIC)?), Vec::new());
+            while !reader.rest().is_empty() {
+                let name = String::from_utf8_lossy(reader.sized("a name").ok()?).into();
+                signals.push(Signal { name, values: reader.sized("values").ok()?.to_vec().into() });
+            }
+            Some(Self(signals))
+        };
+        unpack().ok_or_else(|| Error::new(Code::Internal, "the stored signals are damaged"))
+    }
+}

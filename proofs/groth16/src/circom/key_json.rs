@@ -1,0 +1,121 @@
+//! `verification_key.json`.
+
+use ark_bls12_381::Bls12_381;
+use ark_bn254::Bn254;
+use proofmill_core::text::quoted;
+use proofmill_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::json::{self, point, point_json};
+use super::{bad_file, check_public_count};
+use crate::SYSTEM;
+use crate::curve::Curve;
+use crate::verifier::{Verifier, VerifyingKey};
+
+/// Twice what snarkjs writes for the most public values.
+pub(super) const MAX_BYTES: u64 = 8 << 20;
+
+type Field = Option<Box<RawValue>>;
+
+/// `vk_alphabeta_12` is worked out afresh, never trusted.
+#[derive(Deserialize)]
+pub(super) struct KeyJson {
+    protocol: Field,
+    curve: Field,
+    #[serde(rename = "nPublic")]
+    public_count: Field,
+    vk_alpha_1: Field,
+    vk_beta_2: Field,
+    vk_gamma_2: Field,
+    vk_delta_2: Field,
+    #[serde(rename = "IC")]
+    ic: Field,
+}
+
+fn bad(what: impl AsRef<str>) -> Error {
+    bad_file(format!("the verification key {}", what.as_ref()))
+}
+
+/// The [`Curve::NAME`] for any name that snarkjs takes.
+pub(super) fn curve_named(name: &str) -> Option<&'static str> {
+    match &name.to_lowercase().replace(['-', '_'], "")[..] {
+        "bn128" | "bn254" | "altbn128" => Some(Bn254::NAME),
+        "bls12381" => Some(Bls12_381::NAME),
+        _ => None,
+    }
+}
+
+impl KeyJson {
+    pub(super) fn parse(text: &[u8]) -> Result<Self> {
+        let key: Self = json::object(text).map_err(bad)?;
+        match key.protocol.as_deref().map(json::text_of).as_deref() {
+            Some(SYSTEM) => Ok(key),
+            Some("plonk") => Err(bad("is a PLONK key; only Groth16 keys can be used")),
+            Some(other) => {
+                Err(bad(format!("is for {}; only Groth16 keys can be used", quoted(other))))
+            }
+            None => Err(bad("lacks protocol")),
+        }
+    }
+
+    pub(super) fn curve(&self) -> Result<&'static str> {
+        let name = json::text_of(self.curve.as_deref().ok_or_else(|| bad("lacks curve"))?);
+        curve_named(&name)
+            .ok_or_else(|| bad(format!("is on {}, not bn128 or bls12381", quoted(&name))))
+    }
+
+    pub(super) fn key<C: Curve>(&self) -> Result<VerifyingKey<C>> {
+        let ic =
+            self.ic.as_deref().and_then(|ic| serde_json::from_str::<Vec<&RawValue>>(ic.get()).ok());
+        let ic = ic.filter(|ic| !ic.is_empty()).ok_or_else(|| bad("lacks IC, a list of points"))?;
+        let count = ic.len() - 1;
+        check_public_count(count)?;
+        if self.public_count.as_deref().map(json::text_of) != Some(count.to_string()) {
+            return Err(bad(format!(
+                "has IC points for {count} public values, which is not its nPublic"
+            )));
+        }
+        let read = || {
+            Ok(VerifyingKey {
+                alpha: point("vk_alpha_1", self.vk_alpha_1.as_deref())?,
+                beta: point("vk_beta_2", self.vk_beta_2.as_deref())?,
+                gamma: point("vk_gamma_2", self.vk_gamma_2.as_deref())?,
+                delta: point("vk_delta_2", self.vk_delta_2.as_deref())?,
+                ic: ic.iter().map(|&item| point("in IC", Some(item))).collect::<Result<_, _>>()?,
+            })
+        };
+        read().map_err(|why: String| bad(why))
+    }
+}
+
+pub(super) fn write<C: Curve>(verifier: &Verifier<C>) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Written {
+        protocol: &'static str,
+        curve: &'static str,
+        #[serde(rename = "nPublic")]
+        public_count: usize,
+        vk_alpha_1: Value,
+        vk_beta_2: Value,
+        vk_gamma_2: Value,
+        vk_delta_2: Value,
+        vk_alphabeta_12: Value,
+        #[serde(rename = "IC")]
+        ic: Vec<Value>,
+    }
+    let (key, alpha_beta) = (&verifier.key, json::decimals(&verifier.alpha_beta.0));
+    let written = Written {
+        protocol: SYSTEM,
+        curve: C::SNARKJS_NAME,
+        public_count: verifier.public_count(),
+        vk_alpha_1: point_json(&key.alpha),
+        vk_beta_2: point_json(&key.beta),
+        vk_gamma_2: point_json(&key.gamma),
+        vk_delta_2: point_json(&key.delta),
+        vk_alphabeta_12: json!(alpha_beta.as_chunks::<2>().0.as_chunks::<3>().0),
+        ic: key.ic.iter().map(point_json).collect(),
+    };
+    json::pretty(&written).into()
+}

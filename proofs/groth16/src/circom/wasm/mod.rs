@@ -1,0 +1,239 @@
+//! circom's witness generator, and the calls that it answers.
+
+mod outline;
+mod sandbox;
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use proofmill_core::text::quoted;
+use proofmill_core::{Code, Control, Error, Result, Sandbox, Wiped};
+
+use self::outline::Outline;
+use self::sandbox::{Bounds, Program, Running, Stop};
+use super::input::{Signal, Signals};
+use super::{bad_file, bad_witness};
+use crate::curve::{VALUE_BYTES, Value, limbs};
+
+pub(super) const MAGIC: &[u8; 4] = b"\0asm";
+pub(super) const MAX_BYTES: u64 = 128 << 20;
+/// circom lays out its signals at compile time, and grows its memory only for its stack.
+const GROWTH_BYTES: u64 = 128 << 20;
+
+/// How long a wasm has to describe itself. An honest one takes microseconds.
+const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
+
+const UNKNOWN_SIGNAL: u32 = 1;
+const TOO_MANY_SIGNALS: u32 = 2;
+const SIGNAL_SET_TWICE: u32 = 3;
+const ASSERT_FAILED: u32 = 4;
+const OUT_OF_MEMORY: u32 = 5;
+const PAST_THE_SIGNAL: u32 = 6;
+
+pub(crate) struct Wasm {
+    code: Vec<u8>,
+    outline: Outline,
+    sandbox: Sandbox,
+    /// Compiled on first use: a verifier has none.
+    program: OnceLock<Result<Program>>,
+}
+
+/// A wasm knows its signals only by 64-bit FNV-1a, over the name's UTF-16 units.
+fn hash(name: &str) -> u64 {
+    name.encode_utf16().fold(0xcbf2_9ce4_8422_2325, |hash, unit| {
+        (hash ^ u64::from(unit)).wrapping_mul(0x100_0000_01b3)
+    })
+}
+
+fn halves(signal: &Signal) -> (u32, u32) {
+    let hash = hash(&signal.name);
+    ((hash >> 32) as u32, hash as u32)
+}
+
+fn not_circoms(why: impl std::fmt::Display) -> Error {
+    let why: String =
+        why.to_string().chars().filter(|c| *c == ' ' || c.is_ascii_graphic()).take(200).collect();
+    bad_file(format!("the wasm is truncated, or is not a witness generator of circom 2: {why}"))
+}
+
+fn unknown(signal: &Signal) -> Error {
+    bad_witness(format!("the circuit has no input signal {}", quoted(&signal.name)))
+}
+
+/// Names the signal that was being set, if the wasm stopped because of it.
+fn blame(stop: Stop, signal: &Signal) -> Error {
+    let bad = |why| bad_witness(format!("signal {} {why}", quoted(&signal.name)));
+    match stop {
+        Stop::Exception { code: UNKNOWN_SIGNAL, .. } => unknown(signal),
+        Stop::Exception { code: TOO_MANY_SIGNALS | PAST_THE_SIGNAL, .. } => {
+            bad("has too many values")
+        }
+        Stop::Exception { code: SIGNAL_SET_TWICE, .. } => bad("is given twice"),
+        other => other.into(),
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Exception { code: ASSERT_FAILED, places } => {
+                let place = if places.is_empty() {
+                    "the circuit".into()
+                } else {
+                    places.join(", called from ")
+                };
+                Self::new(Code::FalseWitness, format!("an assert failed in {place}"))
+                    .in_field("witness")
+            }
+            Stop::Exception { code: OUT_OF_MEMORY, .. } => bad_file("the wasm ran out of memory"),
+            Stop::Exception { .. } => bad_file("the wasm stopped with an error of its own"),
+            Stop::Failed(error) => error,
+        }
+    }
+}
+
+impl Wasm {
+    pub(crate) fn read(code: Vec<u8>, sandbox: Sandbox) -> Result<Self> {
+        if !code.starts_with(MAGIC) {
+            return Err(bad_file("the .zkey is truncated, or what follows it is not a .wasm"));
+        }
+        let outline = Outline::read(&code).map_err(not_circoms)?;
+        Ok(Self { code, outline, sandbox, program: OnceLock::new() })
+    }
+
+    /// About what it takes, compiled.
+    pub(super) fn code_bytes(&self) -> usize {
+        8 * self.code.len()
+    }
+
+    pub(super) fn memory_limit(&self) -> u64 {
+        self.sandbox
+            .memory_bytes
+            .min(self.outline.declared_bytes.saturating_mul(2).saturating_add(GROWTH_BYTES))
+    }
+
+    fn program(&self) -> Result<&Program> {
+        let compile =
+            || Program::compile(&self.outline.improved(&self.code), self.outline.largest_function);
+        self.program.get_or_init(compile).as_ref().map_err(Error::clone)
+    }
+
+    fn describe<T>(&self, ask: impl FnOnce(&mut Running) -> Result<T, Stop>) -> Result<T> {
+        let (memory_bytes, control) = (self.memory_limit(), &Control::default());
+        let bounds = Bounds {
+            memory_bytes,
+            time: TIME_TO_DESCRIBE,
+            time_is_for: "to describe itself",
+            control,
+        };
+        Ok(self.program()?.run(&bounds, ask)?)
+    }
+
+    /// Its field's modulus, and how many wires it computes.
+    pub(crate) fn shape(&self) -> Result<(Value, usize)> {
+        self.input_count()?;
+        self.describe(|wasm| {
+            wasm.function::<u32, ()>("init")?;
+            wasm.function::<(u32, u32, u32), ()>("setInputSignal")?;
+            wasm.function::<u32, ()>("getWitness")?;
+            let is_narrow = wasm.ask::<(), u32>("getFieldNumLen32", ())? != VALUE_BYTES as u32 / 4;
+            wasm.ask::<(), ()>("getRawPrime", ())?;
+            let shared = wasm.ask("getSharedRWMemoryStart", ())?;
+            let prime = if is_narrow { Value::zero() } else { limbs(wasm.value_at(shared)?) };
+            Ok((prime, wasm.ask::<(), u32>("getWitnessSize", ())? as usize))
+        })
+    }
+
+    /// How many values its input signals have in all.
+    pub(crate) fn input_count(&self) -> Result<usize> {
+        match self.describe(|wasm| wasm.ask::<(), u32>("getInputSize", ()))? {
+            count if u64::from(count) * VALUE_BYTES as u64 <= self.memory_limit() => {
+                Ok(count as usize)
+            }
+            count => {
+                Err(bad_file(format!("the wasm claims {count} inputs, more than its memory holds")))
+            }
+        }
+    }
+
+    /// Checks the signals' names and sizes, without running the circuit.
+    pub(crate) fn check(&self, Signals(signals): &Signals) -> Result<()> {
+        self.describe(|wasm| signals.iter().try_for_each(|signal| check_size(wasm, signal)))?;
+        let (found, wanted) =
+            (signals.iter().map(Signal::count).sum::<usize>(), self.input_count()?);
+        if found != wanted {
+            let cause = if found < wanted {
+                "an input signal is missing"
+            } else {
+                "an input signal is given twice"
+            };
+            return Err(bad_witness(format!(
+                "{cause}: the circuit takes {wanted} values, got {found}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Computes every wire from signals that have been checked.
+    pub(crate) fn run(
+        &self,
+        signals: &Signals,
+        wires: usize,
+        control: &Control,
+    ) -> Result<Wiped<Value>> {
+        let (memory_bytes, time) = (self.memory_limit(), self.sandbox.time);
+        let bounds = Bounds { memory_bytes, time, time_is_for: "(--wasm-timeout)", control };
+        Ok(self.program()?.run(&bounds, |wasm| compute(wasm, signals, wires))?)
+    }
+}
+
+fn compute(
+    wasm: &mut Running,
+    Signals(signals): &Signals,
+    wires: usize,
+) -> Result<Wiped<Value>, Stop> {
+    let shared = wasm.ask("getSharedRWMemoryStart", ())?;
+    let (set, get) = (wasm.function("setInputSignal")?, wasm.function("getWitness")?);
+    wasm.ask::<u32, ()>("init", 0)?;
+    for signal in signals {
+        let (high, low) = halves(signal);
+        for (value, at) in signal.values.chunks_exact(VALUE_BYTES).zip(0u32..) {
+            wasm.value_at(shared)?.copy_from_slice(value);
+            // The whole circuit runs within the last of these calls.
+            wasm.call::<_, ()>(&set, (high, low, at)).map_err(|stop| blame(stop, signal))?;
+        }
+    }
+    let mut values = Wiped::new(wires, Value::zero());
+    for (value, wire) in values.iter_mut().zip(0u32..) {
+        wasm.call::<_, ()>(&get, wire)?;
+        *value = limbs(wasm.value_at(shared)?);
+    }
+    Ok(values)
+}
+
+fn check_size(wasm: &mut Running, signal: &Signal) -> Result<(), Stop> {
+    // The first releases of circom 2 cannot be asked.
+    let Ok(size_of) = wasm.function("getInputSignalSize") else { return Ok(()) };
+    let ((high, low), found) = (halves(signal), signal.count());
+    let wanted: u32 = wasm.call(&size_of, (high, low))?;
+    if found == wanted as usize {
+        return Ok(());
+    }
+    // For an unknown name that answer is arbitrary. Setting a value past the end tells which it is.
+    wasm.ask::<u32, ()>("init", 0)?;
+    match wasm.ask::<_, ()>("setInputSignal", (high, low, wanted)) {
+        Err(Stop::Exception { code: UNKNOWN_SIGNAL | TOO_MANY_SIGNALS, .. }) => match found {
+            0 => Ok(()),
+            _ => Err(unknown(signal).into()),
+        },
+        Err(Stop::Failed(error)) => Err(error.into()),
+        _ => {
+            let values = if wanted == 1 { "value" } else { "values" };
+            Err(bad_witness(format!(
+                "signal {} needs {wanted} {values}, got {found}",
+                quoted(&signal.name)
+            ))
+            .into())
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Runs a stranger's wasm. It can call four functions, none of which reaches the host, and is
+//! stopped at its limits of time and memory.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use proofmill_core::text::quoted;
+use proofmill_core::{Code, Control, Error, Result};
+use wasmtime::{
+    Caller, Config, Engine, Extern, Instance, Linker, Memory, Module, OptLevel, RegallocAlgorithm,
+    ResourceLimiter, Store, Trap, TypedFunc, UpdateDeadline, WasmParams, WasmResults,
+};
+
+use super::not_circoms;
+use crate::curve::VALUE_BYTES;
+
+/// The allocator that gives the best code can take a time that grows with the square of a function.
+const LARGE_FUNCTION_BYTES: usize = 128 << 10;
+const MOST_TABLE_ENTRIES: usize = 1 << 20;
+/// How often the clock and the caller are asked whether to go on.
+const WATCH_EVERY: Duration = Duration::from_millis(10);
+const MOST_MESSAGE_BYTES: usize = 256;
+const MOST_PLACES: usize = 8;
+
+pub(super) struct Program(Module);
+
+/// Why a call did not return.
+pub(super) enum Stop {
+    /// The wasm raised an error of its own, at these templates and lines, the innermost first.
+    Exception {
+        code: u32,
+        places: Vec<String>,
+    },
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(super) struct Bounds<'a> {
+    pub(super) memory_bytes: u64,
+    pub(super) time: Duration,
+    /// Ends the error for taking longer.
+    pub(super) time_is_for: &'static str,
+    pub(super) control: &'a Control,
+}
+
+struct Host {
+    memory_limit: u64,
+    exception: Option<u32>,
+    places: Vec<String>,
+    is_reading_a_message: bool,
+}
+
+pub(super) struct Running {
+    store: Store<Host>,
+    instance: Instance,
+    memory: Memory,
+}
+
+fn past_a_limit(message: String) -> Error {
+    Error::new(Code::LimitExceeded, message).in_field("circuit")
+}
+
+fn our_fault(why: impl std::fmt::Display) -> Error {
+    Error::new(Code::Internal, format!("cannot run a wasm here: {why}"))
+}
+
+impl ResourceLimiter for Host {
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        bytes: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        if bytes as u64 > self.memory_limit {
+            return Err(wasmtime::Error::new(past_a_limit(format!(
+                "the wasm wants more than its {} bytes of memory: it may have twice what it declares and 128 MiB, up to --wasm-memory-bytes",
+                self.memory_limit
+            ))));
+        }
+        Ok(true)
+    }
+
+    fn table_growing(
+        &mut self,
+        _: usize,
+        entries: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(entries <= MOST_TABLE_ENTRIES)
+    }
+
+    fn tables(&self) -> usize {
+        1
+    }
+}
+
+impl Program {
+    pub(super) fn compile(code: &[u8], largest_function: usize) -> Result<Self> {
+        let mut config = Config::new();
+        config.epoch_interruption(true).wasm_multi_memory(false).wasm_memory64(false);
+        // circom's code gains nothing by the optimiser.
+        config
+            .wasm_backtrace_max_frames(None)
+            .generate_address_map(false)
+            .cranelift_opt_level(OptLevel::None);
+        if largest_function > LARGE_FUNCTION_BYTES {
+            config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        }
+        Module::new(&Engine::new(&config).map_err(our_fault)?, code)
+            .map(Self)
+            .map_err(|why| not_circoms(why.root_cause()))
+    }
+
+    /// Gives `work` a new instance, which a second thread stops if it passes its time.
+    pub(super) fn run<T>(
+        &self,
+        bounds: &Bounds,
+        work: impl FnOnce(&mut Running) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        let (engine, verdict) = (self.0.engine(), Arc::new(OnceLock::<Error>::new()));
+        let host = Host {
+            memory_limit: bounds.memory_bytes,
+            exception: None,
+            places: Vec::new(),
+            is_reading_a_message: false,
+        };
+        let (mut store, seen) = (Store::new(engine, host), verdict.clone());
+        store.limiter(|host| host);
+        store.set_epoch_deadline(1);
+        // Instances of one wasm share their epochs.
+        store.epoch_deadline_callback(move |_| match seen.get() {
+            Some(why) => Err(wasmtime::Error::new(why.clone())),
+            None => Ok(UpdateDeadline::Continue(1)),
+        });
+
+        let (started, (running, ended)) = (Instant::now(), mpsc::channel::<()>());
+        let watch = move || {
+            while ended.recv_timeout(WATCH_EVERY) == Err(RecvTimeoutError::Timeout) {
+                let late = || {
+                    past_a_limit(format!(
+                        "the wasm took more than {} s {}",
+                        bounds.time.as_secs_f64(),
+                        bounds.time_is_for
+                    ))
+                };
+                if let Some(why) = bounds
+                    .control
+                    .proceed()
+                    .err()
+                    .or_else(|| (started.elapsed() > bounds.time).then(late))
+                {
+                    verdict.get_or_init(|| why);
+                    engine.increment_epoch();
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            let _running = running;
+            std::thread::Builder::new().spawn_scoped(scope, watch).map_err(our_fault)?;
+            let linked = runtime(engine)
+                .map_err(our_fault)?
+                .instantiate_pre(&self.0)
+                .map_err(not_circoms)?;
+            let instance =
+                linked.instantiate(&mut store).map_err(|why| stopped(why, store.data_mut()))?;
+            let memory = instance
+                .get_memory(&mut store, "memory")
+                .ok_or_else(|| not_circoms("it exports no memory"))?;
+            work(&mut Running { store, instance, memory })
+        })
+    }
+}
+
+/// The last two print `log()`, which can hold secrets, and so do nothing.
+fn runtime(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
+    let mut linker = Linker::new(engine);
+    linker
+        .func_wrap("runtime", "exceptionHandler", |mut caller: Caller<Host>, code: u32| {
+            caller.data_mut().exception = Some(code);
+            Err::<(), _>(wasmtime::Error::new(Trap::UnreachableCodeReached))
+        })?
+        .func_wrap("runtime", "printErrorMessage", |mut caller: Caller<Host>| {
+            let host = caller.data_mut();
+            if host.places.len() < MOST_PLACES
+                && !std::mem::replace(&mut host.is_reading_a_message, true)
+            {
+                let place = place(&mut caller);
+                caller.data_mut().places.extend(place);
+                caller.data_mut().is_reading_a_message = false;
+            }
+        })?
+        .func_wrap("runtime", "writeBufferMessage", || ())?
+        .func_wrap("runtime", "showSharedRWMemory", || ())?;
+    Ok(linker)
+}
+
+/// The template and line in the wasm's message. Nothing else of it is let out.
+fn place(caller: &mut Caller<Host>) -> Option<String> {
+    let next = caller
+        .get_export("getMessageChar")
+        .and_then(Extern::into_func)?
+        .typed::<(), u32>(&caller)
+        .ok()?;
+    let units = std::iter::from_fn(|| next.call(&mut *caller, ()).ok().filter(|&unit| unit != 0));
+    let text: String = units.take(MOST_MESSAGE_BYTES).map(|unit| char::from(unit as u8)).collect();
+    let (template, line) = text.strip_prefix("Error in template ")?.split_once(" line: ")?;
+    let is_plain =
+        template.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(&byte));
+    let template = if is_plain { template.into() } else { quoted(template) };
+    Some(format!("template {template} line {}", line.trim().parse::<u32>().ok()?))
+}
+
+fn stopped(why: wasmtime::Error, host: &mut Host) -> Stop {
+    match (host.exception.take(), why.downcast_ref::<Error>(), why.downcast_ref::<Trap>()) {
+        (Some(code), ..) => Stop::Exception { code, places: std::mem::take(&mut host.places) },
+        (_, Some(error), _) => error.clone().into(),
+        (.., Some(trap)) => {
+            Error::invalid("witness", format!("the wasm stopped on this input: {trap}")).into()
+        }
+        _ => not_circoms(why).into(),
+    }
+}
+
+impl Running {
+    pub(super) fn function<P: WasmParams, R: WasmResults>(
+        &mut self,
+        name: &str,
+    ) -> Result<TypedFunc<P, R>> {
+        self.instance
+            .get_typed_func(&mut self.store, name)
+            .map_err(|_| not_circoms(format!("it lacks {name}")))
+    }
+
+    pub(super) fn ask<P: WasmParams, R: WasmResults>(
+        &mut self,
+        name: &str,
+        params: P,
+    ) -> Result<R, Stop> {
+        let function = self.function(name)?;
+        self.call(&function, params)
+    }
+
+    pub(super) fn call<P: WasmParams, R: WasmResults>(
+        &mut self,
+        function: &TypedFunc<P, R>,
+        params: P,
+    ) -> Result<R, Stop> {
+        function.call(&mut self.store, params).map_err(|why| stopped(why, self.store.data_mut()))
+    }
+
+    pub(super) fn value_at(&mut self, start: u32) -> Result<&mut [u8]> {
+        let rest = self.memory.data_mut(&mut self.store).get_mut(start as usize..);
+        rest.and_then(|rest| rest.get_mut(..VALUE_BYTES))
+            .ok_or_else(|| not_circoms("it points outside its memory"))
+    }
+}

@@ -1,0 +1,224 @@
+//! snarkjs's proving key. Points are affine, in Montgomery form, and all zeros at infinity.
+
+use std::ops::Range;
+
+use ark_bls12_381::Bls12_381;
+use ark_bn254::Bn254;
+use ark_ec::AffineRepr;
+use ark_ec::short_weierstrass::Affine;
+use ark_ff::{BigInteger, PrimeField};
+use proofmill_core::{CircuitFile, Result};
+use proofmill_msm::{Arithmetic, Bases, Group};
+
+use super::check_public_count;
+use super::sections::{Sections, records, u32_at};
+use crate::curve::{Curve, Montgomery, VALUE_BYTES};
+use crate::prover::ProvingKey;
+use crate::quotient::{Constraints, Term};
+use crate::verifier::VerifyingKey;
+
+pub(super) const MAGIC: &[u8; 4] = b"zkey";
+
+const PROTOCOL: u32 = 1;
+const HEADER: u32 = 2;
+const IC: u32 = 3;
+const TERMS: u32 = 4;
+const A: u32 = 5;
+const B1: u32 = 6;
+const B2: u32 = 7;
+const L: u32 = 8;
+const H: u32 = 9;
+
+/// Its matrix, its row, its wire and its coefficient.
+const TERM_BYTES: usize = 12 + VALUE_BYTES;
+
+/// A key whose sections have the lengths that its header gives them.
+pub(super) struct Zkey<C: Curve> {
+    pub(super) wires: usize,
+    pub(super) rows: usize,
+    public_wires: usize,
+    terms: usize,
+    beta: C::G1Affine,
+    delta: C::G1Affine,
+    sections: Sections,
+}
+
+pub(super) fn index(file: &mut dyn CircuitFile) -> Result<Sections> {
+    let sections = Sections::index(file, ".zkey", "circuit")?;
+    let other = |name| Err(sections.bad(format!("is a {name} key; only Groth16 keys can be used")));
+    match u32_at(&sections.start_of(file, PROTOCOL, 4)?, 0) {
+        1 => Ok(sections),
+        2 => other("PLONK"),
+        10 => other("FFLONK"),
+        protocol => Err(sections.bad(format!("is for the unknown protocol {protocol}"))),
+    }
+}
+
+/// A modulus as a header gives it: after its length.
+pub(super) fn modulus<F: PrimeField>() -> Vec<u8> {
+    let bytes = F::MODULUS.to_bytes_le();
+    [&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat()
+}
+
+fn moduli<C: Curve>() -> Vec<u8> {
+    [modulus::<C::BaseField>(), modulus::<C::ScalarField>()].concat()
+}
+
+/// The [`Curve::NAME`] of a key.
+pub(super) fn curve(file: &mut dyn CircuitFile, sections: &Sections) -> Result<&'static str> {
+    let known = [(Bn254::NAME, moduli::<Bn254>()), (Bls12_381::NAME, moduli::<Bls12_381>())];
+    let start = sections.start_of(file, HEADER, known[1].1.len())?;
+    let found = known.iter().find(|(_, moduli)| start.starts_with(moduli));
+    found.map(|(name, _)| *name).ok_or_else(|| sections.bad("is on neither BN254 nor BLS12-381"))
+}
+
+fn point_bytes<G: Group<BaseField: Montgomery>>() -> usize {
+    2 * <G::BaseField as Montgomery>::BYTES
+}
+
+fn point<G: Group<BaseField: Montgomery>>(bytes: &[u8]) -> Option<Affine<G>> {
+    let (x, y) = bytes.split_at(bytes.len() / 2);
+    let (x, y) = (G::BaseField::from_montgomery(x)?, G::BaseField::from_montgomery(y)?);
+    if x == Default::default() && y == Default::default() {
+        return Some(Affine::zero());
+    }
+    let right = x.squared().plus(&G::COEFF_A).times(&x).plus(&G::COEFF_B);
+    (y.squared() == right).then(|| Affine::new_unchecked(x, y))
+}
+
+fn points<G: Group<BaseField: Montgomery>>(
+    file: &mut dyn CircuitFile,
+    sections: &Sections,
+    (id, place): (u32, Range<u64>),
+    mut take: impl FnMut(Affine<G>),
+) -> Result<()> {
+    let off_the_curve =
+        || sections.bad(format!("is damaged: a point in section {id} is not on the curve"));
+    records(file, place, point_bytes::<G>(), |bytes| {
+        point(bytes).map(&mut take).ok_or_else(off_the_curve)
+    })
+}
+
+impl<C: Curve> Zkey<C> {
+    pub(super) fn open(
+        file: &mut dyn CircuitFile,
+        sections: Sections,
+    ) -> Result<(Self, VerifyingKey<C>)> {
+        let (first, second) = (point_bytes::<C::First>(), point_bytes::<C::Second>());
+        let counts_at = moduli::<C>().len();
+        let header = sections.start_of(file, HEADER, counts_at + 12 + 3 * (first + second))?;
+        let [wires, public, rows] = [0, 4, 8].map(|at| u32_at(&header, counts_at + at) as usize);
+        if public >= wires
+            || !rows.is_power_of_two()
+            || rows > Constraints::<C::ScalarField>::MOST_ROWS
+        {
+            let counts = format!("{wires} wires, {public} public values and a domain of {rows}");
+            return Err(sections.bad(format!("is damaged: no key has {counts}")));
+        }
+        let terms = u32_at(&sections.start_of(file, TERMS, 4)?, 0) as usize;
+        let lengths = [
+            (IC, public + 1, first),
+            (A, wires, first),
+            (B1, wires, first),
+            (B2, wires, second),
+            (L, wires - public - 1, first),
+            (H, rows, first),
+        ];
+        for (id, count, size) in lengths {
+            sections.sized(id, count as u64 * size as u64)?;
+        }
+        sections.sized(TERMS, 4 + terms as u64 * TERM_BYTES as u64)?;
+        check_public_count(public)?;
+
+        // In order: alpha and beta; beta and gamma in the second group; delta in each.
+        let bytes = |firsts, seconds, size| {
+            &header[counts_at + 12 + firsts * first + seconds * second..][..size]
+        };
+        let off_the_curve =
+            || sections.bad("is damaged: a point in its header is not on the curve");
+        let g1 = |firsts, seconds| point(bytes(firsts, seconds, first)).ok_or_else(off_the_curve);
+        let g2 = |firsts, seconds| point(bytes(firsts, seconds, second)).ok_or_else(off_the_curve);
+        let (beta, delta) = (g1(1, 0)?, g1(2, 2)?);
+        let mut key = VerifyingKey {
+            alpha: g1(0, 0)?,
+            beta: g2(2, 0)?,
+            gamma: g2(2, 1)?,
+            delta: g2(3, 2)?,
+            ic: Vec::new(),
+        };
+        points(file, &sections, (IC, sections.place(IC)?), |point| key.ic.push(point))?;
+        Ok((Self { wires, rows, public_wires: public + 1, terms, beta, delta, sections }, key))
+    }
+
+    /// The most that [`load`](Self::load) takes.
+    pub(super) fn memory_bytes(&self) -> usize {
+        (3 * self.wires + self.rows) * Bases::<C::First>::POINT_BYTES
+            + self.wires * Bases::<C::Second>::POINT_BYTES
+            + Constraints::<C::ScalarField>::memory_bytes(self.rows, self.terms)
+    }
+
+    /// Reads all that [`load`](Self::load) does, and keeps none of it.
+    pub(super) fn check(&self, file: &mut dyn CircuitFile) -> Result<()> {
+        self.terms(file, drop)?;
+        [A, B1, L, H].into_iter().try_for_each(|id| self.points::<C::First>(file, id, drop))?;
+        self.points::<C::Second>(file, B2, drop)
+    }
+
+    pub(super) fn load(
+        &self,
+        file: &mut dyn CircuitFile,
+        key: &VerifyingKey<C>,
+    ) -> Result<ProvingKey<C>> {
+        let mut terms = Vec::with_capacity(self.terms);
+        self.terms(file, |term| terms.push(term))?;
+        Ok(ProvingKey {
+            alpha: key.alpha,
+            beta: (self.beta, key.beta),
+            delta: (self.delta, key.delta),
+            public_wires: self.public_wires,
+            constraints: Constraints::new(self.rows, terms),
+            a: self.bases(file, &[A], self.wires)?,
+            b: (self.bases(file, &[B1], self.wires)?, self.bases(file, &[B2], self.wires)?),
+            c: self.bases(file, &[L, H], self.wires + self.rows)?,
+        })
+    }
+
+    fn points<G: Group<BaseField: Montgomery>>(
+        &self,
+        file: &mut dyn CircuitFile,
+        id: u32,
+        take: impl FnMut(Affine<G>),
+    ) -> Result<()> {
+        points(file, &self.sections, (id, self.sections.place(id)?), take)
+    }
+
+    fn bases<G: Group<BaseField: Montgomery>>(
+        &self,
+        file: &mut dyn CircuitFile,
+        ids: &[u32],
+        most: usize,
+    ) -> Result<Bases<G>> {
+        let mut bases = Bases::with_capacity(most);
+        ids.iter().try_for_each(|&id| self.points(file, id, |point| bases.push(point)))?;
+        Ok(bases)
+    }
+
+    fn terms(
+        &self,
+        file: &mut dyn CircuitFile,
+        mut take: impl FnMut(Term<C::ScalarField>),
+    ) -> Result<()> {
+        let place = self.sections.place(TERMS)?;
+        records(file, place.start + 4..place.end, TERM_BYTES, |bytes| {
+            let [matrix, row, wire] = [0, 4, 8].map(|at| u32_at(bytes, at));
+            let is_inside =
+                matrix < 2 && (row as usize) < self.rows && (wire as usize) < self.wires;
+            let coefficient = Montgomery::from_montgomery(&bytes[12..]).filter(|_| is_inside);
+            let coefficient = coefficient.ok_or_else(|| {
+                self.sections.bad("is damaged: a term of a constraint is out of range")
+            })?;
+            take(Term { line: 2 * row + matrix, wire, coefficient });
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,45 @@
+use ark_serialize::{CanonicalDeserialize, CanonicalSerialize};
+use proofmill_core::{Error, Result};
+
+use crate::curve::Curve;
+
+/// Three points of the groups. Only the prover makes one without checking that.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Proof<C: Curve> {
+    pub(crate) a: C::G1Affine,
+    pub(crate) b: C::G2Affine,
+    pub(crate) c: C::G1Affine,
+}
+
+pub(crate) fn compressed(points: impl CanonicalSerialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    points.serialize_compressed(&mut bytes).expect("a vector has room");
+    bytes
+}
+
+impl<C: Curve> Proof<C> {
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        compressed((self.a, self.b, self.c))
+    }
+
+    /// Reads exactly what [`encode`](Self::encode) writes for points of the groups.
+    pub(crate) fn decode(body: &[u8]) -> Result<Self> {
+        let (a, b, c) = CanonicalDeserialize::deserialize_compressed_unchecked(body)
+            .map_err(|_| Error::malformed("a point of the proof is not on the curve"))?;
+        let proof = Self { a, b, c };
+        if proof.encode() != body {
+            return Err(Error::malformed("the proof's points are not in their one valid encoding"));
+        }
+        let in_subgroup = [
+            ("A", proof.a.is_in_correct_subgroup_assuming_on_curve()),
+            ("B", proof.b.is_in_correct_subgroup_assuming_on_curve()),
+            ("C", proof.c.is_in_correct_subgroup_assuming_on_curve()),
+        ];
+        match in_subgroup.iter().find(|(_, is_in)| !is_in) {
+            Some((name, _)) => {
+                Err(Error::malformed(format!("the proof's {name} is outside the subgroup")))
+            }
+            None => Ok(proof),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+use std::sync::Arc;
+
+use ark_bls12_381::Bls12_381;
+use ark_bn254::Bn254;
+use proofmill_core::{
+    Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
+    Witness,
+};
+
+use crate::circom::{Circom, weakness};
+use crate::curve::Curve;
+use crate::proof::Proof;
+use crate::prover::ProvingKey;
+use crate::tables::WarmKey;
+use crate::verifier::Claim;
+
+/// Its name in statements.
+pub const SYSTEM: &str = "groth16";
+/// The level that a verifier asks for unless it says otherwise.
+pub const DEFAULT_SECURITY_BITS: u32 = Bn254::SECURITY_BITS;
+
+/// Groth16 for one circuit.
+pub(crate) struct Groth16<C: Curve> {
+    pub(crate) circuit: Arc<Circom<C>>,
+    /// A verifier loads none.
+    pub(crate) key: Option<WarmKey<C>>,
+}
+
+fn level<C: Curve>(is_forgeable: bool) -> Level {
+    let security_bits = if is_forgeable { 0 } else { C::SECURITY_BITS };
+    Level { security_bits, trusted_setup: true, repetitions: 1 }
+}
+
+fn level_on<C: Curve>(ProofFile { statement, body, .. }: &ProofFile) -> Result<Level> {
+    if body.len() != C::PROOF_BYTES {
+        let (found, wanted, curve) = (body.len(), C::PROOF_BYTES, C::NAME);
+        return Err(Error::malformed(format!(
+            "the proof's body has {found} bytes; on {curve} it has {wanted}"
+        )));
+    }
+    if !statement.context.is_empty() {
+        return Err(Error::malformed(
+            "the proof has a context, which a circom circuit cannot bind",
+        ));
+    }
+    Ok(level::<C>(weakness(&statement.params).is_some()))
+}
+
+/// The level that a proof has if it verifies. Its length tells its curve.
+pub fn claimed_level(proof: &ProofFile) -> Result<Level> {
+    match proof.body.len() {
+        Bls12_381::PROOF_BYTES => level_on::<Bls12_381>(proof),
+        _ => level_on::<Bn254>(proof),
+    }
+}
+
+impl<C: Curve> Groth16<C> {
+    fn own_level(&self) -> Level {
+        level::<C>(self.circuit.verifier.key.lacks_a_contribution())
+    }
+
+    fn claim(&self, file: &ProofFile) -> Result<Claim<C>> {
+        level_on::<C>(file)?;
+        Ok(Claim {
+            public: self.circuit.public_values(&file.statement.public)?,
+            proof: Proof::decode(file.body)?,
+        })
+    }
+}
+
+impl<C: Curve> ProofSystem for Groth16<C> {
+    fn memory_bytes(&self) -> usize {
+        self.key.as_ref().map_or(0, |warm| self.circuit.key_bytes() + warm.table_bytes())
+    }
+
+    fn check(&self, effort: Effort) -> Result<Estimate> {
+        let level = self.own_level();
+        match effort {
+            Effort::SecurityBits(bits) if bits > level.security_bits => {
+                let message = format!("this key gives {} bits, not {bits}", level.security_bits);
+                Err(Error::invalid("security_bits", message))
+            }
+            Effort::Repetitions(count) if count != 1 => {
+                Err(Error::invalid("repetitions", "a groth16 proof has no repetitions"))
+            }
+            _ => Ok(Estimate {
+                options: Vec::new(),
+                level,
+                body_bytes: C::PROOF_BYTES as u64,
+                memory_bytes: self.circuit.proving_bytes(),
+            }),
+        }
+    }
+
+    fn warm_up(&self) {
+        self.key.iter().for_each(WarmKey::build_now);
+    }
+
+    fn prove(
+        &self,
+        statement: &Statement,
+        _: &[u8],
+        witness: &Witness,
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        let warm = self
+            .key
+            .as_ref()
+            .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
+        control.begin(1 + ProvingKey::<C>::STEPS);
+        let wires = self.circuit.wires(witness, control)?;
+        control.advance(1);
+        let public = self.circuit.public_of(&wires);
+        if !statement.public.is_empty() && statement.public != public {
+            return Err(Error::other_public_values());
+        }
+        let proof = warm.key.prove(&wires, control)?;
+        warm.count_a_use();
+        Ok([ProofFile::header_of(&Statement { public, ..statement.clone() }), proof.encode()]
+            .concat())
+    }
+
+    fn level(&self, proof: &ProofFile) -> Result<Level> {
+        level_on::<C>(proof).map(|_| self.own_level())
+    }
+
+    fn verify(&self, proof: &ProofFile, _: &Control) -> Result<()> {
+        self.circuit.verifier.verify(&self.claim(proof)?)
+    }
+
+    fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
+        let mut claims = Vec::with_capacity(proofs.len());
+        let read = |proof| self.claim(proof).map(|claim| claims.push(claim));
+        let mut answers: Vec<_> = proofs.iter().map(read).collect();
+        let verdicts = self.circuit.verifier.verify_all(&claims, control)?;
+        assert_eq!(verdicts.len(), claims.len());
+        let well_formed = answers.iter_mut().filter(|answer| answer.is_ok());
+        well_formed.zip(verdicts).for_each(|(answer, verdict)| *answer = verdict);
+        Ok(answers)
+    }
+}

@@ -1,0 +1,67 @@
+//! A key that is used twice is likely to be used again, and gets tables of multiples of its points.
+//! Building them costs about ten proofs, so no job waits for that: a thread of its own does it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::curve::Curve;
+use crate::prover::ProvingKey;
+
+/// With the narrowest digits that pay, one copy for each.
+const MOST_COPIES: usize = 32;
+
+/// A process builds for one key at a time.
+static BUILDING: Mutex<()> = Mutex::new(());
+
+pub(crate) struct WarmKey<C: Curve> {
+    pub(crate) key: Arc<ProvingKey<C>>,
+    copies: usize,
+    uses: AtomicU64,
+}
+
+impl<C: Curve> ProvingKey<C> {
+    fn table_bytes(&self, copies: usize) -> usize {
+        let first = [&self.a, &self.b.0, &self.c].map(|bases| bases.table_bytes(copies));
+        first.iter().sum::<usize>() + self.b.1.table_bytes(copies)
+    }
+
+    /// Stops once nothing else holds the key.
+    fn build_tables(self: &Arc<Self>, copies: usize) {
+        let is_wanted = || Arc::strong_count(self) > 1;
+        [&self.c, &self.a, &self.b.0].iter().for_each(|bases| bases.build_table(copies, is_wanted));
+        self.b.1.build_table(copies, is_wanted);
+    }
+}
+
+impl<C: Curve> WarmKey<C> {
+    /// Plans the largest tables that fit `budget` bytes.
+    pub(crate) fn new(key: ProvingKey<C>, budget: u64) -> Self {
+        let copies =
+            (2..=MOST_COPIES).rev().find(|&copies| key.table_bytes(copies) as u64 <= budget);
+        Self { key: key.into(), copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
+    }
+
+    /// Built or not.
+    pub(crate) fn table_bytes(&self) -> usize {
+        self.key.table_bytes(self.copies)
+    }
+
+    pub(crate) fn count_a_use(&self) {
+        if self.uses.fetch_add(1, Relaxed) == 1 && self.table_bytes() > 0 {
+            let (key, copies) = (Arc::downgrade(&self.key), self.copies);
+            let build = move || {
+                let _turn = BUILDING.lock();
+                key.upgrade().inspect(|key| key.build_tables(copies));
+            };
+            // Without a thread there are no tables, and proofs only take longer.
+            std::thread::Builder::new().name("tables".into()).spawn(build).ok();
+        }
+    }
+
+    pub(crate) fn build_now(&self) {
+        let _turn = BUILDING.lock();
+        self.key.clone().build_tables(self.copies);
+    }
+}

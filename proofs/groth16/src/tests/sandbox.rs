@@ -1,0 +1,94 @@
+//! A wasm that misbehaves stops, and shows nothing.
+
+use std::time::Duration;
+
+use super::*;
+use crate::circom::input::Signals;
+use crate::circom::wasm::Wasm;
+
+const BRIEF: Sandbox = Sandbox { time: Duration::from_millis(100), memory_bytes: 1 << 30 };
+
+/// A witness generator with one input and one wire, whose circuit is `body`.
+fn run(more: &str, body: &str, sandbox: Sandbox, control: &Control) -> Result<()> {
+    let text = format!(
+        r#"(module
+            (import "runtime" "exceptionHandler" (func $raise (param i32)))
+            (import "runtime" "printErrorMessage" (func $print))
+            {more}
+            (memory (export "memory") 1)
+            (func (export "getSharedRWMemoryStart") (result i32) i32.const 0)
+            (func (export "init") (param i32))
+            (func (export "getWitness") (param i32))
+            (func $circuit (export "setInputSignal") (param i32 i32 i32) {body}))"#
+    );
+    let signals = Signals::parse::<ark_bn254::Fr>(br#"{"a": "0x746572636573"}"#, 1)?;
+    Wasm::read(wat::parse_str(text).unwrap(), sandbox)?.run(&signals, 1, control).map(drop)
+}
+
+fn briefly(more: &str, body: &str) -> Result<()> {
+    run(more, body, BRIEF, &Control::default())
+}
+
+#[test]
+fn an_endless_wasm_stops_at_its_time_or_when_it_is_cancelled() {
+    run("", "", Sandbox::default(), &Control::default()).unwrap();
+    refused(briefly("", "(loop br 0)"), Code::LimitExceeded, "more than 0.1 s (--wasm-timeout)");
+    refused(briefly("(func $s (loop br 0)) (start $s)", ""), Code::LimitExceeded, "--wasm-timeout");
+    refused(briefly("", "(loop call $print br 0)"), Code::LimitExceeded, "--wasm-timeout");
+    let message =
+        r#"(func (export "getMessageChar") (result i32) call $print (loop br 0) i32.const 1)"#;
+    refused(briefly(message, "call $print"), Code::LimitExceeded, "--wasm-timeout");
+
+    let control = Control::default();
+    control.cancel();
+    refused(
+        run("", "(loop br 0)", Sandbox { time: Duration::MAX, ..BRIEF }, &control),
+        Code::Cancelled,
+        "cancelled",
+    );
+}
+
+#[test]
+fn a_growing_wasm_stops_at_its_memory() {
+    let grow = |pages, memory_bytes| {
+        let body = format!("(drop (memory.grow (i32.const {pages})))");
+        run("", &body, Sandbox { memory_bytes, ..Sandbox::default() }, &Control::default())
+    };
+    grow(2049, 1 << 30).unwrap();
+    refused(grow(2050, 1 << 30), Code::LimitExceeded, "more than its 134348800 bytes");
+    refused(grow(16, 1 << 20), Code::LimitExceeded, "--wasm-memory-bytes");
+    refused(grow(0, 1 << 10), Code::LimitExceeded, "--wasm-memory-bytes");
+    let recursion = "(call $circuit (local.get 0) (local.get 0) (local.get 0))";
+    refused(
+        run("", recursion, Sandbox::default(), &Control::default()),
+        Code::InvalidField,
+        "stack exhausted",
+    );
+}
+
+#[test]
+fn a_wasm_can_import_nothing_else_and_reach_nothing_outside_its_memory() {
+    let wasi = r#"(import "wasi_snapshot_preview1" "proc_exit" (func (param i32)))"#;
+    refused(briefly(wasi, ""), Code::InvalidField, "not a witness generator of circom 2");
+    let outside = "(drop (i32.load (i32.const 65536)))";
+    refused(
+        run("", outside, Sandbox::default(), &Control::default()),
+        Code::InvalidField,
+        "out of bounds",
+    );
+}
+
+#[test]
+fn a_message_that_is_not_circoms_is_dropped() {
+    // Its message is the input's bytes, which spell "secret".
+    let message = r#"(global $at (mut i32) (i32.const -1))
+        (func (export "getMessageChar") (result i32)
+            (global.set $at (i32.add (global.get $at) (i32.const 1))) (i32.load8_u (global.get $at)))"#;
+    let outcome = run(
+        message,
+        "call $print (call $raise (i32.const 4))",
+        Sandbox::default(),
+        &Control::default(),
+    );
+    assert_eq!(outcome.unwrap_err().message, "an assert failed in the circuit");
+}

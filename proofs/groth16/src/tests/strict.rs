@@ -1,0 +1,194 @@
+//! Each check of the verifier, with a proof or a key that only it stops.
+
+use ark_bls12_381::Bls12_381;
+use ark_bn254::{Bn254, Fq, Fr};
+use ark_ec::AffineRepr;
+use ark_ff::PrimeField;
+use num_bigint::BigUint;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::circom::json::point_json;
+use crate::proof::Proof;
+
+fn edited(name: &str, file: &str, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
+    let mut value = serde_json::from_slice(&fixture(name, file)).unwrap();
+    edit(&mut value);
+    value.to_string().into()
+}
+
+fn verify_files(name: &str, files: Snarkjs) -> Result<()> {
+    let key = verifying_key(name);
+    verify(&key, &key.import(&files, &[])?)
+}
+
+fn with_proof(name: &str, edit: impl FnOnce(&mut Value)) -> Result<()> {
+    verify_files(name, Snarkjs { proof: edited(name, "proof.json", edit), ..snarkjs_files(name) })
+}
+
+fn with_public(edit: impl FnOnce(&mut Value)) -> Result<()> {
+    verify_files(
+        "merkle",
+        Snarkjs { public: Some(edited("merkle", "public.json", edit)), ..snarkjs_files("merkle") },
+    )
+}
+
+fn add(value: &mut Value, more: impl Into<BigUint>) {
+    *value = json!((value.as_str().unwrap().parse::<BigUint>().unwrap() + more.into()).to_string());
+}
+
+#[test]
+fn public_values_must_be_the_proofs_own_in_range_and_as_many_as_the_key_takes() {
+    with_public(|public| public[1] = json!("0x0400")).unwrap();
+    for index in 0..6 {
+        refused(with_public(|public| add(&mut public[index], 1u8)), Code::FalseProof, "pairing");
+    }
+    let past = Code::StatementMismatch;
+    refused(
+        with_public(|public| add(&mut public[1], Fr::MODULUS)),
+        past,
+        "value 1 is not below the modulus",
+    );
+    refused(with_public(|public| public[1] = json!(Fr::MODULUS.to_string())), past, "not below");
+    refused(
+        with_public(|public| add(&mut public[1], BigUint::from(1u8) << 256)),
+        past,
+        "not below",
+    );
+    refused(
+        with_public(|public| public[1] = json!(format!("1024{}", "0".repeat(500)))),
+        past,
+        "not below",
+    );
+    refused(
+        with_public(|public| public.as_array_mut().unwrap().push(json!("0"))),
+        past,
+        "takes 6 public values, not 7",
+    );
+    refused(with_public(|public| public.as_array_mut().unwrap().truncate(5)), past, "not 5");
+    for odd in [
+        json!("-1"),
+        json!("+1024"),
+        json!("1_024"),
+        json!(""),
+        json!(1024.5),
+        json!(["1024"]),
+        json!(null),
+    ] {
+        refused(with_public(|public| public[1] = odd), Code::MalformedProof, "not a whole number");
+    }
+}
+
+#[test]
+fn a_proofs_points_must_be_affine_reduced_and_on_the_curve() {
+    let bad = |edit: &dyn Fn(&mut Value), cause| {
+        refused(with_proof("multiplier", edit), Code::MalformedProof, cause)
+    };
+    for point in ["pi_a", "pi_c"] {
+        bad(&|proof| add(&mut proof[point][0], Fq::MODULUS), "below the modulus");
+        bad(&|proof| add(&mut proof[point][1], 1u8), "not on the curve");
+        bad(&|proof| proof[point] = json!(["0", "0", "1"]), "not on the curve");
+        bad(&|proof| proof[point][2] = json!("2"), "third coordinate");
+        bad(&|proof| proof[point][2] = json!("0"), "third coordinate");
+    }
+    bad(&|proof| add(&mut proof["pi_b"][1][1], 1u8), "not on the curve");
+    bad(&|proof| add(&mut proof["pi_b"][0][1], Fq::MODULUS), "below the modulus");
+    bad(&|proof| proof["curve"] = json!("bls12381"), "the key is on bn128");
+    bad(&|proof| proof["protocol"] = json!("plonk"), "not of Groth16");
+    bad(
+        &|proof| {
+            *proof =
+                json!(["pi_a", "pi_b", "pi_c", "protocol", "curve"].map(|key| proof[key].clone()))
+        },
+        "object",
+    );
+    let at_infinity = |proof: &mut Value| {
+        proof["pi_a"] = json!(["0", "1", "0"]);
+        proof["pi_c"] = json!(["0", "1", "0"]);
+    };
+    refused(with_proof("multiplier", at_infinity), Code::FalseProof, "pairing");
+}
+
+#[test]
+fn a_proofs_points_must_be_in_the_subgroup() {
+    let outside = |name, field: &str, point| {
+        refused(
+            with_proof(name, |proof| proof[field] = point),
+            Code::MalformedProof,
+            "outside the subgroup",
+        );
+    };
+    outside("multiplier", "pi_b", point_json(&outside_the_subgroup::<ark_bn254::g2::Config>()));
+    outside(
+        "multiplier-bls12-381",
+        "pi_b",
+        point_json(&outside_the_subgroup::<ark_bls12_381::g2::Config>()),
+    );
+
+    // A point of small order pairs to 1, so the equation alone would accept these.
+    let (name, small) =
+        ("multiplier-bls12-381", ark_bls12_381::G1Affine::new_unchecked(0.into(), 2.into()));
+    let file = verifying_key(name).import(&snarkjs_files(name), &[]).unwrap();
+    let honest = Proof::<Bls12_381>::decode(ProofFile::parse(&file).unwrap().body).unwrap();
+    outside(name, "pi_a", point_json(&(honest.a + small).into()));
+    outside(name, "pi_c", point_json(&(honest.c + small).into()));
+}
+
+#[test]
+fn a_verifying_keys_points_must_be_in_the_subgroup() {
+    let first = point_json(&outside_the_subgroup::<ark_bls12_381::g1::Config>());
+    let second = point_json(&outside_the_subgroup::<ark_bls12_381::g2::Config>());
+    let places = ["/vk_alpha_1", "/IC/0", "/IC/1", "/vk_beta_2", "/vk_gamma_2", "/vk_delta_2"];
+    for (index, place) in places.into_iter().enumerate() {
+        let edit = |key: &mut Value| {
+            *key.pointer_mut(place).unwrap() = if index < 3 { &first } else { &second }.clone()
+        };
+        let key = edited("multiplier-bls12-381", "verification_key.json", edit);
+        refused(register(&key), Code::InvalidField, "outside the subgroup");
+    }
+}
+
+#[test]
+fn a_key_whose_secret_is_plain_to_see_gives_no_bits() {
+    let (one, two) = (ark_bn254::G1Affine::generator(), ark_bn254::G2Affine::generator());
+    let key: Value = serde_json::from_slice(&fixture("range", "verification_key.json")).unwrap();
+    let edits = [
+        ("vk_alpha_1", point_json(&one)),
+        ("vk_alpha_1", point_json(&ark_bn254::G1Affine::zero())),
+        ("vk_beta_2", point_json(&two)),
+        ("vk_delta_2", point_json(&-two)),
+        ("vk_delta_2", point_json(&ark_bn254::G2Affine::zero())),
+        ("vk_gamma_2", point_json(&ark_bn254::G2Affine::zero())),
+        ("vk_gamma_2", key["vk_delta_2"].clone()),
+    ];
+    for (field, point) in edits {
+        let weak =
+            register(&edited("range", "verification_key.json", |key| key[field] = point)).unwrap();
+        assert_ne!(weak.verifier_hash(), verifying_key("range").verifier_hash());
+        assert_eq!(
+            weak.verifier().check(Default::default()).unwrap().level.security_bits,
+            0,
+            "{field}"
+        );
+    }
+}
+
+#[test]
+fn a_proof_file_has_one_encoding_and_no_context() {
+    let key = verifying_key("multiplier");
+    let file = key.import(&snarkjs_files("multiplier"), &[]).unwrap();
+    let ProofFile { statement, header, body } = ProofFile::parse(&file).unwrap();
+    for bit in (0..8 * body.len()).filter(|bit| bit % 256 >= 250 || bit % 37 == 0) {
+        let mut changed = file.clone();
+        changed[header.len() + bit / 8] ^= 1 << (bit % 8);
+        assert!(verify(&key, &changed).unwrap_err().code.is_verdict(), "bit {bit}");
+    }
+    refused(verify(&key, &[&file[..], &[0]].concat()), Code::MalformedProof, "129 bytes");
+    let bound = ProofFile::header_of(&Statement { context: b"nonce".into(), ..statement });
+    refused(verify(&key, &[&bound, body].concat()), Code::MalformedProof, "context");
+
+    // arkworks reads any x under the flag for infinity.
+    let mut at_infinity = body.to_vec();
+    at_infinity[31] = at_infinity[31] & 0x3f | 0x40;
+    refused(Proof::<Bn254>::decode(&at_infinity), Code::MalformedProof, "one valid encoding");
+}

@@ -1,0 +1,99 @@
+//! A proof `(A, B, C)` of the public values `x` holds if
+//!
+//! ```text
+//! e(A, B) = e(alpha, beta) · e(IC[0] + Σ x[i] IC[i + 1], gamma) · e(C, delta)
+//! ```
+
+use ark_ec::pairing::PairingOutput;
+use ark_ec::{AffineRepr, VariableBaseMSM};
+use proofmill_core::{Code, Error, Result, VerifierHash};
+
+use crate::curve::Curve;
+use crate::proof::{Proof, compressed};
+
+/// Points that are on their curves.
+pub(crate) struct VerifyingKey<C: Curve> {
+    pub(crate) alpha: C::G1Affine,
+    pub(crate) beta: C::G2Affine,
+    pub(crate) gamma: C::G2Affine,
+    pub(crate) delta: C::G2Affine,
+    /// One for the constant wire, and one for each public value.
+    pub(crate) ic: Vec<C::G1Affine>,
+}
+
+impl<C: Curve> VerifyingKey<C> {
+    pub(crate) fn hash(&self) -> VerifierHash {
+        let Self { alpha, beta, gamma, delta, ic } = self;
+        let bytes = [compressed((*alpha, *beta, *gamma, *delta)), compressed(ic)].concat();
+        blake3::derive_key(&format!("proofmill v1 groth16 verifying key on {}", C::NAME), &bytes)
+    }
+
+    /// Whether a secret of the setup is plain to see. snarkjs starts each at 1, and contributions
+    /// change all but gamma.
+    pub(crate) fn lacks_a_contribution(&self) -> bool {
+        let is_known = |point: &C::G2Affine| {
+            [C::G2Affine::zero(), C::G2Affine::generator(), self.gamma]
+                .iter()
+                .any(|known| known.x == point.x)
+        };
+        self.gamma.is_zero()
+            || is_known(&self.beta)
+            || is_known(&self.delta)
+            || [C::G1Affine::zero(), C::G1Affine::generator()]
+                .iter()
+                .any(|known| known.x == self.alpha.x)
+    }
+}
+
+/// A key whose points are in their groups, with what can be paired beforehand.
+pub(crate) struct Verifier<C: Curve> {
+    pub(crate) key: VerifyingKey<C>,
+    pub(crate) alpha_beta: PairingOutput<C>,
+    pub(crate) minus_gamma: C::G2Prepared,
+    pub(crate) minus_delta: C::G2Prepared,
+}
+
+/// A proof with as many public values as its key takes.
+pub(crate) struct Claim<C: Curve> {
+    pub(crate) proof: Proof<C>,
+    pub(crate) public: Vec<C::ScalarField>,
+}
+
+impl<C: Curve> Verifier<C> {
+    pub(crate) fn new(key: VerifyingKey<C>) -> Result<Self> {
+        let VerifyingKey { alpha, beta, gamma, delta, ic } = &key;
+        if !(ic.iter().chain([alpha]).all(|point| point.is_in_correct_subgroup_assuming_on_curve())
+            && [beta, gamma, delta]
+                .iter()
+                .all(|point| point.is_in_correct_subgroup_assuming_on_curve()))
+        {
+            return Err(Error::invalid(
+                "circuit",
+                "a point of the verifying key is outside the subgroup",
+            ));
+        }
+        Ok(Self {
+            alpha_beta: C::pairing(*alpha, *beta),
+            minus_gamma: (-*gamma).into(),
+            minus_delta: (-*delta).into(),
+            key,
+        })
+    }
+
+    pub(crate) fn public_count(&self) -> usize {
+        self.key.ic.len() - 1
+    }
+
+    pub(crate) fn verify(&self, Claim { proof, public }: &Claim<C>) -> Result<()> {
+        let inputs =
+            C::G1::msm(&self.key.ic[1..], public).expect("a claim's count") + self.key.ic[0];
+        let product = C::multi_miller_loop(
+            [proof.a, inputs.into(), proof.c],
+            [proof.b.into(), self.minus_gamma.clone(), self.minus_delta.clone()],
+        );
+        if C::final_exponentiation(product) != Some(self.alpha_beta) {
+            return Err(Error::new(Code::FalseProof, "the pairing equation does not hold"));
+        }
+        Ok(())
+    }
+}

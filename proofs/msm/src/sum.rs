@@ -1,0 +1,149 @@
+//! One sum, shared out among threads by its buckets.
+
+use std::ops::Range;
+
+use ark_ec::scalar_mul::double_and_add;
+use ark_ec::short_weierstrass::{Affine, Projective};
+use ark_ff::{AdditiveGroup, BigInteger};
+use proofmill_core::{Control, Result, Wiped, parallel};
+
+use crate::buckets::Buckets;
+use crate::field::prefetch;
+use crate::layout::Layout;
+use crate::{Arithmetic, Group, Scalar};
+
+/// Rounds with fewer buckets than this are done together, to fill the batches of additions.
+const BUCKETS_A_SHARE: usize = 4096;
+/// Digits are worked out this far ahead of their additions, so that memory can be asked for early.
+const DIGITS_AT_ONCE: usize = 1024;
+const PREFETCH_DISTANCE: usize = 12;
+/// With fewer points, waking a thread costs more than it saves.
+const POINTS_A_THREAD: usize = 128;
+
+pub(crate) struct Sum<'a, G: Group> {
+    /// With their copies, as in a table.
+    pub(crate) points: &'a [Affine<G>],
+    pub(crate) places: &'a [u32],
+    pub(crate) scalars: &'a [Scalar<G>],
+    pub(crate) layout: Layout,
+}
+
+/// The same buckets of each of some rounds. Bucket `i` is for the magnitude `i + 1`.
+struct Share {
+    rounds: Range<usize>,
+    buckets: Range<usize>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Digit {
+    point: usize,
+    bucket: u32,
+    is_negative: bool,
+}
+
+fn pieces(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..length).step_by(size).map(move |start| start..length.min(start + size))
+}
+
+impl<G: Group> Sum<'_, G> {
+    pub(crate) fn compute(&self, control: &Control) -> Result<Projective<G>> {
+        let Layout { bits, rounds, .. } = self.layout;
+        let threads = control.threads_now().min(self.places.len() / POINTS_A_THREAD).max(1);
+        let buckets = self.layout.buckets();
+        let rounds_a_share = (BUCKETS_A_SHARE / buckets).clamp(1, rounds.div_ceil(threads));
+        let parts = if rounds >= 4 * threads || rounds_a_share > 1 { 1 } else { threads };
+        let shares = pieces(rounds, rounds_a_share).flat_map(|rounds| {
+            pieces(buckets, buckets.div_ceil(parts))
+                .map(move |buckets| (Share { rounds: rounds.clone(), buckets }, Vec::new()))
+        });
+        let mut shares: Vec<_> = shares.collect();
+        parallel::try_for_each(threads, shares.iter_mut(), |(share, totals)| {
+            *totals = weigh(&mut self.fill(share, control)?, share);
+            Ok(())
+        })?;
+
+        let mut totals = Wiped::new(rounds, Projective::ZERO);
+        for (share, of_share) in shares {
+            share.rounds.zip(of_share).for_each(|(round, total)| totals[round] += total);
+        }
+        let shifted = |sum: Projective<G>| (0..bits).fold(sum, |sum, _| sum.double());
+        Ok(totals.iter().rev().fold(Projective::ZERO, |sum, total| shifted(sum) + total))
+    }
+
+    /// Adds each point to the buckets of its digits, as far as they are in this share.
+    fn fill(&self, share: &Share, control: &Control) -> Result<Buckets<G>> {
+        let Layout { bits, rounds, copies } = self.layout;
+        let (width, digits_a_point) = (share.buckets.len(), copies * share.rounds.len());
+        let mut buckets =
+            Buckets::new(share.rounds.len() * width, self.places.len() * digits_a_point);
+        let mut digits = Wiped::new(DIGITS_AT_ONCE + digits_a_point, Digit::default());
+        let mut count = 0;
+        for (point, &place) in self.places.iter().enumerate() {
+            let scalar = &self.scalars[place as usize];
+            let length = scalar.num_bits() as usize;
+            'digits: for copy in 0..copies {
+                for (offset, round) in share.rounds.clone().enumerate() {
+                    let index = copy * rounds + round;
+                    if index * bits > length {
+                        break 'digits;
+                    }
+                    let digit = self.layout.digit(scalar.as_ref(), index);
+                    let bucket =
+                        (digit.unsigned_abs() as usize).wrapping_sub(share.buckets.start + 1);
+                    digits[count] = Digit {
+                        point: point * copies + copy,
+                        bucket: bucket.wrapping_add(offset * width) as u32,
+                        is_negative: digit < 0,
+                    };
+                    count += usize::from(bucket < width);
+                }
+            }
+            if count >= DIGITS_AT_ONCE || point + 1 == self.places.len() {
+                control.proceed()?;
+                self.add(&digits[..std::mem::take(&mut count)], &mut buckets);
+            }
+        }
+        Ok(buckets)
+    }
+
+    fn add(&self, digits: &[Digit], buckets: &mut Buckets<G>) {
+        for (index, digit) in digits.iter().enumerate() {
+            if let Some(ahead) = digits.get(index + PREFETCH_DISTANCE) {
+                prefetch(&self.points[ahead.point]);
+                buckets.prefetch(ahead.bucket as usize);
+            }
+            let point = &self.points[digit.point];
+            let negated = G::BaseField::ZERO.minus(&point.y);
+            let y = std::hint::select_unpredictable(digit.is_negative, &negated, &point.y);
+            buckets.add(digit.bucket as usize, &point.x, y);
+        }
+    }
+}
+
+/// For each round, the sum of its buckets times their magnitudes. With the buckets laid out in a
+/// square, that takes only the sums of its rows and of its columns, which are again affine.
+fn weigh<G: Group>(buckets: &mut Buckets<G>, share: &Share) -> Vec<Projective<G>> {
+    let (rounds, width) = (share.rounds.len(), share.buckets.len());
+    let side = width.isqrt() + 1;
+    let mut lines = Buckets::<G>::new(rounds * 2 * side, 2 * rounds * width);
+    for (bucket, point) in buckets.sums() {
+        let (start, bucket) = (bucket / width * 2 * side, bucket % width);
+        lines.add(start + bucket / side, &point.x, &point.y);
+        lines.add(start + side + bucket % side, &point.x, &point.y);
+    }
+    let mut sums = Wiped::new(rounds * 2 * side, Affine::identity());
+    lines.sums().for_each(|(line, point)| sums[line] = *point);
+
+    let total = |lines: &[Affine<G>]| {
+        let [(rows, all), (columns, _)] = [&lines[..side], &lines[side..]].map(times_index);
+        let first = share.buckets.start as u64 + 1;
+        double_and_add(&rows, [side as u64]) + columns + double_and_add(&all, [first])
+    };
+    sums.chunks(2 * side).map(total).collect()
+}
+
+/// The sum of each point times its index, and the plain sum.
+fn times_index<G: Group>(points: &[Affine<G>]) -> (Projective<G>, Projective<G>) {
+    let step = |(weighted, plain), point| (weighted + plain, plain + point);
+    points.iter().rev().fold((Projective::ZERO, Projective::ZERO), step)
+}

@@ -1,0 +1,121 @@
+//! Every kernel and every way to sum gives what arkworks gives.
+
+use ark_ec::short_weierstrass::{Affine, Projective};
+use ark_ec::{AffineRepr, CurveGroup, VariableBaseMSM};
+use ark_ff::{
+    AdditiveGroup, BigInt, BigInteger, Field, Fp, MontBackend, MontConfig, PrimeField, UniformRand,
+};
+use ark_std::rand::SeedableRng;
+use ark_std::rand::rngs::StdRng;
+use proofmill_core::{Code, Control};
+use proofmill_msm::{Arithmetic, Bases, Group};
+
+fn rng() -> StdRng {
+    StdRng::seed_from_u64(1)
+}
+
+fn check_pairs<F: Arithmetic>(mut values: Vec<F>) {
+    let mut rng = rng();
+    values.extend((0..100).map(|_| F::rand(&mut rng)).chain([F::ZERO, F::ONE, -F::ONE]));
+    for a in &values {
+        assert_eq!(a.squared(), a.square());
+        for b in &values {
+            assert_eq!([a.plus(b), a.minus(b), a.times(b)], [*a + b, *a - b, *a * b]);
+        }
+    }
+}
+
+/// Every pattern of empty and full limbs, and their negatives: where carries go wrong.
+fn edges<P: MontConfig<N>, const N: usize>() -> Vec<Fp<MontBackend<P, N>, N>> {
+    let pattern = |bits: usize| {
+        let mut limbs: [u64; N] = std::array::from_fn(|i| if bits >> i & 1 == 1 { !0 } else { 0 });
+        limbs[N - 1] &= P::MODULUS.0[N - 1] - 1;
+        Fp::new_unchecked(BigInt(limbs))
+    };
+    let all = (0..1 << N).map(pattern).chain([Fp::new_unchecked(BigInt::one())]);
+    all.flat_map(|value| [value, -value]).collect()
+}
+
+#[test]
+fn field_kernels_agree() {
+    check_pairs::<ark_bn254::Fq>(edges());
+    check_pairs::<ark_bn254::Fr>(edges());
+    check_pairs::<ark_bls12_381::Fq>(edges());
+    check_pairs::<ark_bls12_381::Fr>(edges());
+    check_pairs::<ark_bn254::Fq2>(Vec::new());
+    check_pairs::<ark_bls12_381::Fq2>(Vec::new());
+}
+
+fn bases<G: Group>(points: &[Affine<G>]) -> Bases<G> {
+    let mut bases = Bases::with_capacity(points.len());
+    points.iter().for_each(|point| bases.push(*point));
+    bases
+}
+
+fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
+    let (mut rng, bases, one) = (rng(), bases(points), G::ScalarField::ONE);
+    bases.build_table(copies, || true);
+    let same = G::ScalarField::rand(&mut rng);
+    let kinds: [&mut dyn FnMut(u64) -> G::ScalarField; 6] = [
+        &mut |_| G::ScalarField::rand(&mut rng),
+        &mut |_| same,
+        &mut |_| G::ScalarField::ZERO,
+        &mut |i| (i % 3 % 2).into(),
+        &mut |i| -one - G::ScalarField::from(i),
+        &mut |i| one.double().pow([i % 255]) - G::ScalarField::from(i / 255),
+    ];
+    for (kind, scalar) in kinds.into_iter().enumerate() {
+        let scalars: Vec<_> = (0..points.len() as u64).map(|i| scalar(i).into_bigint()).collect();
+        let expected = Projective::msm_bigint(points, &scalars);
+        for threads in [1, 3] {
+            let sum = bases.sum(&scalars, &Control::with_threads(threads));
+            assert_eq!(sum, Ok(expected), "kind {kind}, {} points, {copies} copies", points.len());
+        }
+    }
+}
+
+/// Among them are points at infinity, repeats and negatives.
+fn points<G: Group>(count: usize) -> Vec<Affine<G>> {
+    let (step, mut last) = (Projective::<G>::rand(&mut rng()), Projective::ZERO);
+    let next = |index| {
+        last = match index % 11 {
+            3 => return Projective::ZERO,
+            5 => last,
+            7 => -last,
+            _ => last.double() + step,
+        };
+        last
+    };
+    Projective::normalize_batch(&(0..count).map(next).collect::<Vec<_>>())
+}
+
+#[test]
+fn sums_agree_with_and_without_tables() {
+    for count in [0, 1, 2, 33, 1500] {
+        for copies in [1, 3, 32] {
+            check_sums::<ark_bn254::g1::Config>(&points(count), copies);
+        }
+    }
+    for copies in [1, 32] {
+        check_sums::<ark_bn254::g2::Config>(&points(40), copies);
+        check_sums::<ark_bls12_381::g1::Config>(&points(400), copies);
+        check_sums::<ark_bls12_381::g2::Config>(&points(40), copies);
+    }
+}
+
+#[test]
+fn sums_agree_when_every_addition_is_a_doubling_or_cancels() {
+    let point = ark_bn254::G1Affine::generator();
+    check_sums(&[point; 2100], 1);
+    check_sums(&[point, -point].repeat(50), 1);
+}
+
+#[test]
+fn a_table_has_at_most_its_copies_and_a_cancelled_sum_stops() {
+    let (bases, control) = (bases::<ark_bn254::g1::Config>(&points(1000)), Control::default());
+    assert_eq!(bases.table_bytes(1), 0);
+    assert!((1..=8 * 1000 * 64).contains(&bases.table_bytes(8)));
+    control.cancel();
+    let scalars = vec![BigInt::from_bits_le(&[true; 200]); 1000];
+    assert_eq!(bases.sum(&scalars, &control).map_err(|error| error.code), Err(Code::Cancelled));
+}

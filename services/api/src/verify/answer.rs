@@ -1,0 +1,159 @@
+//! From items to answers, in two steps. The first is each item's own. It leaves some proofs
+//! pending, and the second checks those together.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use prometheus::{HistogramVec, Registry, histogram_opts};
+use proofmill_catalog::{Begun, Claim, Expected, Pending, SYSTEMS, System, Verdict};
+use proofmill_core::Control;
+use proofmill_jobs::{register, seconds_buckets};
+use proofmill_proto::VerifyResponse;
+
+use super::item::{Item, Proof};
+use crate::{Api, Failure, Service, statement_message};
+
+/// More would save little, and hold a thread for long.
+pub(super) const MOST_COMBINED: usize = 256;
+/// With fewer, sharing them out among cores costs more than it saves.
+const FEWEST_A_THREAD: usize = 8;
+/// The label for a proof whose system cannot be read, or is not one of ours.
+const UNKNOWN_SYSTEM: &str = "unknown";
+
+pub(super) type Answer = Result<VerifyResponse, Failure>;
+
+pub(super) enum Step {
+    Answered(Answer),
+    Pending(Pending),
+}
+
+pub(crate) fn histogram(registry: &Registry) -> HistogramVec {
+    let options =
+        histogram_opts!("proofmill_verify_seconds", "Time to verify a proof.", seconds_buckets());
+    let histogram = register(registry, HistogramVec::new(options, &["system", "result"]));
+    histogram.with_label_values(&[UNKNOWN_SYSTEM, "invalid"]);
+    for system in SYSTEMS {
+        for result in ["valid", "invalid"] {
+            histogram.with_label_values(&[system.name, result]);
+        }
+    }
+    histogram
+}
+
+/// Stops a verifier whose caller has gone.
+struct CancelOnDrop(Arc<Control>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+impl Service {
+    pub(super) async fn begin(self, item: Result<Item, Failure>) -> Step {
+        let begun = async { self.try_to_begin(item?).await };
+        begun.await.unwrap_or_else(|failure| Step::Answered(Err(failure)))
+    }
+
+    async fn try_to_begin(&self, mut item: Item) -> Result<Step, Failure> {
+        if let Proof::Stored(job) = &item.proof {
+            item.proof = Proof::Given(self.jobs.read_proof(job).await?.into());
+        }
+        let bytes = if let Proof::Given(file) = &item.proof { file.len() } else { 0 };
+        let guard = CancelOnDrop(Arc::new(Control::with_threads(Control::threads_for(
+            bytes as u64,
+            self.verifying.count,
+        ))));
+        let (api, control) = (self.clone(), guard.0.clone());
+        let threads = if item.proof.combines() { &self.gathering } else { &self.verifying };
+        let begin = move || {
+            let circuit = item.circuit.map(|found| api.load(&found)).transpose()?;
+            let (started, expected) = (Instant::now(), Expected { circuit, ..item.expected });
+            let begun = match &item.proof {
+                Proof::Given(file) => api.catalog.begin(file, &expected, &control),
+                Proof::Snarkjs(files) => api.catalog.begin_snarkjs(files, &expected, &control),
+                Proof::Stored(_) => unreachable!("it has been read"),
+            };
+            Ok(match begun.map_err(in_statement)? {
+                Begun::Done(verdict) => {
+                    Step::Answered(Ok(api.response(verdict, started.elapsed())))
+                }
+                Begun::Pending(pending) => Step::Pending(pending),
+            })
+        };
+        threads.run(begin).await
+    }
+
+    /// The answers, in order.
+    pub(super) async fn finish(&self, steps: Vec<Step>) -> Vec<Answer> {
+        let (mut answers, mut by_key) =
+            (Vec::with_capacity(steps.len()), HashMap::<_, Vec<_>>::new());
+        for (place, step) in steps.into_iter().enumerate() {
+            match step {
+                Step::Answered(answer) => answers.push((place, answer)),
+                Step::Pending(pending) => {
+                    by_key.entry(pending.key()).or_default().push((place, pending))
+                }
+            }
+        }
+        let mut lots = Vec::new();
+        for mut group in by_key.into_values() {
+            let size =
+                group.len().div_ceil(self.verifying.count).clamp(FEWEST_A_THREAD, MOST_COMBINED);
+            while !group.is_empty() {
+                lots.push(group.split_off(group.len().saturating_sub(size)));
+            }
+        }
+        // A core's worth at a time, so that other calls get their turns.
+        while !lots.is_empty() {
+            let turn = lots.split_off(lots.len().saturating_sub(self.verifying.count));
+            answers.extend(
+                join_all(turn.into_iter().map(|lot| self.combine(lot))).await.into_iter().flatten(),
+            );
+        }
+        answers.sort_unstable_by_key(|(place, _)| *place);
+        answers.into_iter().map(|(_, answer)| answer).collect()
+    }
+
+    async fn combine(&self, lot: Vec<(usize, Pending)>) -> Vec<(usize, Answer)> {
+        let (places, pending): (Vec<_>, Vec<_>) = lot.into_iter().unzip();
+        let guard = CancelOnDrop(Arc::default());
+        let (api, control) = (self.clone(), guard.0.clone());
+        let verify = move || {
+            let started = Instant::now();
+            let verdicts = Pending::finish_all(pending, &control)?;
+            let each = started.elapsed() / verdicts.len() as u32;
+            Ok(verdicts.into_iter().map(|verdict| Ok(api.response(verdict, each))).collect())
+        };
+        let answers =
+            self.verifying.run(verify).await.unwrap_or_else(|why| vec![Err(why); places.len()]);
+        places.into_iter().zip(answers).collect()
+    }
+}
+
+impl Api {
+    fn response(&self, Verdict { claim, reason }: Verdict, time: Duration) -> VerifyResponse {
+        let system = claim.as_ref().and_then(|claim| System::named(&claim.statement.system).ok());
+        let result = if reason.is_none() { "valid" } else { "invalid" };
+        let labels = [system.map_or(UNKNOWN_SYSTEM, |system| system.name), result];
+        self.verify_seconds.with_label_values(&labels).observe(time.as_secs_f64());
+        VerifyResponse {
+            valid: reason.is_none(),
+            reason: reason.map(|reason| Failure::from(reason).into()),
+            statement: claim.map(|Claim { statement, level }| {
+                let (bits, trusted) =
+                    level.map_or((0, false), |l| (l.security_bits, l.trusted_setup));
+                statement_message(statement, bits, trusted)
+            }),
+        }
+    }
+}
+
+fn in_statement(mut error: proofmill_core::Error) -> Failure {
+    if error.field.take_if(|field| ["repetitions", "witness"].contains(field)).is_some() {
+        return error.in_field("proof").into();
+    }
+    Failure::from(error).within("statement")
+}

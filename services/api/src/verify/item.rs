@@ -1,0 +1,130 @@
+//! From a request to its proof and its circuit.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use proofmill_catalog::{Circuit, Expected, System};
+use proofmill_core::{ProofFile, Snarkjs, Statement};
+use proofmill_jobs::Job;
+use proofmill_proto::VerifyRequest;
+use proofmill_proto::verify_request::Source;
+use prost::Message;
+use tokio::sync::Mutex;
+
+use crate::circuits::{Found, Purpose};
+use crate::convert::given;
+use crate::{Api, Failure, statement_message};
+
+/// How long a call goes on taking a name to mean the same circuit.
+const RECALL: Duration = Duration::from_secs(1);
+const MOST_RECALLED: usize = 1024;
+/// The most that a circom statement takes in a reply, beside its public values.
+const STATEMENT_OVERHEAD_BYTES: usize = 256;
+
+/// A request whose circuit and job have been looked up.
+pub(super) struct Item {
+    pub(super) proof: Proof,
+    pub(super) circuit: Option<Found>,
+    /// Without its circuit.
+    pub(super) expected: Expected,
+}
+
+pub(super) enum Proof {
+    Given(Bytes),
+    Stored(Box<Job>),
+    Snarkjs(Snarkjs),
+}
+
+/// The circuits that one call has named. Looking one up can cost more than a proof in a batch.
+#[derive(Default)]
+pub(super) struct Named(Mutex<HashMap<String, (Instant, Found)>>);
+
+impl Named {
+    async fn find(&self, api: &Api, reference: String) -> Result<Found, Failure> {
+        let mut known = self.0.lock().await;
+        if let Some((_, found)) = known.get(&reference).filter(|(at, _)| at.elapsed() < RECALL) {
+            return Ok(found.clone());
+        }
+        let found = api.find(&reference, Purpose::Verifying).await;
+        let found = found.map_err(|failure| failure.within("statement"))?;
+        if known.len() == MOST_RECALLED {
+            known.clear();
+        }
+        known.insert(reference, (Instant::now(), found.clone()));
+        Ok(found)
+    }
+}
+
+impl Proof {
+    fn statement(&self) -> Option<Statement> {
+        match self {
+            Self::Given(file) => ProofFile::parse(file).map(|proof| proof.statement).ok(),
+            Self::Stored(job) => Statement::decode(&job.statement).ok(),
+            Self::Snarkjs(_) => None,
+        }
+    }
+
+    /// Whether it claims a system whose proofs are checked together.
+    pub(super) fn combines(&self) -> bool {
+        let combines = |statement: Statement| {
+            System::named(&statement.system).is_ok_and(|system| system.combines)
+        };
+        matches!(self, Self::Snarkjs(_)) || self.statement().is_some_and(combines)
+    }
+}
+
+impl Item {
+    /// The most that its statement takes in a reply.
+    pub(super) fn statement_bytes(&self) -> usize {
+        if let Proof::Snarkjs(Snarkjs { public, .. }) = &self.proof {
+            // Hex grows by a fifth in decimal, and a bare digit gains a tag and a length.
+            let named: usize = self.expected.public.iter().map(|value| value.len() + 2).sum();
+            return STATEMENT_OVERHEAD_BYTES + 3 * public.as_ref().map_or(named, Vec::len) / 2;
+        }
+        self.proof
+            .statement()
+            .map_or(0, |statement| statement_message(statement, u32::MAX, true).encoded_len())
+    }
+
+    pub(super) async fn look_up(
+        api: &Api,
+        named: &Named,
+        request: VerifyRequest,
+    ) -> Result<Self, Failure> {
+        let statement = request.statement.unwrap_or_default();
+        let proof = match request.source {
+            Some(Source::Proof(file)) => Proof::Given(file),
+            Some(Source::JobId(id)) => Proof::Stored(api.proved_job("job_id", &id).await?.into()),
+            Some(Source::Snarkjs(files)) => Proof::Snarkjs(Snarkjs {
+                proof: files.proof_json.into(),
+                public: files.public_json.map(Vec::from),
+            }),
+            None => return Err(Failure::invalid("proof", "give a proof or a job id")),
+        };
+        let claimed_file = || {
+            let claimed = request.any_statement.then(|| proof.statement())??;
+            Circuit::is_from_a_file(&claimed.circuit).then(|| hex::encode(claimed.verifier_hash))
+        };
+        // A statement as the API gives it back names a file by its verifier hash alone.
+        let reference = match Circuit::is_from_a_file(&statement.circuit) {
+            true => given(statement.verifier_hash.clone()).or(Some(statement.circuit)),
+            false => given(statement.circuit).or_else(claimed_file),
+        };
+        let circuit = match reference {
+            Some(reference) => Some(named.find(api, reference).await?),
+            None => None,
+        };
+        let expected = Expected {
+            circuit: None,
+            system: given(statement.system),
+            params: statement.params,
+            public: statement.public_values,
+            context: statement.context,
+            verifier_hash: given(statement.verifier_hash),
+            any_statement: request.any_statement,
+            min_security_bits: request.min_security_bits,
+        };
+        Ok(Self { proof, circuit, expected })
+    }
+}

@@ -1,0 +1,136 @@
+//! `VerifyService`.
+
+mod answer;
+mod item;
+
+use std::pin::pin;
+use std::sync::Arc;
+
+pub(crate) use answer::histogram;
+use futures_util::{Stream, StreamExt, stream};
+use proofmill_proto::verify_result::Outcome;
+use proofmill_proto::verify_service_server::VerifyService;
+use proofmill_proto::{
+    BatchVerifyRequest, BatchVerifyResponse, MAX_REPLY_BYTES, Reason, VerifyRequest,
+    VerifyResponse, VerifyResult,
+};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use tonic::{Request, Streaming};
+
+use self::answer::{Answer, MOST_COMBINED, Step};
+use self::item::{Item, Named};
+use crate::replies::{Replies, deadline};
+use crate::{Failure, Reply, Service};
+
+/// In a batch a reason's text is cut to this, so that the reply's size is known beforehand.
+const BATCH_MESSAGE_BYTES: usize = 160;
+/// The most that a result in a batch has beside its statement.
+const RESULT_OVERHEAD_BYTES: usize = BATCH_MESSAGE_BYTES + 56;
+
+#[tonic::async_trait]
+impl VerifyService for Service {
+    type StreamVerifyStream = Replies<VerifyResult>;
+
+    async fn verify(&self, request: Request<VerifyRequest>) -> Reply<VerifyResponse> {
+        let item = Item::look_up(self, &Named::default(), request.into_inner()).await;
+        Ok(self.finish(vec![self.clone().begin(item).await]).await.swap_remove(0)?.into())
+    }
+
+    async fn batch_verify(
+        &self,
+        request: Request<BatchVerifyRequest>,
+    ) -> Reply<BatchVerifyResponse> {
+        let (requests, named) = (request.into_inner().requests, Named::default());
+        self.check_batch("requests", requests.len())?;
+        let (mut items, mut reply_bytes) = (Vec::with_capacity(requests.len()), 0);
+        for request in requests {
+            let item = Item::look_up(self, &named, request).await;
+            reply_bytes += RESULT_OVERHEAD_BYTES + item.as_ref().map_or(0, Item::statement_bytes);
+            if reply_bytes > MAX_REPLY_BYTES {
+                let message = "the reply to this batch could pass 4 MiB; use StreamVerify";
+                return Err(Failure::limit("requests", message).into());
+            }
+            items.push(item);
+        }
+        let steps = self.in_order(stream::iter(items), Service::begin).collect().await;
+        let results = self.finish(steps).await.into_iter().map(result).map(shortened).collect();
+        Ok(BatchVerifyResponse { results }.into())
+    }
+
+    async fn stream_verify(
+        &self,
+        request: Request<Streaming<VerifyRequest>>,
+    ) -> Reply<Self::StreamVerifyStream> {
+        let (api, named) = (self.clone(), Arc::new(Named::default()));
+        let replies = Replies::new(deadline(&request), async move |replies| {
+            // What came before a broken message is still answered.
+            let mut broken = None;
+            let requests = request.into_inner().scan((), |(), request| {
+                std::future::ready(request.map_err(|status| broken = Some(status)).ok())
+            });
+            let begin = move |api: Service, request| {
+                let named = named.clone();
+                async move {
+                    let item = Item::look_up(&api, &named, request).await;
+                    api.begin(item).await
+                }
+            };
+            // Whatever gathers while one lot is checked makes the next, so no answer waits for a
+            // request that may never come.
+            let (gather, mut gathered) = mpsc::channel(MOST_COMBINED);
+            let gathering = async {
+                let (gather, mut steps) = (gather, pin!(api.in_order(requests, begin)));
+                while let Some(step) = steps.next().await {
+                    gather.send(step).await.ok();
+                }
+            };
+            let answering = async {
+                let mut lot = Vec::new();
+                while gathered.recv_many(&mut lot, MOST_COMBINED).await > 0 {
+                    for answer in api.finish(std::mem::take(&mut lot)).await {
+                        replies.send(result(answer)).await;
+                    }
+                }
+            };
+            tokio::join!(gathering, answering);
+            broken.map_or(Ok(()), Err)
+        });
+        Ok(replies.into())
+    }
+}
+
+impl Service {
+    /// Begins enough items at once to keep every core busy.
+    fn in_order<T, F>(
+        &self,
+        items: impl Stream<Item = T>,
+        begin: impl Fn(Self, T) -> F,
+    ) -> impl Stream<Item = Step>
+    where
+        F: Future<Output = Step> + Send + 'static,
+    {
+        let tasks =
+            items.map(move |item| AbortOnDropHandle::new(tokio::spawn(begin(self.clone(), item))));
+        tasks
+            .buffered(2 * self.verifying.count)
+            .map(|joined| joined.unwrap_or_else(|why| Step::Answered(Err(why.into()))))
+    }
+}
+
+fn result(answer: Answer) -> VerifyResult {
+    VerifyResult {
+        outcome: Some(answer.map_or_else(|why| Outcome::Error(why.into()), Outcome::Response)),
+    }
+}
+
+fn shortened(mut result: VerifyResult) -> VerifyResult {
+    if let Some(
+        Outcome::Error(reason) | Outcome::Response(VerifyResponse { reason: Some(reason), .. }),
+    ) = &mut result.outcome
+    {
+        let Reason { message, .. } = reason;
+        message.truncate(message.floor_char_boundary(BATCH_MESSAGE_BYTES));
+    }
+    result
+}

@@ -1,0 +1,56 @@
+//! snarkjs's commands. Their arguments have its order and its defaults.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+#[derive(Subcommand)]
+pub(crate) enum Groth16Command {
+    /// Make a proof from a witness file
+    Prove {
+        /// The proving key
+        #[arg(value_name = "circuit.zkey", default_value = "circuit_final.zkey")]
+        zkey: PathBuf,
+        /// The witness
+        #[arg(value_name = "witness.wtns", default_value = "witness.wtns")]
+        witness: PathBuf,
+        #[command(flatten)]
+        files: Groth16Files,
+    },
+    /// Compute the witness from the input signals, and make a proof
+    Fullprove {
+        /// The input signals
+        #[arg(value_name = "input.json", default_value = "input.json")]
+        input: PathBuf,
+        /// circom's witness generator
+        #[arg(value_name = "circuit.wasm", default_value = "circuit.wasm")]
+        wasm: PathBuf,
+        /// The proving key
+        #[arg(value_name = "circuit.zkey", default_value = "circuit_final.zkey")]
+        zkey: PathBuf,
+        #[command(flatten)]
+        files: Groth16Files,
+    },
+    /// Check a proof
+    Verify {
+        /// The verification key
+        #[arg(value_name = "verification_key.json", default_value = "verification_key.json")]
+        key: PathBuf,
+        /// The public values that the proof must be of
+        #[arg(value_name = "public.json", default_value = "public.json")]
+        public: PathBuf,
+        /// The proof
+        #[arg(value_name = "proof.json", default_value = "proof.json")]
+        proof: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Groth16Files {
+    /// Where to write the proof
+    #[arg(value_name = "proof.json", default_value = "proof.json")]
+    pub(crate) proof: PathBuf,
+    /// Where to write the public values
+    #[arg(value_name = "public.json", default_value = "public.json")]
+    pub(crate) public: PathBuf,
+}

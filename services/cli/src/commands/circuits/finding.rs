@@ -1,0 +1,123 @@
+//! From what was typed for a circuit to what the service calls it, or to the circuit itself.
+
+use std::io::Read;
+use std::path::Path;
+
+use futures_util::{TryStreamExt, stream};
+use proofmill_catalog::{Catalog, Circuit, Limits};
+use proofmill_client::proto::{self, RegisterCircuitRequest};
+use proofmill_client::{Client, Code};
+use tokio::sync::mpsc;
+
+use super::CircuitFiles;
+use crate::args::{Global, Settings};
+use crate::failure::{Failure, Result};
+use crate::progress;
+use crate::service::embedded::Needs;
+
+const PIECE_BYTES: u64 = 1 << 20;
+
+/// No name has a dot or a slash.
+pub(crate) fn is_path(circuit: &str) -> bool {
+    circuit.contains(|c| c == '.' || std::path::is_separator(c))
+}
+
+/// What the service calls a circuit. A file is uploaded if the service lacks it.
+pub(crate) async fn reference(client: &Client, circuit: &str) -> Result<String> {
+    if is_path(circuit) {
+        return reference_of(client, &CircuitFiles::beside(Path::new(circuit))?).await;
+    }
+    if !Circuit::is_reserved(circuit)
+        && Path::new(circuit).is_file()
+        && client.circuit(circuit).await.is_err()
+    {
+        return Err(Failure::input(format!(
+            "no circuit is named {circuit}; for the file, write ./{circuit}"
+        )));
+    }
+    Ok(circuit.into())
+}
+
+pub(crate) async fn reference_of(client: &Client, files: &CircuitFiles) -> Result<String> {
+    Ok(upload(client, files, RegisterCircuitRequest::default()).await?.id)
+}
+
+/// The same for a verifier.
+pub(crate) async fn reference_to_verify(client: &Client, circuit: &str) -> Result<String> {
+    match is_path(circuit) {
+        true => file_to_verify(client, Path::new(circuit)).await,
+        false => reference(client, circuit).await,
+    }
+}
+
+/// A verifier sends no proving key, and does not bring a removed circuit back by using it.
+pub(crate) async fn file_to_verify(client: &Client, path: &Path) -> Result<String> {
+    let mut files = CircuitFiles::new(&[path])?;
+    if files.is_a_zkey()?
+        && let Some(key) = files.read(&Catalog::new(Limits::default()))?.verifying_key()
+    {
+        files = CircuitFiles::in_memory(path, key);
+    }
+    let id = files.id()?;
+    match client.download_circuit(&id).await {
+        Ok(_) => Ok(id),
+        Err(_) => reference_of(client, &files).await,
+    }
+}
+
+/// The circuit itself, from wherever it is. Of a registered key, only what verifies comes.
+pub(crate) async fn fetch(
+    global: &Global,
+    settings: &Settings,
+    catalog: &Catalog,
+    circuit: &str,
+) -> Result<Circuit> {
+    if is_path(circuit) {
+        return CircuitFiles::beside(Path::new(circuit))?.read(catalog);
+    }
+    if Circuit::is_reserved(circuit) || !global.keeps() {
+        return Ok(Circuit::built_in(circuit)?);
+    }
+    let download = async |client: Client| {
+        Ok(client.download_circuit(circuit).await?.map_ok(Vec::from).try_concat().await?)
+    };
+    let file = global.with_client(settings, Needs::NoWorkers, download).await?;
+    CircuitFiles::in_memory(Path::new(circuit), file).read(catalog)
+}
+
+pub(super) async fn upload(
+    client: &Client,
+    files: &CircuitFiles,
+    mut first: RegisterCircuitRequest,
+) -> Result<proto::Circuit> {
+    let about_the_file = |error: proofmill_client::Error| match error.field.as_deref() {
+        Some("data" | "id") => Failure::from(error).about(files.name()),
+        _ => error.into(),
+    };
+    first.id = files.id()?;
+    match client.register_circuit(first.clone(), stream::empty()).await {
+        Err(error) if error.status == Code::NotFound => {}
+        known => return known.map_err(about_the_file),
+    }
+    // The service sees one file, and could not say which of two is truncated.
+    files.key_alone().map(|key| key.read(&Catalog::new(Limits::default()))).transpose()?;
+
+    let (mut file, (pieces, mut outgoing)) =
+        (files.open().map_err(|why| files.unreadable(&why))?, mpsc::channel(2));
+    let bar = progress::bytes("uploading", file.size());
+    let reading = tokio::task::spawn_blocking(move || {
+        loop {
+            let mut piece = Vec::with_capacity(PIECE_BYTES.min(file.size()) as usize);
+            bar.inc(file.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? as u64);
+            if piece.is_empty() || pieces.blocking_send(piece.into()).is_err() {
+                return Ok(());
+            }
+        }
+    });
+    let registered =
+        client.register_circuit(first, stream::poll_fn(move |cx| outgoing.poll_recv(cx))).await;
+    if reading.is_finished() {
+        reading.await?.map_err(|why| files.unreadable(&why))?;
+    }
+    registered.map_err(about_the_file)
+}

@@ -1,0 +1,162 @@
+//! A circuit that is given as files. A `.zkey` and its `.wasm` are read as one file, in that order.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use proofmill_catalog::{Catalog, Circuit};
+use proofmill_core::CircuitFile;
+
+use crate::failure::{Failure, Result};
+use crate::files;
+
+const ZKEY: &[u8] = b"zkey";
+const WASM: &[u8] = b"\0asm";
+/// A pipe cannot be read twice, so it is kept in memory.
+const MOST_PIPED_BYTES: u64 = 4 << 30;
+
+#[derive(Clone)]
+pub(crate) struct CircuitFiles(Vec<Part>);
+
+#[derive(Clone)]
+struct Part {
+    name: PathBuf,
+    /// Unless it can be opened by its name.
+    bytes: Option<Arc<[u8]>>,
+}
+
+impl Part {
+    fn new(path: &Path) -> Result<Self> {
+        let piped = || files::read(path, MOST_PIPED_BYTES).map(Arc::from);
+        Ok(Self {
+            name: path.into(),
+            bytes: (files::is_standard(path) || !path.is_file()).then(piped).transpose()?,
+        })
+    }
+
+    fn open(&self) -> io::Result<Box<dyn CircuitFile + Send>> {
+        Ok(match &self.bytes {
+            Some(bytes) => Box::new(Cursor::new(bytes.clone())),
+            None => Box::new(File::open(&self.name)?),
+        })
+    }
+
+    fn starts_with(&self, magic: &[u8]) -> Result<bool> {
+        let mut start = Vec::new();
+        let read =
+            self.open().and_then(|file| file.take(magic.len() as u64).read_to_end(&mut start));
+        read.map(|_| start == magic).map_err(|why| files::unreadable(&self.name, &why))
+    }
+}
+
+impl CircuitFiles {
+    /// Exactly these files, in any order.
+    pub(crate) fn new(paths: &[&Path]) -> Result<Self> {
+        let mut parts = paths.iter().map(|path| Part::new(path)).collect::<Result<Vec<_>>>()?;
+        if let [first, second] = &mut parts[..]
+            && (first.starts_with(WASM)? || second.starts_with(ZKEY)?)
+        {
+            std::mem::swap(first, second);
+        }
+        let wrong = |part: &Part, kind| {
+            Failure::input(format!("it is not a {kind} file")).about(part.name.display())
+        };
+        match &parts[..] {
+            [key, _] if !key.starts_with(ZKEY)? => Err(wrong(key, ".zkey")),
+            [_, wasm] if !wasm.starts_with(WASM)? => Err(wrong(wasm, ".wasm")),
+            [_] | [_, _] => Ok(Self(parts)),
+            _ => Err(Failure::input("a circuit is one file, or a .zkey and its .wasm")),
+        }
+    }
+
+    /// This file and, if it is a `.zkey`, any `.wasm` of the same name beside it.
+    pub(crate) fn beside(path: &Path) -> Result<Self> {
+        let (mut files, wasm) = (Self::new(&[path])?, path.with_extension("wasm"));
+        if wasm != path && wasm.is_file() && files.0[0].starts_with(ZKEY)? {
+            files.0.push(Part::new(&wasm)?);
+        }
+        Ok(files)
+    }
+
+    pub(crate) fn in_memory(name: &Path, bytes: Vec<u8>) -> Self {
+        Self(vec![Part { name: name.into(), bytes: Some(bytes.into()) }])
+    }
+
+    pub(crate) fn is_a_zkey(&self) -> Result<bool> {
+        self.0[0].starts_with(ZKEY)
+    }
+
+    /// The key without its wasm, if it has one.
+    pub(crate) fn key_alone(&self) -> Option<Self> {
+        (self.0.len() > 1).then(|| Self(self.0[..1].into()))
+    }
+
+    /// For errors.
+    pub(crate) fn name(&self) -> String {
+        self.0.iter().map(|part| part.name.to_string_lossy()).collect::<Vec<_>>().join(" and ")
+    }
+
+    pub(crate) fn unreadable(&self, why: &io::Error) -> Failure {
+        files::unreadable(Path::new(&self.name()), why)
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Joined> {
+        let sized = |part: &Part| {
+            let mut file = part.open()?;
+            Ok((file.seek(SeekFrom::End(0))?, file))
+        };
+        Ok(Joined { parts: self.0.iter().map(sized).collect::<io::Result<_>>()?, position: 0 })
+    }
+
+    pub(crate) fn id(&self) -> Result<String> {
+        let hash = || {
+            Ok(blake3::Hasher::new().update_reader(self.open()?)?.finalize().to_hex().to_string())
+        };
+        hash().map_err(|why| self.unreadable(&why))
+    }
+
+    pub(crate) fn read(&self, catalog: &Catalog) -> Result<Circuit> {
+        // Read with its wasm, a truncated key would be blamed for that file's bytes.
+        self.key_alone().map(|key| key.read(catalog)).transpose()?;
+        let files = self.clone();
+        catalog
+            .read(move || files.open())
+            .map_err(|error| Failure::input(error.message).about(self.name()))
+    }
+}
+
+/// Files, each with its size, read as one.
+pub(crate) struct Joined {
+    parts: Vec<(u64, Box<dyn CircuitFile + Send>)>,
+    position: u64,
+}
+
+impl Joined {
+    pub(crate) fn size(&self) -> u64 {
+        self.parts.iter().map(|(size, _)| size).sum()
+    }
+}
+
+impl Read for Joined {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let mut offset = self.position;
+        for (size, file) in &mut self.parts {
+            if offset < *size {
+                file.seek(SeekFrom::Start(offset))?;
+                let count = file.take(*size - offset).read(out)?;
+                self.position += count as u64;
+                return Ok(count);
+            }
+            offset -= *size;
+        }
+        Ok(0)
+    }
+}
+
+impl Seek for Joined {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.position = proofmill_core::position_after(to, self.position, self.size())?;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,117 @@
+//! `circuits`, and how every command finds its circuit.
+
+mod finding;
+mod local;
+
+use std::path::{Path, PathBuf};
+
+use finding::upload;
+pub(crate) use finding::{
+    fetch, file_to_verify, is_path, reference, reference_of, reference_to_verify,
+};
+use futures_util::TryStreamExt;
+pub(crate) use local::CircuitFiles;
+use proofmill_client::Client;
+use proofmill_client::proto::{self, ListCircuitsRequest, RegisterCircuitRequest};
+use serde_json::json;
+
+use crate::args::{CircuitsCommand, Global, Settings};
+use crate::failure::{Exit, Failure, Result};
+use crate::files::{self, NewFile};
+use crate::output::{Output, row};
+use crate::progress;
+use crate::service::embedded::Needs;
+
+pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Output) -> Result<Exit> {
+    global.require_keeping("circuits")?;
+    if !matches!(command, CircuitsCommand::Add { .. }) {
+        global.require_folder()?;
+    }
+    let act = async |client: Client| match command {
+        CircuitsCommand::Add { name, files, replace } => {
+            let files = CircuitFiles::new(&files.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+            if name.is_empty() {
+                return Err(Failure::input("the name is empty"));
+            }
+            let first =
+                RegisterCircuitRequest { name, replace, ..RegisterCircuitRequest::default() };
+            show(&upload(&client, &files, first).await?, output)
+        }
+        CircuitsCommand::List => list(&client, output).await,
+        CircuitsCommand::Get { name } => show(&client.circuit(&name).await?, output),
+        CircuitsCommand::Export { name, output: path } => {
+            export(&client, &name, &path, output).await
+        }
+        CircuitsCommand::Remove { name } => {
+            let circuit = client.circuit(&name).await?;
+            client.delete_circuit(&name).await?;
+            output.print(&object(&circuit), &[format!("Removed {name}.")])
+        }
+    };
+    global
+        .with_client(&Settings::from_environment()?, Needs::NoWorkers, act)
+        .await
+        .map(|()| Exit::Done)
+}
+
+fn name(circuit: &proto::Circuit) -> Option<&str> {
+    Some(&circuit.name[..]).filter(|name| !name.is_empty())
+}
+
+fn object(circuit: &proto::Circuit) -> serde_json::Value {
+    let proto::Circuit { id, verifier_hash, kind, size_bytes, summary, .. } = circuit;
+    json!({
+        "id": id,
+        "name": name(circuit),
+        "verifier_hash": verifier_hash,
+        "kind": kind,
+        "size_bytes": size_bytes,
+        "summary": summary,
+    })
+}
+
+fn show(circuit: &proto::Circuit, output: Output) -> Result<()> {
+    let rows = [
+        row("name", name(circuit).unwrap_or("-")),
+        row("id", &circuit.id),
+        row("verifier hash", &circuit.verifier_hash),
+        row("circuit", format!("{}: {}", circuit.kind, circuit.summary)),
+    ];
+    output.print(&object(circuit), &rows)
+}
+
+async fn list(client: &Client, output: Output) -> Result<()> {
+    let mut request = ListCircuitsRequest { page_size: 1000, ..ListCircuitsRequest::default() };
+    loop {
+        let page = client.list_circuits(request.clone()).await?;
+        for circuit in &page.circuits {
+            let line =
+                format!("{}  {}  {}", circuit.id, name(circuit).unwrap_or("-"), circuit.summary);
+            output.print(&object(circuit), &[line])?;
+        }
+        if page.next_page_token.is_empty() {
+            return Ok(());
+        }
+        request.page_token = page.next_page_token;
+    }
+}
+
+async fn export(client: &Client, name: &str, path: &Path, output: Output) -> Result<()> {
+    // A removed circuit is no longer described, and can still be exported.
+    let circuit = client.circuit(name).await.ok();
+    let mut pieces =
+        client.download_circuit(circuit.as_ref().map_or(name, |circuit| &circuit.id)).await?;
+    let mut file = NewFile::create(path)?;
+    let bar =
+        progress::bytes("downloading", circuit.as_ref().map_or(0, |circuit| circuit.size_bytes));
+    while let Some(piece) = pieces.try_next().await? {
+        file.write(&piece)?;
+        bar.inc(piece.len() as u64);
+    }
+    drop(bar);
+    file.finish()?;
+    let own = json!({ "file": path.to_string_lossy() });
+    let object = crate::output::merged([circuit.as_ref().map(object).unwrap_or_default(), own]);
+    let line = format!("Wrote {}. Give it to `proofmill verify` as --circuit.", path.display());
+    Output { displaced: files::is_standard(path), ..output }.print(&object, &[line])
+}

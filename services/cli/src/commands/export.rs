@@ -1,0 +1,88 @@
+//! Writing a Groth16 proof in another tool's format.
+
+use std::path::{Path, PathBuf};
+
+use proofmill_client::proto::ProofFormat;
+use proofmill_client::proto::exported_proof::Proof;
+
+use crate::args::Format;
+use crate::failure::{Failure, Result};
+use crate::files::{self, NewFile};
+
+impl Format {
+    pub(crate) fn exported(self) -> Option<ProofFormat> {
+        match self {
+            Self::Proofmill => None,
+            Self::Snarkjs => Some(ProofFormat::Snarkjs),
+            Self::Calldata => Some(ProofFormat::Calldata),
+        }
+    }
+
+    /// The file's name where none is given.
+    pub(crate) fn file_name(self, job: &str) -> String {
+        match self {
+            Self::Proofmill => format!("{job}.proof"),
+            Self::Snarkjs => "proof.json".into(),
+            Self::Calldata => format!("{job}.calldata"),
+        }
+    }
+
+    /// Where the public values go: `public.json` for `proof.json`, and `a.public.json` for `a.json`.
+    pub(crate) fn public_file(self, proof: &Path) -> Option<PathBuf> {
+        let is_a_stream =
+            files::is_standard(proof) || proof.metadata().is_ok_and(|file| !file.is_file());
+        if self != Self::Snarkjs || is_a_stream {
+            return None;
+        }
+        Some(match proof.file_name()?.to_str().and_then(|name| name.rsplit_once("proof")) {
+            Some((before, after)) => proof.with_file_name(format!("{before}public{after}")),
+            None => proof.with_extension("public.json"),
+        })
+    }
+}
+
+/// The one or two files of a proof, which have been shown to be writable.
+pub(super) struct ProofFiles {
+    proof: NewFile,
+    public: Option<NewFile>,
+}
+
+impl ProofFiles {
+    /// Refuses to write over any of `inputs`.
+    pub(super) fn create(proof: &Path, public: Option<&Path>, inputs: &[&Path]) -> Result<Self> {
+        for output in [Some(proof), public].into_iter().flatten() {
+            if let Some(input) = inputs.iter().find(|input| files::is_same(output, input)) {
+                return Err(Failure::input(format!(
+                    "the proof would overwrite {}; give another name",
+                    input.display()
+                )));
+            }
+        }
+        if public.is_some_and(|public| {
+            !files::is_standard(public)
+                && (public == proof || files::is_same(public, proof) && proof.is_file())
+        }) {
+            return Err(Failure::input("the proof and its public values need a file each"));
+        }
+        Ok(Self {
+            proof: NewFile::create(proof)?,
+            public: public.map(NewFile::create).transpose()?,
+        })
+    }
+
+    pub(super) fn write(mut self, proof: &[u8]) -> Result<()> {
+        self.proof.write(proof)?;
+        self.proof.finish()
+    }
+
+    pub(super) fn write_exported(mut self, exported: Proof) -> Result<()> {
+        let (proof, public) = match exported {
+            Proof::Snarkjs(files) => (files.proof_json, files.public_json.unwrap_or_default()),
+            Proof::Calldata(line) => (line + "\n", String::new()),
+        };
+        self.proof.write(proof.as_bytes())?;
+        self.public.iter_mut().try_for_each(|file| file.write(public.as_bytes()))?;
+        self.proof.finish()?;
+        self.public.map_or(Ok(()), NewFile::finish)
+    }
+}

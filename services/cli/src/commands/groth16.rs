@@ -1,0 +1,148 @@
+//! `groth16`: snarkjs's commands, with its arguments.
+
+use std::io::Write;
+use std::path::Path;
+
+use proofmill_api::{catalog_request, exported_message, statement_message};
+use proofmill_catalog::{Catalog, Format};
+use proofmill_client::Client;
+use proofmill_client::proto::exported_proof::Proof;
+use proofmill_client::proto::verify_request::Source;
+use proofmill_client::proto::{
+    ExpectedStatement, JobSpec, ProofFormat, SnarkjsProof, Statement, VerifyRequest,
+};
+use proofmill_core::Control;
+use serde_json::{Value, json};
+
+use super::circuits::{self, CircuitFiles};
+use super::export::ProofFiles;
+use super::{prove, verify};
+use crate::args::{Global, Groth16Command, Groth16Files, Settings};
+use crate::failure::{Exit, Failure, Result};
+use crate::files;
+use crate::output::{Output, job_json, merged, printable, statement_json};
+use crate::service::embedded::Needs;
+use crate::service::{cores, signals};
+
+pub(super) async fn run(global: &Global, command: Groth16Command, output: Output) -> Result<Exit> {
+    match command {
+        Groth16Command::Prove { zkey, witness, files } => {
+            make(global, &[&zkey], &witness, &files, output).await
+        }
+        Groth16Command::Fullprove { input, wasm, zkey, files } => {
+            make(global, &[&zkey, &wasm], &input, &files, output).await
+        }
+        Groth16Command::Verify { key, public, proof } => {
+            check(global, &key, &public, &proof, output).await
+        }
+    }
+}
+
+/// These commands stand in for a tool that takes any key, so one with no contribution only warns.
+fn warn_of(statement: &Statement) {
+    for note in &statement.notes {
+        writeln!(std::io::stderr(), "warning: {}", printable(note)).ok();
+    }
+}
+
+/// A proof, its statement, and what `--json` says of it.
+type Made = (Proof, Statement, Value);
+
+async fn make(
+    global: &Global,
+    circuit: &[&Path],
+    input: &Path,
+    names: &Groth16Files,
+    output: Output,
+) -> Result<Exit> {
+    let settings = Settings::from_environment()?;
+    let key = CircuitFiles::new(circuit)?;
+    if !key.is_a_zkey()? {
+        return Err(Failure::input("it is not a .zkey file").about(key.name()));
+    }
+    let spec = JobSpec {
+        witness: files::read(input, settings.limits.max_request_bytes)?,
+        ..JobSpec::default()
+    };
+    let new = ProofFiles::create(&names.proof, Some(&names.public), &[circuit, &[input]].concat())?;
+
+    let (proof, statement, object) = if global.keeps() {
+        global
+            .with_client(&settings, Needs::Workers, async |client| {
+                by_a_service(&client, &key, spec, input).await
+            })
+            .await?
+    } else {
+        let (limits, input, stop) = (settings.catalog_limits(), input.to_owned(), signals::stop()?);
+        tokio::select! {
+            made = tokio::task::spawn_blocking(move || here(&Catalog::new(limits), &key, spec, &input)) => made??,
+            () = stop => return Err(Failure::interrupted()),
+        }
+    };
+    new.write_exported(proof)?;
+    warn_of(&statement);
+    let own = json!({ "file": names.proof.to_string_lossy(), "public_file": names.public.to_string_lossy() });
+    let displaced = files::is_standard(&names.proof) || files::is_standard(&names.public);
+    Output { displaced, ..output }.print(&merged([object, own]), &[]).map(|()| Exit::Done)
+}
+
+async fn by_a_service(
+    client: &Client,
+    key: &CircuitFiles,
+    spec: JobSpec,
+    input: &Path,
+) -> Result<Made> {
+    let spec = JobSpec { circuit: circuits::reference_of(client, key).await?, ..spec };
+    let accepted = client.start(spec).await.map_err(|error| prove::naming(Some(input), error))?;
+    let job = prove::finish(client, accepted, Some(input)).await?.job;
+    let (proof, object) = (client.export(&job.id, ProofFormat::Snarkjs).await?, job_json(&job));
+    Ok((proof, job.statement.unwrap_or_default(), object))
+}
+
+/// With nothing to keep, copying a key into a database would take longer than the proof.
+fn here(catalog: &Catalog, key: &CircuitFiles, spec: JobSpec, input: &Path) -> Result<Made> {
+    let (circuit, control) = (key.read(catalog)?, Control::with_threads(cores()));
+    let make = || {
+        let plan = catalog.plan(catalog_request(circuit.clone(), spec))?;
+        let (bits, trusted_setup) = (plan.level.security_bits, plan.level.trusted_setup);
+        let file =
+            catalog.prove(&circuit, &plan.statement, &plan.options, &plan.witness, &control)?;
+        let statement = catalog.self_check(&circuit, &plan.statement, bits, &file, &control)?;
+        Ok((Format::Snarkjs.export(&file)?, statement_message(statement, bits, trusted_setup)))
+    };
+    let (exported, statement) =
+        make().map_err(|error: proofmill_core::Error| match error.field {
+            Some("witness") => Failure::from(error).about(input.display()),
+            _ => Failure::from(error).about(key.name()),
+        })?;
+    let object = statement_json(Some(&statement));
+    Ok((exported_message(exported).proof.expect("an exported proof"), statement, object))
+}
+
+async fn check(
+    global: &Global,
+    key: &Path,
+    public: &Path,
+    proof: &Path,
+    output: Output,
+) -> Result<Exit> {
+    let settings = Settings::from_environment()?;
+    let text = |path| {
+        verify::json_text(files::read(path, settings.limits.max_request_bytes)?)
+            .map_err(|why| why.about(path.display()))
+    };
+    let files = SnarkjsProof { public_json: Some(text(public)?), proof_json: text(proof)? };
+    let ask = async |client: Client| {
+        let circuit = circuits::file_to_verify(&client, key).await?;
+        let request = VerifyRequest {
+            source: Some(Source::Snarkjs(files)),
+            statement: Some(ExpectedStatement { circuit, ..ExpectedStatement::default() }),
+            min_security_bits: Some(0),
+            ..VerifyRequest::default()
+        };
+        Ok(client.verify(request).await?)
+    };
+    let answer = global.with_client(&settings, Needs::NoWorkers, ask).await?;
+    answer.statement.iter().for_each(warn_of);
+    verify::report(proof, Ok(answer), false, output)
+}
