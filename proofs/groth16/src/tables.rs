@@ -1,5 +1,5 @@
 //! A key that is used twice is likely to be used again, and gets tables of multiples of its points.
-//! Building them costs about ten proofs, so no job waits for that: a thread of its own does it.
+//! Building them costs as much as dozens of proofs, so no job waits for that: a thread of its own does it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -63,5 +63,49 @@ impl<C: Curve> WarmKey<C> {
     pub(crate) fn build_now(&self) {
         let _turn = BUILDING.lock();
         self.key.clone().build_tables(self.copies);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use ark_bn254::{Bn254, G1Affine, G2Affine};
+    use ark_ec::AffineRepr;
+    use proofmill_msm::Bases;
+
+    use super::*;
+    use crate::quotient::Constraints;
+
+    #[test]
+    fn the_second_use_builds_the_tables() {
+        let (both, mut c) =
+            ((G1Affine::generator(), G2Affine::generator()), Bases::with_capacity(0));
+        (0..100).for_each(|_| c.push(both.0));
+        let (a, b) = (Bases::with_capacity(0), (Bases::with_capacity(0), Bases::with_capacity(0)));
+        let constraints = Constraints::new(1, Vec::new());
+        let key = ProvingKey::<Bn254> {
+            alpha: both.0,
+            beta: both,
+            delta: both,
+            public_wires: 1,
+            constraints,
+            a,
+            b,
+            c,
+        };
+        let warm = WarmKey::new(key, u64::MAX);
+
+        let turn = BUILDING.lock();
+        warm.count_a_use();
+        assert_eq!(Arc::weak_count(&warm.key), 0, "a builder waits");
+        warm.count_a_use();
+        assert_eq!(Arc::weak_count(&warm.key), 1, "no builder waits");
+        drop(turn);
+        let started = Instant::now();
+        while !warm.key.c.has_table() {
+            assert!(started.elapsed() < Duration::from_secs(120));
+            std::thread::sleep(Duration::from_millis(5));
+        }
     }
 }

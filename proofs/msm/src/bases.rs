@@ -54,6 +54,11 @@ impl<G: Group> Bases<G> {
         }
     }
 
+    /// Whether that table is built.
+    pub fn has_table(&self) -> bool {
+        self.table.get().is_some()
+    }
+
     fn table_layout(&self, most_copies: usize) -> Option<Layout> {
         let count = self.points.len();
         let [without, with] =

@@ -115,6 +115,10 @@ fn a_table_has_at_most_its_copies_and_a_cancelled_sum_stops() {
     let (bases, control) = (bases::<ark_bn254::g1::Config>(&points(1000)), Control::default());
     assert_eq!(bases.table_bytes(1), 0);
     assert!((1..=8 * 1000 * 64).contains(&bases.table_bytes(8)));
+    bases.build_table(8, || false);
+    assert!(!bases.has_table());
+    bases.build_table(8, || true);
+    assert!(bases.has_table());
     control.cancel();
     let scalars = vec![BigInt::from_bits_le(&[true; 200]); 1000];
     assert_eq!(bases.sum(&scalars, &control).map_err(|error| error.code), Err(Code::Cancelled));

@@ -190,9 +190,13 @@ impl Signals {
         members(text)?.into_iter().try_for_each(|(name, value)| flat.add(name, value, 1, limit))?;
         flat.signals.sort_by(|a, b| a.0.cmp(&b.0));
 
+        // A wasm does not notice a field that is given both alone and within its bus.
         let mut seen = HashSet::new();
-        if let Some((name, _)) = flat.signals.iter().find(|(name, _)| !seen.insert(name)) {
-            return Err(bad_witness(format!("signal {} is given twice", quoted(name))));
+        for (name, _) in &flat.signals {
+            let mut buses = name.match_indices(['.', '[']).map(|(end, _)| &name[..end]);
+            if buses.any(|bus| seen.contains(bus)) || !seen.insert(&name[..]) {
+                return Err(bad_witness(format!("signal {} is given twice", quoted(name))));
+            }
         }
         let signal = |(name, texts): (String, Vec<&str>)| {
             let mut values = Zeroizing::new(Vec::with_capacity(texts.len() * VALUE_BYTES));

@@ -72,7 +72,9 @@ impl KeyJson {
         let ic = ic.filter(|ic| !ic.is_empty()).ok_or_else(|| bad("lacks IC, a list of points"))?;
         let count = ic.len() - 1;
         check_public_count(count)?;
-        if self.public_count.as_deref().map(json::text_of) != Some(count.to_string()) {
+        if self.public_count.as_deref().and_then(|n| json::text_of(n).parse().ok())
+            != Some(count as f64)
+        {
             return Err(bad(format!(
                 "has IC points for {count} public values, which is not its nPublic"
             )));

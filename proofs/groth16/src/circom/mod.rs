@@ -63,7 +63,9 @@ fn unreadable(why: std::io::Error) -> Error {
 /// Whether a file that starts with these bytes is for [`read`].
 pub fn is_key(start: &[u8]) -> bool {
     let magics = [zkey::MAGIC, wasm::MAGIC, wtns::MAGIC, b"r1cs", b"ptau"];
-    magics.iter().any(|magic| start.starts_with(*magic)) || json::is_object(start)
+    magics.iter().any(|magic| start.starts_with(*magic))
+        || json::is_object(start)
+        || String::from_utf8_lossy(start).contains("\"protocol\"")
 }
 
 /// Reads the verifying key and the wasm. A proving key's points are left where they are.

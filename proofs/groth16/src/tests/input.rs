@@ -5,6 +5,7 @@ use ark_ff::{Field, PrimeField};
 
 use super::*;
 use crate::circom::input::{Signals, number};
+use crate::circom::wasm::Wasm;
 
 #[test]
 fn numbers_are_read_as_snarkjs_reads_them_and_stay_exact() {
@@ -51,6 +52,35 @@ fn arrays_are_flattened_and_buses_are_named_by_their_fields() {
         found,
         [("d.x", 1), ("l[0][0].x", 1), ("l[1][0].x", 1), ("m", 3), ("p.q.y", 2), ("p.x", 1)]
     );
+}
+
+/// The sum and the power.
+fn buses(signals: &str, exponent: Fr) -> Result<[Fr; 2]> {
+    let wasm = Wasm::read(fixture("buses", "circuit.wasm"), Sandbox::default())?;
+    let signals =
+        Signals::parse::<Fr>(format!(r#"{{{signals}, "exponent": {exponent}}}"#).as_bytes(), 0)?;
+    wasm.check(&signals)?;
+    wasm.run(&signals, 3, &Control::default()).map(|wires| [wires[1].into(), wires[2].into()])
+}
+
+#[test]
+fn a_bus_is_a_flat_array_nested_objects_or_dotted_names_and_each_field_comes_once() {
+    let forms = [
+        r#""segment": [1, 2, 3, 4, 5, 6], "points": [[7, 8], [9, 1]]"#,
+        r#""segment": {"ends": [{"x": 1, "y": 2}, {"x": 3, "y": 4}], "weights": [5, 6]}, "points": [7, 8, 9, 1]"#,
+        r#""segment": [1, 2, 3, 4, 5, 6], "points[1]": {"y": 1, "x": 9}, "points[0].x": 7, "points[0].y": 8"#,
+    ];
+    // Exponents of every length, since the wasm's power is changed.
+    for (form, exponent) in
+        forms.iter().cycle().zip([0, 1, 255, 256, 1 << 100, -1].map(Fr::from as fn(i128) -> Fr))
+    {
+        assert_eq!(
+            buses(form, exponent),
+            Ok([Fr::from(1_987_654_321), Fr::from(5).pow(exponent.into_bigint())])
+        );
+    }
+    let overlapping = r#""segment": [1, 2, 3, 4, 5, 6], "segment.weights": [5, 6], "points[0]": {"x": 7, "y": 8}"#;
+    refused(buses(overlapping, Fr::ONE), Code::InvalidField, "\"segment.weights\" is given twice");
 }
 
 #[test]

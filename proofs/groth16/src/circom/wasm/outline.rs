@@ -119,3 +119,11 @@ fn sized(parts: &[&[u8]]) -> Vec<u8> {
         (0..5).map(|at| (bytes.len() >> (7 * at)) as u8 & 0x7f | if at < 4 { 0x80 } else { 0 });
     length.chain(bytes.iter().copied()).collect()
 }
+
+#[cfg(test)]
+#[test]
+fn circoms_power_is_found() {
+    let wasm = include_bytes!("../../../fixtures/buses/circuit.wasm");
+    let improved = Outline::read(wasm).unwrap().improved(wasm);
+    assert!(improved.windows(SHORTEN_THE_EXPONENT.len()).any(|code| code == SHORTEN_THE_EXPONENT));
+}

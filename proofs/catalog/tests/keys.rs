@@ -1,0 +1,108 @@
+//! How the catalog keeps proving keys, and what it refuses of their proofs.
+#![cfg(feature = "groth16")]
+#![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
+
+use std::io::Cursor;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use proofmill_catalog::{Catalog, Circuit, Expected, Limits, Plan, Request};
+use proofmill_core::{Code, Control, Effort, Params, ProofFile, Result, Statement, Witness};
+
+fn fixture(circuit: &str, file: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/../groth16/fixtures/{circuit}/{file}", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
+fn load(catalog: &Catalog, key: u128, file: Vec<u8>) -> (Circuit, Arc<AtomicUsize>) {
+    let opened = Arc::new(AtomicUsize::new(0));
+    let count = opened.clone();
+    let open = move || {
+        count.fetch_add(1, Relaxed);
+        Ok(Cursor::new(file.clone()))
+    };
+    (catalog.load(key, open).unwrap(), opened)
+}
+
+fn prove(catalog: &Catalog, circuit: &Circuit, name: &str) -> Result<Vec<u8>> {
+    let request = Request {
+        circuit: circuit.clone(),
+        system: None,
+        params: Params::new(),
+        public: Vec::new(),
+        context: Vec::new(),
+        effort: Effort::Default,
+        witness: Witness::new(fixture(name, "witness.wtns")),
+    };
+    let (Plan { statement, witness, .. }, control) = (catalog.plan(request)?, Control::default());
+    let file = catalog.prove(circuit, &statement, &[], &witness, &control)?;
+    catalog.self_check(circuit, &statement, 0, &file, &control).map(|_| file)
+}
+
+#[test]
+fn a_proving_key_is_loaded_once_however_many_ask_and_each_time_if_it_does_not_fit() {
+    // The middle size holds the key, and not its full tables.
+    for (cache_bytes, loads) in [(1 << 30, 1), (2 << 20, 1), (300_000, 3)] {
+        let catalog = Catalog::new(Limits { cache_bytes, ..Limits::default() });
+        let (circuit, opened) = load(&catalog, 1 << 100, fixture("merkle", "circuit.zkey"));
+        for _ in 0..3 {
+            std::thread::scope(|scope| {
+                for _ in 0..if loads == 1 { 4 } else { 1 } {
+                    scope.spawn(|| prove(&catalog, &circuit, "merkle").unwrap());
+                }
+            });
+        }
+        assert_eq!(opened.load(Relaxed), 1 + loads, "{cache_bytes}");
+    }
+}
+
+#[test]
+fn a_bad_proving_key_does_not_stand_in_for_another_with_its_verifier_hash() {
+    let (catalog, good) = (Catalog::new(Limits::default()), fixture("multiplier", "circuit.zkey"));
+    let mut bad = good.clone();
+    let last_h_point = bad.len() - (12 + 471) - 64;
+    bad[last_h_point..][..64].fill(0);
+    let [bad, good] =
+        [(1 << 100, bad), (2 << 100, good)].map(|(key, file)| load(&catalog, key, file).0);
+    assert_eq!(bad.verifier_hash(), good.verifier_hash());
+    assert_eq!(prove(&catalog, &bad, "multiplier").unwrap_err().code, Code::FalseWitness);
+    prove(&catalog, &good, "multiplier").unwrap();
+}
+
+/// No transcript binds a Groth16 proof's header, so each part of it is checked by a rule.
+#[test]
+fn a_true_body_under_any_other_header_is_invalid() {
+    let catalog = Catalog::new(Limits::default());
+    let (circuit, _) =
+        load(&catalog, 1 << 100, fixture("multiplier-no-contribution", "circuit.zkey"));
+    let file = prove(&catalog, &circuit, "multiplier").unwrap();
+    let expected = Expected {
+        circuit: Some(circuit),
+        any_statement: true,
+        min_security_bits: Some(0),
+        ..Expected::default()
+    };
+    let reason = |edit: &dyn Fn(&mut Statement)| {
+        let ProofFile { mut statement, body, .. } = ProofFile::parse(&file).unwrap();
+        edit(&mut statement);
+        let file = [&ProofFile::header_of(&statement), body].concat();
+        catalog
+            .verify(&file, &expected, &Control::default())
+            .unwrap()
+            .reason
+            .map(|reason| reason.code)
+    };
+    assert_eq!(reason(&|_| ()), None);
+    assert_eq!(reason(&|s| s.verifier_hash[0] ^= 1), Some(Code::StatementMismatch));
+    assert_eq!(reason(&|s| s.circuit = "bristol".into()), Some(Code::StatementMismatch));
+    assert_eq!(reason(&|s| s.public[0] = "34".into()), Some(Code::FalseProof));
+    let malformed: [&dyn Fn(&mut Statement); 6] = [
+        &|s| s.system = "zkboo".into(),
+        &|s| s.params.clear(),
+        &|s| s.public[0] = "033".into(),
+        &|s| s.public.push("0".into()),
+        &|s| s.public.clear(),
+        &|s| s.context.push(0),
+    ];
+    malformed.iter().for_each(|edit| assert_eq!(reason(edit), Some(Code::MalformedProof)));
+}
