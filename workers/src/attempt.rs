@@ -6,10 +6,10 @@ use std::time::Duration;
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Control, Error, Statement, Witness};
 use proofmill_jobs::Claimed;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::leases::Lease;
+use crate::memory::Memory;
 use crate::slots::Held;
 use crate::{DEVICE, Worker};
 
@@ -46,15 +46,20 @@ impl From<Error> for Setback {
 }
 
 impl Worker {
-    pub(crate) async fn attempt(self: Arc<Self>, claimed: Claimed, slots: Held, lease: Lease) {
-        let (id, claimed) = (claimed.job.id, Arc::new(claimed));
+    pub(crate) async fn attempt(
+        self: Arc<Self>,
+        claimed: Arc<Claimed>,
+        slots: Held,
+        memory: Memory,
+        lease: Lease,
+    ) {
+        let id = claimed.job.id;
         let control = Arc::new(Control::with_threads(slots.count()).borrowing(self.slots.idle()));
         let mut subscription = self.jobs.subscribe(id);
         let limit = self.config.job_timeout;
 
         let work = async {
             let proving = async {
-                let memory = self.memory.take(claimed.memory_bytes).await;
                 timeout(limit, self.prove_on_a_thread(&claimed, &control, slots, memory))
                     .await
                     .map_err(|_| {
@@ -94,7 +99,7 @@ impl Worker {
         claimed: &Arc<Claimed>,
         control: &Arc<Control>,
         slots: Held,
-        memory: OwnedSemaphorePermit,
+        memory: Memory,
     ) -> Result<(Proved, Held), Setback> {
         let mut thread = tokio::task::spawn_blocking({
             let (worker, claimed, control) = (self.clone(), claimed.clone(), control.clone());

@@ -11,6 +11,7 @@ use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Result};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::memory::Memory;
 use crate::{DEVICE, Worker};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -93,7 +94,7 @@ impl Worker {
         stop: &CancellationToken,
     ) -> Result<usize> {
         let claim = |most| {
-            self.jobs.claim(kinds, DEVICE, self.config.memory_bytes, most, self.config.lease)
+            self.jobs.claim(kinds, DEVICE, self.free_memory.bytes(), most, self.config.lease)
         };
         let mut claimed = claim(most).await?;
         let found = claimed.len();
@@ -130,7 +131,9 @@ impl Worker {
         for claimed in claimed {
             let slots = self.slots.take(Control::threads_for(claimed.job.max_proof_bytes, threads));
             let lease = self.leases.hold(claimed.claim);
-            self.attempts.spawn(self.clone().attempt(claimed, slots, lease));
+            let claimed = Arc::new(claimed);
+            let memory = Memory::take(self, &claimed);
+            self.attempts.spawn(self.clone().attempt(claimed, slots, memory, lease));
         }
     }
 }

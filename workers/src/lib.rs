@@ -2,7 +2,7 @@
 //!
 //! A worker has one *slot* for each thread. A job holds a slot while it is proved and checked, and
 //! gives it up once there is room to store its proof, so storing overlaps the next proof.
-//! It claims only jobs that fit its memory, and starts each, in turn, once that much is free.
+//! It claims only jobs that fit the memory that its running jobs leave free.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
@@ -52,7 +52,7 @@ pub struct Worker {
     catalog: Arc<Catalog>,
     config: Config,
     slots: slots::Slots,
-    memory: memory::Memory,
+    free_memory: memory::Free,
     storing: Semaphore,
     leases: leases::Leases,
     metrics: metrics::Metrics,
@@ -74,7 +74,7 @@ impl Worker {
             jobs,
             catalog,
             slots: slots::Slots::new(config.threads, metrics.busy_slots.clone()),
-            memory: memory::Memory::new(config.memory_bytes),
+            free_memory: memory::Free::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),
             leases: leases::Leases::default(),
             metrics,

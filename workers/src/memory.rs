@@ -1,25 +1,47 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use proofmill_jobs::PRESENCE_EVERY;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use proofmill_jobs::{Claimed, PRESENCE_EVERY};
 
 use crate::Worker;
 
-/// A worker's memory for jobs. They get it in the order that they ask, so a large one cannot starve.
-pub(crate) struct Memory(Arc<Semaphore>);
+/// A smaller job has kept no other waiting, as a rule, and a poll finds any that it has.
+const LARGE_BYTES: u64 = 32 << 20;
 
-fn kibibytes(bytes: u64) -> u32 {
-    bytes.div_ceil(1024).try_into().unwrap_or(u32::MAX)
+/// One job's part of its worker's memory. Only the dispatch loop takes any, so what is free stays
+/// free until then.
+pub(crate) struct Memory {
+    worker: Arc<Worker>,
+    claimed: Arc<Claimed>,
 }
 
 impl Memory {
+    /// The job was claimed because it fits.
+    pub(crate) fn take(worker: &Arc<Worker>, claimed: &Arc<Claimed>) -> Self {
+        worker.free_memory.0.fetch_sub(claimed.memory_bytes, Relaxed);
+        Self { worker: worker.clone(), claimed: claimed.clone() }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        let Self { worker, claimed } = self;
+        worker.free_memory.0.fetch_add(claimed.memory_bytes, Relaxed);
+        if claimed.memory_bytes >= LARGE_BYTES.min(worker.config.memory_bytes / 16) {
+            worker.jobs.look_again(&claimed.job);
+        }
+    }
+}
+
+pub(crate) struct Free(AtomicU64);
+
+impl Free {
     pub(crate) fn new(bytes: u64) -> Self {
-        Self(Arc::new(Semaphore::new(kibibytes(bytes) as usize)))
+        Self(bytes.into())
     }
 
-    /// `bytes` must be no more than there is in all.
-    pub(crate) async fn take(&self, bytes: u64) -> OwnedSemaphorePermit {
-        self.0.clone().acquire_many_owned(kibibytes(bytes)).await.expect("it is never closed")
+    pub(crate) fn bytes(&self) -> u64 {
+        self.0.load(Relaxed)
     }
 }
 

@@ -82,6 +82,10 @@ impl Catalog {
         if named.is_some() && given.is_some() && named != given {
             return Err(Error::other_public_values());
         }
+        let running = circuit
+            .keyed()
+            .filter(|_| given.is_none())
+            .map_or(0, |keyed| keyed.circuit.witness_bytes());
         let public = given.or(named).unwrap_or_default();
         let statement = Statement {
             circuit: circuit.name().into(),
@@ -103,7 +107,7 @@ impl Catalog {
             .saturating_add(header_bytes + open_values as u64 * PUBLIC_VALUE_BYTES);
         self.limits.check_size(max_proof_bytes)?;
         let Estimate { options, level, body_bytes: max_body_bytes, memory_bytes } = estimate;
-        let kind = circuit.kind(system);
+        let (kind, memory_bytes) = (circuit.kind(system), memory_bytes.saturating_add(running));
         Ok(Plan {
             statement,
             options,

@@ -84,6 +84,9 @@ pub trait KeyedCircuit: Send + Sync {
     /// public values come too, unless it takes running the circuit to know them.
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)>;
 
+    /// The most memory that running the circuit takes.
+    fn witness_bytes(&self) -> u64;
+
     /// A handle that does all but prove. It costs nothing to make.
     fn verifier(self: Arc<Self>) -> Box<dyn ProofSystem>;
 

@@ -12,7 +12,7 @@ use crate::curve::Curve;
 use crate::proof::Proof;
 use crate::prover::ProvingKey;
 use crate::tables::WarmKey;
-use crate::verifier::Claim;
+use crate::verifier::{Claim, Verifier};
 
 /// Its name in statements.
 pub const SYSTEM: &str = "groth16";
@@ -21,9 +21,10 @@ pub const DEFAULT_SECURITY_BITS: u32 = Bn254::SECURITY_BITS;
 
 /// Groth16 for one circuit.
 pub(crate) struct Groth16<C: Curve> {
-    pub(crate) circuit: Arc<Circom<C>>,
-    /// A verifier loads none.
-    pub(crate) key: Option<WarmKey<C>>,
+    verifier: Arc<Verifier<C>>,
+    proving_bytes: u64,
+    /// A verifier has neither: many of them may wait for a batch.
+    prover: Option<(Arc<Circom<C>>, WarmKey<C>)>,
 }
 
 fn level<C: Curve>(is_forgeable: bool) -> Level {
@@ -55,14 +56,19 @@ pub fn claimed_level(proof: &ProofFile) -> Result<Level> {
 }
 
 impl<C: Curve> Groth16<C> {
+    pub(crate) fn new(circuit: &Arc<Circom<C>>, key: Option<WarmKey<C>>) -> Self {
+        let prover = key.map(|key| (circuit.clone(), key));
+        Self { verifier: circuit.verifier.clone(), proving_bytes: circuit.proving_bytes(), prover }
+    }
+
     fn own_level(&self) -> Level {
-        level::<C>(self.circuit.verifier.key.lacks_a_contribution())
+        level::<C>(self.verifier.key.lacks_a_contribution())
     }
 
     fn claim(&self, file: &ProofFile) -> Result<Claim<C>> {
         level_on::<C>(file)?;
         Ok(Claim {
-            public: self.circuit.public_values(&file.statement.public)?,
+            public: self.verifier.public_values(&file.statement.public)?,
             proof: Proof::decode(file.body)?,
         })
     }
@@ -70,7 +76,7 @@ impl<C: Curve> Groth16<C> {
 
 impl<C: Curve> ProofSystem for Groth16<C> {
     fn memory_bytes(&self) -> usize {
-        self.key.as_ref().map_or(0, |warm| self.circuit.key_bytes() + warm.table_bytes())
+        self.prover.as_ref().map_or(0, |(circuit, warm)| circuit.key_bytes() + warm.table_bytes())
     }
 
     fn check(&self, effort: Effort) -> Result<Estimate> {
@@ -87,13 +93,13 @@ impl<C: Curve> ProofSystem for Groth16<C> {
                 options: Vec::new(),
                 level,
                 body_bytes: C::PROOF_BYTES as u64,
-                memory_bytes: self.circuit.proving_bytes(),
+                memory_bytes: self.proving_bytes,
             }),
         }
     }
 
     fn warm_up(&self) {
-        self.key.iter().for_each(WarmKey::build_now);
+        self.prover.iter().for_each(|(_, warm)| warm.build_now());
     }
 
     fn prove(
@@ -103,14 +109,14 @@ impl<C: Curve> ProofSystem for Groth16<C> {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let warm = self
-            .key
+        let (circuit, warm) = self
+            .prover
             .as_ref()
             .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
         control.begin(1 + ProvingKey::<C>::STEPS);
-        let wires = self.circuit.wires(witness, control)?;
+        let wires = circuit.wires(witness, control)?;
         control.advance(1);
-        let public = self.circuit.public_of(&wires);
+        let public = circuit.public_of(&wires);
         if !statement.public.is_empty() && statement.public != public {
             return Err(Error::other_public_values());
         }
@@ -125,14 +131,14 @@ impl<C: Curve> ProofSystem for Groth16<C> {
     }
 
     fn verify(&self, proof: &ProofFile, _: &Control) -> Result<()> {
-        self.circuit.verifier.verify(&self.claim(proof)?)
+        self.verifier.verify(&self.claim(proof)?)
     }
 
     fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
         let mut claims = Vec::with_capacity(proofs.len());
         let read = |proof| self.claim(proof).map(|claim| claims.push(claim));
         let mut answers: Vec<_> = proofs.iter().map(read).collect();
-        let verdicts = self.circuit.verifier.verify_all(&claims, control)?;
+        let verdicts = self.verifier.verify_all(&claims, control)?;
         assert_eq!(verdicts.len(), claims.len());
         let well_formed = answers.iter_mut().filter(|answer| answer.is_ok());
         well_formed.zip(verdicts).for_each(|(answer, verdict)| *answer = verdict);

@@ -43,7 +43,12 @@ impl Failure {
             format!("job {} failed: {}", job.id, job.error_message.as_deref().unwrap_or_default());
         match job.state {
             State::Failed if proofmill_proto::blames_the_witness(code) => {
-                Some(Self::new(Code::InvalidArgument, code, message).at("job.witness"))
+                let is_a_limit = code == proofmill_core::Code::LimitExceeded.as_str();
+                Some(Self::new(Code::InvalidArgument, code, message).at(if is_a_limit {
+                    "job.circuit"
+                } else {
+                    "job.witness"
+                }))
             }
             State::Failed => Some(Self::new(Code::Aborted, code, message)),
             State::Cancelled => Some(Self::new(

@@ -31,7 +31,7 @@ impl Jobs {
         Ok(())
     }
 
-    /// Claims up to `most` queued jobs that are of these kinds, that each fit this memory, and whose
+    /// Claims up to `most` queued jobs that are of these kinds, that together fit this memory, and whose
     /// witnesses can be opened.
     pub async fn claim(
         &self,
@@ -45,6 +45,11 @@ impl Jobs {
         let claimed = self.store.claim(&abilities, most, lease).await?;
         claimed.iter().for_each(|claimed| self.metrics.claimed(&claimed.job));
         Ok(claimed)
+    }
+
+    /// Sends a ticket for no job, when a queued one may now fit where it did not.
+    pub fn look_again(&self, after: &Job) {
+        self.queue.enqueue(&after.lane, after.id);
     }
 
     /// The witness of a claimed job.

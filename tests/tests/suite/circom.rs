@@ -281,7 +281,8 @@ async fn a_worker_takes_only_what_fits_and_a_job_that_fits_none_says_so(deployme
     small.stop().await;
 
     // Each of these fits alone, and no two fit together.
-    let service = deployment.serve("--workers 2 --memory-bytes 200MiB --wasm-timeout 1h").await;
+    let service =
+        deployment.serve("--workers 2 --memory-bytes 200MiB --wasm-timeout 1h --poll 0").await;
     let client = service.client().await;
     add(&client, "loops", vec![fixture("multiplier", "circuit.zkey"), hostile_wasm("(loop br 0)")])
         .await
@@ -290,10 +291,14 @@ async fn a_worker_takes_only_what_fits_and_a_job_that_fits_none_says_so(deployme
     let first = client.submit(job("loops", r#"{"a": 1}"#)).await.unwrap().id;
     until_running(&client, &first).await;
     let second = client.submit(job("multiplier", r#"{"a": 2, "b": 3}"#)).await.unwrap().id;
-    let mut ending = Box::pin(client.wait(&second, |_| ()));
-    assert!(tokio::time::timeout(std::time::Duration::from_secs(2), &mut ending).await.is_err());
+    let from_a_wtns = client.prove(job("multiplier", fixture("multiplier", "witness.wtns")));
+    within("a job that needs no wasm", from_a_wtns).await.unwrap();
+    assert_eq!(client.job(&second).await.unwrap().state(), JobState::Queued);
     client.cancel(&first).await.unwrap();
-    assert_eq!(within("a job", ending).await.unwrap().state(), JobState::Succeeded);
+    assert_eq!(
+        within("a job", client.wait(&second, |_| ())).await.unwrap().state(),
+        JobState::Succeeded
+    );
 }
 
 async fn a_key_of_a_gibibyte_is_stored_in_bounded_memory_and_deleted_again(

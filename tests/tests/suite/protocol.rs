@@ -14,6 +14,7 @@ on_both_pairs![
     claims_follow_priority_and_then_age,
     each_job_goes_to_one_of_many_claimers,
     a_worker_claims_only_what_it_knows_and_can_open,
+    the_jobs_of_one_claim_fit_the_memory_together,
     a_stale_claim_writes_nothing,
     a_job_gets_three_attempts_and_handing_back_costs_none,
     a_renewed_lease_is_not_swept,
@@ -153,6 +154,19 @@ async fn a_worker_claims_only_what_it_knows_and_can_open(deployment: &Deployment
     let claimed = claim(&rotated, HANG).await.unwrap();
     assert_eq!((claimed.job.id, &rotated.open(&claimed).unwrap()[..]), (id, &b"witness"[..]));
     assert!(claim(&rotated, HANG).await.is_none());
+}
+
+async fn the_jobs_of_one_claim_fit_the_memory_together(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    for memory_bytes in [101, 60, 40, 1] {
+        submit(&jobs, Submission { memory_bytes, ..request() }).await;
+    }
+    for (free, expected) in [(100, &[40, 60][..]), (0, &[]), (101, &[101]), (1, &[1])] {
+        let claimed = jobs.claim(&["kind".into()], "cpu", free, 4, HANG).await.unwrap();
+        let mut sizes: Vec<_> = claimed.iter().map(|job| job.memory_bytes).collect();
+        sizes.sort();
+        assert_eq!(sizes, expected);
+    }
 }
 
 async fn a_stale_claim_writes_nothing(deployment: &Deployment) {

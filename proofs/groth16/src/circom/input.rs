@@ -6,7 +6,7 @@ use std::fmt;
 use ark_ff::BigInteger;
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Error, Reader, Result, Witness};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
@@ -18,6 +18,7 @@ const MOST_NAME_BYTES: usize = 1024;
 /// An input may have this many bytes, and [`BYTES_A_VALUE`] more for each value that it must hold.
 const SPARE_BYTES: usize = 8 << 20;
 const BYTES_A_VALUE: usize = 128;
+const SPARE_VALUES: usize = 1 << 16;
 /// Tells packed signals from a `.wtns`.
 const MAGIC: &[u8; 4] = b"sig1";
 
@@ -36,43 +37,48 @@ impl Signal {
 /// In order of name.
 pub(crate) struct Signals(pub(crate) Vec<Signal>);
 
-/// An object's members, repeated names included.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
+/// Hands over each member of an object, or each item of a list with no name, and keeps none.
+struct Each<F> {
+    take: F,
+    refusal: Option<Error>,
 }
 
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Self;
+impl<'de, F: FnMut(String, &'de RawValue) -> Result<()>> Visitor<'de> for &mut Each<F> {
+    type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
+        formatter.write_str("an object or a list")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let (None, Some((name, value))) = (&self.refusal, map.next_entry()?) {
+            self.refusal = (self.take)(name, value).err();
         }
-        Ok(self)
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        while let (None, Some(value)) = (&self.refusal, list.next_element()?) {
+            self.refusal = (self.take)(String::new(), value).err();
+        }
+        Ok(())
     }
 }
 
-fn members(text: &[u8]) -> Result<Vec<(String, &RawValue)>> {
-    let bad = |why| {
-        bad_witness(format!(
-            "the input {}",
-            json::complaint(text, &why, "a .wtns file or a JSON object")
-        ))
-    };
-    serde_json::from_slice::<Members>(json::without_bom(text)).map(|members| members.0).map_err(bad)
+fn malformed(text: &[u8], why: &serde_json::Error) -> Error {
+    bad_witness(format!(
+        "the input {}",
+        json::complaint(text, why, "a .wtns file or a JSON object")
+    ))
 }
 
-/// The items, if it is a list.
-fn items(value: &RawValue) -> Option<Vec<&RawValue>> {
-    value.get().starts_with('[').then(|| serde_json::from_str(value.get()).ok())?
+fn each<'a>(
+    value: &'a RawValue,
+    take: impl FnMut(String, &'a RawValue) -> Result<()>,
+) -> Result<()> {
+    let mut each = Each { take, refusal: None };
+    let read = value.deserialize_any(&mut each);
+    each.refusal.map_or(read.map_err(|why| malformed(value.get().as_bytes(), &why)), Err)
 }
 
 fn descend(depth: usize) -> Result<usize> {
@@ -83,46 +89,63 @@ fn descend(depth: usize) -> Result<usize> {
 }
 
 /// Each signal's name and its values' text. A bus becomes its fields: `bus.field`, `buses[0].field`.
-#[derive(Default)]
 struct Flattened<'a> {
     signals: Vec<(String, Vec<&'a str>)>,
-    name_bytes: usize,
+    /// How many more signals and values are worth reading, for an error to give their count.
+    room: usize,
+    room_for_names: usize,
 }
 
 impl<'a> Flattened<'a> {
-    fn add(&mut self, name: String, value: &'a RawValue, depth: usize, limit: usize) -> Result<()> {
-        self.name_bytes += name.len();
-        if name.len() > MOST_NAME_BYTES || self.name_bytes > limit {
-            return Err(bad_witness(format!("the circuit has no input signal {}", quoted(&name))));
-        }
+    fn spend(&mut self, name: &str) -> Result<()> {
+        let full = || {
+            bad_witness(format!(
+                "the input has far more values than the circuit takes, at signal {}",
+                quoted(name)
+            ))
+        };
+        self.room = self.room.checked_sub(1).ok_or_else(full)?;
+        Ok(())
+    }
+
+    fn add(&mut self, name: String, value: &'a RawValue, depth: usize) -> Result<()> {
+        let room =
+            self.room_for_names.checked_sub(name.len()).filter(|_| name.len() <= MOST_NAME_BYTES);
+        self.room_for_names = room.ok_or_else(|| {
+            bad_witness(format!("the circuit has no input signal {}", quoted(&name)))
+        })?;
         let text = value.get();
         if text.starts_with('{') {
-            let add =
-                |(field, value)| self.add(format!("{name}.{field}"), value, descend(depth)?, limit);
-            return members(text.as_bytes())?.into_iter().try_for_each(add);
+            return each(value, |field, value| {
+                self.add(format!("{name}.{field}"), value, descend(depth)?)
+            });
         }
-        let holds_buses =
-            text.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{');
-        if let Some(items) = holds_buses.then(|| items(value)).flatten() {
-            let add =
-                |(at, value)| self.add(format!("{name}[{at}]"), value, descend(depth)?, limit);
-            return items.into_iter().enumerate().try_for_each(add);
+        if text.trim_start_matches(|c: char| c == '[' || c.is_whitespace()).starts_with('{') {
+            let mut names = (0usize..).map(|at| format!("{name}[{at}]"));
+            return each(value, |_, value| {
+                self.add(names.next().unwrap_or_default(), value, descend(depth)?)
+            });
         }
         let mut values = Vec::new();
-        flatten(value, depth, &mut values)?;
+        self.spend(&name)?;
+        self.flatten(&name, value, depth, &mut values)?;
         self.signals.push((name, values));
         Ok(())
     }
-}
 
-fn flatten<'a>(value: &'a RawValue, depth: usize, values: &mut Vec<&'a str>) -> Result<()> {
-    match items(value) {
-        Some(items) => {
-            items.into_iter().try_for_each(|item| flatten(item, descend(depth)?, values))?
+    fn flatten(
+        &mut self,
+        name: &str,
+        value: &'a RawValue,
+        depth: usize,
+        values: &mut Vec<&'a str>,
+    ) -> Result<()> {
+        if value.get().starts_with('[') {
+            return each(value, |_, item| self.flatten(name, item, descend(depth)?, values));
         }
-        None => values.push(value.get()),
+        values.push(value.get());
+        self.spend(name)
     }
-    Ok(())
 }
 
 fn digits<F: ScalarField>(digits: impl Iterator<Item = char>, radix: u32) -> Option<F> {
@@ -186,8 +209,17 @@ impl Signals {
                 format!("an input of {} bytes passes this circuit's limit of {limit}", text.len());
             return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
         }
-        let mut flat = Flattened::default();
-        members(text)?.into_iter().try_for_each(|(name, value)| flat.add(name, value, 1, limit))?;
+        let input: &RawValue =
+            serde_json::from_slice(json::without_bom(text)).map_err(|why| malformed(text, &why))?;
+        if !input.get().starts_with('{') {
+            return Err(bad_witness("the input is not a .wtns file or a JSON object"));
+        }
+        let mut flat = Flattened {
+            signals: Vec::new(),
+            room: 2 * expected + SPARE_VALUES,
+            room_for_names: limit,
+        };
+        each(input, |name, value| flat.add(name, value, 1))?;
         flat.signals.sort_by(|a, b| a.0.cmp(&b.0));
 
         // A wasm does not notice a field that is given both alone and within its bus.

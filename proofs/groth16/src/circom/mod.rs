@@ -42,7 +42,7 @@ const MOST_PUBLIC_VALUES: usize = 12_000;
 const WEAKNESS: (&str, &str) = ("contribution", "none");
 
 pub(crate) struct Circom<C: Curve> {
-    pub(crate) verifier: Verifier<C>,
+    pub(crate) verifier: Arc<Verifier<C>>,
     hash: VerifierHash,
     zkey: Option<Zkey<C>>,
     wasm: Option<Wasm>,
@@ -65,6 +65,7 @@ pub fn is_key(start: &[u8]) -> bool {
     let magics = [zkey::MAGIC, wasm::MAGIC, wtns::MAGIC, b"r1cs", b"ptau"];
     magics.iter().any(|magic| start.starts_with(*magic))
         || json::is_object(start)
+        || start.starts_with(b"[")
         || String::from_utf8_lossy(start).contains("\"protocol\"")
 }
 
@@ -128,7 +129,7 @@ pub fn weakness(params: &Params) -> Option<String> {
 
 impl<C: Curve> Circom<C> {
     fn new(key: VerifyingKey<C>, zkey: Option<Zkey<C>>, wasm: Option<Wasm>) -> Result<Self> {
-        Ok(Self { hash: key.hash(), verifier: Verifier::new(key)?, zkey, wasm })
+        Ok(Self { hash: key.hash(), verifier: Verifier::new(key)?.into(), zkey, wasm })
     }
 
     fn from_zkey(file: &mut dyn CircuitFile, sections: Sections, sandbox: Sandbox) -> Result<Self> {
@@ -156,13 +157,13 @@ impl<C: Curve> Circom<C> {
         self.zkey.as_ref().map_or(0, Zkey::memory_bytes)
     }
 
-    /// The most memory that one proof takes, with the key.
+    /// The most memory that one proof takes, with the key and without the wasm.
     pub(crate) fn proving_bytes(&self) -> u64 {
         const BUCKETS: usize = 32 << 20;
         // The witness is sealed, open, decoded and joined to the quotient, which takes five columns.
         let values = self.zkey.as_ref().map_or(0, |zkey| 4 * zkey.wires + 6 * zkey.rows);
         let bytes = self.key_bytes() + (VALUE_BYTES * values) + BUCKETS.min(4096 * values);
-        bytes as u64 + self.wasm.as_ref().map_or(0, Wasm::memory_limit)
+        bytes as u64
     }
 
     /// Every wire's value, from what [`accept`](KeyedCircuit::accept) gave.
@@ -186,11 +187,13 @@ impl<C: Curve> Circom<C> {
     pub(crate) fn public_of(&self, wires: &[Value]) -> Vec<String> {
         wires[1..=self.verifier.public_count()].iter().map(Value::to_string).collect()
     }
+}
 
+impl<C: Curve> Verifier<C> {
     /// A number that no proof under this key can have makes the proof invalid. What is no number is
     /// the caller's mistake.
     pub(crate) fn public_values(&self, given: &[String]) -> Result<Vec<C::ScalarField>> {
-        let (found, wanted) = (given.len(), self.verifier.public_count());
+        let (found, wanted) = (given.len(), self.public_count());
         let mismatch = |message| Error::new(Code::StatementMismatch, message).in_field("public");
         if found != wanted {
             return Err(mismatch(format!("the key takes {wanted} public values, not {found}")));
@@ -261,7 +264,12 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
     }
 
     fn public(&self, given: &[String]) -> Result<Vec<String>> {
-        Ok(self.public_values(given)?.iter().map(|value| value.into_bigint().to_string()).collect())
+        Ok(self
+            .verifier
+            .public_values(given)?
+            .iter()
+            .map(|value| value.into_bigint().to_string())
+            .collect())
     }
 
     fn check_wasm(&self) -> Result<()> {
@@ -294,8 +302,12 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
         Ok((signals.pack(), None))
     }
 
+    fn witness_bytes(&self) -> u64 {
+        self.wasm.as_ref().map_or(0, Wasm::memory_limit)
+    }
+
     fn verifier(self: Arc<Self>) -> Box<dyn ProofSystem> {
-        Box::new(Groth16 { circuit: self, key: None })
+        Box::new(Groth16::new(&self, None))
     }
 
     fn prover(
@@ -306,7 +318,7 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
     ) -> Result<Box<dyn ProofSystem>> {
         let key = self.zkey()?.load(file, &self.verifier.key)?;
         let budget = table_bytes.min(room.saturating_sub(self.key_bytes() as u64));
-        Ok(Box::new(Groth16 { key: Some(WarmKey::new(key, budget)), circuit: self }))
+        Ok(Box::new(Groth16::new(&self, Some(WarmKey::new(key, budget)))))
     }
 
     fn verifying_key(&self) -> Vec<u8> {

@@ -100,6 +100,10 @@ fn a_bad_input_is_refused_before_the_circuit_runs_and_no_value_is_shown() {
         (r#"{"a": 777, "b": 1"#, "truncated at line 1"),
         ("777", "not a .wtns file or a JSON object"),
         ("", "is empty"),
+        (
+            &format!(r#"{{"a": [{}777]}}"#, "1,".repeat(100_000)),
+            "far more values than the circuit takes, at signal \"a\"",
+        ),
         (&deep("[", "]"), "more than 64 deep"),
         (&deep("{\"x\":", "}"), "more than 64 deep"),
     ];

@@ -9,7 +9,7 @@ use crate::circom::wasm::Wasm;
 const BRIEF: Sandbox = Sandbox { time: Duration::from_millis(100), memory_bytes: 1 << 30 };
 
 /// A witness generator with one input and one wire, whose circuit is `body`.
-fn run(more: &str, body: &str, sandbox: Sandbox, control: &Control) -> Result<()> {
+fn wasm(more: &str, body: &str, sandbox: Sandbox) -> Result<Wasm> {
     let text = format!(
         r#"(module
             (import "runtime" "exceptionHandler" (func $raise (param i32)))
@@ -17,12 +17,20 @@ fn run(more: &str, body: &str, sandbox: Sandbox, control: &Control) -> Result<()
             {more}
             (memory (export "memory") 1)
             (func (export "getSharedRWMemoryStart") (result i32) i32.const 0)
+            (func (export "getInputSize") (result i32) i32.const 1)
             (func (export "init") (param i32))
             (func (export "getWitness") (param i32))
             (func $circuit (export "setInputSignal") (param i32 i32 i32) {body}))"#
     );
-    let signals = Signals::parse::<ark_bn254::Fr>(br#"{"a": "0x746572636573"}"#, 1)?;
-    Wasm::read(wat::parse_str(text).unwrap(), sandbox)?.run(&signals, 1, control).map(drop)
+    Wasm::read(wat::parse_str(text).unwrap(), sandbox)
+}
+
+fn signals() -> Signals {
+    Signals::parse::<ark_bn254::Fr>(br#"{"a": "0x746572636573"}"#, 1).unwrap()
+}
+
+fn run(more: &str, body: &str, sandbox: Sandbox, control: &Control) -> Result<()> {
+    wasm(more, body, sandbox)?.run(&signals(), 1, control).map(drop)
 }
 
 fn briefly(more: &str, body: &str) -> Result<()> {
@@ -76,6 +84,27 @@ fn a_wasm_can_import_nothing_else_and_reach_nothing_outside_its_memory() {
         Code::InvalidField,
         "out of bounds",
     );
+}
+
+#[test]
+fn a_wasm_that_would_be_costly_to_compile_is_refused_unread() {
+    let function = |count| {
+        format!(
+            "(func (local {}) {})",
+            "i32 ".repeat(count),
+            "(block (br_if 0 (local.get 0)))".repeat(count)
+        )
+    };
+    run(&function(30), "", Sandbox::default(), &Control::default()).unwrap();
+    refused(briefly(&function(4000), ""), Code::InvalidField, "too many locals");
+}
+
+#[test]
+fn a_wasm_that_is_slow_to_describe_its_signals_is_left_to_the_worker() {
+    let endless = r#"(func (export "getInputSignalSize") (param i32 i32) (result i32) (loop br 0) i32.const 1)"#;
+    let wasm = wasm(endless, "", BRIEF).unwrap();
+    wasm.check(&signals()).unwrap();
+    refused(wasm.run(&signals(), 1, &Control::default()), Code::LimitExceeded, "--wasm-timeout");
 }
 
 #[test]

@@ -25,6 +25,8 @@ use crate::{Failure, Reply, Service};
 
 /// In a batch a reason's text is cut to this, so that the reply's size is known beforehand.
 const BATCH_MESSAGE_BYTES: usize = 160;
+/// Each holds its verifying key, which the cache may no longer share.
+const MOST_PENDING: usize = 4 * MOST_COMBINED;
 /// The most that a result in a batch has beside its statement.
 const RESULT_OVERHEAD_BYTES: usize = BATCH_MESSAGE_BYTES + 56;
 
@@ -53,8 +55,12 @@ impl VerifyService for Service {
             }
             items.push(item);
         }
-        let steps = self.in_order(stream::iter(items), Service::begin).collect().await;
-        let results = self.finish(steps).await.into_iter().map(result).map(shortened).collect();
+        let mut results = Vec::with_capacity(items.len());
+        while !items.is_empty() {
+            let lot: Vec<_> = items.drain(..items.len().min(MOST_PENDING)).collect();
+            let steps = self.in_order(stream::iter(lot), Service::begin).collect().await;
+            results.extend(self.finish(steps).await.into_iter().map(result).map(shortened));
+        }
         Ok(BatchVerifyResponse { results }.into())
     }
 

@@ -7,7 +7,7 @@ use proofmill_client::{Accepted, Client, Proof};
 
 use super::circuits;
 use super::export::ProofFiles;
-use crate::args::{Global, Priority, ProofOptions, Prove, Settings};
+use crate::args::{Format, Global, Priority, ProofOptions, Prove, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, job_json, job_rows, print_proof};
 use crate::service::embedded::Needs;
@@ -73,7 +73,8 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
 
     let mut kept_as = None;
     let prove = async |client: Client| {
-        let named = args.output.as_deref().map(create).transpose()?;
+        let fixed = (format == Format::Snarkjs).then(|| format.file_name("").into());
+        let named = args.output.clone().or(fixed).as_deref().map(create).transpose()?;
         spec.circuit = circuits::reference(&client, &args.circuit).await?;
         let accepted = client.start_for(spec, format.exported().unwrap_or_default()).await;
         let accepted = accepted.map_err(|error| naming(input, error))?;

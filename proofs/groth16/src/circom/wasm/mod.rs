@@ -4,8 +4,9 @@ mod outline;
 mod sandbox;
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Control, Error, Result, Sandbox, Wiped};
 
@@ -23,6 +24,13 @@ const GROWTH_BYTES: u64 = 128 << 20;
 /// How long a wasm has to describe itself. An honest one takes microseconds.
 const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
 
+/// Submissions share their threads, so the same for its signals' sizes is far less. A wasm that
+/// takes longer is for a while asked by workers only.
+const TIME_AT_SUBMISSION: Duration = Duration::from_millis(100);
+const LEFT_TO_WORKERS: Duration = Duration::from_secs(30);
+/// Packed, they are as large as a request can be.
+const MOST_INPUTS: u32 = 8 << 20;
+
 const UNKNOWN_SIGNAL: u32 = 1;
 const TOO_MANY_SIGNALS: u32 = 2;
 const SIGNAL_SET_TWICE: u32 = 3;
@@ -36,6 +44,8 @@ pub(crate) struct Wasm {
     sandbox: Sandbox,
     /// Compiled on first use: a verifier has none.
     program: OnceLock<Result<Program>>,
+    input_count: OnceLock<usize>,
+    last_late: Mutex<Option<Instant>>,
 }
 
 /// A wasm knows its signals only by 64-bit FNV-1a, over the name's UTF-16 units.
@@ -87,7 +97,7 @@ impl From<Stop> for Error {
             }
             Stop::Exception { code: OUT_OF_MEMORY, .. } => bad_file("the wasm ran out of memory"),
             Stop::Exception { .. } => bad_file("the wasm stopped with an error of its own"),
-            Stop::Failed(error) => error,
+            Stop::Late(error) | Stop::Failed(error) => error,
         }
     }
 }
@@ -98,7 +108,17 @@ impl Wasm {
             return Err(bad_file("the .zkey is truncated, or what follows it is not a .wasm"));
         }
         let outline = Outline::read(&code).map_err(not_circoms)?;
-        Ok(Self { code, outline, sandbox, program: OnceLock::new() })
+        if outline.is_tangled {
+            return Err(not_circoms("a function has too many locals for its branches"));
+        }
+        Ok(Self {
+            code,
+            outline,
+            sandbox,
+            program: OnceLock::new(),
+            input_count: OnceLock::new(),
+            last_late: Mutex::default(),
+        })
     }
 
     /// About what it takes, compiled.
@@ -118,21 +138,20 @@ impl Wasm {
         self.program.get_or_init(compile).as_ref().map_err(Error::clone)
     }
 
-    fn describe<T>(&self, ask: impl FnOnce(&mut Running) -> Result<T, Stop>) -> Result<T> {
+    fn describe<T>(
+        &self,
+        time: Duration,
+        ask: impl FnOnce(&mut Running) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
         let (memory_bytes, control) = (self.memory_limit(), &Control::default());
-        let bounds = Bounds {
-            memory_bytes,
-            time: TIME_TO_DESCRIBE,
-            time_is_for: "to describe itself",
-            control,
-        };
-        Ok(self.program()?.run(&bounds, ask)?)
+        let bounds = Bounds { memory_bytes, time, time_is_for: "to describe itself", control };
+        self.program()?.run(&bounds, ask)
     }
 
     /// Its field's modulus, and how many wires it computes.
     pub(crate) fn shape(&self) -> Result<(Value, usize)> {
         self.input_count()?;
-        self.describe(|wasm| {
+        let shape = self.describe(TIME_TO_DESCRIBE, |wasm| {
             wasm.function::<u32, ()>("init")?;
             wasm.function::<(u32, u32, u32), ()>("setInputSignal")?;
             wasm.function::<u32, ()>("getWitness")?;
@@ -141,40 +160,36 @@ impl Wasm {
             let shared = wasm.ask("getSharedRWMemoryStart", ())?;
             let prime = if is_narrow { Value::zero() } else { limbs(wasm.value_at(shared)?) };
             Ok((prime, wasm.ask::<(), u32>("getWitnessSize", ())? as usize))
-        })
+        });
+        Ok(shape?)
     }
 
     /// How many values its input signals have in all.
     pub(crate) fn input_count(&self) -> Result<usize> {
-        match self.describe(|wasm| wasm.ask::<(), u32>("getInputSize", ()))? {
-            count if u64::from(count) * VALUE_BYTES as u64 <= self.memory_limit() => {
-                Ok(count as usize)
-            }
-            count => {
-                Err(bad_file(format!("the wasm claims {count} inputs, more than its memory holds")))
-            }
+        if let Some(&count) = self.input_count.get() {
+            return Ok(count);
+        }
+        match self.describe(TIME_TO_DESCRIBE, |wasm| wasm.ask::<(), u32>("getInputSize", ()))? {
+            count @ ..=MOST_INPUTS => Ok(*self.input_count.get_or_init(|| count as usize)),
+            count => Err(bad_file(format!(
+                "the wasm takes {count} input values; the limit is {MOST_INPUTS}"
+            ))),
         }
     }
 
-    /// Checks the signals' names and sizes, without running the circuit.
+    /// Checks the signals' names and sizes, if the wasm is quick to answer.
     pub(crate) fn check(&self, Signals(signals): &Signals) -> Result<()> {
-        self.describe(|wasm| signals.iter().try_for_each(|signal| check_size(wasm, signal)))?;
-        let (found, wanted) =
-            (signals.iter().map(Signal::count).sum::<usize>(), self.input_count()?);
-        if found != wanted {
-            let cause = if found < wanted {
-                "an input signal is missing"
-            } else {
-                "an input signal is given twice"
-            };
-            return Err(bad_witness(format!(
-                "{cause}: the circuit takes {wanted} values, got {found}"
-            )));
+        if self.last_late.lock().is_some_and(|at| at.elapsed() < LEFT_TO_WORKERS) {
+            return Ok(());
+        }
+        match self.describe(TIME_AT_SUBMISSION, |wasm| check_signals(wasm, signals)) {
+            Err(Stop::Late(_)) => *self.last_late.lock() = Some(Instant::now()),
+            checked => checked?,
         }
         Ok(())
     }
 
-    /// Computes every wire from signals that have been checked.
+    /// Computes every wire.
     pub(crate) fn run(
         &self,
         signals: &Signals,
@@ -192,6 +207,7 @@ fn compute(
     Signals(signals): &Signals,
     wires: usize,
 ) -> Result<Wiped<Value>, Stop> {
+    check_signals(wasm, signals)?;
     let shared = wasm.ask("getSharedRWMemoryStart", ())?;
     let (set, get) = (wasm.function("setInputSignal")?, wasm.function("getWitness")?);
     wasm.ask::<u32, ()>("init", 0)?;
@@ -209,6 +225,27 @@ fn compute(
         *value = limbs(wasm.value_at(shared)?);
     }
     Ok(values)
+}
+
+fn check_signals(wasm: &mut Running, signals: &[Signal]) -> Result<(), Stop> {
+    signals.iter().try_for_each(|signal| check_size(wasm, signal))?;
+    // With a value missing, the circuit would never run, and would raise nothing.
+    let (found, wanted) = (
+        signals.iter().map(Signal::count).sum::<usize>(),
+        wasm.ask::<(), u32>("getInputSize", ())? as usize,
+    );
+    if found != wanted {
+        let cause = if found < wanted {
+            "an input signal is missing"
+        } else {
+            "there are too many input values"
+        };
+        return Err(bad_witness(format!(
+            "{cause}: the circuit takes {wanted} values, got {found}"
+        ))
+        .into());
+    }
+    Ok(())
 }
 
 fn check_size(wasm: &mut Running, signal: &Signal) -> Result<(), Stop> {

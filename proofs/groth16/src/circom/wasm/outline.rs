@@ -6,9 +6,12 @@
 
 use std::ops::Range;
 
-use wasmparser::{BinaryReaderError, KnownCustom, Name, Parser, Payload, TypeRef};
+use wasmparser::{
+    BinaryReaderError, FunctionBody, KnownCustom, Name, Operator, Parser, Payload, TypeRef,
+};
 
 const PAGE_BYTES: u64 = 1 << 16;
+const MOST_PARAMETERS: usize = 16;
 /// Takes the base, the exponent's address, its length in bytes, and the result's address.
 const POWER: &str = "Fr_F1m_exp";
 
@@ -26,6 +29,8 @@ const SHORTEN_THE_EXPONENT: &[u8] = &[
 pub(super) struct Outline {
     pub(super) declared_bytes: u64,
     pub(super) largest_function: usize,
+    /// Some function would cost far more to compile than its size suggests.
+    pub(super) is_tangled: bool,
     /// The contents of the code section, and where the section before it ends.
     code: (usize, Range<usize>),
     power: Option<Body>,
@@ -47,6 +52,11 @@ impl Outline {
         for payload in Parser::new(0).parse_all(wasm) {
             let payload = payload?;
             match &payload {
+                Payload::TypeSection(section) => {
+                    for function in section.clone().into_iter_err_on_gc_types() {
+                        outline.is_tangled |= function?.params().len() > MOST_PARAMETERS;
+                    }
+                }
                 Payload::ImportSection(section) => {
                     for import in section.clone().into_imports() {
                         imports += usize::from(matches!(import?.ty, TypeRef::Func(_)));
@@ -64,6 +74,7 @@ impl Outline {
                 Payload::CodeSectionEntry(body) => {
                     let (contents, first_instruction) =
                         (body.range(), body.get_operators_reader()?.original_position());
+                    outline.is_tangled |= is_tangled(body)?;
                     outline.largest_function = outline.largest_function.max(contents.len());
                     bodies.push(Body {
                         start: std::mem::replace(&mut body_end, contents.end),
@@ -98,6 +109,27 @@ impl Outline {
         // The section's number is one byte.
         [&wasm[..before + 1], &section, &wasm[code.end..]].concat()
     }
+}
+
+/// The compiler may need about 64 bytes for each local at each branch. circom's functions have a few
+/// dozen locals, and tens of bytes to a branch.
+fn is_tangled(body: &FunctionBody) -> Result<bool, BinaryReaderError> {
+    const MOST: u64 = 6_000_000;
+    let (mut locals, mut branches) = (MOST_PARAMETERS as u64, 0);
+    for group in body.get_locals_reader()? {
+        locals += u64::from(group?.0);
+    }
+    for operator in body.get_operators_reader()? {
+        branches += match operator? {
+            Operator::Block { .. }
+            | Operator::Loop { .. }
+            | Operator::If { .. }
+            | Operator::BrIf { .. } => 1,
+            Operator::BrTable { targets } => u64::from(targets.len()) + 1,
+            _ => 0,
+        };
+    }
+    Ok(locals.saturating_mul(branches) > MOST.min(4096 + 8 * body.range().len() as u64))
 }
 
 fn power_in(section: KnownCustom) -> Option<usize> {

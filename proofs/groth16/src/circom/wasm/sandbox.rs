@@ -32,6 +32,8 @@ pub(super) enum Stop {
         code: u32,
         places: Vec<String>,
     },
+    /// It passed its time.
+    Late(Error),
     Failed(Error),
 }
 
@@ -103,7 +105,11 @@ impl ResourceLimiter for Host {
 impl Program {
     pub(super) fn compile(code: &[u8], largest_function: usize) -> Result<Self> {
         let mut config = Config::new();
-        config.epoch_interruption(true).wasm_multi_memory(false).wasm_memory64(false);
+        config
+            .epoch_interruption(true)
+            .wasm_multi_memory(false)
+            .wasm_memory64(false)
+            .wasm_multi_value(false);
         // circom's code gains nothing by the optimiser.
         config
             .wasm_backtrace_max_frames(None)
@@ -123,7 +129,7 @@ impl Program {
         bounds: &Bounds,
         work: impl FnOnce(&mut Running) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
-        let (engine, verdict) = (self.0.engine(), Arc::new(OnceLock::<Error>::new()));
+        let (engine, verdict) = (self.0.engine(), &Arc::new(OnceLock::<Error>::new()));
         let host = Host {
             memory_limit: bounds.memory_bytes,
             exception: None,
@@ -160,7 +166,7 @@ impl Program {
                 }
             }
         };
-        std::thread::scope(|scope| {
+        let outcome = std::thread::scope(|scope| {
             let _running = running;
             std::thread::Builder::new().spawn_scoped(scope, watch).map_err(our_fault)?;
             let linked = runtime(engine)
@@ -173,6 +179,12 @@ impl Program {
                 .get_memory(&mut store, "memory")
                 .ok_or_else(|| not_circoms("it exports no memory"))?;
             work(&mut Running { store, instance, memory })
+        });
+        outcome.map_err(|stop| match stop {
+            Stop::Failed(why) if why.code == Code::LimitExceeded && verdict.get() == Some(&why) => {
+                Stop::Late(why)
+            }
+            other => other,
         })
     }
 }

@@ -72,10 +72,13 @@ pub(super) const CLAIM: &str = concat!(
          claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
          started_at = now(), lease_until = now() + make_interval(secs => $5)
      WHERE id = ANY(ARRAY(
-         SELECT id FROM jobs
-         WHERE state = 'queued' AND kind = ANY($1) AND device = $2 AND seal_key_id = ANY($3)
-             AND memory_bytes <= $6
-         ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED))
+         SELECT id FROM (
+             SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
+                 SELECT id, priority, memory_bytes FROM jobs
+                 WHERE state = 'queued' AND kind = ANY($1) AND device = $2
+                     AND seal_key_id = ANY($3) AND memory_bytes <= $6
+                 ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED) next
+         ) summed WHERE so_far <= $6))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
      RETURNING claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()

@@ -70,10 +70,13 @@ pub(super) const CLAIM: &str = concat!(
     ", lease_until_us = ?5 +",
     now!(),
     "WHERE id IN (
-         SELECT id FROM jobs INDEXED BY jobs_queued
-         WHERE state = 'queued' AND kind IN (SELECT value FROM json_each(?1)) AND device = ?2
-             AND seal_key_id IN (SELECT value FROM json_each(?3)) AND memory_bytes <= ?6
-         ORDER BY priority DESC, id LIMIT ?4)
+         SELECT id FROM (
+             SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
+                 SELECT id, priority, memory_bytes FROM jobs INDEXED BY jobs_queued
+                 WHERE state = 'queued' AND kind IN (SELECT value FROM json_each(?1)) AND device = ?2
+                     AND seal_key_id IN (SELECT value FROM json_each(?3)) AND memory_bytes <= ?6
+                 ORDER BY priority DESC, id LIMIT ?4)
+         ) WHERE so_far <= ?6)
      RETURNING claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
