@@ -9,7 +9,7 @@
 //! The `B` in `C` is that of the first group, where its `s delta` cancels the last term.
 
 use proofmill_core::{Control, Result, Wiped};
-use proofmill_msm::Bases;
+use proofmill_msm::{Bases, work_out};
 
 use crate::curve::{Curve, ScalarField, Value};
 use crate::proof::Proof;
@@ -29,25 +29,23 @@ pub(crate) struct ProvingKey<C: Curve> {
 }
 
 impl<C: Curve> ProvingKey<C> {
-    /// The steps that [`prove`](Self::prove) reports.
-    pub(crate) const STEPS: u64 = 5;
-
     /// The proof verifies only if the wires satisfy the constraints.
     pub(crate) fn prove(&self, wires: &[Value], control: &Control) -> Result<Proof<C>> {
-        fn step<T>(done: Result<T>, control: &Control) -> Result<T> {
-            done.inspect(|_| control.advance(1))
-        }
         let secret = &wires[self.public_wires..];
         let mut scalars = Wiped::new(secret.len() + self.constraints.rows(), Value::zero());
         let (for_l, for_h) = scalars.split_at_mut(secret.len());
         for_l.copy_from_slice(secret);
-        step(self.constraints.quotient(wires, for_h, control), control)?;
+        self.constraints.quotient(wires, for_h, control)?;
+
+        let threads = control.threads_now();
+        let (a, c) = (self.a.plan(wires, threads), self.c.plan(&scalars, threads));
+        let b = (self.b.0.plan(wires, threads), self.b.1.plan(wires, threads));
+        work_out(&[&b.1, &c, &b.0, &a], control)?;
 
         let (r, s) = (C::ScalarField::random()?, C::ScalarField::random()?);
-        let a = step(self.a.sum(wires, control), control)? + self.alpha + self.delta.0 * *r;
-        let b = step(self.b.1.sum(wires, control), control)? + self.beta.1 + self.delta.1 * *s;
-        let b_unblinded = step(self.b.0.sum(wires, control), control)? + self.beta.0;
-        let c = step(self.c.sum(&scalars, control), control)? + a * *s + b_unblinded * *r;
+        let a = a.total() + self.alpha + self.delta.0 * *r;
+        let c = c.total() + a * *s + (b.0.total() + self.beta.0) * *r;
+        let b = b.1.total() + self.beta.1 + self.delta.1 * *s;
         Ok(Proof { a: a.into(), b: b.into(), c: c.into() })
     }
 }

@@ -10,7 +10,6 @@ use proofmill_core::{
 use crate::circom::{Circom, weakness};
 use crate::curve::Curve;
 use crate::proof::Proof;
-use crate::prover::ProvingKey;
 use crate::tables::WarmKey;
 use crate::verifier::{Claim, Verifier};
 
@@ -113,9 +112,7 @@ impl<C: Curve> ProofSystem for Groth16<C> {
             .prover
             .as_ref()
             .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
-        control.begin(1 + ProvingKey::<C>::STEPS);
         let wires = circuit.wires(witness, control)?;
-        control.advance(1);
         let public = circuit.public_of(&wires);
         if !statement.public.is_empty() && statement.public != public {
             return Err(Error::other_public_values());

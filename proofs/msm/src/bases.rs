@@ -1,14 +1,12 @@
 use std::sync::OnceLock;
 
 use ark_ec::AffineRepr;
-use ark_ec::short_weierstrass::{Affine, Projective};
+use ark_ec::short_weierstrass::Affine;
 use ark_ff::{BigInteger, PrimeField};
-use proofmill_core::{Control, Result};
 
 use crate::layout::Layout;
-use crate::sum::Sum;
 use crate::table::Table;
-use crate::{Group, Scalar};
+use crate::{Group, Scalar, Sum};
 
 /// A list of points that is summed with many lists of scalars. Points at infinity take no room.
 pub struct Bases<G: Group> {
@@ -66,8 +64,9 @@ impl<G: Group> Bases<G> {
         (10 * with.cost(count) <= 9 * without.cost(count)).then_some(with)
     }
 
-    /// The sum of each point times its scalar. There must be one scalar for each point.
-    pub fn sum(&self, scalars: &[Scalar<G>], control: &Control) -> Result<Projective<G>> {
+    /// The sum of each point times its scalar, for [`work_out`](crate::work_out) to do on this many
+    /// threads. There must be one scalar for each point.
+    pub fn plan<'a>(&'a self, scalars: &'a [Scalar<G>], threads: usize) -> Sum<'a, G> {
         assert_eq!(scalars.len(), self.length as usize);
         let bits: usize =
             self.places.iter().map(|&at| scalars[at as usize].num_bits() as usize).sum();
@@ -79,6 +78,6 @@ impl<G: Group> Bases<G> {
             }
             _ => (&self.points, plain),
         };
-        Sum { points, places: &self.places, scalars, layout }.compute(control)
+        Sum::new(points, &self.places, scalars, layout, threads)
     }
 }

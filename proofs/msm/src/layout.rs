@@ -33,10 +33,10 @@ impl Layout {
         1 << (self.bits - 1)
     }
 
-    /// In affine additions. The first point in a bucket costs none, and weighing a bucket two. The
-    /// last steps of weighing are projective, and cost about four times as much.
+    /// In affine additions. Weighing a bucket takes two. The last steps of weighing are
+    /// projective, and cost about four times as much.
     pub(crate) fn cost(&self, scalars: usize) -> usize {
-        let weighing = 3 * self.buckets() / 2 + 16 * self.buckets().isqrt();
+        let weighing = 2 * self.buckets() + 16 * self.buckets().isqrt();
         self.rounds * (self.copies * scalars + weighing)
     }
 

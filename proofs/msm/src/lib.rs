@@ -15,6 +15,7 @@ use ark_ec::short_weierstrass::SWCurveConfig;
 use ark_ff::PrimeField;
 pub use bases::Bases;
 pub use field::Arithmetic;
+pub use sum::{Shared, Sum, work_out};
 
 /// A group that can be summed over.
 pub trait Group: SWCurveConfig<BaseField: Arithmetic> {}

@@ -1,6 +1,7 @@
 //! One sum, shared out among threads by its buckets.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ark_ec::scalar_mul::double_and_add;
 use ark_ec::short_weierstrass::{Affine, Projective};
@@ -20,18 +21,43 @@ const PREFETCH_DISTANCE: usize = 12;
 /// With fewer points, waking a thread costs more than it saves.
 const POINTS_A_THREAD: usize = 128;
 
-pub(crate) struct Sum<'a, G: Group> {
+/// A sum that has been cut into shares.
+pub struct Sum<'a, G: Group> {
     /// With their copies, as in a table.
-    pub(crate) points: &'a [Affine<G>],
-    pub(crate) places: &'a [u32],
-    pub(crate) scalars: &'a [Scalar<G>],
-    pub(crate) layout: Layout,
+    points: &'a [Affine<G>],
+    places: &'a [u32],
+    scalars: &'a [Scalar<G>],
+    layout: Layout,
+    threads: usize,
+    /// Each with its total for each of its rounds.
+    shares: Vec<(Share, OnceLock<Vec<Projective<G>>>)>,
 }
 
 /// The same buckets of each of some rounds. Bucket `i` is for the magnitude `i + 1`.
 struct Share {
     rounds: Range<usize>,
     buckets: Range<usize>,
+}
+
+/// A [`Sum`] over any group.
+pub trait Shared: Sync {
+    /// How many shares it has, and how many threads they are worth.
+    fn shares(&self) -> (usize, usize);
+
+    /// Works one out.
+    fn work_out(&self, share: usize, control: &Control) -> Result<()>;
+}
+
+/// Works out every share of these sums, in order, so give the largest first. A thread that is done
+/// with one sum goes on to the next, rather than wait for the others. Progress counts the shares.
+pub fn work_out(sums: &[&dyn Shared], control: &Control) -> Result<()> {
+    let threads = sums.iter().map(|sum| sum.shares().1).max().unwrap_or(1);
+    let shares: Vec<_> =
+        sums.iter().flat_map(|&sum| (0..sum.shares().0).map(move |share| (sum, share))).collect();
+    control.begin(shares.len() as u64);
+    parallel::try_for_each(threads, shares.into_iter(), |(sum, share)| {
+        sum.work_out(share, control).inspect(|()| control.advance(1))
+    })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,29 +71,50 @@ fn pieces(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..length).step_by(size).map(move |start| start..length.min(start + size))
 }
 
-impl<G: Group> Sum<'_, G> {
-    pub(crate) fn compute(&self, control: &Control) -> Result<Projective<G>> {
-        let Layout { bits, rounds, .. } = self.layout;
-        let threads = control.threads_now().min(self.places.len() / POINTS_A_THREAD).max(1);
-        let buckets = self.layout.buckets();
+impl<G: Group> Shared for Sum<'_, G> {
+    fn shares(&self) -> (usize, usize) {
+        (self.shares.len(), self.threads)
+    }
+
+    fn work_out(&self, share: usize, control: &Control) -> Result<()> {
+        let (share, totals) = &self.shares[share];
+        let mut buckets = self.fill(share, control)?;
+        totals.get_or_init(|| weigh(&mut buckets, share));
+        Ok(())
+    }
+}
+
+impl<'a, G: Group> Sum<'a, G> {
+    pub(crate) fn new(
+        points: &'a [Affine<G>],
+        places: &'a [u32],
+        scalars: &'a [Scalar<G>],
+        layout: Layout,
+        threads: usize,
+    ) -> Self {
+        let threads = threads.min(places.len() / POINTS_A_THREAD).max(1);
+        let (rounds, buckets) = (layout.rounds, layout.buckets());
         let rounds_a_share = (BUCKETS_A_SHARE / buckets).clamp(1, rounds.div_ceil(threads));
-        let parts = if rounds >= 4 * threads || rounds_a_share > 1 { 1 } else { threads };
+        // Each part of a round reads all its digits again, so there are only enough to even out.
+        let parts =
+            if threads == 1 || rounds_a_share > 1 { 1 } else { (2 * threads).div_ceil(rounds) };
         let shares = pieces(rounds, rounds_a_share).flat_map(|rounds| {
             pieces(buckets, buckets.div_ceil(parts))
-                .map(move |buckets| (Share { rounds: rounds.clone(), buckets }, Vec::new()))
+                .map(move |buckets| (Share { rounds: rounds.clone(), buckets }, OnceLock::new()))
         });
-        let mut shares: Vec<_> = shares.collect();
-        parallel::try_for_each(threads, shares.iter_mut(), |(share, totals)| {
-            *totals = weigh(&mut self.fill(share, control)?, share);
-            Ok(())
-        })?;
+        Self { points, places, scalars, layout, threads, shares: shares.collect() }
+    }
 
+    /// The result, once it has been worked out.
+    pub fn total(&self) -> Projective<G> {
+        let Layout { bits, rounds, .. } = self.layout;
         let mut totals = Wiped::new(rounds, Projective::ZERO);
-        for (share, of_share) in shares {
-            share.rounds.zip(of_share).for_each(|(round, total)| totals[round] += total);
+        for (share, of_share) in &self.shares {
+            let of_share = of_share.get().expect("a share that has been worked out");
+            share.rounds.clone().zip(of_share).for_each(|(round, total)| totals[round] += total);
         }
         let shifted = |sum: Projective<G>| (0..bits).fold(sum, |sum, _| sum.double());
-        Ok(totals.iter().rev().fold(Projective::ZERO, |sum, total| shifted(sum) + total))
+        totals.iter().rev().fold(Projective::ZERO, |sum, total| shifted(sum) + total)
     }
 
     /// Adds each point to the buckets of its digits, as far as they are in this share.

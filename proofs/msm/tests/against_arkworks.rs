@@ -8,7 +8,7 @@ use ark_ff::{
 use ark_std::rand::SeedableRng;
 use ark_std::rand::rngs::StdRng;
 use proofmill_core::{Code, Control};
-use proofmill_msm::{Arithmetic, Bases, Group};
+use proofmill_msm::{Arithmetic, Bases, Group, work_out};
 
 fn rng() -> StdRng {
     StdRng::seed_from_u64(1)
@@ -68,8 +68,14 @@ fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
         let scalars: Vec<_> = (0..points.len() as u64).map(|i| scalar(i).into_bigint()).collect();
         let expected = Projective::msm_bigint(points, &scalars);
         for threads in [1, 3] {
-            let sum = bases.sum(&scalars, &Control::with_threads(threads));
-            assert_eq!(sum, Ok(expected), "kind {kind}, {} points, {copies} copies", points.len());
+            let sum = bases.plan(&scalars, threads);
+            assert_eq!(work_out(&[&sum], &Control::default()), Ok(()));
+            assert_eq!(
+                sum.total(),
+                expected,
+                "kind {kind}, {} points, {copies} copies",
+                points.len()
+            );
         }
     }
 }
@@ -121,5 +127,8 @@ fn a_table_has_at_most_its_copies_and_a_cancelled_sum_stops() {
     assert!(bases.has_table());
     control.cancel();
     let scalars = vec![BigInt::from_bits_le(&[true; 200]); 1000];
-    assert_eq!(bases.sum(&scalars, &control).map_err(|error| error.code), Err(Code::Cancelled));
+    assert_eq!(
+        work_out(&[&bases.plan(&scalars, 1)], &control).map_err(|error| error.code),
+        Err(Code::Cancelled)
+    );
 }

@@ -81,7 +81,7 @@ fn warm() {
             .self_check(&job.circuit, &job.plan.statement, 100, &job.prove(2), &Control::default())
             .expect("a true proof");
         let [ark, plain, one, two] = in_turns(
-            15,
+            21,
             [&|| peer.work(), &|| drop(plain.prove(1)), &|| drop(job.prove(1)), &|| {
                 drop(job.prove(2))
             }],
