@@ -67,7 +67,7 @@ impl Job {
 
 fn warm() {
     println!(
-        "| circuit | ark-groth16, ms | no tables, ms | warm, ms | ratio | two threads, ms | speed-up | building tables, s |"
+        "| circuit | ark-groth16, ms | no tables, ms | warm, ms | ratio | two threads, ms | speed-up | two proofs at once, speed-up | building tables, s |"
     );
     for name in CIRCUITS {
         let files = ["circuit.zkey", "witness.wtns"].map(|file| fixture(name, file));
@@ -80,16 +80,17 @@ fn warm() {
         job.catalog
             .self_check(&job.circuit, &job.plan.statement, 100, &job.prove(2), &Control::default())
             .expect("a true proof");
-        let [ark, plain, one, two] = in_turns(
-            21,
-            [&|| peer.work(), &|| drop(plain.prove(1)), &|| drop(job.prove(1)), &|| {
-                drop(job.prove(2))
-            }],
-        );
+        // What a second core is worth on this machine, when the two share nothing.
+        let both =
+            || std::thread::scope(|scope| drop((scope.spawn(|| job.prove(1)), job.prove(1))));
+        let (one, two) = (|| drop(job.prove(1)), || drop(job.prove(2)));
+        let [ark, plain, one, two, both] =
+            in_turns(21, [&|| peer.work(), &|| drop(plain.prove(1)), &one, &two, &both]);
         println!(
-            "| `{name}` | {ark:.0} | {plain:.0} | {one:.0} | {:.2} | {two:.0} | {:.2} | {building:.1} |",
+            "| `{name}` | {ark:.0} | {plain:.0} | {one:.0} | {:.2} | {two:.0} | {:.2} | {:.2} | {building:.1} |",
             ark / one,
-            one / two
+            one / two,
+            2.0 * one / both
         );
     }
 }
