@@ -108,6 +108,17 @@ fn a_wasm_that_is_slow_to_describe_its_signals_is_left_to_the_worker() {
 }
 
 #[test]
+fn a_message_that_an_early_circom_leaves_unprinted_is_read() {
+    let message = r#"(data (i32.const 64) "Error in template Old_0 line: 7")
+        (global $at (mut i32) (i32.const 63))
+        (func (export "getMessageChar") (result i32)
+            (global.set $at (i32.add (global.get $at) (i32.const 1))) (i32.load8_u (global.get $at)))"#;
+    let outcome =
+        run(message, "(call $raise (i32.const 4))", Sandbox::default(), &Control::default());
+    refused(outcome, Code::FalseWitness, "template Old_0 line 7");
+}
+
+#[test]
 fn a_message_that_is_not_circoms_is_dropped() {
     // Its message is the input's bytes, which spell "secret".
     let message = r#"(global $at (mut i32) (i32.const -1))

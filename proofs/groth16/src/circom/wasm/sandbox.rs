@@ -194,22 +194,28 @@ fn runtime(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     let mut linker = Linker::new(engine);
     linker
         .func_wrap("runtime", "exceptionHandler", |mut caller: Caller<Host>, code: u32| {
+            // The first releases of circom 2 leave their message unprinted.
+            if caller.data().places.is_empty() {
+                note_place(&mut caller);
+            }
             caller.data_mut().exception = Some(code);
             Err::<(), _>(wasmtime::Error::new(Trap::UnreachableCodeReached))
         })?
         .func_wrap("runtime", "printErrorMessage", |mut caller: Caller<Host>| {
-            let host = caller.data_mut();
-            if host.places.len() < MOST_PLACES
-                && !std::mem::replace(&mut host.is_reading_a_message, true)
-            {
-                let place = place(&mut caller);
-                caller.data_mut().places.extend(place);
-                caller.data_mut().is_reading_a_message = false;
-            }
+            note_place(&mut caller)
         })?
         .func_wrap("runtime", "writeBufferMessage", || ())?
         .func_wrap("runtime", "showSharedRWMemory", || ())?;
     Ok(linker)
+}
+
+fn note_place(caller: &mut Caller<Host>) {
+    let host = caller.data_mut();
+    if host.places.len() < MOST_PLACES && !std::mem::replace(&mut host.is_reading_a_message, true) {
+        let place = place(caller);
+        caller.data_mut().places.extend(place);
+        caller.data_mut().is_reading_a_message = false;
+    }
 }
 
 /// The template and line in the wasm's message. Nothing else of it is let out.
