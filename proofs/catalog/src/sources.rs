@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use proofmill_core::{CircuitFile, Code, Error, KeyedCircuit, Result};
+use proofmill_core::{CircuitFile, Error, KeyedCircuit, Result};
 
 use crate::circuits::Origin;
 use crate::{Catalog, Circuit, SYSTEMS};
@@ -29,10 +29,6 @@ pub(crate) struct Keyed {
     pub(crate) source: Source,
 }
 
-fn unreadable(why: io::Error) -> Error {
-    Error::new(Code::Internal, format!("cannot read the circuit: {why}"))
-}
-
 impl Source {
     pub(crate) fn new<F: CircuitFile + 'static>(
         key: u128,
@@ -42,7 +38,7 @@ impl Source {
     }
 
     pub(crate) fn open(&self) -> Result<Box<dyn CircuitFile>> {
-        (self.open)().map_err(unreadable)
+        (self.open)().map_err(Error::unreadable_circuit)
     }
 }
 
@@ -62,7 +58,10 @@ impl Catalog {
 
     pub(crate) fn read_source(&self, source: Source) -> Result<Circuit> {
         let (mut file, mut start) = (source.open()?, Vec::new());
-        file.by_ref().take(START_BYTES).read_to_end(&mut start).map_err(unreadable)?;
+        file.by_ref()
+            .take(START_BYTES)
+            .read_to_end(&mut start)
+            .map_err(Error::unreadable_circuit)?;
         match SYSTEMS.iter().filter_map(|system| system.keys()).find(|keys| (keys.is_key)(&start)) {
             Some(keys) => {
                 let circuit = (keys.read)(&mut *file, self.limits.sandbox)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use proofmill_core::text::without_bom;
 use proofmill_core::{Code, Error, Result, Witness};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
@@ -21,7 +22,7 @@ pub(crate) fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a
         return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
     }
     let wanted = names.iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(" and ");
-    let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let text = without_bom(bytes);
     let mut object: BTreeMap<String, &RawValue> = serde_json::from_slice(text).map_err(|why| {
         let (line, column) = (why.line(), why.column());
         invalid(format!(

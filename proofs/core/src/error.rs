@@ -91,6 +91,11 @@ impl Error {
         Self::new(Code::MalformedProof, message)
     }
 
+    /// A circuit's file could not be read, which is no fault of its contents.
+    pub fn unreadable_circuit(why: std::io::Error) -> Self {
+        Self::new(Code::Internal, format!("cannot read the circuit: {why}"))
+    }
+
     /// The witness does not give the public values that were asked for.
     pub fn other_public_values() -> Self {
         Self::new(Code::FalseWitness, "the witness does not give the public values")

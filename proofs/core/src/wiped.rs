@@ -2,7 +2,8 @@ use std::ops::{Deref, DerefMut};
 
 use zeroize::optimization_barrier;
 
-/// A buffer of secrets that is overwritten when dropped, at the speed of a plain fill.
+/// A buffer of secrets that is overwritten when dropped, at the speed of a plain fill. `Zeroizing`
+/// writes a byte at a time, which for a ZKBoo proof's views takes longer than drawing their tapes.
 pub struct Wiped<T: Copy> {
     items: Vec<T>,
     blank: T,
@@ -12,7 +13,21 @@ impl<T: Copy> Wiped<T> {
     /// `count` copies of `blank`, which is also what it is overwritten with.
     #[inline(always)]
     pub fn new(count: usize, blank: T) -> Self {
-        Self { items: vec![blank; count], blank }
+        Self::from_vec(vec![blank; count], blank)
+    }
+
+    /// Takes over a buffer.
+    #[inline(always)]
+    pub fn from_vec(items: Vec<T>, blank: T) -> Self {
+        Self { items, blank }
+    }
+
+    /// Wipes the buffer now, and gives it up to be used again.
+    #[inline(always)]
+    pub fn take(&mut self) -> Vec<T> {
+        self.items.fill(self.blank);
+        optimization_barrier(&self.items[..]);
+        std::mem::take(&mut self.items)
     }
 }
 
@@ -35,7 +50,6 @@ impl<T: Copy> DerefMut for Wiped<T> {
 impl<T: Copy> Drop for Wiped<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.items.fill(self.blank);
-        optimization_barrier(&self.items[..]);
+        self.take();
     }
 }

@@ -1,7 +1,7 @@
 use std::io::BufRead;
 
-use proofmill_core::text::quoted;
-use proofmill_core::{Code, Error, Result};
+use proofmill_core::text::{quoted, without_bom};
+use proofmill_core::{Error, Result};
 
 use super::at_line;
 
@@ -36,7 +36,7 @@ impl<B: BufRead> Lines<B> {
     /// Moves to the next line, if there is one.
     pub(super) fn advance(&mut self) -> Result<bool> {
         while self.read_line()? {
-            let text = self.text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.text);
+            let text = without_bom(&self.text);
             self.numbers.clear();
             self.name.clear();
             let mut words =
@@ -67,9 +67,7 @@ impl<B: BufRead> Lines<B> {
         self.number = self.number.saturating_add(1);
         loop {
             let buffer = self.source.fill_buf();
-            let buffer = buffer.map_err(|why| {
-                Error::new(Code::Internal, format!("cannot read the circuit: {why}"))
-            })?;
+            let buffer = buffer.map_err(Error::unreadable_circuit)?;
             if buffer.is_empty() {
                 return Ok(!self.text.is_empty());
             }

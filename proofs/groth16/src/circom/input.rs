@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use ark_ff::BigInteger;
-use proofmill_core::text::quoted;
+use proofmill_core::text::{quoted, without_bom};
 use proofmill_core::{Code, Error, Reader, Result, Witness};
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -210,7 +210,7 @@ impl Signals {
             return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
         }
         let input: &RawValue =
-            serde_json::from_slice(json::without_bom(text)).map_err(|why| malformed(text, &why))?;
+            serde_json::from_slice(without_bom(text)).map_err(|why| malformed(text, &why))?;
         if !input.get().starts_with('{') {
             return Err(bad_witness("the input is not a .wtns file or a JSON object"));
         }

@@ -4,6 +4,7 @@ use ark_ec::AffineRepr;
 use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
 use ark_ff::{AdditiveGroup, Field, PrimeField};
 use num_bigint::BigUint;
+use proofmill_core::text::without_bom;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -13,10 +14,6 @@ use serde_json::{Value, json};
 const MOST_DIGITS: usize = 120;
 /// No list of a key or a proof is longer, so one that is need not be split.
 const MOST_POINT_BYTES: usize = 1 << 16;
-
-pub(super) fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)
-}
 
 fn is_utf16(text: &[u8]) -> bool {
     [b"\xff\xfe", b"\xfe\xff", b"{\0", b"[\0", b"\0{", b"\0["]

@@ -56,10 +56,6 @@ fn bad_witness(message: impl Into<String>) -> Error {
     Error::invalid("witness", message)
 }
 
-fn unreadable(why: std::io::Error) -> Error {
-    Error::new(Code::Internal, format!("cannot read the circuit: {why}"))
-}
-
 /// Whether a file that starts with these bytes is for [`read`].
 pub fn is_key(start: &[u8]) -> bool {
     let magics = [zkey::MAGIC, wasm::MAGIC, wtns::MAGIC, b"r1cs", b"ptau"];
@@ -72,7 +68,9 @@ pub fn is_key(start: &[u8]) -> bool {
 /// Reads the verifying key and the wasm. A proving key's points are left where they are.
 pub fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn KeyedCircuit>> {
     let mut start = Vec::new();
-    file.rewind().and_then(|()| file.take(4).read_to_end(&mut start)).map_err(unreadable)?;
+    file.rewind()
+        .and_then(|()| file.take(4).read_to_end(&mut start))
+        .map_err(Error::unreadable_circuit)?;
     match &start[..] {
         b"zkey" => {
             let sections = zkey::index(file)?;
@@ -101,7 +99,7 @@ pub fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn Keye
 
 /// The rest of a file.
 fn tail(file: &mut dyn CircuitFile, start: u64, limit: u64, what: &str) -> Result<Vec<u8>> {
-    let size = file.seek(SeekFrom::End(0)).map_err(unreadable)? - start;
+    let size = file.seek(SeekFrom::End(0)).map_err(Error::unreadable_circuit)? - start;
     if size > limit {
         let message = format!("{what} of {size} bytes passes the limit of {limit}");
         return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
@@ -109,7 +107,7 @@ fn tail(file: &mut dyn CircuitFile, start: u64, limit: u64, what: &str) -> Resul
     let mut bytes = vec![0; size as usize];
     file.seek(SeekFrom::Start(start))
         .and_then(|_| file.read_exact(&mut bytes))
-        .map_err(unreadable)?;
+        .map_err(Error::unreadable_circuit)?;
     Ok(bytes)
 }
 

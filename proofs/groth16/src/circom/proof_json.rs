@@ -4,7 +4,7 @@ use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
 use ark_ff::PrimeField;
 use num_bigint::BigUint;
-use proofmill_core::text::quoted;
+use proofmill_core::text::{quoted, without_bom};
 use proofmill_core::{Error, KeyedCircuit, Params, ProofFile, Result, Snarkjs, Statement};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -50,7 +50,7 @@ fn read_proof<C: Curve>(text: &[u8]) -> Result<Proof<C>, String> {
 
 fn read_public(text: &[u8]) -> Result<Vec<String>, String> {
     // rapidsnark writes an empty list as null.
-    let values: Option<Vec<&RawValue>> = serde_json::from_slice(json::without_bom(text))
+    let values: Option<Vec<&RawValue>> = serde_json::from_slice(without_bom(text))
         .map_err(|why| json::complaint(text, &why, "a JSON list"))?;
     Ok(values.into_iter().flatten().map(json::text_of).collect())
 }

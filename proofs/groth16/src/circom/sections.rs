@@ -7,8 +7,6 @@ use std::ops::Range;
 
 use proofmill_core::{CircuitFile, Error, Result};
 
-use super::unreadable;
-
 const MOST_SECTIONS: u32 = 64;
 const NEWEST_VERSION: u32 = 2;
 const HEADER_BYTES: u64 = 12;
@@ -32,7 +30,7 @@ impl Sections {
         kind: &'static str,
         field: &'static str,
     ) -> Result<Self> {
-        let size = file.seek(SeekFrom::End(0)).map_err(unreadable)?;
+        let size = file.seek(SeekFrom::End(0)).map_err(Error::unreadable_circuit)?;
         let mut index = Self { kind, field, places: BTreeMap::new(), end: 0 };
         let header = index.next_header(file, size)?;
         let (version, count) = (u32_at(&header, 4), u32_at(&header, 8));
@@ -72,7 +70,7 @@ impl Sections {
         let mut header = [0; HEADER_BYTES as usize];
         file.seek(SeekFrom::Start(self.end))
             .and_then(|_| file.read_exact(&mut header))
-            .map_err(unreadable)?;
+            .map_err(Error::unreadable_circuit)?;
         self.end += HEADER_BYTES;
         Ok(header)
     }
@@ -110,7 +108,7 @@ impl Sections {
         let mut bytes = vec![0; count];
         file.seek(SeekFrom::Start(place.start))
             .and_then(|_| file.read_exact(&mut bytes))
-            .map_err(unreadable)?;
+            .map_err(Error::unreadable_circuit)?;
         Ok(bytes)
     }
 }
@@ -123,10 +121,10 @@ pub(super) fn records(
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let mut buffer = vec![0; 1024 * size];
-    file.seek(SeekFrom::Start(place.start)).map_err(unreadable)?;
+    file.seek(SeekFrom::Start(place.start)).map_err(Error::unreadable_circuit)?;
     while !place.is_empty() {
         buffer.truncate((place.end - place.start).min(buffer.len() as u64) as usize);
-        file.read_exact(&mut buffer).map_err(unreadable)?;
+        file.read_exact(&mut buffer).map_err(Error::unreadable_circuit)?;
         buffer.chunks_exact(size).try_for_each(&mut take)?;
         place.start += buffer.len() as u64;
     }

@@ -6,7 +6,8 @@
 use std::array;
 use std::hint::black_box;
 
-use super::scratch::Secret;
+use proofmill_core::Wiped;
+
 use super::simd::{Block, SHUFFLES, Shuffles, Simd, Vector};
 
 const IV: [u32; 8] = [
@@ -36,7 +37,7 @@ const SCHEDULE: [[usize; 16]; 7] = {
 pub(super) struct Hasher<S: Simd, const N: usize> {
     simd: S,
     /// The chaining values of finished subtrees, and at `depth` those of the current chunk.
-    stack: Secret<[[S::V; 8]; N]>,
+    stack: Wiped<[[S::V; 8]; N]>,
     depth: usize,
     absorbed: usize,
     blocks: usize,
@@ -47,7 +48,7 @@ impl<S: Simd, const N: usize> Hasher<S, N> {
     #[inline(always)]
     pub(super) fn new(simd: S, blocks: usize) -> Self {
         let height = blocks.div_ceil(BLOCKS_PER_CHUNK).ilog2() as usize + 1;
-        let stack = Secret::new([initial(simd); N], height);
+        let stack = Wiped::new(height, [initial(simd); N]);
         Self { simd, stack, depth: 0, absorbed: 0, blocks }
     }
 

@@ -2,10 +2,10 @@
 
 use proofmill_circuit::word::Evaluator;
 use proofmill_core::Result;
+use proofmill_core::Wiped;
 
 use super::blake3::Hasher;
 use super::rows::{gather, scatter};
-use super::scratch::Secret;
 use super::simd::{Block, MAX_LANES, Simd, Tapes, Vector};
 use crate::Engine;
 use crate::encoding::Layout;
@@ -22,7 +22,7 @@ pub(super) struct Window<V, const N: usize> {
 /// The tapes and commitments of N parties in each lane. Both move a block at a time.
 struct Parties<'a, S: Simd, const N: usize> {
     simd: S,
-    window: Secret<Window<S::V, N>>,
+    window: Wiped<Window<S::V, N>>,
     tapes: Vec<S::Tapes>,
     hasher: Hasher<S, N>,
     clock: Stopwatch<'a>,
@@ -34,9 +34,9 @@ impl<'a, S: Simd, const N: usize> Parties<'a, S, N> {
     fn new(simd: S, engine: &Engine<'a>, layout: &Layout, lanes: &[[Identity; N]]) -> Self {
         let mut clock = Stopwatch::start(engine.phases);
         let blank = [[simd.splat(0); 16]; N];
-        let mut window = Secret::new(Window { tape: blank, view: blank }, 1);
+        let mut window = Wiped::new(1, Window { tape: blank, view: blank });
         let identities = &mut window[0].view;
-        let mut rows = Secret::new([0; BLOCK_BYTES], MAX_LANES);
+        let mut rows = Wiped::new(MAX_LANES, [0; BLOCK_BYTES]);
         for (party, block) in identities.iter_mut().enumerate() {
             for (row, lane) in rows.iter_mut().zip(lanes) {
                 *row = lane[party].block(TAPE_LABEL);
@@ -112,7 +112,7 @@ pub(super) trait Role<S: Simd, const N: usize> {
 pub(super) struct Group<'a, S: Simd, R, const N: usize> {
     parties: Parties<'a, S, N>,
     pub(super) role: R,
-    pub(super) inputs: Secret<[S::V; N]>,
+    pub(super) inputs: Wiped<[S::V; N]>,
     inputs_read: usize,
     gates_run: usize,
 }
@@ -129,7 +129,7 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
     ) -> Self {
         let mut parties = Parties::new(simd, engine, layout, lanes);
         let words = 16 * layout.input_bytes.div_ceil(BLOCK_BYTES);
-        let mut inputs = Secret::new([simd.splat(0); N], words);
+        let mut inputs = Wiped::new(words, [simd.splat(0); N]);
         for (index, wires) in inputs.as_chunks_mut().0.iter_mut().enumerate() {
             let offset = index * BLOCK_BYTES;
             let mask = std::array::from_fn(|word| {

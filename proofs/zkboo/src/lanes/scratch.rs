@@ -1,54 +1,8 @@
-//! Working memory that is wiped when it is given up.
-//!
-//! `Zeroizing` writes a byte at a time, which for a proof's views takes longer than drawing their
-//! tapes. These fill in bulk, behind a barrier that keeps the compiler from dropping the writes.
+//! Working memory that a thread keeps between proofs.
 
 use std::cell::Cell;
-use std::ops::{Deref, DerefMut};
 
-use zeroize::optimization_barrier;
-
-/// Values that are overwritten with a blank one when dropped.
-pub(super) struct Secret<T: Copy> {
-    values: Vec<T>,
-    blank: T,
-}
-
-impl<T: Copy> Secret<T> {
-    #[inline(always)]
-    pub(super) fn new(blank: T, count: usize) -> Self {
-        Self { values: vec![blank; count], blank }
-    }
-
-    #[inline(always)]
-    fn wipe(&mut self) {
-        self.values.fill(self.blank);
-        optimization_barrier(&self.values[..]);
-    }
-}
-
-impl<T: Copy> Drop for Secret<T> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.wipe();
-    }
-}
-
-impl<T: Copy> Deref for Secret<T> {
-    type Target = [T];
-
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        &self.values
-    }
-}
-
-impl<T: Copy> DerefMut for Secret<T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.values
-    }
-}
+use proofmill_core::Wiped;
 
 /// The most that a thread keeps between proofs.
 const KEPT_BYTES: usize = 16 << 20;
@@ -58,24 +12,24 @@ thread_local! {
 }
 
 /// Zeroed bytes that the thread's next proof reuses: fresh pages cost more than proving does.
-pub(super) struct Reused(pub(super) Secret<u8>);
+pub(super) struct Reused(pub(super) Wiped<u8>);
 
 impl Reused {
     pub(super) fn new(count: usize) -> Self {
         let mut values = if count <= KEPT_BYTES { KEPT.take() } else { Vec::new() };
         if values.capacity() < count {
-            return Self(Secret::new(0, count));
+            return Self(Wiped::new(count, 0));
         }
         values.resize(count, 0);
-        Self(Secret { values, blank: 0 })
+        Self(Wiped::from_vec(values, 0))
     }
 }
 
 impl Drop for Reused {
     fn drop(&mut self) {
-        if self.0.values.capacity() <= KEPT_BYTES {
-            self.0.wipe();
-            KEPT.set(std::mem::take(&mut self.0.values));
+        let values = self.0.take();
+        if values.capacity() <= KEPT_BYTES {
+            KEPT.set(values);
         }
     }
 }

@@ -10,12 +10,12 @@ use std::hint::cold_path;
 
 use proofmill_circuit::ring::{Bit, Circuit, Evaluator, Ring};
 use proofmill_core::Result;
+use proofmill_core::Wiped;
 
 use super::adder::multiply;
 use super::group::{Group, Role};
 use super::program::{Plain, Task};
 use super::rows::word;
-use super::scratch::Secret;
 use super::simd::{Simd, Vector};
 use crate::Engine;
 use crate::encoding::Layout;
@@ -70,7 +70,7 @@ struct Sliced<'a, 'p, S: Simd, R, const N: usize> {
     plain: &'p Plain,
     /// For each word of the block and each of the two parties: the sum of tapes that masks its
     /// product until the gate has run, and then that product. The verifier's second is given.
-    block: Secret<[Square<S::V>; 2]>,
+    block: Wiped<[Square<S::V>; 2]>,
     gates_run: usize,
 }
 
@@ -91,7 +91,7 @@ pub(super) fn run<S: Simd, R: Role<S, N>, const N: usize>(
     }
 
     let plain = plain.unwrap_or(&nothing);
-    let mut sliced = Sliced { simd, groups, plain, block: Secret::new(blank, 16), gates_run: 0 };
+    let mut sliced = Sliced { simd, groups, plain, block: Wiped::new(16, blank), gates_run: 0 };
     sliced.begin_block();
     let wires = circuit.run(public, &mut sliced)?;
     sliced.end();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use proofmill_catalog::Circuit;
 use proofmill_client::proto::VerifyRequest;
-use proofmill_core::text::{hex_digits, quoted};
+use proofmill_core::text::{hex_digits, quoted, without_bom};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -61,7 +61,7 @@ pub(super) fn read(path: &Path, flags: &VerifyRequest) -> Result<Vec<Result<Item
             }
             _ => {}
         }
-        let line = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).trim_ascii();
+        let line = without_bom(&bytes).trim_ascii();
         if !line.is_empty() {
             items.push(item(line, flags).map_err(|failure| failure.about(place())));
         }

@@ -8,6 +8,7 @@ use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{
     ExpectedStatement, Reason, SnarkjsProof, VerifyRequest, VerifyResponse,
 };
+use proofmill_core::text::without_bom;
 use serde_json::json;
 use tokio::sync::mpsc;
 
@@ -146,7 +147,7 @@ async fn check(
 }
 
 pub(super) fn is_json(file: &[u8]) -> bool {
-    file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file).trim_ascii_start().starts_with(b"{")
+    without_bom(file).trim_ascii_start().starts_with(b"{")
 }
 
 pub(super) fn json_text(file: Vec<u8>) -> Result<String> {

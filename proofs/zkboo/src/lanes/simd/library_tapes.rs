@@ -1,8 +1,8 @@
+use proofmill_core::Wiped;
 use zeroize::Zeroizing;
 
 use super::{Block, Simd, Tapes, Vector};
 use crate::lanes::rows::{gather, scatter};
-use crate::lanes::scratch::Secret;
 use crate::tape::Tape;
 use crate::transcript::BLOCK_BYTES;
 
@@ -13,7 +13,7 @@ const AHEAD_BYTES: usize = 8 * BLOCK_BYTES;
 pub(in crate::lanes) struct LibraryTapes<S> {
     simd: S,
     tapes: Vec<Tape>,
-    ahead: Secret<u8>,
+    ahead: Wiped<u8>,
     used: usize,
 }
 
@@ -23,7 +23,7 @@ impl<S: Simd> Tapes<S> for LibraryTapes<S> {
         let mut rows = Zeroizing::new(vec![[0; 32]; S::V::LANES]);
         scatter(simd, keys, &mut rows, 0);
         let tapes = rows.iter().map(Tape::new).collect();
-        Self { simd, tapes, ahead: Secret::new(0, S::V::LANES * AHEAD_BYTES), used: AHEAD_BYTES }
+        Self { simd, tapes, ahead: Wiped::new(S::V::LANES * AHEAD_BYTES, 0), used: AHEAD_BYTES }
     }
 
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! AES-128 with a different key in each 128 bits of a vector, which no library offers.
 
+use proofmill_core::Wiped;
+
 use super::{Block, Simd, Tapes};
-use crate::lanes::scratch::Secret;
 
 /// Undoes ShiftRows, so that `aesenclast` with a zero key is the S-box alone.
 pub(super) const INVERSE_SHIFT_ROWS: [u8; 16] =
@@ -24,7 +25,7 @@ pub(in crate::lanes) trait Vaes: Simd {
 pub(in crate::lanes) struct VaesTapes<S: Vaes> {
     simd: S,
     /// Eleven round keys, the first already XORed with the first counter block.
-    keys: Secret<[S::V; 4]>,
+    keys: Wiped<[S::V; 4]>,
     counter: u32,
 }
 
@@ -33,7 +34,7 @@ impl<S: Vaes> Tapes<S> for VaesTapes<S> {
     #[inline(always)]
     fn new(simd: S, &[w0, w1, w2, w3, n0, n1, n2, n3]: &[S::V; 8]) -> Self {
         use super::Vector;
-        let mut keys = Secret::new([simd.splat(0); 4], 11);
+        let mut keys = Wiped::new(11, [simd.splat(0); 4]);
         keys[0] = simd.transpose_blocks([w0 ^ n0, w1 ^ n1, w2 ^ n2, w3 ^ n3]);
         let mut w = [w0, w1, w2, w3];
         for (key, constant) in keys[1..].iter_mut().zip(ROUND_CONSTANTS) {
