@@ -52,6 +52,13 @@ find_images() {
   export PROOFMILL_TEST_POSTGRES_IMAGE=$postgres PROOFMILL_TEST_REDIS_IMAGE=$redis
 }
 
+image_suits_this_machine() {
+  local ours theirs
+  ours=$(getconf GNU_LIBC_VERSION 2>/dev/null) &&
+    theirs=$(docker run --rm --network none --entrypoint getconf "$1" GNU_LIBC_VERSION) &&
+    printf '%s\n' "$ours" "$theirs" | sort -C -V
+}
+
 # A Python with py_ecc, for the independent Groth16 verifier that comes with the public data.
 find_python() {
   local folder=${CARGO_TARGET_DIR:-$PWD/target}/python

@@ -4,10 +4,8 @@
 //! their default durability, in the temporary folder, which should be on a real disk.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
 
-use std::time::Instant;
-
 use proofmill_client::proto::JobSpec;
-use proofmill_tests::{Deployment, Postgres, Redis};
+use proofmill_tests::{Deployment, Postgres, median, milliseconds};
 use sqlx::PgConnection;
 
 const ROUNDS: usize = 9;
@@ -23,7 +21,7 @@ const RESET: &str = "TRUNCATE bare, jobs, proof_chunks, stored_bytes";
 
 #[tokio::main]
 async fn main() {
-    let deployment = Deployment::on(Postgres::start_on_disk().await, Redis::start().await);
+    let deployment = Deployment::on_disk().await;
     let (api, _worker) = (deployment.serve("--workers 0").await, deployment.worker("").await);
     let (client, postgres) = (api.client().await, deployment.postgres());
     let spec = JobSpec { circuit: "sha256".into(), witness: vec![b'x'; 55], ..JobSpec::default() };
@@ -90,15 +88,4 @@ async fn bare_rate(postgres: &Postgres, proof: &'static [u8]) -> f64 {
         milliseconds(async { inserting.collect::<tokio::task::JoinSet<()>>().join_all().await })
             .await;
     1e3 * PROOFS_A_ROUND as f64 / time
-}
-
-async fn milliseconds(work: impl Future) -> f64 {
-    let started = Instant::now();
-    work.await;
-    started.elapsed().as_secs_f64() * 1e3
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

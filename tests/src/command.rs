@@ -26,7 +26,7 @@ pub struct Ran {
     pub err: String,
 }
 
-fn binary() -> PathBuf {
+pub(crate) fn binary() -> PathBuf {
     let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("proofmill");
     assert!(path.is_file(), "{} is not built: test with --workspace", path.display());
     path
@@ -52,6 +52,19 @@ impl Folder {
     /// Reads a file in the folder.
     pub fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap()
+    }
+
+    /// Every file in the folder and below it, end to end.
+    pub fn read_all(&self) -> Vec<u8> {
+        fn read(path: &Path) -> Vec<u8> {
+            match std::fs::read_dir(path) {
+                Ok(entries) => {
+                    entries.map(|entry| read(&entry.unwrap().path())).collect::<Vec<_>>().concat()
+                }
+                Err(_) => std::fs::read(path).unwrap(),
+            }
+        }
+        read(self.folder.path())
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {

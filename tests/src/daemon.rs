@@ -1,18 +1,24 @@
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use proofmill_client::Client;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use tokio::process::Child;
+use tokio::process::{Child, Command};
 use tokio::sync::watch;
+use tonic::transport::Channel;
 
-use crate::{Folder, within};
+use crate::command::binary;
+use crate::{Folder, docker, within};
 
 /// A running `serve` or `worker`.
 pub struct Daemon {
     child: Child,
+    /// Of `proofmill` itself, which in a container is not the child.
+    pid: u32,
+    container: Option<Container>,
     log: watch::Receiver<String>,
     /// The log entry that says where it listens.
     started: Value,
@@ -21,7 +27,28 @@ pub struct Daemon {
 impl Daemon {
     /// Starts the command, and waits until it says that it is ready.
     pub async fn start(folder: &Folder, line: &str) -> Self {
-        let mut child = folder.command(line).stdin(Stdio::null()).spawn().unwrap();
+        Self::spawn(folder.command(line), line, None).await
+    }
+
+    /// The same in a container, with these flags for `docker run`. Its folder is `/tmp`.
+    pub async fn start_contained(folder: &Folder, flags: &str, line: &str) -> Self {
+        let image = std::env::var("PROOFMILL_TEST_POSTGRES_IMAGE").expect("Docker: run tests/run");
+        let name = format!("proofmill-test-{:x}", getrandom::u64().unwrap());
+        let mut command = Command::new("docker");
+        command.args(["run", "--name", &name, "--entrypoint", "/proofmill", "-w", "/tmp"]);
+        command.arg("-v").arg(format!("{}:/proofmill:ro", binary().display()));
+        command
+            .args(folder.environment.iter().map(|(name, value)| format!("--env={name}={value}")));
+        command.args(flags.split_whitespace()).arg(image).args(shlex::split(line).unwrap());
+        command.stderr(Stdio::piped()).kill_on_drop(true);
+        let mut daemon = Self::spawn(command, line, Some(Container(name))).await;
+        let pid = docker(&["inspect", "--format", "{{.State.Pid}}", daemon.container()]).await;
+        daemon.pid = pid.trim().parse().unwrap();
+        daemon
+    }
+
+    async fn spawn(mut command: Command, line: &str, container: Option<Container>) -> Self {
+        let mut child = command.stdin(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         let (writer, mut log) = watch::channel(String::new());
         tokio::spawn(async move {
@@ -34,12 +61,33 @@ impl Daemon {
         within(line, log.wait_for(|log| ready(log).is_some())).await.ok();
         let text = log.borrow().clone();
         let started = ready(&text).unwrap_or_else(|| panic!("{line} did not start:\n{text}"));
-        Self { child, log, started: serde_json::from_str(&started).unwrap() }
+        Self {
+            pid: child.id().unwrap(),
+            child,
+            container,
+            log,
+            started: serde_json::from_str(&started).unwrap(),
+        }
     }
 
-    /// The URL of its gRPC port.
+    /// The name of its container.
+    pub fn container(&self) -> &str {
+        &self.container.as_ref().unwrap().0
+    }
+
+    /// The host and port of its gRPC service.
+    pub fn address(&self) -> &str {
+        self.started["address"].as_str().unwrap()
+    }
+
+    /// The same as a URL, without TLS.
     pub fn url(&self) -> String {
-        format!("http://{}", self.started["address"].as_str().unwrap())
+        format!("http://{}", self.address())
+    }
+
+    /// A new connection, for a generated stub.
+    pub async fn channel(&self) -> Channel {
+        Channel::from_shared(self.url()).unwrap().connect().await.unwrap()
     }
 
     /// A new connection to it.
@@ -74,17 +122,44 @@ impl Daemon {
         value.unwrap_or_else(|| panic!("no {series} in\n{page}")).parse().unwrap()
     }
 
+    /// One of its files in `/proc`.
+    pub fn proc_file(&self, name: &str) -> String {
+        std::fs::read_to_string(format!("/proc/{}/{name}", self.pid)).unwrap()
+    }
+
+    fn status_bytes(&self, label: &str) -> u64 {
+        let status = self.proc_file("status");
+        let value = status.lines().find_map(|line| line.strip_prefix(label)).unwrap();
+        value.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+    }
+
     /// The most memory that it has had resident.
     pub fn peak_memory_bytes(&self) -> u64 {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.child.id().unwrap())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
+        self.status_bytes("VmHWM:")
+    }
+
+    /// What it has resident now, beside its program.
+    pub fn memory_bytes(&self) -> u64 {
+        self.status_bytes("RssAnon:")
+    }
+
+    /// The processor time that it has used. Linux counts it in hundredths of a second.
+    pub fn processor_time(&self) -> Duration {
+        let stat = self.proc_file("stat");
+        let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
+        Duration::from_millis(10 * ticks.sum::<u64>())
     }
 
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
+    }
+
+    /// Waits until it has ended, and its log is whole.
+    pub async fn ended(&mut self) -> ExitStatus {
+        let status = within("a process to stop", self.child.wait()).await.unwrap();
+        self.log.wait_for(|_| false).await.ok();
+        status
     }
 
     /// Sends SIGKILL, and waits until it is gone.
@@ -95,10 +170,20 @@ impl Daemon {
     /// Sends SIGTERM, asserts a clean exit, and returns its whole log.
     pub async fn stop(mut self) -> String {
         self.signal(Signal::TERM);
-        let status = within("a process to stop", self.child.wait()).await.unwrap();
-        self.log.wait_for(|_| false).await.ok();
+        let status = self.ended().await;
         assert!(status.success(), "{status}");
         self.log()
+    }
+}
+
+struct Container(String);
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        std::process::Command::new("docker")
+            .args(["rm", "--force", "--volumes", &self.0])
+            .output()
+            .ok();
     }
 }
 

@@ -1,6 +1,7 @@
-use sqlx::{Connection, PgConnection, SqliteConnection, query_scalar};
+use proofmill_client::Client;
+use sqlx::{Connection, SqliteConnection, query, query_scalar};
 
-use crate::{Daemon, Folder, Postgres, Redis};
+use crate::{Daemon, Folder, Postgres, Redis, Setup};
 
 /// The seal key of every process that uses PostgreSQL.
 pub const SEAL_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
@@ -21,12 +22,22 @@ impl Deployment {
 
     /// PostgreSQL and Redis.
     pub async fn servers() -> Self {
-        let (postgres, redis) = tokio::join!(Postgres::start(), Redis::start());
+        Self::servers_with(Setup::default()).await
+    }
+
+    /// The same, with these settings for PostgreSQL.
+    pub async fn servers_with(setup: Setup<'_>) -> Self {
+        let redis = Redis::start(setup.tls);
+        let (postgres, redis) = tokio::join!(Postgres::start(setup), redis);
         Self::on(postgres, redis)
     }
 
-    /// These servers.
-    pub fn on(postgres: Postgres, redis: Redis) -> Self {
+    /// For a benchmark: PostgreSQL runs natively, in the temporary folder.
+    pub async fn on_disk() -> Self {
+        Self::servers_with(Setup { on_disk: true, ..Setup::default() }).await
+    }
+
+    fn on(postgres: Postgres, redis: Redis) -> Self {
         let mut folder = Folder::default();
         folder.environment = vec![
             ("PROOFMILL_DATABASE_URL", postgres.url.clone()),
@@ -48,21 +59,66 @@ impl Deployment {
 
     /// The number that a query of its database gives.
     pub async fn count(&self, sql: &'static str) -> i64 {
-        if let Some((postgres, _)) = &self.servers {
-            let mut connection = PgConnection::connect(&postgres.url).await.unwrap();
-            return query_scalar(sql).fetch_one(&mut connection).await.unwrap();
+        match &self.servers {
+            Some((postgres, _)) => postgres.count(sql).await,
+            None => query_scalar(sql).fetch_all(&mut self.sqlite().await).await.unwrap()[0],
         }
+    }
+
+    /// Adds copies of the one job that it has, which has ended, without their proofs.
+    pub async fn add_history(&self, jobs: i64) {
+        macro_rules! copy {
+            ($id:literal, $times:literal) => {
+                concat!(
+                    "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < $1)
+                     INSERT INTO jobs (id, idempotency_key, tenant, state, system, device, kind, priority,
+                         statement, options, security_bits, trusted_setup, max_proof_bytes, seal_key_id,",
+                    $times,
+                    ") SELECT ", $id, ", 'key ' || n, tenant, state, system, device, kind, priority,
+                         statement, options, security_bits, trusted_setup, max_proof_bytes, seal_key_id,",
+                    $times,
+                    " FROM numbers, (SELECT * FROM jobs LIMIT 1) model"
+                )
+            };
+        }
+        if let Some((postgres, _)) = &self.servers {
+            let copy = query(copy!("lpad(to_hex(n), 32, '0')::uuid", "ended_at")).bind(jobs);
+            copy.execute(&mut postgres.connect().await).await.unwrap();
+            postgres.execute("ANALYZE").await;
+        } else {
+            let copy = query(copy!("unhex(printf('%032x', n))", "created_us, queued_us, ended_us"));
+            copy.bind(jobs).execute(&mut self.sqlite().await).await.unwrap();
+        }
+    }
+
+    async fn sqlite(&self) -> SqliteConnection {
         let url = format!("sqlite:{}", self.folder.path("proofmill-data/proofmill.db").display());
-        query_scalar(sql)
-            .fetch_one(&mut SqliteConnection::connect(&url).await.unwrap())
-            .await
-            .unwrap()
+        SqliteConnection::connect(&url).await.unwrap()
     }
 
     /// Starts `serve` on free ports.
     pub async fn serve(&self, flags: &str) -> Daemon {
         let line = format!("serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 {flags}");
         Daemon::start(&self.folder, &line).await
+    }
+
+    /// The same in a container that shares this machine's loopback, with these flags for `docker run`.
+    pub async fn serve_contained(&self, docker_flags: &str, flags: &str) -> Daemon {
+        let line = format!("serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 {flags}");
+        Daemon::start_contained(&self.folder, &format!("--network host {docker_flags}"), &line)
+            .await
+    }
+
+    /// Runs `keys` or `tenants` on its database, and returns the one object that it prints.
+    pub async fn operate(&self, line: &str) -> serde_json::Value {
+        let place = if self.servers.is_some() { "" } else { "--data-dir proofmill-data" };
+        self.folder.json(&format!("{line} {place}")).await
+    }
+
+    /// A new connection with a new key of this tenant. Flags of `keys create` may follow the name.
+    pub async fn client_of(&self, service: &Daemon, tenant: &str) -> Client {
+        let created = self.operate(&format!("keys create --tenant {tenant}")).await;
+        service.client().await.with_api_key(created["key"].as_str().unwrap()).unwrap()
     }
 
     /// Starts `worker`, which finds itself a metrics port.

@@ -3,16 +3,22 @@
 #![forbid(unsafe_code)]
 #![allow(clippy::unwrap_used, reason = "a harness reports by panicking")]
 
+mod authority;
 mod command;
 mod daemon;
 mod deployment;
+mod host;
 mod servers;
 
 use std::time::Duration;
 
+use tokio::process::Command;
+
+pub use authority::Authority;
 pub use command::{Folder, Ran};
 pub use daemon::Daemon;
 pub use deployment::{Deployment, SEAL_KEY};
+pub use host::{Host, Setup};
 pub use servers::{Postgres, Redis};
 
 /// How long anything may take before a test calls it a hang.
@@ -34,4 +40,30 @@ pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) 
         }
     };
     within(what, asking).await
+}
+
+/// Runs a `docker` command, asserts success, and returns its output.
+pub async fn docker(arguments: &[&str]) -> String {
+    let mut command = Command::new("docker");
+    command.args(arguments);
+    output_of(command).await
+}
+
+async fn output_of(mut command: Command) -> String {
+    let output = within("a command", command.output()).await.unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+/// The middle one.
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// How long `work` takes.
+pub async fn milliseconds(work: impl Future) -> f64 {
+    let started = std::time::Instant::now();
+    work.await;
+    started.elapsed().as_secs_f64() * 1e3
 }

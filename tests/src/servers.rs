@@ -1,139 +1,65 @@
-//! PostgreSQL and Redis: in containers of the images that `tests/run` names, or else native.
+//! PostgreSQL and Redis, each with a password and nothing stored.
 
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-
-use rustix::process::{Pid, Signal, geteuid, kill_process};
 use sqlx::{Connection, PgConnection};
-use tempfile::TempDir;
-use testcontainers::bollard::models::PortBinding;
-use testcontainers::core::Mount;
-use testcontainers::runners::AsyncRunner;
-use testcontainers::{ContainerAsync, GenericImage, ImageExt};
 
-use crate::eventually;
+use crate::{Authority, Host, Setup, eventually};
 
-/// Each script runs in an empty folder, with `HOST`, `PORT` and `PASSWORD` set.
-const POSTGRES: &str = r#"
-    for folder in /usr/lib/postgresql/*/bin; do PATH=$PATH:$folder; done
+const POSTGRES_SETUP: &str = r#"
     echo "$PASSWORD" > password
     initdb --no-sync --no-locale -E UTF8 -U postgres -A scram-sha-256 --pwfile password data >/dev/null
-    echo 'host all all all scram-sha-256' > data/pg_hba.conf
-    exec postgres -D data -h "$HOST" -p "$PORT" -k ''"#;
+    if [ -n "$CA" ]; then
+        echo 'hostssl all all all scram-sha-256 clientcert=verify-ca' > data/pg_hba.conf
+        FLAGS="-c ssl=on -c ssl_ca_file=../ca -c ssl_cert_file=../cert -c ssl_key_file=../key $FLAGS"
+    else
+        echo 'host all all all scram-sha-256' > data/pg_hba.conf
+    fi"#;
+const POSTGRES: &str = r#"postgres -D data -h "$HOST" -p "$PORT" -k '' $FLAGS"#;
+const REDIS_SETUP: &str = r#"
+    [ -z "$CA" ] || FLAGS="--port 0 --tls-port $PORT --tls-ca-cert-file ca --tls-cert-file cert --tls-key-file key""#;
 const REDIS: &str =
-    r#"exec redis-server --bind "$HOST" --port "$PORT" --requirepass "$PASSWORD" --save ''"#;
+    r#"redis-server --bind "$HOST" --port "$PORT" --requirepass "$PASSWORD" --save '' $FLAGS"#;
 
-const CONTAINER_PORT: u16 = 7000;
-/// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65534;
-
-struct Server {
-    port: u16,
-    password: String,
-    host: Host,
-}
-
-enum Host {
-    Container { _running: Box<ContainerAsync<GenericImage>> },
-    Native { child: Child, _folder: TempDir },
-}
-
-impl Server {
-    async fn start(script: &str, image: Option<String>) -> Self {
-        let password = format!("password{:x}", getrandom::u64().unwrap());
-        let (host, port) = match image {
-            Some(image) => container(&image, script, &password).await,
-            None => native(script, &password),
-        };
-        Self { port, password, host }
-    }
-
-    fn assert_alive(&mut self) {
-        if let Host::Native { child, .. } = &mut self.host {
-            assert_eq!(child.try_wait().unwrap(), None, "a server did not start: run tests/run");
-        }
-    }
-}
-
-async fn container(image: &str, script: &str, password: &str) -> (Host, u16) {
-    let (name, tag) = image.rsplit_once(':').unwrap();
-    let on_loopback = || {
-        let binding = PortBinding { host_ip: Some("127.0.0.1".into()), host_port: None };
-        [(format!("{CONTAINER_PORT}/tcp"), Some(vec![binding]))].into()
-    };
-    let container = GenericImage::new(name, tag)
-        .with_entrypoint("sh")
-        .with_exposed_port(CONTAINER_PORT.into())
-        .with_cmd(["-ec", &format!("cd /tmp; {script}")])
-        .with_user("nobody")
-        .with_mount(Mount::tmpfs_mount("/tmp"))
-        .with_env_var("HOST", "0.0.0.0")
-        .with_env_var("PORT", CONTAINER_PORT.to_string())
-        .with_env_var("PASSWORD", password)
-        .with_host_config_modifier(move |config| {
-            config.publish_all_ports = Some(false);
-            config.port_bindings = Some(on_loopback());
-        });
-    let container = container.start().await.unwrap();
-    let port = container.get_host_port_ipv4(CONTAINER_PORT).await.unwrap();
-    (Host::Container { _running: container.into() }, port)
-}
-
-fn native(script: &str, password: &str) -> (Host, u16) {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let folder =
-        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir().unwrap();
-    let mut command = Command::new("sh");
-    if geteuid().is_root() {
-        std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        command.uid(NOBODY).gid(NOBODY);
-    }
-    command.args(["-ec", script]).current_dir(&folder).stdout(Stdio::null()).stderr(Stdio::null());
-    command.envs([("HOST", "127.0.0.1"), ("PORT", &port.to_string()), ("PASSWORD", password)]);
-    (Host::Native { child: command.spawn().unwrap(), _folder: folder }, port)
-}
-
-impl Drop for Host {
-    fn drop(&mut self) {
-        if let Self::Native { child, .. } = self
-            && let Ok(None) = child.try_wait()
-        {
-            // Both take this as "stop now", and PostgreSQL stops its own children.
-            kill_process(Pid::from_child(child), Signal::INT).ok();
-            child.wait().ok();
-        }
-    }
-}
-
-/// An empty PostgreSQL with its default settings.
+/// An empty PostgreSQL.
 pub struct Postgres {
     /// How to reach it.
     pub url: String,
-    _server: Server,
+    /// Where it runs.
+    pub host: Host,
 }
 
 impl Postgres {
     /// Starts one, and waits until it answers.
-    pub async fn start() -> Self {
-        Self::start_in(std::env::var("PROOFMILL_TEST_POSTGRES_IMAGE").ok()).await
+    pub async fn start(setup: Setup<'_>) -> Self {
+        let host =
+            Host::start("PROOFMILL_TEST_POSTGRES_IMAGE", POSTGRES_SETUP, POSTGRES, &setup).await;
+        let mut url =
+            format!("postgres://postgres:{}@127.0.0.1:{}/postgres", host.password, host.port);
+        if let Some(authority) = setup.tls {
+            let [ca, cert, key] = authority.client_files();
+            url += &format!("?sslmode=verify-full&sslrootcert={ca}&sslcert={cert}&sslkey={key}");
+        }
+        let postgres = Self { url, host };
+        postgres.answers().await;
+        postgres
     }
 
-    /// The same, natively: a container keeps its files in memory.
-    pub async fn start_on_disk() -> Self {
-        Self::start_in(None).await
-    }
-
-    async fn start_in(image: Option<String>) -> Self {
-        let mut server = Server::start(POSTGRES, image).await;
-        let url =
-            format!("postgres://postgres:{}@127.0.0.1:{}/postgres", server.password, server.port);
+    async fn answers(&self) {
         let answers = async || {
-            server.assert_alive();
-            PgConnection::connect(&url).await.ok()
+            self.host.assert_alive();
+            PgConnection::connect(&self.url).await.ok()
         };
         eventually("PostgreSQL", answers).await;
-        Self { url, _server: server }
+    }
+
+    /// Stops it without a checkpoint, so that it must recover from its log.
+    pub async fn crash(&self) {
+        self.host.hold_down("QUIT").await;
+    }
+
+    /// Starts it again, and waits until it answers.
+    pub async fn resume(&self) {
+        self.host.release().await;
+        self.answers().await;
     }
 
     /// A new connection.
@@ -154,37 +80,70 @@ impl Postgres {
     }
 }
 
-/// An empty Redis.
+/// An empty Redis, which keeps nothing over a restart.
 pub struct Redis {
     /// How to reach it.
     pub url: String,
-    _server: Server,
+    /// Where it runs.
+    pub host: Host,
+    client: redis::Client,
 }
 
 impl Redis {
-    /// Starts one, and waits until it answers.
-    pub async fn start() -> Self {
-        let mut server =
-            Server::start(REDIS, std::env::var("PROOFMILL_TEST_REDIS_IMAGE").ok()).await;
-        let url = format!("redis://:{}@127.0.0.1:{}", server.password, server.port);
+    /// Starts one, and waits until it answers. With an authority it takes only mutual TLS.
+    pub async fn start(tls: Option<&Authority>) -> Self {
+        let setup = Setup { tls, ..Setup::default() };
+        let host = Host::start("PROOFMILL_TEST_REDIS_IMAGE", REDIS_SETUP, REDIS, &setup).await;
+        let scheme = if tls.is_some() { "rediss" } else { "redis" };
+        let url = format!("{scheme}://:{}@127.0.0.1:{}", host.password, host.port);
+        let client = match tls.map(Authority::client_files) {
+            Some(files) => {
+                let [ca, client_cert, client_key] = files.map(|path| std::fs::read(path).unwrap());
+                let client_tls = Some(redis::ClientTlsConfig { client_cert, client_key });
+                redis::Client::build_with_tls(
+                    &url[..],
+                    redis::TlsCertificates { client_tls, root_cert: Some(ca) },
+                )
+            }
+            None => redis::Client::open(&url[..]),
+        };
+        let redis = Self { url, host, client: client.unwrap() };
+        redis.answers().await;
+        redis
+    }
+
+    async fn answers(&self) {
         let answers = async || {
-            server.assert_alive();
-            ask::<()>(&url, "PING").await.ok()
+            self.host.assert_alive();
+            self.try_to_ask::<()>("PING").await.ok()
         };
         eventually("Redis", answers).await;
-        Self { url, _server: server }
+    }
+
+    /// Kills it.
+    pub async fn crash(&self) {
+        self.host.hold_down("KILL").await;
+    }
+
+    /// Starts it again, and waits until it answers.
+    pub async fn resume(&self) {
+        self.host.release().await;
+        self.answers().await;
     }
 
     /// Runs a command whose words are separated by spaces.
     pub async fn ask<T: redis::FromRedisValue>(&self, command: &str) -> T {
-        ask(&self.url, command).await.unwrap()
+        self.try_to_ask(command).await.unwrap()
     }
-}
 
-async fn ask<T: redis::FromRedisValue>(url: &str, command: &str) -> redis::RedisResult<T> {
-    let config = redis::AsyncConnectionConfig::new().set_response_timeout(Some(crate::HANG));
-    let config = config.set_connection_timeout(Some(crate::HANG));
-    let mut connection =
-        redis::Client::open(url)?.get_multiplexed_async_connection_with_config(&config).await?;
-    redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query_async(&mut connection).await
+    async fn try_to_ask<T: redis::FromRedisValue>(&self, command: &str) -> redis::RedisResult<T> {
+        let config = redis::AsyncConnectionConfig::new().set_response_timeout(Some(crate::HANG));
+        let config = config.set_connection_timeout(Some(crate::HANG));
+        let mut connection =
+            self.client.get_multiplexed_async_connection_with_config(&config).await?;
+        redis::Cmd::new()
+            .arg(command.split(' ').collect::<Vec<_>>())
+            .query_async(&mut connection)
+            .await
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Control, Error, Statement, Witness};
-use proofmill_jobs::Claimed;
+use proofmill_jobs::{Claimed, Proved};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::leases::Lease;
@@ -19,12 +19,7 @@ const UNIT_BYTES: usize = 8 << 20;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-
-/// A proof that has passed its self-check.
-struct Proved {
-    statement: Statement,
-    file: Vec<u8>,
-}
+const WARN_EVERY: Duration = Duration::from_secs(10);
 
 /// How an attempt ends, if not with its proof stored.
 enum Setback {
@@ -34,12 +29,15 @@ enum Setback {
     Crashed(String),
     /// The worker is stopping, or the job seems to be no longer its own.
     Interrupted,
+    /// The database is away, which is no reason to count an attempt.
+    Delayed,
 }
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
         match error.code {
             Code::Internal => Self::Crashed(error.message),
+            Code::Unavailable => Self::Delayed,
             code => Self::Failed(code.as_str(), error.message),
         }
     }
@@ -70,15 +68,26 @@ impl Worker {
                         )
                     })?
             };
-            let (proof, slots) = tokio::select! {
-                proved = proving => proved,
+            let in_hand = async {
+                let (proof, _slots, _memory) = proving.await?;
+                let units = proof.bytes().div_ceil(UNIT_BYTES).min(STORING_UNITS as usize);
+                Ok((proof, self.storing.acquire_many(units as u32).await))
+            };
+            let (proof, _room) = tokio::select! {
+                in_hand = in_hand => in_hand,
                 () = subscription.ended() => Err(Setback::Interrupted),
                 () = lease.lost.cancelled() => Err(Setback::Interrupted),
             }?;
-            let units = proof.file.len().div_ceil(UNIT_BYTES).min(STORING_UNITS as usize);
-            let _room = self.storing.acquire_many(units as u32).await;
-            drop(slots);
-            self.store(&claimed, &proof).await
+            // Storing the proof ends the claim too, and then the answer is on its way.
+            let void = async {
+                lease.lost.cancelled().await;
+                sleep(2 * RETRY_AFTER).await;
+            };
+            tokio::select! {
+              biased;
+              stored = self.store(&claimed, &proof) => stored,
+              () = void => Err(Setback::Interrupted),
+            }
         };
         let outcome = tokio::select! {
             biased;
@@ -86,10 +95,12 @@ impl Worker {
             () = self.abandon.cancelled() => Err(Setback::Interrupted),
         };
         control.cancel();
-        if let Err(setback) = outcome
-            && let Err(error) = self.record(&claimed, setback).await
-        {
-            tracing::warn!(job = %id, %error, "cannot record a job's outcome; its lease will run out");
+        let Err(setback) = outcome else { return };
+        while let Err(error) = self.record(&claimed, &setback).await {
+            if !error.is_an_outage() || self.abandon.is_cancelled() {
+                return tracing::warn!(job = %id, %error, "cannot record a job's outcome; its lease will run out");
+            }
+            sleep(RETRY_AFTER).await;
         }
     }
 
@@ -100,13 +111,10 @@ impl Worker {
         control: &Arc<Control>,
         slots: Held,
         memory: Memory,
-    ) -> Result<(Proved, Held), Setback> {
+    ) -> Result<(Proved, Held, Memory), Setback> {
         let mut thread = tokio::task::spawn_blocking({
             let (worker, claimed, control) = (self.clone(), claimed.clone(), control.clone());
-            move || {
-                let _memory = memory;
-                worker.prove(&claimed, &control).map(|proof| (proof, slots))
-            }
+            move || worker.prove(&claimed, &control).map(|proof| (proof, slots, memory))
         });
         loop {
             match timeout(PROGRESS_EVERY, &mut thread).await {
@@ -133,45 +141,59 @@ impl Worker {
             &Witness::new(witness),
             control,
         )?;
-        let statement =
-            self.catalog.self_check(&circuit, &statement, job.security_bits, &file, control)?;
+        let checked =
+            self.catalog.self_check(&circuit, &statement, job.security_bits, &file, control);
+        if checked.as_ref().is_err_and(|why| why.code == Code::Internal) {
+            self.metrics
+                .self_check_failures
+                .with_label_values(&[&job.lane.system[..], DEVICE])
+                .inc();
+        }
+        let proved = Proved::new(checked?.encode(), file);
         let seconds = self.metrics.prove_seconds.with_label_values(&[&job.lane.system[..], DEVICE]);
         seconds.observe(started.elapsed().as_secs_f64());
-        Ok(Proved { statement, file })
+        Ok(proved)
     }
 
-    /// A proof in hand is worth a lease's time of trying.
+    /// It waits out an outage or a full disk, however long. Any other failure gets a lease's time.
     async fn store(&self, claimed: &Claimed, proof: &Proved) -> Result<(), Setback> {
-        let (id, give_up) = (claimed.job.id, Instant::now() + self.config.lease);
+        let (id, mut give_up) = (claimed.job.id, None);
         loop {
-            match self.jobs.succeed(claimed.claim, &proof.statement.encode(), &proof.file).await {
+            let error = match self.jobs.succeed(claimed.claim, proof).await {
                 Ok(stored) => {
-                    tracing::debug!(job = %id, bytes = proof.file.len(), stored, "proved");
+                    tracing::debug!(job = %id, bytes = proof.bytes(), stored, "proved");
                     return Ok(());
                 }
-                Err(error) if Instant::now() < give_up => {
-                    tracing::warn!(job = %id, %error, "cannot store a proof; trying again");
-                    sleep(RETRY_AFTER).await;
-                }
-                Err(error) => {
-                    return Err(Setback::Crashed(format!("cannot store its proof: {error}")));
-                }
+                Err(error) => error,
+            };
+            let now = Instant::now();
+            if !error.is_an_outage() && now > *give_up.get_or_insert(now + self.config.lease) {
+                tracing::warn!(job = %id, %error, "cannot store a proof");
+                return Err(Setback::Crashed("the database refused its proof".into()));
             }
+            if self.warned_of_storing.at_most_every(WARN_EVERY) {
+                tracing::warn!(job = %id, %error, "cannot store a proof; trying again");
+            }
+            sleep(RETRY_AFTER).await;
         }
     }
 
-    async fn record(&self, claimed: &Claimed, setback: Setback) -> proofmill_jobs::Result<bool> {
+    async fn record(&self, claimed: &Claimed, setback: &Setback) -> proofmill_jobs::Result<bool> {
         let (id, attempts) = (claimed.job.id, claimed.job.attempts);
         match setback {
             Setback::Failed(code, message) => {
                 tracing::info!(job = %id, code, "a job failed");
-                self.jobs.fail(claimed.claim, code, &message).await
+                self.jobs.fail(claimed.claim, code, message).await
             }
             Setback::Crashed(cause) => {
                 tracing::error!(job = %id, attempts, cause, "an attempt crashed");
-                self.jobs.crash(claimed, Code::Internal.as_str(), &cause).await
+                self.jobs.crash(claimed, Code::Internal.as_str(), cause).await
             }
-            Setback::Interrupted => {
+            Setback::Interrupted | Setback::Delayed => {
+                if matches!(setback, Setback::Delayed) {
+                    sleep(RETRY_AFTER).await;
+                }
+
                 let held = self.jobs.hand_back(claimed.claim).await?;
                 if held {
                     tracing::info!(job = %id, "handed a job back");

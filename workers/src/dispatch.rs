@@ -1,13 +1,13 @@
 //! When to claim, and how many.
 //!
 //! A ticket buys one claim. Once in each poll period a worker also claims without one, and goes on
-//! for as long as that fills its free slots.
+//! for as long as that finds work.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use proofmill_core::Control;
-use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Result};
+use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Moment, Result};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +17,8 @@ use crate::{DEVICE, Worker};
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// The longest that one read of the queue lasts.
 const LONGEST_READ: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+const SAY_EVERY: Duration = Duration::from_secs(60);
 const MOST_TICKETS_A_READ: usize = 256;
 
 /// The claims that a worker has a reason to try.
@@ -48,15 +50,21 @@ impl Credit {
         worker.slots.free().min(if self.polling() { usize::MAX } else { self.tickets })
     }
 
-    fn spend(&mut self, asked: usize, found: usize, poll: Option<Duration>) {
+    fn spend(&mut self, found: usize, poll: Option<Duration>) {
         self.stale_run = if found == 0 { self.stale_run + self.tickets } else { 0 };
-        if found == asked {
+        if found > 0 {
             self.tickets = self.tickets.saturating_sub(found);
         } else {
             self.tickets = 0;
             self.next_poll = poll.map(|period| Instant::now() + period);
         }
     }
+}
+
+#[derive(Default)]
+struct KeyCheck {
+    looked: Moment,
+    said: Moment,
 }
 
 fn is_last_attempt(claimed: &Claimed) -> bool {
@@ -69,11 +77,16 @@ impl Worker {
         let kinds: Vec<_> = self.config.systems.iter().flat_map(|system| system.kinds()).collect();
         let next_poll = self.config.poll.map(|_| Instant::now());
         let mut credit = Credit { lanes: self.config.lanes(), tickets: 0, next_poll, stale_run: 0 };
-        let mut failing = false;
+        let (mut failing, key_check) = (false, KeyCheck::default());
         while let Some(asked) = stop.run_until_cancelled(credit.wait(self)).await {
             let outcome = self.claim_and_start(&kinds, asked, stop).await;
             match &outcome {
-                Ok(found) => credit.spend(asked, *found, self.config.poll),
+                Ok(found) => {
+                    credit.spend(*found, self.config.poll);
+                    if *found == 0 {
+                        self.check_keys(&key_check).await;
+                    }
+                }
                 Err(error) => {
                     if !failing {
                         tracing::warn!(%error, "cannot claim jobs; trying again every second");
@@ -82,6 +95,21 @@ impl Worker {
                 }
             }
             failing = outcome.is_err();
+        }
+    }
+
+    /// Says so if this worker finds nothing to do while jobs wait that it cannot open.
+    async fn check_keys(&self, KeyCheck { looked, said }: &KeyCheck) {
+        if !said.is_within(SAY_EVERY)
+            && looked.at_most_every(LOOK_EVERY)
+            && let Ok(Some((needed, ours))) = self.jobs.missing_seal_key().await
+        {
+            said.mark();
+            tracing::error!(
+                needed_key_id = needed,
+                own_key_ids = ours.join(","),
+                "queued jobs are sealed under a key that is not in this worker's PROOFMILL_SEAL_KEY; they are left to other workers"
+            );
         }
     }
 

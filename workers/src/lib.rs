@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_catalog::{Catalog, System};
-use proofmill_jobs::{Jobs, Lane};
+use proofmill_jobs::{Jobs, Lane, Moment};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -54,6 +54,7 @@ pub struct Worker {
     slots: slots::Slots,
     free_memory: memory::Free,
     storing: Semaphore,
+    warned_of_storing: Moment,
     leases: leases::Leases,
     metrics: metrics::Metrics,
     attempts: TaskTracker,
@@ -76,6 +77,7 @@ impl Worker {
             slots: slots::Slots::new(config.threads, metrics.busy_slots.clone()),
             free_memory: memory::Free::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),
+            warned_of_storing: Moment::default(),
             leases: leases::Leases::default(),
             metrics,
             config,

@@ -5,6 +5,8 @@
 
 mod circuits;
 mod combining;
+#[cfg(feature = "faults")]
+mod faults;
 mod formats;
 mod prepared;
 mod proving;

@@ -60,8 +60,11 @@ impl Catalog {
         key: u128,
         open: impl Fn() -> io::Result<F> + Send + Sync + 'static,
     ) -> Result<Circuit> {
-        let damaged = |why| Error::new(Code::Internal, format!("cannot load the circuit: {why}"));
-        let read = || self.read_source(Source::new(key, open)).map(Entry::File).map_err(damaged);
+        let ours = |why: Error| match why.code {
+            Code::Damaged | Code::Unavailable => why,
+            _ => Error::new(Code::Internal, format!("cannot load the circuit: {why}")),
+        };
+        let read = || self.read_source(Source::new(key, open)).map(Entry::File).map_err(ours);
         match self.cache.0.get_or_insert_with(&Key::File(key), read)? {
             Entry::File(circuit) => Ok(circuit),
             Entry::Prepared(_) => unreachable!("a key holds its own kind of entry"),

@@ -131,7 +131,11 @@ impl Catalog {
     ) -> Result<Vec<u8>> {
         let system = circuit.system(Some(&statement.system))?;
         let prepared = self.prepare_to_prove(circuit, system, &statement.params)?;
-        prepared.system.prove(statement, options, witness, control)
+        let file = prepared.system.prove(statement, options, witness, control);
+        #[cfg(feature = "faults")]
+        let file =
+            if circuit.keyed().is_none() { file.map(crate::faults::flip_a_bit) } else { file };
+        file
     }
 
     /// Does now whatever would in time make proving this statement faster.

@@ -26,6 +26,10 @@ pub enum Code {
     FalseProof,
     /// The caller stopped the work.
     Cancelled,
+    /// Stored bytes fail their checksum.
+    Damaged,
+    /// Stored bytes cannot be read just now.
+    Unavailable,
     /// A fault of ours or of the machine, not of the request.
     Internal,
 }
@@ -57,6 +61,8 @@ impl Code {
             Self::InsufficientSecurity => "INSUFFICIENT_SECURITY",
             Self::FalseProof => "FALSE_PROOF",
             Self::Cancelled => "CANCELLED",
+            Self::Damaged => "CHECKSUM_MISMATCH",
+            Self::Unavailable => "DATABASE_UNAVAILABLE",
             Self::Internal => "INTERNAL",
         }
     }
@@ -91,9 +97,12 @@ impl Error {
         Self::new(Code::MalformedProof, message)
     }
 
-    /// A circuit's file could not be read, which is no fault of its contents.
+    /// A circuit's file could not be read, which is no fault of its contents. A reader may say why
+    /// with one of these errors inside its own.
     pub fn unreadable_circuit(why: std::io::Error) -> Self {
-        Self::new(Code::Internal, format!("cannot read the circuit: {why}"))
+        why.downcast().unwrap_or_else(|why| {
+            Self::new(Code::Internal, format!("cannot read the circuit: {why}"))
+        })
     }
 
     /// The witness does not give the public values that were asked for.

@@ -1,7 +1,6 @@
 //! `CircuitService`, and finding the circuit that a request names.
 
 use std::io::Seek;
-use std::sync::Arc;
 
 use proofmill_catalog::Circuit;
 use proofmill_core::text::quoted;
@@ -16,10 +15,25 @@ use tokio::io::AsyncWriteExt;
 use tonic::{Code, Request, Status, Streaming};
 
 use crate::convert::{given, page_size};
-use crate::replies::{Replies, deadline};
-use crate::{Api, Failure, Reply, Service, TENANT};
+use crate::replies::{Replies, deadline, download_bytes};
+use crate::{Call, Failure, Handlers, Reply};
 
 const PIECE_BYTES: usize = 1 << 20;
+/// A page of a thousand, as rows, as messages and encoded.
+const PAGE_BYTES: u64 = 2 << 20;
+
+/// Reads and checks all of an uploaded file. It may block.
+pub type Examiner = Box<dyn Fn(std::fs::File) -> proofmill_core::Result<Examined> + Send + Sync>;
+
+/// What a sound file turned out to be.
+pub struct Examined {
+    /// Its format.
+    pub kind: String,
+    /// In hex.
+    pub verifier_hash: String,
+    /// One line for a person.
+    pub summary: String,
+}
 
 /// A circuit that has been found, and not yet read.
 #[derive(Clone)]
@@ -35,8 +49,11 @@ pub(crate) enum Purpose {
     AnythingElse,
 }
 
-impl Api {
+impl Call {
     pub(crate) async fn find(&self, reference: &str, purpose: Purpose) -> Result<Found, Failure> {
+        if reference.is_empty() {
+            return Err(Failure::invalid("circuit", "circuit is required"));
+        }
         if let Ok(circuit) = Circuit::built_in(reference) {
             return Ok(Found::BuiltIn(circuit));
         }
@@ -65,7 +82,7 @@ impl Api {
         reference: &str,
         purpose: Purpose,
     ) -> Result<Option<Registered>, Failure> {
-        let found = self.jobs.find_circuit(TENANT, reference).await?;
+        let found = self.jobs.find_circuit(self.tenant(), reference).await?;
         Ok(found.filter(|circuit| !circuit.removed || purpose == Purpose::Verifying))
     }
 
@@ -98,14 +115,14 @@ fn spool_failed(why: std::io::Error) -> Failure {
     Failure::internal(format!("cannot keep the upload in the temporary folder: {why}"))
 }
 
-impl Service {
+impl Call {
     /// What a verifier needs of a circuit, unless that is its file.
     async fn verifying_key(&self, circuit: &Registered) -> Result<Option<Vec<u8>>, Failure> {
         if !Circuit::has_keys(&circuit.kind) {
             return Ok(None);
         }
-        let (api, found) = (self.clone(), Found::Stored(circuit.key));
-        self.gathering.run(move || Ok(api.load(&found)?.verifying_key())).await
+        let (call, found) = (self.clone(), Found::Stored(circuit.key));
+        self.gathering.run(self, move || Ok(call.load(&found)?.verifying_key())).await
     }
 
     /// Keeps an upload in a nameless temporary file, and returns that with its hash and size.
@@ -117,17 +134,19 @@ impl Service {
         let mut file = File::from_std(tempfile::tempfile().map_err(spool_failed)?);
         let (mut hasher, mut next, limit) =
             (blake3::Hasher::new(), Some(first), self.limits.circuit_bytes);
+        let mut charge = self.gate.uploads.open(self.tenant());
         while let Some(data) = next {
             if hasher.count() + data.len() as u64 > limit {
                 let message =
                     format!("the circuit passes the limit of {limit} bytes (--max-circuit-bytes)");
                 return Err(Failure::limit("data", message).into());
             }
-            hasher.update(&data);
+            charge.raise_to(hasher.update(&data).count())?;
             file.write_all(&data).await.map_err(spool_failed)?;
             next = rest.message().await?.map(|message| message.data);
         }
         file.flush().await.map_err(spool_failed)?;
+        self.pass().kept.lock().push(charge);
         Ok((file, hasher.finalize().to_hex().to_string(), hasher.count()))
     }
 
@@ -138,39 +157,38 @@ impl Service {
         id: String,
         bytes: u64,
     ) -> Result<(Registered, File), Failure> {
-        let (file, api) = (Arc::new(file.into_std().await), self.clone());
+        let (mut file, call) = (file.into_std().await, self.clone());
         let check = move || {
-            let spool = file.clone();
-            let circuit = api.catalog.read(move || (&*spool).rewind().map(|()| spool.clone()));
-            let circuit = circuit.and_then(|circuit| circuit.check_key().map(|()| circuit));
-            let circuit = circuit.map_err(|error| error.in_field("data"))?;
-            let mut file = file.try_clone().map_err(spool_failed)?;
+            let Examined { kind, verifier_hash, summary } =
+                (call.examiner)(file.try_clone().map_err(spool_failed)?)
+                    .map_err(|error| error.in_field("data"))?;
             file.rewind().map_err(spool_failed)?;
+            let key = CircuitKey::now_v7();
             let registered = Registered {
-                key: CircuitKey::now_v7(),
-                name: None,
-                kind: circuit.format().into(),
-                verifier_hash: hex::encode(circuit.verifier_hash()),
-                summary: circuit.summary(),
-                removed: false,
+                key,
                 id,
+                name: None,
+                kind,
+                verifier_hash,
                 bytes,
+                summary,
+                removed: false,
             };
             Ok((registered, File::from_std(file)))
         };
-        self.registering.run(check).await
+        self.registering.run(self, check).await
     }
 }
 
 #[tonic::async_trait]
-impl CircuitService for Service {
+impl CircuitService for Handlers {
     type DownloadCircuitStream = Replies<DownloadCircuitResponse>;
 
     async fn register_circuit(
         &self,
         request: Request<Streaming<RegisterCircuitRequest>>,
     ) -> Reply<proto::Circuit> {
-        let mut messages = request.into_inner();
+        let (call, mut messages) = (Call::of(&request)?, request.into_inner());
         let RegisterCircuitRequest { name, replace, id, data } =
             messages.message().await?.unwrap_or_default();
         if Circuit::is_reserved(&name) {
@@ -188,7 +206,7 @@ impl CircuitService for Service {
             return Err(Failure::invalid("name", message).into());
         }
 
-        let (file, hash, bytes) = self.receive(data, &mut messages).await?;
+        let (file, hash, bytes) = call.receive(data, &mut messages).await?;
         let id = match given(id.to_lowercase()) {
             Some(id) if bytes > 0 && id != hash => {
                 return Err(Failure::invalid(
@@ -200,26 +218,28 @@ impl CircuitService for Service {
             id => id.unwrap_or_else(|| hash.clone()),
         };
         let (circuit, file) =
-            match self.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
+            match call.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
                 Some(known) => (known, None),
                 None if id != hash => return Err(not_found(&id).into()),
-                None => self
+                None => call
                     .check(file, id, bytes)
                     .await
                     .map(|(circuit, file)| (circuit, Some(file)))?,
             };
         let circuit = Registered { name: given(name), ..circuit };
         // A task of its own, so that a caller who goes leaves no half of a file behind.
-        let api = self.clone();
         let register = async move {
-            api.jobs.register(TENANT, &api.limits.quota, circuit, replace, file).await
+            call.jobs.register(call.tenant(), call.quota(), circuit, replace, file).await
         };
         let registered = tokio::spawn(register).await.map_err(Failure::from)?;
         Ok(message(registered.map_err(Failure::from)?).into())
     }
 
     async fn get_circuit(&self, request: Request<GetCircuitRequest>) -> Reply<proto::Circuit> {
-        Ok(message(self.existing(&request.get_ref().circuit, Purpose::AnythingElse).await?).into())
+        Ok(message(
+            Call::of(&request)?.existing(&request.get_ref().circuit, Purpose::AnythingElse).await?,
+        )
+        .into())
     }
 
     async fn list_circuits(
@@ -235,8 +255,10 @@ impl CircuitService for Service {
             )
             .into());
         }
+        let call = Call::of(&request)?;
+        call.reserve(PAGE_BYTES).await?;
         let mut found =
-            self.jobs.list_circuits(TENANT, after, size + 1).await.map_err(Failure::from)?;
+            call.jobs.list_circuits(call.tenant(), after, size + 1).await.map_err(Failure::from)?;
         let has_more = found.len() > size as usize;
         found.truncate(size as usize);
         let token = found
@@ -251,10 +273,11 @@ impl CircuitService for Service {
         &self,
         request: Request<DownloadCircuitRequest>,
     ) -> Reply<Self::DownloadCircuitStream> {
-        let (api, circuit) =
-            (self.clone(), self.existing(&request.get_ref().circuit, Purpose::Verifying).await?);
+        let call = Call::of(&request)?;
+        let circuit = call.existing(&request.get_ref().circuit, Purpose::Verifying).await?;
+        call.reserve(download_bytes(circuit.bytes)).await?;
         let replies = Replies::new(deadline(&request), async move |replies| {
-            if let Some(key) = api.verifying_key(&circuit).await? {
+            if let Some(key) = call.verifying_key(&circuit).await? {
                 for piece in key.chunks(PIECE_BYTES) {
                     replies.send(DownloadCircuitResponse { data: piece.to_vec().into() }).await;
                 }
@@ -262,8 +285,9 @@ impl CircuitService for Service {
             }
             let mut sent = 0;
             while sent < circuit.bytes {
-                let data = api.jobs.read_circuit(circuit.key, sent).await.map_err(Failure::from)?;
-                let data = data.ok_or_else(|| not_found(&circuit.id))?;
+                let data =
+                    call.jobs.read_circuit(circuit.key, sent).await.map_err(Failure::from)?;
+
                 sent += data.len() as u64;
                 replies.send(DownloadCircuitResponse { data: data.into() }).await;
             }
@@ -273,12 +297,12 @@ impl CircuitService for Service {
     }
 
     async fn delete_circuit(&self, request: Request<DeleteCircuitRequest>) -> Reply<()> {
-        let reference = &request.get_ref().circuit;
+        let (call, reference) = (Call::of(&request)?, &request.get_ref().circuit);
         // Several files can have one verifier hash.
-        let mut next = Some(self.existing(reference, Purpose::AnythingElse).await?);
+        let mut next = Some(call.existing(reference, Purpose::AnythingElse).await?);
         while let Some(circuit) = next {
-            self.jobs.remove_circuit(&circuit, reference).await.map_err(Failure::from)?;
-            next = self.registered(reference, Purpose::AnythingElse).await?;
+            call.jobs.remove_circuit(&circuit, reference).await.map_err(Failure::from)?;
+            next = call.registered(reference, Purpose::AnythingElse).await?;
         }
         Ok(().into())
     }

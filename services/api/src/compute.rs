@@ -1,26 +1,37 @@
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use crate::Failure;
+use crate::{Call, Failure};
 
-/// Runs work that would stall the async runtime, a bounded amount at a time.
+/// Runs work that would stall the async runtime, a bounded amount at a time. One tenant can have
+/// half of the threads, so that however long its work, another's does not wait for it.
 pub(crate) struct Threads {
+    /// For each tenant.
     pub(crate) count: usize,
     free: Arc<Semaphore>,
+    tenants: Mutex<HashMap<Arc<str>, Arc<Semaphore>>>,
 }
 
 impl Threads {
+    pub(crate) fn new(count: usize) -> Self {
+        Self { count, free: Arc::new(Semaphore::new(2 * count)), tenants: Mutex::default() }
+    }
+
     pub(crate) fn one_a_core() -> Self {
-        let count = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { count, free: Arc::new(Semaphore::new(count)) }
+        Self::new(std::thread::available_parallelism().map_or(1, usize::from))
     }
 
     pub(crate) async fn run<T: Send + 'static>(
         &self,
+        call: &Call,
         work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let turn = self.free.clone().acquire_owned().await;
+        let new = || Semaphore::new(self.count).into();
+        let own = self.tenants.lock().entry(call.tenant().clone()).or_insert_with(new).clone();
+        let turn = (own.acquire_owned().await, self.free.clone().acquire_owned().await);
         let thread = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             work()

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use proofmill_jobs::{Job, State};
+use proofmill_jobs::{Job, Moment, State};
 use proofmill_proto::Reason;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -28,8 +28,25 @@ impl Failure {
     }
 
     pub(crate) fn limit(field: &str, message: impl Into<String>) -> Self {
+        Self::too_large(message.into()).at(field)
+    }
+
+    pub(crate) fn too_large(message: String) -> Self {
         Self::new(Code::InvalidArgument, proofmill_core::Code::LimitExceeded.as_str(), message)
-            .at(field)
+    }
+
+    pub(crate) fn overloaded(message: impl Into<String>) -> Self {
+        Self::new(Code::ResourceExhausted, "OVERLOADED", message)
+    }
+
+    pub(crate) fn is_overload(&self) -> bool {
+        self.status == Code::ResourceExhausted
+    }
+
+    /// Where it is and what it said are for the operator alone.
+    pub(crate) fn database_away() -> Self {
+        let message = "the service cannot use its database just now; its log has the cause";
+        Self::new(Code::Unavailable, proofmill_core::Code::Unavailable.as_str(), message)
     }
 
     pub(crate) fn internal(message: impl Into<String>) -> Self {
@@ -49,6 +66,9 @@ impl Failure {
                 } else {
                     "job.witness"
                 }))
+            }
+            State::Failed if code == proofmill_core::Code::Damaged.as_str() => {
+                Some(Self::new(Code::DataLoss, code, message))
             }
             State::Failed => Some(Self::new(Code::Aborted, code, message)),
             State::Cancelled => Some(Self::new(
@@ -81,6 +101,9 @@ impl From<proofmill_core::Error> for Failure {
         let status = match error.code {
             proofmill_core::Code::Cancelled => Code::Cancelled,
             proofmill_core::Code::Internal => Code::Internal,
+            proofmill_core::Code::UnknownCircuit => Code::NotFound,
+            proofmill_core::Code::Damaged => Code::DataLoss,
+            proofmill_core::Code::Unavailable => Code::Unavailable,
             _ => Code::InvalidArgument,
         };
         let field =
@@ -102,10 +125,16 @@ impl From<proofmill_jobs::Error> for Failure {
             NameTaken(_) => (Code::AlreadyExists, "CIRCUIT_NAME_TAKEN"),
             CircuitGone => (Code::NotFound, "CIRCUIT_NOT_FOUND"),
             QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
-            StorageFull(_) => (Code::ResourceExhausted, "STORAGE_FULL"),
+            StorageFull(_) | TenantStorageFull(_) => (Code::ResourceExhausted, "STORAGE_FULL"),
+            DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
+            Damaged(_) => (Code::DataLoss, proofmill_core::Code::Damaged.as_str()),
+            Overloaded => return Self::overloaded(error.to_string()),
             Database(_) | Unreachable(_) => {
-                tracing::warn!(%error, "a call failed");
-                (Code::Unavailable, "DATABASE_UNAVAILABLE")
+                static WARNED: Moment = Moment::new();
+                if WARNED.at_most_every(RETRY_AFTER) {
+                    tracing::warn!(%error, "a call failed");
+                }
+                return Self::database_away();
             }
             Setting(_) | Startup(_) | Internal(_) => return Self::internal(error.to_string()),
         };

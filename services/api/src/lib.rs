@@ -3,10 +3,13 @@
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod call;
 mod circuits;
 mod compute;
 mod convert;
 mod failure;
+mod gate;
+mod methods;
 mod observe;
 mod proofs;
 mod replies;
@@ -14,7 +17,9 @@ mod submit;
 mod verify;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use circuits::{Examined, Examiner};
 pub use convert::{catalog_request, exported_message, statement_message};
 use futures_util::Stream;
 use prometheus::Registry;
@@ -25,15 +30,18 @@ use proofmill_proto::proof_service_server::{self, ProofServiceServer};
 use proofmill_proto::verify_service_server::{self, VerifyServiceServer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
-use tonic::transport::server::Connected;
+use tonic::transport::{Server, ServerTlsConfig};
 use tonic_health::ServingStatus;
 
+use crate::call::Call;
 use crate::failure::Failure;
 
 type Reply<T> = Result<tonic::Response<T>, tonic::Status>;
 
-/// Who owns every job, as callers are not told apart.
-const TENANT: &str = "default";
+/// The most that a request of health or reflection may have.
+const ANONYMOUS_REQUEST_BYTES: usize = 4096;
+/// The least time that a peer has for a handshake, or to answer a ping.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What one request may ask for, and how much the service takes on.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +52,30 @@ pub struct Limits {
     pub circuit_bytes: u64,
     /// The items in one batch.
     pub batch_items: usize,
-    /// Queued jobs and stored bytes.
+    /// Queued jobs and stored bytes, for a tenant with no limits of its own.
     pub quota: Quota,
+    /// The same for its calls a second.
+    pub request_rate: Option<u64>,
+    /// Calls at once.
+    pub calls: u32,
+    /// Connections at once.
+    pub connections: usize,
+    /// The requests and replies that are held at once.
+    pub bytes_in_flight: u64,
+    /// How long a caller may leave a request unfinished, or a reply unread.
+    pub idle_timeout: Duration,
+}
+
+/// How the API treats its callers.
+pub struct Config {
+    /// What they may ask for.
+    pub limits: Limits,
+    /// Whether they need API keys. Without, all are one tenant.
+    pub needs_keys: bool,
+    /// Absent for plain HTTP/2.
+    pub tls: Option<ServerTlsConfig>,
+    /// What checks the circuits that they upload.
+    pub examiner: Examiner,
 }
 
 /// The two steps of stopping.
@@ -62,6 +92,9 @@ pub struct Api {
     jobs: Arc<Jobs>,
     catalog: Arc<Catalog>,
     limits: Limits,
+    tls: Option<ServerTlsConfig>,
+    examiner: Examiner,
+    gate: gate::Gate,
     shutdown: Shutdown,
     /// Apart from each other, so that a batch of verifications does not hold up submission.
     planning: compute::Threads,
@@ -78,17 +111,20 @@ impl Api {
     pub fn new(
         jobs: Arc<Jobs>,
         catalog: Arc<Catalog>,
-        limits: Limits,
+        Config { limits, needs_keys, tls, examiner }: Config,
         shutdown: Shutdown,
         registry: &Registry,
     ) -> Self {
         Self {
             jobs,
             catalog,
+            gate: gate::Gate::new(&limits, needs_keys),
             limits,
+            tls,
+            examiner,
             shutdown,
             planning: compute::Threads::one_a_core(),
-            registering: compute::Threads::one_a_core(),
+            registering: compute::Threads::new(1),
             gathering: compute::Threads::one_a_core(),
             verifying: compute::Threads::one_a_core(),
             verify_seconds: verify::histogram(registry),
@@ -102,9 +138,10 @@ impl Api {
         connections: impl Stream<Item = std::io::Result<IO>>,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
     where
-        IO: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
+        IO: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
         let api = Arc::new(self);
+        api.open_gate().await;
         let (reporter, health) = tonic_health::server::health_reporter();
         let report = async |status| {
             for name in [
@@ -126,19 +163,30 @@ impl Api {
                 .register_encoded_file_descriptor_set(proofmill_proto::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        let (service, most) = (Service(api.clone()), api.limits.request_bytes);
-
-        tonic::transport::Server::builder()
+        let (most, few) = (api.limits.request_bytes, ANONYMOUS_REQUEST_BYTES);
+        let (patience, gated) = (api.limits.idle_timeout.max(PATIENCE), api.clone());
+        let server = match api.tls.clone() {
+            Some(tls) => Server::builder().tls_config(tls.timeout(PATIENCE))?,
+            None => Server::builder(),
+        };
+        let serving = server
+            // With more streams than calls, a client hears of overload rather than queue its own.
+            .max_concurrent_streams(api.limits.calls.max(2048).saturating_mul(2))
+            .http2_keepalive_interval(Some(patience))
+            .http2_keepalive_timeout(Some(patience))
             .layer(api.observe.clone())
-            .add_service(ProofServiceServer::new(service.clone()).max_decoding_message_size(most))
-            .add_service(CircuitServiceServer::new(service.clone()).max_decoding_message_size(most))
-            .add_service(VerifyServiceServer::new(service).max_decoding_message_size(most))
-            .add_service(health)
-            .add_service(reflection().build_v1()?)
-            .add_service(reflection().build_v1alpha()?)
-            .serve_with_incoming_shutdown(connections, draining)
-            .await?;
-        Ok(())
+            .layer(tower::layer::layer_fn(move |inner| gate::Gated { api: gated.clone(), inner }))
+            .add_service(ProofServiceServer::new(Handlers).max_decoding_message_size(most))
+            .add_service(CircuitServiceServer::new(Handlers).max_decoding_message_size(most))
+            .add_service(VerifyServiceServer::new(Handlers).max_decoding_message_size(most))
+            .add_service(health.max_decoding_message_size(few))
+            .add_service(reflection().build_v1()?.max_decoding_message_size(few))
+            .add_service(reflection().build_v1alpha()?.max_decoding_message_size(few))
+            .serve_with_incoming_shutdown(api.gate.accept(connections), draining);
+        tokio::select! {
+            served = serving => Ok(served?),
+            () = api.tend_gate() => Ok(()),
+        }
     }
 
     fn check_batch(&self, field: &str, items: usize) -> Result<(), Failure> {
@@ -152,14 +200,5 @@ impl Api {
     }
 }
 
-/// The handlers, which can hand the API on to tasks and threads.
-#[derive(Clone)]
-struct Service(Arc<Api>);
-
-impl std::ops::Deref for Service {
-    type Target = Api;
-
-    fn deref(&self) -> &Api {
-        &self.0
-    }
-}
+/// They have no state: each reaches the API through the [`Call`] that the gate made for it.
+struct Handlers;

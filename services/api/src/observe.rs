@@ -12,10 +12,10 @@ use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use prometheus::{HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
 use proofmill_jobs::{register, seconds_buckets};
-use prost::Message;
-use prost_types::FileDescriptorSet;
 use tonic::Code;
 use tonic::body::Body;
+
+use crate::methods::METHODS;
 
 const LABELS: [&str; 4] = ["grpc_type", "grpc_service", "grpc_method", "grpc_code"];
 
@@ -69,28 +69,21 @@ impl ObserveLayer {
         let seconds = register(registry, HistogramVec::new(seconds, &LABELS[..3]));
 
         let mut methods = HashMap::new();
-        let files =
-            FileDescriptorSet::decode(proofmill_proto::DESCRIPTORS).expect("made by the build");
-        for (file, service) in files.file.iter().flat_map(|f| f.service.iter().map(move |s| (f, s)))
-        {
-            for method in &service.method {
-                let kind = match (method.client_streaming(), method.server_streaming()) {
-                    (false, false) => "unary",
-                    (true, false) => "client_stream",
-                    (false, true) => "server_stream",
-                    (true, true) => "bidi_stream",
-                };
-                let service = format!("{}.{}", file.package(), service.name());
-                let path = format!("/{service}/{}", method.name());
-                let labels = [kind.into(), service, method.name().into()];
-                let method = Method {
-                    seconds: seconds.with_label_values(&labels),
-                    labels,
-                    handled: handled.clone(),
-                };
-                CODES.iter().for_each(|code| drop(method.handled(code)));
-                methods.insert(path, Arc::new(method));
-            }
+        for (path, method) in METHODS.iter() {
+            let kind = match (method.streams_requests, method.streams_replies) {
+                (false, false) => "unary",
+                (true, false) => "client_stream",
+                (false, true) => "server_stream",
+                (true, true) => "bidi_stream",
+            };
+            let labels = [kind.into(), method.service.clone(), method.name.clone()];
+            let method = Method {
+                seconds: seconds.with_label_values(&labels),
+                labels,
+                handled: handled.clone(),
+            };
+            CODES.iter().for_each(|code| drop(method.handled(code)));
+            methods.insert(path.clone(), Arc::new(method));
         }
         Self { methods: Arc::new(methods) }
     }

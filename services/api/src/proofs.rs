@@ -1,13 +1,14 @@
 //! `ProofService`.
 
 use proofmill_catalog::Format;
-use proofmill_jobs::{Follower, Job};
+use proofmill_jobs::{Follower, Job, LIST_BYTES, Usage};
 use proofmill_proto::proof_service_server::ProofService;
 use proofmill_proto::{
     self as proto, BatchSubmitJobsRequest, BatchSubmitJobsResponse, CancelJobRequest,
     DeleteJobRequest, DownloadProofRequest, DownloadProofResponse, ExportProofRequest,
-    ExportedProof, GetJobRequest, JOB_ID_METADATA, ListJobsRequest, ListJobsResponse,
-    MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest, WatchJobRequest,
+    ExportedProof, GetJobRequest, GetUsageRequest, JOB_ID_METADATA, ListJobsRequest,
+    ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest,
+    WatchJobRequest,
 };
 use prost::Message;
 use tonic::{Request, Response};
@@ -15,28 +16,28 @@ use tonic::{Request, Response};
 use crate::convert::{
     exported_message, given, job_id, job_message, page_size, proof_format, state_filter,
 };
-use crate::replies::{Replies, deadline};
-use crate::{Api, Failure, Reply, Service, TENANT};
+use crate::replies::{Replies, deadline, download_bytes};
+use crate::{Call, Failure, Handlers, Reply};
 
 /// Room for the tag and length of a field, and for a page token.
 const FRAMING_BYTES: usize = 64;
 
 #[tonic::async_trait]
-impl ProofService for Service {
+impl ProofService for Handlers {
     type ProveStream = Replies<ProveResponse>;
     type WatchJobStream = Replies<proto::Job>;
     type DownloadProofStream = Replies<DownloadProofResponse>;
 
     async fn prove(&self, request: Request<ProveRequest>) -> Reply<Self::ProveStream> {
-        let (api, deadline) = (self.clone(), deadline(&request));
+        let (call, deadline) = (Call::of(&request)?, deadline(&request));
         let ProveRequest { job, omit_proof, format } = request.into_inner();
         let format = proof_format(format)?;
-        let job = self.accept(job, format).await?;
-        let submitted = self.jobs.submit_and_follow(TENANT, &self.limits.quota, job).await;
+        let job = call.accept(job, format).await?;
+        let submitted = call.jobs.submit_and_follow(call.tenant(), call.quota(), job).await;
         let follower = submitted.map_err(Failure::from)?;
         let id = follower.job.id.to_string().parse().expect("a UUID is ASCII");
         let mut response = Response::new(Replies::new(deadline, async move |replies| {
-            replies.send(api.proof_reply(follower, omit_proof, format).await?).await;
+            replies.send(call.proof_reply(follower, omit_proof, format).await?).await;
             Ok(())
         }));
         response.metadata_mut().insert(JOB_ID_METADATA, id);
@@ -44,67 +45,70 @@ impl ProofService for Service {
     }
 
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Reply<proto::Job> {
-        let job = self.accept(request.into_inner().job, None).await?;
-        let jobs =
-            self.jobs.submit(TENANT, &self.limits.quota, &[job]).await.map_err(Failure::from)?;
-        Ok(job_message(&jobs[0]).into())
+        let call = Call::of(&request)?;
+        let job = call.accept(request.into_inner().job, None).await?;
+        let jobs = call.jobs.submit(call.tenant(), call.quota(), &[job]).await;
+        Ok(job_message(&jobs.map_err(Failure::from)?[0]).into())
     }
 
     async fn batch_submit_jobs(
         &self,
         request: Request<BatchSubmitJobsRequest>,
     ) -> Reply<BatchSubmitJobsResponse> {
-        let jobs = self.accept_all(request.into_inner().jobs).await?;
+        let call = Call::of(&request)?;
+        let jobs = call.accept_all(request.into_inner().jobs).await?;
         let jobs =
-            self.jobs.submit(TENANT, &self.limits.quota, &jobs).await.map_err(Failure::from)?;
+            call.jobs.submit(call.tenant(), call.quota(), &jobs).await.map_err(Failure::from)?;
         Ok(BatchSubmitJobsResponse { jobs: jobs.iter().map(job_message).collect() }.into())
     }
 
     async fn get_job(&self, request: Request<GetJobRequest>) -> Reply<proto::Job> {
-        let job = self.jobs.get(TENANT, job_id("id", &request.get_ref().id)?).await;
-        Ok(job_message(&job.map_err(Failure::from)?).into())
+        Ok(job_message(&Call::of(&request)?.job("id", &request.get_ref().id).await?).into())
     }
 
     async fn watch_job(&self, request: Request<WatchJobRequest>) -> Reply<Self::WatchJobStream> {
-        let (api, id) = (self.clone(), job_id("id", &request.get_ref().id)?);
-        let mut follower = self.jobs.follow(TENANT, id).await.map_err(Failure::from)?;
+        let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
+        let mut follower = call.jobs.follow(call.tenant(), id).await.map_err(Failure::from)?;
         let replies = Replies::new(deadline(&request), async move |replies| {
             loop {
+                call.hold_statement(follower.job.statement.len())?;
                 let progress = follower.progress().map(|(done, total)| Progress { done, total });
                 replies.send(proto::Job { progress, ..job_message(&follower.job) }).await;
                 if follower.job.state.has_ended() {
                     return Ok(());
                 }
-                api.unless_closing(follower.changed(&api.jobs)).await?;
+                call.unless_closing(follower.changed(&call.jobs)).await?;
             }
         });
         Ok(replies.into())
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {
-        Ok(self.page(request.into_inner()).await?.into())
+        Ok(Call::of(&request)?.page(request.into_inner()).await?.into())
     }
 
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<proto::Job> {
-        let job = self.jobs.cancel(TENANT, job_id("id", &request.get_ref().id)?).await;
-        Ok(job_message(&job.map_err(Failure::from)?).into())
+        let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
+        let job = call.jobs.cancel(call.tenant(), id).await.map_err(Failure::from)?;
+        call.hold_statement(job.statement.len())?;
+        Ok(job_message(&job).into())
     }
 
     async fn delete_job(&self, request: Request<DeleteJobRequest>) -> Reply<()> {
-        let deleted = self.jobs.delete(TENANT, job_id("id", &request.get_ref().id)?).await;
-        Ok(deleted.map_err(Failure::from)?.into())
+        let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
+        Ok(call.jobs.delete(call.tenant(), id).await.map_err(Failure::from)?.into())
     }
 
     async fn download_proof(
         &self,
         request: Request<DownloadProofRequest>,
     ) -> Reply<Self::DownloadProofStream> {
-        let (jobs, job) = (self.jobs.clone(), self.proved_job("id", &request.get_ref().id).await?);
+        let call = Call::of(&request)?;
+        let job = call.proved_job("id", &request.get_ref().id).await?;
+        call.reserve(download_bytes(job.proof_bytes)).await?;
         let replies = Replies::new(deadline(&request), async move |replies| {
-            let mut sent = 0;
-            while sent < job.proof_bytes {
-                let data = jobs.read_piece(&job, sent).await.map_err(Failure::from)?.concat();
-                sent += data.len() as u64;
+            let mut reader = call.jobs.proof_reader(call.tenant(), &job).map_err(Failure::from)?;
+            while let Some(data) = reader.next().await.map_err(Failure::from)? {
                 replies.send(DownloadProofResponse { data: data.into() }).await;
             }
             Ok(())
@@ -113,22 +117,44 @@ impl ProofService for Service {
     }
 
     async fn export_proof(&self, request: Request<ExportProofRequest>) -> Reply<ExportedProof> {
-        let ExportProofRequest { id, format } = request.into_inner();
+        let (call, ExportProofRequest { id, format }) = (Call::of(&request)?, request.into_inner());
         let format = proof_format(format)?
             .ok_or_else(|| Failure::invalid("format", "format is required"))?;
-        Ok(self.export(&self.proved_job("id", &id).await?, format).await?.into())
+        Ok(call.export(&call.proved_job("id", &id).await?, format).await?.into())
+    }
+
+    async fn get_usage(&self, request: Request<GetUsageRequest>) -> Reply<proto::Usage> {
+        let call = Call::of(&request)?;
+        let Usage { queued_jobs, running_jobs, stored_bytes, reserved_bytes } =
+            call.jobs.usage(call.tenant()).await.map_err(Failure::from)?;
+        let usage = proto::Usage {
+            tenant: call.tenant().to_string(),
+            queued_jobs,
+            running_jobs,
+            stored_bytes,
+            reserved_bytes,
+            max_queued_jobs: call.quota().queued_jobs,
+            max_stored_bytes: call.quota().tenant_bytes.min(call.quota().stored_bytes),
+            max_request_rate: call.request_rate(),
+        };
+        Ok(usage.into())
     }
 }
 
-impl Api {
+impl Call {
     async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
         format.check_system(&job.lane.system)?;
-        let file = self.jobs.read_proof(job).await?;
-        self.gathering.run(move || Ok(exported_message(format.export(&file)?))).await
+        let file = self.jobs.read_proof(self.tenant(), job).await?;
+        self.gathering.run(self, move || Ok(exported_message(format.export(&file)?))).await
+    }
+
+    async fn job(&self, field: &str, id: &str) -> Result<Job, Failure> {
+        let job = self.jobs.get(self.tenant(), job_id(field, id)?).await?;
+        self.hold_statement(job.statement.len()).map(|()| job)
     }
 
     pub(crate) async fn proved_job(&self, field: &str, id: &str) -> Result<Job, Failure> {
-        let job = self.jobs.get(TENANT, job_id(field, id)?).await?;
+        let job = self.job(field, id).await?;
         job.check_proved()?;
         Ok(job)
     }
@@ -150,7 +176,13 @@ impl Api {
         }
         let room = MAX_REPLY_BYTES.saturating_sub(reply.encoded_len() + FRAMING_BYTES);
         if !omit_proof && job.proof_bytes <= room as u64 {
-            reply.proof = self.jobs.read_proof(job).await?.into();
+            // The job has been accepted, so its caller waits for room rather than be refused.
+            while let Err(failure) = self.reserve(2 * job.proof_bytes).await {
+                if !failure.is_overload() {
+                    return Err(failure);
+                }
+            }
+            reply.proof = self.jobs.read_proof(self.tenant(), job).await?.into();
         }
         Ok(reply)
     }
@@ -161,7 +193,9 @@ impl Api {
         let before = before.map_err(|_| {
             Failure::invalid("page_token", "page_token is not one that ListJobs gave")
         })?;
-        let found = self.jobs.list(TENANT, state_filter(request.state)?, before, size + 1).await?;
+        let state = state_filter(request.state)?;
+        self.reserve((LIST_BYTES as usize + 2 * MAX_REPLY_BYTES) as u64).await?;
+        let found = self.jobs.list(self.tenant(), state, before, size + 1).await?;
 
         let mut bytes = 0;
         let fits = |job: &proto::Job| {

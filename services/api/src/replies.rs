@@ -91,3 +91,8 @@ pub(crate) fn deadline<T>(request: &Request<T>) -> Option<Instant> {
     };
     Instant::now().checked_add(unit.checked_mul(count.parse().ok()?)?)
 }
+
+/// The memory for sending a file: a megabyte being read, one waiting, one encoded and one being sent.
+pub(crate) fn download_bytes(file_bytes: u64) -> u64 {
+    (2 * file_bytes).min(5 << 20)
+}

@@ -11,28 +11,28 @@ use prost::Message;
 
 use crate::circuits::{Found, Purpose};
 use crate::convert::{given, priority};
-use crate::{Api, Failure, Service, TENANT, catalog_request, statement_message};
+use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
 /// The most that a job's message has beside its statement and its error.
 const JOB_OVERHEAD_BYTES: usize = 128;
 
-impl Service {
+impl Call {
     pub(crate) async fn accept(
         &self,
         spec: Option<JobSpec>,
         format: Option<Format>,
     ) -> Result<NewJob, Failure> {
-        let (api, spec) =
+        let (call, spec) =
             (self.clone(), spec.ok_or_else(|| Failure::invalid("job", "job is required"))?);
         let place = |failure: Failure, _| failure.within("job");
         let circuit = self.circuits_of(std::slice::from_ref(&spec), place).await?.swap_remove(0);
         let seal = move || {
-            let sealed = api.seal(&circuit, spec).map_err(|failure| place(failure, 0))?;
+            let sealed = call.seal(&circuit, spec).map_err(|failure| place(failure, 0))?;
             format.map_or(Ok(()), |format| format.check(sealed.system, sealed.body_bytes))?;
-            Ok(sealed.job)
+            call.hold_statement(sealed.reply_bytes).map(|()| sealed.job)
         };
-        self.planning.run(seal).await
+        self.planning.run(self, seal).await
     }
 
     /// The circuit of each job. `place` says in a failure which job is meant.
@@ -41,6 +41,11 @@ impl Service {
         specs: &[JobSpec],
         place: impl Fn(Failure, usize) -> Failure,
     ) -> Result<Vec<Found>, Failure> {
+        // Under overload most requests are refused, and that should cost little. A retry is not one.
+        let fresh = specs.iter().filter(|spec| spec.idempotency_key.is_empty()).count();
+        if fresh > 0 {
+            self.jobs.check_room(self.quota(), self.tenant(), fresh as u64)?;
+        }
         let mut keys = Vec::new();
         for (index, JobSpec { idempotency_key: key, circuit, .. }) in specs.iter().enumerate() {
             if key.len() > MAX_KEY_BYTES || key.contains(char::is_control) {
@@ -51,7 +56,7 @@ impl Service {
             }
             keys.extend((!key.is_empty() && !Circuit::is_reserved(circuit)).then_some(&key[..]));
         }
-        let retried = self.jobs.circuits_by_key(TENANT, &keys).await?;
+        let retried = self.jobs.circuits_by_key(self.tenant(), &keys).await?;
 
         let (mut named, mut circuits) = (HashMap::new(), Vec::with_capacity(specs.len()));
         for (index, JobSpec { idempotency_key, circuit, .. }) in specs.iter().enumerate() {
@@ -69,13 +74,13 @@ impl Service {
 
     pub(crate) async fn accept_all(&self, specs: Vec<JobSpec>) -> Result<Vec<NewJob>, Failure> {
         self.check_batch("jobs", specs.len())?;
-        let api = self.clone();
+        let call = self.clone();
         let circuits =
             self.circuits_of(&specs, |failure, index| failure.in_item("jobs", index)).await?;
         let seal_all = move || {
             let (mut jobs, mut reply_bytes) = (Vec::with_capacity(specs.len()), 0);
             for (index, spec) in specs.into_iter().enumerate() {
-                let sealed = api
+                let sealed = call
                     .seal(&circuits[index], spec)
                     .map_err(|failure| failure.in_item("jobs", index))?;
                 reply_bytes += sealed.reply_bytes;
@@ -89,7 +94,7 @@ impl Service {
             }
             Ok(jobs)
         };
-        self.planning.run(seal_all).await
+        self.planning.run(self, seal_all).await
     }
 }
 
@@ -101,7 +106,7 @@ struct Sealed {
     reply_bytes: usize,
 }
 
-impl Api {
+impl Call {
     fn seal(&self, circuit: &Found, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let priority = priority(spec.priority)?;

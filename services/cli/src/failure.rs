@@ -58,10 +58,34 @@ impl Failure {
     pub(crate) fn report(self) -> Exit {
         if self.exit != Exit::OutputClosed {
             // With standard error closed too, only the exit code is left to tell.
-            writeln!(std::io::stderr(), "error: {}", printable(&self.message)).ok();
+            writeln!(
+                std::io::stderr(),
+                "error: {}",
+                printable(&without_credentials(&self.message))
+            )
+            .ok();
         }
         self.exit
     }
+}
+
+/// A URL or an API key that was typed in the wrong place would otherwise be repeated.
+fn without_credentials(text: &str) -> String {
+    let mut shown = String::from(text);
+    if let (Some(scheme), Some(host)) = (shown.find("://"), shown.rfind('@'))
+        && scheme < host
+    {
+        shown.replace_range(scheme + 3..host, "***");
+    }
+    for (mark, ends) in [("password=", "&'\" "), ("pm_", "'\" ")] {
+        let is_secret = |rest: &str| {
+            mark != "pm_" || rest.bytes().take_while(u8::is_ascii_hexdigit).count() == 16
+        };
+        if let Some((before, rest)) = shown.split_once(mark).filter(|(_, rest)| is_secret(rest)) {
+            shown = format!("{before}{mark}***{}", rest.trim_start_matches(|c| !ends.contains(c)));
+        }
+    }
+    shown
 }
 
 impl From<proofmill_client::Error> for Failure {

@@ -7,6 +7,8 @@ mod commands;
 mod failure;
 mod files;
 mod output;
+#[cfg(unix)]
+mod process;
 mod progress;
 mod service;
 
@@ -20,6 +22,8 @@ use crate::failure::{Exit, Failure};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    #[cfg(unix)]
+    process::prepare();
     let outcome = args::parse().and_then(|cli| {
         let runtime = tokio::runtime::Runtime::new()
             .map_err(|why| Failure::service(format!("cannot start threads: {why}")))?;

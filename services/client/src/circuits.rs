@@ -5,9 +5,8 @@ use proofmill_proto::{
     Circuit, DeleteCircuitRequest, DownloadCircuitRequest, GetCircuitRequest, ListCircuitsRequest,
     ListCircuitsResponse, RegisterCircuitRequest,
 };
-use tonic::transport::Channel;
 
-use crate::{Client, Result};
+use crate::{Client, Result, Transport};
 
 impl Client {
     /// Uploads a circuit file: `first` with the name and any data, and then the pieces of `rest`.
@@ -55,7 +54,7 @@ impl Client {
         Ok(())
     }
 
-    fn circuits(&self) -> CircuitServiceClient<Channel> {
-        CircuitServiceClient::new(self.channel.clone())
+    fn circuits(&self) -> CircuitServiceClient<Transport> {
+        CircuitServiceClient::new(self.transport())
     }
 }

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use proofmill_proto::{
     BatchSubmitJobsRequest, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
-    ExportProofRequest, GetJobRequest, Job, JobSpec, ListJobsRequest, ListJobsResponse,
-    ProofFormat, SubmitJobRequest, WatchJobRequest, exported_proof,
+    ExportProofRequest, GetJobRequest, GetUsageRequest, Job, JobSpec, ListJobsRequest,
+    ListJobsResponse, ProofFormat, SubmitJobRequest, Usage, WatchJobRequest, exported_proof,
 };
 
 use crate::{Client, Code, Error, PATIENCE, Result};
@@ -38,6 +38,11 @@ impl Client {
         Ok(self.proofs().list_jobs(request).await?.into_inner())
     }
 
+    /// What the caller's tenant has, and its limits.
+    pub async fn usage(&self) -> Result<Usage> {
+        Ok(self.proofs().get_usage(GetUsageRequest {}).await?.into_inner())
+    }
+
     /// Cancels a job that has not ended.
     pub async fn cancel(&self, id: &str) -> Result<Job> {
         Ok(self.proofs().cancel_job(CancelJobRequest { id: id.into() }).await?.into_inner())
@@ -50,7 +55,7 @@ impl Client {
     }
 
     /// Waits until a job has ended, in whatever state, and shows it to `on_change` on the way.
-    /// It outlasts ten seconds' absence of the service.
+    /// It outlasts ten seconds' absence or overload of the service.
     pub async fn wait(&self, id: &str, mut on_change: impl FnMut(&Job)) -> Result<Job> {
         let mut away_since = None;
         loop {
@@ -67,7 +72,7 @@ impl Client {
                 Err(Error::incomplete("the job's end"))
             };
             match watching.await {
-                Err(Error { status: Code::Unavailable, .. })
+                Err(Error { status: Code::Unavailable | Code::ResourceExhausted, .. })
                     if away_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
                 {
                     tokio::time::sleep(RETRY_AFTER).await;
@@ -88,12 +93,22 @@ impl Client {
             .ok_or_else(|| Error::incomplete("the proof"))
     }
 
-    /// The proof file of a job that has succeeded, piece by piece.
+    /// The proof file of a job that has succeeded, piece by piece. It outlasts ten seconds' overload.
     pub async fn download(
         &self,
         id: &str,
     ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin + use<>> {
-        let pieces = self.proofs().download_proof(DownloadProofRequest { id: id.into() }).await?;
-        Ok(pieces.into_inner().map_ok(|piece| piece.data).err_into())
+        let started = Instant::now();
+        loop {
+            match self.proofs().download_proof(DownloadProofRequest { id: id.into() }).await {
+                Err(refusal)
+                    if refusal.code() == Code::ResourceExhausted
+                        && started.elapsed() < PATIENCE =>
+                {
+                    tokio::time::sleep(RETRY_AFTER).await
+                }
+                pieces => return Ok(pieces?.into_inner().map_ok(|piece| piece.data).err_into()),
+            }
+        }
     }
 }

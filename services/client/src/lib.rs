@@ -28,6 +28,7 @@
 #![forbid(unsafe_code)]
 
 mod circuits;
+mod connect;
 mod error;
 mod jobs;
 mod prove;
@@ -35,20 +36,22 @@ mod verify;
 
 use std::time::Duration;
 
+pub use connect::Tls;
 pub use error::{Error, Result};
 use proofmill_proto::proof_service_client::ProofServiceClient;
 use proofmill_proto::verify_service_client::VerifyServiceClient;
 pub use prove::{Accepted, Proof};
 pub use tonic::Code;
-use tonic::transport::{Channel, Endpoint};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
 
 /// The API's messages. Later releases add fields, so build them with `..Default::default()`.
 pub mod proto {
     pub use proofmill_proto::{
         Circuit, ExpectedStatement, Job, JobSpec, JobState, ListCircuitsRequest,
         ListCircuitsResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, ProofFormat,
-        Reason, RegisterCircuitRequest, SnarkjsProof, Statement, VerifyRequest, VerifyResponse,
-        exported_proof, job_spec, verify_request,
+        Reason, RegisterCircuitRequest, SnarkjsProof, Statement, Usage, VerifyRequest,
+        VerifyResponse, exported_proof, job_spec, verify_request,
     };
 }
 
@@ -58,45 +61,26 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug)]
 pub struct Client {
     channel: Channel,
+    bearer: connect::Bearer,
 }
 
-impl Client {
-    /// Connects to `http://HOST:PORT`, or `HOST:PORT`. The connection is not encrypted.
-    pub async fn connect(url: &str) -> Result<Self> {
-        let url = if url.contains("://") { url.into() } else { format!("http://{url}") };
-        let endpoint = Endpoint::from_shared(url).ok().filter(|endpoint| {
-            let uri = endpoint.uri();
-            uri.scheme_str() == Some("http")
-                && uri.authority().is_some_and(|a| !a.as_str().contains('@'))
-        });
-        let endpoint = endpoint.ok_or_else(|| {
-            Error::new(
-                Code::InvalidArgument,
-                "the server's URL is not of the form http://HOST:PORT",
-            )
-        })?;
-        // Pings end a wait on a server that has vanished.
-        let endpoint = endpoint
-            .connect_timeout(PATIENCE)
-            .http2_keep_alive_interval(PATIENCE)
-            .keep_alive_timeout(2 * PATIENCE);
-        let channel = endpoint.connect().await.map_err(|error| {
-            let message = format!("cannot reach {}: {}", endpoint.uri(), error::root_cause(&error));
-            Error::new(Code::Unavailable, message)
-        })?;
-        Ok(Self::from_channel(channel))
-    }
+type Transport = InterceptedService<Channel, connect::Bearer>;
 
+impl Client {
     /// Uses a channel that the caller has set up.
     pub fn from_channel(channel: Channel) -> Self {
-        Self { channel }
+        Self { channel, bearer: connect::Bearer::default() }
     }
 
-    fn proofs(&self) -> ProofServiceClient<Channel> {
-        ProofServiceClient::new(self.channel.clone())
+    fn transport(&self) -> Transport {
+        InterceptedService::new(self.channel.clone(), self.bearer.clone())
     }
 
-    fn verifier(&self) -> VerifyServiceClient<Channel> {
-        VerifyServiceClient::new(self.channel.clone())
+    fn proofs(&self) -> ProofServiceClient<Transport> {
+        ProofServiceClient::new(self.transport())
+    }
+
+    fn verifier(&self) -> VerifyServiceClient<Transport> {
+        VerifyServiceClient::new(self.transport())
     }
 }

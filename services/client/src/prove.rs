@@ -93,7 +93,7 @@ impl Accepted {
             }
             Ok(_) => Err(Error::incomplete("the job")),
             // The job outlives the replica that took it.
-            Err(Error { status: Code::Unavailable, .. }) => {
+            Err(Error { status: Code::Unavailable | Code::ResourceExhausted, .. }) => {
                 Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new()))
             }
             Err(error) => Err(error),

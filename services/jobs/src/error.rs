@@ -15,10 +15,19 @@ pub enum Error {
     /// The database does not answer.
     #[error("{0}")]
     Unreachable(String),
+    /// The database answers, and has too much to do.
+    #[error("the database has more to do than it can; try again")]
+    Overloaded,
+    /// The database cannot write.
+    #[error("the database's disk is full; accepted jobs are kept, and go on when there is room")]
+    DiskFull,
     /// A query failed.
     #[error("the database failed: {0}")]
-    Database(#[from] sqlx::Error),
-    /// The machine gave no entropy, or stored data is not what was written.
+    Database(sqlx::Error),
+    /// Stored bytes are not those that were written.
+    #[error("{0} is damaged: it fails its checksum")]
+    Damaged(String),
+    /// The machine gave no entropy, or a step of ours went wrong.
     #[error("{0}")]
     Internal(&'static str),
     /// The tenant has no such job.
@@ -44,9 +53,49 @@ pub enum Error {
     #[error("the circuit has just been removed")]
     CircuitGone,
     /// The tenant would have too many queued jobs.
-    #[error("the queue is full: the limit is {0} queued jobs (--max-queued-jobs)")]
+    #[error("the queue is full: the tenant's limit is {0} queued jobs (--max-queued-jobs)")]
     QueueFull(u64),
     /// The proofs of the accepted jobs would not all fit.
     #[error("storage is full: the limit is {0} bytes (--max-stored-bytes); delete some jobs")]
     StorageFull(u64),
+    /// The same within one tenant's limit.
+    #[error(
+        "the tenant's storage is full: its limit is {0} bytes (--max-tenant-bytes, or `tenants set \
+         --max-stored-bytes`); delete some jobs"
+    )]
+    TenantStorageFull(u64),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        /// PostgreSQL's `disk_full`, and SQLite's `FULL` and `IOERR_SHMSIZE`.
+        const FULL: [&str; 3] = ["53100", "13", "4874"];
+        let code = error.as_database_error().and_then(|cause| cause.code());
+        if code.is_some_and(|code| FULL.contains(&&*code)) {
+            return Self::DiskFull;
+        }
+        Self::Database(error)
+    }
+}
+
+impl Error {
+    /// The operator is told too.
+    pub(crate) fn damaged(what: String) -> Self {
+        tracing::error!(what, "stored bytes fail their checksum");
+        Self::Damaged(what)
+    }
+
+    /// Whether the database is away or out of room, so that the same step will work later.
+    pub fn is_an_outage(&self) -> bool {
+        /// PostgreSQL's classes for connections, resources, and shutting down or starting.
+        const CLASSES: [&str; 3] = ["08", "53", "57"];
+        match self {
+            Self::Unreachable(_) | Self::Overloaded | Self::DiskFull => true,
+            Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut) => true,
+            Self::Database(sqlx::Error::Database(cause)) => cause.code().is_some_and(|code| {
+                code.len() == 5 && CLASSES.iter().any(|class| code.starts_with(class))
+            }),
+            _ => false,
+        }
+    }
 }

@@ -7,14 +7,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::JobId;
+use crate::{JobId, Moment};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     Queued,
     Running,
-    Progress { done: u64, total: u64 },
+    Progress {
+        done: u64,
+        total: u64,
+    },
     Ended,
+    /// Of no one job: some process could not write to the database.
+    DiskFull,
 }
 
 /// All that has been heard of a job.
@@ -27,21 +32,27 @@ struct News {
 }
 
 #[derive(Default)]
-pub(crate) struct Events(Mutex<HashMap<JobId, watch::Sender<News>>>);
+pub(crate) struct Events {
+    watched: Mutex<HashMap<JobId, watch::Sender<News>>>,
+    pub(crate) disk_full: Moment,
+}
 
 impl Events {
     pub(crate) fn subscribe(self: &Arc<Self>, id: JobId) -> Subscription {
-        let news = self.0.lock().entry(id).or_default().subscribe();
+        let news = self.watched.lock().entry(id).or_default().subscribe();
         let ends = news.borrow().ends;
         Subscription { id, news, ends, events: self.clone() }
     }
 
     pub(crate) fn watched(&self) -> Vec<JobId> {
-        self.0.lock().keys().copied().collect()
+        self.watched.lock().keys().copied().collect()
     }
 
     pub(crate) fn deliver(&self, id: JobId, event: Event) {
-        let Some(sender) = self.0.lock().get(&id).cloned() else { return };
+        if event == Event::DiskFull {
+            return self.disk_full.mark();
+        }
+        let Some(sender) = self.watched.lock().get(&id).cloned() else { return };
         sender.send_if_modified(|news| {
             let before = *news;
             match event {
@@ -49,6 +60,7 @@ impl Events {
                 Event::Running => news.running = true,
                 Event::Progress { done, total } => news.progress = Some((done, total)),
                 Event::Ended => news.ends += 1,
+                Event::DiskFull => {}
             }
             *news != before
         });
@@ -84,7 +96,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut watched = self.events.0.lock();
+        let mut watched = self.events.watched.lock();
         // The receiver goes while the lock is held, so that the last of two to go sees that it is.
         self.news = watch::Sender::default().subscribe();
         if watched.get(&self.id).is_some_and(watch::Sender::is_closed) {

@@ -8,12 +8,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use proofmill_core::Code;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::runtime::Handle;
 
 use crate::store::Argument::{Bytes, Key, Number};
-use crate::store::{Access, Argument, Session};
-use crate::{CircuitKey, Error, Jobs, Result};
+use crate::store::{Access, Session};
+use crate::{CircuitKey, Error, Jobs, Registered, Result};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 const CHUNKS_A_TRANSACTION: u64 = 16;
@@ -23,12 +24,13 @@ const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
 const BEGIN_UPLOAD: &str = "INSERT INTO loose_files VALUES ($1, true)";
 /// Also locks the row, so that the sweeper cannot pass a chunk that is on its way.
 const GO_ON: &str = "UPDATE loose_files SET uploading = true WHERE key = $1 AND uploading";
-const APPEND: &str = "INSERT INTO circuit_chunks VALUES ($1, $2, $3)";
+const APPEND: &str = "INSERT INTO circuit_chunks VALUES ($1, $2, $3, $4)";
 const KEEP: &str = "DELETE FROM loose_files WHERE key = $1 AND uploading";
 const ABANDON: &str = "UPDATE loose_files SET uploading = false WHERE key = $1";
 const ABANDON_BEFORE: &str =
     "UPDATE loose_files SET uploading = false WHERE key < $1 AND uploading";
-const READ: &str = "SELECT data FROM circuit_chunks WHERE circuit_key = $1 AND start = $2";
+const READ: &str =
+    "SELECT data, checksum FROM circuit_chunks WHERE circuit_key = $1 AND start = $2";
 const CIRCUIT: &str = "SELECT *, CAST(NULL AS text) AS name FROM circuits WHERE key = $1";
 const PURGE_CHUNKS: &str = "
     DELETE FROM circuit_chunks WHERE (circuit_key, start) IN (
@@ -38,6 +40,32 @@ const PURGE_CHUNKS: &str = "
 const PURGE_EMPTY: &str = "
     DELETE FROM loose_files WHERE NOT uploading
         AND NOT EXISTS (SELECT 1 FROM circuit_chunks WHERE circuit_key = loose_files.key)";
+
+/// It covers the chunk's place too.
+fn checksum(key: CircuitKey, start: u64, chunk: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new_keyed(
+        blake3::hash(&[key.as_bytes(), &start.to_le_bytes()[..]].concat()).as_bytes(),
+    )
+    .update(chunk)
+    .finalize()
+}
+
+/// For proof code, which reads through [`Read`].
+fn unreadable(error: Error) -> io::Error {
+    match error {
+        Error::Damaged(_) => {
+            io::Error::other(proofmill_core::Error::new(Code::Damaged, error.to_string()))
+        }
+        _ if error.is_an_outage() || matches!(error, Error::Database(_)) => {
+            tracing::warn!(%error, "cannot read a circuit");
+            io::Error::other(proofmill_core::Error::new(
+                Code::Unavailable,
+                "cannot read the circuit: the database does not answer",
+            ))
+        }
+        _ => io::Error::other(error),
+    }
+}
 
 fn abandoned() -> Error {
     Error::Internal("the upload took too long to store")
@@ -49,13 +77,6 @@ pub(crate) async fn keep(session: &mut dyn Session, key: CircuitKey) -> Result<(
 }
 
 impl Jobs {
-    /// One statement in a transaction of its own. Returns how many rows it changed.
-    pub(crate) async fn write(&self, sql: &'static str, values: &[Argument<'_>]) -> Result<u64> {
-        let mut session = self.store.session(Access::Write).await?;
-        let changed = session.execute(sql, values).await?;
-        session.commit().await.map(|()| changed)
-    }
-
     /// Stores a loose file under a new key.
     pub(crate) async fn upload(
         &self,
@@ -63,7 +84,7 @@ impl Jobs {
         bytes: u64,
         mut file: impl AsyncRead + Unpin,
     ) -> Result<()> {
-        self.write(BEGIN_UPLOAD, &[Key(key)]).await?;
+        self.store.write(BEGIN_UPLOAD, &[Key(key)]).await?;
         let most = CHUNKS_A_TRANSACTION * CHUNK_BYTES;
         let mut buffer = vec![0; most.min(bytes) as usize];
         for start in (0..bytes).step_by(most as usize) {
@@ -76,8 +97,13 @@ impl Jobs {
                 return Err(abandoned());
             }
             for (chunk, index) in buffer.chunks(CHUNK_BYTES as usize).zip(0..) {
+                let start = start + index * CHUNK_BYTES;
+                let checksum = checksum(key, start, chunk);
                 session
-                    .execute(APPEND, &[Key(key), Number(start + index * CHUNK_BYTES), Bytes(chunk)])
+                    .execute(
+                        APPEND,
+                        &[Key(key), Number(start), Bytes(chunk), Bytes(checksum.as_bytes())],
+                    )
                     .await?;
             }
             session.commit().await?;
@@ -88,7 +114,7 @@ impl Jobs {
     /// Leaves a file to the sweeper, if it is still loose.
     pub(crate) async fn abandon(&self, key: CircuitKey) {
         // If this fails, the sweeper takes the file an hour later.
-        self.write(ABANDON, &[Key(key)]).await.ok();
+        self.store.write(ABANDON, &[Key(key)]).await.ok();
     }
 
     /// Deletes some of a loose file, and says whether there was one.
@@ -104,9 +130,22 @@ impl Jobs {
         session.commit().await.map(|()| chunks > 0)
     }
 
-    /// The next megabyte of a circuit's file, if there is more. `start` counts the bytes read.
-    pub async fn read_circuit(&self, key: CircuitKey, start: u64) -> Result<Option<Vec<u8>>> {
-        self.store.session(Access::Read).await?.chunk(READ, &[Key(key), Number(start)]).await
+    /// The megabyte of a circuit's file that begins at `start`, which is before its end.
+    pub async fn read_circuit(&self, key: CircuitKey, start: u64) -> Result<Vec<u8>> {
+        let found: Option<(Vec<u8>, Option<Vec<u8>>)> =
+            self.store.read(READ, &[Key(key), Number(start)]).await?.pop();
+        match found {
+            Some((chunk, None)) if !chunk.is_empty() => Ok(chunk),
+            Some((chunk, Some(stored))) if checksum(key, start, &chunk) == stored[..] => Ok(chunk),
+            _ => Err(Error::damaged(format!(
+                "the stored circuit {}",
+                self.stored_circuit(key).await?.id
+            ))),
+        }
+    }
+
+    async fn stored_circuit(&self, key: CircuitKey) -> Result<Registered> {
+        self.store.read(CIRCUIT, &[Key(key)]).await?.pop().ok_or(Error::CircuitGone)
     }
 
     /// Opens a circuit's file as often as asked, for a blocking thread of this runtime to read.
@@ -116,13 +155,8 @@ impl Jobs {
     ) -> impl Fn() -> io::Result<StoredFile> + Send + Sync + use<> {
         let (jobs, runtime) = (self.clone(), Handle::current());
         move || {
-            let find = async {
-                jobs.store.session(Access::Read).await?.circuits(CIRCUIT, &[Key(key)]).await
-            };
-            let circuit =
-                runtime.block_on(find).and_then(|mut found| found.pop().ok_or(Error::CircuitGone));
-            let (jobs, runtime, size) =
-                (jobs.clone(), runtime.clone(), circuit.map_err(io::Error::other)?.bytes);
+            let size = runtime.block_on(jobs.stored_circuit(key)).map_err(unreadable)?.bytes;
+            let (jobs, runtime) = (jobs.clone(), runtime.clone());
             Ok(StoredFile { jobs, runtime, key, size, position: 0, chunk: None })
         }
     }
@@ -149,7 +183,7 @@ impl Read for StoredFile {
             Some((held, chunk)) if held == start => chunk,
             _ => {
                 let read = self.runtime.block_on(self.jobs.read_circuit(self.key, start));
-                read.and_then(|chunk| chunk.ok_or(Error::CircuitGone)).map_err(io::Error::other)?
+                read.map_err(unreadable)?
             }
         };
         let count = Read::read(

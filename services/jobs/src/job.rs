@@ -123,6 +123,7 @@ pub struct Job {
     /// The size of its proof; 0 until it has one.
     #[sqlx(try_from = "i64")]
     pub proof_bytes: u64,
+    pub(crate) proof_checksum: Option<Vec<u8>>,
     /// How many times it was claimed and not handed back.
     #[sqlx(try_from = "i32")]
     pub attempts: u32,
@@ -170,6 +171,7 @@ pub struct Claimed {
     pub memory_bytes: u64,
     /// Its circuit, unless that is built in.
     pub circuit_key: Option<crate::CircuitKey>,
+    pub(crate) tenant: String,
     pub(crate) witness: Vec<u8>,
     pub(crate) seal_key_id: String,
 }

@@ -9,6 +9,8 @@ mod events;
 mod files;
 mod job;
 mod metrics;
+mod moment;
+mod proofs;
 mod query;
 mod queue;
 mod quota;
@@ -17,6 +19,8 @@ mod seal;
 mod store;
 mod submit;
 mod sweep;
+mod tenants;
+mod url;
 mod work;
 
 use std::sync::Arc;
@@ -26,15 +30,20 @@ pub use events::Subscription;
 pub use files::StoredFile;
 pub use job::{Claim, Claimed, Job, JobId, Lane, Priority, State};
 pub use metrics::{register, seconds_buckets};
+pub use moment::Moment;
+use parking_lot::Mutex;
 use prometheus::Registry;
+pub use proofs::{ProofReader, Proved};
 pub use query::Follower;
-pub use queue::Queue;
-pub use quota::Quota;
+pub use queue::{Queue, RedisTls};
+pub use quota::{Quota, Usage};
 pub use registry::{CircuitKey, Registered, is_hash, is_name};
 pub use seal::Keyring;
-pub use store::{Migrate, Store};
+pub use store::{LIST_BYTES, Migrate, Store};
 pub use submit::{NewJob, Submission};
 pub use sweep::Upkeep;
+pub use tenants::{ApiKey, DEFAULT_TENANT, Directory, KeyHash, TenantLimits};
+use tokio::sync::Semaphore;
 pub use work::{MAX_ATTEMPTS, PRESENCE_EVERY};
 
 /// The job protocol, for the API and for workers.
@@ -43,7 +52,13 @@ pub struct Jobs {
     queue: Box<dyn queue::Backend>,
     events: Arc<events::Events>,
     keys: Keyring,
-    usage: quota::Usage,
+    counts: quota::Cache,
+    inserting: Semaphore,
+    inserted: Moment,
+    /// The tenant whose job this process claimed last.
+    last_tenant: Mutex<String>,
+    /// When the sweeper last found the database away.
+    outage: Moment,
     metrics: metrics::Metrics,
 }
 
@@ -57,24 +72,42 @@ impl Jobs {
         registry: &Registry,
     ) -> Self {
         Self {
+            inserting: Semaphore::new(store.0.inserters()),
             store: store.0,
             queue: queue.backend,
             events: queue.events,
             keys,
-            usage: quota::Usage::default(),
+            counts: quota::Cache::default(),
+            inserted: Moment::default(),
+            last_tenant: Mutex::default(),
+            outage: Moment::default(),
             metrics: metrics::Metrics::new(registry, lanes),
         }
     }
 
     /// Succeeds if the database answers.
     pub async fn ping(&self) -> Result<()> {
-        self.store.ping().await
+        self.store
+            .session(store::Access::Prompt)
+            .await?
+            .rows("SELECT 1 FROM tenants LIMIT 1", &[])
+            .await
+            .map(drop)
     }
 
     /// Sends the tickets and events still in hand, and closes the database.
     pub async fn close(&self) {
         self.queue.flush().await;
         self.store.close().await;
+    }
+
+    /// Tells every replica if a write found the disk full. A job's row may still fit where its proof
+    /// does not, so they could not all find out for themselves.
+    fn noting<T>(&self, outcome: Result<T>) -> Result<T> {
+        if let Err(Error::DiskFull) = outcome {
+            self.queue.publish(JobId::nil(), events::Event::DiskFull);
+        }
+        outcome
     }
 
     /// Tells whoever should know that this process has just queued a job again, or ended it.

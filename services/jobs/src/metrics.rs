@@ -124,7 +124,7 @@ impl Jobs {
         }
         let stored =
             IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs and circuits.");
-        register(&registry, stored).set(stored_bytes);
+        register(&registry, stored).set(stored_bytes.iter().map(|(_, bytes)| bytes).sum());
         Ok(registry)
     }
 }

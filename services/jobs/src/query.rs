@@ -2,9 +2,6 @@
 
 use crate::{Error, Job, JobId, Jobs, Result, State, Subscription};
 
-/// About how much of a proof is read at once.
-const PIECE_BYTES: u64 = 1 << 20;
-
 /// Keeps up with one job.
 pub struct Follower {
     /// The job as it was last read.
@@ -65,7 +62,8 @@ impl Jobs {
         Ok(Follower { job: self.get(tenant, id).await?, tenant: tenant.into(), subscription })
     }
 
-    /// Up to `most` jobs that are older than `before`, the newest first.
+    /// Up to `most` jobs that are older than `before`, the newest first. They end early past
+    /// [`LIST_BYTES`](crate::LIST_BYTES).
     pub async fn list(
         &self,
         tenant: &str,
@@ -98,24 +96,5 @@ impl Jobs {
             return Err(job.wrong_state("it cannot be deleted; cancel it first"));
         }
         self.store.delete(id).await
-    }
-
-    /// The next megabyte or so of a job's proof, in chunks. `start` counts the bytes read so far.
-    pub async fn read_piece(&self, job: &Job, start: u64) -> Result<Vec<Vec<u8>>> {
-        let chunks = self.store.read_proof(job.id, start..start + PIECE_BYTES).await?;
-        // Only deletion takes chunks away.
-        if chunks.is_empty() { Err(Error::NotFound(job.id)) } else { Ok(chunks) }
-    }
-
-    /// A job's whole proof.
-    pub async fn read_proof(&self, job: &Job) -> Result<Vec<u8>> {
-        job.check_proved()?;
-        let mut proof = Vec::with_capacity(job.proof_bytes.min(PIECE_BYTES) as usize);
-        while (proof.len() as u64) < job.proof_bytes {
-            for chunk in self.read_piece(job, proof.len() as u64).await? {
-                proof.extend_from_slice(&chunk);
-            }
-        }
-        Ok(proof)
     }
 }

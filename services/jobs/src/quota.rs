@@ -1,5 +1,5 @@
 //! Stops submission while the accepted jobs still have room. Counts are cached briefly, so
-//! replicas together can pass a limit by what they accept in a second.
+//! replicas together can pass a limit by what they accept in that time.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -7,22 +7,42 @@ use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 
 use crate::store::Backend;
-use crate::{Error, Result, State};
+use crate::{Error, Jobs, Result, State, Store};
 
 const GOOD_TO_ACCEPT: Duration = Duration::from_secs(1);
 const GOOD_TO_REFUSE: Duration = Duration::from_millis(100);
+/// Counting takes time in step with the queue. It gets at most one part in this many of the time.
+const REST: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(5);
+/// A worker that cannot store its proof says so every second.
+const DISK_STAYS_FULL: Duration = Duration::from_secs(3);
 
-/// How much the service takes on.
+/// How much the service takes on from one tenant.
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
-    /// Queued jobs, for each tenant.
+    /// The tenant's queued jobs.
     pub queued_jobs: u64,
-    /// The stored proofs and circuits, with the most that unfinished jobs can add.
+    /// The tenant's stored and reserved bytes.
+    pub tenant_bytes: u64,
+    /// The same of all tenants together.
     pub stored_bytes: u64,
 }
 
+/// What one tenant has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// Its jobs that wait for a worker.
+    pub queued_jobs: u64,
+    /// Its jobs that a worker holds.
+    pub running_jobs: u64,
+    /// Its proofs and circuits.
+    pub stored_bytes: u64,
+    /// Its unfinished jobs' witnesses, and the most that their proofs can take.
+    pub reserved_bytes: u64,
+}
+
 #[derive(Default)]
-pub(crate) struct Usage(Mutex<Cached>);
+pub(crate) struct Cache(Mutex<Cached>);
 
 #[derive(Default)]
 enum Cached {
@@ -33,69 +53,140 @@ enum Cached {
 }
 
 struct Counts {
+    asked_at: Instant,
     read_at: Instant,
-    queued: HashMap<String, u64>,
+    tenants: HashMap<String, Usage>,
     bytes: u64,
 }
 
 impl Counts {
     async fn read(store: &dyn Backend) -> Result<Self> {
+        let (asked_at, mut tenants) = (Instant::now(), HashMap::<_, Usage>::new());
         // In this order, a job that ends in between is counted twice rather than not at all.
-        let backlog = store.backlog().await?;
-        let mut bytes = store.stored_bytes().await?.unsigned_abs();
-        let mut queued = HashMap::new();
-        for group in backlog {
-            bytes += group.max_proof_bytes;
-            if group.state == State::Queued {
-                *queued.entry(group.tenant).or_default() += group.jobs;
+        for group in store.backlog().await? {
+            let usage = tenants.entry(group.tenant).or_default();
+            usage.reserved_bytes += group.reserved_bytes;
+            match group.state {
+                State::Queued => usage.queued_jobs += group.jobs,
+                _ => usage.running_jobs += group.jobs,
             }
         }
-        Ok(Self { read_at: Instant::now(), queued, bytes })
+        for (tenant, bytes) in store.stored_bytes().await? {
+            tenants.entry(tenant).or_default().stored_bytes = bytes.unsigned_abs();
+        }
+        let bytes = tenants.values().map(|usage| usage.stored_bytes + usage.reserved_bytes).sum();
+        Ok(Self { asked_at, read_at: Instant::now(), tenants, bytes })
     }
 
-    fn add(&mut self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
-        let queued = self.queued.entry(tenant.into()).or_default();
-        if jobs > 0 && *queued + jobs > quota.queued_jobs {
+    /// When they may next be read.
+    fn rested_at(&self) -> Instant {
+        self.read_at + LONGEST_REST.min(REST * (self.read_at - self.asked_at))
+    }
+
+    fn are_good_for(&self, period: Duration) -> bool {
+        Instant::now() < self.rested_at().max(self.read_at + period)
+    }
+
+    fn of(&self, tenant: &str) -> Usage {
+        self.tenants.get(tenant).copied().unwrap_or_default()
+    }
+
+    fn check(&self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
+        let usage = self.of(tenant);
+        if jobs > 0 && usage.queued_jobs + jobs > quota.queued_jobs {
             return Err(Error::QueueFull(quota.queued_jobs));
+        }
+        if (usage.stored_bytes + usage.reserved_bytes).saturating_add(bytes) > quota.tenant_bytes {
+            return Err(Error::TenantStorageFull(quota.tenant_bytes));
         }
         if self.bytes.saturating_add(bytes) > quota.stored_bytes {
             return Err(Error::StorageFull(quota.stored_bytes));
         }
-        *queued += jobs;
+        Ok(())
+    }
+
+    fn add(&mut self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
+        self.check(quota, tenant, jobs, bytes)?;
+        let usage = self.tenants.entry(tenant.into()).or_default();
+        usage.queued_jobs += jobs;
+        usage.reserved_bytes += bytes;
         self.bytes += bytes;
         Ok(())
     }
 }
 
-impl Usage {
+impl Cached {
+    async fn refresh(&mut self, store: &dyn Backend, asked_at: Instant) -> Result<&mut Counts> {
+        // All who waited for a read share its failure, rather than each fail in turn.
+        if let Self::Failure(at, cause) = self
+            && *at >= asked_at
+        {
+            return Err(Error::Unreachable(cause.clone()));
+        }
+        let read = Counts::read(store).await;
+        *self = Self::Counts(
+            read.inspect_err(|why| *self = Self::Failure(Instant::now(), why.to_string()))?,
+        );
+        let Self::Counts(counts) = self else { unreachable!("they have just been set") };
+        Ok(counts)
+    }
+}
+
+impl Jobs {
     /// Counts new jobs in, if they fit.
     pub(crate) async fn admit(
         &self,
-        store: &dyn Backend,
         quota: &Quota,
         tenant: &str,
         jobs: u64,
         bytes: u64,
     ) -> Result<()> {
-        let (asked_at, mut cached) = (Instant::now(), self.0.lock().await);
-        match &mut *cached {
-            Cached::Counts(counts) if counts.read_at.elapsed() < GOOD_TO_ACCEPT => {
-                let outcome = counts.add(quota, tenant, jobs, bytes);
-                if outcome.is_ok() || counts.read_at.elapsed() < GOOD_TO_REFUSE {
-                    return outcome;
-                }
-            }
-            // All who waited for a read share its failure, rather than each fail in turn.
-            Cached::Failure(at, cause) if *at >= asked_at => {
-                return Err(Error::Unreachable(cause.clone()));
-            }
-            _ => {}
+        if self.events.disk_full.is_within(DISK_STAYS_FULL) {
+            return Err(Error::DiskFull);
         }
-        let read = Counts::read(store).await;
-        let mut counts =
-            read.inspect_err(|why| *cached = Cached::Failure(Instant::now(), why.to_string()))?;
-        let outcome = counts.add(quota, tenant, jobs, bytes);
-        *cached = Cached::Counts(counts);
-        outcome
+        let (asked_at, mut cached) = (Instant::now(), self.counts.0.lock().await);
+        if let Cached::Counts(counts) = &mut *cached
+            && counts.are_good_for(GOOD_TO_ACCEPT)
+        {
+            let outcome = counts.add(quota, tenant, jobs, bytes);
+            if outcome.is_ok() || counts.are_good_for(GOOD_TO_REFUSE) {
+                return outcome;
+            }
+        }
+        cached.refresh(&*self.store, asked_at).await?.add(quota, tenant, jobs, bytes)
+    }
+
+    /// Refuses at no cost, if it is already known that these jobs would not fit.
+    pub fn check_room(&self, quota: &Quota, tenant: &str, jobs: u64) -> Result<()> {
+        match self.counts.0.try_lock().as_deref() {
+            Ok(Cached::Counts(counts)) if counts.are_good_for(GOOD_TO_REFUSE) => {
+                counts.check(quota, tenant, jobs, 0)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What a tenant has now. Callers who ask together share one count.
+    pub async fn usage(&self, tenant: &str) -> Result<Usage> {
+        let asked_at = Instant::now();
+        loop {
+            let mut cached = self.counts.0.lock().await;
+            let rested_at = match &*cached {
+                Cached::Counts(counts) if counts.asked_at >= asked_at => {
+                    return Ok(counts.of(tenant));
+                }
+                Cached::Counts(counts) if counts.rested_at() > Instant::now() => counts.rested_at(),
+                _ => return Ok(cached.refresh(&*self.store, asked_at).await?.of(tenant)),
+            };
+            drop(cached);
+            tokio::time::sleep_until(rested_at.into()).await;
+        }
+    }
+}
+
+impl Store {
+    /// What a tenant has.
+    pub async fn usage(&self, tenant: &str) -> Result<Usage> {
+        Ok(Counts::read(&*self.0).await?.of(tenant))
     }
 }

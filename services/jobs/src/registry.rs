@@ -85,8 +85,7 @@ impl Jobs {
             name if is_name(name) => (BY_NAME, name.into()),
             _ => return Ok(None),
         };
-        let mut session = self.store.session(Access::Read).await?;
-        Ok(session.circuits(sql, &[Text(tenant), Text(&reference)]).await?.pop())
+        Ok(self.store.read(sql, &[Text(tenant), Text(&reference)]).await?.pop())
     }
 
     /// Up to `most` listed circuits whose name, or id if they have none, comes after `after`.
@@ -96,8 +95,7 @@ impl Jobs {
         after: &str,
         most: u32,
     ) -> Result<Vec<Registered>> {
-        let mut session = self.store.session(Access::Read).await?;
-        session.circuits(LIST, &[Text(tenant), Text(after), Number(most.into())]).await
+        self.store.read(LIST, &[Text(tenant), Text(after), Number(most.into())]).await
     }
 
     /// Lists a circuit and points its name at it, all or nothing. With a `file`, the circuit is
@@ -113,7 +111,7 @@ impl Jobs {
         let Some(file) = file else {
             return self.list_circuit(tenant, circuit, replace, false).await;
         };
-        self.usage.admit(&*self.store, quota, tenant, 0, circuit.bytes).await?;
+        self.admit(quota, tenant, 0, circuit.bytes).await?;
         let key = circuit.key;
         let listed = match self.upload(key, circuit.bytes, file).await {
             Ok(()) => self.list_circuit(tenant, circuit, replace, true).await,
@@ -122,7 +120,7 @@ impl Jobs {
         if !listed.as_ref().is_ok_and(|circuit| circuit.key == key) {
             self.abandon(key).await;
         }
-        listed
+        self.noting(listed)
     }
 
     async fn list_circuit(
@@ -144,7 +142,8 @@ impl Jobs {
                 Number(*bytes),
                 Text(summary),
             ];
-            let stored = session.circuits(INSERT, &row).await?.swap_remove(0).key;
+            let stored =
+                session.rows(INSERT, &row).await?.decode::<Registered>()?.swap_remove(0).key;
             if stored == *key {
                 files::keep(&mut *session, stored).await?;
             }
@@ -176,6 +175,6 @@ impl Jobs {
 
     /// Deletes one circuit that nothing needs, and says whether there was one.
     pub(crate) async fn purge_circuit(&self) -> Result<bool> {
-        Ok(self.write(PURGE, &[]).await? > 0)
+        Ok(self.store.write(PURGE, &[]).await? > 0)
     }
 }

@@ -1,10 +1,16 @@
 //! Step 1 of a job's life: seal, store, and enqueue a ticket.
 
 use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::timeout;
 
 use crate::seal::Binding;
 use crate::store::Keyed;
 use crate::{CircuitKey, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result};
+
+/// How long a submission may wait for its turn at the database.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A checked request, without its witness.
 #[derive(Clone, Debug)]
@@ -161,9 +167,19 @@ impl Jobs {
         if new.is_empty() {
             return Ok(Vec::new());
         }
-        let bytes = new.iter().map(|job| job.request.max_proof_bytes).fold(0, u64::saturating_add);
-        self.usage.admit(&*self.store, quota, tenant, new.len() as u64, bytes).await?;
-        let jobs = self.store.insert(tenant, new).await?;
+        let sizes =
+            new.iter().flat_map(|job| [job.request.max_proof_bytes, job.witness.len() as u64]);
+        let bytes = sizes.fold(0, u64::saturating_add);
+        // Counting within the turn leaves few jobs admitted and not yet stored, which a recount misses.
+        let _turn = timeout(PATIENCE, self.inserting.acquire()).await.map_err(|_| {
+            match self.inserted.is_within(PATIENCE / 2) {
+                true => Error::Overloaded,
+                false => Error::Unreachable(format!("the database took no job in {PATIENCE:?}")),
+            }
+        })?;
+        self.admit(quota, tenant, new.len() as u64, bytes).await?;
+        let jobs = self.noting(self.store.insert(tenant, new).await)?;
+        self.inserted.mark();
         for job in &jobs {
             self.metrics.submitted.with_label_values(&[&job.lane.system]).inc();
             self.announce(job);

@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 use crate::events::Event;
 use crate::seal::Binding;
 use crate::store::Abilities;
-use crate::{Claim, Claimed, Job, JobId, Jobs, Lane, Result, Subscription};
+use crate::{Claim, Claimed, Job, JobId, Jobs, Lane, Proved, Result, Subscription};
 
 /// How many times a job may crash, or lose its worker, before it fails.
 pub const MAX_ATTEMPTS: u32 = 3;
@@ -32,7 +32,7 @@ impl Jobs {
     }
 
     /// Claims up to `most` queued jobs that are of these kinds, that together fit this memory, and whose
-    /// witnesses can be opened.
+    /// witnesses can be opened. Tenants take turns, so it may leave some that a second claim would find.
     pub async fn claim(
         &self,
         kinds: &[String],
@@ -41,10 +41,21 @@ impl Jobs {
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
-        let abilities = Abilities { kinds, device, memory_bytes, seal_key_ids: &self.keys.ids() };
-        let claimed = self.store.claim(&abilities, most, lease).await?;
+        let (seal_key_ids, last_tenant) = (&self.keys.ids(), &self.last_tenant.lock().clone());
+        let abilities = Abilities { kinds, device, memory_bytes, seal_key_ids, last_tenant };
+        let claimed = self.noting(self.store.claim(&abilities, most, lease).await)?;
+        let tenants = claimed.iter().map(|claimed| &claimed.tenant);
+        if let Some(last) = tenants.max_by_key(|&tenant| (tenant <= last_tenant, tenant)) {
+            self.last_tenant.lock().clone_from(last);
+        }
         claimed.iter().for_each(|claimed| self.metrics.claimed(&claimed.job));
         Ok(claimed)
+    }
+
+    /// If some queued job is sealed under a key that this process lacks: that key's id, and ours.
+    pub async fn missing_seal_key(&self) -> Result<Option<(String, Vec<String>)>> {
+        let ours = self.keys.ids();
+        Ok(self.store.other_seal_key(&ours).await?.map(|theirs| (theirs, ours)))
     }
 
     /// Sends a ticket for no job, when a queued one may now fit where it did not.
@@ -65,7 +76,7 @@ impl Jobs {
 
     /// Extends leases, and returns the claims that still hold.
     pub async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
-        self.store.renew(claims, lease).await
+        self.noting(self.store.renew(claims, lease).await)
     }
 
     /// Tells a job's watchers how far it has come.
@@ -73,10 +84,9 @@ impl Jobs {
         self.queue.publish(id, Event::Progress { done, total });
     }
 
-    /// Stores the proof, ends the job and erases its witness, all or nothing. `statement` takes the
-    /// place of the job's, which may have left its public values open.
-    pub async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<bool> {
-        Ok(self.announce_any(self.store.succeed(claim, statement, proof).await?))
+    /// Stores the proof, ends the job and erases its witness, all or nothing.
+    pub async fn succeed(&self, claim: Claim, proof: &Proved) -> Result<bool> {
+        Ok(self.announce_any(self.noting(self.store.succeed(claim, proof).await)?))
     }
 
     /// Ends a job that cannot succeed.

@@ -28,26 +28,26 @@ pub(crate) fn fixtures() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../proofs/groth16/fixtures")
 }
 
-fn fixture(circuit: &str, file: &str) -> Vec<u8> {
+pub(crate) fn fixture(circuit: &str, file: &str) -> Vec<u8> {
     std::fs::read(fixtures().join(circuit).join(file)).unwrap()
 }
 
-async fn add(client: &Client, name: &str, files: Vec<Vec<u8>>) -> Result<Circuit> {
+pub(crate) async fn add(client: &Client, name: &str, files: Vec<Vec<u8>>) -> Result<Circuit> {
     let first = RegisterCircuitRequest { name: name.into(), ..Default::default() };
     client.register_circuit(first, stream::iter(files).map(Into::into)).await
 }
 
-async fn add_as(client: &Client, name: &str, circuit: &str) -> Circuit {
+pub(crate) async fn add_as(client: &Client, name: &str, circuit: &str) -> Circuit {
     add(client, name, vec![fixture(circuit, "circuit.zkey"), fixture(circuit, "circuit.wasm")])
         .await
         .unwrap()
 }
 
-fn job(circuit: &str, witness: impl Into<Vec<u8>>) -> JobSpec {
+pub(crate) fn job(circuit: &str, witness: impl Into<Vec<u8>>) -> JobSpec {
     JobSpec { circuit: circuit.into(), witness: witness.into(), ..Default::default() }
 }
 
-fn request(circuit: &str, public: &[&str], source: Source) -> VerifyRequest {
+pub(crate) fn request(circuit: &str, public: &[&str], source: Source) -> VerifyRequest {
     let public_values = public.iter().map(|&value| value.into()).collect();
     let statement =
         ExpectedStatement { circuit: circuit.into(), public_values, ..Default::default() };
@@ -155,7 +155,7 @@ async fn a_false_witness_fails_once_and_yields_no_proof(deployment: &Deployment)
 }
 
 /// It fits `multiplier`'s key, and its circuit is `body`.
-fn hostile_wasm(body: &str) -> Vec<u8> {
+pub(crate) fn hostile_wasm(body: &str) -> Vec<u8> {
     let prime: String = fixture("multiplier", "witness.wtns")[28..60]
         .iter()
         .map(|byte| format!("\\{byte:02x}"))

@@ -1,10 +1,9 @@
 //! What a client that has none of our code sees.
 
 use proofmill_proto::{JOB_ID_METADATA, ProveRequest, ProveResponse};
-use proofmill_tests::{Daemon, Deployment};
+use proofmill_tests::Deployment;
 use prost::Message;
 use prost_types::FileDescriptorProto;
-use tonic::transport::Channel;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -15,15 +14,11 @@ use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 
 use crate::requests::tiny;
 
-async fn channel(service: &Daemon) -> Channel {
-    Channel::from_shared(service.url()).unwrap().connect().await.unwrap()
-}
-
 #[tokio::test]
 async fn health_answers_for_each_service() {
     let deployment = Deployment::embedded().await;
     let service = deployment.serve("").await;
-    let mut health = HealthClient::new(channel(&service).await);
+    let mut health = HealthClient::new(service.channel().await);
     for name in [
         "",
         "proofmill.v1.ProofService",
@@ -42,7 +37,7 @@ async fn reflection_describes_prove_as_the_unary_call_that_it_is() {
     let service = deployment.serve("").await;
     let symbol = MessageRequest::FileContainingSymbol("proofmill.v1.ProofService".into());
     let ask = ServerReflectionRequest { host: String::new(), message_request: Some(symbol) };
-    let mut reflection = ServerReflectionClient::new(channel(&service).await);
+    let mut reflection = ServerReflectionClient::new(service.channel().await);
     let replies =
         reflection.server_reflection_info(futures_util::stream::iter([ask])).await.unwrap();
     let reply = replies.into_inner().message().await.unwrap().unwrap().message_response;
@@ -51,7 +46,7 @@ async fn reflection_describes_prove_as_the_unary_call_that_it_is() {
     let method = &file.service[0].method[0];
     assert_eq!((method.name(), method.server_streaming()), ("Prove", false));
 
-    let mut grpc = tonic::client::Grpc::new(channel(&service).await);
+    let mut grpc = tonic::client::Grpc::new(service.channel().await);
     grpc.ready().await.unwrap();
     let request = tonic::Request::new(ProveRequest { job: Some(tiny("a")), ..Default::default() });
     let path = "/proofmill.v1.ProofService/Prove".parse().unwrap();

@@ -5,10 +5,9 @@ use proofmill_tests::{Deployment, eventually, within};
 use rustix::process::Signal;
 use sqlx::PgConnection;
 
-use crate::requests::{proved, slow, spec, tiny, until_running};
+use crate::requests::{BUSY, proved, slow, spec, tiny, until_running};
 
 const TICKETS: &str = "proofmill:tickets:zkboo:cpu";
-const BUSY: &str = r#"proofmill_worker_slots_busy{device="cpu"}"#;
 
 /// Until this is dropped no job can finish, so a test can never be too late to interrupt one.
 async fn hold_up_storing(deployment: &Deployment) -> PgConnection {

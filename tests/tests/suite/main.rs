@@ -25,18 +25,26 @@ macro_rules! on_both_pairs {
     };
 }
 
+mod chaos;
 mod circom;
 mod circom_commands;
 mod circuit_commands;
 mod command_line;
 mod discovery;
 mod faults;
+mod limits;
 mod metrics;
+mod overload;
 mod proof_service;
 mod protocol;
 mod public_data;
+mod recovery;
 mod registry;
 mod requests;
+mod secrecy;
 mod silence;
 mod startup;
+mod tenants;
+mod tls;
 mod verify_service;
+mod volume;

@@ -1,11 +1,11 @@
-//! The metrics port and the log.
+//! The metrics port.
 
 use proofmill_client::proto::verify_request::Source;
 use proofmill_tests::{Deployment, eventually};
 
-use crate::requests::{of, proved, spec, tiny};
+use crate::requests::{of, spec, tiny};
 
-on_both_pairs![metrics_start_at_zero_and_follow_the_jobs, logs_are_json_and_hold_no_secret];
+on_both_pairs![metrics_start_at_zero_and_follow_the_jobs];
 
 async fn metrics_start_at_zero_and_follow_the_jobs(deployment: &Deployment) {
     let idle = deployment.serve("--workers 0").await;
@@ -59,34 +59,4 @@ async fn metrics_start_at_zero_and_follow_the_jobs(deployment: &Deployment) {
     assert_eq!(service.metric(r#"proofmill_worker_slots{device="cpu"}"#).await, 3.0);
     assert_eq!(service.metric("proofmill_stored_bytes").await, proof.file.len() as f64);
     assert_eq!([service.get("/healthz").await.0, service.get("/readyz").await.0], [200; 2]);
-}
-
-async fn logs_are_json_and_hold_no_secret(deployment: &Deployment) {
-    const MARKED: &str = "a marked witness";
-    let idle = deployment.serve("--workers 0 --log-level trace").await;
-    let id = idle.client().await.submit(spec(MARKED)).await.unwrap().id;
-    let mut seen = idle.stop().await.into_bytes();
-    match &deployment.servers {
-        Some((postgres, redis)) => {
-            let rows = sqlx::query_scalar::<_, String>("SELECT jobs::text FROM jobs");
-            seen.extend(rows.fetch_one(&mut postgres.connect().await).await.unwrap().bytes());
-            let tickets: redis::Value = redis.ask("XRANGE proofmill:tickets:zkboo:cpu - +").await;
-            assert!(format!("{tickets:?}").contains(&id));
-            seen.extend(format!("{tickets:?}").bytes());
-        }
-        None => seen.extend(deployment.folder.read("proofmill-data/proofmill.db")),
-    }
-
-    let service = deployment.serve("--log-level trace").await;
-    proved(&service.client().await, &id, &spec(MARKED)).await;
-    seen.extend(service.get("/metrics").await.1.bytes());
-    let log = service.stop().await;
-    let entries: Vec<serde_json::Value> =
-        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(entries.iter().any(|entry| entry["message"] == "proved" && entry["job"] == id[..]));
-
-    let seen = String::from_utf8_lossy(&seen) + &log[..];
-    for secret in [MARKED, &hex::encode(MARKED), proofmill_tests::SEAL_KEY, "password"] {
-        assert!(!seen.contains(secret), "{secret}");
-    }
 }

@@ -135,11 +135,11 @@ async fn a_bad_request_is_refused_with_its_field_and_nothing_is_stored() {
         (spec(b"secret".repeat(5000)), "LIMIT_EXCEEDED", "witness"),
     ];
     for (bad, code, field) in cases {
-        let error = refused(client.prove(bad.clone()).await, Code::InvalidArgument, code);
+        let status = if code == "UNKNOWN_CIRCUIT" { Code::NotFound } else { Code::InvalidArgument };
+        let error = refused(client.prove(bad.clone()).await, status, code);
         assert_eq!(error.field.unwrap(), format!("job.{field}"));
         assert!(!error.message.contains("secret"));
-        let error =
-            refused(client.submit_batch(vec![good(), bad]).await, Code::InvalidArgument, code);
+        let error = refused(client.submit_batch(vec![good(), bad]).await, status, code);
         assert_eq!(error.field.unwrap(), format!("jobs[1].{field}"));
     }
     refused(

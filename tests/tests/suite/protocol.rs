@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_jobs::{
-    Claimed, Error, Job, Jobs, Keyring, Lane, MAX_ATTEMPTS, Migrate, NewJob, Priority, Queue,
-    Quota, State, Store, Submission, Upkeep,
+    Claimed, Error, Job, Jobs, Keyring, Lane, MAX_ATTEMPTS, Migrate, NewJob, Priority, Proved,
+    Queue, Quota, State, Store, Submission, Upkeep,
 };
 use proofmill_tests::{Deployment, HANG, SEAL_KEY, eventually, within};
 
 on_both_pairs![
     a_proof_of_any_size_comes_back_whole,
     claims_follow_priority_and_then_age,
+    tenants_take_turns_and_the_least_busy_goes_first,
+    a_list_of_large_statements_ends_early,
     each_job_goes_to_one_of_many_claimers,
     a_worker_claims_only_what_it_knows_and_can_open,
     the_jobs_of_one_claim_fit_the_memory_together,
@@ -25,9 +27,10 @@ on_both_pairs![
 ];
 
 const TENANT: &str = "tenant";
-const ROOMY: Quota = Quota { queued_jobs: u64::MAX, stored_bytes: u64::MAX };
+const ROOMY: Quota =
+    Quota { queued_jobs: u64::MAX, tenant_bytes: u64::MAX, stored_bytes: u64::MAX };
 const LENIENT: Upkeep =
-    Upkeep { queue_timeout: HANG, oversize_timeout: HANG, retention: None, poll: None };
+    Upkeep { queue_timeout: HANG, oversize_timeout: HANG, retention: None, grace: Duration::ZERO };
 /// Longer than a tick of either database's clock.
 const TICK: Duration = Duration::from_millis(5);
 
@@ -35,11 +38,12 @@ async fn open_with(deployment: &Deployment, keys: &str) -> Jobs {
     let (store, queue) = match &deployment.servers {
         Some((postgres, redis)) => (
             Store::postgres(&postgres.url, Migrate::Apply, HANG).await,
-            Queue::redis(&redis.url).await.unwrap(),
+            Queue::redis(&redis.url, Default::default()).await.unwrap(),
         ),
-        None => {
-            (Store::sqlite(&deployment.folder.path("data"), Migrate::Apply).await, Queue::memory())
-        }
+        None => (
+            Store::sqlite(&deployment.folder.path("proofmill-data"), Migrate::Apply).await,
+            Queue::memory(),
+        ),
     };
     Jobs::new(store.unwrap(), queue, Keyring::parse(keys).unwrap(), &[], &Registry::new())
 }
@@ -82,6 +86,10 @@ async fn sweep(jobs: &Jobs, upkeep: Upkeep) {
     jobs.sweep(&upkeep).await.unwrap();
 }
 
+fn proof(file: impl Into<Vec<u8>>) -> Proved {
+    Proved::new(b"statement".into(), file.into())
+}
+
 async fn stored_bytes(jobs: &Jobs) -> f64 {
     let families = jobs.census(&[]).await.unwrap().gather();
     let family = families.iter().find(|family| family.name() == "proofmill_stored_bytes").unwrap();
@@ -98,14 +106,14 @@ async fn a_proof_of_any_size_comes_back_whole(deployment: &Deployment) {
             (&b"witness"[..], &b"options"[..])
         );
         let proof: Vec<u8> = (0..size).map(|i| (i % 251) as u8).collect();
-        assert!(jobs.succeed(claimed.claim, b"statement", &proof).await.unwrap());
+        assert!(jobs.succeed(claimed.claim, &self::proof(proof.clone())).await.unwrap());
 
         let job = jobs.get(TENANT, id).await.unwrap();
         assert_eq!((job.state, job.proof_bytes, job.attempts), (State::Succeeded, size, 1));
-        assert!(jobs.read_proof(&job).await.unwrap() == proof, "{size} bytes");
+        assert!(jobs.read_proof(TENANT, &job).await.unwrap() == proof, "{size} bytes");
         assert_eq!(stored_bytes(&jobs).await, size as f64);
         jobs.delete(TENANT, id).await.unwrap();
-        assert!(matches!(jobs.read_proof(&job).await, Err(Error::NotFound(_))));
+        assert!(matches!(jobs.read_proof(TENANT, &job).await, Err(Error::NotFound(_))));
     }
     assert_eq!(stored_bytes(&jobs).await, 0.0);
 }
@@ -120,6 +128,47 @@ async fn claims_follow_priority_and_then_age(deployment: &Deployment) {
         assert_eq!(claim(&jobs, HANG).await.unwrap().job.id, ids[index]);
     }
     assert!(claim(&jobs, HANG).await.is_none());
+}
+
+async fn tenants_take_turns_and_the_least_busy_goes_first(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    for (tenant, count, priority) in
+        [("a", 20, Priority::High), ("b", 20, Priority::Normal), ("c", 2, Priority::Low)]
+    {
+        let request = Submission { priority, options: tenant.into(), ..request() };
+        let new: Vec<_> = (0..count).map(|_| jobs.seal(request.clone(), b"").unwrap()).collect();
+        jobs.submit(tenant, &ROOMY, &new).await.unwrap();
+    }
+    let mut order = Vec::new();
+    for _ in 0..9 {
+        let claimed = claim(&jobs, HANG).await.unwrap();
+        jobs.succeed(claimed.claim, &proof("proof")).await.unwrap();
+        order.extend(claimed.options);
+    }
+    assert_eq!(order, b"abcabcaba");
+
+    let mut running = jobs.claim(&["kind".into()], "cpu", u64::MAX, 6, HANG).await.unwrap();
+    running.retain(|claimed| claimed.options == b"b");
+    assert_eq!(running.len(), 3);
+    for claimed in running {
+        jobs.succeed(claimed.claim, &proof("proof")).await.unwrap();
+    }
+    for _ in 0..3 {
+        assert_eq!(claim(&jobs, HANG).await.unwrap().options, b"b");
+    }
+}
+
+async fn a_list_of_large_statements_ends_early(deployment: &Deployment) {
+    let jobs = open(deployment).await;
+    let mut newest_first = Vec::new();
+    for _ in 0..12 {
+        newest_first.insert(
+            0,
+            submit(&jobs, Submission { statement: vec![0; 1 << 20], ..request() }).await.id,
+        );
+    }
+    let listed = jobs.list(TENANT, None, None, 100).await.unwrap();
+    assert_eq!(listed.iter().map(|job| job.id).collect::<Vec<_>>(), newest_first[..9]);
 }
 
 async fn each_job_goes_to_one_of_many_claimers(deployment: &Deployment) {
@@ -174,13 +223,13 @@ async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
     let id = submit(&jobs, request()).await.id;
     let writes_nothing = async |stale: &Claimed| {
         let before = jobs.get(TENANT, id).await.unwrap();
-        assert!(!jobs.succeed(stale.claim, b"statement", b"small").await.unwrap());
-        assert!(!jobs.succeed(stale.claim, b"statement", &vec![0; 5 << 20]).await.unwrap());
+        assert!(!jobs.succeed(stale.claim, &proof("small")).await.unwrap());
+        assert!(!jobs.succeed(stale.claim, &proof(vec![0; 5 << 20])).await.unwrap());
         assert!(!jobs.fail(stale.claim, "CODE", "message").await.unwrap());
         assert!(!jobs.hand_back(stale.claim).await.unwrap());
         assert!(jobs.renew(&[stale.claim], HANG).await.unwrap().is_empty());
         assert_eq!(jobs.get(TENANT, id).await.unwrap(), before);
-        assert!(jobs.read_piece(&before, 0).await.is_err());
+        assert_eq!(deployment.count("SELECT count(*) FROM proof_chunks").await, 0);
     };
     let first = claim(&jobs, Duration::ZERO).await.unwrap();
     sweep(&jobs, LENIENT).await;
@@ -264,7 +313,7 @@ async fn the_sweeper_times_out_the_queue_and_deletes_past_retention(deployment: 
     for _ in 0..3 {
         submit(&jobs, request()).await;
     }
-    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"statement", b"proof").await.unwrap();
+    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, &proof("proof")).await.unwrap();
     claim(&jobs, HANG).await.unwrap();
     let list = async || jobs.list(TENANT, None, None, 10).await.unwrap();
     let states = async || list().await.iter().map(|job| job.state).collect::<Vec<_>>();
@@ -291,7 +340,7 @@ async fn a_ticket_goes_to_one_taker_and_an_end_to_every_follower(deployment: &De
 
     let followers =
         [jobs.follow(TENANT, id).await.unwrap(), jobs.follow(TENANT, id).await.unwrap()];
-    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, b"statement", b"proof").await.unwrap();
+    jobs.succeed(claim(&jobs, HANG).await.unwrap().claim, &proof("proof")).await.unwrap();
     for mut follower in followers {
         within("the end", follower.ended(&jobs)).await.unwrap();
         assert_eq!(follower.job.state, State::Succeeded);

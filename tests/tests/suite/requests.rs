@@ -4,8 +4,34 @@ use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, Job, JobSpec, JobState, VerifyRequest};
 use proofmill_client::{Client, Code, Error};
-use proofmill_tests::{eventually, within};
+use proofmill_tests::{Daemon, eventually, within};
 use sha2::{Digest, Sha256};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+use crate::circom::{add, fixture, hostile_wasm, job};
+
+pub(crate) const BUSY: &str = r#"proofmill_worker_slots_busy{device="cpu"}"#;
+
+/// A job that keeps a core busy until it is stopped. Its circuit is registered first.
+pub(crate) async fn endless(client: &Client) -> JobSpec {
+    add(client, "loops", vec![fixture("multiplier", "circuit.zkey"), hostile_wasm("(loop br 0)")])
+        .await
+        .unwrap();
+    job("loops", r#"{"a": 1}"#)
+}
+
+pub(crate) async fn until_metric(daemon: &Daemon, series: &str, value: f64) {
+    eventually(series, async || (daemon.metric(series).await == value).then_some(())).await;
+}
+
+pub(crate) async fn assert_healthy(service: &Daemon) {
+    let mut health = HealthClient::new(service.channel().await);
+    let reply = within("health", health.check(HealthCheckRequest::default())).await.unwrap();
+    assert_eq!(reply.get_ref().status(), ServingStatus::Serving);
+    assert_eq!([service.get("/healthz").await.0, service.get("/readyz").await.0], [200; 2]);
+}
 
 pub(crate) fn digest(message: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(message))

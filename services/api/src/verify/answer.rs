@@ -13,7 +13,7 @@ use proofmill_jobs::{register, seconds_buckets};
 use proofmill_proto::VerifyResponse;
 
 use super::item::{Item, Proof};
-use crate::{Api, Failure, Service, statement_message};
+use crate::{Api, Call, Failure, statement_message};
 
 /// More would save little, and hold a thread for long.
 pub(super) const MOST_COMBINED: usize = 256;
@@ -51,7 +51,7 @@ impl Drop for CancelOnDrop {
     }
 }
 
-impl Service {
+impl Call {
     pub(super) async fn begin(self, item: Result<Item, Failure>) -> Step {
         let begun = async { self.try_to_begin(item?).await };
         begun.await.unwrap_or_else(|failure| Step::Answered(Err(failure)))
@@ -59,31 +59,33 @@ impl Service {
 
     async fn try_to_begin(&self, mut item: Item) -> Result<Step, Failure> {
         if let Proof::Stored(job) = &item.proof {
-            item.proof = Proof::Given(self.jobs.read_proof(job).await?.into());
+            item.charge = Some(self.borrow(job.proof_bytes).await?);
+            item.proof = Proof::Given(self.jobs.read_proof(self.tenant(), job).await?.into());
         }
         let bytes = if let Proof::Given(file) = &item.proof { file.len() } else { 0 };
         let guard = CancelOnDrop(Arc::new(Control::with_threads(Control::threads_for(
             bytes as u64,
             self.verifying.count,
         ))));
-        let (api, control) = (self.clone(), guard.0.clone());
+        let (call, control) = (self.clone(), guard.0.clone());
         let threads = if item.proof.combines() { &self.gathering } else { &self.verifying };
         let begin = move || {
-            let circuit = item.circuit.map(|found| api.load(&found)).transpose()?;
+            let _charge = item.charge;
+            let circuit = item.circuit.map(|found| call.load(&found)).transpose()?;
             let (started, expected) = (Instant::now(), Expected { circuit, ..item.expected });
             let begun = match &item.proof {
-                Proof::Given(file) => api.catalog.begin(file, &expected, &control),
-                Proof::Snarkjs(files) => api.catalog.begin_snarkjs(files, &expected, &control),
+                Proof::Given(file) => call.catalog.begin(file, &expected, &control),
+                Proof::Snarkjs(files) => call.catalog.begin_snarkjs(files, &expected, &control),
                 Proof::Stored(_) => unreachable!("it has been read"),
             };
             Ok(match begun.map_err(in_statement)? {
                 Begun::Done(verdict) => {
-                    Step::Answered(Ok(api.response(verdict, started.elapsed())))
+                    Step::Answered(Ok(call.response(verdict, started.elapsed())))
                 }
                 Begun::Pending(pending) => Step::Pending(pending),
             })
         };
-        threads.run(begin).await
+        threads.run(self, begin).await
     }
 
     /// The answers, in order.
@@ -120,15 +122,18 @@ impl Service {
     async fn combine(&self, lot: Vec<(usize, Pending)>) -> Vec<(usize, Answer)> {
         let (places, pending): (Vec<_>, Vec<_>) = lot.into_iter().unzip();
         let guard = CancelOnDrop(Arc::default());
-        let (api, control) = (self.clone(), guard.0.clone());
+        let (call, control) = (self.clone(), guard.0.clone());
         let verify = move || {
             let started = Instant::now();
             let verdicts = Pending::finish_all(pending, &control)?;
             let each = started.elapsed() / verdicts.len() as u32;
-            Ok(verdicts.into_iter().map(|verdict| Ok(api.response(verdict, each))).collect())
+            Ok(verdicts.into_iter().map(|verdict| Ok(call.response(verdict, each))).collect())
         };
-        let answers =
-            self.verifying.run(verify).await.unwrap_or_else(|why| vec![Err(why); places.len()]);
+        let answers = self
+            .verifying
+            .run(self, verify)
+            .await
+            .unwrap_or_else(|why| vec![Err(why); places.len()]);
         places.into_iter().zip(answers).collect()
     }
 }

@@ -14,7 +14,8 @@ use tokio::sync::Mutex;
 
 use crate::circuits::{Found, Purpose};
 use crate::convert::given;
-use crate::{Api, Failure, statement_message};
+use crate::gate::Charge;
+use crate::{Call, Failure, statement_message};
 
 /// How long a call goes on taking a name to mean the same circuit.
 const RECALL: Duration = Duration::from_secs(1);
@@ -28,6 +29,8 @@ pub(super) struct Item {
     pub(super) circuit: Option<Found>,
     /// Without its circuit.
     pub(super) expected: Expected,
+    /// The memory for its proof, unless the request's covers that.
+    pub(super) charge: Option<Charge>,
 }
 
 pub(super) enum Proof {
@@ -41,12 +44,12 @@ pub(super) enum Proof {
 pub(super) struct Named(Mutex<HashMap<String, (Instant, Found)>>);
 
 impl Named {
-    async fn find(&self, api: &Api, reference: String) -> Result<Found, Failure> {
+    async fn find(&self, call: &Call, reference: String) -> Result<Found, Failure> {
         let mut known = self.0.lock().await;
         if let Some((_, found)) = known.get(&reference).filter(|(at, _)| at.elapsed() < RECALL) {
             return Ok(found.clone());
         }
-        let found = api.find(&reference, Purpose::Verifying).await;
+        let found = call.find(&reference, Purpose::Verifying).await;
         let found = found.map_err(|failure| failure.within("statement"))?;
         if known.len() == MOST_RECALLED {
             known.clear();
@@ -88,14 +91,14 @@ impl Item {
     }
 
     pub(super) async fn look_up(
-        api: &Api,
+        call: &Call,
         named: &Named,
         request: VerifyRequest,
     ) -> Result<Self, Failure> {
         let statement = request.statement.unwrap_or_default();
         let proof = match request.source {
             Some(Source::Proof(file)) => Proof::Given(file),
-            Some(Source::JobId(id)) => Proof::Stored(api.proved_job("job_id", &id).await?.into()),
+            Some(Source::JobId(id)) => Proof::Stored(call.proved_job("job_id", &id).await?.into()),
             Some(Source::Snarkjs(files)) => Proof::Snarkjs(Snarkjs {
                 proof: files.proof_json.into(),
                 public: files.public_json.map(Vec::from),
@@ -112,7 +115,7 @@ impl Item {
             false => given(statement.circuit).or_else(claimed_file),
         };
         let circuit = match reference {
-            Some(reference) => Some(named.find(api, reference).await?),
+            Some(reference) => Some(named.find(call, reference).await?),
             None => None,
         };
         let expected = Expected {
@@ -125,6 +128,6 @@ impl Item {
             any_statement: request.any_statement,
             min_security_bits: request.min_security_bits,
         };
-        Ok(Self { proof, circuit, expected })
+        Ok(Self { proof, circuit, expected, charge: None })
     }
 }

@@ -14,14 +14,16 @@ use proofmill_proto::{
     BatchVerifyRequest, BatchVerifyResponse, MAX_REPLY_BYTES, Reason, VerifyRequest,
     VerifyResponse, VerifyResult,
 };
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Streaming};
 
 use self::answer::{Answer, MOST_COMBINED, Step};
 use self::item::{Item, Named};
+use crate::gate::Charge;
 use crate::replies::{Replies, deadline};
-use crate::{Failure, Reply, Service};
+use crate::{Call, Failure, Handlers, Reply};
 
 /// In a batch a reason's text is cut to this, so that the reply's size is known beforehand.
 const BATCH_MESSAGE_BYTES: usize = 160;
@@ -31,23 +33,27 @@ const MOST_PENDING: usize = 4 * MOST_COMBINED;
 const RESULT_OVERHEAD_BYTES: usize = BATCH_MESSAGE_BYTES + 56;
 
 #[tonic::async_trait]
-impl VerifyService for Service {
+impl VerifyService for Handlers {
     type StreamVerifyStream = Replies<VerifyResult>;
 
     async fn verify(&self, request: Request<VerifyRequest>) -> Reply<VerifyResponse> {
-        let item = Item::look_up(self, &Named::default(), request.into_inner()).await;
-        Ok(self.finish(vec![self.clone().begin(item).await]).await.swap_remove(0)?.into())
+        let call = Call::of(&request)?;
+        let item = Item::look_up(&call, &Named::default(), request.into_inner()).await;
+        let answer = call.finish(vec![call.clone().begin(item).await]).await.swap_remove(0)?;
+        call.hold_statement(answer.encoded_len())?;
+        Ok(answer.into())
     }
 
     async fn batch_verify(
         &self,
         request: Request<BatchVerifyRequest>,
     ) -> Reply<BatchVerifyResponse> {
+        let call = Call::of(&request)?;
         let (requests, named) = (request.into_inner().requests, Named::default());
-        self.check_batch("requests", requests.len())?;
+        call.check_batch("requests", requests.len())?;
         let (mut items, mut reply_bytes) = (Vec::with_capacity(requests.len()), 0);
         for request in requests {
-            let item = Item::look_up(self, &named, request).await;
+            let item = Item::look_up(&call, &named, request).await;
             reply_bytes += RESULT_OVERHEAD_BYTES + item.as_ref().map_or(0, Item::statement_bytes);
             if reply_bytes > MAX_REPLY_BYTES {
                 let message = "the reply to this batch could pass 4 MiB; use StreamVerify";
@@ -58,8 +64,8 @@ impl VerifyService for Service {
         let mut results = Vec::with_capacity(items.len());
         while !items.is_empty() {
             let lot: Vec<_> = items.drain(..items.len().min(MOST_PENDING)).collect();
-            let steps = self.in_order(stream::iter(lot), Service::begin).collect().await;
-            results.extend(self.finish(steps).await.into_iter().map(result).map(shortened));
+            let steps = call.in_order(stream::iter(lot), Call::begin).collect().await;
+            results.extend(call.finish(steps).await.into_iter().map(result).map(shortened));
         }
         Ok(BatchVerifyResponse { results }.into())
     }
@@ -68,25 +74,37 @@ impl VerifyService for Service {
         &self,
         request: Request<Streaming<VerifyRequest>>,
     ) -> Reply<Self::StreamVerifyStream> {
-        let (api, named) = (self.clone(), Arc::new(Named::default()));
+        let (call, named) = (Call::of(&request)?, Arc::new(Named::default()));
         let replies = Replies::new(deadline(&request), async move |replies| {
             // What came before a broken message is still answered.
             let mut broken = None;
             let requests = request.into_inner().scan((), |(), request| {
                 std::future::ready(request.map_err(|status| broken = Some(status)).ok())
             });
-            let begin = move |api: Service, request| {
+            // The gate charges a stream for its largest message. Waiting here for room to hold more
+            // than one slows the sender down.
+            let holder = call.clone();
+            let requests = requests
+                .then(move |request: VerifyRequest| {
+                    let (call, bytes) = (holder.clone(), request.encoded_len() as u64);
+                    async move { (call.borrow(bytes).await, request) }
+                })
+                .boxed();
+            let begin = move |call: Call, (charge, request): (Result<Charge, Failure>, _)| {
                 let named = named.clone();
                 async move {
-                    let item = Item::look_up(&api, &named, request).await;
-                    api.begin(item).await
+                    let item = async {
+                        let charge = Some(charge?);
+                        Ok(Item { charge, ..Item::look_up(&call, &named, request).await? })
+                    };
+                    call.clone().begin(item.await).await
                 }
             };
             // Whatever gathers while one lot is checked makes the next, so no answer waits for a
             // request that may never come.
             let (gather, mut gathered) = mpsc::channel(MOST_COMBINED);
             let gathering = async {
-                let (gather, mut steps) = (gather, pin!(api.in_order(requests, begin)));
+                let (gather, mut steps) = (gather, pin!(call.in_order(requests, begin)));
                 while let Some(step) = steps.next().await {
                     gather.send(step).await.ok();
                 }
@@ -94,7 +112,7 @@ impl VerifyService for Service {
             let answering = async {
                 let mut lot = Vec::new();
                 while gathered.recv_many(&mut lot, MOST_COMBINED).await > 0 {
-                    for answer in api.finish(std::mem::take(&mut lot)).await {
+                    for answer in call.finish(std::mem::take(&mut lot)).await {
                         replies.send(result(answer)).await;
                     }
                 }
@@ -106,7 +124,7 @@ impl VerifyService for Service {
     }
 }
 
-impl Service {
+impl Call {
     /// Begins enough items at once to keep every core busy.
     fn in_order<T, F>(
         &self,

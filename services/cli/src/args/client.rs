@@ -9,7 +9,7 @@ use proofmill_client::proto::job_spec::Effort;
 use proofmill_core::Params;
 use proofmill_core::text::{decode_hex, quoted};
 
-use super::server::positive_seconds;
+use super::values::positive_seconds;
 use crate::failure::{Failure, Result};
 use crate::files;
 

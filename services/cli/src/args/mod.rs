@@ -3,16 +3,22 @@
 
 mod client;
 mod groth16;
+mod limits;
+mod places;
 mod server;
+mod tenants;
+mod values;
 
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub(crate) use client::*;
 pub(crate) use groth16::*;
+pub(crate) use limits::*;
+pub(crate) use places::*;
 pub(crate) use server::*;
+pub(crate) use tenants::*;
 
 use crate::failure::{Failure, Result};
 
@@ -41,6 +47,40 @@ pub(crate) struct Global {
     /// Keep jobs and proofs in this folder
     #[arg(long, global = true, value_name = "DIR", env = "PROOFMILL_DATA_DIR")]
     pub(crate) data_dir: Option<PathBuf>,
+    /// The API key to send. Other users of this machine can see a command line: prefer the
+    /// variable or the file
+    #[arg(
+        long,
+        global = true,
+        value_name = "KEY",
+        env = "PROOFMILL_API_KEY",
+        hide_env_values = true
+    )]
+    pub(crate) api_key: Option<String>,
+    /// A file that holds that key
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "PROOFMILL_API_KEY_FILE",
+        hide_env_values = true
+    )]
+    api_key_file: Option<PathBuf>,
+    /// The authority that signed the server's certificate, in PEM [default: the system's]
+    #[arg(long, global = true, value_name = "FILE", env = "PROOFMILL_TLS_CA")]
+    pub(crate) tls_ca: Option<PathBuf>,
+    /// Our own certificate, in PEM: for serve to turn TLS on, and for a client to pass mutual TLS
+    #[arg(long, global = true, value_name = "FILE", env = "PROOFMILL_TLS_CERT")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "PROOFMILL_TLS_KEY",
+        hide_env_values = true
+    )]
+    pub(crate) tls_key: Option<PathBuf>,
     /// Print one JSON object a line
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -68,11 +108,28 @@ pub(crate) enum Command {
     #[cfg_attr(not(feature = "groth16"), command(hide = true))]
     Groth16(Groth16Command),
     /// Run the gRPC service
-    Serve(Serve),
+    Serve(Box<Serve>),
     /// Prove the jobs of a service that uses PostgreSQL and Redis
     Worker(Worker),
     /// Bring a PostgreSQL database up to this release's schema
-    Migrate(Migrate),
+    Migrate(Database),
+    /// Make, list and revoke API keys
+    Keys {
+        #[command(flatten)]
+        database: Database,
+        #[command(subcommand)]
+        command: KeysCommand,
+    },
+    /// Set a tenant's limits, and show what it has
+    Tenants {
+        #[command(flatten)]
+        database: Database,
+        #[command(subcommand)]
+        command: TenantsCommand,
+    },
+    /// What `serve` runs to check an uploaded circuit
+    #[command(hide = true)]
+    Examine(Examine),
     /// Time the prover and the verifier alone
     Bench(Bench),
     /// Drive a service, and report its throughput and latency
@@ -83,49 +140,9 @@ pub(crate) fn parse() -> Result<Cli> {
     let matches = Cli::command().try_get_matches().map_err(one_line)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(one_line)?;
     if let Some((name, matches)) = matches.subcommand() {
-        cli.settle_where(name, matches)?;
+        cli.settle(name, matches)?;
     }
     Ok(cli)
-}
-
-impl Cli {
-    /// Leaves one place for jobs to be. What is typed outranks what the environment holds.
-    fn settle_where(&mut self, name: &str, matches: &ArgMatches) -> Result<()> {
-        let typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
-        let (rival, value, takes_server) = match &mut self.command {
-            Command::Serve(serve) => ("database_url", &mut serve.database_url, false),
-            Command::Worker(_) | Command::Migrate(_) if typed("data_dir") || typed("server") => {
-                return Err(Failure::input(format!(
-                    "{name} takes --database-url, not --data-dir or --server"
-                )));
-            }
-            Command::Worker(_) | Command::Migrate(_) => return Ok(()),
-            _ => ("server", &mut self.global.server, true),
-        };
-        if !takes_server && typed("server") {
-            return Err(Failure::input("serve takes --listen, not --server"));
-        }
-        value.take_if(|url| url.is_empty() && !typed(rival));
-        match (value.is_some() && self.global.data_dir.is_some(), typed(rival), typed("data_dir")) {
-            (false, ..) => {}
-            (true, true, false) => self.global.data_dir = None,
-            (true, false, true) => *value = None,
-            (true, ..) => {
-                return Err(Failure::input(format!(
-                    "give --{} or --data-dir, not both",
-                    rival.replace('_', "-")
-                )));
-            }
-        }
-        if let Command::Serve(serve) = &mut self.command
-            && serve.database_url.is_none()
-            && self.global.data_dir.is_some()
-            && !typed("redis_url")
-        {
-            serve.redis_url = None;
-        }
-        Ok(())
-    }
 }
 
 fn one_line(error: clap::Error) -> Failure {

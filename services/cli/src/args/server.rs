@@ -1,14 +1,15 @@
 //! The commands that run the service, and their settings.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use clap::{Args, Parser, ValueEnum, value_parser};
+use clap::{Args, ValueEnum, value_parser};
 use proofmill_core::Sandbox;
-use proofmill_jobs::Quota;
 
-use crate::failure::Result;
+use super::values::{address, lease, positive_seconds, seconds, size};
+use super::{Callers, Servers, Settings};
 use crate::service::memory::available_bytes;
 
 /// Long enough to mean "never", and short enough for every clock and database to add.
@@ -25,12 +26,10 @@ pub(crate) struct Serve {
     /// Threads that prove in this process; 0 makes an API replica [default: one a core]
     #[arg(long, value_name = "N", env = "PROOFMILL_WORKERS", value_parser = value_parser!(u16).range(..=256))]
     pub(crate) workers: Option<u16>,
-    /// PostgreSQL. It needs PROOFMILL_SEAL_KEY [default: SQLite, in --data-dir or ./proofmill-data]
-    #[arg(long, value_name = "URL", env = "PROOFMILL_DATABASE_URL", hide_env_values = true)]
-    pub(crate) database_url: Option<String>,
-    /// Redis, which goes with --database-url
-    #[arg(long, value_name = "URL", env = "PROOFMILL_REDIS_URL", hide_env_values = true)]
-    pub(crate) redis_url: Option<String>,
+
+    /// Ask each client for a certificate that this authority signed, in PEM
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_TLS_CLIENT_CA")]
+    pub(crate) tls_client_ca: Option<PathBuf>,
     /// Do not migrate the database at start
     #[arg(long, env = "PROOFMILL_NO_MIGRATE", value_parser = BoolishValueParser::new())]
     pub(crate) no_migrate: bool,
@@ -46,23 +45,23 @@ pub(crate) struct Serve {
     #[command(flatten)]
     pub(crate) process: Process,
     #[command(flatten)]
+    pub(crate) servers: Servers,
+    #[command(flatten)]
     pub(crate) settings: Settings,
+    #[command(flatten)]
+    pub(crate) callers: Callers,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Auth {
+    /// By the API keys of `proofmill keys`, each a tenant's
+    Keys,
     /// They are not: whoever can connect can read and change every job
     None,
 }
 
 #[derive(Args)]
 pub(crate) struct Worker {
-    /// PostgreSQL. It needs PROOFMILL_SEAL_KEY
-    #[arg(long, value_name = "URL", env = "PROOFMILL_DATABASE_URL", hide_env_values = true)]
-    pub(crate) database_url: String,
-    /// Redis
-    #[arg(long, value_name = "URL", env = "PROOFMILL_REDIS_URL", hide_env_values = true)]
-    pub(crate) redis_url: String,
     /// Threads that prove [default: one a core]
     #[arg(long, value_name = "N", env = "PROOFMILL_THREADS", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
@@ -73,13 +72,16 @@ pub(crate) struct Worker {
     pub(crate) process: Process,
     #[command(flatten)]
     pub(crate) work: Work,
+    #[command(flatten)]
+    pub(crate) servers: Servers,
 }
 
 #[derive(Args)]
-pub(crate) struct Migrate {
-    /// PostgreSQL
-    #[arg(long, value_name = "URL", env = "PROOFMILL_DATABASE_URL", hide_env_values = true)]
-    pub(crate) database_url: String,
+pub(crate) struct Examine {
+    pub(crate) memory_bytes: u64,
+    #[arg(value_parser = seconds)]
+    pub(crate) time: Duration,
+    pub(crate) wasm_memory_bytes: u64,
 }
 
 /// What any long-running process has.
@@ -133,7 +135,7 @@ pub(crate) struct Work {
     wasm_timeout: Duration,
     /// The most memory that it may have
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_WASM_MEMORY_BYTES", default_value = "2GiB", value_parser = size)]
-    wasm_memory_bytes: u64,
+    pub(crate) wasm_memory_bytes: u64,
 }
 
 impl Work {
@@ -154,100 +156,4 @@ impl Work {
     pub(crate) fn poll(&self) -> Option<Duration> {
         Some(self.poll).filter(|period| !period.is_zero())
     }
-}
-
-/// What the service accepts.
-#[derive(Args)]
-#[command(next_help_heading = "Limits")]
-pub(crate) struct Limits {
-    /// The size of one proof, as estimated at submission
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_PROOF_BYTES", default_value = "256MiB", value_parser = size)]
-    max_proof_bytes: u64,
-    /// The size of one request
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_REQUEST_BYTES", default_value = "272MiB", value_parser = size)]
-    pub(crate) max_request_bytes: u64,
-    /// The size of a circuit's files
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
-    max_circuit_bytes: u64,
-    /// All stored circuits and proofs, with those of the accepted jobs
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
-    max_stored_bytes: u64,
-    /// Items in a batch
-    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_BATCH", default_value_t = 10_000)]
-    max_batch: usize,
-    /// Queued jobs
-    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_QUEUED_JOBS", default_value_t = 100_000)]
-    max_queued_jobs: u64,
-    /// ZKBoo repetitions in one proof
-    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REPETITIONS", default_value_t = 5000)]
-    max_repetitions: u32,
-}
-
-/// The settings of `serve` that a command's own service has too.
-#[derive(Parser)]
-pub(crate) struct Settings {
-    #[command(flatten)]
-    pub(crate) work: Work,
-    #[command(flatten)]
-    pub(crate) limits: Limits,
-}
-
-impl Settings {
-    pub(crate) fn from_environment() -> Result<Self> {
-        Self::try_parse_from(["proofmill"]).map_err(super::one_line)
-    }
-
-    pub(crate) fn catalog_limits(&self) -> proofmill_catalog::Limits {
-        proofmill_catalog::Limits {
-            proof_bytes: self.limits.max_proof_bytes,
-            repetitions: self.limits.max_repetitions,
-            ..self.work.catalog_limits()
-        }
-    }
-
-    pub(crate) fn api_limits(&self) -> proofmill_api::Limits {
-        let limits = &self.limits;
-        proofmill_api::Limits {
-            request_bytes: limits.max_request_bytes.try_into().unwrap_or(usize::MAX),
-            circuit_bytes: limits.max_circuit_bytes,
-            batch_items: limits.max_batch,
-            quota: Quota {
-                queued_jobs: limits.max_queued_jobs,
-                stored_bytes: limits.max_stored_bytes,
-            },
-        }
-    }
-}
-
-/// A number of seconds, or a duration such as `90m`.
-fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    duration
-        .map(|time| time.min(CENTURY))
-        .ok_or_else(|| "give seconds, or a duration such as 90m or 7d".into())
-}
-
-pub(super) fn positive_seconds(text: &str) -> Result<Duration, String> {
-    Some(seconds(text)?)
-        .filter(|time| !time.is_zero())
-        .ok_or_else(|| "it must be more than 0".into())
-}
-
-fn lease(text: &str) -> Result<Duration, String> {
-    Some(seconds(text)?)
-        .filter(|time| time.as_secs() >= 1)
-        .ok_or_else(|| "it must be at least 1 second".into())
-}
-
-fn size(text: &str) -> Result<u64, String> {
-    let bytes = parse_size::parse_size(text).map_err(|_| "give bytes, or a size such as 256MiB")?;
-    Ok(bytes.min(i64::MAX as u64))
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let mut found = std::net::ToSocketAddrs::to_socket_addrs(text).into_iter().flatten();
-    found.next().ok_or_else(|| "give HOST:PORT, such as 127.0.0.1:50051".into())
 }

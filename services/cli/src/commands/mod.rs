@@ -8,6 +8,7 @@ mod jobs;
 mod load;
 mod prove;
 mod serve;
+mod tenants;
 mod verify;
 
 use crate::args::{Cli, Command};
@@ -23,9 +24,16 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Jobs(command) => jobs::run(&global, command, output).await,
         Command::Circuits(command) => circuits::run(&global, command, output).await,
         Command::Groth16(command) => groth16::run(&global, command, output).await,
-        Command::Serve(args) => serve::serve(&global, args).await,
+        Command::Serve(args) => serve::serve(&global, *args).await,
         Command::Worker(args) => serve::worker(args).await,
         Command::Migrate(args) => serve::migrate(args, output).await,
+        Command::Keys { database, command } => {
+            tenants::keys(&global, &database, command, output).await
+        }
+        Command::Tenants { database, command } => {
+            tenants::tenants(&global, &database, command, output).await
+        }
+        Command::Examine(limits) => crate::service::examiner::run(limits),
         Command::Bench(args) => bench::run(&global, args, output).await,
         Command::Load(args) => load::run(&global, args, output).await,
     }

@@ -8,36 +8,40 @@ use proofmill_jobs::{Migrate, Store, Upkeep};
 use serde_json::json;
 use tonic::transport::server::TcpIncoming;
 
-use crate::args::{self, Global};
+use crate::args::{self, Auth, Database, Global};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Output;
 use crate::service::monitor::{Role, listen};
-use crate::service::{Place, Service, cores, logging};
+use crate::service::{Place, Service, cores, examiner, logging, tls};
 
 const DEFAULT_FOLDER: &str = "proofmill-data";
 
 pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
-    if !args.listen.ip().is_loopback() && args.auth.is_none() {
+    let (is_exposed, needs_keys) =
+        (!args.listen.ip().to_canonical().is_loopback(), args.auth == Some(Auth::Keys));
+    if is_exposed && args.auth.is_none() {
         return Err(Failure::input(format!(
-            "whoever reaches {} could read and change every job; give --auth none to allow that",
+            "whoever reaches {} could read and change every job; give --auth keys, or --auth none to allow that",
             args.listen
         )));
     }
-    let (place, store) = match (&args.database_url, &args.redis_url) {
-        (Some(database_url), Some(redis_url)) => {
-            (Place::Servers { database_url, redis_url }, "PostgreSQL".into())
-        }
+    let servers = &args.servers;
+    let (place, store) = match (&servers.database.database_url, &servers.redis_url) {
         (None, None) => {
             let folder = global.data_dir.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
-            (Place::Folder(folder), format!("SQLite in {}", folder.display()))
+            (
+                Place::Folder(folder, servers.seal_key_file.as_deref()),
+                format!("SQLite in {}", folder.display()),
+            )
         }
-        _ => return Err(Failure::input("give both --database-url and --redis-url, or neither")),
+        _ => (Place::Servers(servers), "PostgreSQL".into()),
     };
+    let tls = tls::of_server(global, &args.tls_client_ca)?;
     logging::start(&args.process);
     let (settings, work) = (&args.settings, &args.settings.work);
     let (listener, address) = listen(args.listen, "--listen").await?;
     let migrate = if args.no_migrate { Migrate::Refuse } else { Migrate::Apply };
-    let service = Service::open(place, migrate, work.lease, settings.catalog_limits()).await?;
+    let service = Service::open(place, migrate, work, settings.catalog_limits()).await?;
 
     let workers = args.workers.map_or_else(cores, usize::from);
     let worker = service.worker(workers, SYSTEMS.iter().collect(), work, args.process.drain);
@@ -45,18 +49,26 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         queue_timeout: args.queue_timeout,
         oversize_timeout: args.oversize_timeout,
         retention: Some(args.retention),
-        poll: work.poll(),
+        grace: work.lease / 2,
     };
+    let is_encrypted = tls.is_some();
+    if is_exposed && !is_encrypted {
+        tracing::warn!(
+            "witnesses and API keys cross the network in the clear, unless a proxy in front adds TLS; see --tls-cert"
+        );
+    }
+    let (limits, examiner) =
+        (args.callers.api_limits(settings), examiner::in_a_child(args.callers.examine(work)));
     let api = service.api(
         TcpIncoming::from(listener).with_nodelay(Some(true)),
-        settings,
+        proofmill_api::Config { limits, needs_keys, tls, examiner },
         upkeep,
         worker,
         args.process.drain,
     );
     let metrics = service.monitor(args.process.metrics_listen, Role::Api).await?;
     service.drain_on_signal()?;
-    tracing::info!(%address, %metrics, workers, store, "serving");
+    tracing::info!(%address, %metrics, workers, store, keys = needs_keys, tls = is_encrypted, "serving");
     let served = api.await;
     service.close().await;
     tracing::info!("stopped");
@@ -71,9 +83,9 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
         .collect::<Result<Vec<_>>>()?;
     let systems = SYSTEMS.iter().filter(|system| named.is_empty() || named.contains(&system.name));
     logging::start(&args.process);
-    let place = Place::Servers { database_url: &args.database_url, redis_url: &args.redis_url };
+    let place = Place::Servers(&args.servers);
     let limits = args.work.catalog_limits();
-    let service = Service::open(place, Migrate::Refuse, args.work.lease, limits).await?;
+    let service = Service::open(place, Migrate::Refuse, &args.work, limits).await?;
 
     let threads = args.threads.map_or_else(cores, usize::from);
     let worker = service.worker(threads, systems.collect(), &args.work, args.process.drain);
@@ -86,8 +98,10 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub(super) async fn migrate(args: args::Migrate, output: Output) -> Result<Exit> {
-    Store::postgres(&args.database_url, Migrate::Apply, Duration::MAX).await?;
+pub(super) async fn migrate(database: Database, output: Output) -> Result<Exit> {
+    let url =
+        database.database_url.ok_or_else(|| Failure::input("migrate needs --database-url"))?;
+    Store::postgres(&url, Migrate::Apply, Duration::MAX).await?;
     output.print(&json!({ "migrated": true }), &["The database is up to date.".into()])?;
     Ok(Exit::Done)
 }

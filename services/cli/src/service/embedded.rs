@@ -1,6 +1,7 @@
 //! The client that a command uses: of `--server`, or of a service within this process.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::stream;
@@ -12,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tonic::transport::Endpoint;
 
-use super::{Place, Service, cores, signals};
+use super::{Place, Service, cores, examiner, signals, tls};
 use crate::args::{CENTURY, Global, Settings};
 use crate::failure::{Failure, Result};
 
@@ -62,13 +63,28 @@ impl Global {
         let (stop, mut own) = (signals::stop()?, None);
         let run = async {
             let client = match &self.server {
-                Some(url) => Client::connect(url).await?,
+                Some(url) => match tls::of_client(self)? {
+                    Some(tls) => Client::connect_with_tls(url, tls).await?,
+                    None => Client::connect(url).await?,
+                },
                 None => {
-                    let place = self.data_dir.as_deref().map_or(Place::Nowhere, Place::Folder);
-                    own.insert(Embedded::start(place, settings, needs).await?).client.clone()
+                    let key_file = std::env::var_os("PROOFMILL_SEAL_KEY_FILE")
+                        .filter(|path| !path.is_empty())
+                        .map(PathBuf::from);
+                    let place = self.data_dir.as_deref().map_or(Place::Nowhere, |folder| {
+                        Place::Folder(folder, key_file.as_deref())
+                    });
+                    own.insert(
+                        Embedded::start(place, settings, needs, self.api_key.is_some()).await?,
+                    )
+                    .client
+                    .clone()
                 }
             };
-            command(client).await
+            match &self.api_key {
+                Some(key) => command(client.with_api_key(key)?).await,
+                None => command(client).await,
+            }
         };
         let outcome = tokio::select! {
             outcome = run => outcome,
@@ -89,13 +105,17 @@ struct Embedded {
 }
 
 impl Embedded {
-    async fn start(place: Place<'_>, settings: &Settings, needs: Needs) -> Result<Self> {
+    async fn start(
+        place: Place<'_>,
+        settings: &Settings,
+        needs: Needs,
+        needs_keys: bool,
+    ) -> Result<Self> {
         let work = &settings.work;
         // Only with a folder can another process come for a job.
         let oversize_timeout =
             if matches!(place, Place::Nowhere) { Duration::ZERO } else { OVERSIZE_TIMEOUT };
-        let service =
-            Service::open(place, Migrate::Apply, work.lease, settings.catalog_limits()).await?;
+        let service = Service::open(place, Migrate::Apply, work, settings.catalog_limits()).await?;
         let (dial, mut calls) = mpsc::unbounded_channel();
         let connections = stream::poll_fn(move |cx| calls.poll_recv(cx));
         let connector = tower::service_fn(move |_| {
@@ -109,12 +129,23 @@ impl Embedded {
             Endpoint::from_static("http://embedded").connect_with_connector_lazy(connector);
 
         // How long jobs wait and are kept is for `serve` to say: it may be using this folder.
-        let upkeep =
-            Upkeep { queue_timeout: CENTURY, oversize_timeout, retention: None, poll: work.poll() };
+        let upkeep = Upkeep {
+            queue_timeout: CENTURY,
+            oversize_timeout,
+            retention: None,
+            grace: work.lease / 2,
+        };
         let threads = if needs == Needs::Workers { cores() } else { 0 };
         let worker = service.worker(threads, SYSTEMS.iter().collect(), work, Duration::ZERO);
+        let examiner = examiner::in_this_process(settings.catalog_limits());
+        let config = proofmill_api::Config {
+            limits: settings.api_limits(),
+            needs_keys,
+            tls: None,
+            examiner,
+        };
         let running =
-            tokio::spawn(service.api(connections, settings, upkeep, worker, Duration::ZERO));
+            tokio::spawn(service.api(connections, config, upkeep, worker, Duration::ZERO));
         Ok(Self { client: Client::from_channel(channel), service, running })
     }
 

@@ -1,10 +1,12 @@
 //! Puts the service together: a store and a queue, with an API or a worker or both.
 
 pub(crate) mod embedded;
+pub(crate) mod examiner;
 pub(crate) mod logging;
 pub(crate) mod memory;
 pub(crate) mod monitor;
 pub(crate) mod signals;
+pub(crate) mod tls;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,11 +21,11 @@ use proofmill_workers::{Config, Worker};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tonic::transport::server::Connected;
 use zeroize::Zeroizing;
 
-use crate::args::{Settings, Work};
+use crate::args::{Servers, Work};
 use crate::failure::{Failure, Result};
+use crate::files::read_secret_line;
 
 const SEAL_KEY: &str = "PROOFMILL_SEAL_KEY";
 /// How long each step of closing may take, once the workers have stopped.
@@ -31,8 +33,9 @@ const GRACE: Duration = Duration::from_secs(1);
 
 /// Where jobs are kept.
 pub(crate) enum Place<'a> {
-    Servers { database_url: &'a str, redis_url: &'a str },
-    Folder(&'a Path),
+    Servers(&'a Servers),
+    /// With the file of any seal keys that come before the folder's own.
+    Folder(&'a Path, Option<&'a Path>),
     Nowhere,
 }
 
@@ -42,6 +45,7 @@ pub(crate) struct Service {
     catalog: Arc<Catalog>,
     registry: Registry,
     pub(crate) shutdown: Shutdown,
+    _polling: Option<AbortOnDropHandle<()>>,
 }
 
 pub(crate) fn cores() -> usize {
@@ -52,35 +56,45 @@ fn lanes() -> Vec<Lane> {
     SYSTEMS.iter().map(|system| Lane::cpu(system.name)).collect()
 }
 
-/// It is no flag, because other users of a machine can see a command line.
-fn keys_from_environment() -> Result<Option<Keyring>> {
-    let Some(text) = std::env::var_os(SEAL_KEY).filter(|text| !text.is_empty()) else {
-        return Ok(None);
+/// The keys themselves are no flag, because other users of a machine can see a command line.
+fn seal_keys(file: Option<&Path>) -> Result<Option<Keyring>> {
+    let (text, source) = match (std::env::var_os(SEAL_KEY).filter(|text| !text.is_empty()), file) {
+        (None, None) => return Ok(None),
+        (Some(text), None) => (Zeroizing::new(text.into_string().unwrap_or_default()), SEAL_KEY),
+        (None, Some(file)) => (read_secret_line("seal-key-file", file)?, "--seal-key-file"),
+        (Some(_), Some(_)) => {
+            return Err(Failure::input(format!("give {SEAL_KEY} or --seal-key-file, not both")));
+        }
     };
-    let keys = Keyring::parse(&Zeroizing::new(text.into_string().unwrap_or_default()));
-    keys.map(Some).map_err(|why| Failure::from(why).about(SEAL_KEY))
+    Keyring::parse(&text).map(Some).map_err(|why| Failure::from(why).about(source))
 }
 
 impl Service {
     pub(crate) async fn open(
         place: Place<'_>,
         migrate: Migrate,
-        lease: Duration,
+        work: &Work,
         limits: Limits,
     ) -> Result<Self> {
         let (store, queue, keys) = match place {
-            Place::Servers { database_url, redis_url } => {
-                let keys = keys_from_environment()?.ok_or_else(|| {
+            Place::Servers(servers) => {
+                let (Some(database_url), Some(redis_url)) =
+                    (&servers.database.database_url, &servers.redis_url)
+                else {
+                    return Err(Failure::input("give both --database-url and --redis-url"));
+                };
+                let redis_tls = tls::of_redis(servers)?;
+                let keys = seal_keys(servers.seal_key_file.as_deref())?.ok_or_else(|| {
                     Failure::input(format!(
-                        "--database-url needs {SEAL_KEY}: 64 hex digits (try `openssl rand -hex 32`), \
-                         the same for every process"
+                        "--database-url needs {SEAL_KEY} or --seal-key-file: 64 hex digits (try \
+                         `openssl rand -hex 32`), the same for every process"
                     ))
                 })?;
-                let store = Store::postgres(database_url, migrate, lease).await?;
-                (store, Queue::redis(redis_url).await?, keys)
+                let store = Store::postgres(database_url, migrate, work.lease).await?;
+                (store, Queue::redis(redis_url, redis_tls).await?, keys)
             }
-            Place::Folder(folder) => {
-                let given = keys_from_environment()?;
+            Place::Folder(folder, key_file) => {
+                let given = seal_keys(key_file)?;
                 let (store, own) =
                     (Store::sqlite(folder, migrate).await?, Keyring::in_folder(folder)?);
                 let keys = match given {
@@ -93,8 +107,12 @@ impl Service {
         };
         let registry = Registry::new();
         let jobs = Arc::new(Jobs::new(store, queue, keys, &lanes(), &registry));
+        let polling = work.poll().map(|period| (jobs.clone(), period));
+        let polling =
+            polling.map(|(jobs, period)| tokio::spawn(async move { jobs.poll(period).await }));
         Ok(Self {
             jobs,
+            _polling: polling.map(AbortOnDropHandle::new),
             catalog: Arc::new(Catalog::new(limits)),
             registry,
             shutdown: Shutdown::default(),
@@ -132,20 +150,19 @@ impl Service {
     pub(crate) fn api<IO, C, W>(
         &self,
         connections: C,
-        settings: &Settings,
+        config: proofmill_api::Config,
         upkeep: Upkeep,
         worker: W,
         drain: Duration,
     ) -> impl Future<Output = Result<()>> + use<IO, C, W>
     where
-        IO: AsyncRead + AsyncWrite + Connected + Unpin + Send + 'static,
+        IO: AsyncRead + AsyncWrite + Unpin + Send + 'static,
         C: Stream<Item = std::io::Result<IO>> + Send + 'static,
         W: Future<Output = ()> + Send + 'static,
     {
         let (jobs, shutdown) = (self.jobs.clone(), self.shutdown.clone());
-        let limits = settings.api_limits();
         let api =
-            Api::new(jobs.clone(), self.catalog.clone(), limits, shutdown.clone(), &self.registry);
+            Api::new(jobs.clone(), self.catalog.clone(), config, shutdown.clone(), &self.registry);
         async move {
             // If the API fails, the worker stops with it.
             let draining = shutdown.draining.clone().drop_guard();

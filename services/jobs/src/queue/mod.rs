@@ -15,6 +15,15 @@ use crate::{JobId, Lane, Result};
 /// The most tickets that a lane holds. Workers that find work go on without them.
 const MAX_TICKETS: usize = 10_000;
 
+/// Certificates for a `rediss://` URL, in PEM.
+#[derive(Default)]
+pub struct RedisTls {
+    /// The authorities to trust, in place of the system's.
+    pub ca: Option<Vec<u8>>,
+    /// Our own certificate and key, if Redis asks for one.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
 /// A way to dispatch.
 pub struct Queue {
     pub(crate) backend: Box<dyn Backend>,
@@ -29,9 +38,12 @@ impl Queue {
     }
 
     /// Redis streams. If Redis is away, now or later, that is logged and tried again.
-    pub async fn redis(url: &str) -> Result<Self> {
+    pub async fn redis(url: &str, tls: RedisTls) -> Result<Self> {
         let events = Arc::<Events>::default();
-        Ok(Self { backend: Box::new(redis::Redis::connect(url, events.clone()).await?), events })
+        Ok(Self {
+            backend: Box::new(redis::Redis::connect(url, tls, events.clone()).await?),
+            events,
+        })
     }
 }
 

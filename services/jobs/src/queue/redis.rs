@@ -13,16 +13,15 @@ use futures_util::StreamExt;
 use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::streams::StreamReadReply;
-use redis::{AsyncConnectionConfig, Client, RedisResult};
+use redis::{AsyncConnectionConfig, Client, ClientTlsConfig, RedisResult, TlsCertificates};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Backend, MAX_TICKETS};
+use super::{Backend, MAX_TICKETS, RedisTls};
 use crate::events::{Event, Events};
-use crate::{Error, JobId, Lane, Result};
+use crate::{Error, JobId, Lane, Result, url};
 
-const CHANNEL: &str = "proofmill:events";
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -47,17 +46,19 @@ enum Outgoing {
 
 struct Server {
     client: Client,
+    /// Channels span a server's databases, and deployments must not hear each other.
+    channel: String,
     away: AtomicBool,
 }
 
 impl Redis {
-    pub(super) async fn connect(url: &str, events: Arc<Events>) -> Result<Self> {
-        let client = Client::open(url).map_err(|_| {
-            Error::Setting(
-                "the Redis URL is not of the form redis://[:PASSWORD@]HOST[:PORT]".into(),
-            )
-        })?;
-        let server = Arc::new(Server { client, away: AtomicBool::new(false) });
+    pub(super) async fn connect(url: &str, tls: RedisTls, events: Arc<Events>) -> Result<Self> {
+        let client = client(url, tls)?;
+        let channel = match client.get_connection_info().redis_settings().db() {
+            0 => "proofmill:events".into(),
+            database => format!("proofmill:events:{database}"),
+        };
+        let server = Arc::new(Server { client, channel, away: AtomicBool::new(false) });
         let (outbox, outgoing) = mpsc::channel(2 * MAX_TICKETS);
         let subscribed = server.subscribe().await;
         let tasks = [
@@ -104,6 +105,23 @@ impl Redis {
         self.idle_readers.lock().push(connection);
         Ok(reply.iter().flat_map(|reply| &reply.keys).map(|stream| stream.ids.len()).sum())
     }
+}
+
+fn client(url: &str, RedisTls { ca, identity }: RedisTls) -> Result<Client> {
+    url::check_credentials("the Redis URL", url)?;
+    let plain = Client::open(url).map_err(|_| {
+        Error::Setting("the Redis URL is not of the form redis[s]://[:PASSWORD@]HOST[:PORT]".into())
+    })?;
+    if ca.is_none() && identity.is_none() {
+        return Ok(plain);
+    }
+    if !url.starts_with("rediss://") {
+        return Err(Error::Setting("certificates for Redis need a rediss:// URL".into()));
+    }
+    let client_tls =
+        identity.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+    Client::build_with_tls(url, TlsCertificates { client_tls, root_cert: ca })
+        .map_err(|_| Error::Setting("a certificate or the key for Redis cannot be used".into()))
 }
 
 fn stream(lane: &Lane) -> String {
@@ -197,7 +215,7 @@ impl Server {
     async fn subscribe(&self) -> Option<PubSub> {
         let subscribing = async {
             let mut subscription = self.client.get_async_pubsub().await?;
-            subscription.subscribe(CHANNEL).await.map(|()| subscription)
+            subscription.subscribe(&self.channel).await.map(|()| subscription)
         };
         self.attempt(PATIENCE, subscribing).await
     }
@@ -229,6 +247,7 @@ fn encode(id: JobId, event: Event) -> String {
         Event::Running => format!("{id} running"),
         Event::Progress { done, total } => format!("{id} progress {done} {total}"),
         Event::Ended => format!("{id} ended"),
+        Event::DiskFull => format!("{id} disk-full"),
     }
 }
 
@@ -244,6 +263,7 @@ fn decode(payload: &[u8]) -> Option<(JobId, Event)> {
             total: words.next()?.parse().ok()?,
         },
         "ended" => Event::Ended,
+        "disk-full" => Event::DiskFull,
         _ => return None,
     };
     Some((id, event))
@@ -259,7 +279,7 @@ impl Backend for Redis {
 
     fn publish(&self, id: JobId, event: Event) {
         self.events.deliver(id, event);
-        self.post(redis::Cmd::publish(CHANNEL, encode(id, event)));
+        self.post(redis::Cmd::publish(&self.server.channel, encode(id, event)));
     }
 
     async fn take(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {

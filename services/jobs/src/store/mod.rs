@@ -10,6 +10,7 @@ macro_rules! oversized {
 }
 
 mod postgres;
+mod session;
 mod sqlite;
 
 use std::ops::Range;
@@ -17,10 +18,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use sqlx::FromRow;
 use sqlx::migrate::Migrator;
-use sqlx::{Arguments, Database, Encode, FromRow, Type};
 
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Registered, Result, State};
+use self::session::arguments;
+pub(crate) use self::session::{Access, Argument, Rows, Session};
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result, State};
+
+/// A list ends early with the job whose statement passes this many bytes in all.
+pub const LIST_BYTES: u32 = 8 << 20;
 
 /// An open database.
 pub struct Store(pub(crate) Box<dyn Backend>);
@@ -30,6 +36,8 @@ pub struct Store(pub(crate) Box<dyn Backend>);
 pub enum Migrate {
     /// Bring it up to date.
     Apply,
+    /// Make it if there is none, and otherwise refuse.
+    IfEmpty,
     /// Refuse to start.
     Refuse,
 }
@@ -44,6 +52,11 @@ impl Store {
     /// Opens or makes the SQLite database in `folder`.
     pub async fn sqlite(folder: &Path, migrate: Migrate) -> Result<Self> {
         Ok(Self(Box::new(sqlite::Sqlite::open(folder, migrate).await?)))
+    }
+
+    /// Closes it.
+    pub async fn close(self) {
+        self.0.close().await;
     }
 
     /// A SQLite database that ends with this process.
@@ -73,8 +86,9 @@ pub(crate) struct Backlog {
     pub(crate) state: State,
     #[sqlx(try_from = "i64")]
     pub(crate) jobs: u64,
+    /// Their witnesses, and the most that their proofs can take.
     #[sqlx(try_from = "i64")]
-    pub(crate) max_proof_bytes: u64,
+    pub(crate) reserved_bytes: u64,
     pub(crate) oldest_seconds: f64,
 }
 
@@ -84,12 +98,15 @@ pub(crate) struct Abilities<'a> {
     pub(crate) device: &'a str,
     pub(crate) memory_bytes: u64,
     pub(crate) seal_key_ids: &'a [String],
+    /// The tenant that it served last.
+    pub(crate) last_tenant: &'a str,
 }
 
 /// A method that changes a job returns it as it then stands, or `None` if it did not apply.
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
-    async fn ping(&self) -> Result<()>;
+    /// How many submissions it gains by taking at once.
+    fn inserters(&self) -> usize;
     async fn close(&self);
     async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>>;
 
@@ -117,8 +134,10 @@ pub(crate) trait Backend: Send + Sync {
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>>;
+    /// The seal key of some queued job that is under none of these.
+    async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>>;
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>>;
-    async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<Option<Job>>;
+    async fn succeed(&self, claim: Claim, proof: &Proved) -> Result<Option<Job>>;
     async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>>;
     /// Takes `refund` off the job's attempts.
     async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>>;
@@ -149,63 +168,8 @@ pub(crate) trait Backend: Send + Sync {
     async fn purge(&self, age: Duration, most: u32) -> Result<u64>;
 
     async fn backlog(&self) -> Result<Vec<Backlog>>;
-    async fn stored_bytes(&self) -> Result<i64>;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    /// A transaction, which is undone unless it is committed.
-    Write,
-}
-
-/// Runs the registry's statements, which are the same for both databases.
-#[async_trait]
-pub(crate) trait Session: Send {
-    /// Returns how many rows were changed.
-    async fn execute(&mut self, sql: &'static str, values: &[Argument<'_>]) -> Result<u64>;
-    async fn circuits(
-        &mut self,
-        sql: &'static str,
-        values: &[Argument<'_>],
-    ) -> Result<Vec<Registered>>;
-    async fn chunk(
-        &mut self,
-        sql: &'static str,
-        values: &[Argument<'_>],
-    ) -> Result<Option<Vec<u8>>>;
-    async fn commit(&mut self) -> Result<()>;
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Argument<'a> {
-    Key(uuid::Uuid),
-    Text(&'a str),
-    Bytes(&'a [u8]),
-    Number(u64),
-    Flag(bool),
-}
-
-fn arguments<'a, D: Database>(values: &[Argument<'a>]) -> Result<D::Arguments>
-where
-    uuid::Uuid: Encode<'a, D> + Type<D>,
-    &'a str: Encode<'a, D> + Type<D>,
-    &'a [u8]: Encode<'a, D> + Type<D>,
-    i64: Encode<'a, D> + Type<D>,
-    bool: Encode<'a, D> + Type<D>,
-{
-    let mut arguments = D::Arguments::default();
-    for &value in values {
-        match value {
-            Argument::Key(key) => arguments.add(key),
-            Argument::Text(text) => arguments.add(text),
-            Argument::Bytes(bytes) => arguments.add(bytes),
-            Argument::Number(number) => arguments.add(number as i64),
-            Argument::Flag(flag) => arguments.add(flag),
-        }
-        .map_err(sqlx::Error::Encode)?;
-    }
-    Ok(arguments)
+    /// By tenant.
+    async fn stored_bytes(&self) -> Result<Vec<(String, i64)>>;
 }
 
 fn signed(bytes: u64) -> i64 {
@@ -215,20 +179,26 @@ fn signed(bytes: u64) -> i64 {
 const APPLIED_VERSION: &str =
     "SELECT coalesce(max(version), 0) FROM _sqlx_migrations WHERE success";
 
-/// Takes the answer to [`APPLIED_VERSION`], which fails where no migration has run.
-fn check_schema(migrator: &Migrator, applied: sqlx::Result<i64>) -> Result<()> {
-    let needed = migrator.iter().map(|migration| migration.version).max().unwrap_or(0);
-    let applied = applied.or_else(|error| match &error {
-        sqlx::Error::Database(cause) if cause.message().contains("_sqlx_migrations") => Ok(0),
-        _ => Err(error),
-    })?;
-    if applied < needed {
-        return Err(Error::Startup(format!(
-            "the database has schema version {applied}, and this release needs {needed}; \
-             run `proofmill migrate`, or `proofmill serve` without --no-migrate"
-        )));
+impl Migrate {
+    /// Whether to migrate. Takes the answer to [`APPLIED_VERSION`], which fails where no migration
+    /// has run.
+    fn decide(self, migrator: &Migrator, applied: sqlx::Result<i64>) -> Result<bool> {
+        let needed = migrator.iter().map(|migration| migration.version).max().unwrap_or(0);
+        let applied = applied.or_else(|error| match &error {
+            sqlx::Error::Database(cause) if cause.message().contains("_sqlx_migrations") => Ok(0),
+            _ => Err(error),
+        })?;
+        if self == Self::IfEmpty && applied == 0 {
+            return Ok(true);
+        }
+        if applied < needed {
+            return Err(Error::Startup(format!(
+                "the database has schema version {applied}, and this release needs {needed}; \
+                 run `proofmill migrate`, or `proofmill serve` without --no-migrate"
+            )));
+        }
+        Ok(false)
     }
-    Ok(())
 }
 
 fn migration_failed(why: sqlx::migrate::MigrateError) -> Error {

@@ -9,21 +9,22 @@ use async_trait::async_trait;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow};
 use sqlx::query::QueryAs;
-use sqlx::{Connection as _, FromRow, PgPool, Postgres, query, query_as_with, query_with, raw_sql};
+use sqlx::{Connection as _, FromRow, PgPool, Postgres, query, query_with, raw_sql};
 use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use super::{CONNECT_TIMEOUT, sql};
-use crate::store::{Argument, Session, arguments};
-use crate::{Error, Registered, Result};
+use crate::store::{Argument, Rows, Session, arguments};
+use crate::{Error, Moment, Result};
 
-type Rows<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
+type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
 
 pub(super) struct Pool {
     pool: PgPool,
     address: String,
     /// How long a statement may take.
     patience: Duration,
+    answered: Moment,
 }
 
 pub(super) struct Connection<'a> {
@@ -41,6 +42,7 @@ impl Pool {
         patience: Duration,
     ) -> Self {
         let idle_ms = (lease.as_millis() / 2).clamp(1, i32::MAX as u128);
+        let unread_ms = lease.as_millis().clamp(5000, i32::MAX as u128);
         let pool = PgPoolOptions::new()
             .max_connections(connections)
             .acquire_timeout(CONNECT_TIMEOUT.min(patience))
@@ -48,6 +50,7 @@ impl Pool {
                 Box::pin(async move {
                     query(sql::CONFIGURE)
                         .bind(idle_ms.to_string())
+                        .bind(unread_ms.to_string())
                         .execute(connection)
                         .await
                         .map(drop)
@@ -64,13 +67,17 @@ impl Pool {
                 })
             })
             .connect_lazy_with(options.clone());
-        Self { pool, address: format!("{}:{}", options.get_host(), options.get_port()), patience }
+        let address = format!("{}:{}", options.get_host(), options.get_port());
+        Self { pool, address, patience, answered: Moment::default() }
     }
 
     pub(super) async fn acquire(&self) -> Result<Connection<'_>> {
         match self.pool.acquire().await {
             Ok(inner) => {
                 Ok(Connection { pool: self, inner, in_statement: false, in_transaction: false })
+            }
+            Err(sqlx::Error::PoolTimedOut) if self.answered.is_within(Duration::from_secs(1)) => {
+                Err(Error::Overloaded)
             }
             Err(sqlx::Error::PoolTimedOut) => Err(Error::Unreachable(format!(
                 "cannot reach PostgreSQL at {}: it is down, or too busy",
@@ -80,7 +87,7 @@ impl Pool {
         }
     }
 
-    pub(super) async fn all<T>(&self, rows: Rows<'_, T>) -> Result<Vec<T>>
+    pub(super) async fn all<T>(&self, rows: Query<'_, T>) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {
@@ -93,7 +100,7 @@ impl Pool {
 }
 
 impl Connection<'_> {
-    pub(super) async fn all<T>(&mut self, rows: Rows<'_, T>) -> Result<Vec<T>>
+    pub(super) async fn all<T>(&mut self, rows: Query<'_, T>) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {
@@ -111,9 +118,11 @@ impl Connection<'_> {
     fn heard<T>(&mut self, answer: Result<sqlx::Result<T>, Elapsed>) -> Result<T> {
         let Pool { address, patience, .. } = self.pool;
         self.in_statement = answer.is_err();
-        Ok(answer.map_err(|_| {
+        let answer = answer.map_err(|_| {
             Error::Unreachable(format!("PostgreSQL at {address} gave no answer in {patience:?}"))
-        })??)
+        })??;
+        self.pool.answered.mark();
+        Ok(answer)
     }
 }
 
@@ -134,24 +143,11 @@ impl Session for Connection<'_> {
         Ok(self.heard(answer)?.rows_affected())
     }
 
-    async fn circuits(
-        &mut self,
-        sql: &'static str,
-        values: &[Argument<'_>],
-    ) -> Result<Vec<Registered>> {
-        self.all(query_as_with(sql, arguments::<Postgres>(values)?)).await
-    }
-
-    async fn chunk(
-        &mut self,
-        sql: &'static str,
-        values: &[Argument<'_>],
-    ) -> Result<Option<Vec<u8>>> {
-        Ok(self
-            .all(query_as_with(sql, arguments::<Postgres>(values)?))
-            .await?
-            .pop()
-            .map(|(data,)| data))
+    async fn rows(&mut self, sql: &'static str, values: &[Argument<'_>]) -> Result<Rows> {
+        let statement = query_with(sql, arguments::<Postgres>(values)?);
+        self.in_statement = true;
+        let answer = timeout(self.pool.patience, statement.fetch_all(&mut *self.inner)).await;
+        self.heard(answer).map(Rows::Postgres)
     }
 
     async fn commit(&mut self) -> Result<()> {

@@ -1,42 +1,39 @@
 mod connection;
+mod options;
 mod sql;
 
 use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, Connection, PgConnection, query_as, query_scalar};
+use sqlx::{Connection, PgConnection, query_as, query_scalar};
 
 use self::connection::Pool;
 use super::{
-    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, Migrate, Session, check_schema,
+    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, LIST_BYTES, Migrate, Session,
     migration_failed, signed,
 };
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Result};
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result};
 
 const CONNECTIONS: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How much of a proof one statement carries. Both ends keep buffers of this size.
 const STATEMENT_BYTES: usize = 4 << 20;
 
+/// Each pool connects only as it needs to. They are apart so that no flood of callers holds up work,
+/// and no work holds up a lease or a probe.
 pub(super) struct Postgres {
     pool: Pool,
-    /// Connections of their own, so that leases are renewed however busy the others are.
+    work: Pool,
     leases: Pool,
+    prompt: Pool,
 }
 
 impl Postgres {
     pub(super) async fn connect(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
-        let is_postgres = ["postgres://", "postgresql://"].iter().any(|s| url.starts_with(s));
-        let options =
-            url.parse::<PgConnectOptions>().ok().filter(|_| is_postgres).ok_or_else(|| {
-                Error::Setting(
-                    "the database URL is not of the form postgres://USER:PASSWORD@HOST/NAME".into(),
-                )
-            })?;
-        let options = options.disable_statement_logging();
+        let options = options::parse(url)?;
 
         // A pool would hide the cause behind its own timeout.
         let unreachable = |why: String| {
@@ -48,18 +45,18 @@ impl Postgres {
         let first = first.map_err(|_| unreachable(format!("no answer in {CONNECT_TIMEOUT:?}")))?;
         let mut first = first.map_err(|why| unreachable(why.to_string()))?;
         let migrator = proofmill_migrations::postgres();
-        match migrate {
-            Migrate::Apply => {
-                migrator.run_direct(None, &mut first, false).await.map_err(migration_failed)?
-            }
-            Migrate::Refuse => {
-                check_schema(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&mut first).await)?
-            }
+        if migrate == Migrate::Apply
+            || migrate
+                .decide(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&mut first).await)?
+        {
+            migrator.run_direct(None, &mut first, false).await.map_err(migration_failed)?;
         }
         first.close().await?;
         Ok(Self {
             pool: Pool::new(&options, CONNECTIONS, lease, STATEMENT_TIMEOUT),
+            work: Pool::new(&options, CONNECTIONS, lease, STATEMENT_TIMEOUT),
             leases: Pool::new(&options, 2, lease, lease / 3),
+            prompt: Pool::new(&options, 1, lease, PROMPT_TIMEOUT),
         })
     }
 }
@@ -70,16 +67,22 @@ fn column<'a, T>(jobs: &[&'a NewJob], value: impl Fn(&'a NewJob) -> T) -> Vec<T>
 
 #[async_trait]
 impl Backend for Postgres {
-    async fn ping(&self) -> Result<()> {
-        self.pool.all(query_as::<_, ()>("SELECT")).await.map(drop)
+    fn inserters(&self) -> usize {
+        CONNECTIONS as usize - 2
     }
 
     async fn close(&self) {
-        tokio::join!(self.pool.close(), self.leases.close());
+        tokio::join!(
+            self.pool.close(),
+            self.work.close(),
+            self.leases.close(),
+            self.prompt.close()
+        );
     }
 
     async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>> {
-        let mut connection = self.pool.acquire().await?;
+        let pool = if access == Access::Prompt { &self.prompt } else { &self.pool };
+        let mut connection = pool.acquire().await?;
         if access == Access::Write {
             connection.begin().await?;
         }
@@ -124,11 +127,11 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let list = query_as(sql::LIST).bind(tenant).bind(states).bind(before).bind(i64::from(most));
-        self.pool.all(list).await
+        self.pool.all(list.bind(i64::from(LIST_BYTES))).await
     }
 
     async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>> {
-        self.pool.all(query_as(sql::UNFINISHED).bind(ids)).await
+        self.work.all(query_as(sql::UNFINISHED).bind(ids)).await
     }
 
     async fn cancel(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
@@ -152,7 +155,7 @@ impl Backend for Postgres {
 
     async fn be_present(&self, lane: &Lane, memory_bytes: u64) -> Result<()> {
         let present = query_as::<_, ()>(sql::BE_PRESENT).bind(&lane.system).bind(&lane.device);
-        self.pool.all(present.bind(signed(memory_bytes))).await.map(drop)
+        self.work.all(present.bind(signed(memory_bytes))).await.map(drop)
     }
 
     async fn claim(
@@ -162,9 +165,12 @@ impl Backend for Postgres {
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
         let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.device).bind(can.seal_key_ids);
-        self.pool
-            .all(claim.bind(most as i64).bind(lease.as_secs_f64()).bind(signed(can.memory_bytes)))
-            .await
+        let claim = claim.bind(most as i64).bind(lease.as_secs_f64());
+        self.work.all(claim.bind(signed(can.memory_bytes)).bind(can.last_tenant)).await
+    }
+
+    async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>> {
+        Ok(self.work.all(query_as(sql::OTHER_SEAL_KEY).bind(ids)).await?.pop().map(|(id,)| id))
     }
 
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
@@ -173,15 +179,17 @@ impl Backend for Postgres {
         self.leases.all(renew).await
     }
 
-    async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<Option<Job>> {
+    async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
+        let Proved { statement, file: proof, checksum } = proved;
         let (first, rest) = proof.split_at(proof.len().min(STATEMENT_BYTES));
         let finish = query_as(sql::SUCCEED).bind(claim.id).bind(first).bind(0i64);
-        let finish = finish.bind(claim.number).bind(proof.len() as i64).bind(statement);
+        let finish =
+            finish.bind(claim.number).bind(proof.len() as i64).bind(statement).bind(&checksum[..]);
         if rest.is_empty() {
-            return Ok(self.pool.all(finish).await?.pop());
+            return Ok(self.work.all(finish).await?.pop());
         }
 
-        let mut transaction = self.pool.acquire().await?;
+        let mut transaction = self.work.acquire().await?;
         transaction.begin().await?;
         let Some(job) = transaction.all(finish).await?.pop() else { return Ok(None) };
         for (piece, index) in rest.chunks(STATEMENT_BYTES).zip(1..) {
@@ -194,12 +202,12 @@ impl Backend for Postgres {
 
     async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>> {
         let fail = query_as(sql::FAIL).bind(claim.id).bind(claim.number).bind(code).bind(message);
-        Ok(self.pool.all(fail).await?.pop())
+        Ok(self.work.all(fail).await?.pop())
     }
 
     async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>> {
         let requeue = query_as(sql::REQUEUE).bind(claim.id).bind(claim.number).bind(refund);
-        Ok(self.pool.all(requeue).await?.pop())
+        Ok(self.work.all(requeue).await?.pop())
     }
 
     async fn expire_leases(
@@ -210,7 +218,7 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let expire = query_as(sql::EXPIRE_LEASES).bind(attempts as i32).bind(code).bind(message);
-        self.pool.all(expire.bind(i64::from(most))).await
+        self.work.all(expire.bind(i64::from(most))).await
     }
 
     async fn expire_queued(
@@ -221,7 +229,7 @@ impl Backend for Postgres {
         most: u32,
     ) -> Result<Vec<Job>> {
         let expire = query_as(sql::EXPIRE_QUEUED).bind(age.as_secs_f64()).bind(code).bind(message);
-        self.pool.all(expire.bind(i64::from(most))).await
+        self.work.all(expire.bind(i64::from(most))).await
     }
 
     async fn expire_oversized(
@@ -232,19 +240,19 @@ impl Backend for Postgres {
     ) -> Result<Vec<Job>> {
         let expire =
             query_as(sql::EXPIRE_OVERSIZED).bind(age.as_secs_f64()).bind(presence.as_secs_f64());
-        self.pool.all(expire.bind(i64::from(most))).await
+        self.work.all(expire.bind(i64::from(most))).await
     }
 
     async fn purge(&self, age: Duration, most: u32) -> Result<u64> {
         let purge = query_as::<_, ()>(sql::PURGE).bind(age.as_secs_f64()).bind(i64::from(most));
-        Ok(self.pool.all(purge).await?.len() as u64)
+        Ok(self.work.all(purge).await?.len() as u64)
     }
 
     async fn backlog(&self) -> Result<Vec<Backlog>> {
-        self.pool.all(query_as(sql::BACKLOG)).await
+        self.work.all(query_as(sql::BACKLOG)).await
     }
 
-    async fn stored_bytes(&self) -> Result<i64> {
-        Ok(self.pool.all(query_as(sql::STORED_BYTES)).await?.pop().map_or(0, |(bytes,)| bytes))
+    async fn stored_bytes(&self) -> Result<Vec<(String, i64)>> {
+        self.work.all(query_as(sql::STORED_BYTES)).await
     }
 }

@@ -4,7 +4,7 @@
 macro_rules! job {
     () => {
         " id, state, system, device, priority, statement, security_bits, trusted_setup,
-          max_proof_bytes, proof_bytes, attempts, error_code, error_message,
+          max_proof_bytes, proof_bytes, proof_checksum, attempts, error_code, error_message,
           (date_part('epoch', created_at) * 1e6)::bigint AS created_us,
           (date_part('epoch', started_at) * 1e6)::bigint AS started_us,
           (date_part('epoch', ended_at) * 1e6)::bigint AS ended_us "
@@ -13,8 +13,14 @@ macro_rules! job {
 
 /// A queue's tables swing between empty and huge faster than their statistics follow, and every
 /// statement here has an index made for it. So each is planned once, and onto that index.
+///
+/// The timeouts free the locks and the connections of a process that is paused or cut off.
 pub(super) const CONFIGURE: &str = "
     SELECT set_config('idle_in_transaction_session_timeout', $1, false),
+           set_config('tcp_user_timeout', $2, false),
+           set_config('tcp_keepalives_idle', '30', false),
+           set_config('tcp_keepalives_interval', '10', false),
+           set_config('enable_incremental_sort', 'off', false),
            set_config('plan_cache_mode', 'force_generic_plan', false),
            set_config('enable_seqscan', 'off', false),
            set_config('enable_bitmapscan', 'off', false),
@@ -39,11 +45,17 @@ pub(super) const KEYED: &str = concat!(
 
 pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = $1 AND id = $2");
 
+/// With `state = wanted`, the primary key would give the order too, and be walked to its end for a
+/// state that no job has.
 pub(super) const LIST: &str = concat!(
-    "SELECT page.* FROM unnest($2::text[]) wanted, LATERAL (SELECT",
+    "SELECT * FROM (
+         SELECT *, sum(octet_length(statement)) OVER (ORDER BY id DESC) AS so_far FROM (
+             SELECT page.* FROM unnest($2::text[]) wanted, LATERAL (SELECT",
     job!(),
-    "    FROM jobs WHERE tenant = $1 AND state = wanted AND id < $3 ORDER BY id DESC LIMIT $4
-     ) page ORDER BY id DESC LIMIT $4"
+    "            FROM jobs WHERE tenant = $1 AND state >= wanted AND (state, id) < (wanted, $3)
+                 ORDER BY state DESC, id DESC LIMIT $4
+             ) page ORDER BY id DESC LIMIT $4) newest
+     ) summed WHERE so_far - octet_length(statement) <= $5 ORDER BY id DESC"
 );
 
 pub(super) const UNFINISHED: &str =
@@ -64,25 +76,50 @@ pub(super) const BE_PRESENT: &str = "
     INSERT INTO worker_sizes VALUES ($1, $2, $3, now())
     ON CONFLICT (system, device, memory_bytes) DO UPDATE SET seen_at = now()";
 
+/// The tenants that have queued jobs are found by skipping along the index. The one with the fewest
+/// running jobs goes first, and equals take turns after the last that this worker served. Each gives
+/// its share of the claim, and only the rows that are reached are locked. `BETWEEN` keeps the tenant
+/// in the sort order, so that no other index will do.
+///
 /// A claim does not wait for the disk, where it would queue behind proofs while a slot stands idle.
 /// One that a crash of the database undoes leaves its job queued. Its number is taken from the
 /// clock, so that even then no later claim has the same.
 pub(super) const CLAIM: &str = concat!(
-    "UPDATE jobs SET state = 'running', attempts = attempts + 1,
+    "WITH RECURSIVE skipping (name) AS (
+         (SELECT tenant FROM jobs WHERE state = 'queued' ORDER BY tenant, priority DESC, id LIMIT 1)
+         UNION ALL
+         SELECT (SELECT tenant FROM jobs WHERE state = 'queued' AND tenant > name
+                 ORDER BY tenant, priority DESC, id LIMIT 1)
+         FROM skipping WHERE name IS NOT NULL
+     ), turns AS MATERIALIZED (
+         SELECT name, count(*) OVER () AS tenants FROM skipping WHERE name IS NOT NULL
+         ORDER BY CASE WHEN count(*) OVER () > 1 THEN
+                 (SELECT count(*) FROM jobs WHERE tenant = name AND state = 'running') END,
+             name <= $7, name
+     ), next AS MATERIALIZED (
+         SELECT share.* FROM turns, LATERAL (
+             SELECT id, memory_bytes FROM jobs
+             WHERE state = 'queued' AND tenant BETWEEN name AND name AND kind = ANY($1)
+                 AND device = $2 AND seal_key_id = ANY($3) AND memory_bytes <= $6
+             ORDER BY tenant, priority DESC, id LIMIT ($4::bigint + tenants - 1) / tenants
+             FOR UPDATE SKIP LOCKED) share
+         LIMIT $4
+     )
+     UPDATE jobs SET state = 'running', attempts = attempts + 1,
          claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
          started_at = now(), lease_until = now() + make_interval(secs => $5)
      WHERE id = ANY(ARRAY(
          SELECT id FROM (
-             SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
-                 SELECT id, priority, memory_bytes FROM jobs
-                 WHERE state = 'queued' AND kind = ANY($1) AND device = $2
-                     AND seal_key_id = ANY($3) AND memory_bytes <= $6
-                 ORDER BY priority DESC, id LIMIT $4 FOR UPDATE SKIP LOCKED) next
+             SELECT id, sum(memory_bytes) OVER (ROWS UNBOUNDED PRECEDING) AS so_far FROM next
          ) summed WHERE so_far <= $6))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
-     RETURNING claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+     RETURNING tenant, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
+
+pub(super) const OTHER_SEAL_KEY: &str = "
+    SELECT seal_key_id FROM jobs WHERE state = 'queued' AND seal_key_id <> ALL($1)
+    ORDER BY tenant, priority DESC, id LIMIT 1";
 
 /// A row that is locked is being finished. Waiting for it would let the other leases run out.
 pub(super) const RENEW: &str = "
@@ -109,7 +146,7 @@ macro_rules! insert_chunks {
 pub(super) const SUCCEED: &str = concat!(
     "WITH finished AS (
          UPDATE jobs SET state = 'succeeded', witness = NULL, ended_at = now(), proof_bytes = $5,
-             statement = $6
+             statement = $6, proof_checksum = $7
          WHERE id = $1 AND claim = $4 AND state = 'running' RETURNING",
     job!(),
     "), stored AS (",
@@ -181,10 +218,11 @@ pub(super) const PURGE: &str = "
 
 pub(super) const BACKLOG: &str = "
     SELECT tenant, system, device, state, count(*) AS jobs,
-           sum(max_proof_bytes)::bigint AS max_proof_bytes,
+           sum(max_proof_bytes + octet_length(witness))::bigint AS reserved_bytes,
            date_part('epoch', now() - min(queued_at)) AS oldest_seconds
     FROM (SELECT * FROM jobs WHERE state = 'queued'
           UNION ALL SELECT * FROM jobs WHERE state = 'running') unfinished
     GROUP BY tenant, system, device, state";
 
-pub(super) const STORED_BYTES: &str = "SELECT coalesce(sum(bytes), 0)::bigint FROM stored_bytes";
+pub(super) const STORED_BYTES: &str =
+    "SELECT tenant, sum(bytes)::bigint FROM stored_bytes GROUP BY tenant";

@@ -14,10 +14,10 @@ use sqlx::sqlite::{
 use sqlx::{ConnectOptions, SqlitePool, query, query_as, query_scalar};
 
 use super::{
-    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, Migrate, Session, check_schema,
+    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, LIST_BYTES, Migrate, Session,
     migration_failed, signed,
 };
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Result};
+use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// How long to wait for another process that uses the same folder.
@@ -27,6 +27,7 @@ pub(super) struct Sqlite {
     /// One connection: writers queue here, rather than sleep in SQLite's busy handler.
     writer: SqlitePool,
     readers: SqlitePool,
+    prompt: SqlitePool,
 }
 
 impl Sqlite {
@@ -54,13 +55,13 @@ impl Sqlite {
         let options = options.synchronous(SqliteSynchronous::Full);
         let writer = pool(1).connect_with(options.clone()).await.map_err(|why| unusable(&why))?;
         let migrator = proofmill_migrations::sqlite();
-        match migrate {
-            Migrate::Apply => migrator.run(&writer).await.map_err(migration_failed)?,
-            Migrate::Refuse => {
-                check_schema(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&writer).await)?
-            }
+        if migrate == Migrate::Apply
+            || migrate.decide(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&writer).await)?
+        {
+            migrator.run(&writer).await.map_err(migration_failed)?;
         }
-        Ok(Self { writer, readers: pool(4).connect_lazy_with(options) })
+        let [readers, prompt] = [4, 1].map(|size| pool(size).connect_lazy_with(options.clone()));
+        Ok(Self { writer, readers, prompt })
     }
 
     /// With no name, SQLite keeps a database in its cache, and spills to a file that it has
@@ -69,7 +70,7 @@ impl Sqlite {
         let options = options().filename("").synchronous(SqliteSynchronous::Off);
         let only = pool(1).connect_with(options.pragma("cache_size", "-32768")).await?;
         proofmill_migrations::sqlite().run(&only).await.map_err(migration_failed)?;
-        Ok(Self { writer: only.clone(), readers: only })
+        Ok(Self { writer: only.clone(), readers: only.clone(), prompt: only })
     }
 
     /// Steps to the statement's end: it is only there that SQLite commits, or says that it cannot.
@@ -98,11 +99,13 @@ fn micros(duration: Duration) -> i64 {
 
 #[async_trait]
 impl Backend for Sqlite {
-    async fn ping(&self) -> Result<()> {
-        self.stored_bytes().await.map(drop)
+    /// So a worker waits behind one submission at most.
+    fn inserters(&self) -> usize {
+        1
     }
 
     async fn close(&self) {
+        self.prompt.close().await;
         self.readers.close().await;
         self.writer.close().await;
     }
@@ -110,6 +113,7 @@ impl Backend for Sqlite {
     async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>> {
         Ok(Box::new(match access {
             Access::Read => session::Open::Reading(self.readers.acquire().await?),
+            Access::Prompt => session::Open::Reading(self.prompt.acquire().await?),
             Access::Write => {
                 session::Open::Writing(self.writer.begin_with("BEGIN IMMEDIATE").await?)
             }
@@ -162,7 +166,7 @@ impl Backend for Sqlite {
         most: u32,
     ) -> Result<Vec<Job>> {
         let list = query_as(sql::LIST).bind(tenant).bind(json!(states).to_string());
-        Ok(list.bind(before).bind(most).fetch_all(&self.readers).await?)
+        Ok(list.bind(before).bind(most).bind(LIST_BYTES).fetch_all(&self.readers).await?)
     }
 
     async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>> {
@@ -194,9 +198,32 @@ impl Backend for Sqlite {
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
-        let claim = query_as(sql::CLAIM).bind(json!(can.kinds).to_string()).bind(can.device);
-        let claim = claim.bind(json!(can.seal_key_ids).to_string()).bind(most as i64);
-        Ok(claim.bind(micros(lease)).bind(signed(can.memory_bytes)).fetch_all(&self.writer).await?)
+        let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
+        let turns: Vec<String> =
+            query_scalar(sql::TURNS).bind(can.last_tenant).fetch_all(&mut *transaction).await?;
+        let (mut claimed, share) = (Vec::<Claimed>::new(), most.div_ceil(turns.len().max(1)));
+        for tenant in turns {
+            let taken: u64 = claimed.iter().map(|job| job.memory_bytes).sum();
+            let claim = query_as(sql::CLAIM)
+                .bind(json!(can.kinds).to_string())
+                .bind(can.device)
+                .bind(json!(can.seal_key_ids).to_string())
+                .bind(share.min(most - claimed.len()) as i64)
+                .bind(micros(lease))
+                .bind(signed(can.memory_bytes - taken))
+                .bind(tenant);
+            claimed.extend(claim.fetch_all(&mut *transaction).await?);
+            if claimed.len() == most {
+                break;
+            }
+        }
+        transaction.commit().await?;
+        Ok(claimed)
+    }
+
+    async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>> {
+        let find = query_scalar(sql::OTHER_SEAL_KEY).bind(json!(ids).to_string());
+        Ok(find.fetch_optional(&self.readers).await?)
     }
 
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
@@ -206,13 +233,15 @@ impl Backend for Sqlite {
         Ok(renew.fetch_all(&self.writer).await?)
     }
 
-    async fn succeed(&self, claim: Claim, statement: &[u8], proof: &[u8]) -> Result<Option<Job>> {
+    async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
+        let Proved { statement, file: proof, checksum } = proved;
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         let finish = query_as(sql::SUCCEED)
             .bind(claim.id)
             .bind(claim.number)
             .bind(proof.len() as i64)
-            .bind(statement);
+            .bind(statement)
+            .bind(&checksum[..]);
         let Some(job) = finish.fetch_all(&mut *transaction).await?.pop() else { return Ok(None) };
         for (chunk, index) in proof.chunks(CHUNK_BYTES).zip(0..) {
             let append = query(sql::APPEND_PROOF).bind(claim.id).bind(index * CHUNK_BYTES as i64);
@@ -272,7 +301,7 @@ impl Backend for Sqlite {
         Ok(query_as(sql::BACKLOG).fetch_all(&self.readers).await?)
     }
 
-    async fn stored_bytes(&self) -> Result<i64> {
-        Ok(query_scalar(sql::STORED_BYTES).fetch_one(&self.readers).await?)
+    async fn stored_bytes(&self) -> Result<Vec<(String, i64)>> {
+        Ok(query_as(sql::STORED_BYTES).fetch_all(&self.readers).await?)
     }
 }

@@ -1,9 +1,9 @@
 use async_trait::async_trait;
 use sqlx::pool::PoolConnection;
-use sqlx::{Sqlite, SqliteConnection, Transaction, query_as_with, query_scalar_with, query_with};
+use sqlx::{Sqlite, SqliteConnection, Transaction, query_with};
 
-use crate::store::{Argument, Session, arguments};
-use crate::{Error, Registered, Result};
+use crate::store::{Argument, Rows, Session, arguments};
+use crate::{Error, Result};
 
 pub(super) enum Open {
     Reading(PoolConnection<Sqlite>),
@@ -30,22 +30,9 @@ impl Session for Open {
             .rows_affected())
     }
 
-    async fn circuits(
-        &mut self,
-        sql: &'static str,
-        values: &[Argument<'_>],
-    ) -> Result<Vec<Registered>> {
-        Ok(query_as_with(sql, arguments::<Sqlite>(values)?).fetch_all(self.connection()?).await?)
-    }
-
-    async fn chunk(
-        &mut self,
-        sql: &'static str,
-        values: &[Argument<'_>],
-    ) -> Result<Option<Vec<u8>>> {
-        Ok(query_scalar_with(sql, arguments::<Sqlite>(values)?)
-            .fetch_optional(self.connection()?)
-            .await?)
+    async fn rows(&mut self, sql: &'static str, values: &[Argument<'_>]) -> Result<Rows> {
+        let statement = query_with(sql, arguments::<Sqlite>(values)?);
+        Ok(Rows::Sqlite(statement.fetch_all(self.connection()?).await?))
     }
 
     async fn commit(&mut self) -> Result<()> {

@@ -5,8 +5,8 @@
 macro_rules! job {
     () => {
         " id, state, system, device, priority, statement, security_bits, trusted_setup,
-          max_proof_bytes, proof_bytes, attempts, error_code, error_message, created_us,
-          started_us, ended_us "
+          max_proof_bytes, proof_bytes, proof_checksum, attempts, error_code, error_message,
+          created_us, started_us, ended_us "
     };
 }
 
@@ -40,9 +40,15 @@ pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant =
 pub(super) const LIST: &str = concat!(
     "SELECT",
     job!(),
-    "FROM jobs INDEXED BY jobs_listed
-     WHERE tenant = ?1 AND state IN (SELECT value FROM json_each(?2)) AND id < ?3
-     ORDER BY id DESC LIMIT ?4"
+    "FROM jobs WHERE id IN (
+         SELECT id FROM (
+             SELECT id, sum(length(statement)) OVER (ORDER BY id DESC) - length(statement) AS earlier
+             FROM jobs WHERE id IN (
+                 SELECT id FROM jobs INDEXED BY jobs_listed
+                 WHERE tenant = ?1 AND state IN (SELECT value FROM json_each(?2)) AND id < ?3
+                 ORDER BY id DESC LIMIT ?4)
+         ) WHERE earlier <= ?5)
+     ORDER BY id DESC"
 );
 
 pub(super) const UNFINISHED: &str = "
@@ -64,6 +70,21 @@ pub(super) const READ_PROOF: &str =
 pub(super) const BE_PRESENT: &str =
     concat!("REPLACE INTO worker_sizes VALUES (?1, ?2, ?3,", now!(), ")");
 
+/// The tenants that have queued jobs, in the order that the PostgreSQL claim explains.
+pub(super) const TURNS: &str = "
+    WITH RECURSIVE skipping (name) AS (
+        SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
+                ORDER BY tenant LIMIT 1)
+        UNION ALL
+        SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued
+                WHERE state = 'queued' AND tenant > name ORDER BY tenant LIMIT 1)
+        FROM skipping WHERE name IS NOT NULL
+    )
+    SELECT name FROM skipping WHERE name IS NOT NULL
+    ORDER BY (SELECT count(*) FROM jobs INDEXED BY jobs_listed
+              WHERE tenant = name AND state = 'running'), name <= ?1, name";
+
+/// Of one tenant.
 pub(super) const CLAIM: &str = concat!(
     "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
     now!(),
@@ -73,13 +94,18 @@ pub(super) const CLAIM: &str = concat!(
          SELECT id FROM (
              SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
                  SELECT id, priority, memory_bytes FROM jobs INDEXED BY jobs_queued
-                 WHERE state = 'queued' AND kind IN (SELECT value FROM json_each(?1)) AND device = ?2
-                     AND seal_key_id IN (SELECT value FROM json_each(?3)) AND memory_bytes <= ?6
+                 WHERE state = 'queued' AND tenant = ?7 AND kind IN (SELECT value FROM json_each(?1))
+                     AND device = ?2 AND seal_key_id IN (SELECT value FROM json_each(?3))
+                     AND memory_bytes <= ?6
                  ORDER BY priority DESC, id LIMIT ?4)
          ) WHERE so_far <= ?6)
-     RETURNING claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+     RETURNING tenant, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
+
+pub(super) const OTHER_SEAL_KEY: &str = "
+    SELECT seal_key_id FROM jobs INDEXED BY jobs_queued
+    WHERE state = 'queued' AND seal_key_id NOT IN (SELECT value FROM json_each(?1)) LIMIT 1";
 
 pub(super) const RENEW: &str = concat!(
     "UPDATE jobs SET lease_until_us = ?2 +",
@@ -91,7 +117,7 @@ pub(super) const RENEW: &str = concat!(
 
 pub(super) const SUCCEED: &str = concat!(
     "UPDATE jobs SET state = 'succeeded', witness = NULL, proof_bytes = ?3, statement = ?4,
-         ended_us =",
+         proof_checksum = ?5, ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
     job!()
@@ -164,13 +190,15 @@ pub(super) const PURGE: &str = concat!(
 );
 
 pub(super) const BACKLOG: &str = concat!(
-    "SELECT tenant, system, device, state, count(*) AS jobs, sum(max_proof_bytes) AS max_proof_bytes,
+    "SELECT tenant, system, device, state, count(*) AS jobs, sum(bytes) AS reserved_bytes,
          (",
     now!(),
     "- min(queued_us)) / 1e6 AS oldest_seconds
-     FROM (SELECT * FROM jobs WHERE state = 'queued'
-           UNION ALL SELECT * FROM jobs WHERE state = 'running')
+     FROM (SELECT tenant, system, device, state, queued_us, max_proof_bytes + length(witness) AS bytes
+           FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
+           UNION ALL SELECT tenant, system, device, state, queued_us, max_proof_bytes + length(witness)
+           FROM jobs INDEXED BY jobs_running WHERE state = 'running')
      GROUP BY tenant, system, device, state"
 );
 
-pub(super) const STORED_BYTES: &str = "SELECT coalesce(sum(bytes), 0) FROM stored_bytes";
+pub(super) const STORED_BYTES: &str = "SELECT tenant, bytes FROM stored_bytes";

@@ -1,0 +1,14 @@
+//! A faulty ZKBoo back end, for the end-to-end tests. Only they turn on the feature `faults`.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Flips one bit in each of this process's first `PROOFMILL_FAULTY_PROOFS` proofs.
+pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    let faulty = std::env::var("PROOFMILL_FAULTY_PROOFS").ok().and_then(|count| count.parse().ok());
+    if MADE.fetch_add(1, Relaxed) < faulty.unwrap_or(0) {
+        let middle = file.len() / 2;
+        file[middle] ^= 1;
+    }
+    file
+}

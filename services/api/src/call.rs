@@ -1,0 +1,90 @@
+use std::sync::Arc;
+
+use proofmill_jobs::Quota;
+use tonic::Request;
+
+use crate::gate::{Charge, Pass};
+use crate::{Api, Failure};
+
+/// A statement is held as a row, decoded, as a message and encoded. A small one fits the call's own
+/// buffers.
+const STATEMENT_COPIES: u64 = 8;
+const SMALL_STATEMENT_BYTES: usize = 2048;
+
+/// The API, on behalf of one caller. It can be handed on to tasks and threads.
+#[derive(Clone)]
+pub(crate) struct Call(Arc<Caller>);
+
+struct Caller {
+    api: Arc<Api>,
+    tenant: Arc<str>,
+    quota: Quota,
+    request_rate: Option<u64>,
+    pass: Arc<Pass>,
+}
+
+impl Call {
+    pub(crate) fn new(
+        api: Arc<Api>,
+        tenant: Arc<str>,
+        quota: Quota,
+        request_rate: Option<u64>,
+        pass: Arc<Pass>,
+    ) -> Self {
+        Self(Arc::new(Caller { api, tenant, quota, request_rate, pass }))
+    }
+
+    pub(crate) fn of<T>(request: &Request<T>) -> Result<Self, Failure> {
+        request
+            .extensions()
+            .get()
+            .cloned()
+            .ok_or_else(|| Failure::internal("a call came past the gate"))
+    }
+
+    pub(crate) fn tenant(&self) -> &Arc<str> {
+        &self.0.tenant
+    }
+
+    pub(crate) fn quota(&self) -> &Quota {
+        &self.0.quota
+    }
+
+    pub(crate) fn request_rate(&self) -> Option<u64> {
+        self.0.request_rate
+    }
+
+    pub(crate) fn pass(&self) -> &Arc<Pass> {
+        &self.0.pass
+    }
+
+    /// Waits for memory, and holds it until the charge is dropped.
+    pub(crate) async fn borrow(&self, bytes: u64) -> Result<Charge, Failure> {
+        self.gate.memory.open(self.tenant()).wait_for(bytes).await
+    }
+
+    /// The same until the reply has been sent.
+    pub(crate) async fn reserve(&self, bytes: u64) -> Result<(), Failure> {
+        let charge = self.borrow(bytes).await?;
+        self.pass().kept.lock().push(charge);
+        Ok(())
+    }
+
+    /// Counts a statement that is already in memory, and so cannot wait for room.
+    pub(crate) fn hold_statement(&self, bytes: usize) -> Result<(), Failure> {
+        let counted = bytes.saturating_sub(SMALL_STATEMENT_BYTES) as u64;
+        self.pass()
+            .statement
+            .lock()
+            .get_or_insert_with(|| self.gate.memory.open(self.tenant()))
+            .raise_to(STATEMENT_COPIES * counted)
+    }
+}
+
+impl std::ops::Deref for Call {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.0.api
+    }
+}

@@ -1,0 +1,130 @@
+//! Whose a key is, and how fast its tenant may call.
+//!
+//! A replica holds every live key's hash, and asks each second whether any has changed. So no call
+//! costs a query, and neither does a wrong key, beyond hastening the next one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use proofmill_jobs::{Directory, Jobs, KeyHash};
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tonic::Code;
+
+use crate::Failure;
+
+const READ_EVERY: Duration = Duration::from_secs(1);
+const READ_AT_MOST_EVERY: Duration = Duration::from_millis(50);
+/// A replica that has not heard from the database for longer cannot know what has been revoked.
+const TRUSTED_FOR: Duration = Duration::from_secs(5);
+const MOST_WAITING: usize = 1024;
+
+pub(super) struct Accounts {
+    directory: watch::Sender<Arc<Directory>>,
+    reads: watch::Sender<Reads>,
+    wanted: Notify,
+    waiting: Semaphore,
+    /// For each tenant, the calls that it had left, and when.
+    buckets: Mutex<HashMap<Arc<str>, (f64, Instant)>>,
+}
+
+/// When the last read that has ended began, and the last that succeeded.
+#[derive(Clone, Copy, Default)]
+struct Reads {
+    tried: Option<Instant>,
+    succeeded: Option<Instant>,
+}
+
+pub(super) fn unauthenticated(message: &str) -> Failure {
+    Failure::new(Code::Unauthenticated, "BAD_API_KEY", message)
+}
+
+impl Accounts {
+    pub(super) fn new() -> Self {
+        Self {
+            directory: watch::Sender::default(),
+            reads: watch::Sender::default(),
+            wanted: Notify::new(),
+            waiting: Semaphore::new(MOST_WAITING),
+            buckets: Mutex::default(),
+        }
+    }
+
+    pub(super) fn directory(&self) -> Arc<Directory> {
+        self.directory.borrow().clone()
+    }
+
+    pub(super) async fn read(&self, jobs: &Jobs) {
+        let began = Some(Instant::now());
+        let succeeded = match jobs.directory(&self.directory()).await {
+            Ok(changed) => {
+                if let Some(directory) = changed {
+                    self.directory.send_replace(directory.into());
+                }
+                began
+            }
+            Err(error) => {
+                tracing::debug!(%error, "cannot read the keys and limits");
+                self.reads.borrow().succeeded
+            }
+        };
+        self.reads.send_replace(Reads { tried: began, succeeded });
+    }
+
+    pub(super) async fn keep_reading(&self, jobs: &Jobs) {
+        loop {
+            sleep(READ_AT_MOST_EVERY).await;
+            timeout(READ_EVERY, self.wanted.notified()).await.ok();
+            self.read(jobs).await;
+        }
+    }
+
+    /// A key's tenant, and whether it may only verify.
+    pub(super) async fn identify(&self, hash: &KeyHash) -> Result<(Arc<str>, bool), Failure> {
+        let find = || {
+            self.directory.borrow().key(hash).map(|key| (key.tenant[..].into(), key.verify_only))
+        };
+        let is_trusted = self.reads.borrow().succeeded.is_some_and(|at| at.elapsed() < TRUSTED_FOR);
+        if let Some(found) = find().filter(|_| is_trusted) {
+            return Ok(found);
+        }
+        // It may have been made a moment ago.
+        let _place = self.waiting.try_acquire().map_err(|_| {
+            Failure::overloaded("too many calls wait for their keys to be looked up")
+        })?;
+        let asked = Some(Instant::now());
+        self.wanted.notify_one();
+        let reads =
+            self.reads.subscribe().wait_for(|reads| reads.tried >= asked).await.map(|reads| *reads);
+        if !reads.is_ok_and(|reads| reads.succeeded >= asked) {
+            return Err(Failure::database_away());
+        }
+        find().ok_or_else(|| unauthenticated("the API key is unknown, or has been revoked"))
+    }
+
+    /// Ends when a key is no longer live.
+    pub(super) fn revoked(&self, hash: KeyHash) -> impl Future<Output = Failure> + use<> {
+        let mut directory = self.directory.subscribe();
+        async move {
+            directory.wait_for(|directory| directory.key(&hash).is_none()).await.ok();
+            unauthenticated("the API key has been revoked")
+        }
+    }
+
+    /// Counts a call. A tenant can save up one second's worth.
+    pub(super) fn count_call(&self, tenant: &Arc<str>, rate: u64) -> Result<(), Failure> {
+        let (mut buckets, full) = (self.buckets.lock(), rate as f64);
+        let now = Instant::now();
+        let (left, at) = buckets.entry(tenant.clone()).or_insert((full, now));
+        (*left, *at) = (full.min(*left + full * (now - *at).as_secs_f64()), now);
+        if *left < 1.0 {
+            let message =
+                format!("the tenant's limit is {rate} calls a second (--max-request-rate)");
+            return Err(Failure::new(Code::ResourceExhausted, "RATE_LIMITED", message));
+        }
+        *left -= 1.0;
+        Ok(())
+    }
+}

@@ -1,0 +1,164 @@
+//! Bounds the connections, and closes those that leave a reply unread.
+//!
+//! Bytes that HTTP/2 has taken cannot be taken back from one stream, so it is the whole connection
+//! that goes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use futures_util::task::AtomicWaker;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tonic::transport::server::Connected;
+
+pub(super) struct Connections {
+    most: usize,
+    /// By their addresses in memory.
+    open: Mutex<HashMap<usize, Arc<Peer>>>,
+}
+
+/// What is known of one connection.
+pub(crate) struct Peer {
+    is_closed: AtomicBool,
+    reader: AtomicWaker,
+    writer: AtomicWaker,
+    pub(super) state: Mutex<State>,
+}
+
+pub(super) struct State {
+    /// Those that a tenant answers for.
+    pub(super) calls: usize,
+    pub(super) anonymous_calls: usize,
+    pub(super) last_used: Instant,
+    /// When each piece of a reply that is not yet sent was handed over, by its number.
+    pub(super) unsent: BTreeMap<u64, Instant>,
+}
+
+impl Peer {
+    fn close(&self) {
+        self.is_closed.store(true, SeqCst);
+        self.reader.wake();
+        self.writer.wake();
+    }
+
+    fn check(&self, waker: &AtomicWaker, cx: &Context) -> io::Result<()> {
+        waker.register(cx.waker());
+        if self.is_closed.load(SeqCst) {
+            Err(io::ErrorKind::ConnectionAborted.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Connections {
+    pub(super) fn new(most: usize) -> Arc<Self> {
+        Arc::new(Self { most, open: Mutex::default() })
+    }
+
+    /// At the limit, the connection that has been idle longest makes way. If none is idle, the new
+    /// one is refused.
+    pub(super) fn admit<IO>(self: &Arc<Self>, io: IO) -> Option<Connection<IO>> {
+        let mut open = self.open.lock();
+        if open.len() >= self.most {
+            let idle = open.iter().filter_map(|(&key, peer)| {
+                let state = peer.state.lock();
+                (state.calls == 0).then_some((state.last_used, key))
+            });
+            let (_, longest) = idle.min()?;
+            open.remove(&longest)?.close();
+        }
+        let state = State {
+            calls: 0,
+            anonymous_calls: 0,
+            last_used: Instant::now(),
+            unsent: BTreeMap::new(),
+        };
+        let peer = Arc::new(Peer {
+            is_closed: false.into(),
+            reader: AtomicWaker::new(),
+            writer: AtomicWaker::new(),
+            state: state.into(),
+        });
+        open.insert(Arc::as_ptr(&peer).addr(), peer.clone());
+        Some(Connection { io, peer, all: self.clone() })
+    }
+
+    pub(super) async fn close_stalled(&self, patience: Duration) {
+        loop {
+            tokio::time::sleep(patience.min(Duration::from_secs(1))).await;
+            for peer in self.open.lock().values() {
+                let oldest = peer.state.lock().unsent.first_key_value().map(|(_, &since)| since);
+                if oldest.is_some_and(|since| since.elapsed() > patience) {
+                    tracing::debug!(
+                        "closing a connection that leaves a reply unread (--idle-timeout)"
+                    );
+                    peer.close();
+                }
+            }
+        }
+    }
+}
+
+pub(crate) struct Connection<IO> {
+    io: IO,
+    peer: Arc<Peer>,
+    all: Arc<Connections>,
+}
+
+impl<IO> Drop for Connection<IO> {
+    fn drop(&mut self) {
+        self.all.open.lock().remove(&Arc::as_ptr(&self.peer).addr());
+    }
+}
+
+impl<IO> Connected for Connection<IO> {
+    type ConnectInfo = Arc<Peer>;
+
+    fn connect_info(&self) -> Arc<Peer> {
+        self.peer.clone()
+    }
+}
+
+impl<IO: AsyncRead + Unpin> AsyncRead for Connection<IO> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        self.peer.check(&self.peer.reader, cx)?;
+        Pin::new(&mut self.io).poll_read(cx, buffer)
+    }
+}
+
+impl<IO: AsyncWrite + Unpin> AsyncWrite for Connection<IO> {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        pieces: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        self.peer.check(&self.peer.writer, cx)?;
+        Pin::new(&mut self.io).poll_write_vectored(cx, pieces)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.io.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,208 @@
+//! Works out what a request will take in memory while it is still arriving.
+//!
+//! Its length is not enough: two bytes on the wire can be an item of a batch. So this follows the
+//! gRPC framing and the protobuf fields, a piece at a time, and decodes nothing.
+
+use tonic::Code;
+
+use crate::Failure;
+use crate::methods::{Field, Method, Shape};
+
+const HEADER_BYTES: u32 = 5;
+
+pub(super) struct Meter {
+    method: &'static Method,
+    most_bytes: u64,
+    step: Step,
+    /// The number that is being read, and how many of its bytes have come.
+    number: (u64, u32),
+    position: u64,
+    /// The messages that are open, the innermost last, each with where it ends.
+    open: Vec<(&'static Shape, u64)>,
+    cost: u64,
+    /// The cost of the largest message so far.
+    pub(super) peak: u64,
+    /// How many messages have come whole.
+    pub(super) messages: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Header,
+    Tag,
+    Varint,
+    Length(Option<&'static Field>),
+    Skip(u64),
+}
+
+fn malformed() -> Failure {
+    Failure::new(
+        Code::InvalidArgument,
+        "MALFORMED_REQUEST",
+        "the request is not the protobuf message that this method takes",
+    )
+}
+
+impl Meter {
+    pub(super) fn new(method: &'static Method, most_bytes: u64) -> Self {
+        Self {
+            method,
+            most_bytes,
+            step: Step::Header,
+            number: (0, 0),
+            position: 0,
+            open: Vec::new(),
+            cost: 0,
+            peak: 0,
+            messages: 0,
+        }
+    }
+
+    pub(super) fn feed(&mut self, mut data: &[u8]) -> Result<(), Failure> {
+        while let Some(&byte) = data.first() {
+            let count = match self.step {
+                Step::Skip(left) => left.min(data.len() as u64),
+                _ => 1,
+            };
+            (data, self.position) = (&data[count as usize..], self.position + count);
+            if self.open.last().is_some_and(|&(_, end)| self.position > end) {
+                return Err(malformed());
+            }
+            let (value, bytes) = self.number;
+            match self.step {
+                Step::Skip(left) => self.skip(left - count),
+                Step::Header if bytes + 1 < HEADER_BYTES => {
+                    self.number = (value << 8 | u64::from(byte), bytes + 1)
+                }
+                Step::Header => self.begin(value << 8 | u64::from(byte))?,
+                _ if bytes == 10 => return Err(malformed()),
+                _ => {
+                    self.number = (value | u64::from(byte & 0x7f) << (7 * bytes), bytes + 1);
+                    if byte < 0x80 {
+                        let (value, _) = std::mem::take(&mut self.number);
+                        self.take(value)?;
+                    }
+                }
+            }
+            self.peak = self.peak.max(self.cost);
+        }
+        Ok(())
+    }
+
+    /// The header is a byte that says whether the message is compressed, and then its length.
+    fn begin(&mut self, header: u64) -> Result<(), Failure> {
+        if header > u32::MAX.into() || (self.messages > 0 && !self.method.streams_requests) {
+            return Err(malformed());
+        }
+        if header > self.most_bytes {
+            let message = format!(
+                "a request of {header} bytes passes the limit of {} (--max-request-bytes)",
+                self.most_bytes
+            );
+            return Err(Failure::new(
+                Code::OutOfRange,
+                proofmill_core::Code::LimitExceeded.as_str(),
+                message,
+            ));
+        }
+        (self.number, self.cost) = ((0, 0), header);
+        self.open.push((&self.method.request, self.position + header));
+        self.skip(0);
+        Ok(())
+    }
+
+    fn take(&mut self, varint: u64) -> Result<(), Failure> {
+        let &(shape, end) = self.open.last().ok_or_else(malformed)?;
+        match (self.step, varint & 7) {
+            (Step::Tag, 0) => self.step = Step::Varint,
+            (Step::Tag, 1) => self.skip(8),
+            (Step::Tag, 2) => self.step = Step::Length(shape.0.get(&(varint >> 3))),
+            (Step::Tag, 5) => self.skip(4),
+            (Step::Varint, _) => self.skip(0),
+            (Step::Length(field), _) if varint <= end - self.position => {
+                self.cost += field.map_or(0, |field| field.extra_bytes);
+                let inner = field.and_then(|field| field.message.as_ref());
+                self.open.extend(inner.map(|inner| (inner, self.position + varint)));
+                self.skip(if inner.is_some() { 0 } else { varint });
+            }
+            _ => return Err(malformed()),
+        }
+        Ok(())
+    }
+
+    /// Goes on to whatever comes after these bytes.
+    fn skip(&mut self, bytes: u64) {
+        if bytes > 0 {
+            self.step = Step::Skip(bytes);
+            return;
+        }
+        while self.open.pop_if(|(_, end)| *end == self.position).is_some() {}
+        self.step = if self.open.is_empty() { Step::Header } else { Step::Tag };
+        self.messages += u64::from(self.open.is_empty());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proofmill_proto::{BatchSubmitJobsRequest, JobSpec, job_spec::Effort};
+    use prost::Message;
+
+    use super::*;
+    use crate::methods::METHODS;
+
+    fn meter(method: &str) -> Meter {
+        Meter::new(&METHODS[&format!("/proofmill.v1.{method}")], 1 << 20)
+    }
+
+    fn framed(message: &[u8]) -> Vec<u8> {
+        [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat()
+    }
+
+    #[test]
+    fn each_element_counts_however_the_bytes_are_cut() {
+        let job = JobSpec {
+            // It looks like items, and is not.
+            witness: [0x0a, 0].repeat(200),
+            params: [("a".into(), "b".into())].into(),
+            public_values: vec![String::new(); 3],
+            effort: Some(Effort::Repetitions(u32::MAX)),
+            ..JobSpec::default()
+        };
+        let batch =
+            BatchSubmitJobsRequest { jobs: vec![JobSpec::default(), job, JobSpec::default()] };
+        // And three fields of a later release: a varint, and numbers of 8 and 4 bytes.
+        let message =
+            [&batch.encode_to_vec()[..], &[0x10, 0xff, 1, 0x19], &[0x0a; 8], &[0x25], &[0x0a; 4]]
+                .concat();
+        for size in [1, 2, 7, 4096] {
+            let mut meter = meter("ProofService/BatchSubmitJobs");
+            framed(&message).chunks(size).for_each(|piece| meter.feed(piece).unwrap());
+            assert_eq!(
+                (meter.messages, meter.peak),
+                (1, message.len() as u64 + 3 * 1024 + 128 + 3 * 64)
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_stream_may_have_a_second_message_and_its_largest_counts() {
+        let messages = [framed(&[]), framed(&[0x0a, 1, 0]), framed(&[])].concat();
+        let mut stream = meter("VerifyService/StreamVerify");
+        stream.feed(&messages).unwrap();
+        assert_eq!((stream.messages, stream.peak), (3, 3));
+        assert!(meter("VerifyService/Verify").feed(&messages).is_err());
+    }
+
+    #[test]
+    fn what_could_hide_elements_is_refused() {
+        let past_its_parent = [0x0a, 2, 0x2a, 2, 0x2a, 0];
+        let cut_number = [0x0a, 1, 0x38, 0x0a, 0];
+        for message in [&past_its_parent[..], &cut_number, &[0x0b, 0x0c], &[0x80; 11], &[0x0a, 1]] {
+            assert!(
+                meter("ProofService/BatchSubmitJobs").feed(&framed(message)).is_err(),
+                "{message:?}"
+            );
+        }
+        assert!(meter("ProofService/Prove").feed(&[1, 0, 0, 0, 0]).is_err());
+    }
+}

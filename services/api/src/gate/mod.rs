@@ -1,0 +1,284 @@
+//! A tower layer that decides whether a call gets in, before any of its request is read.
+//!
+//! In order: whose key it is, whether that key may do this, the tenant's rate, a place among the
+//! calls, and memory. A call that gets in carries a [`Call`], the handlers' only way to the API.
+
+mod accounts;
+mod bodies;
+mod budget;
+mod connections;
+mod meter;
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use futures_util::future::BoxFuture;
+use futures_util::{Stream, StreamExt};
+use http::{Request, Response};
+use parking_lot::Mutex;
+use proofmill_jobs::{DEFAULT_TENANT, KeyHash, Moment, Quota};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::body::Body;
+use tonic::transport::server::TlsConnectInfo;
+use tonic::{Code, Status};
+
+use self::accounts::{Accounts, unauthenticated};
+use self::bodies::{Incoming, Outgoing};
+use self::budget::Budget;
+pub(crate) use self::budget::Charge;
+use self::connections::{Connection, Connections, Peer};
+use self::meter::Meter;
+use crate::methods::{METHODS, Method};
+use crate::{Api, Call, Failure, Limits};
+
+/// All that a key for verifying may call.
+const FOR_VERIFIERS: [&str; 5] =
+    ["Verify", "BatchVerify", "StreamVerify", "GetCircuit", "DownloadCircuit"];
+/// A call's own buffers.
+const CALL_BYTES: u64 = 32 << 10;
+/// The same with the largest reply and its encoding, or with what a stream holds unread.
+const BULK_CALL_BYTES: u64 = 8 << 20;
+/// Health and reflection need no key. Beyond this many such calls, a connection gets only one.
+const MOST_ANONYMOUS: usize = 256;
+const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
+
+pub(crate) struct Gate {
+    needs_keys: bool,
+    accounts: Accounts,
+    connections: Arc<Connections>,
+    anonymous: Arc<Semaphore>,
+    calls: Arc<Budget>,
+    pub(crate) memory: Arc<Budget>,
+    pub(crate) uploads: Arc<Budget>,
+}
+
+/// What a call holds until it has ended and its reply is sent.
+pub(crate) struct Pass {
+    peer: Arc<Peer>,
+    is_anonymous: bool,
+    _spare: Option<OwnedSemaphorePermit>,
+    request: Mutex<Option<Charge>>,
+    pub(crate) statement: Mutex<Option<Charge>>,
+    pub(crate) kept: Mutex<Vec<Charge>>,
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let state = &mut *self.peer.state.lock();
+        *if self.is_anonymous { &mut state.anonymous_calls } else { &mut state.calls } -= 1;
+        state.last_used = Instant::now();
+    }
+}
+
+impl Gate {
+    pub(crate) fn new(limits: &Limits, needs_keys: bool) -> Self {
+        let budget = |limit, name| Budget::new(limit, name, needs_keys);
+        Self {
+            needs_keys,
+            accounts: Accounts::new(),
+            connections: Connections::new(limits.connections),
+            anonymous: Semaphore::new(MOST_ANONYMOUS).into(),
+            calls: budget(limits.calls.into(), "calls at once (--max-calls)"),
+            memory: budget(limits.bytes_in_flight, "bytes in flight (--max-bytes-in-flight)"),
+            uploads: budget(
+                limits.circuit_bytes.saturating_mul(2),
+                "bytes being uploaded (twice --max-circuit-bytes)",
+            ),
+        }
+    }
+
+    /// The connections that there is room for. Running out of descriptors only pauses them.
+    pub(crate) fn accept<IO>(
+        &self,
+        connections: impl Stream<Item = std::io::Result<IO>>,
+    ) -> impl Stream<Item = std::io::Result<Connection<IO>>> {
+        static WARNED: Moment = Moment::new();
+        connections.filter_map(async |accepted| {
+            let cause = match accepted.map(|io| self.connections.admit(io)) {
+                Ok(Some(connection)) => return Some(Ok(connection)),
+                Ok(None) => "every connection has a call (--max-connections)".into(),
+                Err(error) => {
+                    tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;
+                    error.to_string()
+                }
+            };
+            if WARNED.at_most_every(Duration::from_secs(10)) {
+                tracing::warn!(cause, "cannot take a connection");
+            }
+            None
+        })
+    }
+
+    fn pass_anonymously(&self, peer: Arc<Peer>) -> Result<Pass, Failure> {
+        let (spare, mut state) =
+            (self.anonymous.clone().try_acquire_owned().ok(), peer.state.lock());
+        if spare.is_none() && state.anonymous_calls > 0 {
+            return Err(Failure::overloaded("there are too many calls of health and reflection"));
+        }
+        state.anonymous_calls += 1;
+        drop(state);
+        Ok(Pass {
+            peer,
+            is_anonymous: true,
+            _spare: spare,
+            request: None.into(),
+            statement: None.into(),
+            kept: Mutex::default(),
+        })
+    }
+}
+
+impl Api {
+    /// Reads the keys and limits for the first time.
+    pub(crate) async fn open_gate(&self) {
+        self.gate.accounts.read(&self.jobs).await;
+    }
+
+    pub(crate) async fn tend_gate(&self) {
+        let Gate { accounts, connections, .. } = &self.gate;
+        tokio::join!(
+            accounts.keep_reading(&self.jobs),
+            connections.close_stalled(self.limits.idle_timeout)
+        );
+    }
+
+    async fn admit(
+        self: &Arc<Self>,
+        method: &Method,
+        key: Option<KeyHash>,
+        peer: Arc<Peer>,
+    ) -> Result<Call, Failure> {
+        let (gate, defaults) = (&self.gate, &self.limits);
+        let (tenant, verify_only) = match key {
+            Some(key) => gate.accounts.identify(&key).await?,
+            None if gate.needs_keys => {
+                return Err(unauthenticated(
+                    "this service needs an API key: give --api-key, or the metadata `authorization: Bearer KEY`",
+                ));
+            }
+            None => (DEFAULT_TENANT.into(), false),
+        };
+        if verify_only && !FOR_VERIFIERS.contains(&&method.name[..]) {
+            let message = format!("this API key can only verify, and cannot call {}", method.name);
+            return Err(Failure::new(Code::PermissionDenied, "VERIFY_ONLY_KEY", message));
+        }
+        let own = gate.accounts.directory().limits(&tenant);
+        let request_rate = own.request_rate.or(defaults.request_rate);
+        request_rate.map_or(Ok(()), |rate| gate.accounts.count_call(&tenant, rate))?;
+        let quota = Quota {
+            queued_jobs: own.queued_jobs.unwrap_or(defaults.quota.queued_jobs),
+            tenant_bytes: own.stored_bytes.unwrap_or(defaults.quota.tenant_bytes),
+            ..defaults.quota
+        };
+
+        let is_bulk = method.streams_requests || method.name.starts_with("Batch");
+        let kept = vec![
+            gate.calls.open(&tenant).of(1)?,
+            gate.memory.open(&tenant).of(if is_bulk { BULK_CALL_BYTES } else { CALL_BYTES })?,
+        ];
+        peer.state.lock().calls += 1;
+        let request = Some(gate.memory.open(&tenant)).into();
+        let pass = Pass {
+            peer,
+            is_anonymous: false,
+            _spare: None,
+            request,
+            statement: None.into(),
+            kept: kept.into(),
+        };
+        Ok(Call::new(self.clone(), tenant, quota, request_rate, pass.into()))
+    }
+}
+
+fn bearer(request: &Request<Body>) -> Option<KeyHash> {
+    let (scheme, key) =
+        request.headers().get(http::header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| KeyHash::of(key.trim().as_bytes()))
+}
+
+fn peer(request: &Request<Body>) -> Option<Arc<Peer>> {
+    let extensions = request.extensions();
+    extensions.get().or_else(|| extensions.get().map(TlsConnectInfo::<Arc<Peer>>::get_ref)).cloned()
+}
+
+#[derive(Clone)]
+pub(crate) struct Gated<S> {
+    pub(crate) api: Arc<Api>,
+    pub(crate) inner: S,
+}
+
+impl<S> Gated<S>
+where
+    S: tower::Service<Request<Body>, Response = Response<Body>>,
+{
+    async fn respond(
+        mut self,
+        mut request: Request<Body>,
+    ) -> Result<Result<Response<Body>, S::Error>, Failure> {
+        let Api { gate, limits, .. } = &*self.api;
+        let peer = peer(&request)
+            .ok_or_else(|| Failure::internal("a call came on no known connection"))?;
+        let method = METHODS.get(request.uri().path());
+        let key = (gate.needs_keys && method.is_some()).then(|| bearer(&request)).flatten();
+        let pass = match method {
+            Some(method) => {
+                let call = self.api.admit(method, key, peer).await?;
+                let pass = call.pass().clone();
+                request.extensions_mut().insert(call);
+                pass
+            }
+            None => gate.pass_anonymously(peer)?.into(),
+        };
+        let mut revoked: BoxFuture<Failure> = match key {
+            Some(key) => Box::pin(gate.accounts.revoked(key)),
+            None => Box::pin(std::future::pending()),
+        };
+
+        let meter = method.map(|method| Meter::new(method, limits.request_bytes as u64));
+        let request = request.map(|body| {
+            Body::new(Incoming {
+                body,
+                pass: pass.clone(),
+                meter,
+                patience: limits.idle_timeout,
+                waiting: None,
+            })
+        });
+        let response = tokio::select! {
+            biased;
+            response = self.inner.call(request) => response,
+            failure = &mut revoked => return Err(failure),
+        };
+        // A call that goes on to wait for its job no longer has its request.
+        pass.request.lock().take_if(|_| method.is_some_and(|method| !method.streams_requests));
+        let outgoing = |body| Body::new(Outgoing { body, pass, revoked, rest: Default::default() });
+        Ok(response.map(|response| response.map(outgoing)))
+    }
+}
+
+impl<S> tower::Service<Request<Body>> for Gated<S>
+where
+    S: tower::Service<Request<Body>, Response = Response<Body>, Future: Send, Error: Send>
+        + Clone
+        + Send
+        + 'static,
+{
+    type Response = Response<Body>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Response<Body>, S::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let ready = std::mem::replace(self, self.clone());
+        Box::pin(async move {
+            ready
+                .respond(request)
+                .await
+                .unwrap_or_else(|refusal| Ok(Status::from(refusal).into_http()))
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! The API's methods and messages, as its descriptors give them, for the layers.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use prost::Message as _;
+use prost_types::field_descriptor_proto::Label;
+use prost_types::{DescriptorProto, FileDescriptorSet};
+
+/// By path.
+pub(crate) static METHODS: LazyLock<HashMap<String, Method>> = LazyLock::new(methods);
+
+/// About what one more element takes in memory, beyond its bytes on the wire. An item of a batch
+/// also becomes a job or an answer.
+const ITEM_BYTES: u64 = 1024;
+const MAP_ENTRY_BYTES: u64 = 128;
+const STRING_BYTES: u64 = 64;
+
+pub(crate) struct Method {
+    pub(crate) service: String,
+    pub(crate) name: String,
+    pub(crate) streams_requests: bool,
+    pub(crate) streams_replies: bool,
+    pub(crate) request: Shape,
+}
+
+/// The fields of a message that can take more memory than their bytes, by number.
+#[derive(Default)]
+pub(crate) struct Shape(pub(crate) HashMap<u64, Field>);
+
+pub(crate) struct Field {
+    pub(crate) extra_bytes: u64,
+    pub(crate) message: Option<Shape>,
+}
+
+fn methods() -> HashMap<String, Method> {
+    let files = FileDescriptorSet::decode(proofmill_proto::DESCRIPTORS).expect("made by the build");
+    let (mut messages, mut methods) = (HashMap::new(), HashMap::new());
+    for file in &files.file {
+        name_all(&format!(".{}", file.package()), &file.message_type, &mut messages);
+    }
+    for (file, service) in files.file.iter().flat_map(|f| f.service.iter().map(move |s| (f, s))) {
+        for method in &service.method {
+            let method = Method {
+                service: format!("{}.{}", file.package(), service.name()),
+                name: method.name().into(),
+                streams_requests: method.client_streaming(),
+                streams_replies: method.server_streaming(),
+                request: shape(messages[method.input_type()], &messages),
+            };
+            methods.insert(format!("/{}/{}", method.service, method.name), method);
+        }
+    }
+    methods
+}
+
+type Messages<'a> = HashMap<String, &'a DescriptorProto>;
+
+fn name_all<'a>(scope: &str, messages: &'a [DescriptorProto], named: &mut Messages<'a>) {
+    for message in messages {
+        let name = format!("{scope}.{}", message.name());
+        name_all(&name, &message.nested_type, named);
+        named.insert(name, message);
+    }
+}
+
+/// No request holds a message of its own type, nor a repeated number, which would come packed.
+fn shape(message: &DescriptorProto, messages: &Messages) -> Shape {
+    let fields = message.field.iter().filter_map(|field| {
+        let inner = messages.get(field.type_name());
+        let extra_bytes = match inner {
+            _ if field.label() != Label::Repeated => 0,
+            Some(inner) if inner.options.as_ref().is_some_and(|o| o.map_entry()) => MAP_ENTRY_BYTES,
+            Some(_) => ITEM_BYTES,
+            None => STRING_BYTES,
+        };
+        let message = inner.map(|inner| shape(inner, messages));
+        (extra_bytes > 0 || message.is_some())
+            .then(|| (field.number() as u64, Field { extra_bytes, message }))
+    });
+    Shape(fields.collect())
+}

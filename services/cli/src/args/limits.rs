@@ -1,0 +1,138 @@
+//! What the service accepts.
+
+use std::time::Duration;
+
+use clap::{Args, Parser, value_parser};
+use proofmill_jobs::Quota;
+
+use super::values::{FEWEST_IN_FLIGHT, in_flight, positive_seconds, size};
+use super::{CENTURY, Examine, Work};
+use crate::failure::Result;
+use crate::service::memory::available_bytes;
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct Limits {
+    /// The size of one proof, as estimated at submission
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_PROOF_BYTES", default_value = "256MiB", value_parser = size)]
+    max_proof_bytes: u64,
+    /// The size of one request
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_REQUEST_BYTES", default_value = "272MiB", value_parser = size)]
+    pub(crate) max_request_bytes: u64,
+    /// The size of a circuit's files
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
+    max_circuit_bytes: u64,
+    /// All stored circuits and proofs, with those of the accepted jobs
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
+    max_stored_bytes: u64,
+    /// Items in a batch
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_BATCH", default_value_t = 10_000)]
+    max_batch: usize,
+    /// Queued jobs, for each tenant with no such limit of its own
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_QUEUED_JOBS", default_value_t = 100_000)]
+    max_queued_jobs: u64,
+    /// ZKBoo repetitions in one proof
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REPETITIONS", default_value_t = 5000)]
+    max_repetitions: u32,
+}
+
+/// What keeps callers from exhausting a replica. A command's own service has no such limits.
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct Callers {
+    /// Stored bytes, for each tenant with no such limit of its own [default: --max-stored-bytes]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_TENANT_BYTES", value_parser = size)]
+    max_tenant_bytes: Option<u64>,
+    /// Calls a second at this replica, for each tenant with no such limit of its own [default: any]
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REQUEST_RATE")]
+    max_request_rate: Option<u32>,
+    /// Calls at once, those that wait for a job included
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_CALLS", default_value_t = 2048, value_parser = value_parser!(u32).range(1..))]
+    max_calls: u32,
+    /// Connections at once. At the limit, the one that has been idle longest is closed
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_CONNECTIONS", default_value_t = 2048, value_parser = value_parser!(u32).range(1..))]
+    max_connections: u32,
+    /// Requests and replies held at once [default: an eighth of the memory, and at least two of the
+    /// largest requests]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_BYTES_IN_FLIGHT", value_parser = in_flight)]
+    max_bytes_in_flight: Option<u64>,
+    /// How long a caller may leave a request unfinished, or a reply unread
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_IDLE_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
+    idle_timeout: Duration,
+    /// The memory to read an uploaded circuit and compile its wasm [default: a quarter of the memory]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_MEMORY_BYTES", value_parser = size)]
+    max_circuit_memory_bytes: Option<u64>,
+    /// The time for the same
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_CIRCUIT_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
+    circuit_timeout: Duration,
+}
+
+impl Callers {
+    pub(crate) fn api_limits(&self, settings: &Settings) -> proofmill_api::Limits {
+        let unbounded = settings.api_limits();
+        let largest = settings.limits.max_request_bytes.min(u32::MAX.into());
+        let default_in_flight = || (available_bytes() / 8).max(2 * largest + FEWEST_IN_FLIGHT);
+        proofmill_api::Limits {
+            quota: Quota {
+                tenant_bytes: self.max_tenant_bytes.unwrap_or(u64::MAX),
+                ..unbounded.quota
+            },
+            request_rate: self.max_request_rate.map(u64::from),
+            calls: self.max_calls,
+            connections: self.max_connections as usize,
+            bytes_in_flight: self.max_bytes_in_flight.unwrap_or_else(default_in_flight),
+            idle_timeout: self.idle_timeout,
+            ..unbounded
+        }
+    }
+
+    pub(crate) fn examine(&self, work: &Work) -> Examine {
+        Examine {
+            memory_bytes: self.max_circuit_memory_bytes.unwrap_or_else(|| available_bytes() / 4),
+            time: self.circuit_timeout,
+            wasm_memory_bytes: work.wasm_memory_bytes,
+        }
+    }
+}
+
+/// The settings of `serve` that a command's own service has too.
+#[derive(Parser)]
+pub(crate) struct Settings {
+    #[command(flatten)]
+    pub(crate) work: Work,
+    #[command(flatten)]
+    pub(crate) limits: Limits,
+}
+
+impl Settings {
+    pub(crate) fn from_environment() -> Result<Self> {
+        Self::try_parse_from(["proofmill"]).map_err(super::one_line)
+    }
+
+    pub(crate) fn catalog_limits(&self) -> proofmill_catalog::Limits {
+        proofmill_catalog::Limits {
+            proof_bytes: self.limits.max_proof_bytes,
+            repetitions: self.limits.max_repetitions,
+            ..self.work.catalog_limits()
+        }
+    }
+
+    pub(crate) fn api_limits(&self) -> proofmill_api::Limits {
+        let limits = &self.limits;
+        proofmill_api::Limits {
+            request_bytes: limits.max_request_bytes.try_into().unwrap_or(usize::MAX),
+            circuit_bytes: limits.max_circuit_bytes,
+            batch_items: limits.max_batch,
+            quota: Quota {
+                queued_jobs: limits.max_queued_jobs,
+                tenant_bytes: u64::MAX,
+                stored_bytes: limits.max_stored_bytes,
+            },
+            request_rate: None,
+            calls: u32::MAX,
+            connections: usize::MAX,
+            bytes_in_flight: u64::MAX,
+            idle_timeout: CENTURY,
+        }
+    }
+}

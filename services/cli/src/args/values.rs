@@ -1,0 +1,48 @@
+//! Times, sizes and addresses, as flags spell them.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::CENTURY;
+
+/// With less, the calls that reserve most could not run beside any other.
+pub(super) const FEWEST_IN_FLIGHT: u64 = 64 << 20;
+
+/// A number of seconds, or a duration such as `90m`.
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    duration
+        .map(|time| time.min(CENTURY))
+        .ok_or_else(|| "give seconds, or a duration such as 90m or 7d".into())
+}
+
+pub(super) fn positive_seconds(text: &str) -> Result<Duration, String> {
+    Some(seconds(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| "it must be more than 0".into())
+}
+
+pub(super) fn lease(text: &str) -> Result<Duration, String> {
+    Some(seconds(text)?)
+        .filter(|time| time.as_secs() >= 1)
+        .ok_or_else(|| "it must be at least 1 second".into())
+}
+
+pub(super) fn size(text: &str) -> Result<u64, String> {
+    let bytes = parse_size::parse_size(text).map_err(|_| "give bytes, or a size such as 256MiB")?;
+    Ok(bytes.min(i64::MAX as u64))
+}
+
+pub(super) fn in_flight(text: &str) -> Result<u64, String> {
+    Some(size(text)?)
+        .filter(|&bytes| bytes >= FEWEST_IN_FLIGHT)
+        .ok_or_else(|| "it must be at least 64MiB".into())
+}
+
+pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
+    let mut found = std::net::ToSocketAddrs::to_socket_addrs(text).into_iter().flatten();
+    found.next().ok_or_else(|| "give HOST:PORT, such as 127.0.0.1:50051".into())
+}

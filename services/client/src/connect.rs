@@ -1,0 +1,129 @@
+use std::fmt;
+
+use tonic::metadata::{Ascii, MetadataValue};
+use tonic::service::Interceptor;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Request, Status};
+
+use crate::error::root_cause;
+use crate::{Client, Code, Error, PATIENCE, Result};
+
+/// Whom to trust, and who we are. The default trusts the system's authorities and shows no
+/// certificate.
+#[derive(Clone, Default)]
+pub struct Tls {
+    ca: Option<Certificate>,
+    identity: Option<Identity>,
+}
+
+impl Tls {
+    /// Trusts the authorities in this PEM, and not the system's.
+    #[must_use]
+    pub fn ca(self, pem: impl AsRef<[u8]>) -> Self {
+        Self { ca: Some(Certificate::from_pem(pem)), ..self }
+    }
+
+    /// Shows this certificate to a service that asks for one. Both are in PEM.
+    #[must_use]
+    pub fn identity(self, certificate: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
+        Self { identity: Some(Identity::from_pem(certificate, key)), ..self }
+    }
+
+    fn config(self) -> ClientTlsConfig {
+        let config = ClientTlsConfig::new().timeout(PATIENCE);
+        let config = match self.ca {
+            Some(ca) => config.ca_certificate(ca),
+            None => config.with_native_roots(),
+        };
+        self.identity.into_iter().fold(config, ClientTlsConfig::identity)
+    }
+}
+
+/// Leaves out the key.
+impl fmt::Debug for Tls {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Tls").finish_non_exhaustive()
+    }
+}
+
+/// Adds the API key to each call. The value is marked sensitive, so `Debug` hides it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bearer(Option<MetadataValue<Ascii>>);
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(value) = &self.0 {
+            request.metadata_mut().insert("authorization", value.clone());
+        }
+        Ok(request)
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(Code::InvalidArgument, message)
+}
+
+impl Client {
+    /// Connects to `https://HOST:PORT`, trusting the system's authorities. `http://HOST:PORT` and
+    /// `HOST:PORT` are not encrypted.
+    pub async fn connect(url: &str) -> Result<Self> {
+        Self::dial(url, url.starts_with("https://").then(Tls::default)).await
+    }
+
+    /// Connects to `https://HOST:PORT` or `HOST:PORT`, with TLS or not at all.
+    pub async fn connect_with_tls(url: &str, tls: Tls) -> Result<Self> {
+        if url.starts_with("http://") {
+            return Err(invalid("certificates need an https:// URL; http:// is not encrypted"));
+        }
+        Self::dial(url, Some(tls)).await
+    }
+
+    /// Sends this API key with each call. Clones of one connection can have different keys.
+    pub fn with_api_key(self, key: &str) -> Result<Self> {
+        let value = format!("Bearer {}", key.trim()).parse::<MetadataValue<Ascii>>();
+        let mut value = value
+            .ok()
+            .filter(|_| key.is_ascii())
+            .ok_or_else(|| invalid("an API key is one line of ASCII"))?;
+        value.set_sensitive(true);
+        Ok(Self { bearer: Bearer(Some(value)), ..self })
+    }
+
+    async fn dial(url: &str, tls: Option<Tls>) -> Result<Self> {
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let url = if url.contains("://") { url.into() } else { format!("{scheme}://{url}") };
+        let endpoint = (!url.contains('@')).then(|| Endpoint::from_shared(url).ok()).flatten();
+        let mut endpoint = endpoint
+            .filter(|endpoint| endpoint.uri().scheme_str() == Some(scheme))
+            .ok_or_else(|| invalid("the server's URL is not of the form http[s]://HOST:PORT"))?;
+        if let Some(tls) = tls {
+            endpoint = endpoint
+                .tls_config(tls.config())
+                .map_err(|error| invalid(format!("cannot set up TLS: {}", root_cause(&error))))?;
+        }
+        // Pings end a wait on a server that has vanished.
+        let endpoint = endpoint
+            .connect_timeout(PATIENCE)
+            .http2_keep_alive_interval(PATIENCE)
+            .keep_alive_timeout(2 * PATIENCE);
+        let channel = endpoint.connect().await.map_err(|error| {
+            let message = format!("cannot reach {}: {}", endpoint.uri(), root_cause(&error));
+            Error::new(Code::Unavailable, message)
+        })?;
+        Ok(Self::from_channel(channel))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn debug_does_not_show_a_key() {
+        let channel = Endpoint::from_static("http://127.0.0.1:1").connect_lazy();
+        let client = Client::from_channel(channel).with_api_key("hunter2").unwrap();
+        assert!(
+            !format!("{client:?} {:?}", Tls::default().identity("", "hunter2")).contains("hunter2")
+        );
+    }
+}

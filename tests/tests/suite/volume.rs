@@ -1,0 +1,102 @@
+//! Many jobs: what they leave behind, and what it costs those that come after.
+
+use proofmill_client::proto::{JobSpec, JobState, ListJobsRequest};
+use proofmill_tests::{Deployment, Setup, eventually};
+
+use crate::requests::tiny;
+
+/// Retention and the vacuum's period are both cut to a second, so that a minute stands for weeks.
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run tests/run"]
+async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
+    const ROUNDS: usize = 50;
+    let deployment = Deployment::servers_with(Setup {
+        flags: "-c autovacuum_naptime=1 -c max_wal_size=128MB",
+        ..Setup::default()
+    })
+    .await;
+    let (api, worker) =
+        (deployment.serve("--workers 0 --retention 1").await, deployment.worker("").await);
+    let (client, mut sizes) = (api.client().await, Vec::new());
+    for round in 0..ROUNDS {
+        let batch = (0..1000).map(|number| JobSpec {
+            idempotency_key: format!("{round} {number}"),
+            ..tiny(number.to_string())
+        });
+        let last = client.submit_batch(batch.collect()).await.unwrap().pop().unwrap();
+        // Retention may come before the look does.
+        client.wait(&last.id, |_| ()).await.ok();
+        let facts: String = deployment.redis().ask("INFO memory").await;
+        let redis = facts
+            .lines()
+            .find_map(|line| line.strip_prefix("used_memory:"))
+            .unwrap()
+            .parse()
+            .unwrap();
+        let database = deployment.count("SELECT pg_database_size('postgres')").await as u64;
+        sizes.push([api.memory_bytes(), worker.memory_bytes(), redis, database]);
+    }
+    let succeeded = r#"proofmill_jobs_finished_total{state="succeeded",system="zkboo"}"#;
+    crate::requests::until_metric(&worker, succeeded, 1000.0 * ROUNDS as f64).await;
+
+    // Anything that kept a little of each job would be near twice its size at half time.
+    for (column, name) in ["the API", "the worker", "Redis", "the database"].into_iter().enumerate()
+    {
+        let [first, second] = [&sizes[..ROUNDS / 2], &sizes[ROUNDS / 2..]]
+            .map(|half| half.iter().map(|row| row[column]).max().unwrap());
+        let settled = sizes[ROUNDS * 4 / 5..].iter().map(|row| row[column]).min().unwrap();
+        println!("{name}: at most {first} bytes in the first half and {second} in the second");
+        assert!(settled < first + first / 4, "{name}: {sizes:?}");
+    }
+    let rows = "SELECT (SELECT count(*) FROM jobs) + (SELECT count(*) FROM proof_chunks) + (SELECT sum(bytes)::bigint FROM stored_bytes)";
+    eventually("nothing to be left", async || (deployment.count(rows).await == 0).then_some(()))
+        .await;
+}
+
+/// The benchmark `history` times this with a million.
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run tests/run"]
+async fn nothing_reads_through_the_finished_jobs() {
+    const HISTORY: i64 = 100_000;
+    let deployment = Deployment::servers().await;
+    let service = deployment.serve("").await;
+    service.client().await.prove(tiny("a")).await.unwrap();
+    service.stop().await;
+    deployment.add_history(HISTORY).await;
+    // An index that is walked and filtered reads blocks, though it returns no rows.
+    let read = async || {
+        let others = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+        eventually("their statistics", async || {
+            (deployment.count(others).await == 0).then_some(())
+        })
+        .await;
+        deployment.count("SELECT heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit FROM pg_statio_user_tables WHERE relname = 'jobs'").await
+    };
+    deployment.postgres().execute("ALTER TABLE jobs SET (autovacuum_enabled = false)").await;
+    let before = read().await;
+
+    let service = deployment.serve("").await;
+    let client = service.client().await;
+    for round in 0..5 {
+        client.prove(JobSpec { idempotency_key: round.to_string(), ..tiny("a") }).await.unwrap();
+        for state in [JobState::Unspecified, JobState::Failed] {
+            client
+                .list_jobs(ListJobsRequest {
+                    state: state.into(),
+                    page_size: 10,
+                    ..Default::default()
+                })
+                .await
+                .unwrap();
+        }
+        client.usage().await.unwrap();
+        service.get("/metrics").await;
+    }
+    service.stop().await;
+    let (blocks, index) = (
+        read().await - before,
+        deployment.count("SELECT pg_relation_size('jobs_listed') / 8192").await,
+    );
+    println!("{blocks} blocks were read; one walk of the index would be {index}");
+    assert!(blocks < 5 * index, "{blocks}");
+}
