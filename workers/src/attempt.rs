@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::leases::Lease;
 use crate::memory::Memory;
 use crate::slots::Held;
+use crate::trace::Trace;
 use crate::{DEVICE, Worker};
 
 /// Up to eight proofs are being stored at once, or 64 MiB, or one that is larger.
@@ -51,13 +52,14 @@ impl Worker {
         memory: Memory,
         lease: Lease,
     ) {
-        let id = claimed.job.id;
+        let (id, trace) = (claimed.job.id, Trace::start(&claimed));
         let control = Arc::new(Control::with_threads(slots.count()).borrowing(self.slots.idle()));
         let mut subscription = self.jobs.subscribe(id);
         let limit = self.config.job_timeout;
 
         let work = async {
             let proving = async {
+                let _span = trace.step("prove");
                 timeout(limit, self.prove_on_a_thread(&claimed, &control, slots, memory))
                     .await
                     .map_err(|_| {
@@ -78,6 +80,7 @@ impl Worker {
                 () = subscription.ended() => Err(Setback::Interrupted),
                 () = lease.lost.cancelled() => Err(Setback::Interrupted),
             }?;
+            let _span = trace.step("store");
             // Storing the proof ends the claim too, and then the answer is on its way.
             let void = async {
                 lease.lost.cancelled().await;
@@ -96,6 +99,11 @@ impl Worker {
         };
         control.cancel();
         let Err(setback) = outcome else { return };
+        trace.fail(match setback {
+            Setback::Failed(code, _) => code,
+            Setback::Crashed(_) => Code::Internal.as_str(),
+            Setback::Interrupted | Setback::Delayed => "INTERRUPTED",
+        });
         while let Err(error) = self.record(&claimed, &setback).await {
             if !error.is_an_outage() || self.abandon.is_cancelled() {
                 return tracing::warn!(job = %id, %error, "cannot record a job's outcome; its lease will run out");

@@ -121,21 +121,21 @@ impl Worker {
         most: usize,
         stop: &CancellationToken,
     ) -> Result<usize> {
-        let claim = |most| {
-            self.jobs.claim(kinds, DEVICE, self.free_memory.bytes(), most, self.config.lease)
-        };
-        let mut claimed = claim(most).await?;
+        let lease = self.config.lease;
+        let mut claimed =
+            self.jobs.claim(kinds, DEVICE, self.free_memory.bytes(), most, lease).await?;
         let found = claimed.len();
         if claimed.iter().any(is_last_attempt) && (found > 1 || !self.attempts.is_empty()) {
-            let suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
+            let mut suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
+            suspects.sort_by_key(|suspect| (-(suspect.job.priority as i32), suspect.job.id));
             self.start(claimed);
-            for suspect in suspects {
+            for suspect in &suspects {
                 self.jobs.hand_back(suspect.claim).await?;
             }
             if stop.run_until_cancelled(self.idle()).await.is_none() {
                 return Ok(found);
             }
-            claimed = claim(1).await?;
+            claimed = self.jobs.claim_again(suspects[0].job.id, lease).await?;
         }
         let alone = claimed.iter().any(is_last_attempt);
         self.start(claimed);

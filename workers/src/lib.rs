@@ -13,6 +13,7 @@ mod leases;
 mod memory;
 mod metrics;
 mod slots;
+mod trace;
 
 use std::sync::Arc;
 use std::time::Duration;

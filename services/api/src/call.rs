@@ -13,7 +13,7 @@ const SMALL_STATEMENT_BYTES: usize = 2048;
 
 /// The API, on behalf of one caller. It can be handed on to tasks and threads.
 #[derive(Clone)]
-pub(crate) struct Call(Arc<Caller>);
+pub(crate) struct Call(Arc<Caller>, opentelemetry::Context);
 
 struct Caller {
     api: Arc<Api>,
@@ -31,15 +31,22 @@ impl Call {
         request_rate: Option<u64>,
         pass: Arc<Pass>,
     ) -> Self {
-        Self(Arc::new(Caller { api, tenant, quota, request_rate, pass }))
+        Self(
+            Arc::new(Caller { api, tenant, quota, request_rate, pass }),
+            opentelemetry::Context::new(),
+        )
     }
 
     pub(crate) fn of<T>(request: &Request<T>) -> Result<Self, Failure> {
-        request
+        let Self(caller, _) = request
             .extensions()
             .get()
-            .cloned()
-            .ok_or_else(|| Failure::internal("a call came past the gate"))
+            .ok_or_else(|| Failure::internal("a call came past the gate"))?;
+        Ok(Self(caller.clone(), request.extensions().get().cloned().unwrap_or_default()))
+    }
+
+    pub(crate) fn trace(&self) -> &opentelemetry::Context {
+        &self.1
     }
 
     pub(crate) fn tenant(&self) -> &Arc<str> {

@@ -39,10 +39,6 @@ impl Failure {
         Self::new(Code::ResourceExhausted, "OVERLOADED", message)
     }
 
-    pub(crate) fn is_overload(&self) -> bool {
-        self.status == Code::ResourceExhausted
-    }
-
     /// Where it is and what it said are for the operator alone.
     pub(crate) fn database_away() -> Self {
         let message = "the service cannot use its database just now; its log has the cause";
@@ -126,6 +122,9 @@ impl From<proofmill_jobs::Error> for Failure {
             CircuitGone => (Code::NotFound, "CIRCUIT_NOT_FOUND"),
             QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
             StorageFull(_) | TenantStorageFull(_) => (Code::ResourceExhausted, "STORAGE_FULL"),
+            NeverFits { .. } => {
+                (Code::ResourceExhausted, proofmill_core::Code::LimitExceeded.as_str())
+            }
             DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
             Damaged(_) => (Code::DataLoss, proofmill_core::Code::Damaged.as_str()),
             Overloaded => return Self::overloaded(error.to_string()),
@@ -150,11 +149,12 @@ impl From<tokio::task::JoinError> for Failure {
 
 impl From<Failure> for Status {
     fn from(failure: Failure) -> Self {
+        let is_final = failure.code == proofmill_core::Code::LimitExceeded.as_str();
         let mut details = ErrorDetails::with_error_info(failure.code, DOMAIN, []);
         if let Some(field) = failure.field {
             details.add_bad_request_violation(field, &failure.message);
         }
-        if matches!(failure.status, Code::ResourceExhausted | Code::Unavailable) {
+        if !is_final && matches!(failure.status, Code::ResourceExhausted | Code::Unavailable) {
             details.set_retry_info(Some(RETRY_AFTER));
         }
         Self::with_error_details(failure.status, failure.message, details)

@@ -64,6 +64,8 @@ pub struct Limits {
     pub bytes_in_flight: u64,
     /// How long a caller may leave a request unfinished, or a reply unread.
     pub idle_timeout: Duration,
+    /// How long a connection takes new calls.
+    pub connection_age: Duration,
 }
 
 /// How the API treats its callers.
@@ -172,6 +174,7 @@ impl Api {
         let serving = server
             // With more streams than calls, a client hears of overload rather than queue its own.
             .max_concurrent_streams(api.limits.calls.max(2048).saturating_mul(2))
+            .max_connection_age(api.limits.connection_age)
             .http2_keepalive_interval(Some(patience))
             .http2_keepalive_timeout(Some(patience))
             .layer(api.observe.clone())

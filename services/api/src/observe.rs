@@ -1,4 +1,4 @@
-//! A tower layer that counts, times and logs each call when it ends.
+//! A tower layer that counts, times, traces and logs each call.
 
 use std::collections::HashMap;
 use std::pin::Pin;
@@ -10,8 +10,10 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
+use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer};
+use opentelemetry::{KeyValue, global};
 use prometheus::{HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
-use proofmill_jobs::{register, seconds_buckets};
+use proofmill_jobs::{register, seconds_buckets, trace_from_headers};
 use tonic::Code;
 use tonic::body::Body;
 
@@ -53,6 +55,17 @@ struct Method {
 }
 
 impl Method {
+    /// With no exporter the span does nothing, and passes the caller's context on.
+    fn start_span(&self, headers: &HeaderMap) -> opentelemetry::Context {
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let parent = header("traceparent")
+            .map(|parent| trace_from_headers(parent, header("tracestate").unwrap_or_default()));
+        let (parent, tracer) = (parent.unwrap_or_default(), global::tracer("proofmill"));
+        let [_, service, method] = &self.labels;
+        let span = tracer.span_builder(format!("{service}/{method}")).with_kind(SpanKind::Server);
+        parent.with_span(span.start_with_context(&tracer, &parent))
+    }
+
     fn handled(&self, code: &str) -> prometheus::IntCounter {
         let [kind, service, method] = &self.labels;
         self.handled.with_label_values(&[kind, service, method, code])
@@ -115,11 +128,13 @@ where
         self.inner.poll_ready(cx)
     }
 
-    fn call(&mut self, request: Request<Body>) -> Self::Future {
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
         let Some(method) = self.layer.methods.get(request.uri().path()).cloned() else {
             return Box::pin(self.inner.call(request));
         };
-        let mut call = Call { method, started: Instant::now(), code: Code::Cancelled };
+        let trace = method.start_span(request.headers());
+        request.extensions_mut().insert(trace.clone());
+        let mut call = Call { method, trace, started: Instant::now(), code: Code::Cancelled };
         let responding = self.inner.call(request);
         Box::pin(async move {
             let response = responding.await?;
@@ -132,6 +147,7 @@ where
 /// Records itself when dropped. With no status by then, the caller went away.
 struct Call {
     method: Arc<Method>,
+    trace: opentelemetry::Context,
     started: Instant,
     code: Code,
 }
@@ -147,6 +163,16 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let (code, seconds) = (CODES[self.code as usize], self.started.elapsed().as_secs_f64());
+        let span = self.trace.span();
+        span.set_attributes([
+            KeyValue::new("rpc.system", "grpc"),
+            KeyValue::new("rpc.grpc.status_code", self.code as i64),
+        ]);
+        if matches!(self.code, Code::Unknown | Code::Internal | Code::Unavailable | Code::DataLoss)
+        {
+            span.set_status(Status::error(code));
+        }
+        span.end();
         self.method.handled(code).inc();
         self.method.seconds.observe(seconds);
         tracing::debug!(method = self.method.labels[2], code, seconds, "a call ended");

@@ -175,13 +175,12 @@ impl Call {
             reply.exported = Some(self.export(job, format).await?);
         }
         let room = MAX_REPLY_BYTES.saturating_sub(reply.encoded_len() + FRAMING_BYTES);
-        if !omit_proof && job.proof_bytes <= room as u64 {
-            // The job has been accepted, so its caller waits for room rather than be refused.
-            while let Err(failure) = self.reserve(2 * job.proof_bytes).await {
-                if !failure.is_overload() {
-                    return Err(failure);
-                }
-            }
+        // With no memory for the proof, the caller gets the job and downloads it. Waiting for ever would
+        // hold the very memory that other such calls wait for.
+        if !omit_proof
+            && job.proof_bytes <= room as u64
+            && self.reserve(2 * job.proof_bytes).await.is_ok()
+        {
             reply.proof = self.jobs.read_proof(self.tenant(), job).await?.into();
         }
         Ok(reply)

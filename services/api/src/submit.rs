@@ -126,6 +126,7 @@ impl Call {
             max_proof_bytes: plan.max_proof_bytes,
             memory_bytes: plan.memory_bytes,
             idempotency_key: given(key),
+            trace: self.trace().clone(),
         };
         let system = System::named(&plan.statement.system)?.name;
         // A retry may find the job with the public values that are still open here.

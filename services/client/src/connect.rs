@@ -46,14 +46,19 @@ impl fmt::Debug for Tls {
     }
 }
 
-/// Adds the API key to each call. The value is marked sensitive, so `Debug` hides it.
+/// What each call carries. The key is marked sensitive, so `Debug` hides it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Bearer(Option<MetadataValue<Ascii>>);
+pub(crate) struct Headers {
+    key: Option<MetadataValue<Ascii>>,
+    traceparent: Option<MetadataValue<Ascii>>,
+}
 
-impl Interceptor for Bearer {
+impl Interceptor for Headers {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some(value) = &self.0 {
-            request.metadata_mut().insert("authorization", value.clone());
+        for (name, value) in [("authorization", &self.key), ("traceparent", &self.traceparent)] {
+            if let Some(value) = value {
+                request.metadata_mut().insert(name, value.clone());
+            }
         }
         Ok(request)
     }
@@ -79,14 +84,22 @@ impl Client {
     }
 
     /// Sends this API key with each call. Clones of one connection can have different keys.
-    pub fn with_api_key(self, key: &str) -> Result<Self> {
+    pub fn with_api_key(mut self, key: &str) -> Result<Self> {
         let value = format!("Bearer {}", key.trim()).parse::<MetadataValue<Ascii>>();
         let mut value = value
             .ok()
             .filter(|_| key.is_ascii())
             .ok_or_else(|| invalid("an API key is one line of ASCII"))?;
         value.set_sensitive(true);
-        Ok(Self { bearer: Bearer(Some(value)), ..self })
+        self.headers.key = Some(value);
+        Ok(self)
+    }
+
+    /// Sends this W3C `traceparent` with each call, so that the service's spans join that trace.
+    pub fn with_traceparent(mut self, traceparent: &str) -> Result<Self> {
+        self.headers.traceparent =
+            Some(traceparent.parse().map_err(|_| invalid("a traceparent is one line of ASCII"))?);
+        Ok(self)
     }
 
     async fn dial(url: &str, tls: Option<Tls>) -> Result<Self> {

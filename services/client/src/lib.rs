@@ -32,6 +32,7 @@ mod connect;
 mod error;
 mod jobs;
 mod prove;
+mod resend;
 mod verify;
 
 use std::time::Duration;
@@ -61,19 +62,19 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug)]
 pub struct Client {
     channel: Channel,
-    bearer: connect::Bearer,
+    headers: connect::Headers,
 }
 
-type Transport = InterceptedService<Channel, connect::Bearer>;
+type Transport = InterceptedService<resend::Resending, connect::Headers>;
 
 impl Client {
     /// Uses a channel that the caller has set up.
     pub fn from_channel(channel: Channel) -> Self {
-        Self { channel, bearer: connect::Bearer::default() }
+        Self { channel, headers: connect::Headers::default() }
     }
 
     fn transport(&self) -> Transport {
-        InterceptedService::new(self.channel.clone(), self.bearer.clone())
+        InterceptedService::new(resend::Resending(self.channel.clone()), self.headers.clone())
     }
 
     fn proofs(&self) -> ProofServiceClient<Transport> {

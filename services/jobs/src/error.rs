@@ -58,7 +58,17 @@ pub enum Error {
     /// The proofs of the accepted jobs would not all fit.
     #[error("storage is full: the limit is {0} bytes (--max-stored-bytes); delete some jobs")]
     StorageFull(u64),
-    /// The same within one tenant's limit.
+    /// The request would pass a quota with nothing else there.
+    #[error("this request alone needs {needed}, and the limit is {limit} {what}")]
+    NeverFits {
+        /// What it needs.
+        needed: u64,
+        /// The quota.
+        limit: u64,
+        /// What is counted, and the flag that sets the quota.
+        what: &'static str,
+    },
+    /// The proofs would not fit within one tenant's limit.
     #[error(
         "the tenant's storage is full: its limit is {0} bytes (--max-tenant-bytes, or `tenants set \
          --max-stored-bytes`); delete some jobs"

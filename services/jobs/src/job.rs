@@ -172,6 +172,7 @@ pub struct Claimed {
     /// Its circuit, unless that is built in.
     pub circuit_key: Option<crate::CircuitKey>,
     pub(crate) tenant: String,
+    pub(crate) trace_context: Option<String>,
     pub(crate) witness: Vec<u8>,
     pub(crate) seal_key_id: String,
 }

@@ -20,6 +20,7 @@ mod store;
 mod submit;
 mod sweep;
 mod tenants;
+mod trace;
 mod url;
 mod work;
 
@@ -44,6 +45,7 @@ pub use submit::{NewJob, Submission};
 pub use sweep::Upkeep;
 pub use tenants::{ApiKey, DEFAULT_TENANT, Directory, KeyHash, TenantLimits};
 use tokio::sync::Semaphore;
+pub use trace::trace_from_headers;
 pub use work::{MAX_ATTEMPTS, PRESENCE_EVERY};
 
 /// The job protocol, for the API and for workers.

@@ -92,6 +92,20 @@ impl Counts {
     }
 
     fn check(&self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
+        let alone = [
+            (jobs, quota.queued_jobs, "queued jobs (--max-queued-jobs)"),
+            (
+                bytes,
+                quota.tenant_bytes,
+                "bytes (--max-tenant-bytes, or `tenants set --max-stored-bytes`)",
+            ),
+            (bytes, quota.stored_bytes, "bytes (--max-stored-bytes)"),
+        ];
+        if let Some((needed, limit, what)) =
+            alone.into_iter().find(|(needed, limit, _)| needed > limit)
+        {
+            return Err(Error::NeverFits { needed, limit, what });
+        }
         let usage = self.of(tenant);
         if jobs > 0 && usage.queued_jobs + jobs > quota.queued_jobs {
             return Err(Error::QueueFull(quota.queued_jobs));

@@ -39,6 +39,8 @@ pub struct Submission {
     pub memory_bytes: u64,
     /// The tenant's name for this request.
     pub idempotency_key: Option<String>,
+    /// The span that its worker's spans belong under.
+    pub trace: opentelemetry::Context,
 }
 
 /// A job that is sealed and not yet stored.
@@ -54,6 +56,10 @@ pub struct NewJob {
 impl NewJob {
     pub(crate) fn fingerprint(&self) -> Option<&[u8]> {
         self.fingerprints.first().map(|(_, fingerprint)| fingerprint.as_slice())
+    }
+
+    pub(crate) fn trace_context(&self) -> Option<String> {
+        crate::trace::encode(&self.request.trace)
     }
 
     fn key(&self) -> Option<&str> {

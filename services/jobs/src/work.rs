@@ -52,6 +52,11 @@ impl Jobs {
         Ok(claimed)
     }
 
+    /// Claims a job that this worker has handed back, out of turn, unless another has taken it.
+    pub async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>> {
+        self.noting(self.store.claim_again(id, lease).await)
+    }
+
     /// If some queued job is sealed under a key that this process lacks: that key's id, and ours.
     pub async fn missing_seal_key(&self) -> Result<Option<(String, Vec<String>)>> {
         let ours = self.keys.ids();

@@ -1,9 +1,11 @@
 //! What a client that has none of our code sees.
 
+use proofmill_client::Client;
 use proofmill_proto::{JOB_ID_METADATA, ProveRequest, ProveResponse};
-use proofmill_tests::Deployment;
+use proofmill_tests::{Deployment, eventually, within};
 use prost::Message;
 use prost_types::FileDescriptorProto;
+use tokio::net::{TcpListener, TcpStream};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -55,4 +57,45 @@ async fn reflection_describes_prove_as_the_unary_call_that_it_is() {
     let job = reply.get_ref().job.as_ref().unwrap();
     assert_eq!(reply.metadata().get(JOB_ID_METADATA).unwrap(), &job.id);
     assert_eq!(reply.get_ref().proof.len() as u64, job.proof_bytes);
+}
+
+#[tokio::test]
+async fn a_client_moves_on_from_an_old_connection_and_its_open_calls_go_on() {
+    let deployment = Deployment::embedded().await;
+    let replicas = [
+        deployment.serve("--workers 0 --max-connection-age 1").await,
+        deployment.serve("--workers 0 --max-connection-age 1").await,
+    ];
+    // Like a Service of Kubernetes, it picks a replica for each connection.
+    let (balancer, addresses) = (
+        TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        replicas.each_ref().map(|each| each.address().to_owned()),
+    );
+    let url = balancer.local_addr().unwrap().to_string();
+    tokio::spawn(async move {
+        for address in addresses.iter().cycle() {
+            let (mut near, mut far) =
+                (balancer.accept().await.unwrap().0, TcpStream::connect(address).await.unwrap());
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+        }
+    });
+    let client = Client::connect(&url).await.unwrap();
+    let waiting = client.start(tiny("a")).await.unwrap();
+    let submitted = r#"proofmill_jobs_submitted_total{system="zkboo"}"#;
+    let has_moved = async || {
+        let steadily = async |_| {
+            for _ in 0..20 {
+                client.usage().await.unwrap();
+            }
+            client.submit(tiny("b")).await.unwrap();
+        };
+        futures_util::future::join_all((0..8).map(steadily)).await;
+        (replicas[0].metric(submitted).await > 1.0 && replicas[1].metric(submitted).await > 0.0)
+            .then_some(())
+    };
+    eventually("another replica", has_moved).await;
+    let _worker = deployment.serve("").await;
+    within("a proof", waiting.finish()).await.unwrap();
+    let watched = r#"grpc_server_handling_seconds_count{grpc_method="WatchJob",grpc_service="proofmill.v1.ProofService",grpc_type="server_stream"}"#;
+    assert_eq!(replicas[0].metric(watched).await + replicas[1].metric(watched).await, 0.0);
 }

@@ -46,5 +46,6 @@ mod silence;
 mod startup;
 mod tenants;
 mod tls;
+mod traces;
 mod verify_service;
 mod volume;

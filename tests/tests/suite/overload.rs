@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http_body::Frame;
 use http_body_util::StreamBody;
+use proofmill_client::proto::JobSpec;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::{Code, Error};
 use proofmill_tests::{Daemon, Deployment, eventually, within};
@@ -77,6 +78,29 @@ async fn one_tenants_waiting_calls_leave_room_for_anothers_and_for_health() {
     assert_healthy(&service).await;
     waiting.pop();
     eventually("a place", async || greedy.usage().await.ok()).await;
+}
+
+#[tokio::test]
+async fn waiting_calls_that_hold_all_the_memory_still_get_their_proofs() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve(&format!("{TIGHT} --workers 0 --max-calls 4000")).await;
+    let (client, mut waiting) = (service.client().await, Vec::new());
+    // Each call holds 32 KiB, and all wait for one job.
+    let same = JobSpec { idempotency_key: "key".into(), ..spec("a") };
+    while let Ok(accepted) = client.start(same.clone()).await {
+        waiting.push(accepted);
+    }
+    let _worker = deployment.serve("").await;
+    let finishing = waiting
+        .into_iter()
+        .map(async |accepted| accepted.finish().await.map(|proof| proof.file.len()));
+    let ends = within("the replies", join_all(finishing)).await;
+    assert!(ends.len() > 2000 && ends.iter().any(Result::is_ok));
+    assert!(
+        ends.iter()
+            .all(|end| end.as_ref().err().is_none_or(|why| why.status == Code::ResourceExhausted))
+    );
+    eventually("room", async || client.usage().await.ok()).await;
 }
 
 #[tokio::test]
@@ -186,19 +210,22 @@ async fn a_small_request_that_would_decode_to_gigabytes_is_refused() {
 async fn idle_connections_make_way_and_busy_ones_stay() {
     let deployment = Deployment::embedded().await;
     let service = deployment.serve("--max-connections 4 --workers 0").await;
-    let waiting = service.client().await.start(tiny("a")).await.unwrap();
+    let waiting =
+        join_all((0..4).map(async |_| service.client().await.start(tiny("a")).await.unwrap()))
+            .await;
+    assert_healthy(&service).await;
     let mut idle = Vec::new();
     for _ in 0..20 {
         idle.push(TcpStream::connect(service.address()).await.unwrap());
     }
     assert_healthy(&service).await;
-    for connection in &mut idle[..17] {
+    for connection in &mut idle[..16] {
         within("its end", connection.read_to_end(&mut Vec::new())).await.ok();
     }
     let cancelled = r#"grpc_server_handled_total{grpc_code="Canceled",grpc_method="Prove",grpc_service="proofmill.v1.ProofService",grpc_type="unary"}"#;
     assert_eq!(service.metric(cancelled).await, 0.0);
     drop(waiting);
-    crate::requests::until_metric(&service, cancelled, 1.0).await;
+    crate::requests::until_metric(&service, cancelled, 4.0).await;
 }
 
 #[tokio::test]

@@ -66,6 +66,7 @@ fn request() -> Submission {
         max_proof_bytes: 1000,
         memory_bytes: 1000,
         idempotency_key: None,
+        trace: Default::default(),
     }
 }
 

@@ -19,6 +19,7 @@ on_both_pairs![
     names_and_idempotency_keys_are_each_tenants_own,
     each_tenant_has_its_limits_and_sees_its_usage,
     a_single_job_starts_next_behind_another_tenants_ten_thousand,
+    a_job_on_its_last_attempt_does_not_cost_its_tenant_its_turns,
 ];
 
 /// What the owner has.
@@ -229,6 +230,12 @@ async fn each_tenant_has_its_limits_and_sees_its_usage(deployment: &Deployment) 
         deployment.client_of(&service, "small").await,
         deployment.client_of(&service, "usual").await,
     );
+    let never = refused(
+        small.submit_batch(vec![tiny("a"); 3]).await,
+        Code::ResourceExhausted,
+        "LIMIT_EXCEEDED",
+    );
+    assert!(never.retry_after.is_none() && never.message.contains("--max-queued-jobs"));
     let first = small.submit(spec("a")).await.unwrap().id;
     refused(small.submit(spec("b")).await, Code::ResourceExhausted, "STORAGE_FULL");
     let padded = [AND.as_bytes(), &[b'\n'; 500_000]].concat();
@@ -261,7 +268,7 @@ async fn each_tenant_has_its_limits_and_sees_its_usage(deployment: &Deployment) 
     assert!(error.code.as_deref() == Some("RATE_LIMITED") && error.retry_after.is_some());
     let started = std::time::Instant::now();
     let calls = futures_util::future::join_all((0..100).map(|_| small.job(&first))).await;
-    assert!(calls.iter().flatten().count() as f64 <= 3.0 + 3.0 * started.elapsed().as_secs_f64());
+    assert!(calls.iter().flatten().count() as f64 <= 10.0 + 3.0 * started.elapsed().as_secs_f64());
     assert!(
         futures_util::future::join_all((0..100).map(|_| usual.usage()))
             .await
@@ -300,4 +307,31 @@ async fn a_single_job_starts_next_behind_another_tenants_ten_thousand(deployment
     let jobs = [proved(&quiet, &single, &tiny("b")).await, proved(&busy, &first, &tiny("a")).await];
     let [single, first] = jobs.map(|job| job.start_time.map(|time| (time.seconds, time.nanos)));
     assert!(single <= first);
+}
+
+#[tokio::test]
+async fn one_command_fits_the_lowest_rate() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve("--max-request-rate 1").await;
+    deployment.folder.write("and.txt", AND);
+    let line =
+        format!(r#"prove ./and.txt --text '{{"inputs": ["1", "1"]}}' --server {}"#, service.url());
+    assert_eq!(deployment.folder.json(&line).await["state"], "succeeded");
+}
+
+async fn a_job_on_its_last_attempt_does_not_cost_its_tenant_its_turns(deployment: &Deployment) {
+    let api = deployment.serve("--auth keys --workers 0").await;
+    let (unlucky, busy) =
+        (deployment.client_of(&api, "a").await, deployment.client_of(&api, "b").await);
+    let last = unlucky.submit_batch(vec![spec("a"); 3]).await.unwrap().pop().unwrap().id;
+    busy.submit_batch(vec![spec("b"); 60]).await.unwrap();
+    deployment.count("UPDATE jobs SET attempts = 2 WHERE id = (SELECT id FROM jobs ORDER BY id LIMIT 1 OFFSET 1) RETURNING claim").await;
+    let _worker = deployment.serve("--workers 2").await;
+    let started =
+        |job: &proofmill_client::proto::Job| job.start_time.map(|time| (time.seconds, time.nanos));
+    let last = started(&proved(&unlucky, &last, &spec("a")).await);
+    let others = busy.list_jobs(Default::default()).await.unwrap().jobs;
+    assert!(
+        others.iter().filter(|job| started(job).is_some_and(|time| Some(time) < last)).count() < 20
+    );
 }

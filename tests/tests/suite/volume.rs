@@ -39,14 +39,14 @@ async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
     let succeeded = r#"proofmill_jobs_finished_total{state="succeeded",system="zkboo"}"#;
     crate::requests::until_metric(&worker, succeeded, 1000.0 * ROUNDS as f64).await;
 
-    // Anything that kept a little of each job would be near twice its size at half time.
-    for (column, name) in ["the API", "the worker", "Redis", "the database"].into_iter().enumerate()
-    {
-        let [first, second] = [&sizes[..ROUNDS / 2], &sizes[ROUNDS / 2..]]
-            .map(|half| half.iter().map(|row| row[column]).max().unwrap());
-        let settled = sizes[ROUNDS * 4 / 5..].iter().map(|row| row[column]).min().unwrap();
-        println!("{name}: at most {first} bytes in the first half and {second} in the second");
-        assert!(settled < first + first / 4, "{name}: {sizes:?}");
+    // From one stretch of ten rounds to another 25,000 jobs later. The least of each leaves out what is
+    // only passing through. A ticket takes 50 bytes, and a job's rows 4,000.
+    let allowances = [("the API", 100), ("the worker", 100), ("Redis", 10), ("the database", 400)];
+    for (column, (name, bytes_a_job)) in allowances.into_iter().enumerate() {
+        let [early, late] = [&sizes[15..25], &sizes[40..]]
+            .map(|rounds| rounds.iter().map(|row| row[column]).min().unwrap());
+        println!("{name}: {early} bytes early, and {late} late");
+        assert!(late < early + 25_000 * bytes_a_job, "{name}: {sizes:?}");
     }
     let rows = "SELECT (SELECT count(*) FROM jobs) + (SELECT count(*) FROM proof_chunks) + (SELECT sum(bytes)::bigint FROM stored_bytes)";
     eventually("nothing to be left", async || (deployment.count(rows).await == 0).then_some(()))

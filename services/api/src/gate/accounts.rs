@@ -19,6 +19,7 @@ const READ_EVERY: Duration = Duration::from_secs(1);
 const READ_AT_MOST_EVERY: Duration = Duration::from_millis(50);
 /// A replica that has not heard from the database for longer cannot know what has been revoked.
 const TRUSTED_FOR: Duration = Duration::from_secs(5);
+const SMALLEST_BURST: u64 = 10;
 const MOST_WAITING: usize = 1024;
 
 pub(super) struct Accounts {
@@ -113,12 +114,13 @@ impl Accounts {
         }
     }
 
-    /// Counts a call. A tenant can save up one second's worth.
+    /// Counts a call. A tenant can save up one second's worth, and at least what one command needs.
     pub(super) fn count_call(&self, tenant: &Arc<str>, rate: u64) -> Result<(), Failure> {
-        let (mut buckets, full) = (self.buckets.lock(), rate as f64);
+        let (mut buckets, full) =
+            (self.buckets.lock(), if rate == 0 { 0 } else { rate.max(SMALLEST_BURST) } as f64);
         let now = Instant::now();
         let (left, at) = buckets.entry(tenant.clone()).or_insert((full, now));
-        (*left, *at) = (full.min(*left + full * (now - *at).as_secs_f64()), now);
+        (*left, *at) = (full.min(*left + rate as f64 * (now - *at).as_secs_f64()), now);
         if *left < 1.0 {
             let message =
                 format!("the tenant's limit is {rate} calls a second (--max-request-rate)");

@@ -16,6 +16,8 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tonic::transport::server::Connected;
 
+const FEWEST_IDLE: usize = 64;
+
 pub(super) struct Connections {
     most: usize,
     /// By their addresses in memory.
@@ -61,17 +63,18 @@ impl Connections {
         Arc::new(Self { most, open: Mutex::default() })
     }
 
-    /// At the limit, the connection that has been idle longest makes way. If none is idle, the new
-    /// one is refused.
-    pub(super) fn admit<IO>(self: &Arc<Self>, io: IO) -> Option<Connection<IO>> {
+    /// At the limit, the connection that has been idle longest makes way. A few idle ones are always
+    /// let be, so that a newcomer has time to call. The busy ones are no more than the calls.
+    pub(super) fn admit<IO>(self: &Arc<Self>, io: IO) -> Connection<IO> {
         let mut open = self.open.lock();
         if open.len() >= self.most {
             let idle = open.iter().filter_map(|(&key, peer)| {
                 let state = peer.state.lock();
                 (state.calls == 0).then_some((state.last_used, key))
             });
-            let (_, longest) = idle.min()?;
-            open.remove(&longest)?.close();
+            let idle: Vec<_> = idle.collect();
+            let longest = idle.iter().min().filter(|_| idle.len() >= FEWEST_IDLE.min(self.most));
+            longest.and_then(|(_, key)| open.remove(key)).inspect(|peer| peer.close());
         }
         let state = State {
             calls: 0,
@@ -86,7 +89,7 @@ impl Connections {
             state: state.into(),
         });
         open.insert(Arc::as_ptr(&peer).addr(), peer.clone());
-        Some(Connection { io, peer, all: self.clone() })
+        Connection { io, peer, all: self.clone() }
     }
 
     pub(super) async fn close_stalled(&self, patience: Duration) {

@@ -88,24 +88,21 @@ impl Gate {
         }
     }
 
-    /// The connections that there is room for. Running out of descriptors only pauses them.
+    /// Counts connections in. Running out of descriptors only pauses them.
     pub(crate) fn accept<IO>(
         &self,
         connections: impl Stream<Item = std::io::Result<IO>>,
     ) -> impl Stream<Item = std::io::Result<Connection<IO>>> {
         static WARNED: Moment = Moment::new();
         connections.filter_map(async |accepted| {
-            let cause = match accepted.map(|io| self.connections.admit(io)) {
-                Ok(Some(connection)) => return Some(Ok(connection)),
-                Ok(None) => "every connection has a call (--max-connections)".into(),
-                Err(error) => {
-                    tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;
-                    error.to_string()
-                }
+            let error = match accepted {
+                Ok(io) => return Some(Ok(self.connections.admit(io))),
+                Err(error) => error,
             };
             if WARNED.at_most_every(Duration::from_secs(10)) {
-                tracing::warn!(cause, "cannot take a connection");
+                tracing::warn!(%error, "cannot take a connection");
             }
+            tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;
             None
         })
     }

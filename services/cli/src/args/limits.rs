@@ -59,6 +59,10 @@ pub(crate) struct Callers {
     /// How long a caller may leave a request unfinished, or a reply unread
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_IDLE_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
     idle_timeout: Duration,
+    /// Ask each client to connect again this often, so that it finds new replicas. Its open calls go
+    /// on [default: never]
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_MAX_CONNECTION_AGE", value_parser = positive_seconds)]
+    max_connection_age: Option<Duration>,
     /// The memory to read an uploaded circuit and compile its wasm [default: a quarter of the memory]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_MEMORY_BYTES", value_parser = size)]
     max_circuit_memory_bytes: Option<u64>,
@@ -82,6 +86,7 @@ impl Callers {
             connections: self.max_connections as usize,
             bytes_in_flight: self.max_bytes_in_flight.unwrap_or_else(default_in_flight),
             idle_timeout: self.idle_timeout,
+            connection_age: self.max_connection_age.unwrap_or(CENTURY),
             ..unbounded
         }
     }
@@ -133,6 +138,7 @@ impl Settings {
             connections: usize::MAX,
             bytes_in_flight: u64::MAX,
             idle_timeout: CENTURY,
+            connection_age: CENTURY,
         }
     }
 }

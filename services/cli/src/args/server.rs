@@ -100,6 +100,9 @@ pub(crate) struct Process {
     /// How logs are written [default: text on a terminal, and json elsewhere]
     #[arg(long, value_name = "FORMAT", env = "PROOFMILL_LOG_FORMAT")]
     pub(crate) log_format: Option<LogFormat>,
+    /// Send traces to this OTLP collector, over gRPC [default: OTEL_EXPORTER_OTLP_ENDPOINT, or none]
+    #[arg(long, value_name = "URL", env = "PROOFMILL_OTLP_ENDPOINT", hide_env_values = true)]
+    pub(crate) otlp_endpoint: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -12,6 +12,7 @@ use crate::args::{self, Auth, Database, Global};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Output;
 use crate::service::monitor::{Role, listen};
+use crate::service::traces::Traces;
 use crate::service::{Place, Service, cores, examiner, logging, tls};
 
 const DEFAULT_FOLDER: &str = "proofmill-data";
@@ -38,6 +39,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     };
     let tls = tls::of_server(global, &args.tls_client_ca)?;
     logging::start(&args.process);
+    let traces = Traces::start(&args.process, "proofmill-api")?;
     let (settings, work) = (&args.settings, &args.settings.work);
     let (listener, address) = listen(args.listen, "--listen").await?;
     let migrate = if args.no_migrate { Migrate::Refuse } else { Migrate::Apply };
@@ -70,7 +72,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     service.drain_on_signal()?;
     tracing::info!(%address, %metrics, workers, store, keys = needs_keys, tls = is_encrypted, "serving");
     let served = api.await;
-    service.close().await;
+    tokio::join!(service.close(), traces.flush());
     tracing::info!("stopped");
     served.map(|()| Exit::Done)
 }
@@ -83,6 +85,7 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
         .collect::<Result<Vec<_>>>()?;
     let systems = SYSTEMS.iter().filter(|system| named.is_empty() || named.contains(&system.name));
     logging::start(&args.process);
+    let traces = Traces::start(&args.process, "proofmill-worker")?;
     let place = Place::Servers(&args.servers);
     let limits = args.work.catalog_limits();
     let service = Service::open(place, Migrate::Refuse, &args.work, limits).await?;
@@ -93,7 +96,7 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     service.drain_on_signal()?;
     tracing::info!(%metrics, threads, "working");
     tokio::spawn(worker).await?;
-    service.close().await;
+    tokio::join!(service.close(), traces.flush());
     tracing::info!("stopped");
     Ok(Exit::Done)
 }

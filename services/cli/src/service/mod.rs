@@ -7,6 +7,7 @@ pub(crate) mod memory;
 pub(crate) mod monitor;
 pub(crate) mod signals;
 pub(crate) mod tls;
+pub(crate) mod traces;
 
 use std::path::Path;
 use std::sync::Arc;

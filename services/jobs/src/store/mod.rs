@@ -134,6 +134,8 @@ pub(crate) trait Backend: Send + Sync {
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>>;
+    /// Claims this one job, if it is queued.
+    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>>;
     /// The seal key of some queued job that is under none of these.
     async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>>;
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>>;

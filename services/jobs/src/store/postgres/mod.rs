@@ -107,7 +107,8 @@ impl Backend for Postgres {
             .bind(column(jobs, |job| job.request.idempotency_key.as_deref()))
             .bind(column(jobs, NewJob::fingerprint))
             .bind(column(jobs, |job| job.request.circuit_key))
-            .bind(column(jobs, |job| signed(job.request.memory_bytes)));
+            .bind(column(jobs, |job| signed(job.request.memory_bytes)))
+            .bind(column(jobs, NewJob::trace_context));
         self.pool.all(insert).await
     }
 
@@ -167,6 +168,10 @@ impl Backend for Postgres {
         let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.device).bind(can.seal_key_ids);
         let claim = claim.bind(most as i64).bind(lease.as_secs_f64());
         self.work.all(claim.bind(signed(can.memory_bytes)).bind(can.last_tenant)).await
+    }
+
+    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>> {
+        self.work.all(query_as(sql::CLAIM_AGAIN).bind(id).bind(lease.as_secs_f64())).await
     }
 
     async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>> {

@@ -29,10 +29,10 @@ pub(super) const CONFIGURE: &str = "
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, memory_bytes)
+         fingerprint, circuit_key, memory_bytes, trace_context)
      SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
          $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
-         $13::text[], $14::text[], $15::bytea[], $16::uuid[], $17::bigint[])
+         $13::text[], $14::text[], $15::bytea[], $16::uuid[], $17::bigint[], $18::text[])
      RETURNING",
     job!()
 );
@@ -113,7 +113,16 @@ pub(super) const CLAIM: &str = concat!(
              SELECT id, sum(memory_bytes) OVER (ROWS UNBOUNDED PRECEDING) AS so_far FROM next
          ) summed WHERE so_far <= $6))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
-     RETURNING tenant, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+    job!()
+);
+
+pub(super) const CLAIM_AGAIN: &str = concat!(
+    "UPDATE jobs SET state = 'running', attempts = attempts + 1,
+         claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
+         started_at = now(), lease_until = now() + make_interval(secs => $2)
+     WHERE id = $1 AND state = 'queued'
+     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
 

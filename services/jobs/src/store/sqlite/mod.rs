@@ -142,7 +142,8 @@ impl Backend for Sqlite {
                 .bind(&request.idempotency_key)
                 .bind(job.fingerprint())
                 .bind(request.circuit_key)
-                .bind(signed(request.memory_bytes));
+                .bind(signed(request.memory_bytes))
+                .bind(job.trace_context());
             inserted.extend(insert.fetch_all(&mut *transaction).await?);
         }
         transaction.commit().await?;
@@ -219,6 +220,10 @@ impl Backend for Sqlite {
         }
         transaction.commit().await?;
         Ok(claimed)
+    }
+
+    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>> {
+        Ok(query_as(sql::CLAIM_AGAIN).bind(id).bind(micros(lease)).fetch_all(&self.writer).await?)
     }
 
     async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>> {

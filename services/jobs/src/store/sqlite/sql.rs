@@ -19,8 +19,8 @@ macro_rules! now {
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, memory_bytes, created_us, queued_us)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+         fingerprint, circuit_key, memory_bytes, trace_context, created_us, queued_us)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
     now!(),
     ",",
     now!(),
@@ -99,7 +99,17 @@ pub(super) const CLAIM: &str = concat!(
                      AND memory_bytes <= ?6
                  ORDER BY priority DESC, id LIMIT ?4)
          ) WHERE so_far <= ?6)
-     RETURNING tenant, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+    job!()
+);
+
+pub(super) const CLAIM_AGAIN: &str = concat!(
+    "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
+    now!(),
+    ", lease_until_us = ?2 +",
+    now!(),
+    "WHERE id = ?1 AND state = 'queued'
+     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
     job!()
 );
 

@@ -1,0 +1,51 @@
+//! The spans of one attempt, under that of the call that submitted the job. They hold what a log
+//! line would: never a statement or an error's text.
+
+use std::time::{Duration, SystemTime};
+
+use opentelemetry::global::{self, BoxedSpan, BoxedTracer};
+use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer};
+use opentelemetry::{Context, KeyValue};
+use proofmill_jobs::Claimed;
+
+/// It ends when it is dropped, and so does each step.
+pub(crate) struct Trace {
+    tracer: BoxedTracer,
+    attempt: Context,
+}
+
+impl Trace {
+    pub(crate) fn start(claimed: &Claimed) -> Self {
+        let (job, call, tracer) = (&claimed.job, claimed.trace(), global::tracer("proofmill"));
+        let facts = || {
+            [
+                KeyValue::new("proofmill.job.id", job.id.to_string()),
+                KeyValue::new("proofmill.job.attempt", i64::from(job.attempts)),
+                KeyValue::new("proofmill.system", job.lane.system.clone()),
+                KeyValue::new("proofmill.device", job.lane.device.clone()),
+            ]
+        };
+        // By the database's clock for its length, and by ours for its place.
+        let waited = job.started_us.unwrap_or(job.created_us) - job.created_us;
+        let since = SystemTime::now() - Duration::from_micros(waited.try_into().unwrap_or(0));
+        if job.attempts == 1 {
+            tracer
+                .span_builder("wait")
+                .with_start_time(since)
+                .with_attributes(facts())
+                .start_with_context(&tracer, &call)
+                .end();
+        }
+        let span =
+            tracer.span_builder("attempt").with_kind(SpanKind::Consumer).with_attributes(facts());
+        Self { attempt: call.with_span(span.start_with_context(&tracer, &call)), tracer }
+    }
+
+    pub(crate) fn step(&self, name: &'static str) -> BoxedSpan {
+        self.tracer.start_with_context(name, &self.attempt)
+    }
+
+    pub(crate) fn fail(&self, code: &'static str) {
+        self.attempt.span().set_status(Status::error(code));
+    }
+}
