@@ -1,0 +1,7 @@
+"""The Python client of the proofmill proving service. The service sees each witness."""
+
+from proofmill._client import Client
+from proofmill._errors import Error
+from proofmill._types import Claim, JobOptions, Proof, Verdict
+
+__all__ = ["Claim", "Client", "Error", "JobOptions", "Proof", "Verdict"]

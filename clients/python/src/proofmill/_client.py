@@ -1,0 +1,269 @@
+"""The calls. Each is safe to repeat, so each is tried again while the service is away or full."""
+
+import itertools
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar, Unpack
+
+import grpc
+from google.protobuf.message import Message
+
+from proofmill._errors import Error, Patience
+from proofmill._types import Claim, JobOptions, Proof, Verdict
+from proofmill.v1 import circuit_service_pb2 as circuits
+from proofmill.v1 import proof_service_pb2 as proofs
+from proofmill.v1 import verify_service_pb2 as verifying
+
+_Reply = TypeVar("_Reply", bound=Message)
+_Result = TypeVar("_Result")
+_Witness = bytes | Mapping[str, Any]
+
+_PIECE_BYTES = 1 << 20
+_UNFINISHED = (proofs.JOB_STATE_QUEUED, proofs.JOB_STATE_RUNNING)
+_BLAME_THE_WITNESS = ("FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED")
+
+
+class Client:
+    """A connection to the service at `target`, such as "127.0.0.1:50051". Threads can share it.
+
+    Without `credentials` nothing is encrypted. A call is tried again for up to `retry_seconds`, and
+    then raises `Error`. `metadata` gives more to send with each call, such as a traceparent.
+    """
+
+    def __init__(
+        self,
+        target: str,
+        *,
+        api_key: str | None = None,
+        credentials: grpc.ChannelCredentials | None = None,
+        retry_seconds: float = 30,
+        metadata: Callable[[], Mapping[str, str]] = dict,
+    ) -> None:
+        if api_key is not None and not (api_key.isascii() and api_key.strip().isprintable()):
+            raise ValueError("an API key is one line of ASCII")
+        if target.startswith(("http://", "https://")):
+            raise ValueError("give HOST:PORT; for TLS, give credentials too")
+        self._channel = (
+            grpc.insecure_channel(target)
+            if credentials is None
+            else grpc.secure_channel(target, credentials)
+        )
+        self._key = {} if api_key is None else {"authorization": f"Bearer {api_key.strip()}"}
+        self._retry_seconds = retry_seconds
+        self._metadata = metadata
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the connection. Jobs go on."""
+        self._channel.close()
+
+    def prove(
+        self,
+        circuit: str,
+        witness: _Witness,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Proof:
+        """Submits a job, waits for it, and returns its proof, whatever its size.
+
+        The witness is the message for a hash, and otherwise JSON, as bytes or as a mapping.
+        """
+        patience = Patience(self._retry_seconds, timeout)
+        job_id = self._submit(_spec(circuit, witness, options), patience).id
+        try:
+            job = _succeeded(self._wait(job_id, patience))
+            return Proof(job, self._download(job_id, patience))
+        except Error as error:
+            error.job_id = job_id
+            raise
+
+    def submit(self, circuit: str, witness: _Witness, **options: Unpack[JobOptions]) -> proofs.Job:
+        """Submits a job, and returns once it is durably stored. Retries make no second job."""
+        return self._submit(_spec(circuit, witness, options), Patience(self._retry_seconds))
+
+    def wait(self, job_id: str, *, timeout: float | None = None) -> proofs.Job:
+        """Waits until a job has ended, in whatever state."""
+        return self._wait(job_id, Patience(self._retry_seconds, timeout))
+
+    def cancel(self, job_id: str) -> proofs.Job:
+        """Cancels a job that has not ended, and erases its witness."""
+        request, patience = proofs.CancelJobRequest(id=job_id), Patience(self._retry_seconds)
+        return self._one("ProofService/CancelJob", lambda: [request], proofs.Job, patience)
+
+    def download(self, job_id: str) -> bytes:
+        """The proof file of a job that has succeeded."""
+        return self._download(job_id, Patience(self._retry_seconds))
+
+    def register_circuit(
+        self, name: str, *paths: str | os.PathLike[str], replace: bool = False
+    ) -> circuits.Circuit:
+        """Uploads a Bristol file, a verification_key.json, or a .zkey and then its .wasm."""
+        failures: list[OSError] = []
+
+        def requests() -> Iterator[Message]:
+            yield circuits.RegisterCircuitRequest(name=name, replace=replace)
+            try:
+                for path in paths:
+                    with open(path, "rb") as file:
+                        while piece := file.read(_PIECE_BYTES):
+                            yield circuits.RegisterCircuitRequest(data=piece)
+            except OSError as failure:
+                failures.append(failure)
+                raise
+
+        try:
+            return self._one(
+                "CircuitService/RegisterCircuit",
+                requests,
+                circuits.Circuit,
+                Patience(self._retry_seconds),
+            )
+        except Error:
+            # gRPC reads the files on a thread of its own, and would hide the cause.
+            if failures:
+                raise failures[0] from None
+            raise
+
+    def verify(self, claim: Claim) -> Verdict:
+        """Checks one proof. A false proof is an answer, not an error."""
+        request, patience = _request(claim), Patience(self._retry_seconds)
+        return _verdict(
+            self._one("VerifyService/Verify", lambda: [request], verifying.VerifyResponse, patience)
+        )
+
+    def verify_batch(self, claims: Sequence[Claim]) -> list[Verdict]:
+        """Checks any number of proofs, and answers each in order."""
+        verdicts: list[Verdict] = []
+        patience = Patience(self._retry_seconds)
+        # A mistake is raised here, and not on the thread that sends.
+        for claim in claims:
+            _statement(claim)
+
+        def the_rest() -> list[Verdict]:
+            requests = map(_request, itertools.islice(claims, len(verdicts), None))
+            for result in self._call(
+                "VerifyService/StreamVerify", requests, verifying.VerifyResult, patience
+            ):
+                patience.progress()
+                unanswered = Verdict(False, False, result.error.code, result.error.message, None)
+                verdicts.append(
+                    _verdict(result.response) if result.HasField("response") else unanswered
+                )
+            if len(verdicts) != len(claims):
+                raise Error("the service did not answer each proof", grpc.StatusCode.INTERNAL)
+            return verdicts
+
+        return _retrying(the_rest, patience)
+
+    def _submit(self, spec: proofs.JobSpec, patience: Patience) -> proofs.Job:
+        request = proofs.SubmitJobRequest(job=spec)
+        return self._one("ProofService/SubmitJob", lambda: [request], proofs.Job, patience)
+
+    def _wait(self, job_id: str, patience: Patience) -> proofs.Job:
+        request = proofs.WatchJobRequest(id=job_id)
+        job = self._one("ProofService/WatchJob", lambda: [request], proofs.Job, patience)
+        if job.state in _UNFINISHED:
+            raise Error("the service stopped before the job's end", grpc.StatusCode.INTERNAL)
+        return job
+
+    def _download(self, job_id: str, patience: Patience) -> bytes:
+        request, reply = proofs.DownloadProofRequest(id=job_id), proofs.DownloadProofResponse
+
+        def whole() -> bytes:
+            return b"".join(
+                piece.data
+                for piece in self._call("ProofService/DownloadProof", [request], reply, patience)
+            )
+
+        return _retrying(whole, patience)
+
+    def _one(
+        self,
+        method: str,
+        requests: Callable[[], Iterable[Message]],
+        reply: type[_Reply],
+        patience: Patience,
+    ) -> _Reply:
+        """The last reply of a call."""
+
+        def last() -> _Reply:
+            found = None
+            for each in self._call(method, requests(), reply, patience):
+                found = each
+                patience.progress()
+            if found is None:
+                raise Error("the service sent no reply", grpc.StatusCode.INTERNAL)
+            return found
+
+        return _retrying(last, patience)
+
+    def _call(
+        self, method: str, requests: Iterable[Message], reply: type[_Reply], patience: Patience
+    ) -> Iterator[_Reply]:
+        """On the wire, every kind of call is a stream each way."""
+        call: grpc.StreamStreamMultiCallable[Message, _Reply] = self._channel.stream_stream(
+            f"/proofmill.v1.{method}", lambda message: message.SerializeToString(), reply.FromString
+        )
+        metadata = tuple({**self._metadata(), **self._key}.items())
+        return call(iter(requests), timeout=patience.timeout(), metadata=metadata)
+
+
+def _retrying(attempt: Callable[[], _Result], patience: Patience) -> _Result:
+    while True:
+        try:
+            return attempt()
+        except grpc.RpcError as failure:
+            patience.wait_or_raise(failure)
+
+
+def _spec(circuit: str, witness: _Witness, options: JobOptions) -> proofs.JobSpec:
+    if isinstance(witness, str):
+        raise TypeError("a witness is bytes or a mapping; encode text first")
+    if "security_bits" in options and "repetitions" in options:
+        raise ValueError("give security_bits or repetitions, not both")
+    fields: dict[str, Any] = {**options}
+    fields["priority"] = f"PRIORITY_{options.get('priority', 'normal').upper()}"
+    fields["idempotency_key"] = options.get("idempotency_key") or str(uuid.uuid4())
+    data = json.dumps(dict(witness)).encode() if isinstance(witness, Mapping) else witness
+    return proofs.JobSpec(circuit=circuit, witness=data, **fields)
+
+
+def _succeeded(job: proofs.Job) -> proofs.Job:
+    if job.state == proofs.JOB_STATE_SUCCEEDED:
+        return job
+    if job.state == proofs.JOB_STATE_CANCELLED:
+        raise Error(f"job {job.id} was cancelled", grpc.StatusCode.ABORTED, "JOB_CANCELLED")
+    is_the_witness = job.error.code in _BLAME_THE_WITNESS
+    status = grpc.StatusCode.INVALID_ARGUMENT if is_the_witness else grpc.StatusCode.ABORTED
+    raise Error(f"job {job.id} failed: {job.error.message}", status, job.error.code)
+
+
+def _statement(claim: Claim) -> verifying.ExpectedStatement:
+    if isinstance(claim.public_values, str):
+        raise TypeError("public_values is a list of strings")
+    return verifying.ExpectedStatement(
+        circuit=claim.circuit,
+        public_values=claim.public_values,
+        system=claim.system,
+        params=claim.params,
+        context=claim.context,
+    )
+
+
+def _request(claim: Claim) -> verifying.VerifyRequest:
+    return verifying.VerifyRequest(
+        proof=claim.proof, statement=_statement(claim), min_security_bits=claim.min_security_bits
+    )
+
+
+def _verdict(answer: verifying.VerifyResponse) -> Verdict:
+    statement = answer.statement if answer.HasField("statement") else None
+    return Verdict(answer.valid, True, answer.reason.code, answer.reason.message, statement)

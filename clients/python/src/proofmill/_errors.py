@@ -1,0 +1,69 @@
+"""Errors, and when to try again."""
+
+import random
+import time
+from collections.abc import Iterable
+from typing import cast
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+
+
+class Error(Exception):
+    """Why a call has no answer."""
+
+    def __init__(self, message: str, status: grpc.StatusCode, code: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        """The gRPC status."""
+        self.code = code
+        """The service's stable code, such as FALSE_WITNESS. Empty if the error is gRPC's own."""
+        self.field = ""
+        """The field of the request that is at fault, if one is."""
+        self.retry_after = 0.0
+        """The seconds after which it may help to try again, if the service said."""
+        self.job_id = ""
+        """The job that was being waited for, if one was. Unless it has ended, it goes on."""
+
+
+def from_call(call: grpc.RpcError) -> Error:
+    error = Error(call.details() or call.code().name, call.code())
+    info, bad = error_details_pb2.ErrorInfo(), error_details_pb2.BadRequest()
+    retry = error_details_pb2.RetryInfo()
+    for key, value in cast("Iterable[tuple[str, bytes]]", call.trailing_metadata() or ()):
+        if key == "grpc-status-details-bin":
+            for detail in status_pb2.Status.FromString(value).details:
+                for kind in (info, bad, retry):
+                    detail.Unpack(kind)
+    error.code = info.reason
+    error.field = bad.field_violations[0].field if bad.field_violations else ""
+    error.retry_after = retry.retry_delay.ToMilliseconds() / 1000
+    return error
+
+
+class Patience:
+    """How long one operation goes on while the service is away or full."""
+
+    def __init__(self, seconds: float, timeout: float | None = None) -> None:
+        self._seconds = seconds
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._failing_since: float | None = None
+
+    def timeout(self) -> float | None:
+        """What is left of the operation's own time."""
+        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+
+    def progress(self) -> None:
+        self._failing_since = None
+
+    def wait_or_raise(self, call: grpc.RpcError) -> None:
+        error, now = from_call(call), time.monotonic()
+        if self._failing_since is None:
+            self._failing_since = now
+        waited, left = now - self._failing_since, self.timeout()
+        pause = max(error.retry_after, min(waited, 2.0), 0.05) * random.uniform(1, 1.5)
+        is_too_late = waited + pause > self._seconds or (left is not None and pause > left)
+        will_pass = error.status == grpc.StatusCode.UNAVAILABLE or error.retry_after > 0
+        if is_too_late or not will_pass:
+            raise error from None
+        time.sleep(pause)

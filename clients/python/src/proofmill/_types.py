@@ -1,0 +1,61 @@
+"""What the client takes and gives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, TypedDict
+
+from proofmill.v1.proof_service_pb2 import Job
+from proofmill.v1.statement_pb2 import Statement
+
+
+class JobOptions(TypedDict, total=False):
+    """How to prove. Each is the field of that name in the API's JobSpec."""
+
+    system: str
+    params: Mapping[str, str]
+    public_values: Sequence[str]
+    context: bytes
+    security_bits: int
+    repetitions: int
+    priority: Literal["low", "normal", "high"]
+    idempotency_key: str
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A job that has succeeded, and its proof file."""
+
+    job: Job
+    file: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A proof file, and the statement that you want it to show. Never take that from the prover."""
+
+    proof: bytes = field(repr=False)
+    circuit: str
+    public_values: Sequence[str]
+    _: KW_ONLY
+    system: str = ""
+    params: Mapping[str, str] = field(default_factory=dict)
+    context: bytes = b""
+    min_security_bits: int | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The answer for one claim. It is true only if the proof is valid."""
+
+    valid: bool
+    checked: bool
+    """False if an item of a batch has no answer, such as for an unknown circuit."""
+    code: str
+    """Why it is not valid, as a stable code."""
+    reason: str
+    """The same for a person."""
+    statement: Statement | None
+    """What was checked."""
+
+    def __bool__(self) -> bool:
+        return self.valid

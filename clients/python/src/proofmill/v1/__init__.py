@@ -1,0 +1,1 @@
+"""The messages of `proofmill.v1`, generated from its protos."""
