@@ -1,0 +1,15 @@
+#!/bin/sh
+# Writes the stack's secrets into their volumes. One that is already there is kept.
+set -eu
+cd /secrets
+
+once() {
+  [ -s "$1" ] || od -An -N32 -tx1 /dev/urandom | tr -d ' \n' >"$1"
+}
+
+for secret in proofmill/seal-key postgres/password redis/password grafana/password; do
+  once "$secret"
+done
+echo "postgres://proofmill:$(cat postgres/password)@postgres/proofmill" >proofmill/database-url
+echo "redis://:$(cat redis/password)@redis" >proofmill/redis-url
+printf 'requirepass %s\nsave ""\n' "$(cat redis/password)" >redis/redis.conf

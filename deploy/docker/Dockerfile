@@ -1,0 +1,43 @@
+# Build from the repository's root:
+#
+#   docker build -f deploy/docker/Dockerfile --target cpu -t proofmill .
+#   docker build -f deploy/docker/Dockerfile --target gpu -t proofmill-gpu .
+
+ARG BUILD_IMAGE=rust:1.95-bookworm
+# Its C library must be no older than the build image's.
+ARG BASE_IMAGE=debian:bookworm-slim
+
+FROM ${BUILD_IMAGE} AS build
+# Such as --no-default-features, which leaves out Groth16.
+ARG CARGO_FLAGS=
+COPY . /src
+RUN CARGO_PROFILE_RELEASE_STRIP=true CARGO_PROFILE_DEV_STRIP=true \
+    cargo install --locked --path /src/services/cli --root /out --target-dir /tmp/target ${CARGO_FLAGS} \
+    && rm -rf /tmp/target \
+    && mkdir /out/data
+
+FROM ${BASE_IMAGE} AS cpu
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/bin/proofmill /usr/local/bin/
+# With no database URL, `serve` keeps SQLite here. Nothing else is written outside /tmp.
+COPY --from=build --chown=65532:65532 /out/data /data
+WORKDIR /data
+VOLUME /data /tmp
+USER 65532:65532
+ENV PROOFMILL_LISTEN=0.0.0.0:50051 PROOFMILL_METRICS_LISTEN=0.0.0.0:9464
+EXPOSE 50051 9464
+ENTRYPOINT ["proofmill"]
+CMD ["--help"]
+
+# The Vulkan loader, and the libraries that NVIDIA's driver links to. The driver itself comes from
+# the host, through the NVIDIA container toolkit.
+FROM cpu AS gpu
+USER 0:0
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libegl1 libvulkan1 libxext6 \
+    && rm -rf /var/lib/apt/lists/*
+USER 65532:65532
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility
+
+# What a build with no --target gives.
+FROM cpu

@@ -1,0 +1,117 @@
+{{/* What every name starts with. It leaves room for a pool's. */}}
+{{- define "proofmill.name" -}}
+{{- ternary .Release.Name (printf "%s-proofmill" .Release.Name) (contains "proofmill" .Release.Name) | trunc 34 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* These take (list $ COMPONENT). An empty component selects the whole release. */}}
+{{- define "proofmill.selector" -}}
+app.kubernetes.io/name: proofmill
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+{{- with last . }}
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+{{- end }}
+
+{{- define "proofmill.labels" -}}
+{{ include "proofmill.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{- define "proofmill.metadata" -}}
+name: {{ include "proofmill.name" (first .) }}{{ with last . }}-{{ . }}{{ end }}
+labels: {{- include "proofmill.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "proofmill.secretName" -}}
+{{- if .Values.trial.enabled -}}
+{{ include "proofmill.name" . }}-trial
+{{- else -}}
+{{ required "set secretName to a Secret with database-url, redis-url and seal-key, or use values-trial.yaml" .Values.secretName }}
+{{- end -}}
+{{- end }}
+
+{{/* The restricted pod security level. It takes (list $ USER_ID). */}}
+{{- define "proofmill.pod" -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: {{ last . }}
+  runAsGroup: {{ last . }}
+  fsGroup: {{ last . }}
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+{{- with (first .).Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . | quote }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "proofmill.restricted" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "proofmill.secretVolume" -}}
+- name: secrets
+  secret:
+    secretName: {{ include "proofmill.secretName" . | quote }}
+    defaultMode: 288
+{{- end }}
+
+{{/* These take (list $ SETTINGS), the API's or a pool's. The list of variables may be added to. */}}
+{{- define "proofmill.container" -}}
+{{- $values := (first .).Values }}
+{{- $image := mergeOverwrite (deepCopy $values.image) ((last .).image | default dict) }}
+{{- $env := dict "PROOFMILL_DATABASE_URL_FILE" "/secrets/database-url" "PROOFMILL_REDIS_URL_FILE" "/secrets/redis-url" "PROOFMILL_SEAL_KEY_FILE" "/secrets/seal-key" }}
+{{- with $values.otlpEndpoint }}{{ $_ := set $env "PROOFMILL_OTLP_ENDPOINT" . }}{{ end -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default (first .).Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{ include "proofmill.restricted" . }}
+resources: {{- toYaml (last .).resources | nindent 2 }}
+env:
+  {{- range $name, $value := mergeOverwrite $env $values.env ((last .).env | default dict) }}
+  - {name: {{ $name | quote }}, value: {{ $value | quote }}}
+  {{- end }}
+{{- end }}
+
+{{- define "proofmill.placement" -}}
+nodeSelector: {{- toYaml .nodeSelector | nindent 2 }}
+tolerations: {{- toYaml .tolerations | nindent 2 }}
+{{- with .runtimeClassName }}
+runtimeClassName: {{ . | quote }}
+{{- end }}
+{{- end }}
+
+{{/* Liveness asks nothing of the database, so an outage restarts no pod. */}}
+{{- define "proofmill.probes" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: metrics}
+  periodSeconds: 1
+  failureThreshold: 120
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 5
+  timeoutSeconds: 4
+{{- end }}
+
+{{/* It takes (list $ COMPONENT). */}}
+{{- define "proofmill.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "proofmill.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 25%
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "proofmill.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,54 @@
+{{- $policy := .Values.networkPolicy }}
+{{- if $policy.enabled }}
+# For every pod of the release. What no policy here allows is refused.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "proofmill.metadata" (list $ "") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "proofmill.selector" (list $ "") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from: {{- toYaml $policy.scrapers | nindent 8 }}
+      ports:
+        - port: 9464
+  egress:
+    - ports:
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
+    - to: {{- toYaml $policy.egress.to | nindent 8 }}
+      ports:
+        {{- range $policy.egress.ports }}
+        - port: {{ int . }}
+        {{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "proofmill.metadata" (list $ "api") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "proofmill.selector" (list $ "api") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from: {{- toYaml $policy.clients | nindent 8 }}
+      ports:
+        - port: 50051
+{{- if .Values.trial.enabled }}
+{{- range $server, $port := dict "postgres" 5432 "redis" 6379 }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "proofmill.metadata" (list $ $server) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "proofmill.selector" (list $ $server) | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {{- include "proofmill.selector" (list $ "") | nindent 14 }}
+      ports:
+        - port: {{ $port }}
+{{- end }}
+{{- end }}
+{{- end }}

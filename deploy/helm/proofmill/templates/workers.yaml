@@ -1,0 +1,88 @@
+{{- range $name, $own := .Values.pools }}
+{{- $pool := mergeOverwrite (deepCopy $.Values.poolDefaults) $own }}
+{{- if $pool.enabled }}
+{{- $us := list $ (printf "worker-%s" $name) }}
+{{- $scaling := $pool.autoscaling }}
+{{- $deployment := printf "%s-%s" (include "proofmill.name" $) (last $us) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "proofmill.metadata" $us | nindent 2 }}
+spec:
+  {{- if eq $scaling.mode "none" }}
+  replicas: {{ $pool.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "proofmill.selector" $us | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "proofmill.labels" $us | nindent 8 }}
+        proofmill/metrics: "true"
+    spec:
+      {{- include "proofmill.pod" (list $ 65532) | nindent 6 }}
+      {{- include "proofmill.placement" $pool | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add $pool.drainSeconds 10 }}
+      containers:
+        - name: worker
+          args:
+            - worker
+            - --drain={{ int $pool.drainSeconds }}
+            {{- with $pool.systems }}
+            - --systems={{ join "," . }}
+            {{- end }}
+          {{- include "proofmill.container" (list $ $pool) | nindent 10 }}
+            {{- if not (hasKey $pool.env "PROOFMILL_THREADS") }}
+            - name: PROOFMILL_THREADS
+              valueFrom:
+                resourceFieldRef: {resource: requests.cpu, divisor: "1"}
+            {{- end }}
+          {{- include "proofmill.probes" $ | nindent 10 }}
+          ports:
+            - {name: metrics, containerPort: 9464}
+          volumeMounts:
+            - {name: secrets, mountPath: /secrets, readOnly: true}
+      volumes: {{- include "proofmill.secretVolume" $ | nindent 8 }}
+---
+{{ include "proofmill.disruptionBudget" $us }}
+{{- if eq $scaling.mode "keda" }}
+{{- $series := $.Values.keda.selector | default (printf "namespace=%q, job=\"%s-metrics\"" $.Release.Namespace (include "proofmill.name" $)) }}
+{{- with $pool.systems }}{{ $series = printf "%s, system=~%q" $series (join "|" .) }}{{ end }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {{- include "proofmill.metadata" $us | nindent 2 }}
+spec:
+  scaleTargetRef:
+    name: {{ $deployment }}
+  minReplicaCount: {{ $scaling.minReplicas }}
+  maxReplicaCount: {{ $scaling.maxReplicas }}
+  pollingInterval: 10
+  cooldownPeriod: {{ $.Values.keda.cooldownSeconds }}
+  triggers:
+    - type: prometheus
+      metadata:
+        serverAddress: {{ required "autoscaling with keda needs keda.prometheusAddress" $.Values.keda.prometheusAddress | quote }}
+        # Each replica reports all jobs. The two gauges are added within one scrape, so that a job
+        # that starts between two replicas' scrapes counts once.
+        query: {{ printf "sum(max by (system, device) (proofmill_queue_depth{%s} + proofmill_jobs_running{%s}))" $series $series | quote }}
+        threshold: {{ int $scaling.jobsPerWorker | quote }}
+        # While the database is away there is no answer, which must not be taken for no jobs.
+        ignoreNullValues: "false"
+{{- else if eq $scaling.mode "hpa" }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {{- include "proofmill.metadata" $us | nindent 2 }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $deployment }}}
+  minReplicas: {{ max 1 $scaling.minReplicas }}
+  maxReplicas: {{ $scaling.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: {{ $scaling.cpuUtilization }}}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,133 @@
+# For `promtool test rules`. In each test the alert fires in the namespace "bad", and in no other.
+rule_files: [../prometheus/alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: "a deep queue that is draining is no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_queue_depth{namespace="bad", system="zkboo", device="cpu"}', values: 0+100x60}
+      - {series: 'proofmill_queue_depth{namespace="good", system="zkboo", device="cpu"}', values: 9000-100x60}
+      - {series: 'proofmill_queue_oldest_seconds{namespace="bad", system="zkboo", device="cpu"}', values: 0+30x60}
+      - {series: 'proofmill_queue_oldest_seconds{namespace="good", system="zkboo", device="cpu"}', values: 900x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillBacklogGrowing, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillBacklogGrowing
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning, system: zkboo, device: cpu}
+            exp_annotations:
+              summary: "The queue of zkboo jobs is growing, and its oldest has waited over 5 minutes."
+              runbook: "docs/runbook.md#proofmillbackloggrowing"
+  - name: "one long job, short ones between scrapes, and a pool scaled to zero are no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_queue_depth{namespace="bad", system="zkboo", device="cpu"}', values: 1x60}
+      - {series: 'proofmill_queue_depth{namespace="good", system="zkboo", device="cpu"}', values: 1x60}
+      - {series: 'proofmill_jobs_running{namespace="bad", system="zkboo", device="cpu"}', values: 0x60}
+      - {series: 'proofmill_jobs_running{namespace="good", system="zkboo", device="cpu"}', values: 1x60}
+      - {series: 'proofmill_queue_depth{namespace="brisk", system="zkboo", device="cpu"}', values: 1x60}
+      - {series: 'proofmill_prove_seconds_count{namespace="brisk", system="zkboo", device="cpu"}', values: 0+5x60}
+      - {series: 'proofmill_queue_depth{namespace="idle", system="zkboo", device="cpu"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillNoWorkers, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillNoWorkers
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical, system: zkboo, device: cpu}
+            exp_annotations:
+              summary: "Jobs of zkboo are queued, and no worker takes any."
+              runbook: "docs/runbook.md#proofmillnoworkers"
+  - name: "one failure in a hundred is no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_jobs_finished_total{namespace="bad", system="zkboo", state="failed"}', values: 0+10x60}
+      - {series: 'proofmill_jobs_finished_total{namespace="good", system="zkboo", state="failed"}', values: 0+1x60}
+      - {series: 'proofmill_jobs_finished_total{namespace="bad", system="zkboo", state="succeeded"}', values: 0+99x60}
+      - {series: 'proofmill_jobs_finished_total{namespace="good", system="zkboo", state="succeeded"}', values: 0+99x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillJobsFailing, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillJobsFailing
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning, system: zkboo}
+            exp_annotations:
+              summary: "Over 5% of zkboo jobs fail."
+              runbook: "docs/runbook.md#proofmilljobsfailing"
+  - name: "a caller's own mistakes are no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'grpc_server_handled_total{namespace="bad", grpc_service="proofmill.v1.ProofService", grpc_code="Unavailable"}', values: 0+5x60}
+      - {series: 'grpc_server_handled_total{namespace="good", grpc_service="proofmill.v1.ProofService", grpc_code="Unavailable"}', values: 0x60}
+      - {series: 'grpc_server_handled_total{namespace="bad", grpc_service="proofmill.v1.ProofService", grpc_code="InvalidArgument"}', values: 0+95x60}
+      - {series: 'grpc_server_handled_total{namespace="good", grpc_service="proofmill.v1.ProofService", grpc_code="InvalidArgument"}', values: 0+95x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillCallsFailing, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillCallsFailing
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical}
+            exp_annotations:
+              summary: "Over 1% of calls fail by the service's fault."
+              runbook: "docs/runbook.md#proofmillcallsfailing"
+  - name: "one lost worker is no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_jobs_retried_total{namespace="bad", system="zkboo"}', values: 0+1x60}
+      - {series: 'proofmill_jobs_retried_total{namespace="good", system="zkboo"}', values: 0x30 9x30}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillJobsRetried, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillJobsRetried
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning, system: zkboo}
+            exp_annotations:
+              summary: "Jobs of zkboo keep being started again."
+              runbook: "docs/runbook.md#proofmilljobsretried"
+  - name: "one wrong proof is an alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_self_check_failures_total{namespace="bad", instance="w"}', values: 0x30 1x30}
+      - {series: 'proofmill_self_check_failures_total{namespace="good", instance="w"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillSelfCheckFailed, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillSelfCheckFailed
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical, instance: w}
+            exp_annotations:
+              summary: "The worker w has computed a wrong proof."
+              runbook: "docs/runbook.md#proofmillselfcheckfailed"
+  - name: "one slow job in a hundred is no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_job_seconds_bucket{namespace="bad", system="zkboo", le="50"}', values: 0+80x60}
+      - {series: 'proofmill_job_seconds_bucket{namespace="good", system="zkboo", le="50"}', values: 0+99x60}
+      - {series: 'proofmill_job_seconds_bucket{namespace="bad", system="zkboo", le="300"}', values: 0+100x60}
+      - {series: 'proofmill_job_seconds_bucket{namespace="good", system="zkboo", le="300"}', values: 0+100x60}
+      - {series: 'proofmill_job_seconds_bucket{namespace="bad", system="zkboo", le="+Inf"}', values: 0+100x60}
+      - {series: 'proofmill_job_seconds_bucket{namespace="good", system="zkboo", le="+Inf"}', values: 0+100x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillSlowJobs, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillSlowJobs
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning, system: zkboo}
+            exp_annotations:
+              summary: "One zkboo job in twenty takes over a minute from acceptance to its end."
+              runbook: "docs/runbook.md#proofmillslowjobs"
+  - name: "one replica that is left is no alarm"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_stored_bytes{namespace="bad", instance="a"}', values: 5x30 stale}
+      - {series: 'proofmill_stored_bytes{namespace="good", instance="a"}', values: 5x30 stale}
+      - {series: 'proofmill_stored_bytes{namespace="good", instance="b"}', values: 5x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillDatabaseUnseen, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillDatabaseUnseen
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical}
+            exp_annotations:
+              summary: "No API replica is up and reaches the database."
+              runbook: "docs/runbook.md#proofmilldatabaseunseen"

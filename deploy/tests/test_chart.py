@@ -1,0 +1,182 @@
+"""The chart in a real kube-apiserver, and its containers under Docker."""
+
+import json
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import grpc
+import pytest
+
+from cluster import Cluster
+from pods import Node
+from proofmill import Client
+from support import CHART, ROOT, claim, eventually, run
+
+IMAGE = {"repository": "proofmill-test", "tag": "cpu"}
+TRIAL = {
+    "image": IMAGE,
+    "trial": {"postgresImage": "proofmill-test-postgres", "redisImage": "proofmill-test-redis"},
+}
+# With the trial's servers as its external ones.
+FULL = {
+    "image": IMAGE,
+    "secretName": "trial-proofmill-trial",
+    "api": {"tls": {"secretName": "tls", "mutual": True}},
+    "pools": {
+        "cpu": {"autoscaling": {"mode": "keda"}, "resources": {"requests": {"cpu": "2500m"}}},
+        "gpu": {"enabled": True, "image": {**IMAGE, "tag": "gpu"}, "autoscaling": {"mode": "hpa"}},
+    },
+    "keda": {"prometheusAddress": "http://prometheus:9090"},
+    "monitoring": {"serviceMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},
+}
+STRICT = [
+    "kubectl",
+    "apply",
+    "--dry-run=server",
+    "--validate=strict",
+    "--warnings-as-errors",
+    "-f",
+    "-",
+]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path_factory.mktemp("cluster"), stack)
+        cluster.run(
+            "kubectl",
+            "create",
+            "-f",
+            os.environ.get("PROOFMILL_TEST_CRDS", ROOT / "deploy/tests/crds.yaml"),
+        )
+        cluster.run("kubectl", "wait", "--for=condition=established", "crd", "--all")
+        for space in ("space", "dry"):
+            cluster.run("kubectl", "create", "namespace", space)
+            cluster.run(
+                "kubectl",
+                "label",
+                "namespace",
+                space,
+                *(f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn")),
+            )
+        yield cluster
+
+
+def helm(cluster, verb, release, values, *flags):
+    trial = ["-f", CHART / "values-trial.yaml"] if release == "trial" else []
+    return cluster.run(
+        "helm", verb, release, CHART, *trial, "-f", "-", *flags, input=json.dumps(values)
+    )
+
+
+@pytest.mark.parametrize(
+    ("release", "values"), [("trial", TRIAL), ("full", FULL), ("least", {"secretName": "s"})]
+)
+def test_every_object_is_valid_and_every_pod_restricted(cluster, release, values):
+    text = helm(cluster, "template", release, values, "-n=dry")
+    cluster.run(*STRICT, "-n=dry", input=text)
+    # Both checks can fail.
+    assert "unknown field" in cluster.run(
+        *STRICT, "-n=dry", input=text.replace("periodSeconds", "period"), fails=True
+    )
+    loose = text.replace("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true")
+    assert "PodSecurity" in cluster.run(*STRICT, "-n=dry", input=loose, fails=True)
+
+
+def finish_the_hook(cluster, node):
+    """What the job controller would do."""
+    (job,) = eventually(lambda: cluster.get("jobs")["items"])
+    name, time = job["metadata"]["name"], job["metadata"]["creationTimestamp"]
+    assert node.start("job", name).exit_code() == 0
+    deployments = [each["metadata"]["name"] for each in cluster.get("deployments")["items"]]
+    conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
+    status = {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}
+    cluster.run(
+        "kubectl",
+        "patch",
+        "job",
+        name,
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        json.dumps({"status": status}),
+    )
+    return deployments
+
+
+def proves(client):
+    with client:
+        return client.verify(claim(client.prove("sha256", b"a", timeout=60).file, b"a"))
+
+
+def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(cluster, tmp_path):
+    (recipe,) = re.findall(
+        r'```sh\n(new="openssl.*?)```', (ROOT / "docs/tenants.md").read_text(), re.DOTALL
+    )
+    # The pod's address is not yet known, so the certificate names the first few of its network.
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        node = Node(cluster, tmp_path, stack)
+        run(
+            "bash",
+            "-ec",
+            recipe.replace(
+                "IP:127.0.0.1", ",".join(f"IP:{each}" for each in node.addresses()[:12])
+            ),
+            cwd=tmp_path,
+        )
+        files = {"ca.crt": "ca.pem", "tls.key": "server.key", "tls.crt": "server.pem"}
+        cluster.run(
+            "kubectl",
+            "create",
+            "secret",
+            "generic",
+            "tls",
+            *(f"--from-file={key}={tmp_path / name}" for key, name in files.items()),
+        )
+        credentials = grpc.ssl_channel_credentials(
+            *((tmp_path / name).read_bytes() for name in files.values())
+        )
+
+        helm(cluster, "install", "trial", TRIAL)
+        postgres = node.start("statefulset", "trial-proofmill-postgres").ready()
+        node.start("deployment", "trial-proofmill-redis").ready()
+        assert node.start("deployment", "trial-proofmill-worker-cpu").exit_code() == 3, (
+            "there is no schema yet"
+        )
+
+        installing = pool.submit(helm, cluster, "install", "full", FULL)
+        assert "full-proofmill-api" not in finish_the_hook(cluster, node)
+        installing.result()
+        api = node.start("deployment", "full-proofmill-api").ready()
+        key = json.loads(
+            run(
+                "docker", "exec", api.name, "proofmill", "keys", "create", "--tenant=acme", "--json"
+            )
+        )["key"]
+        for name, threads in [("cpu", 3), ("gpu", 2)]:
+            worker = node.start("deployment", f"full-proofmill-worker-{name}").ready()
+            assert proves(
+                Client(f"{api.address}:{api.port('grpc')}", api_key=key, credentials=credentials)
+            )
+            assert worker.stop() == 0
+            assert f'"threads":{threads}' in run("sh", "-c", f"docker logs {worker.name} 2>&1")
+        assert api.stop() == 0
+
+        before = node.secret("trial-proofmill-trial")
+        upgrading = pool.submit(helm, cluster, "upgrade", "trial", TRIAL)
+        finish_the_hook(cluster, node)
+        upgrading.result()
+        assert node.secret("trial-proofmill-trial") == before
+        api, worker = (
+            node.start("deployment", f"trial-proofmill-{name}").ready()
+            for name in ("api", "worker-cpu")
+        )
+        assert proves(Client(f"{api.address}:{api.port('grpc')}"))
+
+        run("docker", "kill", postgres.name)
+        for pod in (api, worker):
+            eventually(lambda pod=pod: not pod.passes("readinessProbe"))
+            assert pod.passes("livenessProbe")

@@ -1,0 +1,183 @@
+"""The Compose stack, all but Grafana, with two API replicas."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from proofmill import Client
+from proofmill.v1.proof_service_pb2 import JOB_STATE_QUEUED, JOB_STATE_SUCCEEDED
+from support import ROOT, claim, eventually, inspect, of_kind, render, run
+
+ENVIRONMENT = {
+    **os.environ,
+    "COMPOSE_FILE": str(ROOT / "deploy/compose/compose.yaml"),
+    "COMPOSE_PROJECT_NAME": f"proofmill-test-{secrets.token_hex(4)}",
+    "PROOFMILL_IMAGE": "proofmill-test:cpu",
+    **{
+        f"{name.upper()}_IMAGE": f"proofmill-test-{name}"
+        for name in ("postgres", "redis", "prometheus")
+    },
+    "PROOFMILL_PORT": "0",
+    "PROMETHEUS_PORT": "0",
+}
+PSQL = ["docker-compose", "exec", "-T", "postgres", "psql", "-U", "proofmill", "-At"]
+
+
+def compose(*words):
+    return run("docker-compose", *words, env=ENVIRONMENT).strip()
+
+
+def up(workers):
+    compose(
+        "up",
+        "-d",
+        "--no-build",
+        "--scale=api=2",
+        f"--scale=worker={workers}",
+        "api",
+        "worker",
+        "prometheus",
+    )
+
+
+def client():
+    return Client(compose("port", "api", "50051"))
+
+
+def ask(query):
+    url = f"http://{compose('port', 'prometheus', '9090')}/api/v1/query?" + urllib.parse.urlencode(
+        {"query": query}
+    )
+    with urllib.request.urlopen(url) as reply:
+        return [float(each["value"][1]) for each in json.load(reply)["data"]["result"]]
+
+
+def until(query, answer):
+    eventually(lambda: ask(query) == answer)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stack():
+    try:
+        up(workers=0)
+        until("count(proofmill_stored_bytes)", [2])
+        yield
+    finally:
+        print(compose("logs", "--tail=20"))
+        compose("down", "--volumes", "--timeout=1")
+
+
+def test_the_scaling_query_counts_each_unfinished_job_once():
+    keda = {"prometheusAddress": "http://prometheus", "selector": 'job="proofmill-api"'}
+    pools = {
+        name: {"systems": [name], "autoscaling": {"mode": "keda"}} for name in ("groth16", "zkboo")
+    }
+    scalers = of_kind(render({"secretName": "s", "keda": keda, "pools": pools}), "ScaledObject")
+    other, query = [each["spec"]["triggers"][0]["metadata"]["query"] for each in scalers]
+    up(workers=0)
+    until(query, [0])
+    with client() as api:
+        job = api.submit("sha256", b"a")
+        until('proofmill_queue_depth{system="zkboo"}', [1, 1])
+        assert ask(query) == [1] and not any(ask(other))
+
+        # No job can end while this is open.
+        with subprocess.Popen(
+            PSQL, env=ENVIRONMENT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as lock:
+            lock.stdin.write("BEGIN; LOCK TABLE proof_chunks;\n")
+            lock.stdin.flush()
+            assert [lock.stdout.readline(), lock.stdout.readline()] == ["BEGIN\n", "LOCK TABLE\n"]
+            up(workers=1)
+            while ask('proofmill_jobs_running{system="zkboo"}') != [1, 1]:
+                assert ask(query) == [1]
+            assert ask(query) == [1]
+            lock.communicate()
+        assert api.wait(job.id).state == JOB_STATE_SUCCEEDED
+    until(query, [0])
+
+
+def test_workers_stopped_under_load_lose_no_job_and_every_panel_has_an_answer():
+    up(workers=4)
+    until('count(count_over_time(proofmill_worker_slots{job="proofmill-worker"}[15s]) > 1)', [4])
+    stopped, killed, *_ = compose("ps", "-q", "worker").split()
+    assert inspect(stopped)["HostConfig"]["ReadonlyRootfs"]
+    messages, jobs = [str(number).encode() for number in range(400)], []
+    with client() as api:
+        for message in messages:
+            jobs.append(api.submit("sha256", message, security_bits=20))
+            if len(jobs) in (100, 200):
+                run("docker", *(["stop", stopped] if len(jobs) == 100 else ["kill", killed]))
+        assert all(api.wait(job.id).state == JOB_STATE_SUCCEEDED for job in jobs)
+        files = [api.download(job.id) for job in jobs]
+        assert all(
+            api.verify_batch(
+                [claim(*pair, min_security_bits=20) for pair in zip(files, messages, strict=True)]
+            )
+        )
+        assert not api.verify(claim(files[0], messages[1], min_security_bits=20))
+    assert inspect(stopped)["State"]["ExitCode"] == 0
+
+    until('sum(proofmill_verify_seconds_count{result="invalid"})', [1])
+    boards = [
+        json.loads(path.read_text()) for path in (ROOT / "deploy/grafana/dashboards").glob("*.json")
+    ]
+    queries = [
+        target["expr"]
+        for board in boards
+        for panel in board["panels"]
+        for target in panel.get("targets", [])
+    ]
+    assert len(boards) == 2 and len(queries) > 30
+    for query in queries:
+        assert ask(query.replace("$namespace", ".*").replace("$__rate_interval", "10m")), query
+
+
+def test_every_metric_that_an_alert_names_is_scraped():
+    up(workers=1)
+    for name in set(
+        re.findall(
+            r"\b(?:proofmill|grpc_server)_\w+", (ROOT / "deploy/prometheus/alerts.yml").read_text()
+        )
+    ):
+        until(f"sgn(count({name}))", [1])
+
+
+def test_the_runbooks_backup_brings_back_proofs_and_queued_jobs(tmp_path):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/runbook.md").read_text(), re.DOTALL)
+    backup, restore = [
+        block.replace("docker compose", "docker-compose") for block in blocks if "pg_" in block
+    ]
+    up(workers=1)
+    with client() as api:
+        proof = api.prove("sha256", b"before")
+        up(workers=0)
+        queued = api.submit("sha256", b"queued")
+    run("bash", "-ec", backup, env=ENVIRONMENT, cwd=tmp_path)
+    compose("down", "--volumes", "--timeout=1")
+
+    run(
+        "bash",
+        "-ec",
+        restore.replace("up -d\n", "up -d api\n"),
+        env=ENVIRONMENT,
+        cwd=tmp_path,
+    )
+    with client() as api:
+        assert api.download(proof.job.id) == proof.file
+    assert run(
+        *PSQL, "-c", "SELECT id FROM jobs WHERE state = 'queued'", env=ENVIRONMENT
+    ).split() == [queued.id]
+    up(workers=1)
+    with client() as api:
+        assert (
+            queued.state == JOB_STATE_QUEUED
+            and api.wait(queued.id, timeout=60).state == JOB_STATE_SUCCEEDED
+        )
+        assert api.verify(claim(api.download(queued.id), b"queued"))

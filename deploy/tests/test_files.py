@@ -1,0 +1,125 @@
+"""The images, the alerts and the chart's values, with nothing running."""
+
+import re
+import runpy
+
+import pytest
+import yaml
+
+from support import CHART, ROOT, inspect, of_kind, render, run
+
+LOCKED = ["docker", "run", "--rm", "--read-only", "--cap-drop=ALL", "--network=none"]
+
+
+@pytest.mark.parametrize("image", ["proofmill-test:cpu", "proofmill-test:gpu"])
+def test_an_image_proves_with_no_root_and_no_compiler_on_a_read_only_file_system(image):
+    script = """id -u; command -v cargo cc
+    proofmill prove sha256 --text a -o - | proofmill verify - --any-statement --json"""
+    user, verdict = run(*LOCKED, "--entrypoint=sh", image, "-c", script).splitlines()
+    assert user == "65532" and '"valid":true' in verdict
+    assert inspect(image)["Size"] < (600 if image.endswith("gpu") else 300) << 20
+
+
+def test_the_gpu_image_has_the_vulkan_loader():
+    assert "libvulkan.so.1" in run(
+        *LOCKED, "--entrypoint=/sbin/ldconfig", "proofmill-test:gpu", "-p"
+    )
+
+
+def test_the_image_does_not_serve_strangers_unasked():
+    assert "--auth" in run(*LOCKED, "proofmill-test:cpu", "serve", fails=True)
+
+
+def test_each_alert_passes_its_test_and_has_its_entry():
+    promtool = [
+        *LOCKED,
+        "--tmpfs=/tmp",
+        f"-v={ROOT}/deploy:/deploy:ro",
+        "--entrypoint=promtool",
+        "proofmill-test-prometheus",
+    ]
+    run(*promtool, "check", "config", "/deploy/prometheus/prometheus.yml")
+    run(*promtool, "test", "rules", "/deploy/tests/alerts.test.yml")
+    alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yml").read_text())
+    tested = re.findall(r"alertname: (\w+)", (ROOT / "deploy/tests/alerts.test.yml").read_text())
+    assert (
+        set(alerts)
+        == set(tested)
+        == set(re.findall(r"### (Proofmill\w+)", (ROOT / "docs/runbook.md").read_text()))
+    )
+
+
+def test_the_committed_dashboards_are_what_the_sdk_builds():
+    for path, text in runpy.run_path(ROOT / "deploy/grafana/build.py")["files"]().items():
+        assert path.read_text() == text
+
+
+def test_grafana_is_told_where_compose_puts_things():
+    def read(path):
+        return yaml.safe_load((ROOT / "deploy" / path).read_text())
+
+    services = read("compose/compose.yaml")["services"]
+    mounts = {mount.split(":")[1]: mount.split(":")[0] for mount in services["grafana"]["volumes"]}
+    (provider,) = read("grafana/provisioning/dashboards/proofmill.yaml")["providers"]
+    assert (
+        len(list((ROOT / "deploy/compose" / mounts[provider["options"]["path"]]).glob("*.json")))
+        == 2
+    )
+    (source,) = read("grafana/provisioning/datasources/prometheus.yaml")["datasources"]
+    assert source["url"] == "http://prometheus:9090"
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert len(ports) == 3 and all(port.startswith("127.0.0.1:") for port in ports)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"secretName": ""}, "set secretName"),
+        ({"api": {"replica": 3}}, "replica"),
+        ({"api": {"auth": "maybe"}}, "/api/auth"),
+        ({"api": {"tls": {"mutual": True}}}, "api.tls.secretName"),
+        ({"pools": {"cpu": {"systems": ["plonk"]}}}, "/pools/cpu/systems"),
+        ({"pools": {"cpu": {"autoscaling": {"mode": "keda"}}}}, "keda.prometheusAddress"),
+        ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(values, cause):
+    assert cause in render({"secretName": "s", **values}, fails=True)
+
+
+def test_the_chart_passes_lint_and_holds_no_secret_of_its_own():
+    run("helm", "lint", "--strict", CHART, "-f", CHART / "values-trial.yaml")
+    assert not of_kind(render({"secretName": "s"}), "Secret")
+
+
+def test_keda_asks_for_what_the_service_monitor_scrapes():
+    pools = {"cpu": {"autoscaling": {"mode": "keda"}}}
+    objects = render(
+        {
+            "secretName": "s",
+            "pools": pools,
+            "keda": {"prometheusAddress": "http://p"},
+            "monitoring": {"serviceMonitor": True},
+        }
+    )
+    wanted = of_kind(objects, "ServiceMonitor")[0]["spec"]["selector"]["matchLabels"].items()
+    (service,) = [
+        each for each in of_kind(objects, "Service") if wanted <= each["metadata"]["labels"].items()
+    ]
+    for deployment in of_kind(objects, "Deployment"):
+        assert (
+            service["spec"]["selector"].items()
+            <= deployment["spec"]["template"]["metadata"]["labels"].items()
+        )
+    # The operator names a target's job after its Service.
+    scaler = of_kind(objects, "ScaledObject")[0]["spec"]
+    assert (
+        f'namespace="space", job="{service["metadata"]["name"]}"'
+        in scaler["triggers"][0]["metadata"]["query"]
+    )
+    (workers,) = [
+        each
+        for each in of_kind(objects, "Deployment")
+        if each["metadata"]["name"] == scaler["scaleTargetRef"]["name"]
+    ]
+    assert scaler["minReplicaCount"] == 0 and "replicas" not in workers["spec"]
