@@ -63,6 +63,8 @@ services:
   worker:
     <<: *proofmill
     command: [worker]
+    deploy:
+      replicas: ${PROOFMILL_WORKER_REPLICAS:-1}
     depends_on:
       # It migrates.
       api: {condition: service_healthy}
@@ -70,7 +72,7 @@ services:
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:15}
     restart: unless-stopped
-    # A worker opens up to 23 connections. Full load writes about 8 GB of log a minute.
+    # A process opens up to 23 connections, and every proof goes through the log.
     command: [postgres, -c, max_connections=300, -c, max_wal_size=4GB]
     environment:
       POSTGRES_USER: proofmill

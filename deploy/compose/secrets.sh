@@ -10,6 +10,7 @@ once() {
 for secret in proofmill/seal-key postgres/password redis/password grafana/password; do
   once "$secret"
 done
+# These follow from the passwords, and are written again at each start.
 echo "postgres://proofmill:$(cat postgres/password)@postgres/proofmill" >proofmill/database-url
 echo "redis://:$(cat redis/password)@redis" >proofmill/redis-url
 printf 'requirepass %s\nsave ""\n' "$(cat redis/password)" >redis/redis.conf

@@ -54,6 +54,9 @@ groups:
       - alert: ProofmillSelfCheckFailed
         expr: |
           sum by (namespace, instance) (increase(proofmill_self_check_failures_total[1h])) > 0
+          # A new worker can have failed before its first scrape.
+          or
+          sum by (namespace, instance) (proofmill_self_check_failures_total unless proofmill_self_check_failures_total offset 1h) > 0
         labels: {severity: critical}
         annotations:
           summary: "The worker {{ $labels.instance }} has computed a wrong proof."

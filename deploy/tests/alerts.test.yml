@@ -98,6 +98,20 @@ tests:
             exp_annotations:
               summary: "The worker w has computed a wrong proof."
               runbook: "docs/runbook.md#proofmillselfcheckfailed"
+  - name: "so is one before the first scrape"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_self_check_failures_total{namespace="bad", instance="w"}', values: _x30 1x30}
+      - {series: 'proofmill_self_check_failures_total{namespace="good", instance="w"}', values: 0x60}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillSelfCheckFailed, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillSelfCheckFailed
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical, instance: w}
+            exp_annotations:
+              summary: "The worker w has computed a wrong proof."
+              runbook: "docs/runbook.md#proofmillselfcheckfailed"
   - name: "one slow job in a hundred is no alarm"
     interval: 1m
     input_series:

@@ -26,7 +26,11 @@ FULL = {
     "api": {"tls": {"secretName": "tls", "mutual": True}},
     "pools": {
         "cpu": {"autoscaling": {"mode": "keda"}, "resources": {"requests": {"cpu": "2500m"}}},
-        "gpu": {"enabled": True, "image": {**IMAGE, "tag": "gpu"}, "autoscaling": {"mode": "hpa"}},
+        "gpu": {
+            "enabled": True,
+            "image": {"suffix": "", "tag": "gpu"},
+            "autoscaling": {"mode": "hpa"},
+        },
     },
     "keda": {"prometheusAddress": "http://prometheus:9090"},
     "monitoring": {"serviceMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},

@@ -80,6 +80,7 @@ def test_grafana_is_told_where_compose_puts_things():
         ({"api": {"tls": {"mutual": True}}}, "api.tls.secretName"),
         ({"pools": {"cpu": {"systems": ["plonk"]}}}, "/pools/cpu/systems"),
         ({"pools": {"cpu": {"autoscaling": {"mode": "keda"}}}}, "keda.prometheusAddress"),
+        ({"poolDefaults": {"autoscaling": {"minReplicas": 9}}}, "above maxReplicas"),
         ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
     ],
 )
@@ -90,6 +91,25 @@ def test_a_bad_value_is_refused_by_name(values, cause):
 def test_the_chart_passes_lint_and_holds_no_secret_of_its_own():
     run("helm", "lint", "--strict", CHART, "-f", CHART / "values-trial.yaml")
     assert not of_kind(render({"secretName": "s"}), "Secret")
+
+
+def test_a_pool_takes_the_releases_registry_and_variables():
+    env = {"PROOFMILL_THREADS": "7", "PROOFMILL_OVERSIZE_TIMEOUT": "9"}
+    objects = render(
+        {
+            "secretName": "s",
+            "env": env,
+            "image": {"repository": "ours/p"},
+            "pools": {"gpu": {"enabled": True}},
+        }
+    )
+    api, _, gpu = (
+        each["spec"]["template"]["spec"]["containers"][0] for each in of_kind(objects, "Deployment")
+    )
+    assert gpu["image"] == "ours/p-gpu:0.1.0" and "--oversize-timeout=600" not in api["args"]
+    assert [each.get("value") for each in gpu["env"] if each["name"] == "PROOFMILL_THREADS"] == [
+        "7"
+    ]
 
 
 def test_keda_asks_for_what_the_service_monitor_scrapes():

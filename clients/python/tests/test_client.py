@@ -1,4 +1,5 @@
 import hashlib
+import signal
 import socket
 import threading
 import time
@@ -100,6 +101,16 @@ def test_a_job_goes_on_past_a_timeout_and_a_full_queue_is_waited_out(service):
         time.sleep(0.5)
         assert client.cancel(late.value.job_id).state == JOB_STATE_CANCELLED
         assert waiting.result().id != late.value.job_id
+
+
+def test_a_silent_server_and_a_bad_claim_are_errors(service):
+    with Client(service.start(), timeout=2) as client:
+        with pytest.raises(TypeError):
+            client.verify_batch([claim("text", b"a")])
+        service.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(Error) as caught:
+            client.submit("sha256", b"a")
+    assert caught.value.status == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
 def test_a_wait_outlasts_a_restart(service):

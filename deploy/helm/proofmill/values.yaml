@@ -70,12 +70,13 @@ poolDefaults:
 
 pools:
   cpu: {}
-  # No proof system has a GPU path, so this pool would prove on its processors.
+  # No proof system has a GPU path, so this pool would prove on its processors. With it, take zkboo
+  # from the pool above.
   gpu:
     enabled: false
     systems: [zkboo]
-    image:
-      repository: proofmill-gpu
+    # It is added to image.repository.
+    image: {suffix: -gpu}
     resources:
       limits: {nvidia.com/gpu: 1}
     tolerations:

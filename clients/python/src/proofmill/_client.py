@@ -29,7 +29,8 @@ class Client:
     """A connection to the service at `target`, such as "127.0.0.1:50051". Threads can share it.
 
     Without `credentials` nothing is encrypted. A call is tried again for up to `retry_seconds`, and
-    then raises `Error`. `metadata` gives more to send with each call, such as a traceparent.
+    then raises `Error`. `timeout` bounds each call that does not wait for a job. `metadata` gives
+    more to send with each call, such as a traceparent. `options` are gRPC's, for the channel.
     """
 
     def __init__(
@@ -39,6 +40,8 @@ class Client:
         api_key: str | None = None,
         credentials: grpc.ChannelCredentials | None = None,
         retry_seconds: float = 30,
+        timeout: float | None = 600,
+        options: Sequence[tuple[str, int | str]] = (),
         metadata: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         if api_key is not None and not (api_key.isascii() and api_key.strip().isprintable()):
@@ -46,12 +49,13 @@ class Client:
         if target.startswith(("http://", "https://")):
             raise ValueError("give HOST:PORT; for TLS, give credentials too")
         self._channel = (
-            grpc.insecure_channel(target)
+            grpc.insecure_channel(target, options)
             if credentials is None
-            else grpc.secure_channel(target, credentials)
+            else grpc.secure_channel(target, credentials, options)
         )
         self._key = {} if api_key is None else {"authorization": f"Bearer {api_key.strip()}"}
         self._retry_seconds = retry_seconds
+        self._timeout = timeout
         self._metadata = metadata
 
     def __enter__(self) -> Self:
@@ -87,7 +91,7 @@ class Client:
 
     def submit(self, circuit: str, witness: _Witness, **options: Unpack[JobOptions]) -> proofs.Job:
         """Submits a job, and returns once it is durably stored. Retries make no second job."""
-        return self._submit(_spec(circuit, witness, options), Patience(self._retry_seconds))
+        return self._submit(_spec(circuit, witness, options), self._patience())
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> proofs.Job:
         """Waits until a job has ended, in whatever state."""
@@ -95,12 +99,12 @@ class Client:
 
     def cancel(self, job_id: str) -> proofs.Job:
         """Cancels a job that has not ended, and erases its witness."""
-        request, patience = proofs.CancelJobRequest(id=job_id), Patience(self._retry_seconds)
+        request, patience = proofs.CancelJobRequest(id=job_id), self._patience()
         return self._one("ProofService/CancelJob", lambda: [request], proofs.Job, patience)
 
     def download(self, job_id: str) -> bytes:
         """The proof file of a job that has succeeded."""
-        return self._download(job_id, Patience(self._retry_seconds))
+        return self._download(job_id, self._patience())
 
     def register_circuit(
         self, name: str, *paths: str | os.PathLike[str], replace: bool = False
@@ -124,7 +128,7 @@ class Client:
                 "CircuitService/RegisterCircuit",
                 requests,
                 circuits.Circuit,
-                Patience(self._retry_seconds),
+                self._patience(),
             )
         except Error:
             # gRPC reads the files on a thread of its own, and would hide the cause.
@@ -134,7 +138,7 @@ class Client:
 
     def verify(self, claim: Claim) -> Verdict:
         """Checks one proof. A false proof is an answer, not an error."""
-        request, patience = _request(claim), Patience(self._retry_seconds)
+        request, patience = _request(claim), self._patience()
         return _verdict(
             self._one("VerifyService/Verify", lambda: [request], verifying.VerifyResponse, patience)
         )
@@ -142,10 +146,10 @@ class Client:
     def verify_batch(self, claims: Sequence[Claim]) -> list[Verdict]:
         """Checks any number of proofs, and answers each in order."""
         verdicts: list[Verdict] = []
-        patience = Patience(self._retry_seconds)
+        patience = self._patience()
         # A mistake is raised here, and not on the thread that sends.
         for claim in claims:
-            _statement(claim)
+            _request(claim)
 
         def the_rest() -> list[Verdict]:
             requests = map(_request, itertools.islice(claims, len(verdicts), None))
@@ -162,6 +166,9 @@ class Client:
             return verdicts
 
         return _retrying(the_rest, patience)
+
+    def _patience(self) -> Patience:
+        return Patience(self._retry_seconds, self._timeout)
 
     def _submit(self, spec: proofs.JobSpec, patience: Patience) -> proofs.Job:
         request = proofs.SubmitJobRequest(job=spec)
@@ -246,21 +253,18 @@ def _succeeded(job: proofs.Job) -> proofs.Job:
     raise Error(f"job {job.id} failed: {job.error.message}", status, job.error.code)
 
 
-def _statement(claim: Claim) -> verifying.ExpectedStatement:
+def _request(claim: Claim) -> verifying.VerifyRequest:
     if isinstance(claim.public_values, str):
         raise TypeError("public_values is a list of strings")
-    return verifying.ExpectedStatement(
+    statement = verifying.ExpectedStatement(
         circuit=claim.circuit,
         public_values=claim.public_values,
         system=claim.system,
         params=claim.params,
         context=claim.context,
     )
-
-
-def _request(claim: Claim) -> verifying.VerifyRequest:
     return verifying.VerifyRequest(
-        proof=claim.proof, statement=_statement(claim), min_security_bits=claim.min_security_bits
+        proof=claim.proof, statement=statement, min_security_bits=claim.min_security_bits
     )
 
 

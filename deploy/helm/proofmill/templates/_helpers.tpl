@@ -70,7 +70,7 @@ securityContext:
 {{- $image := mergeOverwrite (deepCopy $values.image) ((last .).image | default dict) }}
 {{- $env := dict "PROOFMILL_DATABASE_URL_FILE" "/secrets/database-url" "PROOFMILL_REDIS_URL_FILE" "/secrets/redis-url" "PROOFMILL_SEAL_KEY_FILE" "/secrets/seal-key" }}
 {{- with $values.otlpEndpoint }}{{ $_ := set $env "PROOFMILL_OTLP_ENDPOINT" . }}{{ end -}}
-image: {{ printf "%s:%s" $image.repository ($image.tag | default (first .).Chart.AppVersion) | quote }}
+image: {{ printf "%s%s:%s" $image.repository ($image.suffix | default "") ($image.tag | default (first .).Chart.AppVersion) | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
 {{ include "proofmill.restricted" . }}
 resources: {{- toYaml (last .).resources | nindent 2 }}

@@ -36,7 +36,7 @@ spec:
             - --auth={{ $api.auth }}
             - --drain={{ int $api.drainSeconds }}
             - --max-connection-age={{ int $api.maxConnectionAgeSeconds }}
-            {{- if not (hasKey $api.env "PROOFMILL_OVERSIZE_TIMEOUT") }}
+            {{- if not (or $api.env.PROOFMILL_OVERSIZE_TIMEOUT .Values.env.PROOFMILL_OVERSIZE_TIMEOUT) }}
             {{- /* A pool with more memory may have to start from zero, on a new node. */}}
             - --oversize-timeout=600
             {{- end }}

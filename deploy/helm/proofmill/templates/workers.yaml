@@ -3,6 +3,7 @@
 {{- if $pool.enabled }}
 {{- $us := list $ (printf "worker-%s" $name) }}
 {{- $scaling := $pool.autoscaling }}
+{{- if gt (int $scaling.minReplicas) (int $scaling.maxReplicas) }}{{ fail (printf "the pool %s has minReplicas above maxReplicas" $name) }}{{ end }}
 {{- $deployment := printf "%s-%s" (include "proofmill.name" $) (last $us) }}
 ---
 apiVersion: apps/v1
@@ -32,7 +33,7 @@ spec:
             - --systems={{ join "," . }}
             {{- end }}
           {{- include "proofmill.container" (list $ $pool) | nindent 10 }}
-            {{- if not (hasKey $pool.env "PROOFMILL_THREADS") }}
+            {{- if not (or $pool.env.PROOFMILL_THREADS $.Values.env.PROOFMILL_THREADS) }}
             - name: PROOFMILL_THREADS
               valueFrom:
                 resourceFieldRef: {resource: requests.cpu, divisor: "1"}
