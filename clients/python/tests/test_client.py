@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import signal
 import socket
@@ -129,7 +130,7 @@ def test_a_submission_whose_reply_is_lost_makes_one_job(service):
     listener, lost = socket.create_server(("127.0.0.1", 0)), threading.Event()
 
     def pump(source, sink):
-        with source:
+        with source, contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
                 if (
                     sink.getsockname() == listener.getsockname()
