@@ -67,3 +67,8 @@ find_python() {
   python3 -m venv --clear "$folder" || { install_packages python3-venv && python3 -m venv --clear "$folder"; }
   "$PROOFMILL_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "py_ecc==8.*"
 }
+
+# Mesa's software adapter, for the GPU tests.
+find_lavapipe() {
+  compgen -G "/usr/share/vulkan/icd.d/lvp_icd*" >/dev/null || install_packages mesa-vulkan-drivers libvulkan1
+}

@@ -12,3 +12,12 @@ pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
     }
     file
 }
+
+/// Makes a GPU's first dispatches meet `PROOFMILL_GPU_FAULTS`: a list of `allocation` and `lost`.
+#[cfg(feature = "gpu")]
+pub(crate) fn inject(gpu: &proofmill_zkboo::gpu::Gpu) {
+    use proofmill_zkboo::gpu::Fault;
+    for name in std::env::var("PROOFMILL_GPU_FAULTS").unwrap_or_default().split_terminator(',') {
+        gpu.inject(if name == "lost" { Fault::LostDevice } else { Fault::Allocation });
+    }
+}

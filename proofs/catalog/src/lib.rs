@@ -8,6 +8,8 @@ mod combining;
 #[cfg(feature = "faults")]
 mod faults;
 mod formats;
+#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
+mod gpu;
 mod prepared;
 mod proving;
 mod sources;
@@ -17,6 +19,7 @@ mod verifying;
 pub use circuits::{Circuit, Remarks};
 pub use combining::{Begun, Pending};
 pub use formats::{Exported, Format};
+pub use gpu::Gpu;
 pub use proving::{Plan, Request};
 pub use systems::{SYSTEMS, System};
 pub use verifying::{Claim, Expected, Verdict};

@@ -1,9 +1,12 @@
+use std::sync::Arc;
+
+use proofmill_circuit::{Gates, Relation};
 use proofmill_core::{
-    Code, Control, Effort, Error, Estimate, Level, MAX_CONTEXT_BYTES, Params, ProofFile, Result,
-    Statement, Witness,
+    Code, Control, Device, Effort, Error, Estimate, Level, MAX_CONTEXT_BYTES, Params, ProofFile,
+    Result, Statement, Witness,
 };
 
-use crate::{Catalog, Circuit};
+use crate::{Catalog, Circuit, System};
 
 /// A number below 2^256 in decimal, after its length.
 const PUBLIC_VALUE_BYTES: u64 = 4 + 78;
@@ -46,6 +49,21 @@ pub struct Plan {
     pub max_body_bytes: u64,
     /// About the most memory that proving takes.
     pub memory_bytes: u64,
+    has_gpu_path: bool,
+}
+
+impl Plan {
+    /// What proves it if `asked` is asked for. That is left open only where a GPU could.
+    pub fn device(&self, asked: Device) -> Result<Device> {
+        match asked {
+            _ if self.has_gpu_path => Ok(asked),
+            Device::Auto | Device::Cpu => Ok(Device::Cpu),
+            Device::Gpu => {
+                Err(System::named(&self.statement.system)?
+                    .no_gpu_path(Some(&self.statement.circuit)))
+            }
+        }
+    }
 }
 
 impl Catalog {
@@ -108,7 +126,10 @@ impl Catalog {
         self.limits.check_size(max_proof_bytes)?;
         let Estimate { options, level, body_bytes: max_body_bytes, memory_bytes } = estimate;
         let (kind, memory_bytes) = (circuit.kind(system), memory_bytes.saturating_add(running));
+        let is_boolean =
+            |relation: &Arc<dyn Relation>| !matches!(relation.gates(), Gates::Field(_));
         Ok(Plan {
+            has_gpu_path: system.has_gpu_path && prepared.relation.as_ref().is_some_and(is_boolean),
             statement,
             options,
             witness,

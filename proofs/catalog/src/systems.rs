@@ -17,6 +17,8 @@ pub struct System {
     pub default_security_bits: u32,
     /// Whether many proofs are checked sooner together than one by one. Its proofs are then small.
     pub combines: bool,
+    /// Whether it can prove on a GPU, if only some circuits.
+    pub has_gpu_path: bool,
     pub(crate) proves: Proves,
     pub(crate) claimed_level: fn(&ProofFile) -> Result<Level>,
 }
@@ -48,6 +50,7 @@ pub(crate) const ZKBOO: System = System {
     name: "zkboo",
     default_security_bits: MAX_SECURITY_BITS,
     combines: false,
+    has_gpu_path: true,
     proves: Proves::Gates(|relation| Box::new(Zkboo::prepare(relation))),
     claimed_level: Zkboo::claimed_level,
 };
@@ -57,6 +60,7 @@ const GROTH16: System = System {
     name: proofmill_groth16::SYSTEM,
     default_security_bits: proofmill_groth16::DEFAULT_SECURITY_BITS,
     combines: true,
+    has_gpu_path: false,
     proves: Proves::Keys(Keys {
         circuit: proofmill_groth16::CIRCUIT,
         is_key: proofmill_groth16::is_key,
@@ -85,6 +89,14 @@ impl System {
                 format!("no proof system is named {}; this build has {known}", quoted(name));
             Error::new(Code::UnknownSystem, message).in_field("system")
         })
+    }
+
+    /// The refusal of a GPU for this system, or for this one of its circuits.
+    pub fn no_gpu_path(&self, circuit: Option<&str>) -> Error {
+        let what = circuit.filter(|_| self.has_gpu_path).unwrap_or(self.name);
+        let message =
+            format!("{what} has no GPU path; only zkboo has one, for every circuit but mimc");
+        Error::new(Code::NoGpu, message).in_field("device")
     }
 
     pub(crate) fn keys(&self) -> Option<&Keys> {

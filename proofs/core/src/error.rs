@@ -24,6 +24,8 @@ pub enum Code {
     InsufficientSecurity,
     /// The proof is well formed, and false.
     FalseProof,
+    /// A GPU was asked for, and there is none that works, or the circuit has no GPU path.
+    NoGpu,
     /// The caller stopped the work.
     Cancelled,
     /// Stored bytes fail their checksum.
@@ -60,6 +62,7 @@ impl Code {
             Self::StatementMismatch => "STATEMENT_MISMATCH",
             Self::InsufficientSecurity => "INSUFFICIENT_SECURITY",
             Self::FalseProof => "FALSE_PROOF",
+            Self::NoGpu => "NO_GPU",
             Self::Cancelled => "CANCELLED",
             Self::Damaged => "CHECKSUM_MISMATCH",
             Self::Unavailable => "DATABASE_UNAVAILABLE",

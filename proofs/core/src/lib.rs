@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod control;
+mod device;
 mod error;
 mod file;
 mod keyed;
@@ -16,6 +17,7 @@ mod wiped;
 mod witness;
 
 pub use control::Control;
+pub use device::Device;
 pub use error::{Code, Error, Result};
 pub use file::{FORMAT_VERSION, ProofFile};
 pub use keyed::{CircuitFile, KeyedCircuit, Sandbox, Snarkjs, position_after};

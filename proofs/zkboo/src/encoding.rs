@@ -22,7 +22,7 @@ pub(crate) const OPENING_HEAD_BYTES: usize = size_of::<Commitment>() + 2 * size_
 pub(crate) struct Layout {
     pub(crate) repetitions: u32,
     pub(crate) input_bits: usize,
-    gate_bits: usize,
+    pub(crate) gate_bits: usize,
     pub(crate) input_bytes: usize,
     pub(crate) gate_bytes: usize,
     pub(crate) output_bytes: usize,
@@ -34,6 +34,15 @@ impl Layout {
         let [input_bytes, gate_bytes, output_bytes] =
             [input_bits, gate_bits, output_bits].map(|bits| bits.div_ceil(8));
         Self { repetitions, input_bits, gate_bits, input_bytes, gate_bytes, output_bytes }
+    }
+
+    pub(crate) fn check_input(&self, input: &[u8]) -> Result<()> {
+        let (wanted, found) = (self.input_bytes, input.len());
+        if found != wanted {
+            let message = format!("the circuit takes {wanted} bytes of secret input, got {found}");
+            return Err(Error::invalid("witness", message));
+        }
+        Ok(())
     }
 
     pub(crate) fn preamble_bytes(&self) -> usize {

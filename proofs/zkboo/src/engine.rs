@@ -101,12 +101,7 @@ impl<'a> Engine<'a> {
         entropy: &[u8; 32],
     ) -> Result<FirstMove> {
         let function = instance.function;
-        let wanted = Layout::new(function.circuit, repetitions).input_bytes;
-        if input.len() != wanted {
-            let message =
-                format!("the circuit takes {wanted} bytes of secret input, got {}", input.len());
-            return Err(Error::invalid("witness", message));
-        }
+        Layout::new(function.circuit, repetitions).check_input(input)?;
         let coins = Coins::derive(entropy, instance, input, repetitions);
         if let Some(program) = Program::of(function)? {
             let plain = program.run_in_the_clear(input, self.control)?;

@@ -7,6 +7,9 @@
 mod encoding;
 mod engine;
 mod function;
+#[cfg(feature = "gpu")]
+#[doc(hidden)]
+pub mod gpu;
 pub mod interactive;
 mod lanes;
 mod party;

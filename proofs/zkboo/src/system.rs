@@ -9,6 +9,8 @@ use proofmill_core::{
 use crate::encoding::{Body, Layout, read_repetitions};
 use crate::engine::entropy;
 use crate::function::Decomposition;
+#[cfg(feature = "gpu")]
+use crate::gpu;
 use crate::{
     Backend, Engine, Function, Instance, MAX_SECURITY_BITS, repetitions_for, security_bits,
 };
@@ -30,6 +32,28 @@ impl Zkboo {
         read_repetitions(&mut Reader::new(proof.body)).map(level)
     }
 
+    /// What [`prove`](Self::prove) would make of each job, or none of it.
+    #[cfg(feature = "gpu")]
+    pub fn prove_on_gpu(
+        &self,
+        gpu: &gpu::Gpu,
+        options: &[u8],
+        jobs: &[(&Statement, &Witness)],
+    ) -> Result<Vec<Vec<u8>>> {
+        let prepare = |(statement, _): &(&Statement, _)| {
+            Ok((
+                self.relation.claim(&statement.public)?,
+                ProofFile::header_of(statement),
+                entropy()?,
+            ))
+        };
+        let prepared = jobs.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let jobs = prepared.iter().zip(jobs).map(|((claim, header, entropy), (_, witness))| {
+            gpu::Job { instance: self.instance(claim, header), input: witness.expose(), entropy }
+        });
+        gpu.prove(&jobs.collect::<Vec<_>>(), repetitions_in(options)?)
+    }
+
     fn circuit(&self) -> &dyn Decomposition {
         Function::new(self.relation.gates(), &[]).circuit
     }
@@ -41,6 +65,11 @@ impl Zkboo {
             header,
         }
     }
+}
+
+fn repetitions_in(options: &[u8]) -> Result<u32> {
+    let repetitions = options.try_into().map(u32::from_le_bytes).ok().filter(|&count| count > 0);
+    repetitions.ok_or_else(|| Error::new(Code::Internal, "the options are damaged"))
 }
 
 fn level(repetitions: u32) -> Level {
@@ -83,9 +112,7 @@ impl ProofSystem for Zkboo {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let repetitions = options.try_into().map(u32::from_le_bytes);
-        let repetitions =
-            repetitions.map_err(|_| Error::new(Code::Internal, "the options are damaged"))?;
+        let repetitions = repetitions_in(options)?;
         let (claim, header) =
             (self.relation.claim(&statement.public)?, ProofFile::header_of(statement));
         let engine = Engine::new(self.backend, control);

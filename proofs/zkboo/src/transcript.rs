@@ -17,6 +17,8 @@ pub(crate) const BLOCK_BYTES: usize = 64;
 
 pub(crate) const TAPE_LABEL: &[u8; 8] = b"zkb1tape";
 pub(crate) const VIEW_LABEL: &[u8; 8] = b"zkb1view";
+pub(crate) const FIRST_MESSAGE_LABEL: &str = "proofmill v1 zkboo first message";
+pub(crate) const CHALLENGE_LABEL: &str = "proofmill v1 zkboo challenge";
 
 /// One party of one repetition of one proof. No two share a tape or a commitment, even with equal
 /// seeds, so a guess at a seed can be tested against one target only (Dinur and Nadler, 2019).
@@ -86,6 +88,12 @@ impl Coins {
         self.seeds.len() as u32
     }
 
+    /// By repetition, then party.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn seeds(&self) -> &[u8] {
+        self.seeds.as_flattened().as_flattened()
+    }
+
     pub(crate) fn identities(&self, repetition: usize) -> [Identity<'_>; 3] {
         Party::ALL.map(|party| self.identity(repetition, party))
     }
@@ -105,9 +113,10 @@ pub(crate) fn challenge(
     first_message: &[u8],
 ) -> Vec<Party> {
     // Hashed by itself, the long field starts on a chunk boundary and gets BLAKE3's widest code.
-    let first_message = blake3::derive_key("proofmill v1 zkboo first message", first_message);
-    let fields = [header, &repetitions.to_le_bytes(), salt, &first_message];
-    let mut stream = labelled("proofmill v1 zkboo challenge", &fields);
+    let first_message = blake3::derive_key(FIRST_MESSAGE_LABEL, first_message);
+    let mut oracle = Hasher::new_derive_key(CHALLENGE_LABEL);
+    let mut stream =
+        oracle.update(&question(header, repetitions, salt)).update(&first_message).finalize_xof();
     let bytes = std::iter::repeat_with(|| {
         let mut block = [0; BLOCK_BYTES];
         stream.fill(&mut block);
@@ -115,6 +124,14 @@ pub(crate) fn challenge(
     });
     // A 3 is skipped: folding it onto another value would leave 91 bits of 128.
     bit_pairs(bytes.flatten()).filter_map(Party::from_bits).take(repetitions as usize).collect()
+}
+
+/// The oracle's input, as far as it is known before the first message: all but that one's digest.
+pub(crate) fn question(header: &[u8], repetitions: u32, salt: &Salt) -> Vec<u8> {
+    let length = |bytes: usize| (bytes as u64).to_le_bytes();
+    let fields = [header, &repetitions.to_le_bytes(), salt]
+        .map(|field| [&length(field.len()), field].concat());
+    [&fields.concat()[..], &length(blake3::OUT_LEN)].concat()
 }
 
 /// The verifier's last check: the first message that it recomputed must give the challenge that

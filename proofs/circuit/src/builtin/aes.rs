@@ -8,7 +8,7 @@ use std::array;
 
 use super::Cipher;
 use super::cipher::Bits;
-use crate::ring::{Bit, Builder, Wire};
+use crate::ring::{Bit, Builder, Netlist, Wire};
 
 /// Keys of AES-128.
 pub const AES128: Cipher = Cipher { name: "aes128", encrypt };
@@ -86,6 +86,15 @@ impl Tower {
         let mixed = bits(gates, &inverse, |x| (0..5).fold(0, |sum, by| sum ^ x.rotate_left(by)));
         add(gates, &mixed, &constant(0x63))
     }
+}
+
+/// The S-box alone, on one byte, lowest bit first.
+pub fn aes_s_box() -> Netlist<Bit> {
+    let mut gates = Builder::new();
+    let input = gates.input(8);
+    let output = Tower::new().substitute(&mut gates, &array::from_fn(|k| input[k]));
+    gates.output(&output);
+    gates.finish()
 }
 
 /// Karatsuba's operands, twice over: low, high, and their sum.

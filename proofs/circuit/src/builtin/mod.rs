@@ -11,7 +11,7 @@ mod mimc;
 mod sha1;
 mod sha256;
 
-pub use aes::AES128;
+pub use aes::{AES128, aes_s_box};
 pub use blake3::BLAKE3;
 pub use cipher::Cipher;
 pub use hash::Hash;

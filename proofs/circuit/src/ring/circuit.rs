@@ -167,6 +167,22 @@ impl<R: Ring> Circuit<R> {
         self.gates.len().div_ceil(GATES_A_CHECKPOINT)
     }
 
+    /// Each gate in order, with the register that it sets.
+    #[doc(hidden)]
+    pub fn gates(&self) -> &[(Index, Node)] {
+        &self.gates
+    }
+
+    #[doc(hidden)]
+    pub fn constants(&self) -> &[R] {
+        &self.constants
+    }
+
+    #[doc(hidden)]
+    pub fn output_registers(&self) -> &[Index] {
+        &self.outputs
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
         size_of_val(&self.gates[..])
             + size_of_val(&self.constants[..])

@@ -34,8 +34,9 @@ pub use elements::{element_at, pack, unpack};
 pub(crate) type Index = u32;
 
 /// One value, from earlier ones. Constants are named by their place in the netlist's list.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Node {
+pub enum Node {
     /// Counted over all inputs' elements. In a circuit, over the secret ones.
     Input(u32),
     /// Only in a circuit.

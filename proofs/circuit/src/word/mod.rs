@@ -16,12 +16,14 @@ use proofmill_core::Result;
 
 use proofmill_core::Wiped;
 
-type Register = u32;
+/// Where a routine keeps a word.
+pub type Register = u32;
 
 /// One operation on registers; the first named is where the result goes. The last four are
 /// shorthand for several of the others: dispatching a gate costs more than a linear one does.
 #[derive(Clone, Copy, Debug)]
-enum Gate {
+#[expect(missing_docs, reason = "the builder's methods of the same names say what each does")]
+pub enum Gate {
     Input(Register),
     Constant(Register, u32),
     Xor(Register, Register, Register),
@@ -125,6 +127,18 @@ impl Circuit {
         distinct.values().sum::<usize>() + size_of_val(&self.stages[..])
     }
 
+    /// The most registers that a routine uses.
+    pub fn registers(&self) -> usize {
+        self.stages.iter().map(|(routine, _)| routine.registers).max().unwrap_or(0)
+    }
+
+    /// Each run of a routine in turn: its gates, and the registers of the state that it hands on.
+    pub fn routines(&self) -> impl Iterator<Item = (&[Gate], &[Register])> {
+        self.stages.iter().flat_map(|(routine, times)| {
+            std::iter::repeat_n((&routine.gates[..], &routine.results[..]), *times)
+        })
+    }
+
     fn total(&self, count: impl Fn(&Routine) -> usize) -> usize {
         self.stages.iter().map(|(routine, times)| count(routine) * times).sum()
     }
@@ -133,7 +147,7 @@ impl Circuit {
     // Inlined so that a vector evaluator's instruction set applies to the loop.
     #[inline(always)]
     pub fn run<E: Evaluator>(&self, evaluator: &mut E) -> Result<Vec<E::Word>> {
-        let most = self.stages.iter().map(|(routine, _)| routine.registers).max().unwrap_or(0);
+        let most = self.registers();
         let mut registers = Wiped::new(most, evaluator.constant(0));
         let mut state = Wiped::new(most, evaluator.constant(0));
         let mut state_words = 0;

@@ -10,9 +10,12 @@ mod rings;
 mod secrecy;
 mod transcript;
 
+use std::sync::Arc;
+
 use proofmill_circuit::builtin::SHA256;
-use proofmill_circuit::word::Circuit;
+use proofmill_circuit::word::{Builder, Circuit};
 use proofmill_core::{Control, Result};
+use proptest::{collection::vec, prelude::*, sample::Index};
 
 use crate::{Backend, Engine, Function, Instance, reference};
 
@@ -74,8 +77,35 @@ impl Claim {
 }
 
 /// Bytes that look random and are the same in every run.
-fn noise(seed: usize, count: usize) -> Vec<u8> {
+pub(crate) fn noise(seed: usize, count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count];
     blake3::Hasher::new().update(&(seed as u64).to_le_bytes()).finalize_xof().fill(&mut bytes);
     bytes
+}
+
+/// Circuits of one routine, with every kind of gate.
+pub(crate) fn random_words() -> impl Strategy<Value = Circuit> {
+    let gates = vec(any::<(u8, [Index; 3], u32)>(), 0..120);
+    (1..80usize, gates, vec(any::<Index>(), 1..20)).prop_map(|(length, gates, outputs)| {
+        let (mut builder, mut words) = Builder::new(0);
+        words.extend((0..length.div_ceil(4)).map(|_| builder.input()));
+        for (kind, operands, number) in gates {
+            let [a, b, c] = operands.map(|index| *index.get(&words));
+            let [x, y, z, _] = number.to_le_bytes().map(|byte| 1 + byte % 31);
+            words.push(match kind % 10 {
+                0 => number.into(),
+                1 => builder.xor(a, b),
+                2 => builder.and(a, b),
+                3 => builder.add(a, b),
+                4 => builder.rotate_right(a, x.into()),
+                5 => builder.shift_right(a, x.into()),
+                6 => builder.xor_rotations(a, [x, y, z]),
+                7 => builder.xor_rotations_and_shift(a, [x, y, z]),
+                8 => builder.choose(a, b, c),
+                _ => builder.majority(a, b, c),
+            });
+        }
+        let outputs: Vec<_> = outputs.iter().map(|index| *index.get(&words)).collect();
+        Circuit::new(length, vec![(Arc::new(builder.finish(&outputs)), 1)])
+    })
 }

@@ -1,13 +1,10 @@
 //! Every back end makes the reference's bytes.
 
-use std::sync::Arc;
-
 use proofmill_circuit::builtin::{SHA1, SHA256};
-use proofmill_circuit::word::{Builder, Circuit};
 use proofmill_core::{Code, Control};
-use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Claim, noise};
+use super::{Claim, noise, random_words};
 use crate::encoding::Layout;
 use crate::{Backend, Engine, reference};
 
@@ -86,32 +83,8 @@ proptest! {
     })]
 
     #[test]
-    fn agree_on_random_circuits(
-        input in prop::collection::vec(any::<u8>(), 1..80),
-        gates in prop::collection::vec(any::<(u8, [Index; 3], u32)>(), 0..120),
-        outputs in prop::collection::vec(any::<Index>(), 1..20),
-        repetitions in 1..20u32,
-    ) {
-        let (mut builder, mut words) = Builder::new(0);
-        words.extend((0..input.len().div_ceil(4)).map(|_| builder.input()));
-        for (kind, operands, number) in gates {
-            let [a, b, c] = operands.map(|index| *index.get(&words));
-            let [x, y, z, _] = number.to_le_bytes().map(|byte| 1 + byte % 31);
-            words.push(match kind % 10 {
-                0 => number.into(),
-                1 => builder.xor(a, b),
-                2 => builder.and(a, b),
-                3 => builder.add(a, b),
-                4 => builder.rotate_right(a, x.into()),
-                5 => builder.shift_right(a, x.into()),
-                6 => builder.xor_rotations(a, [x, y, z]),
-                7 => builder.xor_rotations_and_shift(a, [x, y, z]),
-                8 => builder.choose(a, b, c),
-                _ => builder.majority(a, b, c),
-            });
-        }
-        let outputs: Vec<_> = outputs.iter().map(|index| *index.get(&words)).collect();
-        let circuit = Circuit::new(input.len(), vec![(Arc::new(builder.finish(&outputs)), 1)]);
+    fn agree_on_random_circuits(circuit in random_words(), seed: usize, repetitions in 1..20u32) {
+        let input = noise(seed, circuit.input_bytes());
         assert_all_paths_agree(&Claim::new(circuit, &input), repetitions);
     }
 }
