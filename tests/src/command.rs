@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -10,7 +11,7 @@ use crate::within;
 
 /// An empty working folder, and the environment of the commands run in it.
 pub struct Folder {
-    folder: TempDir,
+    folder: Arc<TempDir>,
     /// No other `PROOFMILL_` variable reaches a command.
     pub environment: Vec<(&'static str, String)>,
 }
@@ -34,11 +35,17 @@ pub(crate) fn binary() -> PathBuf {
 
 impl Default for Folder {
     fn default() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() }
+        Self { folder: tempfile::tempdir().unwrap().into(), environment: Vec::new() }
     }
 }
 
 impl Folder {
+    /// The same folder, with one more variable.
+    pub fn with(&self, name: &'static str, value: &str) -> Self {
+        let environment = [&self.environment[..], &[(name, value.into())]].concat();
+        Self { folder: self.folder.clone(), environment }
+    }
+
     /// A path in the folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
@@ -73,7 +80,7 @@ impl Folder {
             command.env_remove(name);
         }
         command.args(shlex::split(line).unwrap()).envs(self.environment.clone());
-        command.current_dir(&self.folder).stderr(Stdio::piped()).kill_on_drop(true);
+        command.current_dir(self.folder.path()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }
 

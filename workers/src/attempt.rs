@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use proofmill_catalog::Circuit;
-use proofmill_core::{Code, Control, Error, Statement, Witness};
+use proofmill_core::{Code, Control, Error};
 use proofmill_jobs::{Claimed, Proved};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::Worker;
+use crate::batches::Gathered;
 use crate::leases::Lease;
 use crate::memory::Memory;
 use crate::slots::Held;
 use crate::trace::Trace;
-use crate::{DEVICE, Worker};
 
 /// Up to eight proofs are being stored at once, or 64 MiB, or one that is larger.
 pub(crate) const STORING_UNITS: u32 = 8;
@@ -21,6 +21,22 @@ const UNIT_BYTES: usize = 8 << 20;
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const WARN_EVERY: Duration = Duration::from_secs(10);
+
+/// How an attempt begins.
+pub(crate) enum Start {
+    Now(Held),
+    /// It was claimed along with jobs for the GPU, or their checks took its slot.
+    OnceASlotIsFree,
+    Gathered(Gathered),
+}
+
+struct CancelOnDrop(Arc<Control>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
 
 /// How an attempt ends, if not with its proof stored.
 enum Setback {
@@ -48,27 +64,26 @@ impl Worker {
     pub(crate) async fn attempt(
         self: Arc<Self>,
         claimed: Arc<Claimed>,
-        slots: Held,
+        start: Start,
         memory: Memory,
         lease: Lease,
     ) {
         let (id, trace) = (claimed.job.id, Trace::start(&claimed));
-        let control = Arc::new(Control::with_threads(slots.count()).borrowing(self.slots.idle()));
         let mut subscription = self.jobs.subscribe(id);
         let limit = self.config.job_timeout;
 
         let work = async {
             let proving = async {
                 let _span = trace.step("prove");
-                timeout(limit, self.prove_on_a_thread(&claimed, &control, slots, memory))
-                    .await
-                    .map_err(|_| {
+                timeout(limit, self.prove_on_a_thread(&claimed, start, memory)).await.map_err(
+                    |_| {
                         let seconds = limit.as_secs_f64();
                         Setback::Failed(
                             "JOB_TIMEOUT",
                             format!("it ran for more than {seconds} s (--job-timeout)"),
                         )
-                    })?
+                    },
+                )?
             };
             let in_hand = async {
                 let (proof, _slots, _memory) = proving.await?;
@@ -97,7 +112,6 @@ impl Worker {
             outcome = work => outcome,
             () = self.abandon.cancelled() => Err(Setback::Interrupted),
         };
-        control.cancel();
         let Err(setback) = outcome else { return };
         trace.fail(match setback {
             Setback::Failed(code, _) => code,
@@ -116,51 +130,30 @@ impl Worker {
     async fn prove_on_a_thread(
         self: &Arc<Self>,
         claimed: &Arc<Claimed>,
-        control: &Arc<Control>,
-        slots: Held,
+        start: Start,
         memory: Memory,
     ) -> Result<(Proved, Held, Memory), Setback> {
+        let threads = Control::threads_for(claimed.job.max_proof_bytes, self.config.threads);
+        let (on_gpu, slots) = match start {
+            Start::Now(slots) => (None, slots),
+            Start::OnceASlotIsFree => (None, self.slots.take_up_to(threads).await),
+            Start::Gathered(mut wait) => {
+                ((&mut wait.outcome).await.ok(), self.slots.take_up_to(threads).await)
+            }
+        };
+        let control =
+            CancelOnDrop(Control::with_threads(slots.count()).borrowing(self.slots.idle()).into());
         let mut thread = tokio::task::spawn_blocking({
-            let (worker, claimed, control) = (self.clone(), claimed.clone(), control.clone());
-            move || worker.prove(&claimed, &control).map(|proof| (proof, slots, memory))
+            let (worker, claimed, control) = (self.clone(), claimed.clone(), control.0.clone());
+            move || worker.prove(&claimed, on_gpu, &control).map(|proof| (proof, slots, memory))
         });
         loop {
             match timeout(PROGRESS_EVERY, &mut thread).await {
                 Ok(Ok(proved)) => return Ok(proved?),
                 Ok(Err(_)) => return Err(Setback::Crashed("the prover panicked".into())),
-                Err(_) => self.jobs.report_progress(claimed.job.id, control.progress()),
+                Err(_) => self.jobs.report_progress(claimed.job.id, control.0.progress()),
             }
         }
-    }
-
-    fn prove(&self, claimed: &Claimed, control: &Control) -> Result<Proved, Error> {
-        let (started, job) = (Instant::now(), &claimed.job);
-        let witness =
-            self.jobs.open(claimed).map_err(|why| Error::new(Code::Internal, why.to_string()))?;
-        let statement = Statement::decode(&job.statement)?;
-        let circuit = match claimed.circuit_key {
-            Some(key) => self.catalog.load(key.as_u128(), self.jobs.circuit_file(key))?,
-            None => Circuit::built_in(&statement.circuit)?,
-        };
-        let file = self.catalog.prove(
-            &circuit,
-            &statement,
-            &claimed.options,
-            &Witness::new(witness),
-            control,
-        )?;
-        let checked =
-            self.catalog.self_check(&circuit, &statement, job.security_bits, &file, control);
-        if checked.as_ref().is_err_and(|why| why.code == Code::Internal) {
-            self.metrics
-                .self_check_failures
-                .with_label_values(&[&job.lane.system[..], DEVICE])
-                .inc();
-        }
-        let proved = Proved::new(checked?.encode(), file);
-        let seconds = self.metrics.prove_seconds.with_label_values(&[&job.lane.system[..], DEVICE]);
-        seconds.observe(started.elapsed().as_secs_f64());
-        Ok(proved)
     }
 
     /// It waits out an outage or a full disk, however long. Any other failure gets a lease's time.

@@ -1,7 +1,8 @@
 //! When to claim, and how many.
 //!
 //! A ticket buys one claim. Once in each poll period a worker also claims without one, and goes on
-//! for as long as that finds work.
+//! for as long as that finds work. While it finds only jobs for its GPU, it claims more and more of
+//! them at once.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +12,9 @@ use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Moment, Result};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::Worker;
+use crate::attempt::Start;
 use crate::memory::Memory;
-use crate::{DEVICE, Worker};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// The longest that one read of the queue lasts.
@@ -28,6 +30,15 @@ struct Credit {
     next_poll: Option<Instant>,
     /// Claims without tickets leave tickets behind. While reads bring only those, they grow.
     stale_run: usize,
+    /// How many jobs to claim beyond those that there are slots and tickets for.
+    reach: usize,
+}
+
+/// What one claim started.
+#[derive(Clone, Copy)]
+struct Found {
+    jobs: usize,
+    all_for_the_gpu: bool,
 }
 
 impl Credit {
@@ -37,20 +48,29 @@ impl Credit {
 
     /// Waits for a free slot and a reason, and says how many jobs to claim.
     async fn wait(&mut self, worker: &Worker) -> usize {
+        if let Some(batches) = &worker.batches {
+            batches.places.wait_for_one().await;
+        }
         worker.slots.wait_for_one().await;
         while self.tickets == 0 && !self.polling() {
             let wait = self.next_poll.map_or(LONGEST_READ, |due| due - Instant::now());
-            let most = worker.slots.free().max(self.stale_run.min(MOST_TICKETS_A_READ));
+            let most = worker.slots.free().max(self.stale_run.clamp(1, MOST_TICKETS_A_READ));
             self.tickets =
                 worker.jobs.take_tickets(&self.lanes, most, wait.min(LONGEST_READ)).await;
             if self.tickets < most {
                 self.stale_run = 0;
             }
         }
-        worker.slots.free().min(if self.polling() { usize::MAX } else { self.tickets })
+        let asked =
+            worker.slots.free().clamp(1, if self.polling() { usize::MAX } else { self.tickets });
+        worker
+            .batches
+            .as_ref()
+            .map_or(asked, |batches| batches.places.free().min(asked + self.reach))
     }
 
-    fn spend(&mut self, found: usize, poll: Option<Duration>) {
+    fn spend(&mut self, Found { jobs: found, all_for_the_gpu }: Found, poll: Option<Duration>) {
+        self.reach = if all_for_the_gpu { 4 * found } else { 0 };
         self.stale_run = if found == 0 { self.stale_run + self.tickets } else { 0 };
         if found > 0 {
             self.tickets = self.tickets.saturating_sub(found);
@@ -76,14 +96,15 @@ impl Worker {
     pub(crate) async fn dispatch(self: &Arc<Self>, stop: &CancellationToken) {
         let kinds: Vec<_> = self.config.systems.iter().flat_map(|system| system.kinds()).collect();
         let next_poll = self.config.poll.map(|_| Instant::now());
-        let mut credit = Credit { lanes: self.config.lanes(), tickets: 0, next_poll, stale_run: 0 };
+        let mut credit =
+            Credit { lanes: self.lanes(), tickets: 0, next_poll, stale_run: 0, reach: 0 };
         let (mut failing, key_check) = (false, KeyCheck::default());
         while let Some(asked) = stop.run_until_cancelled(credit.wait(self)).await {
             let outcome = self.claim_and_start(&kinds, asked, stop).await;
             match &outcome {
                 Ok(found) => {
                     credit.spend(*found, self.config.poll);
-                    if *found == 0 {
+                    if found.jobs == 0 {
                         self.check_keys(&key_check).await;
                     }
                 }
@@ -120,10 +141,12 @@ impl Worker {
         kinds: &[String],
         most: usize,
         stop: &CancellationToken,
-    ) -> Result<usize> {
+    ) -> Result<Found> {
         let lease = self.config.lease;
+        let devices =
+            if self.batches.is_some() { &[Lane::CPU, Lane::GPU][..] } else { &[Lane::CPU] };
         let mut claimed =
-            self.jobs.claim(kinds, DEVICE, self.free_memory.bytes(), most, lease).await?;
+            self.jobs.claim(kinds, devices, self.free_memory.bytes(), most, lease).await?;
         let found = claimed.len();
         if claimed.iter().any(is_last_attempt) && (found > 1 || !self.attempts.is_empty()) {
             let mut suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
@@ -133,16 +156,16 @@ impl Worker {
                 self.jobs.hand_back(suspect.claim).await?;
             }
             if stop.run_until_cancelled(self.idle()).await.is_none() {
-                return Ok(found);
+                return Ok(Found { jobs: found, all_for_the_gpu: false });
             }
             claimed = self.jobs.claim_again(suspects[0].job.id, lease).await?;
         }
         let alone = claimed.iter().any(is_last_attempt);
-        self.start(claimed);
+        let gathered = self.start(claimed);
         if alone {
             self.idle().await;
         }
-        Ok(found)
+        Ok(Found { jobs: found, all_for_the_gpu: gathered == found })
     }
 
     /// Waits until no job is being proved or stored.
@@ -152,16 +175,29 @@ impl Worker {
         self.attempts.reopen();
     }
 
-    /// Each job gets a slot, and those large enough to gain by it share out the rest.
-    fn start(self: &Arc<Self>, claimed: Vec<Claimed>) {
-        let spare = self.slots.free() - claimed.len();
-        let threads = 1 + spare / claimed.len().max(1);
-        for claimed in claimed {
-            let slots = self.slots.take(Control::threads_for(claimed.job.max_proof_bytes, threads));
-            let lease = self.leases.hold(claimed.claim);
-            let claimed = Arc::new(claimed);
-            let memory = Memory::take(self, &claimed);
-            self.attempts.spawn(self.clone().attempt(claimed, slots, memory, lease));
+    /// Each job that is not for the GPU gets a slot, and those large enough to gain by it share out
+    /// the rest. Returns how many were for the GPU.
+    fn start(self: &Arc<Self>, claimed: Vec<Claimed>) -> usize {
+        let threads = (self.slots.free() / claimed.len().max(1)).max(1);
+        let mut gathered = Vec::new();
+        for claimed in claimed.into_iter().map(Arc::new) {
+            let start = match self.batches.as_ref().and_then(|batches| batches.admit(&claimed)) {
+                Some((waiting, wait)) => {
+                    gathered.push(waiting);
+                    Start::Gathered(wait)
+                }
+                None => {
+                    let slots = self
+                        .slots
+                        .try_take(Control::threads_for(claimed.job.max_proof_bytes, threads));
+                    slots.map_or(Start::OnceASlotIsFree, Start::Now)
+                }
+            };
+            let (lease, memory) = (self.leases.hold(claimed.claim), Memory::take(self, &claimed));
+            self.attempts.spawn(self.clone().attempt(claimed, start, memory, lease));
         }
+        let count = gathered.len();
+        self.line_up(gathered);
+        count
     }
 }

@@ -2,16 +2,20 @@
 //!
 //! A worker has one *slot* for each thread. A job holds a slot while it is proved and checked, and
 //! gives it up once there is room to store its proof, so storing overlaps the next proof.
-//! It claims only jobs that fit the memory that its running jobs leave free.
+//! It claims only jobs that fit the memory that its running jobs leave free. With a GPU, it makes
+//! some proofs there in batches, and its slots check them.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
 mod attempt;
+mod batches;
+mod costs;
 mod dispatch;
 mod leases;
 mod memory;
 mod metrics;
+mod proving;
 mod slots;
 mod trace;
 
@@ -19,14 +23,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus::Registry;
-use proofmill_catalog::{Catalog, System};
+use proofmill_catalog::{Catalog, Gpu, System};
 use proofmill_jobs::{Jobs, Lane, Moment};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-const DEVICE: &str = "cpu";
+pub use self::batches::{BATCH_JOBS, GpuJobs};
+
 /// How long the database has, after the drain, to take back what is unfinished.
 const HAND_BACK_TIME: Duration = Duration::from_secs(4);
 
@@ -53,6 +58,7 @@ pub struct Worker {
     catalog: Arc<Catalog>,
     config: Config,
     slots: slots::Slots,
+    batches: Option<Arc<batches::Batches>>,
     free_memory: memory::Free,
     storing: Semaphore,
     warned_of_storing: Moment,
@@ -69,13 +75,18 @@ impl Worker {
         jobs: Arc<Jobs>,
         catalog: Arc<Catalog>,
         config: Config,
+        gpu: Option<(Gpu, GpuJobs)>,
         registry: &Registry,
     ) -> Self {
-        let metrics = metrics::Metrics::new(registry, &config);
+        let metrics = metrics::Metrics::new(registry, &lanes(&config.systems, gpu.is_some()));
+        let batches = gpu.map(|gpu| {
+            batches::Batches::new(gpu, metrics::GpuMetrics::new(registry, &metrics)).into()
+        });
         Self {
             jobs,
             catalog,
-            slots: slots::Slots::new(config.threads, metrics.busy_slots.clone()),
+            slots: slots::Slots::new(config.threads, metrics.slots(Lane::CPU, config.threads)),
+            batches,
             free_memory: memory::Free::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),
             warned_of_storing: Moment::default(),
@@ -108,10 +119,17 @@ impl Worker {
             () = worker.leases.keep(&worker.jobs, worker.config.lease) => {}
         }
     }
+
+    fn lanes(&self) -> Vec<Lane> {
+        lanes(&self.config.systems, self.batches.is_some())
+    }
 }
 
-impl Config {
-    fn lanes(&self) -> Vec<Lane> {
-        self.systems.iter().map(|system| Lane::cpu(system.name)).collect()
-    }
+/// Where the jobs of these systems wait, for a worker with a GPU or one without.
+pub fn lanes(systems: &[&System], has_gpu: bool) -> Vec<Lane> {
+    let on_gpu = systems
+        .iter()
+        .filter(|system| has_gpu && system.has_gpu_path)
+        .map(|system| Lane::gpu(system.name));
+    systems.iter().map(|system| Lane::cpu(system.name)).chain(on_gpu).collect()
 }

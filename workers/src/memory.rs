@@ -49,8 +49,7 @@ impl Worker {
     /// Keeps the database told of this worker's size, so that a job can say if it fits no worker.
     pub(crate) async fn stay_present(&self) {
         loop {
-            if let Err(error) =
-                self.jobs.be_present(&self.config.lanes(), self.config.memory_bytes).await
+            if let Err(error) = self.jobs.be_present(&self.lanes(), self.config.memory_bytes).await
             {
                 tracing::debug!(%error, "cannot record this worker's size");
             }

@@ -1,23 +1,22 @@
 use prometheus::{
-    HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Registry, histogram_opts, opts,
+    Histogram, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Registry, histogram_opts, opts,
 };
-use proofmill_jobs::{register, seconds_buckets};
+use proofmill_jobs::{Lane, register, seconds_buckets};
 
-use crate::{Config, DEVICE};
+use crate::batches::{BATCH_JOBS, PLACES};
 
 pub(crate) struct Metrics {
     pub(crate) prove_seconds: HistogramVec,
     pub(crate) self_check_failures: IntCounterVec,
-    pub(crate) busy_slots: IntGauge,
+    slots: IntGaugeVec,
+    busy_slots: IntGaugeVec,
 }
 
 impl Metrics {
-    pub(crate) fn new(registry: &Registry, config: &Config) -> Self {
+    pub(crate) fn new(registry: &Registry, lanes: &[Lane]) -> Self {
         let gauge = |name: &str, help: &str| {
             register(registry, IntGaugeVec::new(opts!(name, help), &["device"]))
-                .with_label_values(&[DEVICE])
         };
-        gauge("proofmill_worker_slots", "Threads that can prove.").set(config.threads as i64);
         let help = "Time to make a proof and check it.";
         let options = histogram_opts!("proofmill_prove_seconds", help, seconds_buckets());
         let prove_seconds = register(registry, HistogramVec::new(options, &["system", "device"]));
@@ -25,14 +24,68 @@ impl Metrics {
             opts!("proofmill_self_check_failures_total", "New proofs that were found wrong.");
         let self_check_failures =
             register(registry, IntCounterVec::new(options, &["system", "device"]));
-        for system in &config.systems {
-            self_check_failures.with_label_values(&[system.name, DEVICE]);
-            prove_seconds.with_label_values(&[system.name, DEVICE]);
+        for Lane { system, device } in lanes {
+            self_check_failures.with_label_values(&[system, device]);
+            prove_seconds.with_label_values(&[system, device]);
         }
         Self {
             prove_seconds,
             self_check_failures,
-            busy_slots: gauge("proofmill_worker_slots_busy", "Threads that hold a job."),
+            slots: gauge(
+                "proofmill_worker_slots",
+                "Threads that can prove, or jobs that can wait for the GPU.",
+            ),
+            busy_slots: gauge("proofmill_worker_slots_busy", "Those that hold a job."),
         }
+    }
+
+    /// Sets a device's slots, and returns the gauge of those that are busy.
+    pub(crate) fn slots(&self, device: &str, count: usize) -> IntGauge {
+        self.slots.with_label_values(&[device]).set(count as i64);
+        self.busy_slots.with_label_values(&[device])
+    }
+}
+
+/// Why a job that was meant for the GPU went to the processor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fallback {
+    Fault,
+    TooLarge,
+    WrongProof,
+    /// Some job of its batch could not be read. The processor finds out which.
+    Job,
+}
+
+const FALLBACKS: [&str; 4] = ["fault", "too_large", "wrong_proof", "job"];
+
+pub(crate) struct GpuMetrics {
+    pub(crate) busy_places: IntGauge,
+    pub(crate) batch_jobs: Histogram,
+    fallbacks: IntCounterVec,
+}
+
+impl GpuMetrics {
+    pub(crate) fn new(registry: &Registry, metrics: &Metrics) -> Self {
+        let sizes = (0..=BATCH_JOBS.ilog2()).map(|power| f64::from(1 << power)).collect();
+        let batch_jobs = histogram_opts!(
+            "proofmill_gpu_batch_jobs",
+            "Jobs in each batch that the GPU proved.",
+            sizes
+        );
+        let options =
+            opts!("proofmill_gpu_fallbacks_total", "Jobs for the GPU that went to the processor.");
+        let fallbacks = register(registry, IntCounterVec::new(options, &["cause"]));
+        for cause in FALLBACKS {
+            fallbacks.with_label_values(&[cause]);
+        }
+        Self {
+            busy_places: metrics.slots(Lane::GPU, PLACES),
+            batch_jobs: register(registry, Histogram::with_opts(batch_jobs)),
+            fallbacks,
+        }
+    }
+
+    pub(crate) fn fell_back(&self, cause: Fallback, jobs: usize) {
+        self.fallbacks.with_label_values(&[FALLBACKS[cause as usize]]).inc_by(jobs as u64);
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use prometheus::IntGauge;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// A worker's threads. Only its dispatch loop takes them, so what is free stays free until then.
+/// A worker's threads, or its GPU's places.
 pub(crate) struct Slots {
     free: Arc<Semaphore>,
     busy: IntGauge,
@@ -35,10 +35,23 @@ impl Slots {
         drop(self.free.acquire().await);
     }
 
-    /// Takes `count` of the [`free`](Self::free) slots.
-    pub(crate) fn take(&self, count: usize) -> Held {
-        let permit = self.free.clone().try_acquire_many_owned(count as u32).expect("free slots");
-        self.busy.add(count as i64);
+    /// Takes `count`, if that many are free.
+    pub(crate) fn try_take(&self, count: usize) -> Option<Held> {
+        self.free.clone().try_acquire_many_owned(count as u32).ok().map(|permit| self.hold(permit))
+    }
+
+    /// Waits its turn for one, and takes up to `most` of those that are then free.
+    pub(crate) async fn take_up_to(&self, most: usize) -> Held {
+        let mut permit = self.free.clone().acquire_owned().await.expect("it is never closed");
+        if let Ok(more) = self.free.clone().try_acquire_many_owned(self.free().min(most - 1) as u32)
+        {
+            permit.merge(more);
+        }
+        self.hold(permit)
+    }
+
+    fn hold(&self, permit: OwnedSemaphorePermit) -> Held {
+        self.busy.add(permit.num_permits() as i64);
         Held { permit, busy: self.busy.clone() }
     }
 }

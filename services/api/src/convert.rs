@@ -2,7 +2,7 @@
 
 use proofmill_catalog::{Circuit, Exported, Format, Remarks, Request};
 use proofmill_core::text::quoted;
-use proofmill_core::{Effort, Statement, Witness};
+use proofmill_core::{Device, Effort, Statement, Witness};
 use proofmill_jobs::{Job, JobId, Priority, State};
 use proofmill_proto as proto;
 use proofmill_proto::exported_proof::Proof;
@@ -92,6 +92,15 @@ pub(crate) fn priority(number: i32) -> Result<Priority, Failure> {
         Ok(proto::Priority::Unspecified | proto::Priority::Normal) => Ok(Priority::Normal),
         Ok(proto::Priority::High) => Ok(Priority::High),
         Err(_) => Err(Failure::invalid("priority", format!("{number} is not a priority"))),
+    }
+}
+
+pub(crate) fn device(number: i32) -> Result<Device, Failure> {
+    match number.try_into() {
+        Ok(proto::Device::Unspecified) => Ok(Device::Auto),
+        Ok(proto::Device::Cpu) => Ok(Device::Cpu),
+        Ok(proto::Device::Gpu) => Ok(Device::Gpu),
+        Err(_) => Err(Failure::invalid("device", format!("{number} is not a device"))),
     }
 }
 

@@ -78,6 +78,8 @@ pub struct Config {
     pub tls: Option<ServerTlsConfig>,
     /// What checks the circuits that they upload.
     pub examiner: Examiner,
+    /// Why to refuse jobs that ask for a GPU, where no worker with one can come.
+    pub no_gpu: Option<proofmill_core::Error>,
 }
 
 /// The two steps of stopping.
@@ -96,6 +98,7 @@ pub struct Api {
     limits: Limits,
     tls: Option<ServerTlsConfig>,
     examiner: Examiner,
+    no_gpu: Option<proofmill_core::Error>,
     gate: gate::Gate,
     shutdown: Shutdown,
     /// Apart from each other, so that a batch of verifications does not hold up submission.
@@ -113,7 +116,7 @@ impl Api {
     pub fn new(
         jobs: Arc<Jobs>,
         catalog: Arc<Catalog>,
-        Config { limits, needs_keys, tls, examiner }: Config,
+        Config { limits, needs_keys, tls, examiner, no_gpu }: Config,
         shutdown: Shutdown,
         registry: &Registry,
     ) -> Self {
@@ -124,6 +127,7 @@ impl Api {
             limits,
             tls,
             examiner,
+            no_gpu,
             shutdown,
             planning: compute::Threads::one_a_core(),
             registering: compute::Threads::new(1),

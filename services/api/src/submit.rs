@@ -5,12 +5,13 @@ use std::collections::hash_map::Entry;
 use std::mem::take;
 
 use proofmill_catalog::{Circuit, Format, System};
+use proofmill_core::Device;
 use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
 
 use crate::circuits::{Found, Purpose};
-use crate::convert::{given, priority};
+use crate::convert::{device, given, priority};
 use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
@@ -109,12 +110,19 @@ struct Sealed {
 impl Call {
     fn seal(&self, circuit: &Found, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
-        let priority = priority(spec.priority)?;
+        let (priority, asked) = (priority(spec.priority)?, device(spec.device)?);
         let plan = self.catalog.plan(catalog_request(self.load(circuit)?, spec))?;
+        let device = plan.device(asked)?;
+        let lane = match (device, &self.no_gpu) {
+            (Device::Auto | Device::Cpu, _) => Lane::cpu(&plan.statement.system),
+            (Device::Gpu, None) => Lane::gpu(&plan.statement.system),
+            (Device::Gpu, Some(why)) => return Err(why.clone().into()),
+        };
 
         let (security_bits, trusted_setup) = (plan.level.security_bits, plan.level.trusted_setup);
         let submission = Submission {
-            lane: Lane::cpu(&plan.statement.system),
+            lane,
+            any_device: device == Device::Auto,
             kind: plan.kind,
             circuit: reference,
             circuit_key: if let Found::Stored(key) = circuit { Some(*key) } else { None },

@@ -21,7 +21,8 @@ impl Exit {
     /// For a job or an item that has only the service's stable code to go by.
     pub(crate) fn of_code(code: &str) -> Self {
         use proofmill_core::Code::*;
-        let bad_input = [UnknownCircuit, UnknownSystem, InvalidField, LimitExceeded, FalseWitness];
+        let bad_input =
+            [UnknownCircuit, UnknownSystem, InvalidField, LimitExceeded, FalseWitness, NoGpu];
         if bad_input.iter().any(|bad| bad.as_str() == code) {
             Self::BadInput
         } else {

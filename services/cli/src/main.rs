@@ -1,6 +1,5 @@
 //! The `proofmill` command. To prove or verify it is always a gRPC client: without `--server`, of
 //! a service that it starts within itself.
-#![forbid(unsafe_code)]
 
 mod args;
 mod commands;

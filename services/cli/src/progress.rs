@@ -1,7 +1,14 @@
 //! Progress bars. They go to standard error, and only if that is a terminal.
 
+use std::io::Write;
+use std::time::Duration;
+
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use proofmill_client::Client;
 use proofmill_client::proto::{Job, JobState};
+use proofmill_jobs::Lane;
+
+const LONG_WAIT: Duration = Duration::from_secs(3);
 
 fn bar(total: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("a valid template");
@@ -20,9 +27,34 @@ pub(crate) fn share(what: &'static str, total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {percent}%, {elapsed}").with_message(what)
 }
 
-/// Shows each report of a job as it comes.
-pub(crate) fn of_job() -> impl FnMut(&Job) {
+/// Unlike a bar, this is shown wherever standard error goes.
+pub(crate) fn note(text: &str) {
+    writeln!(std::io::stderr(), "note: {text}").ok();
+}
+
+/// Waits for a job to end, and shows how it is doing.
+pub(crate) async fn follow(client: &Client, id: &str) -> proofmill_client::Result<Job> {
     let bar = share("", 1);
+    let explaining = async {
+        tokio::time::sleep(LONG_WAIT).await;
+        if client
+            .job(id)
+            .await
+            .is_ok_and(|job| job.state() == JobState::Queued && job.device == Lane::GPU)
+        {
+            bar.suspend(|| {
+                note("the job asked for a GPU, and no worker that has one has taken it yet")
+            });
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        job = client.wait(id, showing(&bar)) => job,
+        never = explaining => never,
+    }
+}
+
+fn showing(bar: &ProgressBar) -> impl FnMut(&Job) {
     move |job| {
         if job.state().has_ended() {
             return;
@@ -32,6 +64,6 @@ pub(crate) fn of_job() -> impl FnMut(&Job) {
             bar.set_position(progress.done);
         }
         bar.set_message(if job.state() == JobState::Queued { "queued" } else { "proving" });
-        bar.enable_steady_tick(std::time::Duration::from_millis(500));
+        bar.enable_steady_tick(Duration::from_millis(500));
     }
 }

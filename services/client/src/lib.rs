@@ -49,7 +49,7 @@ use tonic::transport::Channel;
 /// The API's messages. Later releases add fields, so build them with `..Default::default()`.
 pub mod proto {
     pub use proofmill_proto::{
-        Circuit, ExpectedStatement, Job, JobSpec, JobState, ListCircuitsRequest,
+        Circuit, Device, ExpectedStatement, Job, JobSpec, JobState, ListCircuitsRequest,
         ListCircuitsResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, ProofFormat,
         Reason, RegisterCircuitRequest, SnarkjsProof, Statement, Usage, VerifyRequest,
         VerifyResponse, exported_proof, job_spec, verify_request,

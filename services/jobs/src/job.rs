@@ -90,9 +90,19 @@ pub struct Lane {
 }
 
 impl Lane {
+    /// The processor, as the database and the metrics spell it.
+    pub const CPU: &str = "cpu";
+    /// The same for a GPU.
+    pub const GPU: &str = "gpu";
+
     /// The lane of a system on the processor.
     pub fn cpu(system: &str) -> Self {
-        Self { system: system.into(), device: "cpu".into() }
+        Self { system: system.into(), device: Self::CPU.into() }
+    }
+
+    /// The lane of a system's jobs that asked for a GPU.
+    pub fn gpu(system: &str) -> Self {
+        Self { system: system.into(), device: Self::GPU.into() }
     }
 }
 
@@ -104,7 +114,7 @@ pub struct Job {
     /// Where it is in its life.
     #[sqlx(try_from = "String")]
     pub state: State,
-    /// What proves it.
+    /// Where it waits. Once it has succeeded, what proved it.
     #[sqlx(flatten)]
     pub lane: Lane,
     /// Its place in the queue.
@@ -169,6 +179,8 @@ pub struct Claimed {
     /// About the most memory that proving it takes.
     #[sqlx(try_from = "i64")]
     pub memory_bytes: u64,
+    /// Whether a GPU may prove it, though it waited for the processor.
+    pub any_device: bool,
     /// Its circuit, unless that is built in.
     pub circuit_key: Option<crate::CircuitKey>,
     pub(crate) tenant: String,

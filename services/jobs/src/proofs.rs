@@ -10,13 +10,14 @@ pub struct Proved {
     pub(crate) statement: Vec<u8>,
     pub(crate) file: Vec<u8>,
     pub(crate) checksum: [u8; 32],
+    pub(crate) device: &'static str,
 }
 
 impl Proved {
     /// `statement` takes the place of the job's, which may have left its public values open. This
     /// takes time in step with the file.
-    pub fn new(statement: Vec<u8>, file: Vec<u8>) -> Self {
-        Self { statement, checksum: blake3::hash(&file).into(), file }
+    pub fn new(statement: Vec<u8>, file: Vec<u8>, device: &'static str) -> Self {
+        Self { device, statement, checksum: blake3::hash(&file).into(), file }
     }
 
     /// The size of its file.

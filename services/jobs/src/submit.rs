@@ -15,8 +15,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A checked request, without its witness.
 #[derive(Clone, Debug)]
 pub struct Submission {
-    /// What proves it.
+    /// Where it waits.
     pub lane: Lane,
+    /// Whether a GPU may prove it, though it waits for the processor.
+    pub any_device: bool,
     /// What a worker must understand to claim it.
     pub kind: String,
     /// What the request called its circuit.

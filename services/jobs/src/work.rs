@@ -31,18 +31,18 @@ impl Jobs {
         Ok(())
     }
 
-    /// Claims up to `most` queued jobs that are of these kinds, that together fit this memory, and whose
+    /// Claims up to `most` queued jobs of these kinds and devices that together fit this memory, and whose
     /// witnesses can be opened. Tenants take turns, so it may leave some that a second claim would find.
     pub async fn claim(
         &self,
         kinds: &[String],
-        device: &str,
+        devices: &[&str],
         memory_bytes: u64,
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
         let (seal_key_ids, last_tenant) = (&self.keys.ids(), &self.last_tenant.lock().clone());
-        let abilities = Abilities { kinds, device, memory_bytes, seal_key_ids, last_tenant };
+        let abilities = Abilities { kinds, devices, memory_bytes, seal_key_ids, last_tenant };
         let claimed = self.noting(self.store.claim(&abilities, most, lease).await)?;
         let tenants = claimed.iter().map(|claimed| &claimed.tenant);
         if let Some(last) = tenants.max_by_key(|&tenant| (tenant <= last_tenant, tenant)) {

@@ -32,6 +32,7 @@ mod circuit_commands;
 mod command_line;
 mod discovery;
 mod faults;
+mod gpu;
 mod limits;
 mod metrics;
 mod overload;

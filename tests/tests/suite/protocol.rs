@@ -54,6 +54,7 @@ async fn open(deployment: &Deployment) -> Jobs {
 
 fn request() -> Submission {
     Submission {
+        any_device: false,
         lane: Lane::cpu("system"),
         kind: "kind".into(),
         circuit: "circuit".into(),
@@ -79,7 +80,7 @@ async fn submit(jobs: &Jobs, request: Submission) -> Job {
 }
 
 async fn claim(jobs: &Jobs, lease: Duration) -> Option<Claimed> {
-    jobs.claim(&["kind".into()], "cpu", u64::MAX, 1, lease).await.unwrap().pop()
+    jobs.claim(&["kind".into()], &["cpu"], u64::MAX, 1, lease).await.unwrap().pop()
 }
 
 async fn sweep(jobs: &Jobs, upkeep: Upkeep) {
@@ -88,7 +89,7 @@ async fn sweep(jobs: &Jobs, upkeep: Upkeep) {
 }
 
 fn proof(file: impl Into<Vec<u8>>) -> Proved {
-    Proved::new(b"statement".into(), file.into())
+    Proved::new(b"statement".into(), file.into(), Lane::CPU)
 }
 
 async fn stored_bytes(jobs: &Jobs) -> f64 {
@@ -148,7 +149,7 @@ async fn tenants_take_turns_and_the_least_busy_goes_first(deployment: &Deploymen
     }
     assert_eq!(order, b"abcabcaba");
 
-    let mut running = jobs.claim(&["kind".into()], "cpu", u64::MAX, 6, HANG).await.unwrap();
+    let mut running = jobs.claim(&["kind".into()], &["cpu"], u64::MAX, 6, HANG).await.unwrap();
     running.retain(|claimed| claimed.options == b"b");
     assert_eq!(running.len(), 3);
     for claimed in running {
@@ -192,11 +193,7 @@ async fn each_job_goes_to_one_of_many_claimers(deployment: &Deployment) {
 async fn a_worker_claims_only_what_it_knows_and_can_open(deployment: &Deployment) {
     let (jobs, new_key) = (open(deployment).await, "f".repeat(64));
     submit(&jobs, Submission { kind: "newer kind".into(), ..request() }).await;
-    submit(
-        &jobs,
-        Submission { lane: Lane { device: "gpu".into(), ..request().lane }, ..request() },
-    )
-    .await;
+    submit(&jobs, Submission { lane: Lane::gpu("zkboo"), ..request() }).await;
     let id = submit(&jobs, request()).await.id;
     assert!(claim(&open_with(deployment, &new_key).await, HANG).await.is_none());
 
@@ -212,7 +209,7 @@ async fn the_jobs_of_one_claim_fit_the_memory_together(deployment: &Deployment) 
         submit(&jobs, Submission { memory_bytes, ..request() }).await;
     }
     for (free, expected) in [(100, &[40, 60][..]), (0, &[]), (101, &[101]), (1, &[1])] {
-        let claimed = jobs.claim(&["kind".into()], "cpu", free, 4, HANG).await.unwrap();
+        let claimed = jobs.claim(&["kind".into()], &["cpu"], free, 4, HANG).await.unwrap();
         let mut sizes: Vec<_> = claimed.iter().map(|job| job.memory_bytes).collect();
         sizes.sort();
         assert_eq!(sizes, expected);

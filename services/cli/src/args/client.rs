@@ -56,6 +56,26 @@ pub(crate) enum Priority {
     High,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Device {
+    /// Whichever is measured to be quicker, but never a software adapter
+    Auto,
+    /// The processor
+    Cpu,
+    /// A GPU, or a software adapter. Only zkboo has a GPU path, for every circuit but mimc
+    Gpu,
+}
+
+impl From<Device> for proofmill_core::Device {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Auto => Self::Auto,
+            Device::Cpu => Self::Cpu,
+            Device::Gpu => Self::Gpu,
+        }
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct ProofOptions {
     #[command(flatten)]
@@ -68,6 +88,9 @@ pub(crate) struct ProofOptions {
     /// An exact number of ZKBoo repetitions
     #[arg(long, value_name = "N")]
     repetitions: Option<u32>,
+    /// What proves
+    #[arg(long, default_value = "auto")]
+    pub(crate) device: Device,
 }
 
 impl ProofOptions {
@@ -244,7 +267,7 @@ pub(crate) struct Bench {
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
-    /// Threads: all on one proof for the times, then one proof each for the rate
+    /// Threads: all on one proof for the times, then one proof each for the rate. With a GPU they only verify
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
     pub(crate) threads: u16,
     /// About how long to measure

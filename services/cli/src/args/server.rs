@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum, value_parser};
 use proofmill_core::Sandbox;
 
 use super::values::{address, lease, positive_seconds, seconds, size};
-use super::{Callers, Servers, Settings};
+use super::{Callers, Device, Servers, Settings};
 use crate::service::memory::available_bytes;
 
 /// Long enough to mean "never", and short enough for every clock and database to add.
@@ -65,7 +65,7 @@ pub(crate) struct Worker {
     /// Threads that prove [default: one a core]
     #[arg(long, value_name = "N", env = "PROOFMILL_THREADS", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
-    /// The proof systems to take, separated by commas [default: all]
+    /// The proof systems to take, separated by commas [default: all, or with --device gpu those that have a GPU path]
     #[arg(long, value_name = "LIST", env = "PROOFMILL_SYSTEMS", value_delimiter = ',')]
     pub(crate) systems: Vec<String>,
     #[command(flatten)]
@@ -114,6 +114,9 @@ pub(crate) enum LogFormat {
 /// How jobs are claimed and proved.
 #[derive(Args)]
 pub(crate) struct Work {
+    /// What proves the jobs that leave it open. With auto or gpu, jobs that ask for a GPU are taken too
+    #[arg(long, env = "PROOFMILL_DEVICE", default_value = "auto")]
+    pub(crate) device: Device,
     /// How long a worker may be silent before its jobs go to another
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_LEASE", default_value = "30", value_parser = lease)]
     pub(crate) lease: Duration,

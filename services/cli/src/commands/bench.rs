@@ -1,15 +1,21 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use proofmill_catalog::Catalog;
-use proofmill_core::Control;
+use proofmill_catalog::{Catalog, Gpu};
+use proofmill_core::{Control, Device};
+use proofmill_jobs::Lane;
+use proofmill_workers::BATCH_JOBS;
 use serde_json::json;
 
 use super::percentile_ms;
-use crate::args::{Bench, Global, Settings};
+use crate::args::{self, Bench, Global, Settings};
 use crate::failure::{Exit, Result};
 use crate::output::{Output, row};
 use crate::progress;
+
+/// About the most proof that one batch makes on a GPU.
+const BATCH_BYTES: u64 = 64 << 20;
 
 pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
@@ -17,36 +23,62 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
     let circuit = super::circuits::fetch(global, &settings, &catalog, &args.circuit).await?;
     let spec = args.proof.spec(&args.circuit, &settings, Some(&circuit))?;
     let plan = catalog.plan(proofmill_api::catalog_request(circuit.clone(), spec))?;
-    let (statement, bits) = (&plan.statement, plan.level.security_bits);
-    let prove = |control: &Control| {
-        Ok(catalog.prove(&circuit, statement, &plan.options, &plan.witness, control)?)
+    let (statement, bits, threads) =
+        (&plan.statement, plan.level.security_bits, usize::from(args.threads));
+    let gpu = match plan.device(args.proof.device.into())? {
+        Device::Cpu => None,
+        Device::Gpu => Some(Gpu::find()?),
+        Device::Auto => Gpu::find().ok().filter(|gpu| !gpu.is_software() && gpu.open().is_ok()),
+    };
+    let on_cpu = |threads| {
+        let control = Control::with_threads(threads);
+        Ok(vec![catalog.prove(&circuit, statement, &plan.options, &plan.witness, &control)?])
+    };
+    let on_gpu = |gpu, count| {
+        Ok(catalog.prove_on_gpu(
+            gpu,
+            &circuit,
+            &plan.options,
+            &vec![(statement, &plan.witness); count],
+        )?)
     };
 
-    let threads = usize::from(args.threads);
-    let (together, part) = (Control::with_threads(threads), args.seconds / 3);
+    let has_a_choice = gpu.is_some() && args.proof.device == args::Device::Auto;
+    let part = args.seconds / if has_a_choice { 5 } else { 3 };
     catalog.warm_up(&circuit, statement)?;
     let bar = progress::share("measuring", args.seconds.as_millis() as u64);
-    let proof = prove(&together)?;
+    let mut measured = Vec::new();
+    if gpu.is_none() || has_a_choice {
+        measured
+            .push((Lane::CPU, measure(part, &bar, || on_cpu(threads), (threads, || on_cpu(1)))?));
+    }
+    if let Some(gpu) = &gpu {
+        let batch = (BATCH_BYTES / plan.max_proof_bytes).clamp(1, BATCH_JOBS as u64) as usize;
+        measured.push((
+            Lane::GPU,
+            measure(part, &bar, || on_gpu(gpu, 1), (Gpu::STREAMS, || on_gpu(gpu, batch)))?,
+        ));
+    }
+    let quickest = measured.into_iter().max_by(|(_, a), (_, b)| a.rate.total_cmp(&b.rate));
+    let (device, Measured { proof, prove_ms, rate }) = quickest.expect("one device at least");
+    let together = Control::with_threads(threads);
     let verify =
         || Ok(catalog.self_check(&circuit, statement, bits, &proof, &together).map(drop)?);
-    let prove_ms = percentile_ms(&mut repeat(part, &bar, || prove(&together).map(drop))?, 0.5);
     let verify_ms = percentile_ms(&mut repeat(part, &bar, verify)?, 0.5);
-
-    let started = Instant::now();
-    let proofs = std::thread::scope(|scope| {
-        let alone = || repeat(part, &bar, || prove(&Control::default()).map(drop));
-        let running: Vec<_> = (0..threads).map(|_| scope.spawn(alone)).collect();
-        let counts =
-            running.into_iter().map(|thread| Ok(thread.join().expect("a prover's result")?.len()));
-        counts.sum::<Result<usize>>()
-    })?;
-    let rate = proofs as f64 / started.elapsed().as_secs_f64();
     drop(bar);
 
+    let adapter = gpu.filter(|_| device == Lane::GPU).map(|gpu| {
+        format!(
+            "{}{}",
+            gpu.name(),
+            if gpu.is_software() { " (software: these are not a GPU's times)" } else { "" }
+        )
+    });
     let object = json!({
         "circuit": statement.circuit,
         "system": statement.system,
-        "device": "cpu",
+        "device": device,
+        "adapter": adapter,
         "threads": threads,
         "security_bits": bits,
         "proof_bytes": proof.len(),
@@ -56,6 +88,7 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
     });
     let rows = [
         row("circuit", format!("{}, {} at {bits} bits", statement.circuit, statement.system)),
+        row("device", adapter.as_deref().unwrap_or(device)),
         row("threads", threads),
         row("proof", format!("{} bytes", proof.len())),
         row("prove", format!("{prove_ms:.3} ms")),
@@ -63,6 +96,37 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         row("rate", format!("{rate:.1} proofs a second")),
     ];
     output.print(&object, &rows).map(|()| Exit::Done)
+}
+
+struct Measured {
+    proof: Vec<u8>,
+    prove_ms: f64,
+    rate: f64,
+}
+
+/// Times `one` proof, and then counts those of `many` on each of `callers` threads.
+fn measure(
+    time: Duration,
+    bar: &ProgressBar,
+    one: impl Fn() -> Result<Vec<Vec<u8>>>,
+    (callers, many): (usize, impl Fn() -> Result<Vec<Vec<u8>>> + Sync),
+) -> Result<Measured> {
+    let proof = one()?.concat();
+    let prove_ms = percentile_ms(&mut repeat(time, bar, || one().map(drop))?, 0.5);
+    let (started, proofs) = (Instant::now(), AtomicUsize::new(0));
+    let count = || many().map(|made| _ = proofs.fetch_add(made.len(), Relaxed));
+    std::thread::scope(|scope| {
+        let running: Vec<_> =
+            (0..callers).map(|_| scope.spawn(|| repeat(time, bar, count))).collect();
+        running
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("a prover's result").map(drop))
+    })?;
+    Ok(Measured {
+        proof,
+        prove_ms,
+        rate: proofs.into_inner() as f64 / started.elapsed().as_secs_f64(),
+    })
 }
 
 /// Times `work` again and again for `time`, and at least once.

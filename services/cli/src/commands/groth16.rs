@@ -68,7 +68,7 @@ async fn make(
 
     let (proof, statement, object) = if global.keeps() {
         global
-            .with_client(&settings, Needs::Workers, async |client| {
+            .with_client(&settings, Needs::Workers(None), async |client| {
                 by_a_service(&client, &key, spec, input).await
             })
             .await?

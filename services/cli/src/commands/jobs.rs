@@ -3,10 +3,11 @@ use std::path::Path;
 use futures_util::TryStreamExt;
 use proofmill_client::Client;
 use proofmill_client::proto::{Job, JobState, ListJobsRequest};
+use proofmill_workers::GpuJobs;
 use serde_json::json;
 
 use super::export::ProofFiles;
-use crate::args::{Global, JobsCommand, Settings, State};
+use crate::args::{Device, Global, JobsCommand, Settings, State};
 use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
 use crate::output::{Output, job_json, job_rows, print_proof, row, state, times};
@@ -16,8 +17,12 @@ use crate::service::embedded::Needs;
 pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -> Result<Exit> {
     global.require_keeping("jobs")?;
     global.require_folder()?;
-    let needs =
-        if matches!(command, JobsCommand::Wait { .. }) { Needs::Workers } else { Needs::NoWorkers };
+    let settings = Settings::from_environment()?;
+    let needs = match (&command, settings.work.device) {
+        (JobsCommand::Wait { .. }, Device::Auto) => Needs::Workers(Some(GpuJobs::Asked)),
+        (JobsCommand::Wait { .. }, device) => Needs::Workers(device.gpu_jobs()),
+        _ => Needs::NoWorkers,
+    };
     let act = async |client: Client| {
         match command {
             JobsCommand::List { state } => list(&client, state, output).await?,
@@ -46,7 +51,7 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
         }
         Ok(Exit::Done)
     };
-    global.with_client(&Settings::from_environment()?, needs, act).await
+    global.with_client(&settings, needs, act).await
 }
 
 fn show(job: &Job, output: Output) -> Result<()> {
@@ -89,7 +94,7 @@ async fn list(client: &Client, state: Option<State>, output: Output) -> Result<(
 async fn wait(client: &Client, ids: &[String], output: Output) -> Result<Exit> {
     let mut exit = Exit::Done;
     for id in ids {
-        let job = match client.wait(id, progress::of_job()).await.map_err(Failure::from) {
+        let job = match progress::follow(client, id).await.map_err(Failure::from) {
             Ok(job) => job,
             Err(failure) if failure.exit == Exit::BadInput => {
                 exit = exit.max(failure.report());

@@ -55,5 +55,7 @@ pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<E
             Err(failure.about(format!("{failed} jobs failed; the first")))
         })
     };
-    global.with_client(&settings, Needs::Workers, drive).await
+    global
+        .with_client(&settings, Needs::to_prove(args.jobs, args.proof.device, &settings), drive)
+        .await
 }

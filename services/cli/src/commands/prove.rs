@@ -4,10 +4,11 @@ use std::time::Duration;
 use proofmill_catalog::Circuit;
 use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
+use proofmill_jobs::Lane;
 
 use super::circuits;
 use super::export::ProofFiles;
-use crate::args::{Format, Global, Priority, ProofOptions, Prove, Settings};
+use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, job_json, job_rows, print_proof};
 use crate::service::embedded::Needs;
@@ -38,6 +39,12 @@ impl ProofOptions {
             witness,
             params,
             context,
+            device: match self.device {
+                Device::Auto => proto::Device::Unspecified,
+                Device::Cpu => proto::Device::Cpu,
+                Device::Gpu => proto::Device::Gpu,
+            }
+            .into(),
             ..JobSpec::default()
         })
     }
@@ -90,10 +97,14 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
             None => files.write(&proof.file)?,
         }
         kept_as = None;
+        if args.proof.device == Device::Gpu && proof.job.device != Lane::GPU {
+            progress::note("the GPU failed or could not hold this proof, so the processor made it");
+        }
         print_proof(output, &proof.job, (&path, format), global, Some(&args.circuit))
             .map(|()| Exit::Done)
     };
-    global.with_client(&settings, Needs::Workers, prove).await.map_err(|failure| match kept_as {
+    let needs = Needs::to_prove(1, args.proof.device, &settings);
+    global.with_client(&settings, needs, prove).await.map_err(|failure| match kept_as {
         Some(id) if !failure.message.contains(&format!("job {id}")) => Failure {
             message: format!("{}; job {id} is kept: see `proofmill jobs`", failure.message),
             ..failure
@@ -121,7 +132,7 @@ pub(super) async fn finish(
     let showing = async {
         tokio::time::sleep(QUICK).await;
         // The bar is a courtesy: the call itself reports whatever goes wrong.
-        client.wait(&id, progress::of_job()).await.ok();
+        progress::follow(client, &id).await.ok();
         std::future::pending().await
     };
     tokio::select! {

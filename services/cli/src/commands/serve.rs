@@ -8,12 +8,12 @@ use proofmill_jobs::{Migrate, Store, Upkeep};
 use serde_json::json;
 use tonic::transport::server::TcpIncoming;
 
-use crate::args::{self, Auth, Database, Global};
+use crate::args::{self, Auth, Database, Device, Global};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Output;
 use crate::service::monitor::{Role, listen};
 use crate::service::traces::Traces;
-use crate::service::{Place, Service, cores, examiner, logging, tls};
+use crate::service::{Place, Service, cores, examiner, gpu, logging, tls};
 
 const DEFAULT_FOLDER: &str = "proofmill-data";
 
@@ -43,10 +43,17 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     let (settings, work) = (&args.settings, &args.settings.work);
     let (listener, address) = listen(args.listen, "--listen").await?;
     let migrate = if args.no_migrate { Migrate::Refuse } else { Migrate::Apply };
+    let workers = args.workers.map_or_else(cores, usize::from);
+    let gpu = gpu::find(work.device.gpu_jobs().filter(|_| workers > 0))?;
+    // With PostgreSQL, a worker that has a GPU may be on its way.
+    let is_alone = workers > 0 && matches!(place, Place::Folder(..));
+    let no_gpu = gpu.as_ref().err().filter(|_| is_alone).cloned();
     let service = Service::open(place, migrate, work, settings.catalog_limits()).await?;
 
-    let workers = args.workers.map_or_else(cores, usize::from);
-    let worker = service.worker(workers, SYSTEMS.iter().collect(), work, args.process.drain);
+    if workers > 0 {
+        gpu::log(&gpu);
+    }
+    let worker = service.worker(workers, gpu, SYSTEMS.iter().collect(), work, args.process.drain);
     let upkeep = Upkeep {
         queue_timeout: args.queue_timeout,
         oversize_timeout: args.oversize_timeout,
@@ -63,7 +70,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         (args.callers.api_limits(settings), examiner::in_a_child(args.callers.examine(work)));
     let api = service.api(
         TcpIncoming::from(listener).with_nodelay(Some(true)),
-        proofmill_api::Config { limits, needs_keys, tls, examiner },
+        proofmill_api::Config { limits, needs_keys, tls, examiner, no_gpu },
         upkeep,
         worker,
         args.process.drain,
@@ -78,12 +85,8 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
 }
 
 pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
-    let named = args
-        .systems
-        .iter()
-        .map(|name| Ok(System::named(name.trim())?.name))
-        .collect::<Result<Vec<_>>>()?;
-    let systems = SYSTEMS.iter().filter(|system| named.is_empty() || named.contains(&system.name));
+    let systems = systems_of(&args)?;
+    let gpu = gpu::find(args.work.device.gpu_jobs())?;
     logging::start(&args.process);
     let traces = Traces::start(&args.process, "proofmill-worker")?;
     let place = Place::Servers(&args.servers);
@@ -91,7 +94,8 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     let service = Service::open(place, Migrate::Refuse, &args.work, limits).await?;
 
     let threads = args.threads.map_or_else(cores, usize::from);
-    let worker = service.worker(threads, systems.collect(), &args.work, args.process.drain);
+    gpu::log(&gpu);
+    let worker = service.worker(threads, gpu, systems, &args.work, args.process.drain);
     let metrics = service.monitor(args.process.metrics_listen, Role::Worker).await?;
     service.drain_on_signal()?;
     tracing::info!(%metrics, threads, "working");
@@ -99,6 +103,21 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     tokio::join!(service.close(), traces.flush());
     tracing::info!("stopped");
     Ok(Exit::Done)
+}
+
+fn systems_of(args: &args::Worker) -> Result<Vec<&'static System>> {
+    let suits = |system: &System| system.has_gpu_path || args.work.device != Device::Gpu;
+    let named = args.systems.iter().map(|name| match System::named(name.trim())? {
+        system if suits(system) => Ok(system.name),
+        system => Err(Failure::from(system.no_gpu_path(None)).about("--device gpu")),
+    });
+    let named = named.collect::<Result<Vec<_>>>()?;
+    Ok(SYSTEMS
+        .iter()
+        .filter(
+            |system| if named.is_empty() { suits(system) } else { named.contains(&system.name) },
+        )
+        .collect())
 }
 
 pub(super) async fn migrate(database: Database, output: Output) -> Result<Exit> {

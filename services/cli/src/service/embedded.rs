@@ -9,12 +9,13 @@ use hyper_util::rt::TokioIo;
 use proofmill_catalog::SYSTEMS;
 use proofmill_client::Client;
 use proofmill_jobs::{Migrate, Upkeep};
+use proofmill_workers::GpuJobs;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tonic::transport::Endpoint;
 
-use super::{Place, Service, cores, examiner, signals, tls};
-use crate::args::{CENTURY, Global, Settings};
+use super::{Place, Service, cores, examiner, gpu, signals, tls};
+use crate::args::{CENTURY, Device, Global, Settings};
 use crate::failure::{Failure, Result};
 
 const OVERSIZE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -23,9 +24,19 @@ const PIPE_BYTES: usize = 1 << 20;
 /// What a command needs of a service of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Needs {
-    Workers,
+    /// With the jobs that they send to a GPU.
+    Workers(Option<GpuJobs>),
     /// It starts no job, as it would not stay for one.
     NoWorkers,
+}
+
+impl Needs {
+    /// Workers for jobs that ask for this device. Opening a GPU takes longer than it could save on
+    /// one proof, so then it is not tried for its speed.
+    pub(crate) fn to_prove(jobs: u32, asked: Device, settings: &Settings) -> Self {
+        let device = if asked == Device::Auto { settings.work.device } else { asked };
+        Self::Workers(device.gpu_jobs().filter(|_| jobs > 1 || device == Device::Gpu))
+    }
 }
 
 impl Global {
@@ -112,6 +123,10 @@ impl Embedded {
         needs_keys: bool,
     ) -> Result<Self> {
         let work = &settings.work;
+        let (threads, gpu) = match needs {
+            Needs::Workers(jobs) => (cores(), gpu::find(jobs)?),
+            Needs::NoWorkers => (0, gpu::find(None)?),
+        };
         // Only with a folder can another process come for a job.
         let oversize_timeout =
             if matches!(place, Place::Nowhere) { Duration::ZERO } else { OVERSIZE_TIMEOUT };
@@ -135,14 +150,14 @@ impl Embedded {
             retention: None,
             grace: work.lease / 2,
         };
-        let threads = if needs == Needs::Workers { cores() } else { 0 };
-        let worker = service.worker(threads, SYSTEMS.iter().collect(), work, Duration::ZERO);
+        let worker = service.worker(threads, gpu, SYSTEMS.iter().collect(), work, Duration::ZERO);
         let examiner = examiner::in_this_process(settings.catalog_limits());
         let config = proofmill_api::Config {
             limits: settings.api_limits(),
             needs_keys,
             tls: None,
             examiner,
+            no_gpu: None,
         };
         let running =
             tokio::spawn(service.api(connections, config, upkeep, worker, Duration::ZERO));

@@ -2,6 +2,7 @@
 
 pub(crate) mod embedded;
 pub(crate) mod examiner;
+pub(crate) mod gpu;
 pub(crate) mod logging;
 pub(crate) mod memory;
 pub(crate) mod monitor;
@@ -54,7 +55,7 @@ pub(crate) fn cores() -> usize {
 }
 
 fn lanes() -> Vec<Lane> {
-    SYSTEMS.iter().map(|system| Lane::cpu(system.name)).collect()
+    proofmill_workers::lanes(&SYSTEMS.iter().collect::<Vec<_>>(), true)
 }
 
 /// The keys themselves are no flag, because other users of a machine can see a command line.
@@ -124,6 +125,7 @@ impl Service {
     pub(crate) fn worker(
         &self,
         threads: usize,
+        gpu: gpu::Found,
         systems: Vec<&'static System>,
         work: &Work,
         drain: Duration,
@@ -136,7 +138,8 @@ impl Service {
             poll: work.poll(),
             job_timeout: work.job_timeout,
         };
-        let worker = Worker::new(self.jobs.clone(), self.catalog.clone(), config, &self.registry);
+        let worker =
+            Worker::new(self.jobs.clone(), self.catalog.clone(), config, gpu.ok(), &self.registry);
         let stop = self.shutdown.draining.clone();
         async move {
             match threads {

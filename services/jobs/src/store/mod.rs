@@ -9,6 +9,14 @@ macro_rules! oversized {
     };
 }
 
+/// What a claim gives its worker, beside the columns of a [`Job`].
+macro_rules! claimed {
+    () => {
+        " RETURNING tenant, trace_context, claim, circuit_key, any_device, memory_bytes, options,
+              witness, seal_key_id, "
+    };
+}
+
 mod postgres;
 mod session;
 mod sqlite;
@@ -95,7 +103,7 @@ pub(crate) struct Backlog {
 /// The jobs that one worker can run.
 pub(crate) struct Abilities<'a> {
     pub(crate) kinds: &'a [String],
-    pub(crate) device: &'a str,
+    pub(crate) devices: &'a [&'a str],
     pub(crate) memory_bytes: u64,
     pub(crate) seal_key_ids: &'a [String],
     /// The tenant that it served last.

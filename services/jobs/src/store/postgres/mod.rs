@@ -108,7 +108,8 @@ impl Backend for Postgres {
             .bind(column(jobs, NewJob::fingerprint))
             .bind(column(jobs, |job| job.request.circuit_key))
             .bind(column(jobs, |job| signed(job.request.memory_bytes)))
-            .bind(column(jobs, NewJob::trace_context));
+            .bind(column(jobs, NewJob::trace_context))
+            .bind(column(jobs, |job| job.request.any_device));
         self.pool.all(insert).await
     }
 
@@ -165,7 +166,7 @@ impl Backend for Postgres {
         most: usize,
         lease: Duration,
     ) -> Result<Vec<Claimed>> {
-        let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.device).bind(can.seal_key_ids);
+        let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.devices).bind(can.seal_key_ids);
         let claim = claim.bind(most as i64).bind(lease.as_secs_f64());
         self.work.all(claim.bind(signed(can.memory_bytes)).bind(can.last_tenant)).await
     }
@@ -185,11 +186,15 @@ impl Backend for Postgres {
     }
 
     async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
-        let Proved { statement, file: proof, checksum } = proved;
+        let Proved { statement, file: proof, checksum, device } = proved;
         let (first, rest) = proof.split_at(proof.len().min(STATEMENT_BYTES));
         let finish = query_as(sql::SUCCEED).bind(claim.id).bind(first).bind(0i64);
-        let finish =
-            finish.bind(claim.number).bind(proof.len() as i64).bind(statement).bind(&checksum[..]);
+        let finish = finish
+            .bind(claim.number)
+            .bind(proof.len() as i64)
+            .bind(statement)
+            .bind(&checksum[..])
+            .bind(device);
         if rest.is_empty() {
             return Ok(self.work.all(finish).await?.pop());
         }

@@ -29,10 +29,11 @@ pub(super) const CONFIGURE: &str = "
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, memory_bytes, trace_context)
+         fingerprint, circuit_key, memory_bytes, trace_context, any_device)
      SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
          $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
-         $13::text[], $14::text[], $15::bytea[], $16::uuid[], $17::bigint[], $18::text[])
+         $13::text[], $14::text[], $15::bytea[], $16::uuid[], $17::bigint[], $18::text[],
+         $19::boolean[])
      RETURNING",
     job!()
 );
@@ -76,6 +77,19 @@ pub(super) const BE_PRESENT: &str = "
     INSERT INTO worker_sizes VALUES ($1, $2, $3, now())
     ON CONFLICT (system, device, memory_bytes) DO UPDATE SET seen_at = now()";
 
+/// Starts jobs, with a lease of this many seconds.
+macro_rules! start {
+    ($lease:literal) => {
+        concat!(
+            " UPDATE jobs SET state = 'running', attempts = attempts + 1,
+                  claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
+                  started_at = now(), lease_until = now() + make_interval(secs => ",
+            $lease,
+            ") "
+        )
+    };
+}
+
 /// The tenants that have queued jobs are found by skipping along the index. The one with the fewest
 /// running jobs goes first, and equals take turns after the last that this worker served. Each gives
 /// its share of the claim, and only the rows that are reached are locked. `BETWEEN` keeps the tenant
@@ -100,31 +114,23 @@ pub(super) const CLAIM: &str = concat!(
          SELECT share.* FROM turns, LATERAL (
              SELECT id, memory_bytes FROM jobs
              WHERE state = 'queued' AND tenant BETWEEN name AND name AND kind = ANY($1)
-                 AND device = $2 AND seal_key_id = ANY($3) AND memory_bytes <= $6
+                 AND device = ANY($2) AND seal_key_id = ANY($3) AND memory_bytes <= $6
              ORDER BY tenant, priority DESC, id LIMIT ($4::bigint + tenants - 1) / tenants
              FOR UPDATE SKIP LOCKED) share
          LIMIT $4
-     )
-     UPDATE jobs SET state = 'running', attempts = attempts + 1,
-         claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
-         started_at = now(), lease_until = now() + make_interval(secs => $5)
-     WHERE id = ANY(ARRAY(
+     )",
+    start!("$5"),
+    "WHERE id = ANY(ARRAY(
          SELECT id FROM (
              SELECT id, sum(memory_bytes) OVER (ROWS UNBOUNDED PRECEDING) AS so_far FROM next
          ) summed WHERE so_far <= $6))
-         AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
-     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+         AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'",
+    claimed!(),
     job!()
 );
 
-pub(super) const CLAIM_AGAIN: &str = concat!(
-    "UPDATE jobs SET state = 'running', attempts = attempts + 1,
-         claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
-         started_at = now(), lease_until = now() + make_interval(secs => $2)
-     WHERE id = $1 AND state = 'queued'
-     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
-    job!()
-);
+pub(super) const CLAIM_AGAIN: &str =
+    concat!(start!("$2"), "WHERE id = $1 AND state = 'queued'", claimed!(), job!());
 
 pub(super) const OTHER_SEAL_KEY: &str = "
     SELECT seal_key_id FROM jobs WHERE state = 'queued' AND seal_key_id <> ALL($1)
@@ -155,7 +161,7 @@ macro_rules! insert_chunks {
 pub(super) const SUCCEED: &str = concat!(
     "WITH finished AS (
          UPDATE jobs SET state = 'succeeded', witness = NULL, ended_at = now(), proof_bytes = $5,
-             statement = $6, proof_checksum = $7
+             statement = $6, proof_checksum = $7, device = $8
          WHERE id = $1 AND claim = $4 AND state = 'running' RETURNING",
     job!(),
     "), stored AS (",

@@ -143,7 +143,8 @@ impl Backend for Sqlite {
                 .bind(job.fingerprint())
                 .bind(request.circuit_key)
                 .bind(signed(request.memory_bytes))
-                .bind(job.trace_context());
+                .bind(job.trace_context())
+                .bind(request.any_device);
             inserted.extend(insert.fetch_all(&mut *transaction).await?);
         }
         transaction.commit().await?;
@@ -207,7 +208,7 @@ impl Backend for Sqlite {
             let taken: u64 = claimed.iter().map(|job| job.memory_bytes).sum();
             let claim = query_as(sql::CLAIM)
                 .bind(json!(can.kinds).to_string())
-                .bind(can.device)
+                .bind(json!(can.devices).to_string())
                 .bind(json!(can.seal_key_ids).to_string())
                 .bind(share.min(most - claimed.len()) as i64)
                 .bind(micros(lease))
@@ -239,14 +240,15 @@ impl Backend for Sqlite {
     }
 
     async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
-        let Proved { statement, file: proof, checksum } = proved;
+        let Proved { statement, file: proof, checksum, device } = proved;
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         let finish = query_as(sql::SUCCEED)
             .bind(claim.id)
             .bind(claim.number)
             .bind(proof.len() as i64)
             .bind(statement)
-            .bind(&checksum[..]);
+            .bind(&checksum[..])
+            .bind(device);
         let Some(job) = finish.fetch_all(&mut *transaction).await?.pop() else { return Ok(None) };
         for (chunk, index) in proof.chunks(CHUNK_BYTES).zip(0..) {
             let append = query(sql::APPEND_PROOF).bind(claim.id).bind(index * CHUNK_BYTES as i64);

@@ -19,8 +19,8 @@ macro_rules! now {
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, memory_bytes, trace_context, created_us, queued_us)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+         fingerprint, circuit_key, memory_bytes, trace_context, any_device, created_us, queued_us)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
     now!(),
     ",",
     now!(),
@@ -84,34 +84,39 @@ pub(super) const TURNS: &str = "
     ORDER BY (SELECT count(*) FROM jobs INDEXED BY jobs_listed
               WHERE tenant = name AND state = 'running'), name <= ?1, name";
 
+/// Starts jobs, with a lease of this length.
+macro_rules! start {
+    ($lease:literal) => {
+        concat!(
+            "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
+            now!(),
+            ", lease_until_us = ",
+            $lease,
+            " +",
+            now!()
+        )
+    };
+}
+
 /// Of one tenant.
 pub(super) const CLAIM: &str = concat!(
-    "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
-    now!(),
-    ", lease_until_us = ?5 +",
-    now!(),
+    start!("?5"),
     "WHERE id IN (
          SELECT id FROM (
              SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
                  SELECT id, priority, memory_bytes FROM jobs INDEXED BY jobs_queued
                  WHERE state = 'queued' AND tenant = ?7 AND kind IN (SELECT value FROM json_each(?1))
-                     AND device = ?2 AND seal_key_id IN (SELECT value FROM json_each(?3))
+                     AND device IN (SELECT value FROM json_each(?2))
+                     AND seal_key_id IN (SELECT value FROM json_each(?3))
                      AND memory_bytes <= ?6
                  ORDER BY priority DESC, id LIMIT ?4)
-         ) WHERE so_far <= ?6)
-     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
+         ) WHERE so_far <= ?6)",
+    claimed!(),
     job!()
 );
 
-pub(super) const CLAIM_AGAIN: &str = concat!(
-    "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
-    now!(),
-    ", lease_until_us = ?2 +",
-    now!(),
-    "WHERE id = ?1 AND state = 'queued'
-     RETURNING tenant, trace_context, claim, circuit_key, memory_bytes, options, witness, seal_key_id,",
-    job!()
-);
+pub(super) const CLAIM_AGAIN: &str =
+    concat!(start!("?2"), "WHERE id = ?1 AND state = 'queued'", claimed!(), job!());
 
 pub(super) const OTHER_SEAL_KEY: &str = "
     SELECT seal_key_id FROM jobs INDEXED BY jobs_queued
@@ -127,7 +132,7 @@ pub(super) const RENEW: &str = concat!(
 
 pub(super) const SUCCEED: &str = concat!(
     "UPDATE jobs SET state = 'succeeded', witness = NULL, proof_bytes = ?3, statement = ?4,
-         proof_checksum = ?5, ended_us =",
+         proof_checksum = ?5, device = ?6, ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
     job!()

@@ -1,0 +1,141 @@
+//! Which device is the quicker for a batch, going by the times of earlier ones.
+//!
+//! A GPU takes about as long for one proof as for ten, so it is timed for each size of batch.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use proofmill_core::VerifierHash;
+
+/// A first run also pays for compiling and allocating.
+const RUNS_TO_TRUST: u32 = 2;
+/// The slower device gets one batch in this many, in case its time was bad luck.
+const RETRY_EVERY: u32 = 128;
+/// Callers choose circuits and lengths, so what is kept of them needs a bound.
+const MOST_CLASSES: usize = 4096;
+
+/// Jobs whose times are in step with their sizes: one circuit and options, within a factor of two.
+#[derive(Clone, Debug)]
+pub(crate) struct Class {
+    key: (VerifierHash, Vec<u8>, u32),
+    bytes: f64,
+}
+
+impl Class {
+    pub(crate) fn new(circuit: VerifierHash, options: &[u8], proof_bytes: u64) -> Self {
+        let bytes = proof_bytes.max(1);
+        Self { key: (circuit, options.into(), bytes.ilog2()), bytes: bytes as f64 }
+    }
+}
+
+/// Seconds for each byte of proof.
+#[derive(Default)]
+struct Pace {
+    seconds: f64,
+    runs: u32,
+}
+
+impl Pace {
+    /// Noise only ever adds time, so this falls at once and rises slowly.
+    fn observe(&mut self, seconds: f64) {
+        self.seconds = if self.runs == 0 {
+            seconds
+        } else {
+            seconds.min(0.75 * self.seconds + 0.25 * seconds)
+        };
+        self.runs = self.runs.saturating_add(1);
+    }
+}
+
+#[derive(Default)]
+struct Times {
+    cpu: Pace,
+    /// By the batch's size, within a factor of two, with the choices made at that size.
+    gpu: HashMap<u32, (Pace, u32)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Costs(HashMap<(VerifierHash, Vec<u8>, u32), Times>);
+
+impl Costs {
+    fn of(&mut self, class: &Class) -> &mut Times {
+        if self.0.len() >= MOST_CLASSES && !self.0.contains_key(&class.key) {
+            self.0.clear();
+        }
+        self.0.entry(class.key.clone()).or_default()
+    }
+
+    pub(crate) fn cpu_took(&mut self, class: &Class, time: Duration) {
+        self.of(class).cpu.observe(time.as_secs_f64() / class.bytes);
+    }
+
+    pub(crate) fn gpu_took(&mut self, class: &Class, jobs: usize, time: Duration) {
+        let (pace, _) = self.of(class).gpu.entry(jobs.ilog2()).or_default();
+        pace.observe(time.as_secs_f64() / class.bytes / jobs as f64);
+    }
+
+    /// What has not been timed is tried, the processor first.
+    pub(crate) fn prefer_gpu(&mut self, class: &Class, jobs: usize, threads: usize) -> bool {
+        let Times { cpu, gpu } = self.of(class);
+        let (gpu, choices) = gpu.entry(jobs.ilog2()).or_default();
+        if cpu.runs < RUNS_TO_TRUST || gpu.runs < RUNS_TO_TRUST {
+            return cpu.runs >= RUNS_TO_TRUST;
+        }
+        *choices = (*choices + 1) % RETRY_EVERY;
+        let is_quicker = gpu.seconds * (jobs as f64) < cpu.seconds * jobs.div_ceil(threads) as f64;
+        is_quicker != (*choices == 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of `rounds` batches go to a GPU that takes `gpu_us`, where a proof takes a core 1 ms.
+    fn on_gpu(
+        costs: &mut Costs,
+        (jobs, threads): (usize, usize),
+        gpu_us: u64,
+        rounds: usize,
+    ) -> usize {
+        let class = Class::new([1; 32], &[219], 650_000);
+        let mut round = || {
+            let on_gpu = costs.prefer_gpu(&class, jobs, threads);
+            match on_gpu {
+                true => costs.gpu_took(&class, jobs, Duration::from_micros(gpu_us)),
+                false => costs.cpu_took(&class, Duration::from_millis(1)),
+            }
+            on_gpu
+        };
+        (0..rounds).filter(|_| round()).count()
+    }
+
+    #[test]
+    fn a_small_batch_stays_on_the_processor_and_a_large_one_goes_to_the_gpu() {
+        let mut costs = Costs::default();
+        assert_eq!(on_gpu(&mut costs, (1, 4), 1500, 100), RUNS_TO_TRUST as usize);
+        assert_eq!(on_gpu(&mut costs, (32, 4), 3000, 100), 100);
+        assert_eq!(on_gpu(&mut costs, (1, 4), 1500, 20), 0);
+    }
+
+    #[test]
+    fn enough_threads_outrun_the_gpu() {
+        assert_eq!(on_gpu(&mut Costs::default(), (32, 16), 3000, 100), RUNS_TO_TRUST as usize);
+    }
+
+    #[test]
+    fn a_device_that_was_slow_once_gets_another_chance() {
+        let mut costs = Costs::default();
+        on_gpu(&mut costs, (32, 4), 900_000, 4);
+        assert_eq!(on_gpu(&mut costs, (32, 4), 3000, RETRY_EVERY as usize + 10), 11);
+    }
+
+    #[test]
+    fn what_is_kept_is_bounded() {
+        let mut costs = Costs::default();
+        for options in 0..3 * MOST_CLASSES {
+            costs.cpu_took(&Class::new([1; 32], &options.to_le_bytes(), 1), Duration::ZERO);
+            assert!(costs.0.len() <= MOST_CLASSES);
+        }
+    }
+}
