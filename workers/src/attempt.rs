@@ -8,7 +8,7 @@ use proofmill_jobs::{Claimed, Proved};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Worker;
-use crate::batches::Gathered;
+use crate::batches::{Gathered, Outcome};
 use crate::leases::Lease;
 use crate::memory::Memory;
 use crate::slots::Held;
@@ -25,7 +25,7 @@ const WARN_EVERY: Duration = Duration::from_secs(10);
 /// How an attempt begins.
 pub(crate) enum Start {
     Now(Held),
-    /// It was claimed along with jobs for the GPU, or their checks took its slot.
+    /// The check of a GPU's proof took its slot.
     OnceASlotIsFree,
     Gathered(Gathered),
 }
@@ -65,7 +65,7 @@ impl Worker {
         self: Arc<Self>,
         claimed: Arc<Claimed>,
         start: Start,
-        memory: Memory,
+        memory: Arc<Memory>,
         lease: Lease,
     ) {
         let (id, trace) = (claimed.job.id, Trace::start(&claimed));
@@ -75,15 +75,16 @@ impl Worker {
         let work = async {
             let proving = async {
                 let _span = trace.step("prove");
-                timeout(limit, self.prove_on_a_thread(&claimed, start, memory)).await.map_err(
-                    |_| {
+                let (on_gpu, slots) = self.wait_for_a_slot(&claimed, start).await;
+                timeout(limit, self.prove_on_a_thread(&claimed, on_gpu, slots, memory))
+                    .await
+                    .map_err(|_| {
                         let seconds = limit.as_secs_f64();
                         Setback::Failed(
                             "JOB_TIMEOUT",
                             format!("it ran for more than {seconds} s (--job-timeout)"),
                         )
-                    },
-                )?
+                    })?
             };
             let in_hand = async {
                 let (proof, _slots, _memory) = proving.await?;
@@ -126,21 +127,26 @@ impl Worker {
         }
     }
 
-    /// The thread keeps the slots and the memory, so they are not free until it has really stopped.
-    async fn prove_on_a_thread(
-        self: &Arc<Self>,
-        claimed: &Arc<Claimed>,
-        start: Start,
-        memory: Memory,
-    ) -> Result<(Proved, Held, Memory), Setback> {
+    /// This is not the job's running time: other jobs take most of it.
+    async fn wait_for_a_slot(&self, claimed: &Claimed, start: Start) -> (Option<Outcome>, Held) {
         let threads = Control::threads_for(claimed.job.max_proof_bytes, self.config.threads);
-        let (on_gpu, slots) = match start {
+        match start {
             Start::Now(slots) => (None, slots),
             Start::OnceASlotIsFree => (None, self.slots.take_up_to(threads).await),
             Start::Gathered(mut wait) => {
                 ((&mut wait.outcome).await.ok(), self.slots.take_up_to(threads).await)
             }
-        };
+        }
+    }
+
+    /// The thread keeps the slots and the memory, so they are not free until it has really stopped.
+    async fn prove_on_a_thread(
+        self: &Arc<Self>,
+        claimed: &Arc<Claimed>,
+        on_gpu: Option<Outcome>,
+        slots: Held,
+        memory: Arc<Memory>,
+    ) -> Result<(Proved, Held, Arc<Memory>), Setback> {
         let control =
             CancelOnDrop(Control::with_threads(slots.count()).borrowing(self.slots.idle()).into());
         let mut thread = tokio::task::spawn_blocking({

@@ -1,6 +1,6 @@
 //! Gathers jobs for the GPU.
 //!
-//! A job that a GPU may prove takes a *place* and not a slot, and waits here. A free stream takes
+//! A job that a GPU may prove takes *places* by its size, and no slot, and waits here. A free stream takes
 //! the oldest at once, with all that share its circuit. So batches grow only while the GPU is busy.
 //! Each job then goes on alone: a slot checks its proof, or makes it if the GPU did not.
 
@@ -17,16 +17,21 @@ use tokio::sync::oneshot;
 
 use crate::Worker;
 use crate::costs::{Class, Costs};
+use crate::memory::Memory;
 use crate::metrics::{Fallback, GpuMetrics};
 use crate::slots::{Held, Slots};
 
 /// The most jobs in a batch. More gain little.
 pub const BATCH_JOBS: usize = 64;
 pub(crate) const PLACES: usize = Gpu::STREAMS * BATCH_JOBS;
+/// One block of SHA-256 at 128 bits takes one. This bounds the work that a new job finds ahead of it.
+const BYTES_A_PLACE: u64 = 700_000;
 
 /// A device that fails this often in a row is left alone for a while, as opening it takes long.
 const FAULTS_BEFORE_A_REST: u32 = Gpu::STREAMS as u32 + 1;
 const REST: Duration = Duration::from_secs(10);
+/// What a batch that the GPU could not prove counts as having taken.
+const NEVER: Duration = Duration::from_secs(3600);
 
 /// Which jobs a worker proves on its GPU. Each choice includes the ones before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,14 +55,15 @@ pub(crate) enum Outcome {
 /// A job's side of the wait.
 pub(crate) struct Gathered {
     pub(crate) outcome: oneshot::Receiver<Outcome>,
-    pub(crate) _place: Held,
+    _places: Arc<Held>,
 }
 
-/// The streams' side.
+/// The streams' side. What a cancelled job holds is not free until its batch has ended.
 pub(crate) struct Waiting {
     claimed: Arc<Claimed>,
     statement: Statement,
     outcome: oneshot::Sender<Outcome>,
+    _held: (Arc<Held>, Arc<Memory>),
 }
 
 impl Waiting {
@@ -68,6 +74,10 @@ impl Waiting {
             && (&ours.circuit, &ours.system, &ours.params)
                 == (&theirs.circuit, &theirs.system, &theirs.params)
     }
+}
+
+pub(crate) fn places_for(claimed: &Claimed) -> usize {
+    claimed.job.max_proof_bytes.div_ceil(BYTES_A_PLACE).clamp(1, PLACES as u64) as usize
 }
 
 #[derive(Default)]
@@ -101,20 +111,30 @@ impl Batches {
         }
     }
 
-    /// Gives a job a place, if it is one for the GPU. A last attempt is not: a driver may be what
-    /// killed its other workers.
-    pub(crate) fn admit(&self, claimed: &Arc<Claimed>) -> Option<(Waiting, Gathered)> {
+    /// A last attempt is not for the GPU: a driver may be what killed its other workers.
+    pub(crate) fn takes(&self, claimed: &Claimed) -> bool {
         let may = claimed.job.lane.device == Lane::GPU
             || (claimed.any_device && self.takes != GpuJobs::Asked);
-        if !may || claimed.job.attempts >= MAX_ATTEMPTS {
-            return None;
-        }
+        may && claimed.job.attempts < MAX_ATTEMPTS
+    }
+
+    /// Gives a job its places, or the last that are free.
+    pub(crate) fn admit(
+        &self,
+        claimed: &Arc<Claimed>,
+        memory: &Arc<Memory>,
+    ) -> Option<(Waiting, Gathered)> {
         let statement = Statement::decode(&claimed.job.statement).ok()?;
-        let (_place, (sender, outcome)) = (self.places.try_take(1)?, oneshot::channel());
-        Some((
-            Waiting { claimed: claimed.clone(), statement, outcome: sender },
-            Gathered { outcome, _place },
-        ))
+        let places =
+            Arc::new(self.places.try_take(places_for(claimed).min(self.places.free()).max(1))?);
+        let (sender, outcome) = oneshot::channel();
+        let waiting = Waiting {
+            claimed: claimed.clone(),
+            statement,
+            outcome: sender,
+            _held: (places.clone(), memory.clone()),
+        };
+        Some((waiting, Gathered { outcome, _places: places }))
     }
 
     /// With none, the stream has ended.
@@ -135,6 +155,15 @@ impl Batches {
         Some(batch)
     }
 
+    pub(crate) fn count_a_fault(&self) {
+        self.line.lock().faults_in_a_row += 1;
+        self.failed.mark();
+    }
+
+    pub(crate) fn count_a_valid_proof(&self) {
+        self.line.lock().faults_in_a_row = 0;
+    }
+
     fn is_resting(&self) -> bool {
         self.line.lock().faults_in_a_row >= FAULTS_BEFORE_A_REST && self.failed.is_within(REST)
     }
@@ -150,7 +179,7 @@ impl Worker {
         line.streams += starting;
         for _ in 0..starting {
             let (worker, batches) = (self.clone(), batches.clone());
-            tokio::task::spawn_blocking(move || {
+            self.attempts.spawn_blocking(move || {
                 while let Some(batch) = batches.next() {
                     // A job whose sender is dropped goes to the processor.
                     catch_unwind(AssertUnwindSafe(|| worker.run_batch(&batches, batch))).ok();
@@ -181,7 +210,6 @@ impl Worker {
         match self.prove_together(batches, &batch) {
             Ok(files) => {
                 let time = started.elapsed();
-                batches.line.lock().faults_in_a_row = 0;
                 batches.costs.lock().gpu_took(&class, batch.len(), time);
                 batches.metrics.batch_jobs.observe(batch.len() as f64);
                 for (job, file) in batch.into_iter().zip(files) {
@@ -195,8 +223,10 @@ impl Worker {
                     _ => Fallback::Job,
                 };
                 if cause == Fallback::Fault {
-                    batches.line.lock().faults_in_a_row += 1;
-                    batches.failed.mark();
+                    batches.count_a_fault();
+                }
+                if cause != Fallback::Job {
+                    batches.costs.lock().gpu_took(&class, batch.len(), NEVER);
                 }
                 batches.metrics.fell_back(cause, batch.len());
                 tracing::warn!(jobs = batch.len(), %error, "a batch goes to the processor");

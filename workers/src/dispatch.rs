@@ -2,7 +2,7 @@
 //!
 //! A ticket buys one claim. Once in each poll period a worker also claims without one, and goes on
 //! for as long as that finds work. While it finds only jobs for its GPU, it claims more and more of
-//! them at once.
+//! them at once, and hands back any others that it has no room for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
 use crate::attempt::Start;
+use crate::batches::places_for;
 use crate::memory::Memory;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -30,15 +31,15 @@ struct Credit {
     next_poll: Option<Instant>,
     /// Claims without tickets leave tickets behind. While reads bring only those, they grow.
     stale_run: usize,
-    /// How many jobs to claim beyond those that there are slots and tickets for.
-    reach: usize,
+    last: Found,
 }
 
 /// What one claim started.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Found {
     jobs: usize,
-    all_for_the_gpu: bool,
+    /// If all were for the GPU, the most places that one takes.
+    places: Option<usize>,
 }
 
 impl Credit {
@@ -63,14 +64,17 @@ impl Credit {
         }
         let asked =
             worker.slots.free().clamp(1, if self.polling() { usize::MAX } else { self.tickets });
-        worker
-            .batches
-            .as_ref()
-            .map_or(asked, |batches| batches.places.free().min(asked + self.reach))
+        match worker.batches.as_ref().zip(self.last.places) {
+            Some((batches, each)) => {
+                batches.places.free().div_ceil(each).clamp(1, asked + 4 * self.last.jobs)
+            }
+            None => asked,
+        }
     }
 
-    fn spend(&mut self, Found { jobs: found, all_for_the_gpu }: Found, poll: Option<Duration>) {
-        self.reach = if all_for_the_gpu { 4 * found } else { 0 };
+    fn spend(&mut self, last: Found, poll: Option<Duration>) {
+        self.last = last;
+        let found = last.jobs;
         self.stale_run = if found == 0 { self.stale_run + self.tickets } else { 0 };
         if found > 0 {
             self.tickets = self.tickets.saturating_sub(found);
@@ -96,8 +100,13 @@ impl Worker {
     pub(crate) async fn dispatch(self: &Arc<Self>, stop: &CancellationToken) {
         let kinds: Vec<_> = self.config.systems.iter().flat_map(|system| system.kinds()).collect();
         let next_poll = self.config.poll.map(|_| Instant::now());
-        let mut credit =
-            Credit { lanes: self.lanes(), tickets: 0, next_poll, stale_run: 0, reach: 0 };
+        let mut credit = Credit {
+            lanes: self.lanes(),
+            tickets: 0,
+            next_poll,
+            stale_run: 0,
+            last: Found::default(),
+        };
         let (mut failing, key_check) = (false, KeyCheck::default());
         while let Some(asked) = stop.run_until_cancelled(credit.wait(self)).await {
             let outcome = self.claim_and_start(&kinds, asked, stop).await;
@@ -151,21 +160,25 @@ impl Worker {
         if claimed.iter().any(is_last_attempt) && (found > 1 || !self.attempts.is_empty()) {
             let mut suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
             suspects.sort_by_key(|suspect| (-(suspect.job.priority as i32), suspect.job.id));
-            self.start(claimed);
+            self.start(claimed).await?;
             for suspect in &suspects {
                 self.jobs.hand_back(suspect.claim).await?;
             }
             if stop.run_until_cancelled(self.idle()).await.is_none() {
-                return Ok(Found { jobs: found, all_for_the_gpu: false });
+                return Ok(Found { jobs: found, places: None });
             }
             claimed = self.jobs.claim_again(suspects[0].job.id, lease).await?;
         }
         let alone = claimed.iter().any(is_last_attempt);
-        let gathered = self.start(claimed);
+        let for_the_gpu =
+            |job: &Claimed| self.batches.as_ref().is_some_and(|batches| batches.takes(job));
+        let places =
+            claimed.iter().map(places_for).max().filter(|_| claimed.iter().all(for_the_gpu));
+        self.start(claimed).await?;
         if alone {
             self.idle().await;
         }
-        Ok(Found { jobs: found, all_for_the_gpu: gathered == found })
+        Ok(Found { jobs: found, places })
     }
 
     /// Waits until no job is being proved or stored.
@@ -176,28 +189,38 @@ impl Worker {
     }
 
     /// Each job that is not for the GPU gets a slot, and those large enough to gain by it share out
-    /// the rest. Returns how many were for the GPU.
-    fn start(self: &Arc<Self>, claimed: Vec<Claimed>) -> usize {
+    /// the rest. Only a worker with a GPU can have claimed more than it has room for.
+    async fn start(self: &Arc<Self>, mut claimed: Vec<Claimed>) -> Result<()> {
+        claimed.sort_by_key(|claimed| (-(claimed.job.priority as i32), claimed.job.id));
         let threads = (self.slots.free() / claimed.len().max(1)).max(1);
-        let mut gathered = Vec::new();
+        let (mut gathered, mut surplus, mut one_may_wait) = (Vec::new(), Vec::new(), true);
         for claimed in claimed.into_iter().map(Arc::new) {
-            let start = match self.batches.as_ref().and_then(|batches| batches.admit(&claimed)) {
-                Some((waiting, wait)) => {
-                    gathered.push(waiting);
-                    Start::Gathered(wait)
-                }
-                None => {
-                    let slots = self
-                        .slots
-                        .try_take(Control::threads_for(claimed.job.max_proof_bytes, threads));
-                    slots.map_or(Start::OnceASlotIsFree, Start::Now)
-                }
+            let memory = Arc::new(Memory::take(self, &claimed));
+            let batches = self.batches.as_ref().filter(|batches| batches.takes(&claimed));
+            let start = if let Some((waiting, wait)) =
+                batches.and_then(|batches| batches.admit(&claimed, &memory))
+            {
+                gathered.push(waiting);
+                Some(Start::Gathered(wait))
+            } else if batches.is_some_and(|batches| batches.places.free() == 0) {
+                None
+            } else {
+                let slots =
+                    self.slots.try_take(Control::threads_for(claimed.job.max_proof_bytes, threads));
+                let may_wait = std::mem::take(&mut one_may_wait);
+                slots.map(Start::Now).or(may_wait.then_some(Start::OnceASlotIsFree))
             };
-            let (lease, memory) = (self.leases.hold(claimed.claim), Memory::take(self, &claimed));
+            let Some(start) = start else {
+                surplus.push(claimed.claim);
+                continue;
+            };
+            let lease = self.leases.hold(claimed.claim);
             self.attempts.spawn(self.clone().attempt(claimed, start, memory, lease));
         }
-        let count = gathered.len();
         self.line_up(gathered);
-        count
+        for claim in surplus {
+            self.jobs.hand_back(claim).await?;
+        }
+        Ok(())
     }
 }

@@ -33,7 +33,7 @@ impl Metrics {
             self_check_failures,
             slots: gauge(
                 "proofmill_worker_slots",
-                "Threads that can prove, or jobs that can wait for the GPU.",
+                "Threads that can prove, or places for jobs on the GPU.",
             ),
             busy_slots: gauge("proofmill_worker_slots_busy", "Those that hold a job."),
         }

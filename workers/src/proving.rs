@@ -39,8 +39,9 @@ impl Worker {
                 Err(error) if error.code == Code::Internal => {
                     tracing::error!(job = %job.id, %error, "the GPU made a wrong proof; the job goes to the processor");
                     batches.metrics.fell_back(Fallback::WrongProof, 1);
+                    batches.count_a_fault();
                 }
-                checked => return checked,
+                checked => return checked.inspect(|_| batches.count_a_valid_proof()),
             }
         }
         let witness = self.witness_of(claimed)?;

@@ -206,7 +206,7 @@ pub(crate) fn print_proof(
     });
     let mut rows = job_rows(job);
     let public_file = format.public_file(file).map(|path| path.to_string_lossy().into_owned());
-    rows.push(row("file", file.display()));
+    rows.extend([row("device", &job.device), row("file", file.display())]);
     rows.extend(public_file.iter().map(|path| row("file", path)));
     rows.extend(
         command.iter().flat_map(|command| ["", "To verify it:", command].map(String::from)),

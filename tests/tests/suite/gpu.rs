@@ -3,11 +3,11 @@
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::{Device, Job, JobSpec, JobState};
 use proofmill_client::{Client, Code};
-use proofmill_tests::{Daemon, Deployment, Folder, within};
+use proofmill_tests::{Daemon, Deployment, Folder, eventually, within};
 
 use crate::circom::{add_as, job};
 use crate::registry::AND;
-use crate::requests::{digest, proved, refused, slow, spec, until_metric};
+use crate::requests::{digest, endless, proved, refused, slow, spec, until_metric};
 
 on_both_pairs![
     queued_jobs_of_one_circuit_share_a_dispatch_and_a_lone_one_goes_at_once,
@@ -139,6 +139,37 @@ async fn a_fault_sends_its_batch_to_the_processor_and_harms_no_other(deployment:
 }
 
 #[tokio::test]
+async fn jobs_for_the_processor_are_not_held_without_a_slot() {
+    let deployment = Deployment::embedded().await;
+    let api = deployment.serve("--workers 0").await;
+    let stuck = endless(&api.client().await).await;
+    api.stop().await;
+    let for_the_gpu = vec![on(Device::Gpu, small("a")); 6];
+    queue_up(&deployment, &[for_the_gpu, vec![stuck; 20]].concat()).await;
+
+    let service = deployment.serve("--workers 1 --drain 0").await;
+    let started = "SELECT count(*) FROM jobs WHERE device = 'cpu' AND state = 'running'";
+    let claimed = "SELECT count(*) FROM jobs WHERE device = 'cpu' AND claim > 0";
+    let settled = async || {
+        (deployment.count(claimed).await > 1 && deployment.count(started).await == 1).then_some(())
+    };
+    eventually("the others to be handed back", settled).await;
+    assert_eq!(deployment.count("SELECT max(attempts) FROM jobs").await, 1);
+    service.stop().await;
+}
+
+#[tokio::test]
+async fn waiting_for_the_gpu_is_not_running_time() {
+    let deployment = Deployment::embedded().await;
+    let specs = vec![JobSpec { effort: Some(Effort::Repetitions(1)), ..spec([7; 6000]) }; 8];
+    let queued = queue_up(&deployment, &specs).await;
+    let service = deployment.serve("--workers 2 --device gpu --job-timeout 1").await;
+    for (job, spec) in queued.iter().zip(&specs) {
+        assert_eq!(proved(&service.client().await, &job.id, spec).await.device, "gpu");
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_proof_is_made_again_on_the_processor() {
     let deployment = Deployment::embedded().await;
     let service = serve_with(&deployment, ("PROOFMILL_FAULTY_PROOFS", "1"), "--device gpu").await;
@@ -210,6 +241,9 @@ async fn the_commands_prove_on_a_gpu() {
         "gpu"
     );
 
+    let keyed = "prove sha256 --text a --data-dir d --idempotency-key k";
+    folder.json(&format!("{keyed} --device gpu --no-wait")).await;
+    assert_eq!(folder.json(keyed).await["device"], "gpu");
     let job = folder.json("prove sha256 --text a --device gpu --no-wait --data-dir d").await;
     let id = job["id"].as_str().unwrap();
     assert_eq!(folder.json(&format!("jobs wait {id} --data-dir d")).await["device"], "gpu");

@@ -12,8 +12,8 @@ const MOST_BUFFER_BYTES: u64 = 2 << 30;
 const MOST_WORKGROUP_BYTES: u32 = 48 << 10;
 
 /// A card before an integrated GPU, and software last. `WGPU_ADAPTER_NAME` keeps those whose names
-/// hold it, and `WGPU_BACKEND` those of one API.
-pub(super) fn find() -> Result<wgpu::Adapter> {
+/// hold it, and `WGPU_BACKEND` those of one API. After a fault, only the `same` one will do.
+pub(super) fn find(same: Option<&wgpu::AdapterInfo>) -> Result<wgpu::Adapter> {
     let flags = wgpu::InstanceFlags::empty();
     let descriptor = wgpu::InstanceDescriptor {
         flags,
@@ -31,6 +31,11 @@ pub(super) fn find() -> Result<wgpu::Adapter> {
     let names = all.iter().map(|adapter| adapter.get_info().name).collect::<Vec<_>>().join(", ");
     if all.is_empty() {
         return Err(none("no Vulkan, Metal or DX12 adapter was found; on Linux, install the card's driver and the Vulkan loader (libvulkan1)".into()));
+    }
+
+    if let Some(info) = same {
+        let found = all.into_iter().find(|adapter| adapter.get_info() == *info);
+        return found.ok_or_else(|| none(format!("{} is gone", info.name)));
     }
 
     let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();

@@ -51,6 +51,8 @@ pub struct Job<'a> {
 pub enum Fault {
     /// It asks for a buffer that no device has.
     Allocation,
+    /// Its commands are refused once the jobs are written.
+    Commands,
     /// Its device is destroyed once the jobs are written.
     LostDevice,
 }
@@ -77,7 +79,7 @@ impl Gpu {
 
     /// The best adapter, which may be a software one, or why there is none.
     pub fn find() -> Result<Self> {
-        let adapter = adapter::find()?;
+        let adapter = adapter::find(None)?;
         Ok(Self {
             info: adapter.get_info(),
             limits: adapter::limits(&adapter),
@@ -160,8 +162,12 @@ impl Gpu {
             state.idle.extend(stream.buffers);
         } else {
             let retired = is_current.then(|| std::mem::take(&mut *state));
-            // Closing a device waits for it, and this one may never answer.
-            std::thread::Builder::new().spawn(move || drop((stream, retired))).ok();
+            // Both wait for the device, and this one may never answer.
+            let close = move || {
+                guarded(|| stream.clear()).ok();
+                drop((stream, retired));
+            };
+            std::thread::Builder::new().spawn(close).ok();
         }
         outcome
     }
@@ -171,7 +177,8 @@ impl Gpu {
         let context = match state.context.clone() {
             Some(context) => context,
             None => {
-                let adapter = state.adapter.take().map_or_else(adapter::find, Ok)?;
+                let adapter =
+                    state.adapter.take().map_or_else(|| adapter::find(Some(&self.info)), Ok)?;
                 state.context.insert(Context::open(&adapter, self.limits)?.into()).clone()
             }
         };

@@ -103,14 +103,9 @@ impl Plan {
         [public_bytes, question_bytes]: [usize; 2],
         limits: Limits,
     ) -> Result<Self> {
-        let too_large = |what: &str| {
-            Error::new(
-                Code::LimitExceeded,
-                format!("the proof has more {what} than the GPU can take"),
-            )
-        };
+        let too_large = || Error::new(Code::LimitExceeded, "the proof is too large for the GPU");
         if layout.repetitions > MOST_REPETITIONS {
-            return Err(too_large("repetitions"));
+            return Err(too_large());
         }
         let words = |bytes: usize| bytes.div_ceil(4);
         let tiles_a_proof = (layout.repetitions as usize).div_ceil(LANES);
@@ -149,11 +144,11 @@ impl Plan {
         };
         // The instructions are written out only for a circuit that has a chance.
         if !plan.fits(1, 1, limits) {
-            return Err(too_large("wires"));
+            return Err(too_large());
         }
         plan.instructions = circuit.instructions();
-        plan.tiles = largest(tiles_a_proof, |tiles| plan.fits(1, tiles, limits))
-            .ok_or_else(|| too_large("gates"))?;
+        plan.tiles =
+            largest(tiles_a_proof, |tiles| plan.fits(1, tiles, limits)).ok_or_else(too_large)?;
         if plan.tiles == tiles_a_proof {
             plan.proofs =
                 largest(proofs, |proofs| plan.fits(proofs, proofs * tiles_a_proof, limits))

@@ -38,16 +38,18 @@ impl Stream {
         let buffers = checked(device, || {
             Ok(Buffers::reserve(self.buffers.take(), (device, layout), sizes, limits))
         })?;
+        let buffers = &*self.buffers.insert(buffers);
         let (upload, download) = (&buffers[Buffer::Upload], &buffers[Buffer::Download]);
 
         let files = checked(device, || {
             transfer::write_jobs(plan, jobs, &mut upload.get_mapped_range_mut(..).map_err(fault)?);
             upload.unmap();
             let mut encoder = device.create_command_encoder(&Default::default());
-            Commands { encoder: &mut encoder, pipelines, buffers: &buffers, plan, clock }
-                .record(jobs.len());
-            if injected == Some(Fault::LostDevice) {
-                device.destroy();
+            Commands { encoder: &mut encoder, pipelines, buffers, plan, clock }.record(jobs.len());
+            match injected {
+                Some(Fault::Commands) => encoder.clear_buffer(download, 1, None),
+                Some(Fault::LostDevice) => device.destroy(),
+                _ => {}
             }
             let mapped = [(upload, MapMode::Write), (download, MapMode::Read)];
             let files =
@@ -63,7 +65,21 @@ impl Stream {
             download.unmap();
             files
         })?;
-        self.buffers = Some(buffers).filter(|buffers| buffers.bytes() <= KEPT_BYTES);
+        self.buffers.take_if(|buffers| buffers.bytes() > KEPT_BYTES);
         Ok(files)
+    }
+
+    /// Clears what a dispatch that failed may have left, if the device still answers.
+    pub(super) fn clear(&self) -> Result<()> {
+        let Some(buffers) = &self.buffers else { return Ok(()) };
+        let mut encoder = self.context.device.create_command_encoder(&Default::default());
+        Buffer::SECRET
+            .into_iter()
+            .for_each(|buffer| encoder.clear_buffer(&buffers[buffer], 0, None));
+        let upload = &buffers[Buffer::Upload];
+        upload.unmap();
+        self.context.submit(encoder, [(upload, MapMode::Write)], || ())?;
+        upload.get_mapped_range_mut(..).map_err(fault)?.slice(..).fill(0);
+        Ok(())
     }
 }

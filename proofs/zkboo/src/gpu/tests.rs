@@ -196,7 +196,7 @@ fn makes_no_proof_from_a_false_witness() {
 fn a_fault_costs_only_the_calls_that_met_it() {
     let (gpu, circuit) = (own_gpu(), SHA256.circuit(55));
     let batch = Batch::words(&circuit, 2);
-    for fault in [Fault::Allocation, Fault::LostDevice] {
+    for fault in [Fault::Allocation, Fault::Commands, Fault::LostDevice] {
         batch.assert_agrees(&gpu, 9);
         gpu.inject(fault);
         let outcomes = std::thread::scope(|scope| {
@@ -218,35 +218,47 @@ fn leaves_nothing_but_the_program_and_the_proofs() {
         let mut gpu = own_gpu();
         gpu.limits.binding = 2 << 20;
         batch.assert_agrees(&gpu, repetitions);
-        let Stream { context, buffers } = gpu.stream().unwrap();
-        let buffers = buffers.unwrap();
-        buffers[Buffer::Upload].unmap();
-        let read = |buffer: Buffer| {
-            let (size, usage) = (
-                buffers[buffer].size(),
-                wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ,
-            );
-            let host = context.device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size,
-                usage,
-                mapped_at_creation: false,
-            });
-            let mut encoder = context.device.create_command_encoder(&Default::default());
-            encoder.copy_buffer_to_buffer(&buffers[buffer], 0, &host, 0, size);
-            context.submit(encoder, [(&host, wgpu::MapMode::Read)], || ()).unwrap();
-            host.get_mapped_range(..).unwrap().to_vec()
-        };
-        let is_clear = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
-        let dirty = Buffer::ALL[..Buffer::BOUND].iter().filter(|&&buffer| !is_clear(&read(buffer)));
-        assert_eq!(dirty.collect::<Vec<_>>(), [&Buffer::Program, &Buffer::Bodies]);
+        assert_holds_no_secret(gpu.stream().unwrap(), &batch, repetitions);
+    }
+}
 
-        let upload = read(Buffer::Upload);
-        for Job { instance, input, entropy } in batch.jobs() {
-            let coins = transcript::Coins::derive(entropy, &instance, input, repetitions);
-            for secret in [&input[..16], &coins.seeds()[..16]] {
-                assert!(!upload.windows(16).any(|bytes| bytes == secret));
-            }
+#[test]
+fn a_dispatch_that_failed_is_cleared_too() {
+    let (gpu, circuit) = (own_gpu(), SHA256.circuit(55));
+    let (batch, mut stream) = (Batch::words(&circuit, 2), gpu.stream().unwrap());
+    let plan = gpu.plan(&batch.jobs(), 9).unwrap().unwrap();
+    stream.prove(&plan, &batch.jobs(), gpu.limits, None, Some(Fault::Commands)).unwrap_err();
+    stream.clear().unwrap();
+    assert_holds_no_secret(stream, &batch, 9);
+}
+
+fn assert_holds_no_secret(stream: Stream, batch: &Batch, repetitions: u32) {
+    let Stream { context, buffers } = stream;
+    let buffers = buffers.unwrap();
+    buffers[Buffer::Upload].unmap();
+    let read = |buffer: Buffer| {
+        let (size, usage) =
+            (buffers[buffer].size(), wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ);
+        let host = context.device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        });
+        let mut encoder = context.device.create_command_encoder(&Default::default());
+        encoder.copy_buffer_to_buffer(&buffers[buffer], 0, &host, 0, size);
+        context.submit(encoder, [(&host, wgpu::MapMode::Read)], || ()).unwrap();
+        host.get_mapped_range(..).unwrap().to_vec()
+    };
+    let is_clear = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
+    let mut dirty = Buffer::ALL[..Buffer::BOUND].iter().filter(|&&buffer| !is_clear(&read(buffer)));
+    assert!(dirty.all(|buffer| matches!(buffer, Buffer::Program | Buffer::Bodies)));
+
+    let upload = read(Buffer::Upload);
+    for Job { instance, input, entropy } in batch.jobs() {
+        let coins = transcript::Coins::derive(entropy, &instance, input, repetitions);
+        for secret in [&input[..16], &coins.seeds()[..16]] {
+            assert!(!upload.windows(16).any(|bytes| bytes == secret));
         }
     }
 }

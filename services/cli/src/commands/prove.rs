@@ -5,6 +5,7 @@ use proofmill_catalog::Circuit;
 use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
 use proofmill_jobs::Lane;
+use proofmill_workers::GpuJobs;
 
 use super::circuits;
 use super::export::ProofFiles;
@@ -62,6 +63,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         |path: &Path| ProofFiles::create(path, format.public_file(path).as_deref(), &inputs);
     let settings = Settings::from_environment()?;
     let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
+    let is_keyed = args.idempotency_key.is_some();
     spec.idempotency_key = args.idempotency_key.unwrap_or_default();
     spec.set_priority(match args.priority {
         Priority::Low => proto::Priority::Low,
@@ -103,7 +105,13 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         print_proof(output, &proof.job, (&path, format), global, Some(&args.circuit))
             .map(|()| Exit::Done)
     };
-    let needs = Needs::to_prove(1, args.proof.device, &settings);
+    let needs = match Needs::to_prove(1, args.proof.device, &settings) {
+        // The job that a key finds may have asked for a GPU.
+        Needs::Workers(None) if is_keyed && settings.work.device == Device::Auto => {
+            Needs::Workers(Some(GpuJobs::Asked))
+        }
+        needs => needs,
+    };
     global.with_client(&settings, needs, prove).await.map_err(|failure| match kept_as {
         Some(id) if !failure.message.contains(&format!("job {id}")) => Failure {
             message: format!("{}; job {id} is kept: see `proofmill jobs`", failure.message),
