@@ -150,7 +150,7 @@ def service() -> dashboard.Dashboard:
         ),
         panel(
             "Worker use",
-            "Threads that hold a job at the moment of a scrape, and threads in all.",
+            "Threads, or places on a GPU, that hold a job at the moment of a scrape, and all.",
             units.Short,
             [
                 ("busy {{device}}", slots(series("proofmill_worker_slots_busy"))),

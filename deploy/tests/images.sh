@@ -42,6 +42,7 @@ build_images() {
   for name in cpu gpu; do
     build -t "proofmill-test:$name" --target "$name" -f deploy/docker/Dockerfile \
       --build-arg "BUILD_IMAGE=$builder" --build-arg BASE_IMAGE=proofmill-test-base \
-      --build-arg "CARGO_FLAGS=${PROOFMILL_TEST_CARGO_FLAGS---debug --no-default-features}" .
+      --build-arg "CARGO_FLAGS=${PROOFMILL_TEST_CARGO_FLAGS---debug --no-default-features --features gpu}" .
   done
+  build -t proofmill-test:lavapipe -f deploy/tests/images/lavapipe.Dockerfile deploy/tests/images
 }

@@ -28,7 +28,7 @@ FULL = {
         "cpu": {"autoscaling": {"mode": "keda"}, "resources": {"requests": {"cpu": "2500m"}}},
         "gpu": {
             "enabled": True,
-            "image": {"suffix": "", "tag": "gpu"},
+            "image": {"suffix": "", "tag": "lavapipe"},
             "autoscaling": {"mode": "hpa"},
         },
     },
@@ -111,9 +111,10 @@ def finish_the_hook(cluster, node):
     return deployments
 
 
-def proves(client):
+def proves(client, device="cpu"):
     with client:
-        return client.verify(claim(client.prove("sha256", b"a", timeout=60).file, b"a"))
+        proof = client.prove("sha256", b"a", timeout=60)
+        return proof.job.device == device and client.verify(claim(proof.file, b"a"))
 
 
 def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(cluster, tmp_path):
@@ -163,7 +164,8 @@ def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(clus
         for name, threads in [("cpu", 3), ("gpu", 2)]:
             worker = node.start("deployment", f"full-proofmill-worker-{name}").ready()
             assert proves(
-                Client(f"{api.address}:{api.port('grpc')}", api_key=key, credentials=credentials)
+                Client(f"{api.address}:{api.port('grpc')}", api_key=key, credentials=credentials),
+                device=name,
             )
             assert worker.stop() == 0
             assert f'"threads":{threads}' in run("sh", "-c", f"docker logs {worker.name} 2>&1")

@@ -20,10 +20,13 @@ def test_an_image_proves_with_no_root_and_no_compiler_on_a_read_only_file_system
     assert inspect(image)["Size"] < (600 if image.endswith("gpu") else 300) << 20
 
 
-def test_the_gpu_image_has_the_vulkan_loader():
+def test_the_gpu_image_lacks_only_a_driver():
     assert "libvulkan.so.1" in run(
         *LOCKED, "--entrypoint=/sbin/ldconfig", "proofmill-test:gpu", "-p"
     )
+    prove = ["prove", "sha256", "--text=a", "--device=gpu", "--json"]
+    assert "there is no GPU" in run(*LOCKED, "proofmill-test:gpu", *prove, fails=True)
+    assert '"device":"gpu"' in run(*LOCKED, "proofmill-test:lavapipe", *prove)
 
 
 def test_the_image_does_not_serve_strangers_unasked():
@@ -134,7 +137,7 @@ def test_keda_asks_for_what_the_service_monitor_scrapes():
     # The operator names a target's job after its Service.
     scaler = of_kind(objects, "ScaledObject")[0]["spec"]
     assert (
-        f'namespace="space", job="{service["metadata"]["name"]}"'
+        f'namespace="space", job="{service["metadata"]["name"]}", device="cpu"'
         in scaler["triggers"][0]["metadata"]["query"]
     )
     (workers,) = [

@@ -27,6 +27,12 @@ def test_a_proof_past_grpcs_default_limit_is_fetched_and_verifies(service):
         assert not verdict and verdict.checked and verdict.code == "STATEMENT_MISMATCH"
 
 
+def test_a_job_is_proved_on_the_device_that_it_names(service):
+    with Client(service.start()) as client:
+        for device in ("cpu", "gpu"):
+            assert client.prove("sha256", b"a", device=device).job.device == device
+
+
 def test_a_job_is_submitted_waited_for_and_downloaded(service):
     with Client(service.start()) as client:
         job = client.submit("sha256", b"a", security_bits=40, idempotency_key="key")

@@ -46,6 +46,9 @@ poolDefaults:
   enabled: true
   # Empty means all. Give each system to one pool, or both will scale on its jobs.
   systems: []
+  # What proves the jobs that leave it open: cpu, gpu or auto. Only the last two take jobs that ask
+  # for a GPU, and with gpu a pod that finds none does not start.
+  device: cpu
   # A worker has a thread for each core that it requests, rounded up.
   resources:
     requests: {cpu: "2", memory: 4Gi}
@@ -70,11 +73,11 @@ poolDefaults:
 
 pools:
   cpu: {}
-  # No proof system has a GPU path, so this pool would prove on its processors. With it, take zkboo
-  # from the pool above.
+  # With it, take zkboo from the pool above. Its cores check what its GPU proves.
   gpu:
     enabled: false
     systems: [zkboo]
+    device: gpu
     # It is added to image.repository.
     image: {suffix: -gpu}
     resources:

@@ -238,6 +238,8 @@ def _spec(circuit: str, witness: _Witness, options: JobOptions) -> proofs.JobSpe
         raise ValueError("give security_bits or repetitions, not both")
     fields: dict[str, Any] = {**options}
     fields["priority"] = f"PRIORITY_{options.get('priority', 'normal').upper()}"
+    device = options.get("device", "auto")
+    fields["device"] = "DEVICE_UNSPECIFIED" if device == "auto" else f"DEVICE_{device.upper()}"
     fields["idempotency_key"] = options.get("idempotency_key") or str(uuid.uuid4())
     data = json.dumps(dict(witness)).encode() if isinstance(witness, Mapping) else witness
     return proofs.JobSpec(circuit=circuit, witness=data, **fields)

@@ -19,6 +19,7 @@ class JobOptions(TypedDict, total=False):
     repetitions: int
     priority: Literal["low", "normal", "high"]
     idempotency_key: str
+    device: Literal["auto", "cpu", "gpu"]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@
 {{- $us := list $ (printf "worker-%s" $name) }}
 {{- $scaling := $pool.autoscaling }}
 {{- if gt (int $scaling.minReplicas) (int $scaling.maxReplicas) }}{{ fail (printf "the pool %s has minReplicas above maxReplicas" $name) }}{{ end }}
+{{- if and (eq $pool.device "gpu") (not $pool.systems) }}{{ $_ := set $pool "systems" (list "zkboo") }}{{ end }}
 {{- $deployment := printf "%s-%s" (include "proofmill.name" $) (last $us) }}
 ---
 apiVersion: apps/v1
@@ -29,6 +30,7 @@ spec:
           args:
             - worker
             - --drain={{ int $pool.drainSeconds }}
+            - --device={{ $pool.device }}
             {{- with $pool.systems }}
             - --systems={{ join "," . }}
             {{- end }}
@@ -49,6 +51,7 @@ spec:
 {{- if eq $scaling.mode "keda" }}
 {{- $series := $.Values.keda.selector | default (printf "namespace=%q, job=\"%s-metrics\"" $.Release.Namespace (include "proofmill.name" $)) }}
 {{- with $pool.systems }}{{ $series = printf "%s, system=~%q" $series (join "|" .) }}{{ end }}
+{{- if eq $pool.device "cpu" }}{{ $series = printf "%s, device=\"cpu\"" $series }}{{ end }}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject

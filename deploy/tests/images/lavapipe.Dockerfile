@@ -1,0 +1,5 @@
+# The GPU image, with a software driver in place of the one that a host would mount.
+FROM proofmill-test:gpu
+USER 0:0
+RUN apt-get update && apt-get install -y --no-install-recommends mesa-vulkan-drivers
+USER 65532:65532
