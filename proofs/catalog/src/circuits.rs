@@ -1,15 +1,16 @@
+use std::collections::BTreeSet;
 use std::io::BufRead;
 use std::sync::Arc;
 
-use proofmill_circuit::Definition;
 use proofmill_circuit::bristol::Bristol;
 use proofmill_circuit::builtin::{AES128, BLAKE3, LOWMC, Mimc, SHA1, SHA256};
+use proofmill_circuit::{Definition, Native, built_in_hash, mimc};
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Error, Params, Result, Statement, VerifierHash, Witness};
 
-use crate::System;
 use crate::sources::Keyed;
 use crate::systems::{Proves, ZKBOO};
+use crate::{SYSTEMS, System};
 
 const BUILT_IN: [&dyn Definition; 6] = [&AES128, &BLAKE3, &LOWMC, &Mimc, &SHA1, &SHA256];
 /// Kept free for what this build may lack.
@@ -22,6 +23,7 @@ pub struct Circuit(pub(crate) Origin);
 #[derive(Clone)]
 pub(crate) enum Origin {
     BuiltIn(&'static dyn Definition),
+    Native(&'static dyn Native, &'static System),
     Bristol(Arc<Bristol>),
     Keyed(Keyed),
 }
@@ -29,6 +31,7 @@ pub(crate) enum Origin {
 /// What a circuit is to a proof system.
 pub(crate) enum Form<'a> {
     Gates(&'a dyn Definition),
+    Native(&'a dyn Native),
     Keyed(&'a Keyed),
 }
 
@@ -36,14 +39,23 @@ impl Circuit {
     /// The built-in circuit of this name.
     pub fn built_in(name: &str) -> Result<Self> {
         let definition = BUILT_IN.into_iter().find(|definition| definition.name() == name);
-        definition
-            .map(|definition| Self(Origin::BuiltIn(definition)))
+        let gates = definition.map(|definition| Self(Origin::BuiltIn(definition)));
+        gates
+            .or_else(|| SYSTEMS.iter().find_map(|system| Self::native(name, system)))
             .ok_or_else(|| Self::unknown(name))
+    }
+
+    fn native(name: &str, system: &'static System) -> Option<Self> {
+        let native = system.natives().iter().find(|native| native.name() == name)?;
+        Some(Self(Origin::Native(*native, system)))
     }
 
     /// The error for a name that is neither built in nor registered.
     pub fn unknown(name: &str) -> Error {
-        let known = BUILT_IN.map(Definition::name).join(", ");
+        let natives = SYSTEMS.iter().flat_map(System::natives).map(|native| native.name());
+        let known: BTreeSet<_> =
+            BUILT_IN.map(Definition::name).into_iter().chain(natives).collect();
+        let known = Vec::from_iter(known).join(", ");
         let message = format!("no circuit is named {}; built in are {known}", quoted(name));
         Error::new(Code::UnknownCircuit, message).in_field("circuit")
     }
@@ -67,6 +79,7 @@ impl Circuit {
     pub fn name(&self) -> &str {
         match self.form() {
             Form::Gates(definition) => definition.name(),
+            Form::Native(native) => native.name(),
             Form::Keyed(keyed) => keyed.circuit.name(),
         }
     }
@@ -75,6 +88,7 @@ impl Circuit {
     pub fn verifier_hash(&self) -> VerifierHash {
         match self.form() {
             Form::Gates(definition) => definition.verifier_hash(),
+            Form::Native(native) => built_in_hash(native.name()),
             Form::Keyed(keyed) => keyed.circuit.verifier_hash(),
         }
     }
@@ -97,7 +111,7 @@ impl Circuit {
     /// One line for a person.
     pub fn summary(&self) -> String {
         let file = match &self.0 {
-            Origin::BuiltIn(_) => return "built in".into(),
+            Origin::BuiltIn(_) | Origin::Native(..) => return "built in".into(),
             Origin::Keyed(keyed) => return keyed.circuit.summary(),
             Origin::Bristol(file) => file,
         };
@@ -110,19 +124,26 @@ impl Circuit {
         format!("{inputs} bits in, {outputs} out, {} AND gates", netlist.multiplications())
     }
 
+    /// Checks parameters, as its default system takes them.
+    pub fn check_params(&self, given: &Params) -> Result<()> {
+        self.params(given, None).map(drop)
+    }
+
     /// A witness to benchmark with.
     pub fn sample_witness(&self, params: &Params) -> Result<Witness> {
         match self.form() {
             Form::Gates(definition) => definition.sample_witness(params),
-            Form::Keyed(_) => {
-                Err(Error::invalid("witness", "no input can be made up for this circuit; give one"))
-            }
+            Form::Native(native) => Ok(native.sample_witness()),
+            Form::Keyed(keyed) => keyed.circuit.sample_witness().ok_or_else(|| {
+                Error::invalid("witness", "no input can be made up for this circuit; give one")
+            }),
         }
     }
 
     pub(crate) fn form(&self) -> Form<'_> {
         match &self.0 {
             Origin::BuiltIn(definition) => Form::Gates(*definition),
+            Origin::Native(native, _) => Form::Native(*native),
             Origin::Bristol(file) => Form::Gates(&**file),
             Origin::Keyed(keyed) => Form::Keyed(keyed),
         }
@@ -136,6 +157,7 @@ impl Circuit {
     pub(crate) fn params(&self, given: &Params, witness: Option<&Witness>) -> Result<Params> {
         match self.form() {
             Form::Gates(definition) => definition.params(given, witness),
+            Form::Native(native) => native.params(given),
             Form::Keyed(keyed) => keyed.circuit.params(given),
         }
     }
@@ -144,32 +166,50 @@ impl Circuit {
     pub(crate) fn public(&self, params: &Params, given: &[String]) -> Result<Vec<String>> {
         match self.form() {
             Form::Gates(definition) => definition.public(params, given),
+            Form::Native(native) => native.public(given),
             Form::Keyed(keyed) => keyed.circuit.public(given),
         }
     }
 
     pub(crate) fn has_public_values(&self) -> bool {
-        self.keyed().is_none_or(|keyed| keyed.circuit.public_count() > 0)
+        self.keyed().is_none_or(|keyed| keyed.circuit.public_count() != Some(0))
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
         match &self.0 {
-            Origin::BuiltIn(_) => 0,
+            Origin::BuiltIn(_) | Origin::Native(..) => 0,
             Origin::Bristol(file) => file.memory_bytes(),
             Origin::Keyed(keyed) => keyed.circuit.memory_bytes(),
         }
     }
 
-    /// The system of this name, or the circuit's default.
-    pub(crate) fn system(&self, name: Option<&str>) -> Result<&'static System> {
-        let own = self.keyed().map_or(ZKBOO.name, |keyed| keyed.circuit.system());
-        let system = System::named(name.unwrap_or(own))?;
-        if system.name != own {
-            let message =
-                format!("{} cannot prove a {} circuit; {own} can", system.name, self.name());
-            return Err(Error::new(Code::UnknownSystem, message).in_field("system"));
+    /// The system that proves it unless another is named.
+    pub fn default_system(&self) -> &'static str {
+        match &self.0 {
+            Origin::BuiltIn(_) | Origin::Bristol(_) => ZKBOO.name,
+            Origin::Native(_, system) => system.name,
+            Origin::Keyed(keyed) => keyed.circuit.system(),
         }
-        Ok(system)
+    }
+
+    /// The system of this name, or the default, with this circuit as that system has it. Its
+    /// parameters and its public values may differ from one system to the next.
+    pub(crate) fn under(&self, name: Option<&str>) -> Result<(Self, &'static System)> {
+        let (own, circuit) = (self.default_system(), self.name());
+        let system = System::named(name.unwrap_or(own))?;
+        if let Some(circuit) =
+            (system.name == own).then(|| self.clone()).or_else(|| Self::native(circuit, system))
+        {
+            return Ok((circuit, system));
+        }
+        let message = match (system.keys(), self.form()) {
+            (Some(_), Form::Gates(_)) => format!(
+                "{} needs keys for a {circuit} circuit: make them with `proofmill setup`, and give those as the circuit",
+                system.name
+            ),
+            _ => format!("{} cannot prove a {circuit} circuit; {own} can", system.name),
+        };
+        Err(Error::new(Code::UnknownSystem, message).in_field("system"))
     }
 
     pub(crate) fn kind(&self, system: &System) -> String {
@@ -189,8 +229,9 @@ pub struct Remarks {
 impl Remarks {
     /// They follow from the statement alone.
     pub fn on(Statement { circuit, params, .. }: &Statement) -> Self {
-        let weakness = Mimc::weakness(params).filter(|_| circuit == Mimc.name());
-        let disclosure = (circuit == Bristol::NAME).then(|| Bristol::disclosure(params)).flatten();
+        let bare = circuit.trim_start_matches("keyed-");
+        let weakness = mimc::weakness(params).filter(|_| bare == mimc::NAME);
+        let disclosure = (bare == Bristol::NAME).then(|| Bristol::disclosure(params)).flatten();
         let forgery = System::with_keys_for(circuit)
             .and_then(System::keys)
             .and_then(|keys| (keys.weakness)(params));
@@ -204,11 +245,14 @@ impl Remarks {
 impl System {
     /// Every [`Plan::kind`](crate::Plan::kind) of job that this release proves with this system.
     pub fn kinds(&self) -> Vec<String> {
-        if let Proves::Keys(keys) = &self.proves {
-            return vec![kind(self, keys.circuit)];
-        }
-        let circuits = BUILT_IN.into_iter().map(Definition::name).chain([Bristol::NAME]);
-        circuits.map(|circuit| kind(self, circuit)).collect()
+        let circuits = match &self.proves {
+            Proves::Gates(_) => {
+                BUILT_IN.into_iter().map(Definition::name).chain([Bristol::NAME]).collect()
+            }
+            Proves::Natives(natives) => natives.iter().map(|native| native.name()).collect(),
+            Proves::Keys(keys) => keys.circuits.to_vec(),
+        };
+        circuits.into_iter().map(|circuit| kind(self, circuit)).collect()
     }
 }
 

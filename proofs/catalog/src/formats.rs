@@ -1,6 +1,6 @@
 //! Proofs as other tools read them.
 
-use proofmill_core::{Error, ProofFile, Result, Snarkjs};
+use proofmill_core::{Error, ProofFile, Result, Snarkjs, Statement};
 
 use crate::System;
 use crate::systems::Keys;
@@ -24,14 +24,14 @@ pub enum Exported {
 }
 
 impl Format {
-    /// Checks that a system's proofs can be written so, whatever their curve.
-    pub fn check_system(self, system: &str) -> Result<()> {
-        keys(system).map(drop)
+    /// Checks that proofs of this statement can be written so, whatever their curve.
+    pub fn check_statement(self, statement: &Statement) -> Result<()> {
+        keys(statement).map(drop)
     }
 
     /// The same for a proof with a body of this length.
-    pub fn check(self, system: &str, body_bytes: u64) -> Result<()> {
-        if body_bytes != keys(system)?.calldata_body_bytes as u64 && self == Self::Calldata {
+    pub fn check(self, statement: &Statement, body_bytes: u64) -> Result<()> {
+        if body_bytes != keys(statement)?.calldata_body_bytes as u64 && self == Self::Calldata {
             return Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"));
         }
         Ok(())
@@ -40,8 +40,8 @@ impl Format {
     /// Writes a proof file so.
     pub fn export(self, file: &[u8]) -> Result<Exported> {
         let proof = ProofFile::parse(file)?;
-        self.check(&proof.statement.system, proof.body.len() as u64)?;
-        let keys = keys(&proof.statement.system)?;
+        self.check(&proof.statement, proof.body.len() as u64)?;
+        let keys = keys(&proof.statement)?;
         match self {
             Self::Snarkjs => (keys.snarkjs)(&proof).map(Exported::Snarkjs),
             Self::Calldata => (keys.calldata)(&proof).map(Exported::Calldata),
@@ -49,8 +49,16 @@ impl Format {
     }
 }
 
-fn keys(system: &str) -> Result<&'static Keys> {
+fn keys(Statement { system, circuit, .. }: &Statement) -> Result<&'static Keys> {
     let system = System::named(system)?;
-    let message = || format!("a {} proof has no format but the proof file", system.name);
-    system.keys().ok_or_else(|| Error::invalid("format", message()))
+    let message = || {
+        format!(
+            "a {} proof has no format but the proof file: only one of a circom circuit has",
+            system.name
+        )
+    };
+    system
+        .keys()
+        .filter(|keys| keys.circuits[0] == circuit)
+        .ok_or_else(|| Error::invalid("format", message()))
 }

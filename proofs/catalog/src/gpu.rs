@@ -47,8 +47,8 @@ impl Catalog {
         jobs: &[(&Statement, &Witness)],
     ) -> Result<Vec<Vec<u8>>> {
         let Some((statement, _)) = jobs.first() else { return Ok(Vec::new()) };
-        let system = circuit.system(Some(&statement.system))?;
-        let prepared = self.cache.prepare(circuit, system, &statement.params)?;
+        let (circuit, system) = circuit.under(Some(&statement.system))?;
+        let prepared = self.cache.prepare(&circuit, system, &statement.params)?;
         let relation = prepared.relation.clone().filter(|_| system.has_gpu_path);
         let relation = relation.ok_or_else(|| system.no_gpu_path(None))?;
         let files = Zkboo::prepare(relation).prove_on_gpu(&gpu.0, options, jobs)?;

@@ -12,7 +12,7 @@ use crate::{Catalog, Circuit, System};
 
 /// One circuit with its parameters, ready for one system.
 pub(crate) struct Prepared {
-    /// Absent where the circuit comes with its keys.
+    /// Only for a circuit of gates.
     pub(crate) relation: Option<Arc<dyn Relation>>,
     pub(crate) system: Box<dyn ProofSystem>,
 }
@@ -123,7 +123,11 @@ impl Cache {
                     Ok(Prepared { system: prepare(relation.clone()), relation: Some(relation) })
                 },
             ),
-            (Form::Gates(_), Proves::Keys(_)) => {
+            (Form::Native(native), _) => self
+                .keep(Key::Prepared(circuit.verifier_hash(), system.name, params.clone()), || {
+                    Ok(Prepared { system: native.prepare(params)?, relation: None })
+                }),
+            (Form::Gates(_), _) => {
                 unreachable!("a circuit gives only a system that proves it")
             }
         }

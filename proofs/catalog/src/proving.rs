@@ -6,6 +6,7 @@ use proofmill_core::{
     Result, Statement, Witness,
 };
 
+use crate::circuits::Form;
 use crate::{Catalog, Circuit, System};
 
 /// A number below 2^256 in decimal, after its length.
@@ -76,24 +77,28 @@ impl Catalog {
                 format!("a context of {found} bytes passes the limit of {MAX_CONTEXT_BYTES}");
             return Err(Error::new(Code::LimitExceeded, message).in_field("context"));
         }
-        if circuit.keyed().is_some() && !context.is_empty() {
+        if circuit.keyed().is_some_and(|keyed| !keyed.circuit.binds_a_context())
+            && !context.is_empty()
+        {
             let message = format!(
                 "a {} circuit cannot bind a context; make it a public input",
                 circuit.name()
             );
             return Err(Error::invalid("context", message));
         }
-        let system = circuit.system(system.as_deref())?;
+        let (circuit, system) = circuit.under(system.as_deref())?;
         let params = circuit.params(&params, Some(&witness))?;
         let prepared = self.cache.prepare(&circuit, system, &params)?;
         let estimate = prepared.system.check(effort)?;
         self.limits.check_repetitions(&estimate.level)?;
 
-        let (witness, given) = match (&prepared.relation, circuit.keyed()) {
-            (Some(relation), _) => {
-                relation.evaluate(&witness).map(|(input, given)| (input, Some(given)))?
+        let known = |(input, given)| (input, Some(given));
+        let (witness, given) = match circuit.form() {
+            Form::Gates(_) => {
+                known(prepared.relation.as_ref().expect("its gates").evaluate(&witness)?)
             }
-            (None, keyed) => keyed.expect("gates or keys").circuit.accept(witness)?,
+            Form::Native(native) => known(native.evaluate(&params, &witness)?),
+            Form::Keyed(keyed) => keyed.circuit.accept(witness)?,
         };
         let named = (!public.is_empty()).then(|| circuit.public(&params, &public)).transpose();
         let named = named.map_err(|why| Error { code: Code::InvalidField, ..why })?;
@@ -117,9 +122,9 @@ impl Catalog {
         Statement::decode(&statement.encode())
             .map_err(|why| Error::new(Code::LimitExceeded, why.message).in_field("params"))?;
         let header_bytes = ProofFile::header_of(&statement).len() as u64;
-        let open_values = circuit
-            .keyed()
-            .map_or(0, |keyed| keyed.circuit.public_count() - statement.public.len());
+        let open_values = circuit.keyed().map_or(0, |keyed| {
+            keyed.circuit.public_count().map_or(0, |count| count - statement.public.len())
+        });
         let max_proof_bytes = estimate
             .body_bytes
             .saturating_add(header_bytes + open_values as u64 * PUBLIC_VALUE_BYTES);
@@ -150,7 +155,7 @@ impl Catalog {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let system = circuit.system(Some(&statement.system))?;
+        let (circuit, system) = &circuit.under(Some(&statement.system))?;
         let prepared = self.prepare_to_prove(circuit, system, &statement.params)?;
         let file = prepared.system.prove(statement, options, witness, control);
         #[cfg(feature = "faults")]
@@ -161,7 +166,7 @@ impl Catalog {
 
     /// Does now whatever would in time make proving this statement faster.
     pub fn warm_up(&self, circuit: &Circuit, statement: &Statement) -> Result<()> {
-        let system = circuit.system(Some(&statement.system))?;
+        let (circuit, system) = &circuit.under(Some(&statement.system))?;
         self.prepare_to_prove(circuit, system, &statement.params)
             .map(|prepared| prepared.system.warm_up())
     }

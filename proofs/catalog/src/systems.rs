@@ -1,15 +1,17 @@
+use std::io::Write;
 use std::sync::Arc;
 
-use proofmill_circuit::Relation;
+use proofmill_circuit::{Native, Relation};
 use proofmill_core::text::quoted;
 use proofmill_core::{
-    CircuitFile, Code, Error, KeyedCircuit, Level, Params, ProofFile, ProofSystem, Result, Sandbox,
-    Snarkjs,
+    CircuitFile, Code, Control, Error, KeyedCircuit, Level, Params, ProofFile, ProofSystem, Result,
+    Sandbox, Snarkjs,
 };
 use proofmill_zkboo::{MAX_SECURITY_BITS, Zkboo};
 
+use crate::Circuit;
+
 /// A way to prove.
-#[derive(Debug)]
 pub struct System {
     /// Its name in statements, flags and metrics.
     pub name: &'static str,
@@ -20,23 +22,32 @@ pub struct System {
     /// Whether it can prove on a GPU, if only some circuits.
     pub has_gpu_path: bool,
     pub(crate) proves: Proves,
-    pub(crate) claimed_level: fn(&ProofFile) -> Result<Level>,
+    /// For a proof of a circuit from a file, as far as can be told without that.
+    pub(crate) claimed_level: Option<fn(&ProofFile) -> Result<Level>>,
 }
 
-#[derive(Debug)]
+impl std::fmt::Debug for System {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
 pub(crate) enum Proves {
     /// Built-in and Bristol circuits.
     Gates(fn(Arc<dyn Relation>) -> Box<dyn ProofSystem>),
+    /// Built-in circuits, each in its own terms.
+    #[cfg_attr(not(any(feature = "bulletproofs", feature = "stark")), expect(dead_code))]
+    Natives(&'static [&'static dyn Native]),
     /// Circuits that come with their keys.
     #[cfg_attr(not(feature = "groth16"), expect(dead_code))]
     Keys(Keys),
 }
 
 /// How a system's keys are read, and its proofs written for other tools.
-#[derive(Debug)]
 pub(crate) struct Keys {
-    /// What its proofs call every such circuit.
-    pub(crate) circuit: &'static str,
+    /// What its proofs call such circuits. Only the first has other formats.
+    pub(crate) circuits: &'static [&'static str],
+    pub(crate) setup: fn(&Circuit, &Params, &mut dyn Write, &Control) -> Result<Vec<u8>>,
     pub(crate) is_key: fn(&[u8]) -> bool,
     pub(crate) read: fn(&mut dyn CircuitFile, Sandbox) -> Result<Arc<dyn KeyedCircuit>>,
     pub(crate) weakness: fn(&Params) -> Option<String>,
@@ -52,7 +63,7 @@ pub(crate) const ZKBOO: System = System {
     combines: false,
     has_gpu_path: true,
     proves: Proves::Gates(|relation| Box::new(Zkboo::prepare(relation))),
-    claimed_level: Zkboo::claimed_level,
+    claimed_level: Some(Zkboo::claimed_level),
 };
 
 #[cfg(feature = "groth16")]
@@ -62,7 +73,15 @@ const GROTH16: System = System {
     combines: true,
     has_gpu_path: false,
     proves: Proves::Keys(Keys {
-        circuit: proofmill_groth16::CIRCUIT,
+        circuits: &proofmill_groth16::CIRCUITS,
+        setup: |circuit, params, proving_key, control| {
+            use proofmill_groth16::Subject;
+            let subject = match &circuit.0 {
+                crate::circuits::Origin::Bristol(file) => Subject::bristol(file, params),
+                _ => Subject::built_in(circuit.name(), params),
+            };
+            proofmill_groth16::setup(&subject?, proving_key, control)
+        },
         is_key: proofmill_groth16::is_key,
         read: proofmill_groth16::read,
         weakness: proofmill_groth16::weakness,
@@ -70,7 +89,27 @@ const GROTH16: System = System {
         calldata: proofmill_groth16::calldata,
         calldata_body_bytes: proofmill_groth16::CALLDATA_BODY_BYTES,
     }),
-    claimed_level: proofmill_groth16::claimed_level,
+    claimed_level: Some(proofmill_groth16::claimed_level),
+};
+
+#[cfg(feature = "stark")]
+const STARK: System = System {
+    name: proofmill_stark::SYSTEM,
+    default_security_bits: proofmill_stark::DEFAULT_SECURITY_BITS,
+    combines: false,
+    has_gpu_path: false,
+    proves: Proves::Natives(&[&proofmill_stark::Mimc]),
+    claimed_level: None,
+};
+
+#[cfg(feature = "bulletproofs")]
+const BULLETPROOFS: System = System {
+    name: proofmill_bulletproofs::SYSTEM,
+    default_security_bits: 100,
+    combines: false,
+    has_gpu_path: false,
+    proves: Proves::Natives(&[&proofmill_bulletproofs::Mimc, &proofmill_bulletproofs::Range]),
+    claimed_level: None,
 };
 
 /// Every system in this build.
@@ -78,6 +117,10 @@ pub const SYSTEMS: &[System] = &[
     ZKBOO,
     #[cfg(feature = "groth16")]
     GROTH16,
+    #[cfg(feature = "stark")]
+    STARK,
+    #[cfg(feature = "bulletproofs")]
+    BULLETPROOFS,
 ];
 
 impl System {
@@ -103,8 +146,35 @@ impl System {
         if let Proves::Keys(keys) = &self.proves { Some(keys) } else { None }
     }
 
+    pub(crate) fn natives(&self) -> &'static [&'static dyn Native] {
+        if let Proves::Natives(natives) = self.proves { natives } else { &[] }
+    }
+
+    /// Whether it proves only under keys.
+    pub fn needs_a_setup(&self) -> bool {
+        self.keys().is_some()
+    }
+
+    /// Makes keys for a circuit: writes the proving key, and returns the verifying key.
+    pub fn setup(
+        &self,
+        circuit: &Circuit,
+        params: &Params,
+        proving_key: &mut dyn Write,
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        let message = || format!("{} needs no setup", self.name);
+        let keys = self.keys().ok_or_else(|| Error::invalid("system", message()))?;
+        if circuit.keyed().is_some() {
+            return Err(Error::invalid("circuit", "this circuit has its keys already"));
+        }
+        (keys.setup)(circuit, params, proving_key, control)
+    }
+
     /// The one whose keys make circuits of this name.
     pub(crate) fn with_keys_for(circuit: &str) -> Option<&'static Self> {
-        SYSTEMS.iter().find(|system| system.keys().is_some_and(|keys| keys.circuit == circuit))
+        SYSTEMS
+            .iter()
+            .find(|system| system.keys().is_some_and(|keys| keys.circuits.contains(&circuit)))
     }
 }

@@ -65,7 +65,8 @@ impl Catalog {
     pub fn inspect(&self, proof: &ProofFile) -> Result<Level> {
         let Statement { circuit, system, .. } = &proof.statement;
         if Circuit::is_from_a_file(circuit) {
-            return (System::named(system)?.claimed_level)(proof);
+            let unfit = || Error::malformed(format!("{system} proves no {circuit} circuit"));
+            return System::named(system)?.claimed_level.ok_or_else(unfit)?(proof);
         }
         self.prepare_claimed(&Circuit::built_in(circuit)?, &proof.statement)?.system.level(proof)
     }
@@ -186,12 +187,13 @@ impl Catalog {
         let system = System::named(&statement.system)?.name;
         let Statement { params, public, .. } = statement;
         let prepare = || {
+            let (circuit, system) = circuit.under(Some(system))?;
             if circuit.params(params, None)? != *params
                 || circuit.public(params, public)? != *public
             {
                 return Err(Error::malformed("it is not in its one valid spelling"));
             }
-            self.cache.prepare(circuit, circuit.system(Some(system))?, params)
+            self.cache.prepare(&circuit, system, params)
         };
         prepare().map_err(|why| Error::malformed(format!("the proof's statement is bad: {why}")))
     }
@@ -217,9 +219,10 @@ impl<'a> Wanted<'a> {
         if expected.public.is_empty() && circuit.has_public_values() {
             return Err(missing("public", "public values"));
         }
+        let (circuit, system) = circuit.under(expected.system.as_deref())?;
         let params = circuit.params(&expected.params, None)?;
         Ok(Self {
-            system: Some(circuit.system(expected.system.as_deref())?.name),
+            system: Some(system.name),
             public: Some(circuit.public(&params, &expected.public)?),
             params,
             context: Some(expected.context.as_deref().unwrap_or_default()),
@@ -228,6 +231,7 @@ impl<'a> Wanted<'a> {
 
     fn loose(expected: &'a Expected, circuit: &Circuit, claimed: &Statement) -> Result<Self> {
         let Expected { system, public, context, .. } = expected;
+        let (circuit, _) = circuit.under(Some(system.as_ref().unwrap_or(&claimed.system)))?;
         let mut params = circuit.params(&expected.params, None)?;
         params.retain(|key, _| expected.params.contains_key(key));
         let spelled = || circuit.public(&claimed.params, public);

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use proofmill_core::text::quoted;
-use proofmill_core::{Error, Params, Result, VerifierHash, Witness};
+use proofmill_core::{Error, Params, ProofSystem, Result, VerifierHash, Witness};
 
 use crate::ring::{self, Bit, Fp};
 use crate::word;
@@ -13,7 +13,7 @@ pub trait Definition: Send + Sync {
 
     /// Its identity. A built-in circuit's gates are fixed by its name, so that identifies it.
     fn verifier_hash(&self) -> VerifierHash {
-        blake3::derive_key("proofmill v1 built-in circuit", self.name().as_bytes())
+        built_in_hash(self.name())
     }
 
     /// Checks the parameters that a user gave, spells them canonically and adds the defaults.
@@ -28,6 +28,33 @@ pub trait Definition: Send + Sync {
 
     /// A witness to benchmark with.
     fn sample_witness(&self, params: &Params) -> Result<Witness>;
+}
+
+/// The verifier hash of the built-in circuit with this name.
+pub fn built_in_hash(name: &str) -> VerifierHash {
+    blake3::derive_key("proofmill v1 built-in circuit", name.as_bytes())
+}
+
+/// A built-in circuit in one system's own terms, which are not gates. The methods are those of a
+/// [`Definition`] and its [`Relation`].
+pub trait Native: Send + Sync {
+    /// The name that its proofs carry.
+    fn name(&self) -> &'static str;
+
+    /// The circuit's parameters, with any of the system's.
+    fn params(&self, given: &Params) -> Result<Params>;
+
+    /// Checks the public values that a user gave, and spells them canonically.
+    fn public(&self, given: &[String]) -> Result<Vec<String>>;
+
+    /// The secret input for a witness as a user gives it, and the public values that it leads to.
+    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)>;
+
+    /// The system, for a full set of canonical parameters.
+    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>>;
+
+    /// A witness to benchmark with.
+    fn sample_witness(&self) -> Witness;
 }
 
 /// A circuit's gates, and how a witness and public values map onto its wires.
@@ -73,9 +100,13 @@ pub struct Claim {
 }
 
 /// Refuses any parameter but `known`.
-pub(crate) fn only_params(circuit: &str, given: &Params, known: &[&str]) -> Result<()> {
+pub fn only_params(circuit: &str, given: &Params, known: &[&str]) -> Result<()> {
     let Some(key) = given.keys().find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
-    let known = if known.is_empty() { "none".into() } else { known.join(" and ") };
+    let known = match known {
+        [] => "none".into(),
+        [only] => only.to_string(),
+        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+    };
     Err(Error::invalid(
         "params",
         format!("{circuit} has no parameter {}; it has {known}", quoted(key)),
@@ -83,7 +114,7 @@ pub(crate) fn only_params(circuit: &str, given: &Params, known: &[&str]) -> Resu
 }
 
 /// A parameter that is a whole number, if it was given.
-pub(crate) fn number_param(given: &Params, key: &str) -> Result<Option<usize>> {
+pub fn number_param(given: &Params, key: &str) -> Result<Option<usize>> {
     let number = |text: &String| {
         let message = format!("{key} must be a whole number, got {}", quoted(text));
         text.parse().map_err(|_| Error::invalid("params", message))

@@ -10,12 +10,13 @@ use zeroize::Zeroizing;
 /// Twice what the widest circuit's inputs take in hex.
 const MAX_BYTES: usize = 8 << 20;
 
-pub(crate) fn invalid(message: impl Into<String>) -> Error {
+/// A fault in the witness.
+pub fn invalid(message: impl Into<String>) -> Error {
     Error::invalid("witness", message)
 }
 
 /// The values of an object that has exactly these fields.
-pub(crate) fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a RawValue>> {
+pub fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a RawValue>> {
     let bytes = witness.expose();
     if bytes.len() > MAX_BYTES {
         let message = format!("an input of {} bytes passes the limit of {MAX_BYTES}", bytes.len());
@@ -39,10 +40,17 @@ pub(crate) fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a
     Ok(values)
 }
 
-pub(crate) fn list<'a>(value: &'a RawValue, what: &str) -> Result<Vec<&'a RawValue>> {
+/// The items of a list.
+pub fn list<'a>(value: &'a RawValue, what: &str) -> Result<Vec<&'a RawValue>> {
     serde_json::from_str(value.get()).map_err(|_| invalid(format!("{what} must be a list")))
 }
 
-pub(crate) fn string(value: &RawValue) -> Option<Zeroizing<String>> {
+/// The text of a string.
+pub fn string(value: &RawValue) -> Option<Zeroizing<String>> {
     serde_json::from_str(value.get()).ok().map(Zeroizing::new)
+}
+
+/// The same, or a bare number's own digits, so that it stays exact.
+pub fn digits(value: &RawValue) -> Zeroizing<String> {
+    string(value).unwrap_or_else(|| value.get().to_owned().into())
 }

@@ -9,12 +9,17 @@ pub mod bristol;
 #[doc(hidden)]
 pub mod builtin;
 mod definition;
-mod json;
+#[doc(hidden)]
+pub mod json;
+#[doc(hidden)]
+pub mod mimc;
 mod ports;
 pub mod ring;
 #[doc(hidden)]
 pub mod word;
 
 #[doc(hidden)]
-pub use definition::{Claim, Definition, Gates, Relation};
+pub use definition::{
+    Claim, Definition, Gates, Native, Relation, built_in_hash, number_param, only_params,
+};
 pub use proofmill_core::{Error, Result};

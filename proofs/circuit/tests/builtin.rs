@@ -86,8 +86,8 @@ fn mimc_refuses_what_is_not_in_its_field_and_marks_few_rounds() {
     let safe = (2.0 * (Fp::MODULUS as f64).log(3.0)).ceil() as usize;
     assert_eq!(Mimc.params(&Params::new(), None).unwrap(), param("rounds", safe));
     assert!(
-        Mimc::weakness(&param("rounds", safe)).is_none()
-            && Mimc::weakness(&param("rounds", safe - 1)).is_some()
+        proofmill_circuit::mimc::weakness(&param("rounds", safe)).is_none()
+            && proofmill_circuit::mimc::weakness(&param("rounds", safe - 1)).is_some()
     );
 }
 

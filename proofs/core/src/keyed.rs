@@ -68,8 +68,14 @@ pub trait KeyedCircuit: Send + Sync {
     /// Checks the parameters that a user gave, and adds those that follow from the keys.
     fn params(&self, given: &Params) -> Result<Params>;
 
-    /// How many public values its statements have.
-    fn public_count(&self) -> usize;
+    /// Whether its proofs can have a context.
+    fn binds_a_context(&self) -> bool;
+
+    /// A witness to benchmark with, if one can be made up.
+    fn sample_witness(&self) -> Option<Witness>;
+
+    /// How many public values its statements have, if they are a plain list of numbers.
+    fn public_count(&self) -> Option<usize>;
 
     /// Spells public values canonically. If no proof can have them, the error is a verdict.
     fn public(&self, given: &[String]) -> Result<Vec<String>>;

@@ -1,4 +1,4 @@
-use crate::{Control, ProofFile, Result, Statement, Witness};
+use crate::{Control, Error, ProofFile, Result, Statement, Witness};
 
 /// How strong a proof the caller asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +21,30 @@ pub struct Level {
     pub trusted_setup: bool,
     /// How many times the protocol repeats; 1 for a system that does not.
     pub repetitions: u32,
+    /// Where `security_bits` rests on a conjecture, what is proven without it.
+    pub proven_bits: Option<u32>,
+}
+
+impl Level {
+    /// That of a proof that does not repeat, and needs no setup.
+    pub fn single(security_bits: u32) -> Self {
+        Self { security_bits, trusted_setup: false, repetitions: 1, proven_bits: None }
+    }
+
+    /// For a system whose level no effort changes: refuses to be asked for more.
+    pub fn meets(self, effort: Effort, system: &str) -> Result<Self> {
+        match effort {
+            Effort::SecurityBits(bits) if bits > self.security_bits => {
+                let message =
+                    format!("such a {system} proof gives {} bits, not {bits}", self.security_bits);
+                Err(Error::invalid("security_bits", message))
+            }
+            Effort::Repetitions(count) if count != 1 => {
+                Err(Error::invalid("repetitions", format!("a {system} proof has no repetitions")))
+            }
+            _ => Ok(self),
+        }
+    }
 }
 
 /// What a proof will be, known without making it.

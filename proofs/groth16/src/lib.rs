@@ -1,8 +1,10 @@
 //! Groth16 ("On the Size of Pairing-based Non-interactive Arguments", 2016, section 3.2) on BN254
-//! and BLS12-381, for circuits from circom with keys from snarkjs.
+//! and BLS12-381, for circuits from circom with keys from snarkjs, and for our own circuits with keys
+//! from `setup`.
 //!
 //! `verifier` and `batch` use arkworks alone. `prover` and `quotient` use the tuned arithmetic, and
-//! do not run in constant time. `circom` reads and writes the files of those tools.
+//! do not run in constant time. `circom` reads and writes the files of those tools, and `own` has our
+//! circuits' constraints, setup and key files.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
@@ -10,6 +12,7 @@
 mod batch;
 mod circom;
 mod curve;
+mod own;
 mod proof;
 mod prover;
 mod quotient;
@@ -19,5 +22,36 @@ mod tables;
 mod tests;
 mod verifier;
 
-pub use circom::{CALLDATA_BODY_BYTES, CIRCUIT, calldata, is_key, read, snarkjs, weakness};
+use std::io::Read;
+use std::sync::Arc;
+
+pub use circom::{CALLDATA_BODY_BYTES, calldata, snarkjs, weakness};
+pub use own::{Subject, setup};
+use proofmill_core::{CircuitFile, Error, KeyedCircuit, Result, Sandbox};
 pub use system::{DEFAULT_SECURITY_BITS, SYSTEM, claimed_level};
+
+/// What proofs call the circuits that have keys. Only the first has snarkjs's formats.
+pub const CIRCUITS: [&str; 8] = [
+    circom::CIRCUIT,
+    "keyed-aes128",
+    "keyed-blake3",
+    "keyed-bristol",
+    "keyed-lowmc",
+    "keyed-mimc",
+    "keyed-sha1",
+    "keyed-sha256",
+];
+
+/// Whether a file that starts with these bytes is for [`read`].
+pub fn is_key(start: &[u8]) -> bool {
+    own::is_key(start) || circom::is_key(start)
+}
+
+/// Reads all of a key but a proving key's points, which are left where they are.
+pub fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn KeyedCircuit>> {
+    let mut start = Vec::new();
+    file.rewind()
+        .and_then(|()| file.take(8).read_to_end(&mut start))
+        .map_err(Error::unreadable_circuit)?;
+    if own::is_key(&start) { own::read(file) } else { circom::read(file, sandbox) }
+}

@@ -22,6 +22,11 @@ pub(crate) struct Term<F> {
     pub(crate) coefficient: F,
 }
 
+/// snarkjs takes its roots from 5 on both curves. arkworks takes BLS12-381's from 7.
+pub(crate) fn root_of_unity<F: ScalarField>(order: usize) -> F {
+    F::from(5u64).pow(F::MODULUS >> order.ilog2())
+}
+
 pub(crate) struct Constraints<F> {
     terms: Vec<Term<F>>,
     /// Where each line's terms start, and where the last's end.
@@ -47,11 +52,10 @@ impl<F: ScalarField> Constraints<F> {
         terms.iter().for_each(|term| starts[term.line as usize + 1] += 1);
         (1..starts.len()).for_each(|line| starts[line] += starts[line - 1]);
 
-        // snarkjs takes its roots from 5 on both curves. arkworks takes BLS12-381's from 7.
         let mut roots = Vec::with_capacity(rows);
         roots.push(F::ONE);
         while roots.len() < rows {
-            let step = F::from(5u64).pow(F::MODULUS >> (roots.len().ilog2() + 2));
+            let step = root_of_unity::<F>(4 * roots.len());
             (0..roots.len()).for_each(|node| roots.push(roots[node].times(&step)));
         }
         Self { terms, starts, roots }

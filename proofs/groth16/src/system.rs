@@ -7,7 +7,7 @@ use proofmill_core::{
     Witness,
 };
 
-use crate::circom::{Circom, weakness};
+use crate::circom::{CIRCUIT, Circom, weakness};
 use crate::curve::Curve;
 use crate::proof::Proof;
 use crate::tables::WarmKey;
@@ -18,7 +18,7 @@ pub const SYSTEM: &str = "groth16";
 /// The level that a verifier asks for unless it says otherwise.
 pub const DEFAULT_SECURITY_BITS: u32 = Bn254::SECURITY_BITS;
 
-/// Groth16 for one circuit.
+/// Groth16 for one circom circuit.
 pub(crate) struct Groth16<C: Curve> {
     verifier: Arc<Verifier<C>>,
     proving_bytes: u64,
@@ -26,19 +26,19 @@ pub(crate) struct Groth16<C: Curve> {
     prover: Option<(Arc<Circom<C>>, WarmKey<C>)>,
 }
 
-fn level<C: Curve>(is_forgeable: bool) -> Level {
+pub(crate) fn level<C: Curve>(is_forgeable: bool) -> Level {
     let security_bits = if is_forgeable { 0 } else { C::SECURITY_BITS };
-    Level { security_bits, trusted_setup: true, repetitions: 1 }
+    Level { trusted_setup: true, ..Level::single(security_bits) }
 }
 
-fn level_on<C: Curve>(ProofFile { statement, body, .. }: &ProofFile) -> Result<Level> {
+pub(crate) fn level_on<C: Curve>(ProofFile { statement, body, .. }: &ProofFile) -> Result<Level> {
     if body.len() != C::PROOF_BYTES {
         let (found, wanted, curve) = (body.len(), C::PROOF_BYTES, C::NAME);
         return Err(Error::malformed(format!(
             "the proof's body has {found} bytes; on {curve} it has {wanted}"
         )));
     }
-    if !statement.context.is_empty() {
+    if !statement.context.is_empty() && statement.circuit == CIRCUIT {
         return Err(Error::malformed(
             "the proof has a context, which a circom circuit cannot bind",
         ));
@@ -79,22 +79,7 @@ impl<C: Curve> ProofSystem for Groth16<C> {
     }
 
     fn check(&self, effort: Effort) -> Result<Estimate> {
-        let level = self.own_level();
-        match effort {
-            Effort::SecurityBits(bits) if bits > level.security_bits => {
-                let message = format!("this key gives {} bits, not {bits}", level.security_bits);
-                Err(Error::invalid("security_bits", message))
-            }
-            Effort::Repetitions(count) if count != 1 => {
-                Err(Error::invalid("repetitions", "a groth16 proof has no repetitions"))
-            }
-            _ => Ok(Estimate {
-                options: Vec::new(),
-                level,
-                body_bytes: C::PROOF_BYTES as u64,
-                memory_bytes: self.proving_bytes,
-            }),
-        }
+        estimate::<C>(self.own_level(), effort, self.proving_bytes)
     }
 
     fn warm_up(&self) {
@@ -132,13 +117,30 @@ impl<C: Curve> ProofSystem for Groth16<C> {
     }
 
     fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
-        let mut claims = Vec::with_capacity(proofs.len());
-        let read = |proof| self.claim(proof).map(|claim| claims.push(claim));
-        let mut answers: Vec<_> = proofs.iter().map(read).collect();
-        let verdicts = self.verifier.verify_all(&claims, control)?;
-        assert_eq!(verdicts.len(), claims.len());
-        let well_formed = answers.iter_mut().filter(|answer| answer.is_ok());
-        well_formed.zip(verdicts).for_each(|(answer, verdict)| *answer = verdict);
-        Ok(answers)
+        verify_all(&self.verifier, proofs.iter().map(|proof| self.claim(proof)), control)
     }
+}
+
+pub(crate) fn estimate<C: Curve>(
+    level: Level,
+    effort: Effort,
+    memory_bytes: u64,
+) -> Result<Estimate> {
+    let level = level.meets(effort, SYSTEM)?;
+    Ok(Estimate { options: Vec::new(), level, body_bytes: C::PROOF_BYTES as u64, memory_bytes })
+}
+
+/// The answer for each claim, or why there was none to read.
+pub(crate) fn verify_all<C: Curve>(
+    verifier: &Verifier<C>,
+    read: impl Iterator<Item = Result<Claim<C>>>,
+    control: &Control,
+) -> Result<Vec<Result<()>>> {
+    let mut claims = Vec::new();
+    let mut answers: Vec<_> = read.map(|claim| claim.map(|claim| claims.push(claim))).collect();
+    let verdicts = verifier.verify_all(&claims, control)?;
+    assert_eq!(verdicts.len(), claims.len());
+    let well_formed = answers.iter_mut().filter(|answer| answer.is_ok());
+    well_formed.zip(verdicts).for_each(|(answer, verdict)| *answer = verdict);
+    Ok(answers)
 }

@@ -73,7 +73,7 @@ fn repetitions_in(options: &[u8]) -> Result<u32> {
 }
 
 fn level(repetitions: u32) -> Level {
-    Level { security_bits: security_bits(repetitions), trusted_setup: false, repetitions }
+    Level { repetitions, ..Level::single(security_bits(repetitions)) }
 }
 
 impl ProofSystem for Zkboo {

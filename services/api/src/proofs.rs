@@ -143,7 +143,7 @@ impl ProofService for Handlers {
 
 impl Call {
     async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
-        format.check_system(&job.lane.system)?;
+        format.check_statement(&proofmill_core::Statement::decode(&job.statement)?)?;
         let file = self.jobs.read_proof(self.tenant(), job).await?;
         self.gathering.run(self, move || Ok(exported_message(format.export(&file)?))).await
     }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::mem::take;
 
-use proofmill_catalog::{Circuit, Format, System};
-use proofmill_core::Device;
+use proofmill_catalog::{Circuit, Format};
+use proofmill_core::{Device, Statement};
 use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
@@ -30,7 +30,7 @@ impl Call {
         let circuit = self.circuits_of(std::slice::from_ref(&spec), place).await?.swap_remove(0);
         let seal = move || {
             let sealed = call.seal(&circuit, spec).map_err(|failure| place(failure, 0))?;
-            format.map_or(Ok(()), |format| format.check(sealed.system, sealed.body_bytes))?;
+            format.map_or(Ok(()), |format| format.check(&sealed.statement, sealed.body_bytes))?;
             call.hold_statement(sealed.reply_bytes).map(|()| sealed.job)
         };
         self.planning.run(self, seal).await
@@ -101,7 +101,7 @@ impl Call {
 
 struct Sealed {
     job: NewJob,
-    system: &'static str,
+    statement: Statement,
     body_bytes: u64,
     /// The most that it takes in a reply.
     reply_bytes: usize,
@@ -136,14 +136,13 @@ impl Call {
             idempotency_key: given(key),
             trace: self.trace().clone(),
         };
-        let system = System::named(&plan.statement.system)?.name;
         // A retry may find the job with the public values that are still open here.
         let open_bytes = plan.max_proof_bytes - plan.max_body_bytes;
         let is_open = plan.statement.public.is_empty();
-        let shown = statement_message(plan.statement, security_bits, trusted_setup);
+        let shown = statement_message(plan.statement.clone(), security_bits, trusted_setup);
         Ok(Sealed {
             job: self.jobs.seal(submission, plan.witness.expose())?,
-            system,
+            statement: plan.statement,
             body_bytes: plan.max_body_bytes,
             reply_bytes: shown.encoded_len()
                 + JOB_OVERHEAD_BYTES

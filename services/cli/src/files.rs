@@ -108,12 +108,15 @@ impl NewFile {
         Ok(Self { name: name.into(), target: target().map_err(|why| unwritable(name, &why))? })
     }
 
-    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn stream(&mut self) -> &mut dyn Write {
         match &mut self.target {
-            Target::Draft(draft, _) => draft.as_file_mut().write_all(bytes),
-            Target::Stream(stream) => stream.write_all(bytes),
+            Target::Draft(draft, _) => draft.as_file_mut(),
+            Target::Stream(stream) => stream,
         }
-        .map_err(|why| unwritable(&self.name, &why))
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.stream().write_all(bytes).map_err(|why| unwritable(&self.name, &why))
     }
 
     pub(crate) fn finish(self) -> Result<()> {

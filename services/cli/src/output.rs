@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::args::{Format, Global};
 use crate::commands::circuits::is_path;
+use crate::commands::setup::{PROVING_KEY, VERIFYING_KEY};
 use crate::failure::{Exit, Failure, Result};
 
 #[derive(Clone, Copy)]
@@ -117,7 +118,15 @@ pub(crate) fn verify_command(
     let mut words = vec![path(&file.to_string_lossy())];
     let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
     match typed.filter(|typed| is_path(typed)) {
-        Some(typed) => flag("--circuit", path(typed)),
+        Some(typed) => {
+            let beside = Some(Path::new(typed)).filter(|key| key.ends_with(PROVING_KEY));
+            let beside =
+                beside.map(|key| key.with_file_name(VERIFYING_KEY)).filter(|key| key.is_file());
+            flag(
+                "--circuit",
+                path(&beside.as_deref().unwrap_or(Path::new(typed)).to_string_lossy()),
+            );
+        }
         None if Circuit::is_from_a_file(&statement.circuit) => {
             global.server.iter().for_each(|url| flag("--server", url.clone()));
             global
@@ -127,6 +136,11 @@ pub(crate) fn verify_command(
             flag("--circuit", statement.verifier_hash.clone());
         }
         None => flag("--circuit", statement.circuit.clone()),
+    }
+    if Circuit::built_in(&statement.circuit)
+        .is_ok_and(|circuit| circuit.default_system() != statement.system)
+    {
+        flag("--system", statement.system.clone());
     }
     statement.params.iter().for_each(|(key, value)| flag("--param", format!("{key}={value}")));
     statement.public_values.iter().for_each(|value| flag("--public", value.clone()));

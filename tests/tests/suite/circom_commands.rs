@@ -154,7 +154,7 @@ async fn each_mistake_gets_one_line_that_names_its_file() {
             "short.json: signal \"low\" needs 1 value, got 2",
         ),
         ("prove circuit.zkey --input input.json --context x".into(), "cannot bind a context"),
-        ("prove circuit.zkey --input input.json --security 128".into(), "this key gives 100 bits"),
+        ("prove circuit.zkey --input input.json --security 128".into(), "gives 100 bits, not 128"),
         (
             "prove circuit.zkey --input input.json --system zkboo".into(),
             "zkboo cannot prove a circom circuit",

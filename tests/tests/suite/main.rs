@@ -45,6 +45,7 @@ mod requests;
 mod secrecy;
 mod silence;
 mod startup;
+mod systems;
 mod tenants;
 mod tls;
 mod traces;

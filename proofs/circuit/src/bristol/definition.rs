@@ -7,7 +7,7 @@ use proofmill_core::{Error, Params, Result, VerifierHash, Witness};
 
 use crate::definition::only_params;
 use crate::ports::Ports;
-use crate::ring::{Bit, Netlist, Node};
+use crate::ring::{Bit, Builder, Netlist, Node};
 use crate::{Definition, Relation};
 
 const PUBLIC_INPUTS: &str = "public-inputs";
@@ -31,6 +31,16 @@ impl Bristol {
     /// Its gates.
     pub fn netlist(&self) -> &Netlist<Bit> {
         &self.netlist
+    }
+
+    /// A file with the same inputs and outputs and next to no gates, which reads public values alike.
+    pub fn outline(&self) -> Netlist<Bit> {
+        let mut outline = Builder::new();
+        self.netlist.input_widths.iter().for_each(|&width| drop(outline.input(width)));
+        for &width in &self.netlist.output_widths {
+            outline.output(&vec![Bit::default().into(); width]);
+        }
+        outline.finish()
     }
 
     /// The memory that it holds.

@@ -7,7 +7,6 @@ mod hash;
 mod hidden;
 mod lowmc;
 mod merkle_damgard;
-mod mimc;
 mod sha1;
 mod sha256;
 
@@ -16,6 +15,7 @@ pub use blake3::BLAKE3;
 pub use cipher::Cipher;
 pub use hash::Hash;
 pub use lowmc::LOWMC;
-pub use mimc::Mimc;
 pub use sha1::SHA1;
 pub use sha256::SHA256;
+
+pub use crate::mimc::Mimc;

@@ -35,7 +35,7 @@ use crate::tables::WarmKey;
 use crate::verifier::{Verifier, VerifyingKey};
 
 /// What every such circuit is called in its proofs. Their verifier hashes tell them apart.
-pub const CIRCUIT: &str = "circom";
+pub(crate) const CIRCUIT: &str = "circom";
 /// As many as always fit in a statement.
 const MOST_PUBLIC_VALUES: usize = 12_000;
 /// The one parameter, which only a key with no contribution has.
@@ -57,7 +57,7 @@ fn bad_witness(message: impl Into<String>) -> Error {
 }
 
 /// Whether a file that starts with these bytes is for [`read`].
-pub fn is_key(start: &[u8]) -> bool {
+pub(crate) fn is_key(start: &[u8]) -> bool {
     let magics = [zkey::MAGIC, wasm::MAGIC, wtns::MAGIC, b"r1cs", b"ptau"];
     magics.iter().any(|magic| start.starts_with(*magic))
         || json::is_object(start)
@@ -66,7 +66,7 @@ pub fn is_key(start: &[u8]) -> bool {
 }
 
 /// Reads the verifying key and the wasm. A proving key's points are left where they are.
-pub fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn KeyedCircuit>> {
+pub(crate) fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn KeyedCircuit>> {
     let mut start = Vec::new();
     file.rewind()
         .and_then(|()| file.take(4).read_to_end(&mut start))
@@ -257,8 +257,16 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
         }
     }
 
-    fn public_count(&self) -> usize {
-        self.verifier.public_count()
+    fn binds_a_context(&self) -> bool {
+        false
+    }
+
+    fn sample_witness(&self) -> Option<Witness> {
+        None
+    }
+
+    fn public_count(&self) -> Option<usize> {
+        Some(self.verifier.public_count())
     }
 
     fn public(&self, given: &[String]) -> Result<Vec<String>> {

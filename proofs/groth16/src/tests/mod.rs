@@ -14,7 +14,8 @@ use proofmill_core::{
     Statement, Witness,
 };
 
-use crate::{CIRCUIT, SYSTEM};
+use crate::SYSTEM;
+use crate::circom::CIRCUIT;
 
 /// Those that have every file.
 const WHOLE: [&str; 5] = ["multiplier", "multiplier-bls12-381", "range", "merkle", "no-publics"];

@@ -16,8 +16,8 @@ use crate::files;
 #[derive(Args)]
 #[command(mut_group("Input", |group| group.required(true)))]
 pub(crate) struct Prove {
-    /// sha256, sha1, blake3, aes128, lowmc or mimc; a registered name or id; a Bristol file; or a
-    /// .zkey, with the .wasm of the same name beside it
+    /// sha256, sha1, blake3, aes128, lowmc, mimc or range; a registered name or id; a Bristol file;
+    /// a proving.key from setup; or a .zkey, with the .wasm of the same name beside it
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
@@ -82,7 +82,7 @@ pub(crate) struct ProofOptions {
     pub(crate) input: Input,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
-    /// Bits of soundness [default: 128 for ZKBoo; for Groth16, what its key gives]
+    /// Bits of soundness [default: 128 for ZKBoo; for the others, what their key or parameters give]
     #[arg(long, value_name = "BITS", conflicts_with = "repetitions")]
     security: Option<u32>,
     /// An exact number of ZKBoo repetitions
@@ -135,10 +135,9 @@ pub(crate) fn from_hex(what: &str, digits: &str) -> Result<Vec<u8>> {
 /// The parts of a statement that the prover and the verifier spell alike.
 #[derive(Args)]
 pub(crate) struct StatementOptions {
-    /// A parameter of the circuit
-    #[arg(long = "param", value_name = "KEY=VALUE")]
-    params: Vec<String>,
-    /// The proof system [default: the circuit's own]
+    #[command(flatten)]
+    params: ParamOptions,
+    /// The proof system: zkboo, groth16, stark or bulletproofs [default: the circuit's own]
     #[arg(long)]
     pub(crate) system: Option<String>,
     /// Text bound into the proof, such as a nonce, so that it cannot be replayed elsewhere
@@ -149,8 +148,15 @@ pub(crate) struct StatementOptions {
     context_hex: Option<String>,
 }
 
-impl StatementOptions {
-    pub(crate) fn params(&self) -> Result<Params> {
+#[derive(Args)]
+pub(crate) struct ParamOptions {
+    /// A parameter of the circuit, or of its system
+    #[arg(long = "param", value_name = "KEY=VALUE")]
+    params: Vec<String>,
+}
+
+impl ParamOptions {
+    pub(crate) fn read(&self) -> Result<Params> {
         let mut params = Params::new();
         for pair in &self.params {
             let bad = |why| Failure::input(format!("--param {} {why}", quoted(pair)));
@@ -161,6 +167,12 @@ impl StatementOptions {
             }
         }
         Ok(params)
+    }
+}
+
+impl StatementOptions {
+    pub(crate) fn params(&self) -> Result<Params> {
+        self.params.read()
     }
 
     pub(crate) fn context(&self) -> Result<Option<Vec<u8>>> {
@@ -230,7 +242,8 @@ pub(crate) enum CircuitsCommand {
     /// Check a circuit, and store it under a name
     Add {
         name: String,
-        /// A Bristol file; a .zkey, with its .wasm to prove from JSON; or a verification_key.json
+        /// A Bristol file; a key from setup; a .zkey, with its .wasm to prove from JSON; or a
+        /// verification_key.json
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         /// Move the name if another circuit has it
@@ -288,4 +301,32 @@ pub(crate) struct Load {
     /// How many are under way at once
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
     pub(crate) concurrency: u16,
+}
+
+#[derive(Args)]
+pub(crate) struct Setup {
+    /// mimc, sha256, sha1, blake3, aes128, lowmc, or a Bristol file or its registered name. A hash
+    /// needs the parameter length or max-length
+    pub(crate) circuit: String,
+    /// The proof system
+    #[arg(long, default_value = "groth16")]
+    pub(crate) system: String,
+    #[command(flatten)]
+    pub(crate) params: ParamOptions,
+    /// The folder for proving.key and verifying.key
+    #[arg(short, long, value_name = "DIR")]
+    pub(crate) output: PathBuf,
+}
+
+#[derive(Args)]
+pub(crate) struct Compare {
+    /// The folder for the CSV files and the plots
+    #[arg(long, value_name = "DIR", default_value = "comparison")]
+    pub(crate) out: PathBuf,
+    /// The rounds of mimc to measure, separated by commas
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "15,63,255,1023,4095")]
+    pub(crate) rounds: Vec<u32>,
+    /// The least time for each figure. It is a median of at least three runs
+    #[arg(long, default_value = "0.5", value_parser = positive_seconds)]
+    pub(crate) seconds: Duration,
 }

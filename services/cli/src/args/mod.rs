@@ -107,6 +107,14 @@ pub(crate) enum Command {
     #[command(subcommand)]
     #[cfg_attr(not(feature = "groth16"), command(hide = true))]
     Groth16(Groth16Command),
+    /// Make Groth16 keys for a circuit, on this machine
+    #[cfg_attr(not(feature = "groth16"), command(hide = true))]
+    Setup(Setup),
+    /// Measure every proof system on this machine, and write tables and plots
+    Compare(Compare),
+    /// One measurement of compare, in a process of its own
+    #[command(hide = true)]
+    Measure { case: String },
     /// Run the gRPC service
     Serve(Box<Serve>),
     /// Prove the jobs of a service that uses PostgreSQL and Redis

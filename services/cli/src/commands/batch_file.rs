@@ -20,7 +20,7 @@ const MAX_LINE_BYTES: u64 = 4 << 20;
 
 /// What the commands print beside a statement. Any other field may be a misspelt check.
 const PASSED_OVER: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
-    attempts device error error_code create_time start_time end_time verify_command repetitions valid \
+    attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
     reason reason_code public_file";
 
 #[derive(Deserialize)]

@@ -30,7 +30,12 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     let command = verify_command(path, &statement, global, None);
     let mut rows = vec![row("file", path.display())];
     rows.extend(statement_rows(&statement));
-    rows.extend((!statement.trusted_setup).then(|| row("repetitions", level.repetitions)));
+    rows.extend(
+        level
+            .proven_bits
+            .map(|bits| row("proven", format!("{bits} bits; the level above is conjectured"))),
+    );
+    rows.extend((level.repetitions > 1).then(|| row("repetitions", level.repetitions)));
     rows.extend([
         row("verifier hash", &statement.verifier_hash),
         row("proof", format!("{} bytes", file.len())),
@@ -52,6 +57,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
         "file": path.to_string_lossy(),
         "proof_bytes": file.len(),
         "repetitions": level.repetitions,
+        "proven_security_bits": level.proven_bits,
         "verify_command": command,
     });
     output.print(&merged([statement_json(Some(&statement)), own]), &rows)?;

@@ -1,6 +1,7 @@
 mod batch_file;
 mod bench;
 pub(crate) mod circuits;
+mod compare;
 mod export;
 mod groth16;
 mod inspect;
@@ -8,6 +9,7 @@ mod jobs;
 mod load;
 mod prove;
 mod serve;
+pub(crate) mod setup;
 mod tenants;
 mod verify;
 
@@ -34,6 +36,9 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
             tenants::tenants(&global, &database, command, output).await
         }
         Command::Examine(limits) => crate::service::examiner::run(limits),
+        Command::Setup(args) => setup::run(&global, args, output).await,
+        Command::Compare(args) => compare::run(&args, output),
+        Command::Measure { case } => compare::measure(&case),
         Command::Bench(args) => bench::run(&global, args, output).await,
         Command::Load(args) => load::run(&global, args, output).await,
     }

@@ -53,7 +53,7 @@ pub(crate) async fn reference_to_verify(client: &Client, circuit: &str) -> Resul
 /// A verifier sends no proving key, and does not bring a removed circuit back by using it.
 pub(crate) async fn file_to_verify(client: &Client, path: &Path) -> Result<String> {
     let mut files = CircuitFiles::new(&[path])?;
-    if files.is_a_zkey()?
+    if files.is_a_proving_key()?
         && let Some(key) = files.read(&Catalog::new(Limits::default()))?.verifying_key()
     {
         files = CircuitFiles::in_memory(path, key);

@@ -12,6 +12,7 @@ use crate::failure::{Failure, Result};
 use crate::files;
 
 const ZKEY: &[u8] = b"zkey";
+const PROVING_KEY: &[u8] = b"\x89PMPROV\n";
 const WASM: &[u8] = b"\0asm";
 /// A pipe cannot be read twice, so it is kept in memory.
 const MOST_PIPED_BYTES: u64 = 4 << 30;
@@ -85,6 +86,10 @@ impl CircuitFiles {
 
     pub(crate) fn is_a_zkey(&self) -> Result<bool> {
         self.0[0].starts_with(ZKEY)
+    }
+
+    pub(crate) fn is_a_proving_key(&self) -> Result<bool> {
+        Ok(self.is_a_zkey()? || self.0[0].starts_with(PROVING_KEY)?)
     }
 
     /// The key without its wasm, if it has one.

@@ -1,0 +1,129 @@
+//! Preimages of MiMC, in the field of ristretto255's scalars.
+
+use bulletproofs::PedersenGens;
+use bulletproofs::r1cs::{Prover, R1CSProof, Verifier};
+use curve25519_dalek_ng::scalar::Scalar;
+use proofmill_circuit::Native;
+use proofmill_circuit::mimc::{self, Field, Number};
+use proofmill_core::{
+    Control, Effort, Estimate, Level, Params, ProofFile, ProofSystem, Result, Statement, Witness,
+};
+
+use crate::constraints::{constrain, multipliers};
+use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
+
+pub(crate) type Preimage = mimc::Preimage<Mimc>;
+
+/// The circuit `mimc`.
+pub struct Mimc;
+
+impl Field for Mimc {
+    type Element = Scalar;
+    const SIZE: &str = "the order of ristretto255, a little over 2^252";
+    const BYTES: usize = 32;
+
+    fn element(number: &Number) -> Option<Scalar> {
+        Scalar::from_canonical_bytes(*number)
+    }
+
+    fn number(element: Scalar) -> Number {
+        element.to_bytes()
+    }
+
+    fn add(a: Scalar, b: Scalar) -> Scalar {
+        a + b
+    }
+
+    fn mul(a: Scalar, b: Scalar) -> Scalar {
+        a * b
+    }
+}
+
+impl Native for Mimc {
+    fn name(&self) -> &'static str {
+        mimc::NAME
+    }
+
+    fn params(&self, given: &Params) -> Result<Params> {
+        mimc::params(given)
+    }
+
+    fn public(&self, given: &[String]) -> Result<Vec<String>> {
+        Preimage::public(given)
+    }
+
+    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)> {
+        Preimage::new(mimc::rounds(params)?).evaluate(witness)
+    }
+
+    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>> {
+        let rounds = mimc::rounds(params)?;
+        Ok(Box::new(Prepared {
+            preimage: Preimage::new(rounds),
+            length: multipliers(rounds).next_power_of_two(),
+        }))
+    }
+
+    fn sample_witness(&self) -> Witness {
+        mimc::sample_witness()
+    }
+}
+
+struct Prepared {
+    preimage: Preimage,
+    length: usize,
+}
+
+impl Prepared {
+    /// A version byte, eight points, three scalars and the inner product argument. With a second
+    /// phase there would be three more points, which this length leaves no room for.
+    fn body_bytes(&self) -> usize {
+        1 + 11 * ITEM_BYTES + protocol::inner_product_bytes(self.length)
+    }
+}
+
+impl ProofSystem for Prepared {
+    fn memory_bytes(&self) -> usize {
+        size_of_val(self.preimage.constants())
+    }
+
+    fn check(&self, effort: Effort) -> Result<Estimate> {
+        protocol::estimate(effort, self.body_bytes(), self.length)
+    }
+
+    fn warm_up(&self) {
+        generators(self.length, 1);
+    }
+
+    fn prove(
+        &self,
+        statement: &Statement,
+        _: &[u8],
+        witness: &Witness,
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        let (input, hash) = self.preimage.open(witness, &statement.public)?;
+        let (header, pedersen) = (ProofFile::header_of(statement), PedersenGens::default());
+        let mut prover = Prover::new(&pedersen, transcript(&header));
+        constrain(&mut prover, self.preimage.constants(), Some(input), hash).map_err(failed)?;
+        control.proceed()?;
+        let proof = prover.prove(generators(self.length, 1)).map_err(failed)?;
+        Ok([header, proof.to_bytes()].concat())
+    }
+
+    fn level(&self, proof: &ProofFile) -> Result<Level> {
+        protocol::level(proof.body, self.body_bytes())
+    }
+
+    fn verify(&self, file: &ProofFile, control: &Control) -> Result<()> {
+        self.level(file)?;
+        let proof = R1CSProof::from_bytes(file.body).map_err(unreadable)?;
+        let mut verifier = Verifier::new(transcript(file.header));
+        let hash = Preimage::read_hash(&file.statement.public)?;
+        constrain(&mut verifier, self.preimage.constants(), None, hash).map_err(failed)?;
+        control.proceed()?;
+        verifier
+            .verify(&proof, &PedersenGens::default(), generators(self.length, 1))
+            .map_err(false_proof)
+    }
+}

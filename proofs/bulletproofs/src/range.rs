@@ -1,0 +1,214 @@
+//! "These Pedersen commitments hide values that fit in this many bits", in one aggregated proof.
+//!
+//! The library takes a power of two of them. The others are commitments to 0 with no blinding, which
+//! the verifier adds too.
+
+use bulletproofs::{PedersenGens, RangeProof};
+use curve25519_dalek_ng::ristretto::CompressedRistretto;
+use curve25519_dalek_ng::scalar::Scalar;
+use proofmill_circuit::{Native, json, number_param, only_params};
+use proofmill_core::text::decode_hex;
+use proofmill_core::{
+    Code, Control, Effort, Error, Estimate, Level, Params, ProofFile, ProofSystem, Result,
+    Statement, Witness,
+};
+use zeroize::Zeroizing;
+
+use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
+
+const BITS: &str = "bits";
+const MOST_VALUES: usize = 64;
+/// A value and its blinding, packed.
+const OPENING_BYTES: usize = 8 + ITEM_BYTES;
+
+/// The circuit `range`.
+pub struct Range;
+
+fn bits(params: &Params) -> Result<usize> {
+    only_params("range", params, &[BITS])?;
+    match number_param(params, BITS)?.unwrap_or(64) {
+        bits @ (8 | 16 | 32 | 64) => Ok(bits),
+        bits => {
+            Err(Error::invalid("params", format!("range takes 8, 16, 32 or 64 bits, not {bits}")))
+        }
+    }
+}
+
+fn check_count(count: usize, field: &'static str) -> Result<()> {
+    if !(1..=MOST_VALUES).contains(&count) {
+        return Err(Error::invalid(
+            field,
+            format!("range takes 1 to {MOST_VALUES} values, got {count}"),
+        ));
+    }
+    Ok(())
+}
+
+fn read_commitments(public: &[String]) -> Result<Vec<CompressedRistretto>> {
+    check_count(public.len(), "public")?;
+    let read = |(index, text): (usize, &String)| {
+        let bytes = decode_hex(text).ok().and_then(|bytes| bytes[..].try_into().ok());
+        let message =
+            || format!("commitment {index} is not a point of ristretto255 in 64 hex digits");
+        let point = bytes.map(CompressedRistretto).filter(|point| point.decompress().is_some());
+        point.ok_or_else(|| Error::invalid("public", message()))
+    };
+    public.iter().enumerate().map(read).collect()
+}
+
+fn out_of_range(index: usize, bits: usize) -> Error {
+    Error::new(
+        Code::FalseWitness,
+        format!("value {index} is out of range: it does not fit in {bits} bits"),
+    )
+    .in_field("witness")
+}
+
+fn read_value(index: usize, text: &str, bits: usize) -> Result<u64> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    if digits.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_digit()) {
+        return Err(json::invalid(format!("value {index} must be a whole number in decimal")));
+    }
+    text.parse().ok().filter(|&value| fits(value, bits)).ok_or_else(|| out_of_range(index, bits))
+}
+
+fn fits(value: u64, bits: usize) -> bool {
+    u128::from(value) >> bits == 0
+}
+
+impl Native for Range {
+    fn name(&self) -> &'static str {
+        "range"
+    }
+
+    fn params(&self, given: &Params) -> Result<Params> {
+        Ok(Params::from([(BITS.into(), bits(given)?.to_string())]))
+    }
+
+    fn public(&self, given: &[String]) -> Result<Vec<String>> {
+        Ok(read_commitments(given)?.iter().map(|point| hex::encode(point.0)).collect())
+    }
+
+    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)> {
+        let (bits, fields) = (bits(params)?, json::fields(witness, &["values", "blindings"])?);
+        let (values, blindings) =
+            (json::list(fields[0], "\"values\"")?, json::list(fields[1], "\"blindings\"")?);
+        check_count(values.len(), "witness")?;
+        if blindings.len() != values.len() {
+            let (wanted, found) = (values.len(), blindings.len());
+            return Err(json::invalid(format!(
+                "{wanted} values need as many blindings, got {found}"
+            )));
+        }
+        let mut packed = Zeroizing::new(Vec::with_capacity(values.len() * OPENING_BYTES));
+        let (pedersen, mut public) = (PedersenGens::default(), Vec::new());
+        for (index, (value, blinding)) in values.into_iter().zip(blindings).enumerate() {
+            let value = read_value(index, json::digits(value).trim(), bits)?;
+            let bytes =
+                json::string(blinding).and_then(|text| decode_hex(&text).ok()?[..].try_into().ok());
+            let bytes = bytes.ok_or_else(|| {
+                json::invalid(format!("blinding {index} must be a string of 64 hex digits"))
+            })?;
+            let blinding = Scalar::from_bytes_mod_order(bytes);
+            public.push(hex::encode(pedersen.commit(value.into(), blinding).compress().0));
+            packed.extend(value.to_le_bytes().iter().chain(blinding.as_bytes()));
+        }
+        Ok((Witness::new(packed), public))
+    }
+
+    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>> {
+        Ok(Box::new(Prepared { bits: bits(params)? }))
+    }
+
+    fn sample_witness(&self) -> Witness {
+        Witness::new(
+            format!(r#"{{"values": ["1"], "blindings": ["{}"]}}"#, "07".repeat(32)).into_bytes(),
+        )
+    }
+}
+
+struct Prepared {
+    bits: usize,
+}
+
+impl Prepared {
+    /// Four points, three scalars and the inner product argument.
+    fn body_bytes(&self, values: usize) -> usize {
+        7 * ITEM_BYTES + protocol::inner_product_bytes(self.bits * values.next_power_of_two())
+    }
+}
+
+fn padded_commitments(public: &[String]) -> Result<Vec<CompressedRistretto>> {
+    let mut commitments = read_commitments(public)?;
+    commitments.resize(commitments.len().next_power_of_two(), CompressedRistretto::default());
+    Ok(commitments)
+}
+
+impl ProofSystem for Prepared {
+    fn memory_bytes(&self) -> usize {
+        0
+    }
+
+    fn check(&self, effort: Effort) -> Result<Estimate> {
+        protocol::estimate(effort, self.body_bytes(MOST_VALUES), self.bits * MOST_VALUES / 8)
+    }
+
+    fn prove(
+        &self,
+        statement: &Statement,
+        _: &[u8],
+        witness: &Witness,
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        let commitments = padded_commitments(&statement.public)?;
+        let mut values = Zeroizing::new(vec![0; commitments.len()]);
+        let mut blindings = Zeroizing::new(vec![Scalar::zero(); commitments.len()]);
+        let openings = witness.expose().as_chunks::<OPENING_BYTES>().0;
+        for (index, opening) in openings.iter().enumerate().take(commitments.len()) {
+            values[index] = u64::from_le_bytes(std::array::from_fn(|at| opening[at]));
+            blindings[index] =
+                Scalar::from_bytes_mod_order(std::array::from_fn(|at| opening[8 + at]));
+            if !fits(values[index], self.bits) {
+                return Err(out_of_range(index, self.bits));
+            }
+        }
+        control.proceed()?;
+        let (header, generators) =
+            (ProofFile::header_of(statement), generators(self.bits, commitments.len()));
+        let made = RangeProof::prove_multiple(
+            generators,
+            &PedersenGens::default(),
+            &mut transcript(&header),
+            &values,
+            &blindings,
+            self.bits,
+        );
+        let (proof, committed) = made.map_err(failed)?;
+        if committed != commitments {
+            return Err(Error::other_public_values());
+        }
+        Ok([header, proof.to_bytes()].concat())
+    }
+
+    fn level(&self, proof: &ProofFile) -> Result<Level> {
+        protocol::level(proof.body, self.body_bytes(proof.statement.public.len()))
+    }
+
+    fn verify(&self, file: &ProofFile, _: &Control) -> Result<()> {
+        let commitments = padded_commitments(&file.statement.public)?;
+        self.level(file)?;
+        let (proof, generators) = (
+            RangeProof::from_bytes(file.body).map_err(unreadable)?,
+            generators(self.bits, commitments.len()),
+        );
+        proof
+            .verify_multiple(
+                generators,
+                &PedersenGens::default(),
+                &mut transcript(file.header),
+                &commitments,
+                self.bits,
+            )
+            .map_err(false_proof)
+    }
+}

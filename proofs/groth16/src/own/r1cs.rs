@@ -1,0 +1,108 @@
+//! Builds a rank-1 constraint system, or the values of its wires.
+//!
+//! One walk over a circuit does either, so the two cannot disagree. No key holds the constraints:
+//! they are built again from its circuit, and their order is part of the key's format.
+
+use ark_bls12_381::Fr;
+use ark_ff::{AdditiveGroup, Field};
+use proofmill_core::{Code, Error, Result, Wiped};
+
+/// About 40 blocks of SHA-256, and a proving key of 1.2 GB.
+const MOST_CONSTRAINTS: usize = 1 << 21;
+
+pub(super) type Wire = u32;
+/// The wire that is always 1. The public ones follow it.
+pub(super) const ONE: Wire = 0;
+/// Wires, each with its coefficient.
+pub(super) type Sum = [(Wire, Fr)];
+
+/// One term of `A · B = C`.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) row: u32,
+    /// 0, 1 and 2 for A, B and C.
+    pub(super) matrix: u8,
+    pub(super) wire: Wire,
+    pub(super) coefficient: Fr,
+}
+
+pub(super) struct Builder {
+    pub(super) wires: usize,
+    pub(super) rows: usize,
+    /// Empty for the prover.
+    pub(super) entries: Vec<Entry>,
+    /// Only the prover's. It has its whole length from the start, so that it is never moved.
+    pub(super) values: Option<Wiped<Fr>>,
+}
+
+impl Builder {
+    /// For the constraints.
+    pub(super) fn constraining(public: usize) -> Self {
+        Self::start(public, None)
+    }
+
+    /// For the values of this many wires.
+    pub(super) fn solving(public: &[Fr], wires: usize) -> Self {
+        let mut values = Wiped::new(wires, Fr::ZERO);
+        values[0] = Fr::ONE;
+        values[1..=public.len()].copy_from_slice(public);
+        Self::start(public.len(), Some(values))
+    }
+
+    /// Each public wire gets a row of its own, or a proof could be moved to another value of one that
+    /// no constraint uses, such as the context. The constant wire has the same value in every
+    /// statement, and needs none.
+    fn start(public: usize, values: Option<Wiped<Fr>>) -> Self {
+        let mut builder = Self { wires: 1 + public, rows: 0, entries: Vec::new(), values };
+        (1..=public as Wire).for_each(|wire| builder.enforce(&[(wire, Fr::ONE)], &[], &[]));
+        builder
+    }
+
+    /// A new secret wire. Only the prover asks for its value.
+    pub(super) fn wire(&mut self, value: impl FnOnce(&[Fr]) -> Fr) -> Wire {
+        if let Some(values) = &mut self.values {
+            values[self.wires] = value(values);
+        }
+        self.wires += 1;
+        self.wires as Wire - 1
+    }
+
+    /// `a · b = c`.
+    pub(super) fn enforce(&mut self, a: &Sum, b: &Sum, c: &Sum) {
+        if self.values.is_none() && self.rows <= MOST_CONSTRAINTS {
+            let row = self.rows as u32;
+            for (matrix, sum) in [a, b, c].into_iter().enumerate() {
+                let terms = sum.iter().filter(|(_, coefficient)| *coefficient != Fr::ZERO);
+                self.entries.extend(terms.map(|&(wire, coefficient)| Entry {
+                    row,
+                    matrix: matrix as u8,
+                    wire,
+                    coefficient,
+                }));
+            }
+        }
+        self.rows += 1;
+    }
+
+    /// Makes the newest wire, which only the last constraint has, this public one.
+    pub(super) fn publish_the_last_wire(&mut self, public: Wire) {
+        self.wires -= 1;
+        let (last, row) = (self.wires as Wire, self.rows as u32 - 1);
+        let entries = self.entries.iter_mut().rev().take_while(|entry| entry.row == row);
+        entries.filter(|entry| entry.wire == last).for_each(|entry| entry.wire = public);
+    }
+
+    pub(super) fn check_size(&self) -> Result<()> {
+        if self.rows > MOST_CONSTRAINTS {
+            let message = format!(
+                "the circuit has over {MOST_CONSTRAINTS} constraints, the limit of a setup"
+            );
+            return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn value_of(sum: &Sum, values: &[Fr]) -> Fr {
+    sum.iter().map(|&(wire, coefficient)| coefficient * values[wire as usize]).sum()
+}

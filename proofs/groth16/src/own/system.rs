@@ -1,0 +1,82 @@
+use std::sync::Arc;
+
+use ark_bls12_381::Bls12_381;
+use ark_ff::PrimeField;
+use proofmill_core::{
+    Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
+    Wiped, Witness,
+};
+
+use super::keys::Keys;
+use crate::curve::Value;
+use crate::proof::Proof;
+use crate::system::{estimate, level, level_on, verify_all};
+use crate::tables::WarmKey;
+use crate::verifier::Claim;
+
+/// Groth16 under one pair of keys from `setup`.
+pub(super) struct Own {
+    pub(super) keys: Arc<Keys>,
+    /// Only the prover's.
+    pub(super) warm: Option<WarmKey<Bls12_381>>,
+}
+
+impl Own {
+    fn claim(&self, file: &ProofFile) -> Result<Claim<Bls12_381>> {
+        self.level(file)?;
+        Ok(Claim {
+            public: self.keys.subject.public_inputs(&file.statement)?,
+            proof: Proof::decode(file.body)?,
+        })
+    }
+}
+
+impl ProofSystem for Own {
+    fn memory_bytes(&self) -> usize {
+        self.warm.as_ref().map_or(0, |warm| self.keys.key_bytes() + warm.table_bytes())
+    }
+
+    fn check(&self, effort: Effort) -> Result<Estimate> {
+        estimate::<Bls12_381>(level::<Bls12_381>(false), effort, self.keys.proving_bytes())
+    }
+
+    fn warm_up(&self) {
+        self.warm.iter().for_each(WarmKey::build_now);
+    }
+
+    fn prove(
+        &self,
+        statement: &Statement,
+        _: &[u8],
+        witness: &Witness,
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        let warm = self
+            .warm
+            .as_ref()
+            .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
+        let count = self.keys.body()?.wires;
+        let solved = self.keys.subject.solve(statement, witness, count, control)?;
+        let mut wires = Wiped::new(count, Value::zero());
+        wires
+            .iter_mut()
+            .zip(solved.values.iter().flat_map(|values| values.iter()))
+            .for_each(|(wire, value)| *wire = value.into_bigint());
+        drop(solved);
+        let proof = warm.key.prove(&wires, control)?;
+        warm.count_a_use();
+        Ok([ProofFile::header_of(statement), proof.encode()].concat())
+    }
+
+    fn level(&self, proof: &ProofFile) -> Result<Level> {
+        level_on::<Bls12_381>(proof)
+    }
+
+    fn verify(&self, proof: &ProofFile, _: &Control) -> Result<()> {
+        self.keys.verifier.verify(&self.claim(proof)?)
+    }
+
+    fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
+        verify_all(&self.keys.verifier, proofs.iter().map(|proof| self.claim(proof)), control)
+    }
+}

@@ -1,0 +1,160 @@
+//! One circuit under one system, measured on one thread. Each case has a process of its own, so that
+//! its peak memory is its own and nothing is warm that it has not paid for.
+
+use std::io::Cursor;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use proofmill_catalog::{Begun, Catalog, Circuit, Expected, Limits, Pending, Request, System};
+use proofmill_core::{Control, Effort, Params, ProofFile};
+use serde::{Deserialize, Serialize};
+
+use crate::commands::percentile_ms;
+use crate::failure::{Exit, Failure, Result};
+use crate::service::memory::peak_bytes;
+
+/// The most proofs that are verified as one batch.
+const BATCH: usize = 64;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Case {
+    pub(super) circuit: String,
+    pub(super) system: String,
+    pub(super) params: Params,
+    pub(super) security_bits: Option<u32>,
+    pub(super) time: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Figures {
+    /// Making keys. For a system with none, what it works out once for each circuit.
+    pub(super) setup_ms: f64,
+    pub(super) prove_ms: f64,
+    pub(super) verify_ms: f64,
+    /// For each proof of a batch.
+    pub(super) batch_verify_ms: f64,
+    /// Without the header, which has the statement.
+    pub(super) proof_bytes: u64,
+    pub(super) proving_key_bytes: u64,
+    pub(super) verifying_key_bytes: u64,
+    pub(super) peak_memory_bytes: Option<u64>,
+    pub(super) security_bits: u32,
+    pub(super) proven_security_bits: Option<u32>,
+    pub(super) trusted_setup: bool,
+}
+
+/// The child's side.
+pub(crate) fn measure(case: &str) -> Result<Exit> {
+    let case: Case = serde_json::from_str(case).map_err(|why| Failure::input(why.to_string()))?;
+    println!("{}", serde_json::json!(case.measure()?));
+    Ok(Exit::Done)
+}
+
+impl Case {
+    pub(super) fn measure_apart(&self) -> Result<Figures> {
+        let failed = |why: String| {
+            Failure::service(format!("cannot measure {} with {}: {why}", self.circuit, self.system))
+        };
+        let run = |program| {
+            Command::new(program)
+                .arg("measure")
+                .arg(serde_json::json!(self).to_string())
+                .stdin(Stdio::null())
+                .output()
+        };
+        let child = std::env::current_exe().and_then(run).map_err(|why| failed(why.to_string()))?;
+        let said = String::from_utf8_lossy(&child.stderr);
+        serde_json::from_slice(&child.stdout).map_err(|_| {
+            match said.trim().strip_prefix("error: ") {
+                Some(why) => failed(why.into()),
+                None => failed(format!("its process ended with {}", child.status)),
+            }
+        })
+    }
+
+    fn measure(&self) -> Result<Figures> {
+        let catalog = Catalog::new(Limits { cache_bytes: 2 << 30, ..Limits::default() });
+        let (control, system) = (Control::default(), System::named(&self.system)?);
+        let mut circuit = Circuit::built_in(&self.circuit)?;
+        let (started, mut key_bytes) = (Instant::now(), [0; 2]);
+        if system.needs_a_setup() {
+            let mut key = Vec::new();
+            let verifying = system.setup(&circuit, &self.params, &mut key, &control)?;
+            key_bytes = [key.len() as u64, verifying.len() as u64];
+            let key: Arc<[u8]> = key.into();
+            circuit = catalog.read(move || Ok(Cursor::new(key.clone())))?;
+        }
+        let making_keys = started.elapsed();
+        let plan = catalog.plan(Request {
+            witness: circuit.sample_witness(&self.params)?,
+            circuit: circuit.clone(),
+            system: Some(self.system.clone()),
+            params: self.params.clone(),
+            public: Vec::new(),
+            context: Vec::new(),
+            effort: self.security_bits.map_or(Effort::Default, Effort::SecurityBits),
+        })?;
+        let statement = &plan.statement;
+        catalog.warm_up(&circuit, statement)?;
+        let setup = if system.needs_a_setup() { making_keys } else { started.elapsed() };
+
+        let mut file = Vec::new();
+        let prove_ms = self.median(|| {
+            file = catalog.prove(&circuit, statement, &plan.options, &plan.witness, &control)?;
+            Ok(())
+        })?;
+        let expected = Expected {
+            circuit: Some(circuit),
+            system: Some(self.system.clone()),
+            params: statement.params.clone(),
+            public: statement.public.clone(),
+            min_security_bits: Some(plan.level.security_bits),
+            ..Expected::default()
+        };
+        let verify_ms = self.median(|| verify(&catalog, &file, &expected, 1))?;
+        let batch_verify_ms = match system.combines {
+            true => self.median(|| verify(&catalog, &file, &expected, BATCH))? / BATCH as f64,
+            false => verify_ms,
+        };
+        Ok(Figures {
+            setup_ms: setup.as_secs_f64() * 1e3,
+            prove_ms,
+            verify_ms,
+            batch_verify_ms,
+            proof_bytes: ProofFile::parse(&file)?.body.len() as u64,
+            proving_key_bytes: key_bytes[0],
+            verifying_key_bytes: key_bytes[1],
+            peak_memory_bytes: peak_bytes(),
+            security_bits: plan.level.security_bits,
+            proven_security_bits: plan.level.proven_bits,
+            trusted_setup: plan.level.trusted_setup,
+        })
+    }
+
+    fn median(&self, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+        let (started, mut times) = (Instant::now(), Vec::new());
+        while times.len() < 3 || started.elapsed() < self.time {
+            let start = Instant::now();
+            work()?;
+            times.push(start.elapsed());
+        }
+        Ok(percentile_ms(&mut times, 0.5))
+    }
+}
+
+/// As the service verifies a batch of `count`.
+fn verify(catalog: &Catalog, file: &[u8], expected: &Expected, count: usize) -> Result<()> {
+    let (control, mut verdicts, mut pending) = (Control::default(), Vec::new(), Vec::new());
+    for _ in 0..count {
+        match catalog.begin(file, expected, &control)? {
+            Begun::Done(verdict) => verdicts.push(verdict),
+            Begun::Pending(proof) => pending.push(proof),
+        }
+    }
+    verdicts.extend(Pending::finish_all(pending, &control)?);
+    verdicts
+        .into_iter()
+        .find_map(|verdict| verdict.reason)
+        .map_or(Ok(()), |reason| Err(reason.into()))
+}

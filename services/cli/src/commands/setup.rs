@@ -1,0 +1,94 @@
+//! `setup`, which always runs on this machine: whoever runs it sees the trapdoor.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use proofmill_catalog::{Catalog, System};
+use proofmill_core::Control;
+use serde_json::json;
+
+use super::circuits::{self, CircuitFiles};
+use crate::args::{Global, Settings, Setup};
+use crate::failure::{Exit, Failure, Result};
+use crate::files::NewFile;
+use crate::output::{Output, row};
+use crate::progress;
+use crate::service::{cores, signals};
+
+pub(crate) const PROVING_KEY: &str = "proving.key";
+pub(crate) const VERIFYING_KEY: &str = "verifying.key";
+const WARNING: &str = "The trapdoor has been wiped. But whoever ran this setup could have kept it, and could then forge proofs: a verifier must trust them.";
+const SHOW_EVERY: Duration = Duration::from_millis(100);
+
+pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<Exit> {
+    let (system, params) = (System::named(&args.system)?, args.params.read()?);
+    let settings = Settings::from_environment()?;
+    let catalog = Catalog::new(settings.catalog_limits());
+    let circuit = circuits::fetch(global, &settings, &catalog, &args.circuit).await?;
+
+    let [proving, verifying] = [PROVING_KEY, VERIFYING_KEY].map(|name| args.output.join(name));
+    if let Some(taken) = [&proving, &verifying].into_iter().find(|path| path.exists()) {
+        let why =
+            "proofs under it would not verify under new keys; remove it, or name another folder";
+        return Err(Failure::input(format!("{} is there already, and {why}", taken.display())));
+    }
+    let is_new = !args.output.exists();
+    std::fs::create_dir_all(&args.output)
+        .map_err(|why| Failure::input(format!("cannot make {}: {why}", args.output.display())))?;
+    let (mut proving_file, mut verifying_file) =
+        (NewFile::create(&proving)?, NewFile::create(&verifying)?);
+
+    let (control, stop) = (Arc::new(Control::with_threads(cores())), signals::stop()?);
+    let mut making = tokio::task::spawn_blocking({
+        let control = control.clone();
+        move || {
+            let key = system.setup(&circuit, &params, proving_file.stream(), &control)?;
+            verifying_file.write(&key)?;
+            proving_file.finish().and_then(|()| verifying_file.finish()).map(|()| key)
+        }
+    });
+    let showing = async {
+        let bar = progress::share("making keys", 1);
+        loop {
+            tokio::time::sleep(SHOW_EVERY).await;
+            let (done, total) = control.progress();
+            bar.set_length(total.max(1));
+            bar.set_position(done);
+        }
+    };
+    let made = tokio::select! {
+        made = &mut making => made?,
+        never = showing => never,
+        () = stop => {
+            control.cancel();
+            making.await?.map_err(|_| Failure::interrupted())
+        }
+    };
+    let key = made.inspect_err(|_| _ = is_new.then(|| std::fs::remove_dir(&args.output)))?;
+
+    let verifying_bytes = key.len();
+    let keys = CircuitFiles::in_memory(&verifying, key).read(&catalog)?;
+    let (hash, proving_bytes) =
+        (hex::encode(keys.verifier_hash()), proving.metadata().map_or(0, |file| file.len()));
+    let object = json!({
+        "circuit": keys.name(),
+        "system": system.name,
+        "verifier_hash": hash,
+        "proving_key": proving.to_string_lossy(),
+        "proving_key_bytes": proving_bytes,
+        "verifying_key": verifying.to_string_lossy(),
+        "verifying_key_bytes": verifying_bytes,
+        "trusted_setup": true,
+        "notes": [WARNING],
+    });
+    let rows = [
+        row("circuit", keys.name()),
+        row("verifier hash", &hash),
+        row("proving key", format!("{}, {proving_bytes} bytes", proving.display())),
+        row("verifying key", format!("{}, {verifying_bytes} bytes", verifying.display())),
+        String::new(),
+        WARNING.into(),
+        "Give the proving key to `proofmill prove` as its circuit, or register it with `proofmill circuits add`.".into(),
+    ];
+    output.print(&object, &rows).map(|()| Exit::Done)
+}
