@@ -228,7 +228,9 @@ pub struct Remarks {
 
 impl Remarks {
     /// They follow from the statement alone.
-    pub fn on(Statement { circuit, params, .. }: &Statement) -> Self {
+    pub fn on(Statement { circuit, system, params, .. }: &Statement) -> Self {
+        let conjecture = (system == "stark")
+            .then(|| "its level is conjectured; `proofmill inspect` shows the proven one".into());
         let bare = circuit.trim_start_matches("keyed-");
         let weakness = mimc::weakness(params).filter(|_| bare == mimc::NAME);
         let disclosure = (bare == Bristol::NAME).then(|| Bristol::disclosure(params)).flatten();
@@ -237,7 +239,12 @@ impl Remarks {
             .and_then(|keys| (keys.weakness)(params));
         Self {
             benchmark_only: weakness.is_some(),
-            notes: weakness.into_iter().chain(disclosure).chain(forgery).collect(),
+            notes: weakness
+                .into_iter()
+                .chain(disclosure)
+                .chain(forgery)
+                .chain(conjecture)
+                .collect(),
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use proofmill_circuit::mimc;
 use proofmill_core::text::{decode_hex, quoted};
 use proofmill_core::{
     Code, Control, Effort, Error, Level, Params, ProofFile, Result, Snarkjs, Statement,
@@ -221,9 +222,16 @@ impl<'a> Wanted<'a> {
         }
         let (circuit, system) = circuit.under(expected.system.as_deref())?;
         let params = circuit.params(&expected.params, None)?;
+        let in_its_field = |mut why: Error| {
+            if expected.system.is_none() && circuit.name() == mimc::NAME {
+                why.message +=
+                    &format!("; that is for {}, so name the system if it is another", system.name);
+            }
+            why
+        };
         Ok(Self {
             system: Some(system.name),
-            public: Some(circuit.public(&params, &expected.public)?),
+            public: Some(circuit.public(&params, &expected.public).map_err(in_its_field)?),
             params,
             context: Some(expected.context.as_deref().unwrap_or_default()),
         })

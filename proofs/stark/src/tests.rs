@@ -2,20 +2,21 @@
 
 use p3_air::check_all_constraints;
 use p3_blake3::Blake3;
-use p3_commit::{ExtensionMmcs, Mmcs};
+use p3_commit::{ExtensionMmcs, Mmcs, Pcs, PolynomialSpace, UnivariateStarkPcs};
 use p3_field::{PrimeCharacteristicRing, PrimeField64};
 use p3_fri::TwoAdicFriPcs;
 use p3_goldilocks::Goldilocks;
+use p3_matrix::Matrix;
 use p3_matrix::dense::RowMajorMatrix;
 use p3_merkle_tree::MerkleTreeMmcs;
-use p3_uni_stark::StarkConfig;
+use p3_uni_stark::{StarkConfig, StarkGenericConfig};
 use proofmill_circuit::Native;
 use proofmill_core::{
     Code, Control, Effort, Params, ProofFile, ProofSystem, Result, Statement, Witness,
 };
 
 use crate::air::{MimcAir, WIDTH};
-use crate::config::{Challenge, Dft, Leaves, Nodes, challenger, config, trees};
+use crate::config::{Challenge, Challenger, Config, Dft, Leaves, Nodes, challenger, config, trees};
 use crate::field::{Pair, Preimage};
 use crate::options::Options;
 use crate::system::{Stark, encode};
@@ -135,6 +136,37 @@ fn the_trace_is_randomised() {
     let proof =
         p3_uni_stark::prove(&open, &case.stark.air, case.stark.air.trace(input), &hash).unwrap();
     assert!(shows_the_input(&postcard::to_allocvec(&proof).unwrap()));
+}
+
+/// With masks that can be foreseen, anyone could take them off again.
+#[test]
+fn each_proof_has_masks_of_its_own() {
+    type Scheme = <Config as StarkGenericConfig>::Pcs;
+    let case = Case::small();
+    let (Stark { options, air, .. }, (input, _)) = (&case.stark, case.open());
+    let committed = [(); 2].map(|()| {
+        let config = config(options, &Dft::default(), b"").unwrap();
+        let domain = <Scheme as Pcs<Challenge, Challenger>>::natural_domain_for_degree(
+            config.pcs(),
+            2 * air.height(),
+        );
+        let (_, data) = <Scheme as Pcs<Challenge, Challenger>>::commit(
+            config.pcs(),
+            [(domain, air.trace(input))],
+        )
+        .unwrap();
+        let elsewhere = domain.create_disjoint_domain(domain.size());
+        let rows = <Scheme as UnivariateStarkPcs<Challenge, Challenger>>::get_evaluations_on_domain(
+            config.pcs(),
+            &data,
+            0,
+            elsewhere,
+        );
+        rows.to_row_major_matrix().values
+    });
+    assert!(
+        !committed[0].is_empty() && committed[0].iter().zip(&committed[1]).all(|(a, b)| a != b)
+    );
 }
 
 #[test]

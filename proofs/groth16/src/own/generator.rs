@@ -7,9 +7,10 @@
 //! Every scalar on the heap is wiped. So the multiplications and inversions are not arkworks', which
 //! leave copies there.
 
-use ark_bls12_381::{Bls12_381, Fr, G1Affine, G1Projective, G2Affine, G2Projective};
-use ark_ec::CurveGroup;
-use ark_ff::{AdditiveGroup, Field, PrimeField};
+use ark_bls12_381::{Bls12_381, Fr, G1Affine, G2Affine, g1, g2};
+use ark_ec::short_weierstrass::{Affine, Projective, SWCurveConfig};
+use ark_ec::{CurveGroup, PrimeGroup};
+use ark_ff::{AdditiveGroup, Field, PrimeField, Zero};
 use proofmill_core::{Control, Result, Wiped, parallel};
 
 use super::r1cs::{Builder, Entry};
@@ -28,42 +29,66 @@ pub(super) struct Points {
 }
 
 /// Each byte's multiples of a group's generator.
-struct Multiples<G: CurveGroup>(Vec<G::Affine>);
+struct Multiples<G: SWCurveConfig>(Vec<Affine<G>>);
 
-impl<G: CurveGroup<ScalarField = Fr>> Multiples<G> {
+impl<G: SWCurveConfig<ScalarField = Fr>> Multiples<G> {
     fn new() -> Self {
-        let (mut all, mut unit) = (Vec::with_capacity(32 * 256), G::generator());
+        let (mut all, mut unit) = (Vec::with_capacity(32 * 256), Projective::<G>::generator());
         for _ in 0..32 {
-            let mut multiple = G::ZERO;
+            let mut multiple = Projective::ZERO;
             for _ in 0..256 {
                 all.push(multiple);
                 multiple += unit;
             }
             unit = multiple;
         }
-        Self(G::normalize_batch(&all))
+        Self(Projective::normalize_batch(&all))
     }
 
-    fn one(&self, scalar: &Fr) -> G {
+    fn one(&self, scalar: &Fr) -> Projective<G> {
         let bytes = scalar.into_bigint().0.into_iter().flat_map(u64::to_le_bytes);
         bytes
             .zip(self.0.chunks(256))
-            .fold(G::ZERO, |sum, (byte, multiples)| sum + multiples[usize::from(byte)])
+            .fold(Projective::ZERO, |sum, (byte, multiples)| sum + multiples[usize::from(byte)])
     }
 
-    fn all(&self, scalars: &[Fr], control: &Control) -> Result<Vec<G::Affine>> {
-        let mut points = vec![G::Affine::default(); scalars.len()];
+    fn all(&self, scalars: &[Fr], control: &Control) -> Result<Vec<Affine<G>>> {
+        let mut points = vec![Affine::identity(); scalars.len()];
         let pieces = points.chunks_mut(POINTS_A_PIECE).zip(scalars.chunks(POINTS_A_PIECE));
         parallel::try_for_each(control.threads(), pieces, |(points, scalars)| {
             // A projective point's third coordinate tells of the scalar that it came from.
-            let sums =
-                Wiped::from_vec(scalars.iter().map(|scalar| self.one(scalar)).collect(), G::ZERO);
-            points.copy_from_slice(&G::normalize_batch(&sums));
+            let sums = Wiped::from_vec(
+                scalars.iter().map(|scalar| self.one(scalar)).collect(),
+                Projective::ZERO,
+            );
+            let finite = |z: G::BaseField| if z.is_zero() { G::BaseField::ONE } else { z };
+            let inverses = inverses(sums.len(), |at| finite(sums[at].z));
+            for ((point, sum), inverse) in points.iter_mut().zip(sums.iter()).zip(inverses.iter()) {
+                if !sum.z.is_zero() {
+                    *point = Affine::new_unchecked(
+                        sum.x * inverse.square(),
+                        sum.y * inverse.square() * inverse,
+                    );
+                }
+            }
             control.advance(scalars.len() as u64);
             control.proceed()
         })?;
         Ok(points)
     }
+}
+
+/// Of `count` values that are not 0, by one inversion.
+fn inverses<F: Field>(count: usize, value: impl Fn(usize) -> F) -> Wiped<F> {
+    let (mut all, mut product) = (Wiped::new(count, F::ZERO), F::ONE);
+    for (at, before) in all.iter_mut().enumerate() {
+        (*before, product) = (product, product * value(at));
+    }
+    let mut rest = F::ONE / product;
+    for (at, inverse) in all.iter_mut().enumerate().rev() {
+        (*inverse, rest) = (*inverse * rest, rest * value(at));
+    }
+    all
 }
 
 /// `factor` times the Lagrange polynomials at tau, over the roots of unity of this order, for the
@@ -74,16 +99,9 @@ fn lagrange(tau: Fr, order: usize, [first, step]: [usize; 2], factor: Fr) -> Wip
     let roots = std::iter::successors(Some(root.pow([first as u64])), |power| Some(*power * ratio));
     let roots: Vec<_> = roots.take(order / step).collect();
 
-    // Each is (tau^order - 1) / order · root / (tau - root). One inversion serves them all.
-    let (mut values, mut product) = (Wiped::new(roots.len(), Fr::ZERO), Fr::ONE);
-    for (value, root) in values.iter_mut().zip(&roots) {
-        (*value, product) = (product, product * (tau - root));
-    }
-    let vanishing = tau.pow([order as u64]) - Fr::ONE;
-    let mut rest = factor * vanishing / (product * Fr::from(order as u64));
-    for (value, root) in values.iter_mut().zip(&roots).rev() {
-        (*value, rest) = (*value * rest * root, rest * (tau - root));
-    }
+    let scale = factor * (tau.pow([order as u64]) - Fr::ONE) / Fr::from(order as u64);
+    let mut values = inverses(roots.len(), |at| tau - roots[at]);
+    values.iter_mut().zip(&roots).for_each(|(value, root)| *value *= scale * root);
     values
 }
 
@@ -111,7 +129,7 @@ pub(super) fn generate(
     let h = lagrange(*tau, 2 * rows, [1, 2], over_delta);
 
     control.begin((4 * wires + rows) as u64);
-    let (g1, g2) = (Multiples::<G1Projective>::new(), Multiples::<G2Projective>::new());
+    let (g1, g2) = (Multiples::<g1::Config>::new(), Multiples::<g2::Config>::new());
     let mut first = vec![g1.one(&beta).into(), g1.one(&delta).into()];
     for scalars in [&a[..], &b, &combined[public_wires..], &h] {
         first.extend(g1.all(scalars, control)?);

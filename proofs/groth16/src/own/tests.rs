@@ -1,11 +1,13 @@
 //! The constraints and the key files. The catalog's tests prove under keys, and change statements.
 
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use ark_bls12_381::Fr;
 use ark_ff::{AdditiveGroup, Field};
 use proofmill_core::{Code, Control, Params, Statement, Witness};
 
+use super::file::{Head, head};
 use super::r1cs::{Builder, Entry};
 use super::{Subject, read, setup};
 
@@ -61,25 +63,26 @@ impl Solved {
         Self { constraints, values, rows }
     }
 
-    /// The wires that can take another value, by one of these changes, while the others keep theirs.
-    fn loose_wires(&self, changes: impl Fn(Fr) -> [Fr; 2]) -> Vec<usize> {
+    /// The wires that can take another value, by one of these changes to them and the next wires,
+    /// while all others keep theirs.
+    fn loose_wires(&self, changes: impl Fn(Fr) -> Vec<Vec<Fr>>) -> Vec<usize> {
         let mut entries_of = vec![Vec::new(); self.values.len()];
         self.constraints
             .entries
             .iter()
             .for_each(|entry| entries_of[entry.wire as usize].push(*entry));
-        let holds = |entries: &[Entry], change: Fr| {
-            entries.chunk_by(|a, b| a.row == b.row).all(|row| {
-                let mut sums = self.rows[row[0].row as usize];
-                row.iter().for_each(|entry| {
-                    sums[usize::from(entry.matrix)] += entry.coefficient * change
-                });
-                sums[0] * sums[1] == sums[2]
-            })
+        let holds = |first: usize, changes: &[Fr]| {
+            let mut rows = HashMap::new();
+            for (entries, change) in entries_of[first..].iter().zip(changes) {
+                for &Entry { row, matrix, coefficient, .. } in entries {
+                    rows.entry(row).or_insert(self.rows[row as usize])[usize::from(matrix)] +=
+                        coefficient * change;
+                }
+            }
+            rows.values().all(|[a, b, c]| *a * b == *c)
         };
-        let is_loose = |&wire: &usize| {
-            changes(self.values[wire]).into_iter().any(|change| holds(&entries_of[wire], change))
-        };
+        let is_loose =
+            |&wire: &usize| changes(self.values[wire]).iter().any(|changes| holds(wire, changes));
         (1..self.values.len()).filter(is_loose).collect()
     }
 }
@@ -99,7 +102,7 @@ fn every_wire_but_the_contexts_is_constrained() {
     for (subject, witness) in cases {
         // The first flips a bit, and the second makes it no bit.
         let loose = Solved::new(&subject, witness)
-            .loose_wires(|value| [Fr::ONE - value.double(), Fr::from(2u8)]);
+            .loose_wires(|value| vec![vec![Fr::ONE - value.double()], vec![Fr::from(2u8)]]);
         assert_eq!(loose, [subject.public_wires()], "{}", subject.name);
     }
 }
@@ -107,13 +110,16 @@ fn every_wire_but_the_contexts_is_constrained() {
 #[test]
 fn the_other_circuits_meet_their_constraints_and_hold_each_bit_to_0_or_1() {
     let cipher = format!(r#"{{"key": "{0}", "plaintext": "{0}"}}"#, "5a".repeat(16));
+    // The second change leaves a sum as it was, so only a bit's own constraint can stop it.
     let cases = [
-        (built_in("sha256", "max-length", 20), &b"abc"[..]),
+        (built_in("sha1", "length", 3), &b"abc"[..]),
+        (built_in("sha256", "max-length", 20), b"abc"),
         (Subject::built_in("aes128", &Params::new()).unwrap(), cipher.as_bytes()),
         (gates(), br#"{"inputs": ["0", "1"]}"#),
     ];
     for (subject, witness) in cases {
-        let loose = Solved::new(&subject, witness).loose_wires(|_| [Fr::from(2u8), -Fr::from(2u8)]);
+        let loose = Solved::new(&subject, witness)
+            .loose_wires(|_| vec![vec![Fr::from(2u8)], vec![Fr::from(2u8), -Fr::ONE]]);
         assert_eq!(loose, [subject.public_wires()], "{}", subject.name);
     }
 }
@@ -184,4 +190,29 @@ fn a_damaged_key_is_refused_or_is_another_circuit() {
     }
     *proving.last_mut().unwrap() ^= 1;
     assert!(open(&proving).err().unwrap().message.contains("not on the curve"));
+}
+
+#[test]
+fn refuses_a_key_that_no_setup_makes() {
+    let mut proving = Vec::new();
+    let verifying =
+        setup(&built_in("mimc", "rounds", 5), &mut proving, &Control::default()).unwrap();
+    let refusal = |bytes: Vec<u8>| {
+        let checked = read(&mut Cursor::new(&bytes))
+            .and_then(|keys| keys.check_key(&mut Cursor::new(&bytes)));
+        checked.unwrap_err().message
+    };
+    let Head { subject, mut key, .. } = Head::read(&mut Cursor::new(&verifying)).unwrap();
+    for counts in [[2, 16], [14, 12]] {
+        assert!(refusal(head(&subject, &key, Some(counts))).contains("no key has"));
+    }
+    key.delta = key.gamma;
+    assert!(refusal(head(&subject, &key, None)).contains("plain to see"));
+
+    let at = proving.windows(8).position(|bytes| bytes == b"rounds=5").unwrap();
+    proving[at + 7] = b'6';
+    assert!(refusal(proving).contains("another size"));
+
+    let wide = Subject::of_text(b"0 1100000\n1 1100000\n1 1\n".into(), &params("public-inputs", 0));
+    assert!(wide.err().unwrap().message.contains("public bits"));
 }
