@@ -8,7 +8,7 @@ ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
-# Such as --no-default-features, which leaves out Groth16 and the GPU path.
+# Such as --no-default-features, which leaves ZKBoo on the processor alone.
 ARG CARGO_FLAGS=
 COPY . /src
 RUN CARGO_PROFILE_RELEASE_STRIP=true CARGO_PROFILE_DEV_STRIP=true \

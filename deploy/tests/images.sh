@@ -38,7 +38,7 @@ build_images() {
   done
   builder=proofmill-test-builder:$({ rustc -V; cat Cargo.lock; } | sha256sum | cut -c1-12)
   have_image "$builder" || { cargo fetch --locked --quiet && build_builder "$builder"; }
-  # A debug build without Groth16 is far quicker. With the variable empty, it is the real one.
+  # A debug build with ZKBoo alone is far quicker. With the variable empty, it is the real one.
   for name in cpu gpu; do
     build -t "proofmill-test:$name" --target "$name" -f deploy/docker/Dockerfile \
       --build-arg "BUILD_IMAGE=$builder" --build-arg BASE_IMAGE=proofmill-test-base \
