@@ -159,7 +159,10 @@ async fn each_mistake_gets_one_line_that_names_its_file() {
             "prove circuit.zkey --input input.json --system zkboo".into(),
             "zkboo cannot prove a circom circuit",
         ),
-        ("prove sha256 --text a --system groth16".into(), "groth16 cannot prove a sha256 circuit"),
+        (
+            "prove sha256 --text a --system groth16".into(),
+            "groth16 needs keys for a sha256 circuit",
+        ),
         ("prove sha256 --text a --format snarkjs -o z".into(), "no format but the proof file"),
     ];
     for (command, cause) in cases {
