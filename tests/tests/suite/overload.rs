@@ -84,10 +84,11 @@ async fn one_tenants_waiting_calls_leave_room_for_anothers_and_for_health() {
 async fn waiting_calls_that_hold_all_the_memory_still_get_their_proofs() {
     let deployment = Deployment::embedded().await;
     let service = deployment.serve(&format!("{TIGHT} --workers 0 --max-calls 4000")).await;
-    let (client, mut waiting) = (service.client().await, Vec::new());
+    // One connection that is refused ten thousand times in seconds may be closed, with all its calls.
+    let (clients, mut waiting) = (join_all((0..16).map(|_| service.client())).await, Vec::new());
     // Each call holds 32 KiB, and all wait for one job.
     let same = JobSpec { idempotency_key: "key".into(), ..spec("a") };
-    while let Ok(accepted) = client.start(same.clone()).await {
+    while let Ok(accepted) = clients[waiting.len() % clients.len()].start(same.clone()).await {
         waiting.push(accepted);
     }
     let _worker = deployment.serve("").await;
@@ -100,7 +101,7 @@ async fn waiting_calls_that_hold_all_the_memory_still_get_their_proofs() {
         ends.iter()
             .all(|end| end.as_ref().err().is_none_or(|why| why.status == Code::ResourceExhausted))
     );
-    eventually("room", async || client.usage().await.ok()).await;
+    eventually("room", async || clients[0].usage().await.ok()).await;
 }
 
 #[tokio::test]
