@@ -28,6 +28,12 @@ class Priority(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     PRIORITY_NORMAL: _ClassVar[Priority]
     PRIORITY_HIGH: _ClassVar[Priority]
 
+class Device(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    DEVICE_UNSPECIFIED: _ClassVar[Device]
+    DEVICE_CPU: _ClassVar[Device]
+    DEVICE_GPU: _ClassVar[Device]
+
 class ProofFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     PROOF_FORMAT_UNSPECIFIED: _ClassVar[ProofFormat]
@@ -43,6 +49,9 @@ PRIORITY_UNSPECIFIED: Priority
 PRIORITY_LOW: Priority
 PRIORITY_NORMAL: Priority
 PRIORITY_HIGH: Priority
+DEVICE_UNSPECIFIED: Device
+DEVICE_CPU: Device
+DEVICE_GPU: Device
 PROOF_FORMAT_UNSPECIFIED: ProofFormat
 PROOF_FORMAT_SNARKJS: ProofFormat
 PROOF_FORMAT_CALLDATA: ProofFormat
@@ -56,7 +65,7 @@ class ExportedProof(_message.Message):
     def __init__(self, snarkjs: _Optional[_Union[_statement_pb2.SnarkjsProof, _Mapping]] = ..., calldata: _Optional[str] = ...) -> None: ...
 
 class JobSpec(_message.Message):
-    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key")
+    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device")
     class ParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -74,6 +83,7 @@ class JobSpec(_message.Message):
     REPETITIONS_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
     circuit: str
     witness: bytes
     system: str
@@ -84,7 +94,8 @@ class JobSpec(_message.Message):
     repetitions: int
     priority: Priority
     idempotency_key: str
-    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+    device: Device
+    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "state", "statement", "priority", "attempts", "device", "proof_bytes", "error", "create_time", "start_time", "end_time", "progress")
