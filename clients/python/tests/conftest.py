@@ -27,7 +27,8 @@ class Service:
             *flags,
         ]
         self.process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True)
-        self.address = json.loads(self.process.stderr.readline())["address"]
+        logs = map(json.loads, self.process.stderr)
+        self.address = next(log for log in logs if log["message"] == "serving")["address"]
         return self.address
 
     def kill(self):
