@@ -84,7 +84,7 @@ def test_the_scaling_query_counts_each_unfinished_job_once():
     until(query, [0])
     with client() as api:
         job = api.submit("sha256", b"a")
-        until('proofmill_queue_depth{system="zkboo"}', [1, 1])
+        until('proofmill_queue_depth{system="zkboo",device="cpu"}', [1, 1])
         assert ask(query) == [1] and not any(ask(other))
 
         # No job can end while this is open.

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use proofmill_core::{Code, Control, Error};
+use proofmill_core::{Code, Control, Error, Witness};
 use proofmill_jobs::{Claimed, Proved};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Worker;
 use crate::batches::{Gathered, Outcome};
 use crate::leases::Lease;
+use crate::long::Place;
 use crate::memory::Memory;
 use crate::slots::Held;
 use crate::trace::Trace;
@@ -66,11 +67,16 @@ impl Worker {
         claimed: Arc<Claimed>,
         start: Start,
         memory: Arc<Memory>,
+        place: Option<Place>,
         lease: Lease,
     ) {
         let (id, trace) = (claimed.job.id, Trace::start(&claimed));
         let mut subscription = self.jobs.subscribe(id);
-        let limit = self.config.job_timeout;
+        let (limit, flag) = match place {
+            Some(_) => (self.config.long_job_timeout, "--long-job-timeout"),
+            None => (self.config.job_timeout, "--job-timeout"),
+        };
+        let make_way = place.as_ref().map(|place| place.make_way.clone()).unwrap_or_default();
 
         let work = async {
             let proving = async {
@@ -82,7 +88,7 @@ impl Worker {
                         let seconds = limit.as_secs_f64();
                         Setback::Failed(
                             "JOB_TIMEOUT",
-                            format!("it ran for more than {seconds} s (--job-timeout)"),
+                            format!("it ran for more than {seconds} s ({flag})"),
                         )
                     })?
             };
@@ -95,6 +101,7 @@ impl Worker {
                 in_hand = in_hand => in_hand,
                 () = subscription.ended() => Err(Setback::Interrupted),
                 () = lease.lost.cancelled() => Err(Setback::Interrupted),
+                () = make_way.cancelled() => Err(Setback::Interrupted),
             }?;
             let _span = trace.step("store");
             // Storing the proof ends the claim too, and then the answer is on its way.
@@ -147,8 +154,9 @@ impl Worker {
         slots: Held,
         memory: Arc<Memory>,
     ) -> Result<(Proved, Held, Arc<Memory>), Setback> {
-        let control =
-            CancelOnDrop(Control::with_threads(slots.count()).borrowing(self.slots.idle()).into());
+        let checkpoint = self.jobs.open_checkpoint(claimed).map(Witness::new);
+        let control = Control::with_threads(slots.count()).borrowing(self.slots.idle());
+        let control = CancelOnDrop(control.resuming(checkpoint).into());
         let mut thread = tokio::task::spawn_blocking({
             let (worker, claimed, control) = (self.clone(), claimed.clone(), control.0.clone());
             move || worker.prove(&claimed, on_gpu, &control).map(|proof| (proof, slots, memory))
@@ -157,9 +165,22 @@ impl Worker {
             match timeout(PROGRESS_EVERY, &mut thread).await {
                 Ok(Ok(proved)) => return Ok(proved?),
                 Ok(Err(_)) => return Err(Setback::Crashed("the prover panicked".into())),
-                Err(_) => self.jobs.report_progress(claimed.job.id, control.0.progress()),
+                Err(_) => self.report(claimed, &control.0).await,
             }
         }
+    }
+
+    /// A step is reported once it is stored. If it cannot be, the next checkpoint stands in for it.
+    async fn report(&self, claimed: &Claimed, control: &Control) {
+        let (id, progress) = (claimed.job.id, control.progress());
+        if let Some(checkpoint) = control.take_checkpoint() {
+            match self.jobs.checkpoint(claimed, checkpoint.expose()).await {
+                Ok(true) => self.long_jobs.advanced.notify_waiters(),
+                Ok(false) => {}
+                Err(error) => tracing::warn!(job = %id, %error, "cannot store a checkpoint"),
+            }
+        }
+        self.jobs.report_progress(id, progress);
     }
 
     /// It waits out an outage or a full disk, however long. Any other failure gets a lease's time.

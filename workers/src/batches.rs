@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use proofmill_catalog::Gpu;
 use proofmill_core::{Code, Result, Statement};
-use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Moment};
+use proofmill_jobs::{Claimed, Lane, Moment};
 use tokio::sync::oneshot;
 
 use crate::Worker;
@@ -115,7 +115,7 @@ impl Batches {
     pub(crate) fn takes(&self, claimed: &Claimed) -> bool {
         let may = claimed.job.lane.device == Lane::GPU
             || (claimed.any_device && self.takes != GpuJobs::Asked);
-        may && claimed.job.attempts < MAX_ATTEMPTS
+        may && !claimed.is_last_attempt()
     }
 
     /// Gives a job its places, or the last that are free.

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use proofmill_core::Control;
-use proofmill_jobs::{Claimed, Lane, MAX_ATTEMPTS, Moment, Result};
+use proofmill_jobs::{Claimed, Lane, Moment, Result};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
 use crate::attempt::Start;
 use crate::batches::places_for;
+use crate::long::{Place, is_long};
 use crate::memory::Memory;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -91,14 +92,13 @@ struct KeyCheck {
     said: Moment,
 }
 
-fn is_last_attempt(claimed: &Claimed) -> bool {
-    claimed.job.attempts >= MAX_ATTEMPTS
-}
-
 impl Worker {
     /// Claims and starts jobs until `stop`. A claim under way is never dropped.
     pub(crate) async fn dispatch(self: &Arc<Self>, stop: &CancellationToken) {
-        let kinds: Vec<_> = self.config.systems.iter().flat_map(|system| system.kinds()).collect();
+        let [short_kinds, all_kinds] = [false, true].map(|with_long| {
+            let systems = self.config.systems.iter().filter(|system| with_long || !system.is_long);
+            systems.flat_map(|system| system.kinds()).collect::<Vec<_>>()
+        });
         let next_poll = self.config.poll.map(|_| Instant::now());
         let mut credit = Credit {
             lanes: self.lanes(),
@@ -109,7 +109,8 @@ impl Worker {
         };
         let (mut failing, key_check) = (false, KeyCheck::default());
         while let Some(asked) = stop.run_until_cancelled(credit.wait(self)).await {
-            let outcome = self.claim_and_start(&kinds, asked, stop).await;
+            let kinds = if self.long_jobs.has_room() { &all_kinds } else { &short_kinds };
+            let outcome = self.claim_and_start(kinds, asked, stop).await;
             match &outcome {
                 Ok(found) => {
                     credit.spend(*found, self.config.poll);
@@ -157,26 +158,33 @@ impl Worker {
         let mut claimed =
             self.jobs.claim(kinds, devices, self.free_memory.bytes(), most, lease).await?;
         let found = claimed.len();
-        if claimed.iter().any(is_last_attempt) && (found > 1 || !self.attempts.is_empty()) {
-            let mut suspects: Vec<_> = claimed.extract_if(.., |job| is_last_attempt(job)).collect();
+        if claimed.iter().any(Claimed::is_last_attempt) && (found > 1 || !self.attempts.is_empty())
+        {
+            let mut suspects: Vec<_> =
+                claimed.extract_if(.., |job| job.is_last_attempt()).collect();
             suspects.sort_by_key(|suspect| (-(suspect.job.priority as i32), suspect.job.id));
             self.start(claimed).await?;
             for suspect in &suspects {
                 self.jobs.hand_back(suspect.claim).await?;
             }
+            self.long_jobs.make_way();
             if stop.run_until_cancelled(self.idle()).await.is_none() {
                 return Ok(Found { jobs: found, places: None });
             }
             claimed = self.jobs.claim_again(suspects[0].job.id, lease).await?;
         }
-        let alone = claimed.iter().any(is_last_attempt);
+        let alone = claimed.iter().any(Claimed::is_last_attempt);
         let for_the_gpu =
             |job: &Claimed| self.batches.as_ref().is_some_and(|batches| batches.takes(job));
         let places =
             claimed.iter().map(places_for).max().filter(|_| claimed.iter().all(for_the_gpu));
+        let advanced = self.long_jobs.advanced.notified();
         self.start(claimed).await?;
         if alone {
-            self.idle().await;
+            tokio::select! {
+                () = self.idle() => {}
+                () = advanced => {}
+            }
         }
         Ok(Found { jobs: found, places })
     }
@@ -185,16 +193,20 @@ impl Worker {
     pub(crate) async fn idle(&self) {
         self.attempts.close();
         self.attempts.wait().await;
-        self.attempts.reopen();
     }
 
     /// Each job that is not for the GPU gets a slot, and those large enough to gain by it share out
-    /// the rest. Only a worker with a GPU can have claimed more than it has room for.
+    /// the rest. Only jobs for a GPU, and long ones, can be more than there is room for.
     async fn start(self: &Arc<Self>, mut claimed: Vec<Claimed>) -> Result<()> {
         claimed.sort_by_key(|claimed| (-(claimed.job.priority as i32), claimed.job.id));
         let threads = (self.slots.free() / claimed.len().max(1)).max(1);
         let (mut gathered, mut surplus, mut one_may_wait) = (Vec::new(), Vec::new(), true);
         for claimed in claimed.into_iter().map(Arc::new) {
+            let place = is_long(&claimed).then(|| Place::take(self, &claimed));
+            if matches!(place, Some(None)) {
+                surplus.push(claimed.claim);
+                continue;
+            }
             let memory = Arc::new(Memory::take(self, &claimed));
             let batches = self.batches.as_ref().filter(|batches| batches.takes(&claimed));
             let start = if let Some((waiting, wait)) =
@@ -215,7 +227,13 @@ impl Worker {
                 continue;
             };
             let lease = self.leases.hold(claimed.claim);
-            self.attempts.spawn(self.clone().attempt(claimed, start, memory, lease));
+            self.attempts.spawn(self.clone().attempt(
+                claimed,
+                start,
+                memory,
+                place.flatten(),
+                lease,
+            ));
         }
         self.line_up(gathered);
         for claim in surplus {

@@ -13,6 +13,7 @@ mod batches;
 mod costs;
 mod dispatch;
 mod leases;
+mod long;
 mod memory;
 mod metrics;
 mod proving;
@@ -50,6 +51,8 @@ pub struct Config {
     pub poll: Option<Duration>,
     /// How long a job may run.
     pub job_timeout: Duration,
+    /// The same for a job of a system whose proofs can take hours.
+    pub long_job_timeout: Duration,
 }
 
 /// One worker.
@@ -58,6 +61,7 @@ pub struct Worker {
     catalog: Arc<Catalog>,
     config: Config,
     slots: slots::Slots,
+    long_jobs: long::LongJobs,
     batches: Option<Arc<batches::Batches>>,
     free_memory: memory::Free,
     storing: Semaphore,
@@ -86,6 +90,7 @@ impl Worker {
             jobs,
             catalog,
             slots: slots::Slots::new(config.threads, metrics.slots(Lane::CPU, config.threads)),
+            long_jobs: long::LongJobs::new(config.threads),
             batches,
             free_memory: memory::Free::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),

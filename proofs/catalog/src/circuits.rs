@@ -52,6 +52,12 @@ impl Circuit {
 
     /// The error for a name that is neither built in nor registered.
     pub fn unknown(name: &str) -> Error {
+        if System::owning(name).is_some() {
+            let message = format!(
+                "{name} needs keys: make them with `proofmill setup {name}`, and give those as the circuit"
+            );
+            return Error::new(Code::UnknownCircuit, message).in_field("circuit");
+        }
         let natives = SYSTEMS.iter().flat_map(System::natives).map(|native| native.name());
         let known: BTreeSet<_> =
             BUILT_IN.map(Definition::name).into_iter().chain(natives).collect();
@@ -122,6 +128,12 @@ impl Circuit {
         let netlist = file.netlist();
         let (inputs, outputs) = (widths(netlist.input_widths()), widths(netlist.output_widths()));
         format!("{inputs} bits in, {outputs} out, {} AND gates", netlist.multiplications())
+    }
+
+    /// What is wrong with every proof under its keys, if anything is.
+    pub fn weakness(&self) -> Option<String> {
+        let keys = System::with_keys_for(self.name())?.keys()?;
+        (keys.weakness)(&self.params(&Params::new(), None).ok()?)
     }
 
     /// Checks parameters, as its default system takes them.
@@ -203,7 +215,7 @@ impl Circuit {
             return Ok((circuit, system));
         }
         let message = match (system.keys(), self.form()) {
-            (Some(_), Form::Gates(_)) => format!(
+            (Some(_), Form::Gates(_)) if system.own_circuit().is_none() => format!(
                 "{} needs keys for a {circuit} circuit: make them with `proofmill setup`, and give those as the circuit",
                 system.name
             ),

@@ -3,7 +3,7 @@
 use proofmill_core::{Error, ProofFile, Result, Snarkjs, Statement};
 
 use crate::System;
-use crate::systems::Keys;
+use crate::systems::Exports;
 
 /// A form other than the proof file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,12 +26,12 @@ pub enum Exported {
 impl Format {
     /// Checks that proofs of this statement can be written so, whatever their curve.
     pub fn check_statement(self, statement: &Statement) -> Result<()> {
-        keys(statement).map(drop)
+        exports(statement).map(drop)
     }
 
     /// The same for a proof with a body of this length.
     pub fn check(self, statement: &Statement, body_bytes: u64) -> Result<()> {
-        if body_bytes != keys(statement)?.calldata_body_bytes as u64 && self == Self::Calldata {
+        if body_bytes != exports(statement)?.calldata_body_bytes as u64 && self == Self::Calldata {
             return Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"));
         }
         Ok(())
@@ -41,15 +41,15 @@ impl Format {
     pub fn export(self, file: &[u8]) -> Result<Exported> {
         let proof = ProofFile::parse(file)?;
         self.check(&proof.statement, proof.body.len() as u64)?;
-        let keys = keys(&proof.statement)?;
+        let exports = exports(&proof.statement)?;
         match self {
-            Self::Snarkjs => (keys.snarkjs)(&proof).map(Exported::Snarkjs),
-            Self::Calldata => (keys.calldata)(&proof).map(Exported::Calldata),
+            Self::Snarkjs => (exports.snarkjs)(&proof).map(Exported::Snarkjs),
+            Self::Calldata => (exports.calldata)(&proof).map(Exported::Calldata),
         }
     }
 }
 
-fn keys(Statement { system, circuit, .. }: &Statement) -> Result<&'static Keys> {
+fn exports(Statement { system, circuit, .. }: &Statement) -> Result<&'static Exports> {
     let system = System::named(system)?;
     let message = || {
         format!(
@@ -60,5 +60,6 @@ fn keys(Statement { system, circuit, .. }: &Statement) -> Result<&'static Keys> 
     system
         .keys()
         .filter(|keys| keys.circuits[0] == circuit)
+        .and_then(|keys| keys.exports.as_ref())
         .ok_or_else(|| Error::invalid("format", message()))
 }

@@ -21,6 +21,8 @@ pub struct System {
     pub combines: bool,
     /// Whether it can prove on a GPU, if only some circuits.
     pub has_gpu_path: bool,
+    /// Whether a proof can take hours. It is then made in steps, with a checkpoint after each.
+    pub is_long: bool,
     pub(crate) proves: Proves,
     /// For a proof of a circuit from a file, as far as can be told without that.
     pub(crate) claimed_level: Option<fn(&ProofFile) -> Result<Level>>,
@@ -39,18 +41,33 @@ pub(crate) enum Proves {
     #[cfg_attr(not(any(feature = "bulletproofs", feature = "stark")), expect(dead_code))]
     Natives(&'static [&'static dyn Native]),
     /// Circuits that come with their keys.
-    #[cfg_attr(not(feature = "groth16"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "groth16", feature = "recursive")), expect(dead_code))]
     Keys(Keys),
 }
 
 /// How a system's keys are read, and its proofs written for other tools.
 pub(crate) struct Keys {
-    /// What its proofs call such circuits. Only the first has other formats.
+    /// What its proofs call such circuits.
     pub(crate) circuits: &'static [&'static str],
-    pub(crate) setup: fn(&Circuit, &Params, &mut dyn Write, &Control) -> Result<Vec<u8>>,
+    pub(crate) setup: Setup,
     pub(crate) is_key: fn(&[u8]) -> bool,
     pub(crate) read: fn(&mut dyn CircuitFile, Sandbox) -> Result<Arc<dyn KeyedCircuit>>,
     pub(crate) weakness: fn(&Params) -> Option<String>,
+    /// Only for the first of the circuits.
+    pub(crate) exports: Option<Exports>,
+}
+
+/// Writes a proving key, and returns its verifying key.
+pub(crate) enum Setup {
+    /// For a circuit that other systems prove without keys.
+    #[cfg_attr(not(feature = "groth16"), expect(dead_code))]
+    Given(fn(&Circuit, &Params, &mut dyn Write, &Control) -> Result<Vec<u8>>),
+    /// For the system's own circuit, which only keys make.
+    #[cfg_attr(not(feature = "recursive"), expect(dead_code))]
+    Own(fn(&Params, &mut dyn Write, &Control) -> Result<Vec<u8>>),
+}
+
+pub(crate) struct Exports {
     pub(crate) snarkjs: fn(&ProofFile) -> Result<Snarkjs>,
     pub(crate) calldata: fn(&ProofFile) -> Result<String>,
     /// The length of the bodies that have calldata.
@@ -62,6 +79,7 @@ pub(crate) const ZKBOO: System = System {
     default_security_bits: MAX_SECURITY_BITS,
     combines: false,
     has_gpu_path: true,
+    is_long: false,
     proves: Proves::Gates(|relation| Box::new(Zkboo::prepare(relation))),
     claimed_level: Some(Zkboo::claimed_level),
 };
@@ -72,22 +90,25 @@ const GROTH16: System = System {
     default_security_bits: proofmill_groth16::DEFAULT_SECURITY_BITS,
     combines: true,
     has_gpu_path: false,
+    is_long: false,
     proves: Proves::Keys(Keys {
         circuits: &proofmill_groth16::CIRCUITS,
-        setup: |circuit, params, proving_key, control| {
+        setup: Setup::Given(|circuit, params, proving_key, control| {
             use proofmill_groth16::Subject;
             let subject = match &circuit.0 {
                 crate::circuits::Origin::Bristol(file) => Subject::bristol(file, params),
                 _ => Subject::built_in(circuit.name(), params),
             };
             proofmill_groth16::setup(&subject?, proving_key, control)
-        },
+        }),
         is_key: proofmill_groth16::is_key,
         read: proofmill_groth16::read,
         weakness: proofmill_groth16::weakness,
-        snarkjs: proofmill_groth16::snarkjs,
-        calldata: proofmill_groth16::calldata,
-        calldata_body_bytes: proofmill_groth16::CALLDATA_BODY_BYTES,
+        exports: Some(Exports {
+            snarkjs: proofmill_groth16::snarkjs,
+            calldata: proofmill_groth16::calldata,
+            calldata_body_bytes: proofmill_groth16::CALLDATA_BODY_BYTES,
+        }),
     }),
     claimed_level: Some(proofmill_groth16::claimed_level),
 };
@@ -98,6 +119,7 @@ const STARK: System = System {
     default_security_bits: proofmill_stark::DEFAULT_SECURITY_BITS,
     combines: false,
     has_gpu_path: false,
+    is_long: false,
     proves: Proves::Natives(&[&proofmill_stark::Mimc]),
     claimed_level: None,
 };
@@ -108,8 +130,27 @@ const BULLETPROOFS: System = System {
     default_security_bits: 100,
     combines: false,
     has_gpu_path: false,
+    is_long: false,
     proves: Proves::Natives(&[&proofmill_bulletproofs::Mimc, &proofmill_bulletproofs::Range]),
     claimed_level: None,
+};
+
+#[cfg(feature = "recursive")]
+const RECURSIVE: System = System {
+    name: proofmill_recursive::system::SYSTEM,
+    default_security_bits: 100,
+    combines: true,
+    has_gpu_path: false,
+    is_long: true,
+    proves: Proves::Keys(Keys {
+        circuits: &[proofmill_recursive::system::CIRCUIT],
+        setup: Setup::Own(proofmill_recursive::system::setup),
+        is_key: proofmill_recursive::system::is_key,
+        read: proofmill_recursive::system::read,
+        weakness: |_| Some(proofmill_recursive::system::WEAKNESS.into()),
+        exports: None,
+    }),
+    claimed_level: Some(proofmill_recursive::system::claimed_level),
 };
 
 /// Every system in this build.
@@ -121,6 +162,8 @@ pub const SYSTEMS: &[System] = &[
     STARK,
     #[cfg(feature = "bulletproofs")]
     BULLETPROOFS,
+    #[cfg(feature = "recursive")]
+    RECURSIVE,
 ];
 
 impl System {
@@ -155,20 +198,40 @@ impl System {
         self.keys().is_some()
     }
 
-    /// Makes keys for a circuit: writes the proving key, and returns the verifying key.
+    /// Whether it can prove `mimc`, on which the systems are compared.
+    pub fn is_comparable(&self) -> bool {
+        self.own_circuit().is_none()
+    }
+
+    /// The one circuit that it proves, if that is one that only its keys make.
+    pub(crate) fn own_circuit(&self) -> Option<&'static str> {
+        self.keys().filter(|keys| matches!(keys.setup, Setup::Own(_))).map(|keys| keys.circuits[0])
+    }
+
+    /// The system that has such a circuit of this name.
+    pub fn owning(circuit: &str) -> Option<&'static Self> {
+        SYSTEMS.iter().find(|system| system.own_circuit() == Some(circuit))
+    }
+
+    /// Makes keys for a circuit, or with none for the system's own: writes the proving key, and
+    /// returns the verifying key.
     pub fn setup(
         &self,
-        circuit: &Circuit,
+        circuit: Option<&Circuit>,
         params: &Params,
         proving_key: &mut dyn Write,
         control: &Control,
     ) -> Result<Vec<u8>> {
         let message = || format!("{} needs no setup", self.name);
         let keys = self.keys().ok_or_else(|| Error::invalid("system", message()))?;
-        if circuit.keyed().is_some() {
-            return Err(Error::invalid("circuit", "this circuit has its keys already"));
+        match (&keys.setup, circuit) {
+            (_, Some(circuit)) if circuit.keyed().is_some() => {
+                Err(Error::invalid("circuit", "this circuit has its keys already"))
+            }
+            (Setup::Given(setup), Some(circuit)) => setup(circuit, params, proving_key, control),
+            (Setup::Own(setup), None) => setup(params, proving_key, control),
+            _ => Err(Error::invalid("system", format!("{} cannot prove this circuit", self.name))),
         }
-        (keys.setup)(circuit, params, proving_key, control)
     }
 
     /// The one whose keys make circuits of this name.

@@ -101,14 +101,8 @@ impl Catalog {
         expected: &Expected,
         control: &Control,
     ) -> Result<Begun> {
-        let needed = || {
-            Error::invalid(
-                "circuit",
-                "a snarkjs proof needs its circom circuit or verification key",
-            )
-        };
-        let circuit = expected.circuit.as_ref().ok_or_else(needed)?;
-        let keyed = circuit.keyed().ok_or_else(needed)?;
+        let circuit = expected.circuit.as_ref().ok_or_else(Error::needs_circom)?;
+        let keyed = circuit.keyed().ok_or_else(Error::needs_circom)?;
         if snarkjs.public.is_none() && expected.public.is_empty() && circuit.has_public_values() {
             return Err(Error::invalid("public", "a proof.json has no public values: name them"));
         }

@@ -1,5 +1,10 @@
 //! One suite for every system: each proves what it should, and binds all of its statement.
-#![cfg(all(feature = "bulletproofs", feature = "groth16", feature = "stark"))]
+#![cfg(all(
+    feature = "bulletproofs",
+    feature = "groth16",
+    feature = "recursive",
+    feature = "stark"
+))]
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 use std::io::Cursor;
@@ -22,8 +27,12 @@ fn built_in(name: &str) -> Circuit {
 }
 
 fn keyed(circuit: &Circuit, pairs: &[(&str, &str)]) -> Circuit {
+    keyed_by("groth16", Some(circuit), pairs)
+}
+
+fn keyed_by(system: &str, circuit: Option<&Circuit>, pairs: &[(&str, &str)]) -> Circuit {
     let mut key = Vec::new();
-    System::named("groth16")
+    System::named(system)
         .unwrap()
         .setup(circuit, &params(pairs), &mut key, &Control::with_threads(2))
         .unwrap();
@@ -102,9 +111,18 @@ impl Case {
 
 fn every_kind() -> Vec<Case> {
     let and = Circuit::bristol(AND).unwrap();
-    let mut cases: Vec<_> = SYSTEMS.iter().map(|system| Case::mimc(system.name, "6")).collect();
+    static TINYRAM: LazyLock<Circuit> = LazyLock::new(|| {
+        keyed_by("recursive", None, &[("instructions-per-step", "2"), ("word-bits", "32")])
+    });
+    let square = r#"{"program": "read r0, 1\nmull r0, r0, r0\nanswer r0", "secret": [300]}"#;
+    let mut cases: Vec<_> = SYSTEMS
+        .iter()
+        .filter(|system| system.is_comparable())
+        .map(|system| Case::mimc(system.name, "6"))
+        .collect();
     cases.extend([
         Case::new(built_in("sha1"), "zkboo", &[], "abc"),
+        Case::new(TINYRAM.clone(), "recursive", &[], square),
         Case::new(
             keyed(&and, &[("public-inputs", "1")]),
             "groth16",

@@ -17,12 +17,24 @@ pub fn invalid(message: impl Into<String>) -> Error {
 
 /// The values of an object that has exactly these fields.
 pub fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a RawValue>> {
+    fields_with(witness, names, []).map(|(values, [])| values)
+}
+
+/// The same, with fields that may be left out.
+pub fn fields_with<'a, const N: usize>(
+    witness: &'a Witness,
+    names: &[&str],
+    optional: [&str; N],
+) -> Result<(Vec<&'a RawValue>, [Option<&'a RawValue>; N])> {
     let bytes = witness.expose();
     if bytes.len() > MAX_BYTES {
         let message = format!("an input of {} bytes passes the limit of {MAX_BYTES}", bytes.len());
         return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
     }
-    let wanted = names.iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(" and ");
+    let listed = |names: &[&str]| {
+        names.iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(" and ")
+    };
+    let (wanted, known) = (listed(names), listed(&[names, &optional].concat()));
     let text = without_bom(bytes);
     let mut object: BTreeMap<String, &RawValue> = serde_json::from_slice(text).map_err(|why| {
         let (line, column) = (why.line(), why.column());
@@ -34,10 +46,11 @@ pub fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a RawVal
         object.remove(*name).ok_or_else(|| invalid(format!("the input lacks \"{name}\"")))
     };
     let values = names.iter().map(take).collect::<Result<_>>()?;
+    let others = optional.map(|name| object.remove(name));
     if !object.is_empty() {
-        return Err(invalid(format!("the input has a field other than {wanted}")));
+        return Err(invalid(format!("the input has a field other than {known}")));
     }
-    Ok(values)
+    Ok((values, others))
 }
 
 /// The items of a list.

@@ -1,9 +1,12 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use crate::{Code, Error, Result};
+use parking_lot::Mutex;
 
-/// What a caller shares with a running prover or verifier: threads, cancellation and progress.
+use crate::{Code, Error, Result, Witness};
+
+/// What a caller shares with a running prover or verifier: threads, cancellation, progress and
+/// checkpoints.
 #[derive(Default)]
 pub struct Control {
     threads: usize,
@@ -11,6 +14,10 @@ pub struct Control {
     cancelled: AtomicBool,
     done: AtomicU64,
     total: AtomicU64,
+    /// Those of work that has checkpoints. They stand in for the progress within each.
+    steps: Mutex<Option<(u64, u64)>>,
+    resumed: Option<Witness>,
+    unsaved: Mutex<Option<Witness>>,
 }
 
 impl fmt::Debug for Control {
@@ -29,6 +36,28 @@ impl Control {
     #[must_use]
     pub fn borrowing(self, idle_threads: impl Fn() -> usize + Send + Sync + 'static) -> Self {
         Self { idle_threads: Some(Box::new(idle_threads)), ..self }
+    }
+
+    /// Gives the prover a checkpoint from an earlier attempt at the same proof.
+    #[must_use]
+    pub fn resuming(self, checkpoint: Option<Witness>) -> Self {
+        Self { resumed: checkpoint, ..self }
+    }
+
+    /// That checkpoint.
+    pub fn resumed(&self) -> Option<&Witness> {
+        self.resumed.as_ref()
+    }
+
+    /// Says that `done` of `total` steps are proved, and how to go on from there if that is news.
+    pub fn reach(&self, done: u64, total: u64, checkpoint: Option<Witness>) {
+        *self.unsaved.lock() = checkpoint;
+        *self.steps.lock() = Some((done, total));
+    }
+
+    /// The latest checkpoint, once.
+    pub fn take_checkpoint(&self) -> Option<Witness> {
+        self.unsaved.lock().take()
     }
 
     /// How many of `available` threads a proof of this size has enough work for.
@@ -75,6 +104,6 @@ impl Control {
 
     /// The steps done, and the steps in all.
     pub fn progress(&self) -> (u64, u64) {
-        (self.done.load(Relaxed), self.total.load(Relaxed))
+        self.steps.lock().unwrap_or((self.done.load(Relaxed), self.total.load(Relaxed)))
     }
 }

@@ -114,6 +114,25 @@ impl Error {
             .in_field("witness")
     }
 
+    /// Parameters were given that keys with these were not made for.
+    pub fn other_params(fixed: &crate::Params) -> Self {
+        let fixed: Vec<_> = fixed.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let fixed = crate::text::quoted(&fixed.join(" "));
+        Self::invalid("params", format!("these keys were made for {fixed}"))
+    }
+
+    /// Snarkjs's files were given with any other circuit.
+    pub fn needs_circom() -> Self {
+        Self::invalid("circuit", "a snarkjs proof needs its circom circuit or verification key")
+    }
+
+    /// A verifying key was given to prove with.
+    pub fn only_verifies() -> Self {
+        let message =
+            "this circuit is a verifying key, and only verifies; proving needs its proving.key";
+        Self::invalid("circuit", message)
+    }
+
     /// Names the field at fault.
     #[must_use]
     pub fn in_field(self, field: &'static str) -> Self {

@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Params, ProofSystem, Result, VerifierHash, Witness};
+use crate::{Error, Params, ProofSystem, Result, VerifierHash, Witness};
 
 /// A circuit's bytes, wherever they are kept.
 pub trait CircuitFile: Read + Seek {}
@@ -28,11 +28,13 @@ pub struct Sandbox {
     pub time: Duration,
     /// Its whole memory.
     pub memory_bytes: u64,
+    /// For a program that is proved step by step, how many.
+    pub steps: u32,
 }
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { time: Duration::from_secs(60), memory_bytes: 2 << 30 }
+        Self { time: Duration::from_secs(60), memory_bytes: 2 << 30, steps: 1 << 14 }
     }
 }
 
@@ -81,7 +83,9 @@ pub trait KeyedCircuit: Send + Sync {
     fn public(&self, given: &[String]) -> Result<Vec<String>>;
 
     /// Checks that the code that computes its witnesses belongs to its keys.
-    fn check_wasm(&self) -> Result<()>;
+    fn check_wasm(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Checks the proving key in the file that it was read from, in little memory.
     fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()>;
@@ -91,7 +95,9 @@ pub trait KeyedCircuit: Send + Sync {
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)>;
 
     /// The most memory that running the circuit takes.
-    fn witness_bytes(&self) -> u64;
+    fn witness_bytes(&self) -> u64 {
+        0
+    }
 
     /// A handle that does all but prove. It costs nothing to make.
     fn verifier(self: Arc<Self>) -> Box<dyn ProofSystem>;
@@ -109,5 +115,7 @@ pub trait KeyedCircuit: Send + Sync {
     fn verifying_key(&self) -> Vec<u8>;
 
     /// The proof file for snarkjs's files. Without `public.json`, it claims the `named` values.
-    fn import(&self, snarkjs: &Snarkjs, named: &[String]) -> Result<Vec<u8>>;
+    fn import(&self, _snarkjs: &Snarkjs, _named: &[String]) -> Result<Vec<u8>> {
+        Err(Error::needs_circom())
+    }
 }

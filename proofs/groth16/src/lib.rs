@@ -1,26 +1,20 @@
-//! Groth16 ("On the Size of Pairing-based Non-interactive Arguments", 2016, section 3.2) on BN254
-//! and BLS12-381, for circuits from circom with keys from snarkjs, and for our own circuits with keys
-//! from `setup`.
+//! Groth16 on BN254 and BLS12-381, for circuits from circom with keys from snarkjs, and for our own
+//! circuits with keys from `setup`. The scheme itself is in `proofmill-snark`.
 //!
-//! `verifier` and `batch` use arkworks alone. `prover` and `quotient` use the tuned arithmetic, and
-//! do not run in constant time. `circom` reads and writes the files of those tools, and `own` has our
-//! circuits' constraints, setup and key files.
+//! `circom` reads and writes the files of those tools, and `own` has our circuits' constraints and
+//! key files.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
-mod batch;
 mod circom;
+mod constraints;
 mod curve;
 mod own;
-mod proof;
-mod prover;
-mod quotient;
 mod system;
 mod tables;
 #[cfg(test)]
 mod tests;
-mod verifier;
 
 use std::io::Read;
 use std::sync::Arc;

@@ -6,12 +6,11 @@ use proofmill_core::{
     Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
     Witness,
 };
+use proofmill_snark::{Claim, Curve as _, Proof, Verifier};
 
-use crate::circom::{CIRCUIT, Circom, weakness};
+use crate::circom::{CIRCUIT, Circom, public_values, weakness};
 use crate::curve::Curve;
-use crate::proof::Proof;
 use crate::tables::WarmKey;
-use crate::verifier::{Claim, Verifier};
 
 /// Its name in statements.
 pub const SYSTEM: &str = "groth16";
@@ -67,7 +66,7 @@ impl<C: Curve> Groth16<C> {
     fn claim(&self, file: &ProofFile) -> Result<Claim<C>> {
         level_on::<C>(file)?;
         Ok(Claim {
-            public: self.verifier.public_values(&file.statement.public)?,
+            public: public_values(&self.verifier, &file.statement.public)?,
             proof: Proof::decode(file.body)?,
         })
     }
@@ -102,8 +101,7 @@ impl<C: Curve> ProofSystem for Groth16<C> {
         if !statement.public.is_empty() && statement.public != public {
             return Err(Error::other_public_values());
         }
-        let proof = warm.key.prove(&wires, control)?;
-        warm.count_a_use();
+        let proof = warm.prove(&wires, control)?;
         Ok([ProofFile::header_of(&Statement { public, ..statement.clone() }), proof.encode()]
             .concat())
     }
@@ -117,7 +115,7 @@ impl<C: Curve> ProofSystem for Groth16<C> {
     }
 
     fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
-        verify_all(&self.verifier, proofs.iter().map(|proof| self.claim(proof)), control)
+        self.verifier.verify_all(proofs.iter().map(|proof| self.claim(proof)), control)
     }
 }
 
@@ -128,19 +126,4 @@ pub(crate) fn estimate<C: Curve>(
 ) -> Result<Estimate> {
     let level = level.meets(effort, SYSTEM)?;
     Ok(Estimate { options: Vec::new(), level, body_bytes: C::PROOF_BYTES as u64, memory_bytes })
-}
-
-/// The answer for each claim, or why there was none to read.
-pub(crate) fn verify_all<C: Curve>(
-    verifier: &Verifier<C>,
-    read: impl Iterator<Item = Result<Claim<C>>>,
-    control: &Control,
-) -> Result<Vec<Result<()>>> {
-    let mut claims = Vec::new();
-    let mut answers: Vec<_> = read.map(|claim| claim.map(|claim| claims.push(claim))).collect();
-    let verdicts = verifier.verify_all(&claims, control)?;
-    assert_eq!(verdicts.len(), claims.len());
-    let well_formed = answers.iter_mut().filter(|answer| answer.is_ok());
-    well_formed.zip(verdicts).for_each(|(answer, verdict)| *answer = verdict);
-    Ok(answers)
 }

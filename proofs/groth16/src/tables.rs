@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use proofmill_core::{Control, Result};
+use proofmill_snark::{Proof, ProvingKey};
 
-use crate::curve::Curve;
-use crate::prover::ProvingKey;
+use crate::constraints::Constraints;
+use crate::curve::{Curve, Value};
 
 /// With the narrowest digits that pay, one copy for each.
 const MOST_COPIES: usize = 32;
@@ -15,45 +17,53 @@ const MOST_COPIES: usize = 32;
 /// A process builds for one key at a time.
 static BUILDING: Mutex<()> = Mutex::new(());
 
+/// A proving key as it is read, with its circuit's matrices.
+pub(crate) type Loaded<C> =
+    (ProvingKey<C>, Constraints<<C as ark_ec::pairing::Pairing>::ScalarField>);
+
 pub(crate) struct WarmKey<C: Curve> {
-    pub(crate) key: Arc<ProvingKey<C>>,
+    key: Arc<ProvingKey<C>>,
+    constraints: Constraints<C::ScalarField>,
     copies: usize,
     uses: AtomicU64,
 }
 
-impl<C: Curve> ProvingKey<C> {
-    fn table_bytes(&self, copies: usize) -> usize {
-        let first = [&self.a, &self.b.0, &self.c].map(|bases| bases.table_bytes(copies));
-        first.iter().sum::<usize>() + self.b.1.table_bytes(copies)
-    }
+fn table_bytes<C: Curve>(key: &ProvingKey<C>, copies: usize) -> usize {
+    let first = [&key.a, &key.b.0, &key.c].map(|bases| bases.table_bytes(copies));
+    first.iter().sum::<usize>() + key.b.1.table_bytes(copies)
+}
 
-    /// Stops once nothing else holds the key.
-    fn build_tables(self: &Arc<Self>, copies: usize) {
-        let is_wanted = || Arc::strong_count(self) > 1;
-        [&self.c, &self.a, &self.b.0].iter().for_each(|bases| bases.build_table(copies, is_wanted));
-        self.b.1.build_table(copies, is_wanted);
-    }
+/// Stops once nothing else holds the key.
+fn build_tables<C: Curve>(key: &Arc<ProvingKey<C>>, copies: usize) {
+    let is_wanted = || Arc::strong_count(key) > 1;
+    [&key.c, &key.a, &key.b.0].iter().for_each(|bases| bases.build_table(copies, is_wanted));
+    key.b.1.build_table(copies, is_wanted);
 }
 
 impl<C: Curve> WarmKey<C> {
     /// Plans the largest tables that fit `budget` bytes.
-    pub(crate) fn new(key: ProvingKey<C>, budget: u64) -> Self {
+    pub(crate) fn new((key, constraints): Loaded<C>, budget: u64) -> Self {
         let copies =
-            (2..=MOST_COPIES).rev().find(|&copies| key.table_bytes(copies) as u64 <= budget);
-        Self { key: key.into(), copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
+            (2..=MOST_COPIES).rev().find(|&copies| table_bytes(&key, copies) as u64 <= budget);
+        Self { key: key.into(), constraints, copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
     }
 
     /// Built or not.
     pub(crate) fn table_bytes(&self) -> usize {
-        self.key.table_bytes(self.copies)
+        table_bytes(&self.key, self.copies)
     }
 
-    pub(crate) fn count_a_use(&self) {
+    pub(crate) fn prove(&self, wires: &[Value], control: &Control) -> Result<Proof<C>> {
+        let sides = self.constraints.sides(wires, control)?;
+        self.key.prove(wires, sides, control).inspect(|_| self.count_a_use())
+    }
+
+    fn count_a_use(&self) {
         if self.uses.fetch_add(1, Relaxed) == 1 && self.table_bytes() > 0 {
             let (key, copies) = (Arc::downgrade(&self.key), self.copies);
             let build = move || {
                 let _turn = BUILDING.lock();
-                key.upgrade().inspect(|key| key.build_tables(copies));
+                key.upgrade().inspect(|key| build_tables(key, copies));
             };
             // Without a thread there are no tables, and proofs only take longer.
             std::thread::Builder::new().name("tables".into()).spawn(build).ok();
@@ -62,7 +72,7 @@ impl<C: Curve> WarmKey<C> {
 
     pub(crate) fn build_now(&self) {
         let _turn = BUILDING.lock();
-        self.key.clone().build_tables(self.copies);
+        build_tables(&self.key.clone(), self.copies);
     }
 }
 
@@ -73,9 +83,9 @@ mod tests {
     use ark_bn254::{Bn254, G1Affine, G2Affine};
     use ark_ec::AffineRepr;
     use proofmill_msm::Bases;
+    use proofmill_snark::Domain;
 
     use super::*;
-    use crate::quotient::Constraints;
 
     #[test]
     fn the_second_use_builds_the_tables() {
@@ -89,12 +99,12 @@ mod tests {
             beta: both,
             delta: both,
             public_wires: 1,
-            constraints,
+            domain: Domain::new(1),
             a,
             b,
             c,
         };
-        let warm = WarmKey::new(key, u64::MAX);
+        let warm = WarmKey::new((key, constraints), u64::MAX);
 
         let turn = BUILDING.lock();
         warm.count_a_use();

@@ -42,6 +42,10 @@ fn field_kernels_agree() {
     check_pairs::<ark_bn254::Fr>(edges());
     check_pairs::<ark_bls12_381::Fq>(edges());
     check_pairs::<ark_bls12_381::Fr>(edges());
+    check_pairs::<ark_mnt4_298::Fq>(edges());
+    check_pairs::<ark_mnt4_298::Fr>(edges());
+    check_pairs::<ark_mnt4_298::Fq2>(Vec::new());
+    check_pairs::<ark_mnt6_298::Fq3>(Vec::new());
     check_pairs::<ark_bn254::Fq2>(Vec::new());
     check_pairs::<ark_bls12_381::Fq2>(Vec::new());
 }
@@ -107,6 +111,10 @@ fn sums_agree_with_and_without_tables() {
         check_sums::<ark_bls12_381::g1::Config>(&points(400), copies);
         check_sums::<ark_bls12_381::g2::Config>(&points(40), copies);
     }
+    check_sums::<ark_mnt4_298::g1::Config>(&points(100), 1);
+    check_sums::<ark_mnt4_298::g2::Config>(&points(12), 1);
+    check_sums::<ark_mnt6_298::g1::Config>(&points(100), 1);
+    check_sums::<ark_mnt6_298::g2::Config>(&points(12), 1);
 }
 
 #[test]

@@ -4,15 +4,19 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use proofmill_catalog::System;
 use proofmill_client::Client;
 use proofmill_client::proto::{Job, JobState};
 use proofmill_jobs::Lane;
 
 const LONG_WAIT: Duration = Duration::from_secs(3);
 
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("a valid template")
+}
+
 fn bar(total: u64, template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("a valid template");
-    ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
+    ProgressBar::new(total).with_style(style(template)).with_finish(ProgressFinish::AndClear)
 }
 
 pub(crate) fn counted(what: &'static str, total: u64) -> ProgressBar {
@@ -60,6 +64,11 @@ fn showing(bar: &ProgressBar) -> impl FnMut(&Job) {
             return;
         }
         if let Some(progress) = job.progress {
+            let system =
+                job.statement.as_ref().and_then(|statement| System::named(&statement.system).ok());
+            if system.is_some_and(|system| system.is_long) {
+                bar.set_style(style("{msg} {wide_bar} {pos}/{len} steps, {elapsed}"));
+            }
             bar.set_length(progress.total);
             bar.set_position(progress.done);
         }

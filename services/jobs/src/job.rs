@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use sqlx::FromRow;
@@ -134,7 +135,7 @@ pub struct Job {
     #[sqlx(try_from = "i64")]
     pub proof_bytes: u64,
     pub(crate) proof_checksum: Option<Vec<u8>>,
-    /// How many times it was claimed and not handed back.
+    /// How many times it was claimed and not handed back, from its last checkpoint on.
     #[sqlx(try_from = "i32")]
     pub attempts: u32,
     /// The stable code of why it failed.
@@ -186,5 +187,16 @@ pub struct Claimed {
     pub(crate) tenant: String,
     pub(crate) trace_context: Option<String>,
     pub(crate) witness: Vec<u8>,
+    pub(crate) checkpoint: Option<Vec<u8>>,
     pub(crate) seal_key_id: String,
+    /// Whether this attempt has stored a checkpoint.
+    #[sqlx(skip)]
+    pub(crate) has_advanced: AtomicBool,
+}
+
+impl Claimed {
+    /// Whether one more crash fails the job.
+    pub fn is_last_attempt(&self) -> bool {
+        self.job.attempts >= crate::MAX_ATTEMPTS && !self.has_advanced.load(Relaxed)
+    }
 }

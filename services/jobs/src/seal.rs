@@ -101,12 +101,27 @@ impl Keyring {
 
     /// The id of the newest key, and the witness under it.
     pub(crate) fn seal(&self, binding: &Binding, witness: &[u8]) -> Result<(String, Vec<u8>)> {
-        let (key, nonce) = (&self.0[0], *random::<NONCE_BYTES>()?);
+        let newest = &self.0[0].id;
+        Ok((newest.clone(), self.seal_under(newest, binding, witness)?))
+    }
+
+    pub(crate) fn seal_under(
+        &self,
+        key_id: &str,
+        binding: &Binding,
+        secret: &[u8],
+    ) -> Result<Vec<u8>> {
+        let key = self
+            .0
+            .iter()
+            .find(|key| key.id == key_id)
+            .ok_or(Error::Internal("no such seal key"))?;
+        let nonce = *random::<NONCE_BYTES>()?;
         let sealed = key
             .cipher
-            .encrypt(&XNonce::from(nonce), Payload { msg: witness, aad: &binding.bytes() })
+            .encrypt(&XNonce::from(nonce), Payload { msg: secret, aad: &binding.bytes() })
             .map_err(|_| Error::Internal("the witness is too long to seal"))?;
-        Ok((key.id.clone(), [&nonce[..], &sealed].concat()))
+        Ok([&nonce[..], &sealed].concat())
     }
 
     pub(crate) fn open(

@@ -2,6 +2,7 @@
 //!
 //! A write returns whether the claim still held. If it did not, nothing was written.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use zeroize::Zeroizing;
@@ -16,6 +17,11 @@ pub const MAX_ATTEMPTS: u32 = 3;
 
 /// How often a worker says that it is there.
 pub const PRESENCE_EVERY: Duration = Duration::from_secs(5);
+
+/// No statement ends so, and a checkpoint cannot pass for a witness.
+fn of_checkpoints(claimed: &Claimed) -> Vec<u8> {
+    [&claimed.job.statement[..], b"checkpoint"].concat()
+}
 
 impl Jobs {
     /// Waits up to `wait` for tickets, takes about `most`, and says how many that was.
@@ -74,6 +80,21 @@ impl Jobs {
         self.keys.open(&claimed.seal_key_id, &binding, &claimed.witness)
     }
 
+    /// Its last checkpoint. Without one that opens, it starts again.
+    pub fn open_checkpoint(&self, claimed: &Claimed) -> Option<Zeroizing<Vec<u8>>> {
+        let binding = Binding { id: claimed.job.id, statement: &of_checkpoints(claimed) };
+        self.keys.open(&claimed.seal_key_id, &binding, claimed.checkpoint.as_ref()?).ok()
+    }
+
+    /// Stores how far a job has come, and forgets its earlier crashes.
+    pub async fn checkpoint(&self, claimed: &Claimed, checkpoint: &[u8]) -> Result<bool> {
+        let binding = Binding { id: claimed.job.id, statement: &of_checkpoints(claimed) };
+        let sealed = self.keys.seal_under(&claimed.seal_key_id, &binding, checkpoint)?;
+        let held = self.noting(self.store.checkpoint(claimed.claim, &sealed).await)?;
+        claimed.has_advanced.fetch_or(held, Relaxed);
+        Ok(held)
+    }
+
     /// Hears when a job seems to have been cancelled.
     pub fn subscribe(&self, id: JobId) -> Subscription {
         self.events.subscribe(id)
@@ -101,7 +122,7 @@ impl Jobs {
 
     /// Queues a job again after a fault of the worker's, or fails it on its last attempt.
     pub async fn crash(&self, claimed: &Claimed, code: &str, message: &str) -> Result<bool> {
-        if claimed.job.attempts >= MAX_ATTEMPTS {
+        if claimed.is_last_attempt() {
             return self.fail(claimed.claim, code, message).await;
         }
         let job = self.store.requeue(claimed.claim, 0).await?;

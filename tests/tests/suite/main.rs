@@ -47,6 +47,7 @@ mod silence;
 mod startup;
 mod systems;
 mod tenants;
+mod tinyram;
 mod tls;
 mod traces;
 mod verify_service;

@@ -19,6 +19,7 @@ on_both_pairs![
     the_jobs_of_one_claim_fit_the_memory_together,
     a_stale_claim_writes_nothing,
     a_job_gets_three_attempts_and_handing_back_costs_none,
+    a_checkpoint_resets_the_attempts_and_ends_with_its_job,
     a_renewed_lease_is_not_swept,
     an_idempotency_key_finds_its_job_and_refuses_another_request,
     tenants_do_not_see_each_others_jobs,
@@ -257,6 +258,43 @@ async fn a_job_gets_three_attempts_and_handing_back_costs_none(deployment: &Depl
             (job.state, job.error_code.as_deref(), job.attempts),
             (State::Failed, Some(code), 3)
         );
+    }
+}
+
+async fn a_checkpoint_resets_the_attempts_and_ends_with_its_job(deployment: &Deployment) {
+    const KEPT: &str = "SELECT count(checkpoint) FROM jobs";
+    let jobs = open(deployment).await;
+    // It is sealed under its job's key, which a worker that lacks the newest can open.
+    let newer = open_with(deployment, &format!("{},{SEAL_KEY}", "ab".repeat(32))).await;
+    for ending in 0..4 {
+        let (id, mut stale) = (submit(&jobs, request()).await.id, None);
+        for _ in 1..MAX_ATTEMPTS {
+            stale = claim(&jobs, Duration::ZERO).await;
+            sweep(&jobs, LENIENT).await;
+        }
+        let last = claim(&newer, HANG).await.unwrap();
+        assert!(last.is_last_attempt() && newer.open_checkpoint(&last).is_none());
+        assert!(newer.checkpoint(&last, b"so far").await.unwrap());
+        assert!(!jobs.checkpoint(&stale.unwrap(), b"stale").await.unwrap());
+        assert!(newer.crash(&last, "CODE", "a crash").await.unwrap());
+
+        let next = claim(&jobs, Duration::ZERO).await.unwrap();
+        assert_eq!(
+            (next.job.attempts, &jobs.open_checkpoint(&next).unwrap()[..]),
+            (2, &b"so far"[..])
+        );
+        assert_eq!(deployment.count(KEPT).await, 1);
+        match ending {
+            0 => assert!(jobs.succeed(next.claim, &proof(*b"proof")).await.unwrap()),
+            1 => assert!(jobs.fail(next.claim, "CODE", "why").await.unwrap()),
+            2 => drop(jobs.cancel(TENANT, id).await.unwrap()),
+            _ => {
+                sweep(&jobs, LENIENT).await;
+                claim(&jobs, Duration::ZERO).await.unwrap();
+                sweep(&jobs, LENIENT).await;
+            }
+        }
+        assert_eq!(deployment.count(KEPT).await, 0);
     }
 }
 

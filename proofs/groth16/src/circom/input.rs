@@ -6,12 +6,13 @@ use std::fmt;
 use ark_ff::BigInteger;
 use proofmill_core::text::{quoted, without_bom};
 use proofmill_core::{Code, Error, Reader, Result, Witness};
+use proofmill_snark::ScalarField;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
 use super::{bad_witness, json};
-use crate::curve::{ScalarField, VALUE_BYTES};
+use crate::curve::VALUE_BYTES;
 
 const MOST_DEPTH: usize = 64;
 const MOST_NAME_BYTES: usize = 1024;

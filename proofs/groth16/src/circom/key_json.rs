@@ -4,6 +4,7 @@ use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
 use proofmill_core::text::quoted;
 use proofmill_core::{Error, Result};
+use proofmill_snark::{Curve as _, Verifier, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -12,7 +13,6 @@ use super::json::{self, point, point_json};
 use super::{bad_file, check_public_count};
 use crate::SYSTEM;
 use crate::curve::Curve;
-use crate::verifier::{Verifier, VerifyingKey};
 
 /// Twice what snarkjs writes for the most public values.
 pub(super) const MAX_BYTES: u64 = 8 << 20;

@@ -22,6 +22,7 @@ use proofmill_core::{
     CircuitFile, Code, Control, Error, KeyedCircuit, Params, ProofSystem, Result, Sandbox, Snarkjs,
     VerifierHash, Wiped, Witness,
 };
+use proofmill_snark::{Curve as _, Verifier, VerifyingKey};
 
 use self::input::Signals;
 use self::key_json::KeyJson;
@@ -32,7 +33,6 @@ use crate::SYSTEM;
 use crate::curve::{Curve, VALUE_BYTES, Value};
 use crate::system::Groth16;
 use crate::tables::WarmKey;
-use crate::verifier::{Verifier, VerifyingKey};
 
 /// What every such circuit is called in its proofs. Their verifier hashes tell them apart.
 pub(crate) const CIRCUIT: &str = "circom";
@@ -187,25 +187,25 @@ impl<C: Curve> Circom<C> {
     }
 }
 
-impl<C: Curve> Verifier<C> {
-    /// A number that no proof under this key can have makes the proof invalid. What is no number is
-    /// the caller's mistake.
-    pub(crate) fn public_values(&self, given: &[String]) -> Result<Vec<C::ScalarField>> {
-        let (found, wanted) = (given.len(), self.public_count());
-        let mismatch = |message| Error::new(Code::StatementMismatch, message).in_field("public");
-        if found != wanted {
-            return Err(mismatch(format!("the key takes {wanted} public values, not {found}")));
-        }
-        let value = |(index, text): (usize, &String)| {
-            let not_a_number =
-                || format!("public value {index} is not a whole number: {}", quoted(text));
-            let number =
-                json::natural(text).ok_or_else(|| Error::invalid("public", not_a_number()))?;
-            json::element(number)
-                .ok_or_else(|| mismatch(format!("public value {index} is not below the modulus")))
-        };
-        given.iter().enumerate().map(value).collect()
+/// A number that no proof under this key can have makes the proof invalid. What is no number is
+/// the caller's mistake.
+pub(crate) fn public_values<C: Curve>(
+    verifier: &Verifier<C>,
+    given: &[String],
+) -> Result<Vec<C::ScalarField>> {
+    let (found, wanted) = (given.len(), verifier.public_count());
+    let mismatch = |message| Error::new(Code::StatementMismatch, message).in_field("public");
+    if found != wanted {
+        return Err(mismatch(format!("the key takes {wanted} public values, not {found}")));
     }
+    let value = |(index, text): (usize, &String)| {
+        let not_a_number =
+            || format!("public value {index} is not a whole number: {}", quoted(text));
+        let number = json::natural(text).ok_or_else(|| Error::invalid("public", not_a_number()))?;
+        json::element(number)
+            .ok_or_else(|| mismatch(format!("public value {index} is not below the modulus")))
+    };
+    given.iter().enumerate().map(value).collect()
 }
 
 impl<C: Curve> KeyedCircuit for Circom<C> {
@@ -270,9 +270,7 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
     }
 
     fn public(&self, given: &[String]) -> Result<Vec<String>> {
-        Ok(self
-            .verifier
-            .public_values(given)?
+        Ok(public_values(&self.verifier, given)?
             .iter()
             .map(|value| value.into_bigint().to_string())
             .collect())

@@ -6,6 +6,7 @@ use ark_ff::PrimeField;
 use num_bigint::BigUint;
 use proofmill_core::text::{quoted, without_bom};
 use proofmill_core::{Error, KeyedCircuit, Params, ProofFile, Result, Snarkjs, Statement};
+use proofmill_snark::{Curve as _, Proof};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -15,7 +16,6 @@ use super::key_json::{MAX_BYTES, curve_named};
 use super::{CIRCUIT, Circom};
 use crate::SYSTEM;
 use crate::curve::Curve;
-use crate::proof::Proof;
 
 /// The length of a body on BN254, the one curve that has [`calldata`].
 pub const CALLDATA_BODY_BYTES: usize = Bn254::PROOF_BYTES;

@@ -9,13 +9,13 @@ use ark_ec::short_weierstrass::Affine;
 use ark_ff::{BigInteger, PrimeField};
 use proofmill_core::{CircuitFile, Result};
 use proofmill_msm::{Arithmetic, Bases, Group};
+use proofmill_snark::{Curve as _, Domain, ProvingKey, Shape, VerifyingKey};
 
 use super::check_public_count;
 use super::sections::{Sections, records, u32_at};
+use crate::constraints::{Constraints, Term};
 use crate::curve::{Curve, Montgomery, VALUE_BYTES};
-use crate::prover::ProvingKey;
-use crate::quotient::{Constraints, Term};
-use crate::verifier::VerifyingKey;
+use crate::tables::Loaded;
 
 pub(super) const MAGIC: &[u8; 4] = b"zkey";
 
@@ -108,9 +108,7 @@ impl<C: Curve> Zkey<C> {
         let counts_at = moduli::<C>().len();
         let header = sections.start_of(file, HEADER, counts_at + 12 + 3 * (first + second))?;
         let [wires, public, rows] = [0, 4, 8].map(|at| u32_at(&header, counts_at + at) as usize);
-        if public >= wires
-            || !rows.is_power_of_two()
-            || rows > Constraints::<C::ScalarField>::MOST_ROWS
+        if public >= wires || !rows.is_power_of_two() || rows > Domain::<C::ScalarField>::MOST_ROWS
         {
             let counts = format!("{wires} wires, {public} public values and a domain of {rows}");
             return Err(sections.bad(format!("is damaged: no key has {counts}")));
@@ -152,8 +150,8 @@ impl<C: Curve> Zkey<C> {
 
     /// The most that [`load`](Self::load) takes.
     pub(super) fn memory_bytes(&self) -> usize {
-        (3 * self.wires + self.rows) * Bases::<C::First>::POINT_BYTES
-            + self.wires * Bases::<C::Second>::POINT_BYTES
+        let Self { wires, public_wires, rows, .. } = *self;
+        Shape { wires, public_wires, rows }.memory_bytes::<C>()
             + Constraints::<C::ScalarField>::memory_bytes(self.rows, self.terms)
     }
 
@@ -168,19 +166,20 @@ impl<C: Curve> Zkey<C> {
         &self,
         file: &mut dyn CircuitFile,
         key: &VerifyingKey<C>,
-    ) -> Result<ProvingKey<C>> {
+    ) -> Result<Loaded<C>> {
         let mut terms = Vec::with_capacity(self.terms);
         self.terms(file, |term| terms.push(term))?;
-        Ok(ProvingKey {
+        let key = ProvingKey {
             alpha: key.alpha,
             beta: (self.beta, key.beta),
             delta: (self.delta, key.delta),
             public_wires: self.public_wires,
-            constraints: Constraints::new(self.rows, terms),
+            domain: Domain::new(self.rows),
             a: self.bases(file, &[A], self.wires)?,
             b: (self.bases(file, &[B1], self.wires)?, self.bases(file, &[B2], self.wires)?),
             c: self.bases(file, &[L, H], self.wires + self.rows)?,
-        })
+        };
+        Ok((key, Constraints::new(self.rows, terms)))
     }
 
     fn points<G: Group<BaseField: Montgomery>>(

@@ -2,25 +2,21 @@
 
 use std::sync::Arc;
 
-use ark_bls12_381::{Bls12_381, Fr, g1, g2};
+use ark_bls12_381::{Bls12_381, Fr};
 use ark_ff::Field;
-use proofmill_core::text::quoted;
 use proofmill_core::{
-    CircuitFile, Control, Error, KeyedCircuit, Params, ProofSystem, Result, Snarkjs, VerifierHash,
-    Witness,
+    CircuitFile, Control, Error, KeyedCircuit, Params, ProofSystem, Result, VerifierHash, Witness,
 };
-use proofmill_msm::Bases;
+use proofmill_snark::{Shape, Verifier, damaged};
 
-use super::file::{self, Body, Head, damaged};
+use super::file::{self, Body, Head};
 use super::r1cs::Builder;
 use super::subject::Subject;
 use super::system::Own;
 use crate::SYSTEM;
+use crate::constraints::{Constraints, Term};
 use crate::curve::VALUE_BYTES;
-use crate::prover::ProvingKey;
-use crate::quotient::{Constraints, Term};
-use crate::tables::WarmKey;
-use crate::verifier::Verifier;
+use crate::tables::{Loaded, WarmKey};
 
 pub(super) struct Keys {
     pub(super) subject: Subject,
@@ -43,35 +39,34 @@ pub(crate) fn read(file: &mut dyn CircuitFile) -> Result<Arc<dyn KeyedCircuit>> 
 
 impl Keys {
     pub(super) fn body(&self) -> Result<Body> {
-        let message =
-            "this circuit is a verifying key, and only verifies; proving needs its proving.key";
-        self.body.ok_or_else(|| Error::invalid("circuit", message))
+        self.body.ok_or_else(Error::only_verifies)
     }
 
     /// Without tables. No row of our circuits has more terms, on average.
     pub(super) fn key_bytes(&self) -> usize {
         const TERMS_A_ROW: usize = 4;
-        let Some(Body { wires, rows, .. }) = self.body else { return 0 };
-        (3 * wires + rows) * Bases::<g1::Config>::POINT_BYTES
-            + wires * Bases::<g2::Config>::POINT_BYTES
-            + Constraints::<Fr>::memory_bytes(rows, TERMS_A_ROW * rows)
+        let Some(Body { shape, .. }) = self.body else { return 0 };
+        shape.memory_bytes::<Bls12_381>()
+            + Constraints::<Fr>::memory_bytes(shape.rows, TERMS_A_ROW * shape.rows)
     }
 
     /// With the key, the constraints that it is loaded with, and the buckets.
     pub(super) fn proving_bytes(&self) -> u64 {
-        let values = self.body.map_or(0, |Body { wires, rows, .. }| 4 * wires + 24 * rows);
+        let values = self
+            .body
+            .map_or(0, |Body { shape: Shape { wires, rows, .. }, .. }| 4 * wires + 24 * rows);
         (self.key_bytes() + VALUE_BYTES * values + (32 << 20).min(1024 * values)) as u64
     }
 
     fn constraints(&self) -> Result<Builder> {
         let (body, constraints) = (self.body()?, self.subject.constraints(&Control::default())?);
-        if (constraints.wires, constraints.rows.next_power_of_two()) != (body.wires, body.rows) {
+        if constraints.shape(body.shape.public_wires) != body.shape {
             return Err(damaged("it has another size than its circuit"));
         }
         Ok(constraints)
     }
 
-    fn load(&self, file: &mut dyn CircuitFile) -> Result<ProvingKey<Bls12_381>> {
+    fn load(&self, file: &mut dyn CircuitFile) -> Result<Loaded<Bls12_381>> {
         let (body, key) = (self.body()?, &self.verifier.key);
         let montgomery = Fr::from(2u8).pow([8 * VALUE_BYTES as u64]);
         let entries = self.constraints()?.entries.into_iter().filter(|entry| entry.matrix < 2);
@@ -80,26 +75,9 @@ impl Keys {
             wire: entry.wire,
             coefficient: entry.coefficient * montgomery,
         });
-        let constraints = Constraints::new(body.rows, terms.collect());
-
-        let (mut fixed, mut second) = (Vec::new(), Bases::with_capacity(body.wires));
-        let mut first = [body.wires, body.wires, body.wires + body.rows].map(Bases::with_capacity);
-        let take = |index: usize, point| match index.checked_sub(2) {
-            None => fixed.push(point),
-            Some(index) => first[(index / body.wires).min(2)].push(point),
-        };
-        body.read_points(file, key, take, |point| second.push(point))?;
-        let [a, b, c] = first;
-        Ok(ProvingKey {
-            alpha: key.alpha,
-            beta: (fixed[0], key.beta),
-            delta: (fixed[1], key.delta),
-            public_wires: key.ic.len(),
-            constraints,
-            a,
-            b: (b, second),
-            c,
-        })
+        let constraints = Constraints::new(body.shape.rows, terms.collect());
+        body.seek_points(file)?;
+        Ok((body.shape.load(file, key)?, constraints))
     }
 }
 
@@ -124,7 +102,7 @@ impl KeyedCircuit for Keys {
         let params: String =
             self.subject.params.iter().map(|(key, value)| format!(" {key}={value}")).collect();
         let takes =
-            self.body.map_or("only verifies".into(), |body| format!("{} wires", body.wires));
+            self.body.map_or("only verifies".into(), |body| format!("{} wires", body.shape.wires));
         format!("Groth16 on BLS12-381 for {}{params}, {takes}", self.subject.bare_name())
     }
 
@@ -136,11 +114,7 @@ impl KeyedCircuit for Keys {
     fn params(&self, given: &Params) -> Result<Params> {
         let fixed = &self.subject.params;
         if !given.is_empty() && self.subject.spell_params(given)? != *fixed {
-            let fixed: Vec<_> = fixed.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            return Err(Error::invalid(
-                "params",
-                format!("these keys were made for {}", quoted(&fixed.join(" "))),
-            ));
+            return Err(Error::other_params(fixed));
         }
         Ok(fixed.clone())
     }
@@ -161,23 +135,16 @@ impl KeyedCircuit for Keys {
         self.subject.spell_public(given)
     }
 
-    fn check_wasm(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
         let Some(body) = self.body else { return Ok(()) };
         self.constraints()?;
-        body.read_points(file, &self.verifier.key, |_, _| (), drop)
+        body.seek_points(file)?;
+        body.shape.check::<Bls12_381>(file)
     }
 
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)> {
         self.body()?;
         self.subject.evaluate(&witness).map(|(secret, public)| (secret, Some(public)))
-    }
-
-    fn witness_bytes(&self) -> u64 {
-        0
     }
 
     fn verifier(self: Arc<Self>) -> Box<dyn ProofSystem> {
@@ -196,12 +163,5 @@ impl KeyedCircuit for Keys {
 
     fn verifying_key(&self) -> Vec<u8> {
         file::head(&self.subject, &self.verifier.key, None)
-    }
-
-    fn import(&self, _: &Snarkjs, _: &[String]) -> Result<Vec<u8>> {
-        Err(Error::invalid(
-            "circuit",
-            "a snarkjs proof needs its circom circuit or verification key",
-        ))
     }
 }

@@ -3,7 +3,6 @@
 
 mod boolean;
 mod file;
-mod generator;
 mod keys;
 mod mimc;
 mod r1cs;
@@ -27,11 +26,10 @@ pub(crate) fn is_key(start: &[u8]) -> bool {
 /// forge proofs with that.
 pub fn setup(subject: &Subject, proving_key: &mut dyn Write, control: &Control) -> Result<Vec<u8>> {
     let constraints = subject.constraints(control)?;
-    let (key, points) = generator::generate(&constraints, 1 + subject.public_wires(), control)?;
-    let head =
-        file::head(subject, &key, Some([constraints.wires, constraints.rows.next_power_of_two()]));
-    let written =
-        proving_key.write_all(&head).and_then(|()| file::write_points(&points, proving_key));
+    let shape = constraints.shape(1 + subject.public_wires());
+    let (key, points) = proofmill_snark::generate(shape, &constraints.entries, control)?;
+    let head = file::head(subject, &key, Some(shape));
+    let written = proving_key.write_all(&head).and_then(|()| points.write(proving_key));
     written.map_err(|why| {
         Error::new(Code::Internal, format!("cannot write the proving key: {why}"))
     })?;

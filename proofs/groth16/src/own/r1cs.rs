@@ -6,6 +6,7 @@
 use ark_bls12_381::Fr;
 use ark_ff::{AdditiveGroup, Field};
 use proofmill_core::{Code, Error, Result, Wiped};
+use proofmill_snark::Shape;
 
 /// About 40 blocks of SHA-256, and a proving key of 1.2 GB.
 const MOST_CONSTRAINTS: usize = 1 << 21;
@@ -16,15 +17,7 @@ pub(super) const ONE: Wire = 0;
 /// Wires, each with its coefficient.
 pub(super) type Sum = [(Wire, Fr)];
 
-/// One term of `A · B = C`.
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub(super) row: u32,
-    /// 0, 1 and 2 for A, B and C.
-    pub(super) matrix: u8,
-    pub(super) wire: Wire,
-    pub(super) coefficient: Fr,
-}
+pub(super) type Entry = proofmill_snark::Entry<Fr>;
 
 pub(super) struct Builder {
     pub(super) wires: usize,
@@ -90,6 +83,10 @@ impl Builder {
         let (last, row) = (self.wires as Wire, self.rows as u32 - 1);
         let entries = self.entries.iter_mut().rev().take_while(|entry| entry.row == row);
         entries.filter(|entry| entry.wire == last).for_each(|entry| entry.wire = public);
+    }
+
+    pub(super) fn shape(&self, public_wires: usize) -> Shape {
+        Shape { wires: self.wires, public_wires, rows: self.rows.next_power_of_two() }
     }
 
     pub(super) fn check_size(&self) -> Result<()> {

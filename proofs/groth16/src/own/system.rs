@@ -6,13 +6,12 @@ use proofmill_core::{
     Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
     Wiped, Witness,
 };
+use proofmill_snark::{Claim, Proof};
 
 use super::keys::Keys;
 use crate::curve::Value;
-use crate::proof::Proof;
-use crate::system::{estimate, level, level_on, verify_all};
+use crate::system::{estimate, level, level_on};
 use crate::tables::WarmKey;
-use crate::verifier::Claim;
 
 /// Groth16 under one pair of keys from `setup`.
 pub(super) struct Own {
@@ -55,7 +54,7 @@ impl ProofSystem for Own {
             .warm
             .as_ref()
             .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
-        let count = self.keys.body()?.wires;
+        let count = self.keys.body()?.shape.wires;
         let solved = self.keys.subject.solve(statement, witness, count, control)?;
         let mut wires = Wiped::new(count, Value::zero());
         wires
@@ -63,8 +62,7 @@ impl ProofSystem for Own {
             .zip(solved.values.iter().flat_map(|values| values.iter()))
             .for_each(|(wire, value)| *wire = value.into_bigint());
         drop(solved);
-        let proof = warm.key.prove(&wires, control)?;
-        warm.count_a_use();
+        let proof = warm.prove(&wires, control)?;
         Ok([ProofFile::header_of(statement), proof.encode()].concat())
     }
 
@@ -77,6 +75,6 @@ impl ProofSystem for Own {
     }
 
     fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
-        verify_all(&self.keys.verifier, proofs.iter().map(|proof| self.claim(proof)), control)
+        self.keys.verifier.verify_all(proofs.iter().map(|proof| self.claim(proof)), control)
     }
 }

@@ -203,8 +203,9 @@ fn refuses_a_key_that_no_setup_makes() {
         checked.unwrap_err().message
     };
     let Head { subject, mut key, .. } = Head::read(&mut Cursor::new(&verifying)).unwrap();
-    for counts in [[2, 16], [14, 12]] {
-        assert!(refusal(head(&subject, &key, Some(counts))).contains("no key has"));
+    for [wires, rows] in [[2, 16], [14, 12]] {
+        let shape = proofmill_snark::Shape { wires, public_wires: 0, rows };
+        assert!(refusal(head(&subject, &key, Some(shape))).contains("no key has"));
     }
     key.delta = key.gamma;
     assert!(refusal(head(&subject, &key, None)).contains("plain to see"));

@@ -5,10 +5,10 @@ use ark_bn254::Bn254;
 use ark_ec::AffineRepr;
 use ark_std::rand::rngs::StdRng;
 use ark_std::rand::{Rng, SeedableRng};
+use proofmill_snark::Proof;
 
 use super::*;
 use crate::curve::Curve;
-use crate::proof::Proof;
 
 /// Proofs of different public values.
 fn proofs(name: &str, count: usize) -> (Arc<dyn KeyedCircuit>, Vec<Vec<u8>>) {

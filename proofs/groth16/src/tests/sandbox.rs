@@ -6,7 +6,8 @@ use super::*;
 use crate::circom::input::Signals;
 use crate::circom::wasm::Wasm;
 
-const BRIEF: Sandbox = Sandbox { time: Duration::from_millis(100), memory_bytes: 1 << 30 };
+const BRIEF: Sandbox =
+    Sandbox { time: Duration::from_millis(100), memory_bytes: 1 << 30, steps: 0 };
 
 /// A witness generator with one input and one wire, whose circuit is `body`.
 fn wasm(more: &str, body: &str, sandbox: Sandbox) -> Result<Wasm> {

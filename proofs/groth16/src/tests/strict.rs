@@ -5,11 +5,11 @@ use ark_bn254::{Bn254, Fq, Fr};
 use ark_ec::AffineRepr;
 use ark_ff::PrimeField;
 use num_bigint::BigUint;
+use proofmill_snark::Proof;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::circom::json::point_json;
-use crate::proof::Proof;
 
 fn edited(name: &str, file: &str, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
     let mut value = serde_json::from_slice(&fixture(name, file)).unwrap();

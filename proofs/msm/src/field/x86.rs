@@ -1,4 +1,4 @@
-//! Montgomery arithmetic without branches, for moduli of four or six limbs whose top bit is clear.
+//! Montgomery arithmetic without branches, for moduli of four to six limbs whose top bit is clear.
 #![allow(unsafe_code)]
 
 use std::arch::asm;
@@ -138,11 +138,16 @@ macro_rules! row_of_four {
     ($row:literal) => { row!($row, t3, (t0 t1 1) (t1 t2 2) (t2 t3 3)) };
 }
 
+macro_rules! row_of_five {
+    ($row:literal) => { row!($row, t4, (t0 t1 1) (t1 t2 2) (t2 t3 3) (t3 t4 4)) };
+}
+
 macro_rules! row_of_six {
     ($row:literal) => { row!($row, t5, (t0 t1 1) (t1 t2 2) (t2 t3 3) (t3 t4 4) (t4 t5 5)) };
 }
 
 kernels!(four, [t0 0 t1 1 t2 2 t3 3], row_of_four);
+kernels!(five, [t0 0 t1 1 t2 2 t3 3 t4 4], row_of_five);
 kernels!(six, [t0 0 t1 1 t2 2 t3 3 t4 4 t5 5], row_of_six);
 
 #[inline(always)]
@@ -164,6 +169,7 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
     fn plus(&self, other: &Self) -> Self {
         Self::new_unchecked(BigInt(match N {
             4 => four::plus(self.0.0, &other.0.0, modulus::<P, N>()),
+            5 => five::plus(self.0.0, &other.0.0, modulus::<P, N>()),
             6 => six::plus(self.0.0, &other.0.0, modulus::<P, N>()),
             _ => return *self + other,
         }))
@@ -173,6 +179,7 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
     fn minus(&self, other: &Self) -> Self {
         Self::new_unchecked(BigInt(match N {
             4 => four::minus(self.0.0, &other.0.0, modulus::<P, N>()),
+            5 => five::minus(self.0.0, &other.0.0, modulus::<P, N>()),
             6 => six::minus(self.0.0, &other.0.0, modulus::<P, N>()),
             _ => return *self - other,
         }))
@@ -184,6 +191,8 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
         Self::new_unchecked(BigInt(match N {
             // SAFETY: the guard checks the processor.
             4 if has_adx => unsafe { four::times(&self.0.0, &other.0.0, modulus::<P, N>()) },
+            // SAFETY: the guard checks the processor.
+            5 if has_adx => unsafe { five::times(&self.0.0, &other.0.0, modulus::<P, N>()) },
             // SAFETY: the guard checks the processor.
             6 if has_adx => unsafe { six::times(&self.0.0, &other.0.0, modulus::<P, N>()) },
             _ => library_product(self, other).0.0,

@@ -9,12 +9,12 @@ use proofmill_client::proto::job_spec::Effort;
 use proofmill_core::Params;
 use proofmill_core::text::{decode_hex, quoted};
 
+use super::program::Program;
 use super::values::positive_seconds;
 use crate::failure::{Failure, Result};
 use crate::files;
 
 #[derive(Args)]
-#[command(mut_group("Input", |group| group.required(true)))]
 pub(crate) struct Prove {
     /// sha256, sha1, blake3, aes128, lowmc, mimc or range; a registered name or id; a Bristol file;
     /// a proving.key from setup; or a .zkey, with the .wasm of the same name beside it
@@ -137,7 +137,7 @@ pub(crate) fn from_hex(what: &str, digits: &str) -> Result<Vec<u8>> {
 pub(crate) struct StatementOptions {
     #[command(flatten)]
     params: ParamOptions,
-    /// The proof system: zkboo, groth16, stark or bulletproofs [default: the circuit's own]
+    /// The proof system: zkboo, groth16, stark, bulletproofs or recursive [default: the circuit's own]
     #[arg(long)]
     pub(crate) system: Option<String>,
     /// Text bound into the proof, such as a nonce, so that it cannot be replayed elsewhere
@@ -146,6 +146,8 @@ pub(crate) struct StatementOptions {
     /// The same, in hex
     #[arg(long, value_name = "HEX")]
     context_hex: Option<String>,
+    #[command(flatten)]
+    pub(crate) program: Program,
 }
 
 #[derive(Args)]
@@ -193,7 +195,8 @@ pub(crate) struct Verify {
     /// The circuit that the proof must be of: a name, an id, a verifier hash or a file
     #[arg(long)]
     pub(crate) circuit: Option<String>,
-    /// A public value that it must have, such as the digest; repeat it for each, in order
+    /// A public value that it must have, such as the digest; repeat it for each, in order. After
+    /// --program, the step bound and the answer are left
     #[arg(long, value_name = "VALUE")]
     pub(crate) public: Vec<String>,
     #[command(flatten)]
@@ -305,12 +308,12 @@ pub(crate) struct Load {
 
 #[derive(Args)]
 pub(crate) struct Setup {
-    /// mimc, sha256, sha1, blake3, aes128, lowmc, or a Bristol file or its registered name. A hash
-    /// needs the parameter length or max-length
+    /// tinyram, mimc, sha256, sha1, blake3, aes128, lowmc, or a Bristol file or its registered name.
+    /// A hash needs the parameter length or max-length
     pub(crate) circuit: String,
-    /// The proof system
-    #[arg(long, default_value = "groth16")]
-    pub(crate) system: String,
+    /// The proof system [default: recursive for tinyram, and otherwise groth16]
+    #[arg(long)]
+    pub(crate) system: Option<String>,
     #[command(flatten)]
     pub(crate) params: ParamOptions,
     /// The folder for proving.key and verifying.key

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::{Args, Parser, value_parser};
+use proofmill_core::Sandbox;
 use proofmill_jobs::Quota;
 
 use super::values::{FEWEST_IN_FLIGHT, in_flight, positive_seconds, size};
@@ -34,6 +35,9 @@ pub(crate) struct Limits {
     /// ZKBoo repetitions in one proof
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REPETITIONS", default_value_t = 5000)]
     max_repetitions: u32,
+    /// Steps in the proof of one TinyRAM program
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_STEPS", default_value_t = 16_384, value_parser = value_parser!(u32).range(1..=1 << 20))]
+    max_steps: u32,
 }
 
 /// What keeps callers from exhausting a replica. A command's own service has no such limits.
@@ -115,10 +119,12 @@ impl Settings {
     }
 
     pub(crate) fn catalog_limits(&self) -> proofmill_catalog::Limits {
+        let of_work = self.work.catalog_limits();
         proofmill_catalog::Limits {
+            sandbox: Sandbox { steps: self.limits.max_steps, ..of_work.sandbox },
             proof_bytes: self.limits.max_proof_bytes,
             repetitions: self.limits.max_repetitions,
-            ..self.work.catalog_limits()
+            ..of_work
         }
     }
 

@@ -5,6 +5,7 @@ mod client;
 mod groth16;
 mod limits;
 mod places;
+mod program;
 mod server;
 mod tenants;
 mod values;

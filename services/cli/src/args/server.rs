@@ -126,6 +126,9 @@ pub(crate) struct Work {
     /// How long a job may run
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_JOB_TIMEOUT", default_value = "1h", value_parser = positive_seconds)]
     pub(crate) job_timeout: Duration,
+    /// The same for a job of the recursive system
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_LONG_JOB_TIMEOUT", default_value = "24h", value_parser = positive_seconds)]
+    pub(crate) long_job_timeout: Duration,
     /// Memory for the jobs that are being proved, each counted with its key [default: half of the
     /// machine's or the container's]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MEMORY_BYTES", value_parser = size)]
@@ -154,7 +157,11 @@ impl Work {
         proofmill_catalog::Limits {
             cache_bytes: self.cache_bytes.unwrap_or_else(|| available_bytes() / 4),
             table_bytes: self.table_bytes,
-            sandbox: Sandbox { time: self.wasm_timeout, memory_bytes: self.wasm_memory_bytes },
+            sandbox: Sandbox {
+                time: self.wasm_timeout,
+                memory_bytes: self.wasm_memory_bytes,
+                ..Sandbox::default()
+            },
             ..Default::default()
         }
     }

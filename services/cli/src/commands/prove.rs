@@ -28,7 +28,8 @@ impl ProofOptions {
     ) -> Result<JobSpec> {
         let params = self.statement.params()?;
         let context = self.statement.context()?.unwrap_or_default();
-        let witness = match (self.input.read(settings.limits.max_request_bytes)?, sample) {
+        let input = self.input.read(settings.limits.max_request_bytes)?;
+        let witness = match (self.statement.program.added_to(input)?, sample) {
             (Some(witness), _) => witness,
             (None, Some(circuit)) => circuit.sample_witness(&params)?.expose().to_vec(),
             (None, None) => return Err(Failure::input("give --text, --hex or --input")),

@@ -21,10 +21,15 @@ const WARNING: &str = "The trapdoor has been wiped. But whoever ran this setup c
 const SHOW_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<Exit> {
-    let (system, params) = (System::named(&args.system)?, args.params.read()?);
+    let owner = System::owning(&args.circuit);
+    let name = args.system.as_deref().or(owner.map(|system| system.name)).unwrap_or("groth16");
+    let (system, params) = (System::named(name)?, args.params.read()?);
     let settings = Settings::from_environment()?;
     let catalog = Catalog::new(settings.catalog_limits());
-    let circuit = circuits::fetch(global, &settings, &catalog, &args.circuit).await?;
+    let circuit = match owner {
+        Some(_) => None,
+        None => Some(circuits::fetch(global, &settings, &catalog, &args.circuit).await?),
+    };
 
     let [proving, verifying] = [PROVING_KEY, VERIFYING_KEY].map(|name| args.output.join(name));
     if let Some(taken) = [&proving, &verifying].into_iter().find(|path| path.exists()) {
@@ -42,7 +47,7 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
     let mut making = tokio::task::spawn_blocking({
         let control = control.clone();
         move || {
-            let key = system.setup(&circuit, &params, proving_file.stream(), &control)?;
+            let key = system.setup(circuit.as_ref(), &params, proving_file.stream(), &control)?;
             verifying_file.write(&key)?;
             proving_file.finish().and_then(|()| verifying_file.finish()).map(|()| key)
         }
@@ -70,6 +75,7 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
     let keys = CircuitFiles::in_memory(&verifying, key).read(&catalog)?;
     let (hash, proving_bytes) =
         (hex::encode(keys.verifier_hash()), proving.metadata().map_or(0, |file| file.len()));
+    let notes: Vec<_> = [WARNING.into()].into_iter().chain(keys.weakness()).collect();
     let object = json!({
         "circuit": keys.name(),
         "system": system.name,
@@ -79,16 +85,19 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
         "verifying_key": verifying.to_string_lossy(),
         "verifying_key_bytes": verifying_bytes,
         "trusted_setup": true,
-        "notes": [WARNING],
+        "notes": notes,
     });
-    let rows = [
+    let mut rows = vec![
         row("circuit", keys.name()),
         row("verifier hash", &hash),
         row("proving key", format!("{}, {proving_bytes} bytes", proving.display())),
         row("verifying key", format!("{}, {verifying_bytes} bytes", verifying.display())),
+    ];
+    rows.extend(notes[1..].iter().map(|note| row("note", note)));
+    rows.extend([
         String::new(),
         WARNING.into(),
         "Give the proving key to `proofmill prove` as its circuit, or register it with `proofmill circuits add`.".into(),
-    ];
+    ]);
     output.print(&object, &rows).map(|()| Exit::Done)
 }

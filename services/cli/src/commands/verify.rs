@@ -27,14 +27,14 @@ pub(super) struct Item {
 
 pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
+    let public = [args.statement.program.public_values()?, args.public].concat();
     // Only the service knows whether a circuit of the user's has public values.
-    let is_whole =
-        |circuit: &String| !args.public.is_empty() || Circuit::built_in(circuit).is_err();
+    let is_whole = |circuit: &String| !public.is_empty() || Circuit::built_in(circuit).is_err();
     let is_named = args.any_statement || args.circuit.as_ref().is_some_and(is_whole);
     let request = VerifyRequest {
         statement: Some(ExpectedStatement {
             circuit: args.circuit.unwrap_or_default(),
-            public_values: args.public,
+            public_values: public,
             params: args.statement.params()?,
             context: args.statement.context()?,
             system: args.statement.system.unwrap_or_default(),

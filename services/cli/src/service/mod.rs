@@ -137,6 +137,7 @@ impl Service {
             lease: work.lease,
             poll: work.poll(),
             job_timeout: work.job_timeout,
+            long_job_timeout: work.long_job_timeout,
         };
         let worker =
             Worker::new(self.jobs.clone(), self.catalog.clone(), config, gpu.ok(), &self.registry);

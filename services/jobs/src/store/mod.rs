@@ -13,7 +13,7 @@ macro_rules! oversized {
 macro_rules! claimed {
     () => {
         " RETURNING tenant, trace_context, claim, circuit_key, any_device, memory_bytes, options,
-              witness, seal_key_id, "
+              witness, checkpoint, seal_key_id, "
     };
 }
 
@@ -147,6 +147,8 @@ pub(crate) trait Backend: Send + Sync {
     /// The seal key of some queued job that is under none of these.
     async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>>;
     async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>>;
+    /// Says whether the claim held.
+    async fn checkpoint(&self, claim: Claim, sealed: &[u8]) -> Result<bool>;
     async fn succeed(&self, claim: Claim, proof: &Proved) -> Result<Option<Job>>;
     async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>>;
     /// Takes `refund` off the job's attempts.

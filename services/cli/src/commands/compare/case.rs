@@ -80,7 +80,7 @@ impl Case {
         let (started, mut key_bytes) = (Instant::now(), [0; 2]);
         if system.needs_a_setup() {
             let mut key = Vec::new();
-            let verifying = system.setup(&circuit, &self.params, &mut key, &control)?;
+            let verifying = system.setup(Some(&circuit), &self.params, &mut key, &control)?;
             key_bytes = [key.len() as u64, verifying.len() as u64];
             let key: Arc<[u8]> = key.into();
             circuit = catalog.read(move || Ok(Cursor::new(key.clone())))?;

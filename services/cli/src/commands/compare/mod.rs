@@ -61,7 +61,7 @@ fn studies(args: &Compare) -> Vec<Study> {
         Row { setting, case, figures: None }
     };
     let each_system =
-        |&rounds| SYSTEMS.iter().map(move |system| row("mimc", system.name, ("rounds", rounds)));
+        |&rounds| compared().map(move |system| row("mimc", system.name, ("rounds", rounds)));
     let mimc = args.rounds.iter().flat_map(each_system).collect();
     let mut sweep: Vec<_> = SWEEPS
         .iter()
@@ -139,4 +139,8 @@ pub(super) fn run(args: &Compare, output: Output) -> Result<Exit> {
         )?;
     }
     Ok(Exit::Done)
+}
+
+fn compared() -> impl Iterator<Item = &'static System> {
+    SYSTEMS.iter().filter(|system| system.is_comparable())
 }

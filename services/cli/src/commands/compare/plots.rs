@@ -93,7 +93,7 @@ fn by_rounds(area: &Area, rows: &[Row], measure: Measure) -> Drawn {
     mesh.x_label_formatter(&|rounds| format!("{rounds:.0}")).y_label_formatter(&short).draw()?;
 
     for ((system, colour), place) in
-        proofmill_catalog::SYSTEMS.iter().zip(COLOURS.into_iter().cycle()).zip((70..).step_by(26))
+        super::compared().zip(COLOURS.into_iter().cycle()).zip((70..).step_by(26))
     {
         let own = points(rows.iter().filter(|row| row.case.system == system.name), measure);
         chart.draw_series(LineSeries::new(own, colour.filled().stroke_width(2)).point_size(4))?;

@@ -185,6 +185,11 @@ impl Backend for Postgres {
         self.leases.all(renew).await
     }
 
+    async fn checkpoint(&self, claim: Claim, sealed: &[u8]) -> Result<bool> {
+        let save = query_as::<_, ()>(sql::CHECKPOINT).bind(claim.id).bind(claim.number);
+        Ok(!self.work.all(save.bind(sealed)).await?.is_empty())
+    }
+
     async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
         let Proved { statement, file: proof, checksum, device } = proved;
         let (first, rest) = proof.split_at(proof.len().min(STATEMENT_BYTES));

@@ -63,7 +63,7 @@ pub(super) const UNFINISHED: &str =
     "SELECT id, state = 'running' FROM jobs WHERE id = ANY($1) AND ended_at IS NULL";
 
 pub(super) const CANCEL: &str = concat!(
-    "UPDATE jobs SET state = 'cancelled', witness = NULL, ended_at = now()
+    "UPDATE jobs SET state = 'cancelled', witness = NULL, checkpoint = NULL, ended_at = now()
      WHERE tenant = $1 AND id = $2 AND ended_at IS NULL RETURNING",
     job!()
 );
@@ -149,6 +149,11 @@ pub(super) const RENEW: &str = "
     )
     SELECT id, claim FROM held";
 
+/// The job has come further, so its crashes so far no longer count.
+pub(super) const CHECKPOINT: &str = "
+    UPDATE jobs SET checkpoint = $3, attempts = 1
+    WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING id";
+
 /// Cuts `$2` into chunks that each fill a page, for the job `$1` from byte `$3` on.
 macro_rules! insert_chunks {
     () => {
@@ -160,7 +165,7 @@ macro_rules! insert_chunks {
 /// Stores the start of the proof with the change of state.
 pub(super) const SUCCEED: &str = concat!(
     "WITH finished AS (
-         UPDATE jobs SET state = 'succeeded', witness = NULL, ended_at = now(), proof_bytes = $5,
+         UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, ended_at = now(), proof_bytes = $5,
              statement = $6, proof_checksum = $7, device = $8
          WHERE id = $1 AND claim = $4 AND state = 'running' RETURNING",
     job!(),
@@ -172,7 +177,7 @@ pub(super) const SUCCEED: &str = concat!(
 pub(super) const APPEND_PROOF: &str = insert_chunks!();
 
 pub(super) const FAIL: &str = concat!(
-    "UPDATE jobs SET state = 'failed', witness = NULL, ended_at = now(), error_code = $3,
+    "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_at = now(), error_code = $3,
          error_message = $4
      WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
     job!()
@@ -188,6 +193,7 @@ pub(super) const EXPIRE_LEASES: &str = concat!(
     "UPDATE jobs SET queued_at = now(),
          state = CASE WHEN attempts < $1 THEN 'queued' ELSE 'failed' END,
          witness = CASE WHEN attempts < $1 THEN witness END,
+         checkpoint = CASE WHEN attempts < $1 THEN checkpoint END,
          ended_at = CASE WHEN attempts >= $1 THEN now() END,
          error_code = CASE WHEN attempts >= $1 THEN $2 END,
          error_message = CASE WHEN attempts >= $1 THEN $3 END
@@ -199,7 +205,7 @@ pub(super) const EXPIRE_LEASES: &str = concat!(
 );
 
 pub(super) const EXPIRE_QUEUED: &str = concat!(
-    "UPDATE jobs SET state = 'failed', witness = NULL, ended_at = now(), error_code = $2,
+    "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_at = now(), error_code = $2,
          error_message = $3
      WHERE id = ANY(ARRAY(
          SELECT id FROM jobs WHERE state = 'queued' AND queued_at < now() - make_interval(secs => $1)
@@ -219,7 +225,7 @@ pub(super) const EXPIRE_OVERSIZED: &str = concat!(
              AND queued_at <= now() - make_interval(secs => $1)
          LIMIT $3 FOR UPDATE OF jobs SKIP LOCKED
      )
-     UPDATE jobs SET state = 'failed', witness = NULL, ended_at = now(),",
+     UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_at = now(),",
     oversized!(),
     "FROM oversized WHERE id = oversized_id RETURNING",
     job!()

@@ -239,6 +239,11 @@ impl Backend for Sqlite {
         Ok(renew.fetch_all(&self.writer).await?)
     }
 
+    async fn checkpoint(&self, claim: Claim, sealed: &[u8]) -> Result<bool> {
+        let save = query(sql::CHECKPOINT).bind(claim.id).bind(claim.number).bind(sealed);
+        Ok(save.execute(&self.writer).await?.rows_affected() > 0)
+    }
+
     async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
         let Proved { statement, file: proof, checksum, device } = proved;
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;

@@ -56,7 +56,7 @@ pub(super) const UNFINISHED: &str = "
     WHERE id IN (SELECT unhex(value) FROM json_each(?1)) AND ended_us IS NULL";
 
 pub(super) const CANCEL: &str = concat!(
-    "UPDATE jobs SET state = 'cancelled', witness = NULL, ended_us =",
+    "UPDATE jobs SET state = 'cancelled', witness = NULL, checkpoint = NULL, ended_us =",
     now!(),
     "WHERE tenant = ?1 AND id = ?2 AND ended_us IS NULL RETURNING",
     job!()
@@ -130,8 +130,10 @@ pub(super) const RENEW: &str = concat!(
      RETURNING id, claim"
 );
 
+pub(super) const CHECKPOINT: &str = "UPDATE jobs SET checkpoint = ?3, attempts = 1 WHERE id = ?1 AND claim = ?2 AND state = 'running'";
+
 pub(super) const SUCCEED: &str = concat!(
-    "UPDATE jobs SET state = 'succeeded', witness = NULL, proof_bytes = ?3, statement = ?4,
+    "UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, proof_bytes = ?3, statement = ?4,
          proof_checksum = ?5, device = ?6, ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
@@ -141,7 +143,7 @@ pub(super) const SUCCEED: &str = concat!(
 pub(super) const APPEND_PROOF: &str = "INSERT INTO proof_chunks VALUES (?1, ?2, ?3)";
 
 pub(super) const FAIL: &str = concat!(
-    "UPDATE jobs SET state = 'failed', witness = NULL, error_code = ?3, error_message = ?4,
+    "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, error_code = ?3, error_message = ?4,
          ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
@@ -159,6 +161,7 @@ pub(super) const EXPIRE_LEASES: &str = concat!(
     "UPDATE jobs SET queued_us = clock.us,
          state = iif(attempts < ?1, 'queued', 'failed'),
          witness = iif(attempts < ?1, witness, NULL),
+         checkpoint = iif(attempts < ?1, checkpoint, NULL),
          ended_us = iif(attempts < ?1, NULL, clock.us),
          error_code = iif(attempts < ?1, NULL, ?2),
          error_message = iif(attempts < ?1, NULL, ?3)
@@ -172,7 +175,7 @@ pub(super) const EXPIRE_LEASES: &str = concat!(
 );
 
 pub(super) const EXPIRE_QUEUED: &str = concat!(
-    "UPDATE jobs SET state = 'failed', witness = NULL, error_code = ?2, error_message = ?3,
+    "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, error_code = ?2, error_message = ?3,
          ended_us =",
     now!(),
     "WHERE id IN (SELECT id FROM jobs WHERE state = 'queued' AND queued_us <",
@@ -192,7 +195,7 @@ pub(super) const EXPIRE_OVERSIZED: &str = concat!(
          FROM jobs INDEXED BY jobs_queued JOIN largest USING (system, device)
          WHERE state = 'queued' AND memory_bytes > bytes AND queued_us <= us - ?1 LIMIT ?3
      )
-     UPDATE jobs SET state = 'failed', witness = NULL, ended_us = us,",
+     UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_us = us,",
     oversized!(),
     "FROM oversized WHERE id = oversized_id RETURNING",
     job!()

@@ -11,31 +11,39 @@
 use proofmill_core::{Control, Result, Wiped};
 use proofmill_msm::{Bases, work_out};
 
-use crate::curve::{Curve, ScalarField, Value};
+use crate::curve::{Curve, Plain, ScalarField};
 use crate::proof::Proof;
-use crate::quotient::Constraints;
+use crate::quotient::Domain;
 
-pub(crate) struct ProvingKey<C: Curve> {
-    pub(crate) alpha: C::G1Affine,
-    pub(crate) beta: (C::G1Affine, C::G2Affine),
-    pub(crate) delta: (C::G1Affine, C::G2Affine),
+/// A key's points, ready to be summed.
+#[expect(missing_docs, reason = "the fields have the names above")]
+pub struct ProvingKey<C: Curve> {
+    pub alpha: C::G1Affine,
+    pub beta: (C::G1Affine, C::G2Affine),
+    pub delta: (C::G1Affine, C::G2Affine),
     /// The constant wire and the public ones, which come first.
-    pub(crate) public_wires: usize,
-    pub(crate) constraints: Constraints<C::ScalarField>,
-    pub(crate) a: Bases<C::First>,
-    pub(crate) b: (Bases<C::First>, Bases<C::Second>),
+    pub public_wires: usize,
+    pub domain: Domain<C::ScalarField>,
+    pub a: Bases<C::First>,
+    pub b: (Bases<C::First>, Bases<C::Second>),
     /// L and then H: one sum fills one set of buckets.
-    pub(crate) c: Bases<C::First>,
+    pub c: Bases<C::First>,
 }
 
 impl<C: Curve> ProvingKey<C> {
-    /// The proof verifies only if the wires satisfy the constraints.
-    pub(crate) fn prove(&self, wires: &[Value], control: &Control) -> Result<Proof<C>> {
+    /// `sides` has the values of A and then B, for each row in turn. The proof verifies only if the
+    /// wires satisfy the constraints.
+    pub fn prove(
+        &self,
+        wires: &[Plain<C>],
+        sides: Wiped<C::ScalarField>,
+        control: &Control,
+    ) -> Result<Proof<C>> {
         let secret = &wires[self.public_wires..];
-        let mut scalars = Wiped::new(secret.len() + self.constraints.rows(), Value::zero());
+        let mut scalars = Wiped::new(secret.len() + self.domain.rows(), Plain::<C>::default());
         let (for_l, for_h) = scalars.split_at_mut(secret.len());
         for_l.copy_from_slice(secret);
-        self.constraints.quotient(wires, for_h, control)?;
+        self.domain.quotient(sides, for_h, control)?;
 
         let threads = control.threads_now();
         let (a, c) = (self.a.plan(wires, threads), self.c.plan(&scalars, threads));

@@ -5,10 +5,11 @@ use crate::curve::Curve;
 
 /// Three points of the groups. Only the prover makes one without checking that.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Proof<C: Curve> {
-    pub(crate) a: C::G1Affine,
-    pub(crate) b: C::G2Affine,
-    pub(crate) c: C::G1Affine,
+#[expect(missing_docs, reason = "the fields have the paper's names")]
+pub struct Proof<C: Curve> {
+    pub a: C::G1Affine,
+    pub b: C::G2Affine,
+    pub c: C::G1Affine,
 }
 
 pub(crate) fn compressed(points: impl CanonicalSerialize) -> Vec<u8> {
@@ -18,12 +19,13 @@ pub(crate) fn compressed(points: impl CanonicalSerialize) -> Vec<u8> {
 }
 
 impl<C: Curve> Proof<C> {
-    pub(crate) fn encode(&self) -> Vec<u8> {
+    /// Its points, compressed.
+    pub fn encode(&self) -> Vec<u8> {
         compressed((self.a, self.b, self.c))
     }
 
     /// Reads exactly what [`encode`](Self::encode) writes for points of the groups.
-    pub(crate) fn decode(body: &[u8]) -> Result<Self> {
+    pub fn decode(body: &[u8]) -> Result<Self> {
         let (a, b, c) = CanonicalDeserialize::deserialize_compressed_unchecked(body)
             .map_err(|_| Error::malformed("a point of the proof is not on the curve"))?;
         let proof = Self { a, b, c };

@@ -6,23 +6,45 @@
 
 use ark_ec::pairing::PairingOutput;
 use ark_ec::{AffineRepr, VariableBaseMSM};
+use ark_serialize::CanonicalDeserialize;
 use proofmill_core::{Code, Error, Result, VerifierHash};
 
 use crate::curve::Curve;
 use crate::proof::{Proof, compressed};
 
 /// Points that are on their curves.
-pub(crate) struct VerifyingKey<C: Curve> {
-    pub(crate) alpha: C::G1Affine,
-    pub(crate) beta: C::G2Affine,
-    pub(crate) gamma: C::G2Affine,
-    pub(crate) delta: C::G2Affine,
+#[expect(missing_docs, reason = "the fields have the paper's names")]
+pub struct VerifyingKey<C: Curve> {
+    pub alpha: C::G1Affine,
+    pub beta: C::G2Affine,
+    pub gamma: C::G2Affine,
+    pub delta: C::G2Affine,
     /// One for the constant wire, and one for each public value.
-    pub(crate) ic: Vec<C::G1Affine>,
+    pub ic: Vec<C::G1Affine>,
 }
 
 impl<C: Curve> VerifyingKey<C> {
-    pub(crate) fn hash(&self) -> VerifierHash {
+    /// Its points, compressed.
+    pub fn encode(&self) -> Vec<u8> {
+        let fixed = compressed((self.alpha, self.beta, self.gamma, self.delta));
+        fixed.into_iter().chain(self.ic.iter().flat_map(compressed)).collect()
+    }
+
+    /// Reads them, for a circuit with this many public values.
+    pub fn decode(mut bytes: &[u8], public_count: usize) -> Result<Self> {
+        let off_the_curve =
+            |_| Error::malformed("a point of the verifying key is not on the curve");
+        let (alpha, beta, gamma, delta) =
+            CanonicalDeserialize::deserialize_compressed_unchecked(&mut bytes)
+                .map_err(off_the_curve)?;
+        let ic = (0..=public_count).map(|_| {
+            C::G1Affine::deserialize_compressed_unchecked(&mut bytes).map_err(off_the_curve)
+        });
+        Ok(Self { alpha, beta, gamma, delta, ic: ic.collect::<Result<_>>()? })
+    }
+
+    /// Its identity.
+    pub fn hash(&self) -> VerifierHash {
         let Self { alpha, beta, gamma, delta, ic } = self;
         let bytes = [compressed((*alpha, *beta, *gamma, *delta)), compressed(ic)].concat();
         blake3::derive_key(&format!("proofmill v1 groth16 verifying key on {}", C::NAME), &bytes)
@@ -30,7 +52,7 @@ impl<C: Curve> VerifyingKey<C> {
 
     /// Whether a secret of the setup is plain to see. snarkjs starts each at 1, and contributions
     /// change all but gamma.
-    pub(crate) fn lacks_a_contribution(&self) -> bool {
+    pub fn lacks_a_contribution(&self) -> bool {
         let is_known = |point: &C::G2Affine| {
             [C::G2Affine::zero(), C::G2Affine::generator(), self.gamma]
                 .iter()
@@ -46,21 +68,26 @@ impl<C: Curve> VerifyingKey<C> {
 }
 
 /// A key whose points are in their groups, with what can be paired beforehand.
-pub(crate) struct Verifier<C: Curve> {
-    pub(crate) key: VerifyingKey<C>,
-    pub(crate) alpha_beta: PairingOutput<C>,
+pub struct Verifier<C: Curve> {
+    /// The key.
+    pub key: VerifyingKey<C>,
+    /// The pairing of its alpha and its beta.
+    pub alpha_beta: PairingOutput<C>,
     pub(crate) minus_gamma: C::G2Prepared,
     pub(crate) minus_delta: C::G2Prepared,
 }
 
 /// A proof with as many public values as its key takes.
-pub(crate) struct Claim<C: Curve> {
-    pub(crate) proof: Proof<C>,
-    pub(crate) public: Vec<C::ScalarField>,
+pub struct Claim<C: Curve> {
+    /// The proof.
+    pub proof: Proof<C>,
+    /// The values.
+    pub public: Vec<C::ScalarField>,
 }
 
 impl<C: Curve> Verifier<C> {
-    pub(crate) fn new(key: VerifyingKey<C>) -> Result<Self> {
+    /// Refuses a point outside its group.
+    pub fn new(key: VerifyingKey<C>) -> Result<Self> {
         let VerifyingKey { alpha, beta, gamma, delta, ic } = &key;
         if !(ic.iter().chain([alpha]).all(|point| point.is_in_correct_subgroup_assuming_on_curve())
             && [beta, gamma, delta]
@@ -80,11 +107,13 @@ impl<C: Curve> Verifier<C> {
         })
     }
 
-    pub(crate) fn public_count(&self) -> usize {
+    /// How many public values a claim has.
+    pub fn public_count(&self) -> usize {
         self.key.ic.len() - 1
     }
 
-    pub(crate) fn verify(&self, Claim { proof, public }: &Claim<C>) -> Result<()> {
+    /// Checks the equation.
+    pub fn verify(&self, Claim { proof, public }: &Claim<C>) -> Result<()> {
         let inputs =
             C::G1::msm(&self.key.ic[1..], public).expect("a claim's count") + self.key.ic[0];
         let product = C::multi_miller_loop(

@@ -40,12 +40,22 @@ impl<'a, C: Curve> Leaf<'a, C> {
 }
 
 impl<C: Curve> Verifier<C> {
-    /// What [`verify`](Self::verify) says of each claim, in order.
-    pub(crate) fn verify_all(
+    /// What [`verify`](Self::verify) says of each claim, or why there was none to read.
+    pub fn verify_all(
         &self,
-        claims: &[Claim<C>],
+        read: impl Iterator<Item = Result<Claim<C>>>,
         control: &Control,
     ) -> Result<Vec<Result<()>>> {
+        let mut claims = Vec::new();
+        let mut answers: Vec<_> = read.map(|claim| claim.map(|claim| claims.push(claim))).collect();
+        let verdicts = self.verify_together(&claims, control)?;
+        assert_eq!(verdicts.len(), claims.len());
+        let well_formed = answers.iter_mut().filter(|answer| answer.is_ok());
+        well_formed.zip(verdicts).for_each(|(answer, verdict)| *answer = verdict);
+        Ok(answers)
+    }
+
+    fn verify_together(&self, claims: &[Claim<C>], control: &Control) -> Result<Vec<Result<()>>> {
         if let [only] = claims {
             return Ok(vec![self.verify(only)]);
         }

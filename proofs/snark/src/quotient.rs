@@ -7,61 +7,40 @@
 
 use proofmill_core::{Control, Result, Wiped, parallel};
 
-use crate::curve::{ScalarField, Value};
+use crate::curve::ScalarField;
 
 /// This many elements are one thread's share at a time, and fit the first-level cache.
 const BLOCK: usize = 1024;
 
-/// One entry of the matrix A or B.
-#[derive(Clone, Copy)]
-pub(crate) struct Term<F> {
-    /// Twice its row, plus one for B.
-    pub(crate) line: u32,
-    pub(crate) wire: u32,
-    /// In Montgomery form twice.
-    pub(crate) coefficient: F,
-}
-
-/// snarkjs takes its roots from 5 on both curves. arkworks takes BLS12-381's from 7.
+/// snarkjs takes its roots from 5, where arkworks takes BLS12-381's from 7. A square will not do.
 pub(crate) fn root_of_unity<F: ScalarField>(order: usize) -> F {
-    F::from(5u64).pow(F::MODULUS >> order.ilog2())
+    let base = (5u64..).map(F::from).find(|base| base.legendre().is_qnr());
+    base.expect("half of a field is not squares").pow(F::MODULUS >> order.ilog2())
 }
 
-pub(crate) struct Constraints<F> {
-    terms: Vec<Term<F>>,
-    /// Where each line's terms start, and where the last's end.
-    starts: Vec<u32>,
+/// The roots of unity that a circuit's rows stand at.
+pub struct Domain<F> {
     /// The `z` of each node.
     roots: Vec<F>,
 }
 
-impl<F: ScalarField> Constraints<F> {
+impl<F: ScalarField> Domain<F> {
     /// There must be a root of unity of twice this order.
-    pub(crate) const MOST_ROWS: usize = 1 << (F::TWO_ADICITY - 1);
+    pub const MOST_ROWS: usize = 1 << (F::TWO_ADICITY - 1);
 
-    pub(crate) fn memory_bytes(rows: usize, terms: usize) -> usize {
-        terms * size_of::<Term<F>>() + rows * (2 * size_of::<u32>() + size_of::<F>())
-    }
-
-    /// `rows` is a power of two, and every term is in one of them.
-    pub(crate) fn new(rows: usize, mut terms: Vec<Term<F>>) -> Self {
-        if !terms.is_sorted_by_key(|term| term.line) {
-            terms.sort_unstable_by_key(|term| term.line);
-        }
-        let mut starts = vec![0; 2 * rows + 1];
-        terms.iter().for_each(|term| starts[term.line as usize + 1] += 1);
-        (1..starts.len()).for_each(|line| starts[line] += starts[line - 1]);
-
+    /// `rows` is a power of two.
+    pub fn new(rows: usize) -> Self {
         let mut roots = Vec::with_capacity(rows);
         roots.push(F::ONE);
         while roots.len() < rows {
             let step = root_of_unity::<F>(4 * roots.len());
             (0..roots.len()).for_each(|node| roots.push(roots[node].times(&step)));
         }
-        Self { terms, starts, roots }
+        Self { roots }
     }
 
-    pub(crate) fn rows(&self) -> usize {
+    /// How many.
+    pub fn rows(&self) -> usize {
         self.roots.len()
     }
 
@@ -69,39 +48,25 @@ impl<F: ScalarField> Constraints<F> {
         index.reverse_bits().checked_shr(usize::BITS - self.rows().ilog2()).unwrap_or(0)
     }
 
-    fn line(&self, line: usize, wires: &[Value]) -> F {
-        let terms = &self.terms[self.starts[line] as usize..self.starts[line + 1] as usize];
-        terms.iter().fold(F::ZERO, |sum, term| {
-            sum.plus(&term.coefficient.times_plain(&wires[term.wire as usize]))
-        })
-    }
-
     /// Fills `out`, which has one value for each row.
     pub(crate) fn quotient(
         &self,
-        wires: &[Value],
-        out: &mut [Value],
+        sides: Wiped<F>,
+        out: &mut [F::BigInt],
         control: &Control,
     ) -> Result<()> {
         let (rows, mut columns) = (self.rows(), Wiped::new(3 * self.rows(), F::ZERO));
-        let mut lines = Wiped::new(2 * rows, F::ZERO);
-        self.share(control, lines.chunks_mut(BLOCK).enumerate(), |(block, values)| {
-            values
-                .iter_mut()
-                .zip(block * BLOCK..)
-                .for_each(|(value, line)| *value = self.line(line, wires));
-        })?;
         let (a, rest) = columns.split_at_mut(rows);
         let (b, c) = rest.split_at_mut(rows);
         let blocks = a.chunks_mut(BLOCK).zip(b.chunks_mut(BLOCK)).zip(c.chunks_mut(BLOCK));
         self.share(control, blocks.enumerate(), |(block, ((a, b), c))| {
             for at in 0..a.len() {
                 let row = self.reversed(block * BLOCK + at);
-                (a[at], b[at]) = (lines[2 * row], lines[2 * row + 1]);
+                (a[at], b[at]) = (sides[2 * row], sides[2 * row + 1]);
             }
             c.iter_mut().zip(a.iter().zip(b)).for_each(|(c, (a, b))| *c = a.times(b));
         })?;
-        drop(lines);
+        drop(sides);
 
         let halves = (0..rows.ilog2()).map(|level| 1 << level);
         let (narrow, wide): (Vec<_>, Vec<_>) = halves.partition(|&half| half < BLOCK);

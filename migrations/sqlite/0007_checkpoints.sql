@@ -1,0 +1,2 @@
+-- The PostgreSQL schema explains the column.
+ALTER TABLE jobs ADD checkpoint BLOB;

@@ -1,0 +1,133 @@
+//! The paper's Figure 1, and the speed beside one instruction a step, on one thread.
+//!
+//! Each setup and each proof has a process of its own, which says what memory it took at most.
+
+use std::fs::File;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Instant;
+
+use proofmill_core::{Control, KeyedCircuit, Params, ProofFile, Sandbox, Statement, Witness};
+use proofmill_recursive::system::{self, CIRCUIT, SYSTEM};
+
+/// Eight instructions a turn, with a load and a store that walk through memory, and two more around them.
+const LOOP: &str = "
+        read r0, 0
+_turn:  add r1, r1, 4
+        add r2, r1, 1024
+        load.w r3, r2
+        mull r3, r1, r1
+        store.w r2, r3
+        xor r4, r4, r3
+        sub r0, r0, 1
+        cnjmp _turn
+        answer r4";
+
+fn peak_megabytes() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("a peak");
+    line.trim_end_matches("kB").trim().parse::<f64>().expect("a number") * 1.024e-3
+}
+
+fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
+    let (started, result) = (Instant::now(), work());
+    (started.elapsed().as_secs_f64(), result)
+}
+
+fn median_ms(work: impl Fn()) -> f64 {
+    let mut times: Vec<_> = (0..21).map(|_| seconds(&work).0).collect();
+    times.sort_by(f64::total_cmp);
+    1e3 * times[10]
+}
+
+fn keys(path: &Path) -> Arc<dyn KeyedCircuit> {
+    system::read(&mut File::open(path).expect("a key"), Sandbox::default()).expect("a key")
+}
+
+/// Its seconds and its megabytes.
+fn setup(path: &Path, word_bits: &str, instructions: &str) -> Vec<f64> {
+    let params = [("word-bits", word_bits), ("instructions-per-step", instructions)];
+    let params: Params = params.map(|(key, value)| (key.into(), value.into())).into();
+    let file = &mut File::create(path).expect("a file");
+    let (time, _) = seconds(|| system::setup(&params, file, &Control::default()).expect("keys"));
+    vec![time, peak_megabytes()]
+}
+
+/// Its seconds, steps, megabytes and bytes, and the milliseconds to verify it.
+fn prove(path: &Path, turns: u32) -> Vec<f64> {
+    let (keys, control) = (keys(path), Control::default());
+    let input = serde_json::json!({ "program": LOOP, "public": [turns - 1] }).to_string();
+    let (witness, public) = keys.accept(Witness::new(input.into_bytes())).expect("a program");
+    let statement = Statement {
+        circuit: CIRCUIT.into(),
+        verifier_hash: keys.verifier_hash(),
+        system: SYSTEM.into(),
+        params: keys.params(&Params::new()).expect("its own"),
+        public: public.expect("it was run"),
+        context: Vec::new(),
+    };
+    let prover = keys.prover(&mut File::open(path).expect("a key"), 0, 0).expect("a key");
+    let (time, file) =
+        seconds(|| prover.prove(&statement, &[], &witness, &control).expect("a proof"));
+    let proof = ProofFile::parse(&file).expect("a proof file");
+    let verifying = median_ms(|| prover.verify(&proof, &control).expect("a valid proof"));
+    vec![time, control.progress().1 as f64, peak_megabytes(), proof.body.len() as f64, verifying]
+}
+
+fn apart<const N: usize>(path: &Path, words: &[&str]) -> [f64; N] {
+    let child =
+        Command::new(std::env::current_exe().expect("this program")).arg(path).args(words).output();
+    let printed = child.expect("a process").stdout;
+    serde_json::from_slice::<Vec<f64>>(&printed).expect("its figures").try_into().expect("so many")
+}
+
+fn main() {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [path, "setup", bits, each] => println!("{:?}", setup(path.as_ref(), bits, each)),
+        [path, "prove", turns] => {
+            println!("{:?}", prove(path.as_ref(), turns.parse().expect("a count")))
+        }
+        _ => measure(),
+    }
+}
+
+fn measure() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let (path, mut rates, mut notes) = (folder.path().join("key"), Vec::new(), Vec::new());
+    println!(
+        "| words | a step | instructions | steps | a step, s | instructions a second | memory, MB | body, B | verify, ms |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|");
+    for (bits, each, runs) in
+        [("16", "1", &[1][..]), ("16", "128", &[31, 319]), ("32", "128", &[31])]
+    {
+        let [making, most] = apart(&path, &["setup", bits, each]);
+        for turns in runs {
+            let [time, steps, memory, body, verifying] =
+                apart(&path, &["prove", &turns.to_string()]);
+            let instructions = f64::from(8 * turns + 2);
+            let (a_step, rate) = (time / steps, instructions / time);
+            println!(
+                "| {bits} | {each} | {instructions} | {steps} | {a_step:.2} | {rate:.1} | {memory:.0} | {body} | {verifying:.1} |"
+            );
+            rates.push(rate);
+        }
+        let (keys, size) = (keys(&path), path.metadata().expect("a key").len() as f64 / 1e6);
+        let pinning = [10, 100, 1000, 10_000].map(|length| {
+            let public = ["add r1, r1, 1\n".repeat(length), "[]".into(), "1".into(), "0".into()];
+            format!("{:.1}", median_ms(|| drop(keys.public(&public).expect("a statement"))))
+        });
+        notes.push(format!(
+            "{bits} bits, {each} a step: setup {making:.1} s in {most:.0} MB; keys of {size:.1} MB and {} B; hashing 10 to 10,000 instructions, ms: {}",
+            keys.verifying_key().len(),
+            pinning.join(", ")
+        ));
+    }
+    println!("\n{}", notes.join("\n"));
+    println!(
+        "\nInstructions a second, over those at one a step: {:.0} (target: 10)",
+        rates[1] / rates[0]
+    );
+}

@@ -1,0 +1,100 @@
+//! Affine points in a circuit. None is at infinity, and no sum that would be satisfies the circuit.
+
+use ark_ec::CurveConfig;
+use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
+use ark_ff::Field;
+
+use super::element::{Base, Element};
+use crate::r1cs::{Builder, Value};
+
+type Prime<G> = <<G as CurveConfig>::BaseField as Field>::BasePrimeField;
+
+pub(crate) struct Point<G: SWCurveConfig<BaseField: Field<BasePrimeField: Base>>> {
+    pub(super) x: Element<Prime<G>>,
+    pub(super) y: Element<Prime<G>>,
+}
+
+impl<G: SWCurveConfig<BaseField: Field<BasePrimeField: Base>>> Clone for Point<G> {
+    fn clone(&self) -> Self {
+        Self { x: self.x.clone(), y: self.y.clone() }
+    }
+}
+
+impl<G: SWCurveConfig<BaseField: Field<BasePrimeField: Base>>> Point<G> {
+    /// One that is known to be on the curve.
+    pub(super) fn trusted(
+        point: &Affine<G>,
+        mut make: impl FnMut(Prime<G>) -> Value<Prime<G>>,
+    ) -> Self {
+        Self { x: Element::of(&point.x, &mut make), y: Element::of(&point.y, make) }
+    }
+
+    /// One that the prover chooses, and that must be on the curve.
+    pub(super) fn secret(builder: &mut Builder<Prime<G>>, point: &Affine<G>) -> Self {
+        let Self { x, y } = Self::trusted(point, |value| builder.secret(value));
+        let [a, b] = [G::COEFF_A, G::COEFF_B].map(|fixed| Element::of(&fixed, Value::constant));
+        let cubic = x.times_plus(builder, &x, &a).times_plus(builder, &x, &b);
+        y.times(builder, &y).equal(builder, &cubic);
+        Self { x, y }
+    }
+
+    pub(super) fn negated(&self) -> Self {
+        Self { x: self.x.clone(), y: self.y.negated() }
+    }
+
+    /// Frobenius, for a point on the twist.
+    pub(super) fn frobenius(&self) -> Self {
+        let [for_x, for_y] =
+            [2, 3].map(|power| Prime::<G>::twiddle().pow([Prime::<G>::DEGREE as u64 - power]));
+        Self { x: self.x.frobenius().scaled(for_x), y: self.y.frobenius().scaled(for_y) }
+    }
+
+    /// The tangent's slope. Its rise and its run are never both 0, as the curve is smooth.
+    pub(super) fn tangent(&self, builder: &mut Builder<Prime<G>>) -> Element<Prime<G>> {
+        let a = Element::of(&G::COEFF_A, Value::constant);
+        let rise = self.x.scaled(3u8.into()).times_plus(builder, &self.x, &a);
+        rise.over(builder, &self.y.scaled(2u8.into()))
+    }
+
+    /// The slope to a point that must have another x. With the same point, any slope would do.
+    pub(super) fn chord(&self, builder: &mut Builder<Prime<G>>, other: &Self) -> Element<Prime<G>> {
+        let one = Element::monomial(self.x.0.len(), 0, &Value::from(1));
+        let over_run = one.over(builder, &other.x.minus(&self.x));
+        other.y.minus(&self.y).times(builder, &over_run)
+    }
+
+    /// The sum with the point that has `other_x`, on the line with this slope.
+    pub(super) fn along(
+        &self,
+        builder: &mut Builder<Prime<G>>,
+        slope: &Element<Prime<G>>,
+        other_x: &Element<Prime<G>>,
+    ) -> Self {
+        let x = slope.times_plus(builder, slope, &self.x.plus(other_x).negated());
+        let y = self.x.minus(&x).times_plus(builder, slope, &self.y.negated());
+        Self { x, y }
+    }
+
+    /// Plus `base`, times the number with these bits. Two points meet on the way only for someone who
+    /// knows the discrete logarithm between `self` and `base`.
+    pub(super) fn plus_multiple(
+        &self,
+        builder: &mut Builder<Prime<G>>,
+        base: &Self,
+        bits: &[Value<Prime<G>>],
+    ) -> Self {
+        let (mut sum, mut base) = (self.clone(), base.clone());
+        for bit in bits {
+            let slope = sum.chord(builder, &base);
+            let added = sum.along(builder, &slope, &base.x);
+            let [x, y] = [(&added.x, &sum.x), (&added.y, &sum.y)].map(|(yes, no)| {
+                Element(
+                    yes.0.iter().zip(&no.0).map(|(yes, no)| builder.select(bit, yes, no)).collect(),
+                )
+            });
+            let slope = base.tangent(builder);
+            (sum, base) = (Self { x, y }, base.along(builder, &slope, &base.x));
+        }
+        sum
+    }
+}

@@ -1,0 +1,168 @@
+//! Real proofs of a small tree, and the cheats that the two circuits must refuse.
+
+use std::io::Cursor;
+use std::sync::LazyLock;
+
+use ark_ec::AffineRepr;
+use proofmill_core::Code;
+use proofmill_snark::Proof;
+
+use super::circuits::{self, Incoming};
+use super::file::Head;
+use super::*;
+
+/// A message is the sum of the secret bytes in its history.
+struct Total(u64);
+
+impl Predicate for Total {
+    fn name(&self) -> String {
+        "total".into()
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn message_length(&self) -> usize {
+        1
+    }
+
+    fn outgoing(&self, builder: &mut Builder, incoming: &[Vec<Value>], _: &Value) -> Vec<Value> {
+        let own = builder.secret(self.0.into());
+        builder.bits(&own, 8);
+        vec![own + &incoming[0][0] + &incoming[1][0]]
+    }
+}
+
+struct Made {
+    file: Vec<u8>,
+    key: ProvingKey,
+    leaves: [Carried; 2],
+}
+
+fn control() -> Control {
+    Control::with_threads(2)
+}
+
+fn keys() -> (Vec<u8>, ProvingKey) {
+    let mut file = Vec::new();
+    setup(&Total(0), &mut file, &control()).unwrap();
+    let key = ProvingKey::read(Cursor::new(&file)).unwrap();
+    (file, key)
+}
+
+static MADE: LazyLock<Made> = LazyLock::new(|| {
+    let (file, key) = keys();
+    let leaves = [3, 40].map(|own| key.prove(&Total(own), &[], &control()).unwrap());
+    Made { file, key, leaves }
+});
+
+fn refusal(predicate: &dyn Predicate, incoming: &[Carried]) -> Code {
+    MADE.key.prove(predicate, incoming, &control()).unwrap_err().code
+}
+
+#[test]
+fn a_tree_merges_two_proofs_and_goes_on() {
+    let Made { key, leaves, .. } = &*MADE;
+    let merged = key.prove(&Total(100), leaves, &control()).unwrap();
+    let root = key.prove(&Total(1), &[leaves[0].clone(), merged], &control()).unwrap();
+    assert_eq!(root.message, [147.into()]);
+
+    let verifying = VerifyingKey::from_bytes(&key.verifying_key().to_bytes()).unwrap();
+    assert_eq!(verifying.verify(&root), Ok(()));
+    let refused = |message: &[u64]| {
+        let message = message.iter().map(|&element| element.into()).collect();
+        verifying.verify(&Carried { message, proof: root.proof }).unwrap_err().code
+    };
+    assert_eq!([refused(&[148]), refused(&[147, 0])], [Code::FalseProof, Code::StatementMismatch]);
+}
+
+#[test]
+fn refuses_a_node_that_breaks_the_predicate_or_has_a_false_message() {
+    assert_eq!(refusal(&Total(256), &[]), Code::FalseWitness);
+    assert_eq!(refusal(&Total(1), &MADE.leaves[..1]), Code::InvalidField);
+    for changed in 0..2 {
+        let mut leaves = MADE.leaves.clone();
+        leaves[changed].message[0] += Field::from(1);
+        assert_eq!(refusal(&Total(1), &leaves), Code::FalseWitness);
+    }
+}
+
+fn step(key: &VerifyingKey, incoming: &Incoming) -> Builder {
+    let mut builder = Builder::solving(None);
+    circuits::step(&mut builder, &Total(1), &key.verifier, incoming).unwrap();
+    builder
+}
+
+fn incoming(is_base: bool, carried: &[Carried]) -> Incoming {
+    let read =
+        |carried: &Carried| (carried.message.clone(), Proof::decode(&carried.proof).unwrap());
+    Incoming { is_base, messages: carried.iter().map(read).collect() }
+}
+
+#[test]
+fn only_the_base_case_needs_no_proof_and_it_takes_no_message() {
+    let key = MADE.key.verifying_key();
+    assert!(step(key, &incoming(false, &MADE.leaves)).is_satisfied);
+    assert!(!step(key, &incoming(true, &MADE.leaves)).is_satisfied);
+    let base = Incoming::base(&Total(1));
+    assert!(step(key, &base).is_satisfied);
+    assert!(!step(key, &Incoming { is_base: false, ..base }).is_satisfied);
+}
+
+/// A cheat has the trapdoor of keys of their own, and so any proof under those.
+#[test]
+fn a_history_under_another_key_is_bound_to_that_key() {
+    let (ours, theirs) = (MADE.key.verifying_key(), keys().1);
+    let forged = theirs.prove(&Total(200), &[], &control()).unwrap();
+    assert_eq!(ours.verify(&forged).unwrap_err().code, Code::FalseProof);
+    let forged = [forged.clone(), forged];
+    assert_eq!(refusal(&Total(1), &forged), Code::FalseWitness);
+
+    // Our step circuit takes their key as its witness, but then its public input is theirs too.
+    let solved = step(theirs.verifying_key(), &incoming(false, &forged));
+    assert!(solved.is_satisfied);
+    assert_eq!(solved.wires[1], theirs.verifying_key().input(&[401.into()]));
+    assert_ne!(solved.wires[1], ours.input(&[401.into()]));
+}
+
+#[test]
+fn the_public_input_is_tied_to_the_message() {
+    let mut builder = Builder::constraining();
+    let key = &MADE.key.verifying_key().verifier;
+    circuits::step(&mut builder, &Total(1), key, &Incoming::base(&Total(1))).unwrap();
+    let holds = |wires: &[Field]| builder.is_satisfied_by(wires);
+    let mut wires = builder.wires.to_vec();
+    assert!(holds(&wires));
+    wires[1] += Field::from(1);
+    assert!(!holds(&wires));
+}
+
+#[test]
+fn the_translation_refuses_a_false_proof_of_a_step() {
+    let circuits = Head::read(&mut Cursor::new(&MADE.file)).unwrap().circuits.unwrap();
+    let (a, b, mut builder) =
+        (AffineRepr::generator(), AffineRepr::generator(), Builder::solving(None));
+    circuits::translation(&mut builder, &circuits.step_verifier, 5.into(), &Proof { a, b, c: a });
+    assert!(!builder.is_satisfied);
+}
+
+#[test]
+fn a_damaged_key_is_refused() {
+    let (file, verifying) = (&MADE.file, MADE.key.verifying_key().to_bytes());
+    let error = |file: &[u8]| ProvingKey::read(Cursor::new(file)).err().unwrap().message;
+    assert!(error(&verifying).contains("only verifies"));
+    assert!(error(&file[..file.len() - 1]).contains("should have"));
+    let mut flipped = file.clone();
+    flipped[4000] ^= 1;
+    assert!(error(&flipped).contains("not on the curve"), "{}", error(&flipped));
+
+    for length in 0..verifying.len() {
+        assert!(VerifyingKey::from_bytes(&verifying[..length]).is_err());
+    }
+    for at in (0..verifying.len()).step_by(7) {
+        let mut changed = verifying.clone();
+        changed[at] ^= 0x41;
+        assert!(!VerifyingKey::from_bytes(&changed).is_ok_and(|key| key.to_bytes() != changed));
+    }
+}

@@ -1,0 +1,161 @@
+use std::sync::Arc;
+
+use proofmill_core::text::quoted;
+use proofmill_core::{
+    CircuitFile, Code, Error, KeyedCircuit, Params, ProofSystem, Result, Sandbox, VerifierHash,
+    Witness,
+};
+
+use super::proving::Recursive;
+use super::{CIRCUIT, SYSTEM, input, params, public};
+use crate::Field;
+use crate::pcd::ProvingKey;
+use crate::pcd::file::{Circuits, Head};
+use crate::tinyram::run::{Outcome, interpret, program_hash, tape_hash};
+use crate::tinyram::{Claim, Size};
+
+const SAMPLE: &str = r#"{"program": "read r0, 1\nmull r0, r0, r0\nanswer r0", "secret": [7]}"#;
+
+pub(super) struct Keys {
+    pub(super) size: Size,
+    pub(super) head: Head,
+    most_steps: u32,
+    hash: VerifierHash,
+}
+
+/// Reads all of a key but a proving key's points, which are left where they are.
+pub fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn KeyedCircuit>> {
+    let head = Head::read(file)?;
+    let size = params::named(&head.key.name).ok_or_else(|| {
+        let name = quoted(&head.key.name);
+        Error::invalid("circuit", format!("the key is for the predicate {name}, not for {CIRCUIT}"))
+    })?;
+    let hash = blake3::derive_key("proofmill v1 recursive key", &head.key.to_bytes());
+    Ok(Arc::new(Keys { size, head, most_steps: sandbox.steps, hash }))
+}
+
+impl Keys {
+    /// With the key, one step's wires and transforms, and the buckets.
+    pub(super) fn proving_bytes(&self) -> u64 {
+        let working = |circuits: &Circuits| {
+            size_of::<Field>() * (3 * circuits.step.wires + 6 * circuits.step.rows) + (32 << 20)
+        };
+        self.head.circuits.as_ref().map_or(0, |circuits| circuits.key_bytes() + working(circuits))
+            as u64
+    }
+
+    fn too_long(&self, asked: Option<u32>) -> Error {
+        let steps =
+            |count| format!("{count} steps of up to {} instructions", self.size.instructions);
+        let limit = format!("the limit of {} (--max-steps)", steps(self.most_steps));
+        let (code, message) = match asked {
+            Some(bound) if bound > self.most_steps => {
+                (Code::LimitExceeded, format!("a step bound of {bound} passes {limit}"))
+            }
+            Some(bound) => (
+                Code::FalseWitness,
+                format!("the program gives no answer within its step bound, {}", steps(bound)),
+            ),
+            None => (Code::LimitExceeded, format!("the program gives no answer within {limit}")),
+        };
+        Error::new(code, message).in_field("witness")
+    }
+}
+
+impl KeyedCircuit for Keys {
+    fn name(&self) -> &'static str {
+        CIRCUIT
+    }
+
+    fn system(&self) -> &'static str {
+        SYSTEM
+    }
+
+    fn format(&self) -> &'static str {
+        if self.head.circuits.is_some() { "proving-key" } else { "verifying-key" }
+    }
+
+    fn verifier_hash(&self) -> VerifierHash {
+        self.hash
+    }
+
+    fn summary(&self) -> String {
+        let Size { words, instructions } = self.size;
+        let takes = (self.head.circuits.as_ref())
+            .map_or("only verifies".into(), |circuits| format!("{} wires", circuits.step.wires));
+        format!(
+            "{}-bit TinyRAM on MNT4/6-298, up to {instructions} instructions a step, {takes}",
+            words.bits()
+        )
+    }
+
+    fn memory_bytes(&self) -> usize {
+        const PAIRINGS: usize = 512 << 10;
+        PAIRINGS
+    }
+
+    fn params(&self, given: &Params) -> Result<Params> {
+        let fixed = params::of(self.size);
+        if params::size(given, self.size)? != self.size {
+            return Err(Error::other_params(&fixed));
+        }
+        Ok(fixed)
+    }
+
+    fn binds_a_context(&self) -> bool {
+        true
+    }
+
+    fn sample_witness(&self) -> Option<Witness> {
+        Some(Witness::new(SAMPLE.as_bytes().to_vec()))
+    }
+
+    fn public_count(&self) -> Option<usize> {
+        None
+    }
+
+    fn public(&self, given: &[String]) -> Result<Vec<String>> {
+        public::read(given, self.size.words).map(|claim| public::spell(&claim))
+    }
+
+    fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
+        Head::read(file)?.circuits.map_or(Ok(()), |circuits| circuits.check_points(file))
+    }
+
+    fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)> {
+        self.head.circuits.as_ref().ok_or_else(Error::only_verifies)?;
+        let (size @ Size { words, .. }, most) = (self.size, self.most_steps);
+        let (input, asked) = input::parse(&witness, words)?;
+        let outcome = match asked.unwrap_or(most) {
+            steps if steps > most => None,
+            steps => interpret(size, &input, steps)?,
+        };
+        let Outcome { steps, answer } = outcome.ok_or_else(|| self.too_long(asked))?;
+        let claim = Claim {
+            program: program_hash(words, &input.program),
+            tape: tape_hash(words, &input.public),
+            step_bound: asked.or(steps.checked_next_power_of_two()).unwrap_or(u32::MAX),
+            answer,
+            ..Claim::default()
+        };
+        let most_reads = claim.step_bound as usize * size.instructions;
+        Ok((input::encode(&input, most_reads), Some(public::spell(&claim))))
+    }
+
+    fn verifier(self: Arc<Self>) -> Box<dyn ProofSystem> {
+        Box::new(Recursive { keys: self, proving: None })
+    }
+
+    fn prover(
+        self: Arc<Self>,
+        file: &mut dyn CircuitFile,
+        _: u64,
+        _: u64,
+    ) -> Result<Box<dyn ProofSystem>> {
+        Ok(Box::new(Recursive { keys: self, proving: Some(ProvingKey::read(file)?) }))
+    }
+
+    fn verifying_key(&self) -> Vec<u8> {
+        self.head.key.to_bytes()
+    }
+}

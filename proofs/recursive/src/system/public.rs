@@ -1,0 +1,88 @@
+//! A statement's four public values: the program's hash, the public tape's, the step bound and the answer.
+
+use ark_ff::{AdditiveGroup, PrimeField};
+use proofmill_core::text::quoted;
+use proofmill_core::{Code, Error, Result, Statement};
+
+use super::input;
+use crate::Field;
+use crate::tinyram::assembler::assemble;
+use crate::tinyram::run::{program_hash, tape_hash};
+use crate::tinyram::{Claim, Words};
+
+/// The digits of the largest element.
+const MOST_DIGITS: usize = 90;
+
+/// The one spelling.
+pub(super) fn spell(claim: &Claim) -> Vec<String> {
+    let Claim { program, tape, step_bound, answer, .. } = claim;
+    vec![program.to_string(), tape.to_string(), step_bound.to_string(), answer.to_string()]
+}
+
+/// As a verifier gives them. In the place of each hash may stand what it is of: the program's text, and
+/// the tape as a JSON list. The claim has no context.
+pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
+    let [program, tape, step_bound, answer] = given else {
+        let message = format!(
+            "tinyram takes 4 public values, not {}: the program, the public tape, the step bound and the answer",
+            given.len()
+        );
+        return Err(mismatch(message));
+    };
+    let invalid = |message| Error::invalid("public", message);
+    let program = match hash(program, "the program's hash") {
+        Some(hash) => hash?,
+        None => program_hash(words, &assemble(program, words).map_err(invalid)?),
+    };
+    let tape = match hash(tape, "the public tape's hash") {
+        Some(hash) => hash?,
+        None => {
+            let list = serde_json::from_str(tape).map_err(|_| {
+                invalid("the public tape must be a hash, or a JSON list of numbers".into())
+            })?;
+            tape_hash(
+                words,
+                &input::public_tape(list, words).map_err(|why| why.in_field("public"))?,
+            )
+        }
+    };
+    let not_a = |what: &str, text: &str, bits: usize| {
+        invalid(format!("{what} is not a whole number that fits {bits} bits: {}", quoted(text)))
+    };
+    Ok(Claim {
+        program,
+        tape,
+        step_bound: step_bound
+            .trim()
+            .parse()
+            .map_err(|_| not_a("the step bound", step_bound, 32))?,
+        answer: input::word(answer.trim(), words)
+            .ok_or_else(|| not_a("the answer", answer, words.bits()))?,
+        context: Field::ZERO,
+    })
+}
+
+/// What a proof claims, with its context.
+pub(super) fn claim(statement: &Statement, words: Words) -> Result<Claim> {
+    let context = blake3::derive_key("proofmill v1 tinyram context", &statement.context);
+    Ok(Claim {
+        context: Field::from_le_bytes_mod_order(&context),
+        ..read(&statement.public, words)?
+    })
+}
+
+/// `None` if it is no number.
+fn hash(text: &str, what: &str) -> Option<Result<Field>> {
+    let text = text.trim();
+    (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| {
+        let number =
+            Some(text).filter(|text| text.len() <= MOST_DIGITS).and_then(|text| text.parse().ok());
+        number
+            .and_then(Field::from_bigint)
+            .ok_or_else(|| mismatch(format!("{what} is not below the modulus")))
+    })
+}
+
+fn mismatch(message: String) -> Error {
+    Error::new(Code::StatementMismatch, message).in_field("public")
+}

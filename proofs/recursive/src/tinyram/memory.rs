@@ -1,0 +1,134 @@
+//! The lines of memory and of the public tape, and the Merkle tree over them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use ark_ff::{AdditiveGroup, BigInt};
+use zeroize::Zeroizing;
+
+use super::{LINE_BYTES, Words};
+use crate::Field;
+use crate::poseidon::{Purpose, RATE, digest};
+
+/// A node's children.
+pub(super) type Children = [Field; RATE];
+
+/// By their numbers. Those that are absent are zeros. Each is boxed, so that the map moves no secret.
+#[derive(Clone, Default)]
+pub(super) struct Lines(BTreeMap<u32, Box<Zeroizing<[u8; LINE_BYTES]>>>);
+
+/// Some bytes within one line.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) line: u32,
+    offset: usize,
+    bytes: usize,
+}
+
+impl Place {
+    /// In memory. The address is rounded down to a multiple of `bytes`.
+    pub(super) fn at(address: u32, bytes: usize) -> Self {
+        let offset = address as usize % LINE_BYTES / bytes * bytes;
+        Self { line: address / LINE_BYTES as u32, offset, bytes }
+    }
+
+    /// The word that starts at this byte of the public tape.
+    pub(super) fn on_tape(position: u32, words: Words) -> Self {
+        let place = Self::at(position, words.bytes());
+        Self { line: words.tape_line() + place.line, ..place }
+    }
+}
+
+impl Lines {
+    /// As they are at the start.
+    pub(super) fn new(words: Words, program: &[u64], tape: &[u32]) -> Self {
+        let mut lines = Self::default();
+        for (address, &double_word) in (0..).step_by(2 * words.bytes()).zip(program) {
+            lines.store(Place::at(address, 2 * words.bytes()), double_word);
+        }
+        for (position, &word) in (0..).step_by(words.bytes()).zip(tape) {
+            lines.store(Place::on_tape(position, words), word.into());
+        }
+        lines
+    }
+
+    pub(super) fn load(&self, Place { line, offset, bytes }: Place) -> u64 {
+        let stored = self.0.get(&line).map_or(&[][..], |line| &line[offset..offset + bytes]);
+        stored.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    }
+
+    pub(super) fn store(&mut self, Place { line, offset, bytes }: Place, number: u64) {
+        self.0.entry(line).or_default()[offset..offset + bytes]
+            .copy_from_slice(&number.to_le_bytes()[..bytes]);
+    }
+
+    /// A line as one little-endian number.
+    pub(super) fn leaf(&self, line: u32) -> Field {
+        let limb = |index: usize| match 8 * index {
+            LINE_BYTES => 0,
+            offset => self.load(Place { line, offset, bytes: 8 }),
+        };
+        Field::new(BigInt(std::array::from_fn(limb)))
+    }
+}
+
+/// By level, from the leaves up.
+static EMPTY: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    let parent = |child: &Field| Some(digest(Purpose::Node, &[*child; RATE]));
+    std::iter::successors(Some(Field::ZERO), parent).take(1 + Words::Long.levels()).collect()
+});
+
+/// It holds only the nodes above lines that were written.
+pub(super) struct Tree {
+    levels: usize,
+    nodes: BTreeMap<(usize, u32), Box<Zeroizing<Field>>>,
+}
+
+impl Tree {
+    pub(super) fn of(words: Words, lines: &Lines) -> Self {
+        let mut tree = Self { levels: words.levels(), nodes: BTreeMap::new() };
+        tree.write(lines, lines.0.keys().copied().collect());
+        tree
+    }
+
+    /// Takes over these of the lines.
+    pub(super) fn write(&mut self, lines: &Lines, mut changed: BTreeSet<u32>) {
+        for level in 0..=self.levels {
+            for &index in &changed {
+                let node = match level.checked_sub(1) {
+                    None => lines.leaf(index),
+                    Some(below) => {
+                        digest(Purpose::Node, &self.siblings(below, index * RATE as u32))
+                    }
+                };
+                self.nodes.insert((level, index), Box::new(node.into()));
+            }
+            changed = changed.iter().map(|index| index / RATE as u32).collect();
+        }
+    }
+
+    fn node(&self, level: usize, index: u32) -> Field {
+        self.nodes.get(&(level, index)).map_or(EMPTY[level], |node| ***node)
+    }
+
+    /// With the node itself.
+    fn siblings(&self, level: usize, index: u32) -> Children {
+        std::array::from_fn(|at| self.node(level, index / RATE as u32 * RATE as u32 + at as u32))
+    }
+
+    pub(super) fn root(&self) -> Field {
+        self.node(self.levels, 0)
+    }
+
+    /// The root's children: memory's in the first half, and the tape's in the second.
+    pub(super) fn top(&self) -> Children {
+        self.siblings(self.levels - 1, 0)
+    }
+
+    /// The line with its siblings, then its parent with its own, and so on.
+    pub(super) fn path(&self, line: u32) -> Zeroizing<Vec<Children>> {
+        Zeroizing::new(
+            (0..self.levels).map(|level| self.siblings(level, line >> (3 * level))).collect(),
+        )
+    }
+}

@@ -1,0 +1,27 @@
+//! Groth16 ("On the Size of Pairing-based Non-interactive Arguments", 2016, section 3.2), which
+//! the `groth16` and `recursive` systems share. It knows nothing of circuits or of statements.
+//!
+//! `verifier` and `batch` use arkworks alone. `generator`, `prover` and `quotient` use the tuned
+//! arithmetic, and do not run in constant time.
+//!
+//! Internal to proofmill: these items may change in any release.
+#![forbid(unsafe_code)]
+
+mod batch;
+mod curve;
+mod frame;
+mod generator;
+mod points;
+mod proof;
+mod prover;
+mod quotient;
+mod verifier;
+
+pub use curve::{Curve, Plain, ScalarField};
+pub use frame::{Frame, damaged, sized};
+pub use generator::{Entry, generate};
+pub use points::{Points, Shape};
+pub use proof::Proof;
+pub use prover::ProvingKey;
+pub use quotient::Domain;
+pub use verifier::{Claim, Verifier, VerifyingKey};

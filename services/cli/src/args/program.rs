@@ -1,0 +1,74 @@
+//! A TinyRAM program from a file of its own, so that nobody has to write assembly into JSON.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use proofmill_core::text::without_bom;
+use serde_json::value::{RawValue, to_raw_value};
+use zeroize::Zeroizing;
+
+use crate::failure::{Failure, Result};
+use crate::files;
+
+/// Far more than the longest program takes.
+const MOST_BYTES: u64 = 4 << 20;
+
+#[derive(Args)]
+pub(crate) struct Program {
+    /// For tinyram, the program's assembly. The secret is then {"secret": [WORD, ...]}, or left out
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
+    /// Its public tape, with commas between the words [default: empty]
+    #[arg(
+        long,
+        value_name = "WORDS",
+        requires = "program",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    tape: Option<Vec<i64>>,
+}
+
+impl Program {
+    fn text(&self) -> Result<Option<String>> {
+        let read = |path: &PathBuf| {
+            String::from_utf8(files::read(path, MOST_BYTES)?)
+                .map_err(|_| Failure::input("it is not text in UTF-8").about(path.display()))
+        };
+        self.program.as_ref().map(read).transpose()
+    }
+
+    /// The first public values, for the service to hash.
+    pub(crate) fn public_values(&self) -> Result<Vec<String>> {
+        let tape = serde_json::json!(self.tape.as_deref().unwrap_or_default()).to_string();
+        // A last line that is a comment keeps a file of digits from being taken for a hash.
+        Ok(self.text()?.map_or_else(Vec::new, |text| vec![text + "\n;", tape]))
+    }
+
+    /// The input that was given, with the program and its public tape put in.
+    pub(crate) fn added_to(&self, input: Option<Vec<u8>>) -> Result<Option<Vec<u8>>> {
+        let Some(text) = self.text()? else { return Ok(input) };
+        let input = Zeroizing::new(input.unwrap_or_else(|| b"{}".into()));
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(without_bom(&input))
+            .map_err(|_| {
+            Failure::input(r#"with --program, the input is {"secret": [WORD, ...]}"#)
+        })?;
+        let raw = |value| to_raw_value(&value).expect("plain JSON");
+        let tape =
+            self.tape.as_ref().map(|tape| ("public", "--tape", raw(serde_json::json!(tape))));
+        let own: Vec<_> =
+            [("program", "--program", raw(text.into()))].into_iter().chain(tape).collect();
+        for (name, flag, value) in &own {
+            if fields.insert((*name).into(), value).is_some() {
+                return Err(Failure::input(format!(
+                    "the input has \"{name}\", and so does {flag}"
+                )));
+            }
+        }
+        let length = fields.iter().map(|(name, value)| name.len() + value.get().len() + 4);
+        let mut whole = Vec::with_capacity(2 + length.sum::<usize>());
+        serde_json::to_writer(&mut whole, &fields).expect("a vector has room");
+        Ok(Some(whole))
+    }
+}
