@@ -95,7 +95,7 @@ def test_the_scaling_query_counts_each_unfinished_job_once():
             lock.stdin.flush()
             assert [lock.stdout.readline(), lock.stdout.readline()] == ["BEGIN\n", "LOCK TABLE\n"]
             up(workers=1)
-            while ask('proofmill_jobs_running{system="zkboo"}') != [1, 1]:
+            while ask('proofmill_jobs_running{system="zkboo",device="cpu"}') != [1, 1]:
                 assert ask(query) == [1]
             assert ask(query) == [1]
             lock.communicate()

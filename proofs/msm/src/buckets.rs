@@ -81,7 +81,7 @@ impl<G: Group> Buckets<G> {
         }
         let addition = &mut self.additions[self.pending];
         (addition.rise, addition.run) = (y.minus(&held.y), x.minus(&held.x));
-        if addition.run.is_zero() {
+        if addition.run.vanishes() {
             if !addition.rise.is_zero() || y.is_zero() {
                 return;
             }

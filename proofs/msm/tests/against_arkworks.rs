@@ -18,7 +18,7 @@ fn check_pairs<F: Arithmetic>(mut values: Vec<F>) {
     let mut rng = rng();
     values.extend((0..100).map(|_| F::rand(&mut rng)).chain([F::ZERO, F::ONE, -F::ONE]));
     for a in &values {
-        assert_eq!(a.squared(), a.square());
+        assert_eq!((a.squared(), a.vanishes()), (a.square(), a.is_zero()));
         for b in &values {
             assert_eq!([a.plus(b), a.minus(b), a.times(b)], [*a + b, *a - b, *a * b]);
         }

@@ -68,7 +68,8 @@ impl Curve for MNT6_298 {
     type Second = ark_mnt6_298::g2::Config;
 
     const NAME: &str = "MNT6-298";
-    const SECURITY_BITS: u32 = 87;
+    /// It is only used with MNT4, which is the weaker.
+    const SECURITY_BITS: u32 = MNT4_298::SECURITY_BITS;
     const PROOF_BYTES: usize = 190;
 }
 

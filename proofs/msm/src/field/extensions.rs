@@ -49,6 +49,11 @@ impl<P: Quadratic> Arithmetic for Fp2<P> {
         Self::new(P::wrapped(&low, &high), all.minus(&low).minus(&high))
     }
 
+    #[inline(always)]
+    fn vanishes(&self) -> bool {
+        self.c0.vanishes() && self.c1.vanishes()
+    }
+
     #[inline]
     fn squared(&self) -> Self {
         let Self { c0, c1 } = self;

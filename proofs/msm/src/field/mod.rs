@@ -29,6 +29,12 @@ pub trait Arithmetic: Field {
         *self * other
     }
 
+    /// Whether it is 0.
+    #[inline(always)]
+    fn vanishes(&self) -> bool {
+        self.is_zero()
+    }
+
     /// The square.
     #[inline(always)]
     fn squared(&self) -> Self {

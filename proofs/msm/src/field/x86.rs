@@ -185,6 +185,12 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
         }))
     }
 
+    /// Past four limbs, comparing arrays is a call to `memcmp`.
+    #[inline(always)]
+    fn vanishes(&self) -> bool {
+        self.0.0.iter().fold(0, |all, limb| all | limb) == 0
+    }
+
     #[inline(always)]
     fn times(&self, other: &Self) -> Self {
         let has_adx = is_x86_feature_detected!("adx") && is_x86_feature_detected!("bmi2");

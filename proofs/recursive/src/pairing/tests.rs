@@ -117,6 +117,17 @@ fn refuses_a_chord_through_one_point() {
     }
 }
 
+/// The manual gives these.
+#[test]
+fn the_verifier_has_so_many_constraints() {
+    fn rows<C: Mnt>(is_key_secret: bool) -> usize {
+        let mut builder = Builder::solving(None);
+        Case::<C>::new().solve(&mut builder, is_key_secret, true);
+        builder.rows
+    }
+    assert_eq!([rows::<MNT6_298>(true), rows::<MNT4_298>(false)], [28_303, 11_594]);
+}
+
 #[test]
 fn no_wire_of_the_verifier_is_free() {
     let (case, mut honest) = (Case::<MNT6_298>::new(), Builder::solving(None));

@@ -3,9 +3,10 @@
 use std::io::Cursor;
 use std::sync::LazyLock;
 
-use ark_ec::AffineRepr;
+use ark_ec::{AffineRepr, PrimeGroup};
+use ark_serialize::CanonicalSerialize;
 use proofmill_core::Code;
-use proofmill_snark::Proof;
+use proofmill_snark::{Curve, Proof, Verifier};
 
 use super::circuits::{self, Incoming};
 use super::file::Head;
@@ -165,4 +166,48 @@ fn a_damaged_key_is_refused() {
         changed[at] ^= 0x41;
         assert!(!VerifyingKey::from_bytes(&changed).is_ok_and(|key| key.to_bytes() != changed));
     }
+}
+
+fn fingerprint<F: proofmill_snark::ScalarField>(builder: &Builder<F>) -> (usize, String) {
+    let (mut hasher, mut bytes) = (blake3::Hasher::new(), Vec::new());
+    for entry in builder.entries.as_ref().unwrap() {
+        bytes.clear();
+        (entry.row, entry.matrix, entry.wire, entry.coefficient)
+            .serialize_compressed(&mut bytes)
+            .unwrap();
+        hasher.update(&bytes);
+    }
+    (builder.rows, hasher.finalize().to_hex()[..16].into())
+}
+
+/// Keys hold no constraints, so a change here would spoil every key that has been made.
+#[test]
+fn the_constraints_are_those_that_keys_were_made_for() {
+    use crate::tinyram::{Size, Step, Words};
+    fn any_key<C: Curve>() -> Verifier<C> {
+        let [alpha, first, second] =
+            [2u8, 3, 201].map(|k| (C::G1::generator() * C::ScalarField::from(k)).into());
+        let beta = C::G2Affine::generator();
+        Verifier::new(proofmill_snark::VerifyingKey {
+            alpha,
+            beta,
+            gamma: beta,
+            delta: beta,
+            ic: vec![first, second],
+        })
+        .unwrap()
+    }
+    let steps = [(Words::Short, 128), (Words::Long, 2)].map(|(words, instructions)| {
+        let (step, mut builder) =
+            (Step::blank(Size { words, instructions }), Builder::constraining());
+        circuits::step(&mut builder, &step, &any_key(), &Incoming::base(&step)).unwrap();
+        fingerprint(&builder)
+    });
+    let (a, b, mut builder) =
+        (AffineRepr::generator(), AffineRepr::generator(), Builder::constraining());
+    circuits::translation(&mut builder, &any_key(), 5.into(), &Proof { a, b, c: a });
+    assert_eq!(
+        format!("{steps:?} {:?}", fingerprint(&builder)),
+        r#"[(202517, "c9db35d0f221a0f6"), (53103, "7785e98b4e8daf81")] (11893, "7ccd88acb01c82bb")"#
+    );
 }
