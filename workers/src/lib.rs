@@ -90,7 +90,7 @@ impl Worker {
             jobs,
             catalog,
             slots: slots::Slots::new(config.threads, metrics.slots(Lane::CPU, config.threads)),
-            long_jobs: long::LongJobs::new(config.threads),
+            long_jobs: long::LongJobs::default(),
             batches,
             free_memory: memory::Free::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),

@@ -1,28 +1,36 @@
 //! Jobs that can run for hours, and that lose only a step if they are interrupted.
 //!
-//! They leave one slot to other jobs, unless the worker has only one. They make way for a job that must
-//! run alone. One that must do so itself is alone until its next checkpoint.
+//! They leave one slot and a quarter of the memory to other jobs, but one can always run. They make way
+//! for a job that must run alone. One that must do so itself is alone until its next checkpoint.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use proofmill_catalog::System;
 use proofmill_jobs::Claimed;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::Worker;
+use crate::{Config, Worker};
 
+#[derive(Default)]
 pub(crate) struct LongJobs {
-    places: Arc<Semaphore>,
-    running: Mutex<CancellationToken>,
+    running: Mutex<Running>,
     /// One has stored a checkpoint.
     pub(crate) advanced: Notify,
 }
 
+#[derive(Default)]
+struct Running {
+    jobs: usize,
+    memory_bytes: u64,
+    /// No more are claimed until one ends, or the same would be handed back again and again.
+    is_full: bool,
+    make_way: CancellationToken,
+}
+
 /// One long job's leave to run.
 pub(crate) struct Place {
-    permit: Option<OwnedSemaphorePermit>,
     pub(crate) make_way: CancellationToken,
     worker: Arc<Worker>,
     claimed: Arc<Claimed>,
@@ -33,33 +41,48 @@ pub(crate) fn is_long(claimed: &Claimed) -> bool {
 }
 
 impl LongJobs {
-    pub(crate) fn new(slots: usize) -> Self {
-        let places = Semaphore::new(slots.saturating_sub(1).max(1)).into();
-        Self { places, running: Mutex::default(), advanced: Notify::new() }
-    }
-
     pub(crate) fn has_room(&self) -> bool {
-        self.places.available_permits() > 0
+        !self.running.lock().is_full
     }
 
     /// Has those that are running handed back.
     pub(crate) fn make_way(&self) {
-        std::mem::take(&mut *self.running.lock()).cancel();
+        std::mem::take(&mut self.running.lock().make_way).cancel();
+    }
+}
+
+impl Running {
+    fn takes(&self, memory_bytes: u64, config: &Config) -> bool {
+        let fits = self.memory_bytes + memory_bytes <= config.memory_bytes / 4 * 3;
+        self.jobs == 0 || (self.jobs + 1 < config.threads && fits)
     }
 }
 
 impl Place {
     pub(crate) fn take(worker: &Arc<Worker>, claimed: &Arc<Claimed>) -> Option<Self> {
-        let permit = Some(worker.long_jobs.places.clone().try_acquire_owned().ok()?);
-        let make_way = worker.long_jobs.running.lock().clone();
-        Some(Self { permit, make_way, worker: worker.clone(), claimed: claimed.clone() })
+        let mut running = worker.long_jobs.running.lock();
+        running.is_full = !running.takes(claimed.memory_bytes, &worker.config);
+        (!running.is_full).then(|| {
+            running.jobs += 1;
+            running.memory_bytes += claimed.memory_bytes;
+            running.is_full = !running.takes(0, &worker.config);
+            Self {
+                make_way: running.make_way.clone(),
+                worker: worker.clone(),
+                claimed: claimed.clone(),
+            }
+        })
     }
 }
 
 impl Drop for Place {
-    /// The tickets of those that found no place are spent.
     fn drop(&mut self) {
-        self.permit = None;
+        let mut running = self.worker.long_jobs.running.lock();
+        running.jobs -= 1;
+        running.memory_bytes -= self.claimed.memory_bytes;
+        running.is_full = false;
+        drop(running);
+        // The tickets of those that found no place are spent.
         self.worker.jobs.look_again(&self.claimed.job);
     }
 }

@@ -35,10 +35,16 @@ fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
     (started.elapsed().as_secs_f64(), result)
 }
 
-fn median_ms(work: impl Fn()) -> f64 {
-    let mut times: Vec<_> = (0..21).map(|_| seconds(&work).0).collect();
-    times.sort_by(f64::total_cmp);
-    1e3 * times[10]
+/// Each is timed in turn, so that a busy machine slows all alike.
+fn medians_ms<T>(all: &[T], work: impl Fn(&T)) -> Vec<f64> {
+    let rounds: Vec<Vec<_>> =
+        (0..41).map(|_| all.iter().map(|each| seconds(|| work(each)).0).collect()).collect();
+    let median = |index: usize| {
+        let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
+        times.sort_by(f64::total_cmp);
+        1e3 * times[20]
+    };
+    (0..all.len()).map(median).collect()
 }
 
 fn keys(path: &Path) -> Arc<dyn KeyedCircuit> {
@@ -54,7 +60,7 @@ fn setup(path: &Path, word_bits: &str, instructions: &str) -> Vec<f64> {
     vec![time, peak_megabytes()]
 }
 
-/// Its seconds, steps, megabytes and bytes, and the milliseconds to verify it.
+/// Its seconds, steps and megabytes. The proof is left beside the key.
 fn prove(path: &Path, turns: u32) -> Vec<f64> {
     let (keys, control) = (keys(path), Control::default());
     let input = serde_json::json!({ "program": LOOP, "public": [turns - 1] }).to_string();
@@ -70,9 +76,8 @@ fn prove(path: &Path, turns: u32) -> Vec<f64> {
     let prover = keys.prover(&mut File::open(path).expect("a key"), 0, 0).expect("a key");
     let (time, file) =
         seconds(|| prover.prove(&statement, &[], &witness, &control).expect("a proof"));
-    let proof = ProofFile::parse(&file).expect("a proof file");
-    let verifying = median_ms(|| prover.verify(&proof, &control).expect("a valid proof"));
-    vec![time, control.progress().1 as f64, peak_megabytes(), proof.body.len() as f64, verifying]
+    std::fs::write(path.with_extension(turns.to_string()), file).expect("a file");
+    vec![time, control.progress().1 as f64, peak_megabytes()]
 }
 
 fn apart<const N: usize>(path: &Path, words: &[&str]) -> [f64; N] {
@@ -104,25 +109,32 @@ fn measure() {
         [("16", "1", &[1][..]), ("16", "128", &[31, 319]), ("32", "128", &[31])]
     {
         let [making, most] = apart(&path, &["setup", bits, each]);
-        for turns in runs {
-            let [time, steps, memory, body, verifying] =
-                apart(&path, &["prove", &turns.to_string()]);
-            let instructions = f64::from(8 * turns + 2);
-            let (a_step, rate) = (time / steps, instructions / time);
+        let made: Vec<_> =
+            runs.iter().map(|turns| apart(&path, &["prove", &turns.to_string()])).collect();
+        let (keys, size) = (keys(&path), path.metadata().expect("a key").len() as f64 / 1e6);
+        let read =
+            |turns: &u32| std::fs::read(path.with_extension(turns.to_string())).expect("a proof");
+        let (files, verifier) =
+            (runs.iter().map(read).collect::<Vec<_>>(), keys.clone().verifier());
+        let proofs: Vec<_> =
+            files.iter().map(|file| ProofFile::parse(file).expect("a proof")).collect();
+        let verifying = medians_ms(&proofs, |proof| {
+            verifier.verify(proof, &Control::default()).expect("a valid proof")
+        });
+        for (index, [time, steps, memory]) in made.into_iter().enumerate() {
+            let (instructions, body) = (f64::from(8 * runs[index] + 2), proofs[index].body.len());
+            let (a_step, rate, verifying) = (time / steps, instructions / time, verifying[index]);
             println!(
                 "| {bits} | {each} | {instructions} | {steps} | {a_step:.2} | {rate:.1} | {memory:.0} | {body} | {verifying:.1} |"
             );
             rates.push(rate);
         }
-        let (keys, size) = (keys(&path), path.metadata().expect("a key").len() as f64 / 1e6);
-        let pinning = [10, 100, 1000, 10_000].map(|length| {
-            let public = ["add r1, r1, 1\n".repeat(length), "[]".into(), "1".into(), "0".into()];
-            format!("{:.1}", median_ms(|| drop(keys.public(&public).expect("a statement"))))
-        });
+        let texts = [10, 100, 1000, 10_000]
+            .map(|length| ["add r1, r1, 1\n".repeat(length), "[]".into(), "1".into(), "0".into()]);
+        let pinning = medians_ms(&texts, |public| drop(keys.public(public).expect("a statement")));
         notes.push(format!(
-            "{bits} bits, {each} a step: setup {making:.1} s in {most:.0} MB; keys of {size:.1} MB and {} B; hashing 10 to 10,000 instructions, ms: {}",
+            "{bits} bits, {each} a step: setup {making:.1} s in {most:.0} MB; keys of {size:.1} MB and {} B; hashing 10 to 10,000 instructions, ms: {pinning:.1?}",
             keys.verifying_key().len(),
-            pinning.join(", ")
         ));
     }
     println!("\n{}", notes.join("\n"));

@@ -151,8 +151,7 @@ fn pairing<C: Mnt>(builder: &mut Builder<C::Base>, pairs: &[Pair<C>]) -> Element
     // Frobenius multiplies a point by `t − 1` just if its order is `q + 1 − t`.
     for (&(_, q), t) in pairs.iter().zip(&multiples) {
         let image = if C::IS_NEGATIVE { q.frobenius().negated() } else { q.frobenius() };
-        image.x.equal(builder, &t.x);
-        image.y.equal(builder, &t.y);
+        image.equal(builder, t);
     }
 
     // No line is 0: its odd part is the y of a point whose order is odd.

@@ -42,6 +42,11 @@ impl<G: SWCurveConfig<BaseField: Field<BasePrimeField: Base>>> Point<G> {
         Self { x: self.x.clone(), y: self.y.negated() }
     }
 
+    pub(super) fn equal(&self, builder: &mut Builder<Prime<G>>, other: &Self) {
+        self.x.equal(builder, &other.x);
+        self.y.equal(builder, &other.y);
+    }
+
     /// Frobenius, for a point on the twist.
     pub(super) fn frobenius(&self) -> Self {
         let [for_x, for_y] =

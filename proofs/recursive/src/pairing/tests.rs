@@ -117,6 +117,20 @@ fn refuses_a_chord_through_one_point() {
     }
 }
 
+#[test]
+fn points_are_equal_only_in_both_coordinates() {
+    let point = multiple::<ark_mnt6_298::g2::Config>(1u8.into());
+    let others = [point, -point, Affine::new_unchecked(point.y, point.y)];
+    let are_equal = others.map(|other| {
+        let mut builder = Builder::solving(None);
+        let [one, other] =
+            [point, other].map(|point| Point::trusted(&point, |value| builder.secret(value)));
+        one.equal(&mut builder, &other);
+        builder.is_satisfied
+    });
+    assert_eq!(are_equal, [true, false, false]);
+}
+
 /// The manual gives these.
 #[test]
 fn the_verifier_has_so_many_constraints() {

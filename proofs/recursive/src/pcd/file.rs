@@ -1,5 +1,6 @@
 //! The two key files, as `docs/format.md` gives them.
 
+use ark_ec::AffineRepr;
 use ark_mnt4_298::MNT4_298;
 use ark_mnt6_298::MNT6_298;
 use proofmill_core::{CircuitFile, Error, Reader, Result};
@@ -76,7 +77,7 @@ impl Head {
 
 fn verifier<C: Curve>(reader: &mut Reader) -> Result<Verifier<C>> {
     let key = proofmill_snark::VerifyingKey::decode(reader.sized("a verifying key")?, 1)?;
-    if key.lacks_a_contribution() {
+    if key.lacks_a_contribution() || key.ic.iter().any(AffineRepr::is_zero) {
         return Err(Error::malformed("a secret of its setup is plain to see"));
     }
     Verifier::new(key)

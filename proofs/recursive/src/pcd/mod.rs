@@ -35,7 +35,7 @@ mod prover;
 mod tests;
 mod verifier;
 
-pub use proofmill_core::{Control, Error};
+pub use proofmill_core::{Code, Control, Error};
 
 pub use self::prover::{ProvingKey, setup};
 pub use self::verifier::VerifyingKey;

@@ -149,6 +149,44 @@ fn the_translation_refuses_a_false_proof_of_a_step() {
 }
 
 #[test]
+fn refuses_a_proof_with_a_point_at_infinity() {
+    let honest = Proof::<ark_mnt6_298::MNT6_298>::decode(&MADE.leaves[0].proof).unwrap();
+    let (first, second) = (AffineRepr::zero(), AffineRepr::zero());
+    for proof in
+        [Proof { a: first, ..honest }, Proof { b: second, ..honest }, Proof { c: first, ..honest }]
+    {
+        let carried =
+            Carried { proof: proof.encode().try_into().unwrap(), ..MADE.leaves[0].clone() };
+        assert_eq!(
+            MADE.key.verifying_key().verify(&carried).unwrap_err().code,
+            Code::MalformedProof
+        );
+    }
+}
+
+#[test]
+fn refuses_a_key_with_a_known_secret_or_for_another_predicate() {
+    let changed = |change: fn(&mut proofmill_snark::VerifyingKey<ark_mnt6_298::MNT6_298>)| {
+        let mut key = VerifyingKey::from_bytes(&MADE.file).unwrap();
+        change(&mut key.verifier.key);
+        VerifyingKey::from_bytes(&key.to_bytes()).err().map(|error| error.message)
+    };
+    assert_eq!(changed(|_| ()), None);
+    assert!(changed(|key| key.delta = key.gamma).unwrap().contains("plain to see"));
+    assert!(changed(|key| key.ic[1] = AffineRepr::zero()).unwrap().contains("plain to see"));
+
+    let step = crate::tinyram::Step::blank(crate::tinyram::Size {
+        words: crate::tinyram::Words::Short,
+        instructions: 1,
+    });
+    assert!(
+        MADE.key.prove(&step, &[], &control()).unwrap_err().message.contains("another predicate")
+    );
+    let as_tinyram = crate::system::read(&mut Cursor::new(&MADE.file), Default::default());
+    assert!(as_tinyram.err().unwrap().message.contains("not for tinyram"));
+}
+
+#[test]
 fn a_damaged_key_is_refused() {
     let (file, verifying) = (&MADE.file, MADE.key.verifying_key().to_bytes());
     let error = |file: &[u8]| ProvingKey::read(Cursor::new(file)).err().unwrap().message;
@@ -208,6 +246,6 @@ fn the_constraints_are_those_that_keys_were_made_for() {
     circuits::translation(&mut builder, &any_key(), 5.into(), &Proof { a, b, c: a });
     assert_eq!(
         format!("{steps:?} {:?}", fingerprint(&builder)),
-        r#"[(202517, "c9db35d0f221a0f6"), (53103, "7785e98b4e8daf81")] (11893, "7ccd88acb01c82bb")"#
+        r#"[(206133, "d355b68244c00417"), (53651, "f465727e97614503")] (11893, "7ccd88acb01c82bb")"#
     );
 }

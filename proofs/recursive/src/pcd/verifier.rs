@@ -1,5 +1,6 @@
 use std::io::Cursor;
 
+use ark_ec::AffineRepr;
 use ark_mnt6_298::MNT6_298;
 use proofmill_core::{Code, Error, Result};
 use proofmill_snark::{Claim, Proof, Verifier};
@@ -53,7 +54,12 @@ impl VerifyingKey {
             let message = format!("the message has {found} elements; the key takes {wanted}");
             return Err(Error::new(Code::StatementMismatch, message));
         }
-        Ok(Claim { proof: Proof::decode(proof)?, public: vec![widened(self.input(message))] })
+        let proof = Proof::<MNT6_298>::decode(proof)?;
+        // No circuit takes such a point, and arkworks' pairing on this curve panics on one.
+        if proof.a.is_zero() || proof.b.is_zero() || proof.c.is_zero() {
+            return Err(Error::malformed("a point of the proof is at infinity"));
+        }
+        Ok(Claim { proof, public: vec![widened(self.input(message))] })
     }
 
     /// The public input of both circuits.

@@ -8,6 +8,8 @@ use zeroize::Zeroizing;
 use crate::tinyram::assembler::assemble;
 use crate::tinyram::{Input, MOST_PUBLIC_WORDS, Words};
 
+const LEAST_SECRET_WORDS: usize = 4096;
+
 /// With the step bound that it asks for.
 pub(super) fn parse(witness: &Witness, words: Words) -> Result<(Input, Option<u32>)> {
     let (program, [public, secret, step_bound]) =
@@ -62,14 +64,14 @@ pub(super) fn word(digits: &str, words: Words) -> Option<u32> {
         .map(|number| words.wrap(number as u64))
 }
 
-/// The secret tape takes the room of the most words that the run could read, whatever its length.
-pub(super) fn encode(Input { program, public, secret }: &Input, most_reads: usize) -> Witness {
-    let secret = &secret[..secret.len().min(most_reads)];
-    let length = 12 + 8 * program.len() + 4 * (public.len() + most_reads);
+/// The secret tape is padded to a power of two, and to at least [`LEAST_SECRET_WORDS`].
+pub(super) fn encode(Input { program, public, secret }: &Input) -> Witness {
+    let padded = secret.len().next_power_of_two().max(LEAST_SECRET_WORDS);
+    let length = 12 + 8 * program.len() + 4 * (public.len() + padded);
     let mut bytes = Zeroizing::new(Vec::with_capacity(length));
     bytes.extend((8 * program.len() as u32).to_le_bytes());
     bytes.extend(program.iter().flat_map(|double_word| double_word.to_le_bytes()));
-    for tape in [&public[..], secret] {
+    for tape in [public, secret] {
         bytes.extend((4 * tape.len() as u32).to_le_bytes());
         bytes.extend(tape.iter().flat_map(|word| word.to_le_bytes()));
     }
@@ -96,4 +98,20 @@ pub(super) fn decode(witness: &Witness) -> Result<Input> {
         public: numbers(reader, u32::from_le_bytes)?.into(),
         secret: numbers(reader, u32::from_le_bytes)?.into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_input_shows_only_the_size_class_of_its_secret() {
+        let stored = |words: usize| {
+            let input = Input { secret: vec![7; words].into(), ..Input::default() };
+            let witness = encode(&input);
+            assert_eq!(decode(&witness).unwrap().secret, input.secret);
+            witness.expose().len()
+        };
+        assert_eq!([0, 1, 4096, 4097, 8192].map(stored), [16_396, 16_396, 16_396, 32_780, 32_780]);
+    }
 }

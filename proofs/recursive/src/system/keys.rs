@@ -35,10 +35,15 @@ pub fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn Keye
 }
 
 impl Keys {
-    /// With the key, one step's wires and transforms, and the buckets.
+    /// With the key, one step's wires and transforms, the buckets, and all the lines that a run can write.
     pub(super) fn proving_bytes(&self) -> u64 {
+        const LINE_AND_NODES: usize = 640;
+        let lines =
+            (self.most_steps as usize * self.size.lines()).min(1 << (self.size.words.bits() - 5));
         let working = |circuits: &Circuits| {
-            size_of::<Field>() * (3 * circuits.step.wires + 6 * circuits.step.rows) + (32 << 20)
+            size_of::<Field>() * (3 * circuits.step.wires + 6 * circuits.step.rows)
+                + (32 << 20)
+                + lines * LINE_AND_NODES
         };
         self.head.circuits.as_ref().map_or(0, |circuits| circuits.key_bytes() + working(circuits))
             as u64
@@ -138,8 +143,7 @@ impl KeyedCircuit for Keys {
             answer,
             ..Claim::default()
         };
-        let most_reads = claim.step_bound as usize * size.instructions;
-        Ok((input::encode(&input, most_reads), Some(public::spell(&claim))))
+        Ok((input::encode(&input), Some(public::spell(&claim))))
     }
 
     fn verifier(self: Arc<Self>) -> Box<dyn ProofSystem> {

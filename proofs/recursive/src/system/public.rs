@@ -27,7 +27,7 @@ pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
             "tinyram takes 4 public values, not {}: the program, the public tape, the step bound and the answer",
             given.len()
         );
-        return Err(mismatch(message));
+        return Err(Error::invalid("public", message));
     };
     let invalid = |message| Error::invalid("public", message);
     let program = match hash(program, "the program's hash") {
@@ -85,4 +85,31 @@ fn hash(text: &str, what: &str) -> Option<Result<Field>> {
 
 fn mismatch(message: String) -> Error {
     Error::new(Code::StatementMismatch, message).in_field("public")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refuses_values_that_no_proof_has() {
+        let code = |given: &[&str]| {
+            let given: Vec<_> = given.iter().map(|&value| value.into()).collect();
+            read(&given, Words::Short).err().map(|error| error.code)
+        };
+        let (most, modulus) = ((-Field::from(1)).to_string(), Field::MODULUS.to_string());
+        assert_eq!(code(&[&most, &most, "4294967295", "65535"]), None);
+        for given in [[&modulus, "1", "1", "1"], ["1", &modulus, "1", "1"]] {
+            assert_eq!(code(&given), Some(Code::StatementMismatch));
+        }
+        assert_eq!([code(&["1"; 3]), code(&["1"; 5])], [Some(Code::InvalidField); 2]);
+        for given in [
+            ["1", "1", "4294967296", "1"],
+            ["1", "1", "1", "65536"],
+            ["1", "[", "1", "1"],
+            ["", "1", "1", "1"],
+        ] {
+            assert_eq!(code(&given), Some(Code::InvalidField));
+        }
+    }
 }

@@ -52,6 +52,11 @@ impl Lines {
         lines
     }
 
+    /// Of those that are there, in order.
+    pub(super) fn numbers(&self) -> Vec<u32> {
+        self.0.keys().copied().collect()
+    }
+
     pub(super) fn load(&self, Place { line, offset, bytes }: Place) -> u64 {
         let stored = self.0.get(&line).map_or(&[][..], |line| &line[offset..offset + bytes]);
         stored.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))

@@ -12,6 +12,9 @@ use crate::Field;
 use crate::pcd::{Carried, PROOF_BYTES, ProvingKey};
 use crate::poseidon::{Purpose, RATE, digest};
 
+/// How many lines are hashed before a run asks whether it is cancelled.
+const LINES_AT_ONCE: usize = 512;
+
 /// The hash of the memory that a program starts with.
 pub(crate) fn program_hash(words: Words, program: &[u64]) -> Field {
     let top = Tree::of(words, &Lines::new(words, program, &[])).top();
@@ -60,9 +63,15 @@ impl<'a> Run<'a> {
         claim: Claim,
         mut machine: Machine<'a>,
         steps: u32,
+        control: &Control,
     ) -> Result<Self> {
         (0..steps).try_for_each(|_| machine.step(size).map(drop))?;
-        Ok(Self { size, claim, tree: Tree::of(size.words, &machine.lines), machine, steps })
+        let mut tree = Tree::of(size.words, &Lines::default());
+        for some in machine.lines.numbers().chunks(LINES_AT_ONCE) {
+            control.proceed()?;
+            tree.write(&machine.lines, some.iter().copied().collect());
+        }
+        Ok(Self { size, claim, tree, machine, steps })
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -109,7 +118,7 @@ pub(crate) fn prove(
 ) -> Result<[u8; PROOF_BYTES]> {
     let outcome = interpret(size, input, claim.step_bound)?;
     let total = outcome.ok_or_else(Error::other_public_values)?.steps;
-    let run_after = |steps| Run::new(size, claim, Machine::new(size.words, input), steps);
+    let run_after = |steps| Run::new(size, claim, Machine::new(size.words, input), steps, control);
 
     // A checkpoint is a count of steps and their proof. Running them again gives all the rest.
     let resume = |checkpoint: &Witness| {

@@ -45,6 +45,8 @@ impl Cache {
                 builder.bits(&gap, number_bits);
             }
             let leaf = builder.secret(path[0][*line as usize % RATE]);
+            // Whoever chose the tape's hash chose its leaves, and a larger one would pass for another line.
+            builder.bits(&leaf, LINE_BITS);
             let path = path.iter().map(|nodes| nodes.map(|node| builder.secret(node))).collect();
             let entry = Value::pack(&number).shifted(LINE_BITS) + &leaf;
             lines.push(Line { number, leaf, path, entry });

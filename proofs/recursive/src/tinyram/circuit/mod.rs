@@ -143,7 +143,11 @@ impl Predicate for Step {
         }
         before[2..].iter().for_each(|part| builder.equal_if(is_base, part, &Value::from(0)));
 
+        // The tape is whole words, so that reading it comes to its end.
         let words = self.size.words;
+        let length = builder.bits(tape_bytes, words.bits());
+        builder.equal(&Value::pack(&length[..words.bytes().ilog2() as usize]), &Value::from(0));
+
         let mut cache = Cache::open(builder, words, &self.paths);
         let mut cpu = Cpu {
             words,

@@ -1,6 +1,7 @@
 mod assembler;
 mod instructions;
 mod interpreter;
+mod resuming;
 mod steps;
 
 use super::assembler::assemble;

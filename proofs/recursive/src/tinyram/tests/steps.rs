@@ -6,7 +6,9 @@ use fastrand::Rng;
 use super::*;
 use crate::Field;
 use crate::pcd::Predicate;
+use crate::poseidon::{Purpose, digest};
 use crate::r1cs::{Builder, Value};
+use crate::tinyram::circuit::cache::Cache;
 use crate::tinyram::machine::Machine;
 use crate::tinyram::run::{Run, interpret, program_hash, tape_hash};
 use crate::tinyram::{Claim, Size, Step};
@@ -51,7 +53,9 @@ fn history(size: Size, input: &Input) -> Vec<(Step, Option<Vec<Field>>)> {
         answer: outcome.answer,
         context: 7.into(),
     };
-    let start = |steps| Run::new(size, claim, Machine::new(size.words, input), steps).unwrap();
+    let start = |steps| {
+        Run::new(size, claim, Machine::new(size.words, input), steps, &Default::default()).unwrap()
+    };
     let (mut run, mut last, mut history) = (start(0), None, Vec::new());
     for _ in 0..outcome.steps {
         let step = run.advance().unwrap();
@@ -152,7 +156,13 @@ fn refuses_a_step_that_does_not_go_on_from_its_message() {
 
 #[test]
 fn refuses_a_start_with_another_program_tape_or_state() {
-    let changes: [fn(&mut Step); 8] = [
+    let changes: [fn(&mut Step); 11] = [
+        |step| step.before.state.position = 2,
+        |step| step.before.steps = 1,
+        |step| {
+            step.before.state.has_ended = true;
+            step.advice.iter_mut().for_each(|advice| advice.has_ended = true);
+        },
         |step| {
             step.claim.program =
                 program_hash(Words::Short, &assemble("answer 35", Words::Short).unwrap())
@@ -205,6 +215,32 @@ fn refuses_another_answer_or_too_low_a_bound_from_the_start() {
     }
 }
 
+/// A verifier may take the tape's hash from the prover, who then chooses all that is under it.
+#[test]
+fn refuses_a_leaf_that_could_pass_for_another_line() {
+    let opens = |leaf: Field| {
+        let mut builder = Builder::solving(None);
+        Cache::open(&mut builder, Words::Short, &[(2048, vec![[leaf; 8]].into())]);
+        builder.is_satisfied
+    };
+    let above = Field::from(2).pow([256]);
+    assert_eq!(
+        [above - Field::ONE, above, -above * Field::from(2048)].map(opens),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn refuses_a_tape_that_is_not_whole_words() {
+    let holds = |bytes: u32| {
+        let mut step = example().remove(0).0;
+        step.before.tape_bytes = bytes;
+        step.claim.tape = digest(Purpose::Tape, &[&step.top[4..], &[bytes.into()]].concat());
+        outgoing(&step, None, &[]).is_some()
+    };
+    assert_eq!([6, 5, 1 << 16].map(holds), [true, false, false]);
+}
+
 /// A store could go to one copy, and a load to the other.
 #[test]
 fn refuses_a_line_that_is_open_twice() {
@@ -224,7 +260,8 @@ fn no_wire_of_a_step_can_be_changed_to_another_message() {
     let (message, honest) = solve(step, incoming.as_deref(), Builder::solving(None));
 
     let leaf = honest.wires.iter().position(|wire| *wire == step.paths[0].1[0][0]).unwrap();
-    let chosen = (leaf..leaf + 100).chain((10..honest.wires.len()).step_by(41));
+    let chosen =
+        (leaf..leaf + 5).chain(leaf + 250..leaf + 300).chain((10..honest.wires.len()).step_by(41));
     for wire in chosen {
         let other = outgoing(step, incoming.as_deref(), &[(wire, 2.into())]);
         assert!(other.is_none_or(|other| other == message), "wire {wire}");
