@@ -12,6 +12,7 @@ import pytest
 from cluster import Cluster
 from pods import Node
 from proofmill import Client
+from proofmill.v1.proof_service_pb2 import Device
 from support import CHART, ROOT, claim, eventually, run
 
 IMAGE = {"repository": "proofmill-test", "tag": "cpu"}
@@ -114,7 +115,8 @@ def finish_the_hook(cluster, node):
 def proves(client, device="cpu"):
     with client:
         proof = client.prove("sha256", b"a", timeout=60)
-        return proof.job.device == device and client.verify(claim(proof.file, b"a"))
+        made_there = proof.job.device == Device.Value(f"DEVICE_{device.upper()}")
+        return made_there and client.verify(claim(proof.file, b"a"))
 
 
 def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(cluster, tmp_path):

@@ -12,6 +12,7 @@ mod generated {
 pub use generated::*;
 
 /// The encoded `FileDescriptorSet` of the API, for reflection.
+#[doc(hidden)]
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 
 /// The initial metadata in which `Prove` sends the job's id.
@@ -21,6 +22,7 @@ pub const JOB_ID_METADATA: &str = "proofmill-job-id";
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
 /// Whether a job that failed with this code failed on its input. `Prove` then says `INVALID_ARGUMENT`.
+#[doc(hidden)]
 pub fn blames_the_witness(code: &str) -> bool {
     ["FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED"].contains(&code)
 }

@@ -52,3 +52,8 @@ def service(tmp_path):
 @pytest.fixture
 def root():
     return ROOT
+
+
+@pytest.fixture
+def binary():
+    return BINARY

@@ -10,7 +10,7 @@ import grpc
 import pytest
 
 from proofmill import Claim, Client, Error
-from proofmill.v1.proof_service_pb2 import JOB_STATE_CANCELLED, JOB_STATE_SUCCEEDED
+from proofmill.v1.proof_service_pb2 import DEVICE_CPU, DEVICE_GPU, JOB_STATE_CANCELLED, JOB_STATE_SUCCEEDED
 
 
 def claim(file, message, **more):
@@ -29,8 +29,8 @@ def test_a_proof_past_grpcs_default_limit_is_fetched_and_verifies(service):
 
 def test_a_job_is_proved_on_the_device_that_it_names(service):
     with Client(service.start()) as client:
-        for device in ("cpu", "gpu"):
-            assert client.prove("sha256", b"a", device=device).job.device == device
+        for name, device in (("cpu", DEVICE_CPU), ("gpu", DEVICE_GPU)):
+            assert client.prove("sha256", b"a", device=name).job.device == device
 
 
 def test_a_job_is_submitted_waited_for_and_downloaded(service):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import sys
 
@@ -30,6 +31,41 @@ def test_the_python_example_runs(service, root):
     (example,) = blocks(root, "python")
     output = run([sys.executable, "-c", example.replace("127.0.0.1:50051", service.start())], root)
     assert output.split() == ["True", "[True,", "False]"]
+
+
+def test_the_rust_example_is_the_one_that_is_compiled(root):
+    assert blocks(root, "rust") == [(root / "proofs/local/examples/verify.rs").read_text()]
+
+
+def as_a_user(script, root, binary, folder):
+    """Runs a script where a clone would be, with the tests' build for `cargo run --release`."""
+    (folder / "examples").symlink_to(root / "examples")
+    script = script.replace("cargo run --release --", "proofmill")
+    prelude = f"PATH={binary.parent}:$PATH; trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n"
+    return run(["bash", "-eo", "pipefail", "-c", prelude + script], folder)
+
+
+def test_the_readmes_commands_work(root, binary, tmp_path):
+    first, service, compose = re.findall(r"```sh\n(.*?)```", (root / "README.md").read_text(), re.S)
+    prove, tests = first.splitlines()
+    # CI runs the tests' command itself, and test_compose.py that file.
+    assert tests.split()[0] in (root / ".ci/run").read_text().splitlines()
+    assert "-f deploy/compose/compose.yaml up" in compose
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    script = f"""
+        {prove.split("#")[0]} | tail -1 | bash
+        export PROOFMILL_LISTEN={address}
+        {service.replace("127.0.0.1:50051", address)}
+    """
+    output = as_a_user(script, root, binary, tmp_path)
+    assert "secret.proof: valid" in output and output.count("To verify it:") == 1
+
+
+def test_the_tinyram_example_works(root, binary, tmp_path):
+    script = re.search(r"```sh\n(.*?)```", (root / "docs/tinyram.md").read_text(), re.S)[1]
+    assert "factors.proof: valid" in as_a_user(script, root, binary, tmp_path)
 
 
 def test_the_committed_messages_are_those_of_the_protos(root, tmp_path):

@@ -81,6 +81,12 @@ impl Circuit {
         Self::built_in(name).is_ok() || Self::is_from_a_file(name) || RESERVED.contains(&name)
     }
 
+    /// What one of a circuit's public values is, where its place does not say.
+    pub fn public_label(name: &str, index: usize) -> Option<&'static str> {
+        let labels = ["program hash", "public tape hash", "step bound", "answer"];
+        labels.get(index).copied().filter(|_| name == "tinyram")
+    }
+
     /// What its proofs call it.
     pub fn name(&self) -> &str {
         match self.form() {

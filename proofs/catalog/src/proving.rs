@@ -101,7 +101,7 @@ impl Catalog {
             Form::Keyed(keyed) => keyed.circuit.accept(witness)?,
         };
         let named = (!public.is_empty()).then(|| circuit.public(&params, &public)).transpose();
-        let named = named.map_err(|why| Error { code: Code::InvalidField, ..why })?;
+        let named = named.map_err(|why| why.with_code(Code::InvalidField))?;
         if named.is_some() && given.is_some() && named != given {
             return Err(Error::other_public_values());
         }

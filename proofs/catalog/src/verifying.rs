@@ -265,8 +265,12 @@ impl<'a> Wanted<'a> {
                 return Err(mismatch(format!("the proof's {key} is {found}, not {wanted}")));
             }
         }
-        if self.public.as_ref().is_some_and(|wanted| *wanted != claimed.public) {
-            return Err(mismatch("the proof is of other public values"));
+        if let Some(wanted) = self.public.as_ref().filter(|wanted| **wanted != claimed.public) {
+            let first =
+                wanted.iter().zip(&claimed.public).position(|(wanted, found)| wanted != found);
+            let label = first.and_then(|index| Circuit::public_label(&claimed.circuit, index));
+            let which = label.map(|label| format!(": its {label} differs")).unwrap_or_default();
+            return Err(mismatch(format!("the proof is of other public values{which}")));
         }
         if self.context.is_some_and(|wanted| *wanted != claimed.context) {
             return Err(mismatch("the proof is bound to another context"));

@@ -22,4 +22,4 @@ pub mod word;
 pub use definition::{
     Claim, Definition, Gates, Native, Relation, built_in_hash, number_param, only_params,
 };
-pub use proofmill_core::{Error, Result};
+pub use proofmill_core::{Code, Error, Result};

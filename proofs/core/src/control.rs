@@ -32,6 +32,19 @@ impl Control {
         Self { threads, ..Self::default() }
     }
 
+    /// Asks the work to stop soon.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// The steps done, and the steps in all.
+    pub fn progress(&self) -> (u64, u64) {
+        self.steps.lock().unwrap_or((self.done.load(Relaxed), self.total.load(Relaxed)))
+    }
+}
+
+#[doc(hidden)]
+impl Control {
     /// Lets work that comes in stages also borrow, for each, the threads that are then idle.
     #[must_use]
     pub fn borrowing(self, idle_threads: impl Fn() -> usize + Send + Sync + 'static) -> Self {
@@ -76,11 +89,6 @@ impl Control {
         self.threads() + self.idle_threads.as_ref().map_or(0, |idle| idle())
     }
 
-    /// Asks the work to stop soon.
-    pub fn cancel(&self) {
-        self.cancelled.store(true, Relaxed);
-    }
-
     /// Fails with [`Code::Cancelled`] once [`cancel`](Self::cancel) has been called.
     #[inline]
     pub fn proceed(&self) -> Result<()> {
@@ -100,10 +108,5 @@ impl Control {
     #[inline]
     pub fn advance(&self, steps: u64) {
         self.done.fetch_add(steps, Relaxed);
-    }
-
-    /// The steps done, and the steps in all.
-    pub fn progress(&self) -> (u64, u64) {
-        self.steps.lock().unwrap_or((self.done.load(Relaxed), self.total.load(Relaxed)))
     }
 }

@@ -3,6 +3,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The stable part of an error, or of the reason that a proof is invalid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Code {
     /// No circuit has this name.
     UnknownCircuit,
@@ -52,7 +53,7 @@ impl Code {
     /// The code as the API spells it.
     pub fn as_str(self) -> &'static str {
         match self {
-            Self::UnknownCircuit => "UNKNOWN_CIRCUIT",
+            Self::UnknownCircuit => "CIRCUIT_NOT_FOUND",
             Self::UnknownSystem => "UNKNOWN_SYSTEM",
             Self::InvalidField => "INVALID_FIELD",
             Self::LimitExceeded => "LIMIT_EXCEEDED",
@@ -74,6 +75,7 @@ impl Code {
 /// What was wrong, and where. The message never holds a secret value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Error {
     /// The kind of error.
     pub code: Code,
@@ -83,6 +85,7 @@ pub struct Error {
     pub message: String,
 }
 
+#[doc(hidden)]
 impl Error {
     /// An error that names no field.
     #[cold]
@@ -131,6 +134,12 @@ impl Error {
         let message =
             "this circuit is a verifying key, and only verifies; proving needs its proving.key";
         Self::invalid("circuit", message)
+    }
+
+    /// The same under another code.
+    #[must_use]
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
     }
 
     /// Names the field at fault.

@@ -34,7 +34,7 @@ pub struct Sandbox {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { time: Duration::from_secs(60), memory_bytes: 2 << 30, steps: 1 << 14 }
+        Self { time: Duration::from_secs(60), memory_bytes: 2 << 30, steps: 1 << 13 }
     }
 }
 

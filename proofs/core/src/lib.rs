@@ -1,6 +1,7 @@
 //! What every proof system shares: the statement, the proof file, the witness and errors.
 //!
-//! Internal to proofmill: these items may change in any release.
+//! Internal to proofmill: but for those that a promised crate exports, these items may change in any
+//! release.
 #![forbid(unsafe_code)]
 
 mod control;

@@ -58,12 +58,13 @@ impl Call {
             return Ok(Found::BuiltIn(circuit));
         }
         let unknown = || match is_hash(reference) {
-            true => proofmill_core::Error {
-                message: format!(
+            true => {
+                let message = format!(
                     "the service has no circuit with the hash {reference}; give or register its file"
-                ),
-                ..Circuit::unknown(reference)
-            },
+                );
+                proofmill_core::Error::new(proofmill_core::Code::UnknownCircuit, message)
+                    .in_field("circuit")
+            }
             false => Circuit::unknown(reference),
         };
         Ok(Found::Stored(self.registered(reference, purpose).await?.ok_or_else(unknown)?.key))

@@ -69,7 +69,11 @@ pub(crate) fn job_message(job: &Job) -> proto::Job {
         }
         .into(),
         attempts: job.attempts,
-        device: job.lane.device.clone(),
+        device: match &job.lane.device[..] {
+            proofmill_jobs::Lane::GPU => proofmill_proto::Device::Gpu,
+            _ => proofmill_proto::Device::Cpu,
+        }
+        .into(),
         proof_bytes: job.proof_bytes,
         error: error.map(|(code, message)| proto::Reason { code, message }),
         create_time: Some(timestamp(job.created_us)),

@@ -27,15 +27,18 @@ impl Output {
         } else {
             lines.iter().map(|line| printable(line) + "\n").collect()
         };
-        let written = match self.displaced {
-            true => std::io::stderr().write_all(text.as_bytes()),
-            false => std::io::stdout().write_all(text.as_bytes()),
-        };
-        written.map_err(|why| match why.kind() {
-            ErrorKind::BrokenPipe => Failure { exit: Exit::OutputClosed, message: why.to_string() },
-            _ => Failure::input(format!("cannot write the result: {why}")),
-        })
+        match self.displaced {
+            true => write_to(&mut std::io::stderr(), text.as_bytes()),
+            false => write_to(&mut std::io::stdout(), text.as_bytes()),
+        }
     }
+}
+
+pub(crate) fn write_to(stream: &mut dyn Write, bytes: &[u8]) -> Result<()> {
+    stream.write_all(bytes).map_err(|why| match why.kind() {
+        ErrorKind::BrokenPipe => Failure { exit: Exit::OutputClosed, message: why.to_string() },
+        _ => Failure::input(format!("cannot write the result: {why}")),
+    })
 }
 
 /// Escapes what would break a line, drive a terminal or reorder what it shows.
@@ -81,7 +84,10 @@ pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
 pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
     let mut rows = vec![row("circuit", &statement.circuit), row("system", &statement.system)];
     rows.extend(statement.params.iter().map(|(key, value)| row("param", format!("{key}={value}"))));
-    rows.extend(statement.public_values.iter().map(|value| row("public", value)));
+    rows.extend(statement.public_values.iter().enumerate().map(|(index, value)| {
+        let label = Circuit::public_label(&statement.circuit, index);
+        row("public", label.map_or(value.clone(), |label| format!("{value} ({label})")))
+    }));
     rows.extend(context_flag(statement).map(|(flag, value)| row(&flag[2..], value)));
     let setup = if statement.trusted_setup { "a trusted setup" } else { "no trusted setup" };
     rows.push(row("security", format!("{} bits, {setup}", statement.security_bits)));
@@ -104,20 +110,28 @@ pub(crate) fn minimum_above(statement: &Statement) -> Option<u32> {
     (statement.security_bits < minimum).then_some(minimum)
 }
 
+/// How the user named a statement's parts.
+#[derive(Default)]
+pub(crate) struct Typed<'a> {
+    pub(crate) circuit: Option<&'a str>,
+    /// The flags that stand for a TinyRAM statement's first two public values.
+    pub(crate) program: Vec<(&'static str, String)>,
+}
+
 /// The shell command that verifies `file` against exactly this statement, at the default minimum.
 /// A circuit file is named by the path that was `typed`, or else by its hash and where it is kept.
 pub(crate) fn verify_command(
     file: &Path,
     statement: &Statement,
     global: &Global,
-    typed: Option<&str>,
+    typed: &Typed,
 ) -> String {
     let path = |path: &str| {
         if path.len() > 1 && path.starts_with('-') { format!("./{path}") } else { path.into() }
     };
     let mut words = vec![path(&file.to_string_lossy())];
     let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
-    match typed.filter(|typed| is_path(typed)) {
+    match typed.circuit.filter(|typed| is_path(typed)) {
         Some(typed) => {
             let beside = Some(Path::new(typed)).filter(|key| key.ends_with(PROVING_KEY));
             let beside =
@@ -143,7 +157,9 @@ pub(crate) fn verify_command(
         flag("--system", statement.system.clone());
     }
     statement.params.iter().for_each(|(key, value)| flag("--param", format!("{key}={value}")));
-    statement.public_values.iter().for_each(|value| flag("--public", value.clone()));
+    typed.program.iter().for_each(|(name, value)| flag(name, value.clone()));
+    let named = if typed.program.is_empty() { 0 } else { 2 };
+    statement.public_values.iter().skip(named).for_each(|value| flag("--public", value.clone()));
     if let Some((name, value)) = context_flag(statement) {
         flag(name, value);
     }
@@ -166,6 +182,10 @@ pub(crate) fn state(job: &Job) -> String {
     last_word(job.state().as_str_name())
 }
 
+pub(crate) fn device(job: &Job) -> String {
+    last_word(job.device().as_str_name())
+}
+
 /// When it was accepted, started and ended.
 pub(crate) fn times(job: &Job) -> [Option<String>; 3] {
     const YEAR_10000: i64 = 253_402_300_800;
@@ -184,7 +204,7 @@ pub(crate) fn job_json(job: &Job) -> Value {
         "priority": last_word(job.priority().as_str_name()),
         "proof_bytes": job.proof_bytes,
         "attempts": job.attempts,
-        "device": job.device,
+        "device": device(job),
         "error": job.error.as_ref().map(|error| &error.message),
         "error_code": job.error.as_ref().map(|error| &error.code),
         "create_time": created,
@@ -210,7 +230,7 @@ pub(crate) fn print_proof(
     job: &Job,
     (file, format): (&Path, Format),
     global: &Global,
-    typed: Option<&str>,
+    typed: &Typed,
 ) -> Result<()> {
     // The level is the one that this user asked for. That of a stranger's file is never copied.
     let command = job.statement.as_ref().filter(|_| format != Format::Calldata).map(|statement| {
@@ -220,7 +240,7 @@ pub(crate) fn print_proof(
     });
     let mut rows = job_rows(job);
     let public_file = format.public_file(file).map(|path| path.to_string_lossy().into_owned());
-    rows.extend([row("device", &job.device), row("file", file.display())]);
+    rows.extend([row("device", device(job)), row("file", file.display())]);
     rows.extend(public_file.iter().map(|path| row("file", path)));
     rows.extend(
         command.iter().flat_map(|command| ["", "To verify it:", command].map(String::from)),

@@ -6,8 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use proofmill_catalog::System;
 use proofmill_client::Client;
-use proofmill_client::proto::{Job, JobState};
-use proofmill_jobs::Lane;
+use proofmill_client::proto::{Device, Job, JobState};
 
 const LONG_WAIT: Duration = Duration::from_secs(3);
 
@@ -44,7 +43,7 @@ pub(crate) async fn follow(client: &Client, id: &str) -> proofmill_client::Resul
         if client
             .job(id)
             .await
-            .is_ok_and(|job| job.state() == JobState::Queued && job.device == Lane::GPU)
+            .is_ok_and(|job| job.state() == JobState::Queued && job.device() == Device::Gpu)
         {
             bar.suspend(|| {
                 note("the job asked for a GPU, and no worker that has one has taken it yet")
@@ -66,7 +65,7 @@ fn showing(bar: &ProgressBar) -> impl FnMut(&Job) {
         if let Some(progress) = job.progress {
             let system =
                 job.statement.as_ref().and_then(|statement| System::named(&statement.system).ok());
-            if system.is_some_and(|system| system.is_long) {
+            if system.is_some_and(|system| system.is_long) && progress.total > 0 {
                 bar.set_style(style("{msg} {wide_bar} {pos}/{len} steps, {elapsed}"));
             }
             bar.set_length(progress.total);

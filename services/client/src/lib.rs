@@ -69,6 +69,7 @@ type Transport = InterceptedService<resend::Resending, connect::Headers>;
 
 impl Client {
     /// Uses a channel that the caller has set up.
+    #[doc(hidden)]
     pub fn from_channel(channel: Channel) -> Self {
         Self { channel, headers: connect::Headers::default() }
     }

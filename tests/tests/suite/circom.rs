@@ -248,7 +248,7 @@ async fn a_mixed_batch_and_a_stream_answer_as_single_verification_does(deploymen
         "",
         "STATEMENT_MISMATCH",
         "MALFORMED_PROOF",
-        "UNKNOWN_CIRCUIT",
+        "CIRCUIT_NOT_FOUND",
     ];
     assert_eq!(codes.collect::<Vec<_>>(), expected);
 

@@ -72,13 +72,13 @@ async fn queued_jobs_of_one_circuit_share_a_dispatch_and_a_lone_one_goes_at_once
     let client = service.client().await;
     for (job, spec) in queued.iter().zip(&specs) {
         let job = proved(&client, &job.id, spec).await;
-        assert_eq!((&job.device[..], job.attempts), ("gpu", 1));
+        assert_eq!((job.device(), job.attempts), (Device::Gpu, 1));
     }
     let batches = service.metric(BATCHES).await;
     assert!(batches <= 12.0, "{batches} batches");
     assert_eq!(service.metric("proofmill_gpu_batch_jobs_sum").await, 100.0);
 
-    assert_eq!(prove(&client, small("alone")).await.device, "gpu");
+    assert_eq!(prove(&client, small("alone")).await.device(), Device::Gpu);
     assert_eq!(service.metric(BATCHES).await, batches + 1.0);
     assert_eq!(
         [proofs_made(&service, "gpu").await, proofs_made(&service, "cpu").await],
@@ -91,9 +91,9 @@ async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) 
     let service = deployment.serve("--device gpu").await;
     let client = service.client().await;
     for (device, made_on) in
-        [(Device::Unspecified, "gpu"), (Device::Gpu, "gpu"), (Device::Cpu, "cpu")]
+        [(Device::Unspecified, Device::Gpu), (Device::Gpu, Device::Gpu), (Device::Cpu, Device::Cpu)]
     {
-        assert_eq!(prove(&client, on(device, spec("a"))).await.device, made_on);
+        assert_eq!(prove(&client, on(device, spec("a"))).await.device(), made_on);
     }
     add_as(&client, "product", "multiplier").await;
     for (spec, what) in
@@ -105,7 +105,7 @@ async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) 
             "NO_GPU",
         );
         assert!(error.message.starts_with(&format!("{what} has no GPU path")), "{error}");
-        assert_eq!(within("a proof", client.prove(spec)).await.unwrap().job.device, "cpu");
+        assert_eq!(within("a proof", client.prove(spec)).await.unwrap().job.device(), Device::Cpu);
     }
     refused(
         client.submit(JobSpec { device: 9, ..spec("a") }).await,
@@ -114,7 +114,7 @@ async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) 
     );
 
     let too_large = prove(&client, on(Device::Gpu, slow())).await;
-    assert_eq!((&too_large.device[..], too_large.attempts), ("cpu", 1));
+    assert_eq!((too_large.device(), too_large.attempts), (Device::Cpu, 1));
     assert_eq!(fallbacks(&service, "too_large").await, 1.0);
 }
 
@@ -129,11 +129,11 @@ async fn a_fault_sends_its_batch_to_the_processor_and_harms_no_other(deployment:
         for (job, spec) in queued.iter().zip(&specs) {
             let job = proved(&client, &job.id, spec).await;
             assert_eq!(job.attempts, 1);
-            on_cpu += f64::from(job.device == "cpu");
+            on_cpu += f64::from(job.device() == Device::Cpu);
         }
         assert!(on_cpu >= 1.0 && (on_cpu <= 2.0 || fault == "lost"), "{on_cpu} after {fault}");
         assert_eq!(fallbacks(&service, "fault").await, on_cpu);
-        assert_eq!(prove(&client, small("later")).await.device, "gpu");
+        assert_eq!(prove(&client, small("later")).await.device(), Device::Gpu);
         assert!(service.stop().await.contains("the GPU failed"));
     }
 }
@@ -165,7 +165,7 @@ async fn waiting_for_the_gpu_is_not_running_time() {
     let queued = queue_up(&deployment, &specs).await;
     let service = deployment.serve("--workers 2 --device gpu --job-timeout 1").await;
     for (job, spec) in queued.iter().zip(&specs) {
-        assert_eq!(proved(&service.client().await, &job.id, spec).await.device, "gpu");
+        assert_eq!(proved(&service.client().await, &job.id, spec).await.device(), Device::Gpu);
     }
 }
 
@@ -174,7 +174,7 @@ async fn a_wrong_proof_is_made_again_on_the_processor() {
     let deployment = Deployment::embedded().await;
     let service = serve_with(&deployment, ("PROOFMILL_FAULTY_PROOFS", "1"), "--device gpu").await;
     let job = prove(&service.client().await, small("a")).await;
-    assert_eq!((&job.device[..], job.attempts), ("cpu", 1));
+    assert_eq!((job.device(), job.attempts), (Device::Cpu, 1));
     assert_eq!(fallbacks(&service, "wrong_proof").await, 1.0);
     assert_eq!(
         service.metric(r#"proofmill_self_check_failures_total{device="gpu",system="zkboo"}"#).await,
@@ -190,7 +190,7 @@ async fn a_device_that_keeps_failing_is_left_alone() {
             .await;
     let client = service.client().await;
     for _ in 0..6 {
-        assert_eq!(prove(&client, small("a")).await.device, "cpu");
+        assert_eq!(prove(&client, small("a")).await.device(), Device::Cpu);
     }
     assert_eq!(fallbacks(&service, "fault").await, 6.0);
     assert_eq!(service.stop().await.matches("the GPU failed").count(), 4);
@@ -203,9 +203,9 @@ async fn auto_never_picks_a_software_adapter() {
     service.logged(r#""software":true"#).await;
     let client = service.client().await;
     for _ in 0..10 {
-        assert_eq!(prove(&client, small("a")).await.device, "cpu");
+        assert_eq!(prove(&client, small("a")).await.device(), Device::Cpu);
     }
-    assert_eq!(prove(&client, on(Device::Gpu, small("a"))).await.device, "gpu");
+    assert_eq!(prove(&client, on(Device::Gpu, small("a"))).await.device(), Device::Gpu);
 }
 
 #[tokio::test]
@@ -220,7 +220,7 @@ async fn a_job_that_asks_for_a_gpu_waits_for_a_worker_with_one() {
     assert_eq!(api.metric(r#"proofmill_queue_depth{device="gpu",system="zkboo"}"#).await, 1.0);
 
     let _worker = deployment.worker("--device gpu --poll 0").await;
-    assert_eq!(proved(&client, &id, &spec).await.device, "gpu");
+    assert_eq!(proved(&client, &id, &spec).await.device(), Device::Gpu);
 }
 
 #[tokio::test]
@@ -279,5 +279,5 @@ async fn asking_for_a_gpu_that_cannot_be_had_says_why() {
     let error =
         refused(client.submit(on(Device::Gpu, spec("a"))).await, Code::InvalidArgument, "NO_GPU");
     assert!(error.message.contains("adapter was found"), "{error}");
-    assert_eq!(prove(&client, spec("a")).await.device, "cpu");
+    assert_eq!(prove(&client, spec("a")).await.device(), Device::Cpu);
 }

@@ -30,6 +30,7 @@ mod circom;
 mod circom_commands;
 mod circuit_commands;
 mod command_line;
+mod compatibility;
 mod discovery;
 mod faults;
 mod gpu;

@@ -31,8 +31,8 @@ async fn proves_small_and_large_proofs_that_verify(deployment: &Deployment) {
         let statement = proof.job.statement.as_ref().unwrap();
         assert_eq!(statement.public_values, [digest(&message)]);
         assert_eq!(
-            (statement.security_bits, proof.job.attempts, &proof.job.device[..]),
-            (128, 1, "cpu")
+            (statement.security_bits, proof.job.attempts, proof.job.device()),
+            (128, 1, proofmill_client::proto::Device::Cpu)
         );
         assert_eq!(proof.file.len() > 4 << 20, length == 600);
         assert!(client.verify(of(&message, Source::Proof(proof.file))).await.unwrap().valid);
@@ -121,7 +121,7 @@ async fn a_bad_request_is_refused_with_its_field_and_nothing_is_stored() {
     let client = service.client().await;
     let good = || spec("secret");
     let cases = [
-        (JobSpec { circuit: "md5".into(), ..good() }, "UNKNOWN_CIRCUIT", "circuit"),
+        (JobSpec { circuit: "md5".into(), ..good() }, "CIRCUIT_NOT_FOUND", "circuit"),
         (JobSpec { system: "plonk".into(), ..good() }, "UNKNOWN_SYSTEM", "system"),
         (JobSpec { public_values: vec!["xyz".into()], ..good() }, "INVALID_FIELD", "public_values"),
         (JobSpec { public_values: vec![digest("other")], ..good() }, "FALSE_WITNESS", "witness"),
@@ -135,7 +135,8 @@ async fn a_bad_request_is_refused_with_its_field_and_nothing_is_stored() {
         (spec(b"secret".repeat(5000)), "LIMIT_EXCEEDED", "witness"),
     ];
     for (bad, code, field) in cases {
-        let status = if code == "UNKNOWN_CIRCUIT" { Code::NotFound } else { Code::InvalidArgument };
+        let status =
+            if code == "CIRCUIT_NOT_FOUND" { Code::NotFound } else { Code::InvalidArgument };
         let error = refused(client.prove(bad.clone()).await, status, code);
         assert_eq!(error.field.unwrap(), format!("job.{field}"));
         assert!(!error.message.contains("secret"));

@@ -133,7 +133,7 @@ async fn removing_or_moving_a_name_breaks_no_job_and_no_stored_proof(deployment:
     client.delete_circuit(&jobs[0].1.id).await.unwrap();
     let by_id = JobSpec { circuit: jobs[0].1.id.clone(), ..spec.clone() };
     for removed in [spec, by_id] {
-        refused(client.submit(removed).await, Code::NotFound, "UNKNOWN_CIRCUIT");
+        refused(client.submit(removed).await, Code::NotFound, "CIRCUIT_NOT_FOUND");
     }
     idle.stop().await;
 

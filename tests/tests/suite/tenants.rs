@@ -41,7 +41,7 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
     fn both(items: Vec<Result<proofmill_client::proto::VerifyResponse, Reason>>) -> bool {
         let codes: Vec<_> =
             items.into_iter().map(|item| item.err().unwrap_or_default().code).collect();
-        assert!(codes == ["", ""] || codes == ["JOB_NOT_FOUND", "UNKNOWN_CIRCUIT"], "{codes:?}");
+        assert!(codes == ["", ""] || codes == ["JOB_NOT_FOUND", "CIRCUIT_NOT_FOUND"], "{codes:?}");
         codes[0].is_empty()
     }
     let Things { circuit, circuit_id, proved, queued } = things;

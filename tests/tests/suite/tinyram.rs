@@ -53,6 +53,7 @@ async fn the_examples_prove_and_a_verifier_pins_their_text() {
             folder.json(&format!("prove keys/proving.key --program {name}.s {flags} -o p")).await;
         assert_eq!(made["public"].as_array().unwrap()[2..], [bound, answer], "{name}");
         assert_eq!((&made["security_bits"], &made["trusted_setup"]), (&json!(77), &json!(true)));
+        assert!(made["verify_command"].as_str().unwrap().contains("--program"));
         folder.run(&made["verify_command"].as_str().unwrap()["proofmill ".len()..]).await.ok();
     }
 
@@ -72,15 +73,16 @@ async fn the_examples_prove_and_a_verifier_pins_their_text() {
         ),
         (
             "fibonacci.s",
-            "--tape 6 --public 4 --public 9 --min-security 77".into(),
-            "other public values",
+            "--tape 6 --public 4 --public -9 --min-security 77".into(),
+            "its answer differs",
         ),
-        ("fibonacci.s", format!("--tape 6,0 {claim}"), "other public values"),
-        ("sort.s", format!("--tape 6 {claim}"), "other public values"),
+        ("fibonacci.s", format!("--tape '6, 0' {claim}"), "its public tape hash differs"),
+        ("sort.s", format!("--tape '' {claim}"), "its program hash differs"),
     ] {
         let refused = verify(program, &rest).await;
         assert!(refused.code == 1 && refused.out.contains(why), "{}", refused.out);
     }
+    verify("fibonacci.s", "--tape 6").await.fails(2, "the step bound and the answer");
     let shown = folder.run("inspect p").await.ok().out;
     assert!(shown.contains("under 80 bits") && shown.contains("a trusted setup"), "{shown}");
 
@@ -118,6 +120,7 @@ async fn a_bad_program_is_refused_before_any_proving() {
     }
     for (line, why) in [
         ("prove tinyram --program it.s", "proofmill setup tinyram"),
+        ("prove sha256 --program it.s", "--program needs keys"),
         ("prove keys/verifying.key --program it.s", "only verifies"),
         ("prove sha256 --text a --system recursive", "cannot prove a sha256"),
         ("setup tinyram --param word-bits=8 -o k", "16 or 32"),
@@ -205,6 +208,23 @@ async fn long_jobs_leave_a_slot_for_short_ones_and_stop_when_cancelled() {
     client.cancel(&long[1].id).await.unwrap();
     until_metric(&service, BUSY, 0.0).await;
     assert_eq!(deployment.count(CHECKPOINTS).await, 0);
+}
+
+#[tokio::test]
+async fn long_jobs_leave_memory_for_short_ones() {
+    let deployment = Deployment::embedded().await;
+    let api = deployment.serve("--workers 0").await;
+    let client = api.client().await;
+    let long =
+        client.submit_batch(vec![fibonacci(&deployment, &client, 9000).await; 2]).await.unwrap();
+    let both = deployment.count("SELECT sum(memory_bytes) FROM jobs").await;
+    api.stop().await;
+
+    let service = deployment.serve(&format!("--workers 4 --memory-bytes {both}")).await;
+    let client = service.client().await;
+    progress(&client, &long[0].id, 1).await;
+    proved(&client, &client.submit(spec("a")).await.unwrap().id, &spec("a")).await;
+    assert_eq!(client.job(&long[1].id).await.unwrap().state(), JobState::Queued);
 }
 
 #[tokio::test]

@@ -44,7 +44,7 @@ async fn a_batch_and_a_stream_answer_each_item_as_verify_does(deployment: &Deplo
         (VerifyRequest { min_security_bits: Some(0), ..of("a", file(&weak.file)) }, "valid"),
         (VerifyRequest { statement: None, ..good() }, "error INVALID_FIELD"),
         (VerifyRequest { statement: None, any_statement: true, ..good() }, "valid"),
-        (VerifyRequest { statement: Some(unknown), ..good() }, "error UNKNOWN_CIRCUIT"),
+        (VerifyRequest { statement: Some(unknown), ..good() }, "error CIRCUIT_NOT_FOUND"),
         (VerifyRequest { source: None, ..good() }, "error INVALID_FIELD"),
         (
             of("a", Source::JobId("00000000-0000-0000-0000-000000000000".into())),

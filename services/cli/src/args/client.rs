@@ -1,16 +1,14 @@
-//! The commands that prove, verify and measure.
+//! The commands that make keys, prove and verify.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{Args, Subcommand, ValueEnum, value_parser};
+use clap::{Args, ValueEnum};
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_core::Params;
 use proofmill_core::text::{decode_hex, quoted};
 
 use super::program::Program;
-use super::values::positive_seconds;
 use crate::failure::{Failure, Result};
 use crate::files;
 
@@ -197,7 +195,7 @@ pub(crate) struct Verify {
     pub(crate) circuit: Option<String>,
     /// A public value that it must have, such as the digest; repeat it for each, in order. After
     /// --program, the step bound and the answer are left
-    #[arg(long, value_name = "VALUE")]
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     pub(crate) public: Vec<String>,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
@@ -207,103 +205,6 @@ pub(crate) struct Verify {
     /// Let the proof choose whatever is not named, and show what it chose
     #[arg(long)]
     pub(crate) any_statement: bool,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum JobsCommand {
-    /// List jobs, the newest first
-    List {
-        /// Only jobs in this state
-        #[arg(long)]
-        state: Option<State>,
-    },
-    /// Show a job
-    Get { id: String },
-    /// Wait until jobs have ended
-    Wait {
-        #[arg(required = true, value_name = "ID")]
-        ids: Vec<String>,
-    },
-    /// Write a job's proof to a file
-    Proof {
-        id: String,
-        /// Where to write it; - is standard output
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-        /// How to write it
-        #[arg(long, default_value = "proofmill")]
-        format: Format,
-    },
-    /// Cancel a job that has not ended
-    Cancel { id: String },
-    /// Delete a job that has ended, with its proof
-    Delete { id: String },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum CircuitsCommand {
-    /// Check a circuit, and store it under a name
-    Add {
-        name: String,
-        /// A Bristol file; a key from setup; a .zkey, with its .wasm to prove from JSON; or a
-        /// verification_key.json
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        /// Move the name if another circuit has it
-        #[arg(long)]
-        replace: bool,
-    },
-    /// List the registered circuits
-    List,
-    /// Show a circuit, by its name, id or verifier hash
-    Get { name: String },
-    /// Write what a verifier needs to a file
-    Export {
-        name: String,
-        /// Where to write it; - is standard output
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-    },
-    /// Remove a name, and its circuit if that has no other. Accepted jobs go on
-    Remove { name: String },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum State {
-    Queued,
-    Running,
-    Succeeded,
-    Failed,
-    Cancelled,
-}
-
-#[derive(Args)]
-pub(crate) struct Bench {
-    /// What to prove. With no input, a hash is of 55 bytes
-    pub(crate) circuit: String,
-    #[command(flatten)]
-    pub(crate) proof: ProofOptions,
-    /// Threads: all on one proof for the times, then one proof each for the rate. With a GPU they only verify
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
-    pub(crate) threads: u16,
-    /// About how long to measure
-    #[arg(long, default_value = "3", value_parser = positive_seconds)]
-    pub(crate) seconds: Duration,
-}
-
-#[derive(Args)]
-pub(crate) struct Load {
-    /// What to prove. With no input, a hash is of 55 bytes
-    #[arg(default_value = "sha256")]
-    pub(crate) circuit: String,
-    #[command(flatten)]
-    pub(crate) proof: ProofOptions,
-    /// How many jobs to submit. Their proofs stay stored
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
-    pub(crate) jobs: u32,
-    /// How many are under way at once
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
-    pub(crate) concurrency: u16,
 }
 
 #[derive(Args)]
@@ -319,17 +220,4 @@ pub(crate) struct Setup {
     /// The folder for proving.key and verifying.key
     #[arg(short, long, value_name = "DIR")]
     pub(crate) output: PathBuf,
-}
-
-#[derive(Args)]
-pub(crate) struct Compare {
-    /// The folder for the CSV files and the plots
-    #[arg(long, value_name = "DIR", default_value = "comparison")]
-    pub(crate) out: PathBuf,
-    /// The rounds of mimc to measure, separated by commas
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "15,63,255,1023,4095")]
-    pub(crate) rounds: Vec<u32>,
-    /// The least time for each figure. It is a median of at least three runs
-    #[arg(long, default_value = "0.5", value_parser = positive_seconds)]
-    pub(crate) seconds: Duration,
 }

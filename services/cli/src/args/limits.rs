@@ -36,7 +36,7 @@ pub(crate) struct Limits {
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REPETITIONS", default_value_t = 5000)]
     max_repetitions: u32,
     /// Steps in the proof of one TinyRAM program
-    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_STEPS", default_value_t = 16_384, value_parser = value_parser!(u32).range(1..=1 << 20))]
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_STEPS", default_value_t = 8192, value_parser = value_parser!(u32).range(1..=1 << 20))]
     max_steps: u32,
 }
 

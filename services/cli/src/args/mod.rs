@@ -2,8 +2,11 @@
 //! because the parser's own errors repeat what they refuse.
 
 mod client;
+mod examples;
 mod groth16;
+mod kept;
 mod limits;
+mod measuring;
 mod places;
 mod program;
 mod server;
@@ -16,7 +19,9 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub(crate) use client::*;
 pub(crate) use groth16::*;
+pub(crate) use kept::*;
 pub(crate) use limits::*;
+pub(crate) use measuring::*;
 pub(crate) use places::*;
 pub(crate) use server::*;
 pub(crate) use tenants::*;
@@ -108,10 +113,10 @@ pub(crate) enum Command {
     #[command(subcommand)]
     #[cfg_attr(not(feature = "groth16"), command(hide = true))]
     Groth16(Groth16Command),
-    /// Make Groth16 keys for a circuit, on this machine
-    #[cfg_attr(not(feature = "groth16"), command(hide = true))]
+    /// Make keys for a circuit or for TinyRAM programs, on this machine
+    #[cfg_attr(not(any(feature = "groth16", feature = "recursive")), command(hide = true))]
     Setup(Setup),
-    /// Measure every proof system on this machine, and write tables and plots
+    /// Measure the proof systems on this machine, and write tables and plots
     Compare(Compare),
     /// One measurement of compare, in a process of its own
     #[command(hide = true)]
@@ -143,10 +148,20 @@ pub(crate) enum Command {
     Bench(Bench),
     /// Drive a service, and report its throughput and latency
     Load(Load),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The whole command line, with its examples.
+pub(crate) fn command() -> clap::Command {
+    let overall = Cli::command().after_help(examples::section(examples::OVERALL));
+    examples::BY_COMMAND.into_iter().fold(overall, |all, (name, lines)| {
+        all.mut_subcommand(name, |command| command.after_help(examples::section(lines)))
+    })
 }
 
 pub(crate) fn parse() -> Result<Cli> {
-    let matches = Cli::command().try_get_matches().map_err(one_line)?;
+    let matches = command().try_get_matches().map_err(one_line)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(one_line)?;
     if let Some((name, matches)) = matches.subcommand() {
         cli.settle(name, matches)?;
@@ -183,6 +198,19 @@ mod tests {
     #[test]
     fn the_flags_are_consistent() {
         Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        for shown in command().get_subcommands().filter(|command| !command.is_hide_set()) {
+            assert!(shown.get_after_help().is_some(), "{}", shown.get_name());
+        }
+        let all = examples::BY_COMMAND.iter().map(|(_, lines)| *lines).chain([examples::OVERALL]);
+        for line in all.flat_map(str::lines) {
+            let words = shlex::split(line.split(" > ").next().unwrap()).unwrap();
+            let error = command().try_get_matches_from(words).err();
+            assert!(error.is_none_or(|error| error.kind() == ErrorKind::DisplayHelp), "{line}");
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
+use proofmill_catalog::Circuit;
 use proofmill_core::text::without_bom;
 use serde_json::value::{RawValue, to_raw_value};
 use zeroize::Zeroizing;
@@ -23,14 +24,42 @@ pub(crate) struct Program {
     #[arg(
         long,
         value_name = "WORDS",
-        requires = "program",
-        value_delimiter = ',',
-        allow_hyphen_values = true
-    )]
-    tape: Option<Vec<i64>>,
+        requires = "program", value_parser = words, allow_hyphen_values = true)]
+    tape: Option<Words>,
+}
+
+/// By another name, so that the parser takes it for one value.
+type Words = Vec<i64>;
+
+fn words(text: &str) -> Result<Words, &'static str> {
+    let all = text.split(',').map(str::trim).filter(|_| !text.trim().is_empty());
+    all.map(|word| word.parse().map_err(|_| "give whole numbers, with commas between them"))
+        .collect()
 }
 
 impl Program {
+    /// A hash would take the input that this makes for its message.
+    pub(crate) fn check_circuit(&self, circuit: &str) -> Result<()> {
+        if self.program.is_some() && Circuit::built_in(circuit).is_ok() {
+            return Err(Failure::input(
+                "--program needs keys from `proofmill setup tinyram` as the circuit",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Those that name the same program and tape to `verify`, if they can be read again.
+    pub(crate) fn flags(&self) -> Vec<(&'static str, String)> {
+        let Some(path) = self.program.as_ref().filter(|path| path.is_file()) else {
+            return Vec::new();
+        };
+        let tape = self
+            .tape
+            .iter()
+            .map(|tape| tape.iter().map(i64::to_string).collect::<Vec<_>>().join(","));
+        let tape = tape.filter(|tape| !tape.is_empty()).map(|tape| ("--tape", tape));
+        [("--program", path.to_string_lossy().into())].into_iter().chain(tape).collect()
+    }
     fn text(&self) -> Result<Option<String>> {
         let read = |path: &PathBuf| {
             String::from_utf8(files::read(path, MOST_BYTES)?)

@@ -27,7 +27,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     };
     let (statement, level) = read().map_err(|failure: Failure| failure.about(path.display()))?;
 
-    let command = verify_command(path, &statement, global, None);
+    let command = verify_command(path, &statement, global, &Default::default());
     let mut rows = vec![row("file", path.display())];
     rows.extend(statement_rows(&statement));
     rows.extend(

@@ -38,7 +38,7 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
                     }
                     None => download(&client, &id, &path).await?,
                 };
-                print_proof(output, &job, (&path, format), global, None)?
+                print_proof(output, &job, (&path, format), global, &Default::default())?
             }
             JobsCommand::Cancel { id } => summarise(&client.cancel(&id).await?, output)?,
             JobsCommand::Delete { id } => {
@@ -56,7 +56,7 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
 
 fn show(job: &Job, output: Output) -> Result<()> {
     let mut rows = job_rows(job);
-    rows.extend([row("attempts", job.attempts), row("device", &job.device)]);
+    rows.extend([row("attempts", job.attempts), row("device", crate::output::device(job))]);
     let times = ["accepted", "started", "ended"].into_iter().zip(times(job));
     rows.extend(times.filter_map(|(label, time)| Some(row(label, time?))));
     output.print(&job_json(job), &rows)

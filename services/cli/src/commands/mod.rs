@@ -2,6 +2,7 @@ mod batch_file;
 mod bench;
 pub(crate) mod circuits;
 mod compare;
+mod completions;
 mod export;
 mod groth16;
 mod inspect;
@@ -40,6 +41,7 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Compare(args) => compare::run(&args, output),
         Command::Measure { case } => compare::measure(&case),
         Command::Bench(args) => bench::run(&global, args, output).await,
+        Command::Completions { shell } => completions::run(shell),
         Command::Load(args) => load::run(&global, args, output).await,
     }
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 use proofmill_catalog::Circuit;
 use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
-use proofmill_jobs::Lane;
 use proofmill_workers::GpuJobs;
 
 use super::circuits;
 use super::export::ProofFiles;
 use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings};
 use crate::failure::{Exit, Failure, Result};
-use crate::output::{Output, job_json, job_rows, print_proof};
+use crate::output::{Output, Typed, job_json, job_rows, print_proof};
 use crate::service::embedded::Needs;
 use crate::{files, progress};
 
@@ -28,11 +27,16 @@ impl ProofOptions {
     ) -> Result<JobSpec> {
         let params = self.statement.params()?;
         let context = self.statement.context()?.unwrap_or_default();
+        self.statement.program.check_circuit(circuit)?;
         let input = self.input.read(settings.limits.max_request_bytes)?;
         let witness = match (self.statement.program.added_to(input)?, sample) {
             (Some(witness), _) => witness,
             (None, Some(circuit)) => circuit.sample_witness(&params)?.expose().to_vec(),
-            (None, None) => return Err(Failure::input("give --text, --hex or --input")),
+            (None, None) => {
+                return Err(Failure::input(
+                    "give --text, --hex or --input, or for TinyRAM --program",
+                ));
+            }
         };
         Ok(JobSpec {
             circuit: circuit.into(),
@@ -100,11 +104,12 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
             None => files.write(&proof.file)?,
         }
         kept_as = None;
-        if args.proof.device == Device::Gpu && proof.job.device != Lane::GPU {
+        if args.proof.device == Device::Gpu && proof.job.device() != proto::Device::Gpu {
             progress::note("the GPU failed or could not hold this proof, so the processor made it");
         }
-        print_proof(output, &proof.job, (&path, format), global, Some(&args.circuit))
-            .map(|()| Exit::Done)
+        let typed =
+            Typed { circuit: Some(&args.circuit), program: args.proof.statement.program.flags() };
+        print_proof(output, &proof.job, (&path, format), global, &typed).map(|()| Exit::Done)
     };
     let needs = match Needs::to_prove(1, args.proof.device, &settings) {
         // The job that a key finds may have asked for a GPU.

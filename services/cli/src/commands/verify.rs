@@ -27,6 +27,7 @@ pub(super) struct Item {
 
 pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
+    args.statement.program.check_circuit(args.circuit.as_deref().unwrap_or_default())?;
     let public = [args.statement.program.public_values()?, args.public].concat();
     // Only the service knows whether a circuit of the user's has public values.
     let is_whole = |circuit: &String| !public.is_empty() || Circuit::built_in(circuit).is_err();

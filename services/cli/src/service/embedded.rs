@@ -2,12 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream;
 use hyper_util::rt::TokioIo;
 use proofmill_catalog::SYSTEMS;
-use proofmill_client::Client;
+use proofmill_client::{Client, Code};
 use proofmill_jobs::{Migrate, Upkeep};
 use proofmill_workers::GpuJobs;
 use tokio::sync::mpsc;
@@ -17,6 +17,8 @@ use tonic::transport::Endpoint;
 use super::{Place, Service, cores, examiner, gpu, signals, tls};
 use crate::args::{CENTURY, Device, Global, Settings};
 use crate::failure::{Failure, Result};
+
+const STARTING_TIME: Duration = Duration::from_secs(2);
 
 const OVERSIZE_TIMEOUT: Duration = Duration::from_secs(10);
 const PIPE_BYTES: usize = 1 << 20;
@@ -64,6 +66,23 @@ impl Global {
         }
     }
 
+    /// A service that was started a moment ago, as by `proofmill serve &`, has a while to listen.
+    async fn connect(&self, url: &str) -> Result<Client> {
+        let give_up = Instant::now() + STARTING_TIME;
+        loop {
+            let connected = match tls::of_client(self)? {
+                Some(tls) => Client::connect_with_tls(url, tls).await,
+                None => Client::connect(url).await,
+            };
+            match connected {
+                Err(error) if error.status == Code::Unavailable && Instant::now() < give_up => {
+                    tokio::time::sleep(STARTING_TIME / 40).await;
+                }
+                connected => return Ok(connected?),
+            }
+        }
+    }
+
     /// Runs `command` until it ends or is interrupted.
     pub(crate) async fn with_client<T>(
         &self,
@@ -74,10 +93,7 @@ impl Global {
         let (stop, mut own) = (signals::stop()?, None);
         let run = async {
             let client = match &self.server {
-                Some(url) => match tls::of_client(self)? {
-                    Some(tls) => Client::connect_with_tls(url, tls).await?,
-                    None => Client::connect(url).await?,
-                },
+                Some(url) => self.connect(url).await?,
                 None => {
                     let key_file = std::env::var_os("PROOFMILL_SEAL_KEY_FILE")
                         .filter(|path| !path.is_empty())

@@ -116,14 +116,14 @@ class Job(_message.Message):
     statement: _statement_pb2.Statement
     priority: Priority
     attempts: int
-    device: str
+    device: Device
     proof_bytes: int
     error: _statement_pb2.Reason
     create_time: _timestamp_pb2.Timestamp
     start_time: _timestamp_pb2.Timestamp
     end_time: _timestamp_pb2.Timestamp
     progress: Progress
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., statement: _Optional[_Union[_statement_pb2.Statement, _Mapping]] = ..., priority: _Optional[_Union[Priority, str]] = ..., attempts: _Optional[int] = ..., device: _Optional[str] = ..., proof_bytes: _Optional[int] = ..., error: _Optional[_Union[_statement_pb2.Reason, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., statement: _Optional[_Union[_statement_pb2.Statement, _Mapping]] = ..., priority: _Optional[_Union[Priority, str]] = ..., attempts: _Optional[int] = ..., device: _Optional[_Union[Device, str]] = ..., proof_bytes: _Optional[int] = ..., error: _Optional[_Union[_statement_pb2.Reason, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("done", "total")

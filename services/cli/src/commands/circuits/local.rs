@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result};
 use crate::files;
 
 const ZKEY: &[u8] = b"zkey";
-const PROVING_KEY: &[u8] = b"\x89PMPROV\n";
+const PROVING_KEYS: [&[u8]; 2] = [b"\x89PMPROV\n", b"\x89PMPCDP\n"];
 const WASM: &[u8] = b"\0asm";
 /// A pipe cannot be read twice, so it is kept in memory.
 const MOST_PIPED_BYTES: u64 = 4 << 30;
@@ -89,7 +89,8 @@ impl CircuitFiles {
     }
 
     pub(crate) fn is_a_proving_key(&self) -> Result<bool> {
-        Ok(self.is_a_zkey()? || self.0[0].starts_with(PROVING_KEY)?)
+        let [groth16, recursive] = PROVING_KEYS.map(|magic| self.0[0].starts_with(magic));
+        Ok(self.is_a_zkey()? || groth16? || recursive?)
     }
 
     /// The key without its wasm, if it has one.

@@ -1,0 +1,75 @@
+//! The commands on what a service keeps: jobs and circuits.
+
+use std::path::PathBuf;
+
+use clap::{Subcommand, ValueEnum};
+
+use super::Format;
+
+#[derive(Subcommand)]
+pub(crate) enum JobsCommand {
+    /// List jobs, the newest first
+    List {
+        /// Only jobs in this state
+        #[arg(long)]
+        state: Option<State>,
+    },
+    /// Show a job
+    Get { id: String },
+    /// Wait until jobs have ended
+    Wait {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Write a job's proof to a file
+    Proof {
+        id: String,
+        /// Where to write it; - is standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// How to write it
+        #[arg(long, default_value = "proofmill")]
+        format: Format,
+    },
+    /// Cancel a job that has not ended
+    Cancel { id: String },
+    /// Delete a job that has ended, with its proof
+    Delete { id: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CircuitsCommand {
+    /// Check a circuit, and store it under a name
+    Add {
+        name: String,
+        /// A Bristol file; a key from setup; a .zkey, with its .wasm to prove from JSON; or a
+        /// verification_key.json
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Move the name if another circuit has it
+        #[arg(long)]
+        replace: bool,
+    },
+    /// List the registered circuits
+    List,
+    /// Show a circuit, by its name, id or verifier hash
+    Get { name: String },
+    /// Write what a verifier needs to a file
+    Export {
+        name: String,
+        /// Where to write it; - is standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Remove a name, and its circuit if that has no other. Accepted jobs go on
+    Remove { name: String },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum State {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}

@@ -1,0 +1,133 @@
+//! What earlier releases stored and offered still works. `tests/fixtures/make` recorded it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmill_tests::{Deployment, Folder};
+use serde_json::Value;
+
+on_both_pairs![a_database_opens_whole_and_its_unfinished_jobs_succeed];
+
+const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/0.1.0");
+
+fn stored(name: &str) -> PathBuf {
+    Path::new(RELEASE).join(name)
+}
+
+fn text(name: &str) -> String {
+    fs::read_to_string(stored(name)).unwrap()
+}
+
+/// A folder that has a link to each of the release's files.
+fn linked() -> Folder {
+    let folder = Folder::default();
+    for entry in fs::read_dir(RELEASE).unwrap().map(Result::unwrap) {
+        std::os::unix::fs::symlink(entry.path(), folder.path(entry.file_name())).unwrap();
+    }
+    folder
+}
+
+#[tokio::test]
+async fn a_proof_of_every_system_verifies_by_the_command_that_came_with_it() {
+    let (folder, mut systems) = (linked(), Vec::new());
+    for line in text("verify.txt").lines() {
+        systems.push(folder.json(&line["proofmill ".len()..]).await["system"].to_string());
+    }
+    systems.sort();
+    systems.dedup();
+    assert_eq!(systems.len(), 5);
+    let pinned = "verify proofs/tinyram.proof --circuit tinyram/verifying.key --program factors.s --tape 3233";
+    folder.run(&format!("{pinned} --public 2 --public 0 --min-security 77")).await.ok();
+}
+
+#[tokio::test]
+async fn a_key_from_setup_still_proves() {
+    let folder = linked();
+    let made =
+        folder.json(r#"prove groth16/proving.key --text '{"left": "1", "right": "2"}' -o p"#).await;
+    folder.run(&made["verify_command"].as_str().unwrap()["proofmill ".len()..]).await.ok();
+}
+
+#[tokio::test]
+async fn every_flag_and_metric_is_still_there() {
+    let (deployment, flags) = (Deployment::embedded().await, text("flags.txt"));
+    let flags: Vec<_> = flags.lines().map(|line| line.rsplit_once(' ').unwrap()).collect();
+    for of_one in flags.chunk_by(|a, b| a.0 == b.0) {
+        let help = deployment.folder.run(&format!("{} --help", of_one[0].0)).await.ok().out;
+        for (command, flag) in of_one {
+            assert!(help.split_whitespace().any(|word| word == *flag), "{command} {flag}");
+        }
+    }
+    let metrics = deployment.serve("").await.get("/metrics").await.1;
+    for line in text("metrics.txt").lines() {
+        assert!(metrics.contains(&format!("# TYPE {line}\n")), "{line}");
+    }
+}
+
+/// Later releases may add fields.
+fn assert_kept(old: &Value, new: &Value, may_change: &[&str]) {
+    for (field, value) in old.as_object().unwrap() {
+        assert!(
+            new.get(field).is_some_and(|new| new == value || may_change.contains(&&field[..])),
+            "{field} of {new}"
+        );
+    }
+}
+
+async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Deployment) {
+    const SUMMARIES: [&str; 3] = ["summary", "notes", "error"];
+    const PROGRESS: [&str; 7] =
+        ["state", "public", "attempts", "proof_bytes", "start_time", "end_time", "notes"];
+    let name = match &deployment.servers {
+        Some((postgres, _)) => {
+            postgres.execute(text("postgres.sql").leak()).await;
+            "postgres"
+        }
+        None => {
+            fs::create_dir(deployment.folder.path("proofmill-data")).unwrap();
+            for file in ["proofmill.db", "seal.key"] {
+                deployment
+                    .folder
+                    .write(&format!("proofmill-data/{file}"), fs::read(stored(file)).unwrap());
+            }
+            "sqlite"
+        }
+    };
+    let line = "serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 --auth keys --retention 100y --queue-timeout 100y --lease 2";
+    let with_the_key = deployment.folder.with("PROOFMILL_SEAL_KEY", &text("seal.key"));
+    let service = proofmill_tests::Daemon::start(&with_the_key, line).await;
+    let (folder, key) = (Folder::default(), text(&format!("{name}.api-key")));
+    let ask = async |line: &str| {
+        folder.json(&format!("{line} --server {} --api-key {key}", service.url())).await
+    };
+    let recorded = |what: &str| {
+        let lines = text(&format!("{name}.{what}.jsonl"));
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()
+    };
+
+    assert_kept(&recorded("circuits")[0], &ask("circuits get product").await, &SUMMARIES);
+    assert_eq!(deployment.operate("tenants usage acme").await["max_queued_jobs"], 77);
+    let mut proofs = 0;
+    for old in recorded("jobs") {
+        let id = old["id"].as_str().unwrap();
+        let has_ended = old["state"] != "queued" && old["state"] != "running";
+        let new = ask(&format!("jobs {} {id}", if has_ended { "get" } else { "wait" })).await;
+        assert_kept(&old, &new, if has_ended { &SUMMARIES } else { &PROGRESS });
+        if new["state"] == "succeeded" {
+            let command = ask(&format!("jobs proof {id} -o p")).await["verify_command"].take();
+            let line =
+                format!("{} --api-key {key}", &command.as_str().unwrap()["proofmill ".len()..]);
+            let server = if line.contains("--server") {
+                String::new()
+            } else {
+                format!("--server {}", service.url())
+            };
+            folder.run(&format!("{line} {server}")).await.ok();
+            proofs += 1;
+        }
+    }
+    assert_eq!(proofs, 3);
+    let again =
+        ask("prove sha256 --text abc --repetitions 3 --idempotency-key once --no-wait").await;
+    assert_eq!(again["id"], recorded("jobs").last().unwrap()["id"]);
+}
