@@ -63,6 +63,9 @@ pub trait Evaluator {
     fn and(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
     /// `a + b` modulo 2^32.
     fn add(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
+    /// Called after each `and` and `add`, once no word is live but those in registers.
+    #[inline(always)]
+    fn after_nonlinear(&mut self) {}
 }
 
 /// Straight-line code from one state, in the first registers, to the next.
@@ -177,8 +180,14 @@ impl Routine {
                 Gate::Mask(to, a, mask) => r[to as usize] = e.mask(r[a as usize], mask),
                 Gate::RotateRight(to, a, by) => r[to as usize] = e.rotate_right(r[a as usize], by),
                 Gate::ShiftRight(to, a, by) => r[to as usize] = e.shift_right(r[a as usize], by),
-                Gate::And(to, a, b) => r[to as usize] = e.and(r[a as usize], r[b as usize]),
-                Gate::Add(to, a, b) => r[to as usize] = e.add(r[a as usize], r[b as usize]),
+                Gate::And(to, a, b) => {
+                    r[to as usize] = e.and(r[a as usize], r[b as usize]);
+                    e.after_nonlinear();
+                }
+                Gate::Add(to, a, b) => {
+                    r[to as usize] = e.add(r[a as usize], r[b as usize]);
+                    e.after_nonlinear();
+                }
                 Gate::XorRotations(to, a, by) => {
                     let last = e.rotate_right(r[a as usize], by[2].into());
                     r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
@@ -190,11 +199,13 @@ impl Routine {
                 Gate::Choose(to, [a, b, c]) => {
                     let chosen = e.and(r[a as usize], e.xor(r[b as usize], r[c as usize]));
                     r[to as usize] = e.xor(chosen, r[c as usize]);
+                    e.after_nonlinear();
                 }
                 Gate::Majority(to, [a, b, c]) => {
                     let (a, c) = (r[a as usize], r[c as usize]);
                     let outvoted = e.and(e.xor(a, r[b as usize]), e.xor(r[b as usize], c));
                     r[to as usize] = e.xor(outvoted, r[b as usize]);
+                    e.after_nonlinear();
                 }
             }
         }

@@ -201,7 +201,6 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
     pub(super) fn count_gates(&mut self, words: usize) {
         self.gates_run += words;
         if self.gates_run.is_multiple_of(16) {
-            // Otherwise every gate saves its result to the stack, in case of this call.
             std::hint::cold_path();
             self.parties.simd.vectorize(
                 #[inline(always)]
@@ -267,15 +266,17 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator for Group<'_, S, R, N> {
 
     #[inline(always)]
     fn and(&mut self, a: Self::Word, b: Self::Word) -> Self::Word {
-        let result = self.role.and(&mut self.parties.window[0], self.gates_run % 16, a, b);
-        self.count_gates(1);
-        result
+        self.role.and(&mut self.parties.window[0], self.gates_run % 16, a, b)
     }
 
     #[inline(always)]
     fn add(&mut self, a: Self::Word, b: Self::Word) -> Self::Word {
-        let result = self.role.add(&mut self.parties.window[0], self.gates_run % 16, a, b);
+        self.role.add(&mut self.parties.window[0], self.gates_run % 16, a, b)
+    }
+
+    /// Within the gate, its result would go through the stack in case of the call at a block's end.
+    #[inline(always)]
+    fn after_nonlinear(&mut self) {
         self.count_gates(1);
-        result
     }
 }
