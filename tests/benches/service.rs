@@ -49,7 +49,7 @@ async fn main() {
         "Proofs of {} bytes, a second: {bare:.0} inserted by {CLIENTS} clients, {loaded:.0} by load.",
         proof.len()
     );
-    println!("Ratio: {:.2}. Target: at least 0.5.\n", loaded / bare);
+    println!("Ratio: {:.2}. Target: at least 0.7.\n", loaded / bare);
 
     reset().await;
     let (mut inserts, mut calls) = (Vec::new(), Vec::new());
