@@ -10,7 +10,12 @@ import grpc
 import pytest
 
 from proofmill import Claim, Client, Error
-from proofmill.v1.proof_service_pb2 import DEVICE_CPU, DEVICE_GPU, JOB_STATE_CANCELLED, JOB_STATE_SUCCEEDED
+from proofmill.v1.proof_service_pb2 import (
+    DEVICE_CPU,
+    DEVICE_GPU,
+    JOB_STATE_CANCELLED,
+    JOB_STATE_SUCCEEDED,
+)
 
 
 def claim(file, message, **more):
