@@ -33,7 +33,10 @@ impl Predicate for Multiply {
         let factor = builder.secret(self.factor.into());
         builder.bits(&(&factor - Value::from(2)), 8);
         let so_far = builder.select(is_base, &Value::from(1), &incoming[0][0]);
-        vec![builder.product(&so_far, &factor), &incoming[0][1] + Value::from(1)]
+        let product = builder.product(&so_far, &factor);
+        // Unbounded, it would wrap around the field.
+        builder.bits(&product, 256);
+        vec![product, &incoming[0][1] + Value::from(1)]
     }
 }
 

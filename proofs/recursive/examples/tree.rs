@@ -32,7 +32,10 @@ impl Predicate for Tally {
         is_base: &Value,
     ) -> Vec<Value> {
         let (vote, left, right) = (builder.bit(self.vote), &incoming[0], &incoming[1]);
-        vec![builder.product(&vote, is_base) + &left[0] + &right[0], is_base + &left[1] + &right[1]]
+        let in_all = is_base + &left[1] + &right[1];
+        // Unbounded, it would wrap around the field.
+        builder.bits(&in_all, 64);
+        vec![builder.product(&vote, is_base) + &left[0] + &right[0], in_all]
     }
 }
 
