@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use proofmill_client::proto::JobSpec;
-use proofmill_client::{Client, Code};
+use proofmill_client::{Client, StatusCode};
 use proofmill_tests::{Daemon, Deployment, eventually, median, milliseconds};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -52,7 +52,7 @@ async fn offer(client: Client, load: Load, shed: Arc<AtomicU64>) {
             _ => client.prove_and_keep(spec(55)).await,
         };
         if let Err(refusal) = outcome {
-            assert_eq!(refusal.status, Code::ResourceExhausted, "{refusal}");
+            assert_eq!(refusal.status, StatusCode::ResourceExhausted, "{refusal}");
             shed.fetch_add(1, Relaxed);
         }
     };

@@ -55,7 +55,7 @@ impl From<Error> for Setback {
     fn from(error: Error) -> Self {
         match error.code {
             Code::Internal => Self::Crashed(error.message),
-            Code::Unavailable => Self::Delayed,
+            Code::DatabaseUnavailable => Self::Delayed,
             code => Self::Failed(code.as_str(), error.message),
         }
     }

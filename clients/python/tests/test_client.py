@@ -1,5 +1,6 @@
 import contextlib
 import hashlib
+import pickle
 import signal
 import socket
 import threading
@@ -29,7 +30,7 @@ def test_a_proof_past_grpcs_default_limit_is_fetched_and_verifies(service):
         assert len(proof.file) == proof.job.proof_bytes > 4 << 20
         assert client.verify(claim(proof.file, message, context=b"nonce"))
         verdict = client.verify(claim(proof.file, message))
-        assert not verdict and verdict.checked and verdict.code == "STATEMENT_MISMATCH"
+        assert not verdict and verdict.checked and verdict.reason_code == "STATEMENT_MISMATCH"
 
 
 def test_a_job_is_proved_on_the_device_that_it_names(service):
@@ -45,7 +46,7 @@ def test_a_job_is_submitted_waited_for_and_downloaded(service):
         assert client.wait(job.id).state == JOB_STATE_SUCCEEDED
         file = client.download(job.id)
         assert client.verify(claim(file, b"a", min_security_bits=40))
-        assert client.verify(claim(file, b"a")).code == "INSUFFICIENT_SECURITY"
+        assert client.verify(claim(file, b"a")).reason_code == "INSUFFICIENT_SECURITY"
 
 
 def test_a_registered_circuit_proves_and_a_batch_answers_each_claim(service, root):
@@ -74,6 +75,8 @@ def test_a_registered_circuit_proves_and_a_batch_answers_each_claim(service, roo
         with pytest.raises(Error, match="assert failed") as caught:
             client.prove("product", {"value": 200, "low": 18, "high": 130})
         assert caught.value.code == "FALSE_WITNESS" and caught.value.job_id
+        copy = pickle.loads(pickle.dumps(caught.value))
+        assert (str(copy), vars(copy)) == (str(caught.value), vars(caught.value))
         with pytest.raises(FileNotFoundError):
             client.register_circuit("half", files("multiplier")[0], "missing.wasm")
         assert [

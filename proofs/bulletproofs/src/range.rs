@@ -45,13 +45,13 @@ fn check_count(count: usize, field: &'static str) -> Result<()> {
 }
 
 fn read_commitments(public: &[String]) -> Result<Vec<CompressedRistretto>> {
-    check_count(public.len(), "public")?;
+    check_count(public.len(), "public_values")?;
     let read = |(index, text): (usize, &String)| {
         let bytes = decode_hex(text).ok().and_then(|bytes| bytes[..].try_into().ok());
         let message =
             || format!("commitment {index} is not a point of ristretto255 in 64 hex digits");
         let point = bytes.map(CompressedRistretto).filter(|point| point.decompress().is_some());
-        point.ok_or_else(|| Error::invalid("public", message()))
+        point.ok_or_else(|| Error::invalid("public_values", message()))
     };
     public.iter().enumerate().map(read).collect()
 }

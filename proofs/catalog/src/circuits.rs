@@ -56,14 +56,14 @@ impl Circuit {
             let message = format!(
                 "{name} needs keys: make them with `proofmill setup {name}`, and give those as the circuit"
             );
-            return Error::new(Code::UnknownCircuit, message).in_field("circuit");
+            return Error::new(Code::CircuitNotFound, message).in_field("circuit");
         }
         let natives = SYSTEMS.iter().flat_map(System::natives).map(|native| native.name());
         let known: BTreeSet<_> =
             BUILT_IN.map(Definition::name).into_iter().chain(natives).collect();
         let known = Vec::from_iter(known).join(", ");
         let message = format!("no circuit is named {}; built in are {known}", quoted(name));
-        Error::new(Code::UnknownCircuit, message).in_field("circuit")
+        Error::new(Code::CircuitNotFound, message).in_field("circuit")
     }
 
     /// Reads a Bristol file, and checks all of it.

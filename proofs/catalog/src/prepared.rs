@@ -61,7 +61,7 @@ impl Catalog {
         open: impl Fn() -> io::Result<F> + Send + Sync + 'static,
     ) -> Result<Circuit> {
         let ours = |why: Error| match why.code {
-            Code::Damaged | Code::Unavailable => why,
+            Code::ChecksumMismatch | Code::DatabaseUnavailable => why,
             _ => Error::new(Code::Internal, format!("cannot load the circuit: {why}")),
         };
         let read = || self.read_source(Source::new(key, open)).map(Entry::File).map_err(ours);

@@ -104,7 +104,10 @@ impl Catalog {
         let circuit = expected.circuit.as_ref().ok_or_else(Error::needs_circom)?;
         let keyed = circuit.keyed().ok_or_else(Error::needs_circom)?;
         if snarkjs.public.is_none() && expected.public.is_empty() && circuit.has_public_values() {
-            return Err(Error::invalid("public", "a proof.json has no public values: name them"));
+            return Err(Error::invalid(
+                "public_values",
+                "a proof.json has no public values: name them",
+            ));
         }
         let file = match keyed.circuit.import(snarkjs, &expected.public) {
             Ok(file) => file,
@@ -212,7 +215,7 @@ impl<'a> Wanted<'a> {
         };
         let circuit = expected.circuit.as_ref().ok_or_else(|| missing("circuit", "circuit"))?;
         if expected.public.is_empty() && circuit.has_public_values() {
-            return Err(missing("public", "public values"));
+            return Err(missing("public_values", "public values"));
         }
         let (circuit, system) = circuit.under(expected.system.as_deref())?;
         let params = circuit.params(&expected.params, None)?;

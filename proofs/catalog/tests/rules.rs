@@ -77,7 +77,7 @@ fn a_bad_request_is_refused_with_its_field() {
         (Request { system: Some("plonk".into()), ..request() }, UnknownSystem, "system"),
         (Request { params: params("rounds", "1"), ..request() }, InvalidField, "params"),
         (Request { params: params("length", "4"), ..request() }, InvalidField, "params"),
-        (Request { public: vec!["zz".into()], ..request() }, InvalidField, "public"),
+        (Request { public: vec!["zz".into()], ..request() }, InvalidField, "public_values"),
         (Request { public: vec!["00".repeat(32)], ..request() }, FalseWitness, "witness"),
         (Request { context: vec![0; 1025], ..request() }, LimitExceeded, "context"),
         (Request { effort: Effort::SecurityBits(129), ..request() }, InvalidField, "security_bits"),
@@ -192,7 +192,7 @@ fn what_the_verifier_lacks_is_an_error_unless_it_named_something_else() {
     let with = |statement| [&ProofFile::header_of(&statement), proof.body].concat();
     let circuit = with(Statement { circuit: "sha3".into(), ..proof.statement.clone() });
     let system = with(Statement { system: "plonk".into(), ..proof.statement.clone() });
-    assert_eq!(verify(&circuit, any()), Err(Code::UnknownCircuit));
+    assert_eq!(verify(&circuit, any()), Err(Code::CircuitNotFound));
     assert_eq!(verify(&system, any()), Err(Code::UnknownSystem));
     assert_eq!(verify(&circuit, expected()), MISMATCH);
     assert_eq!(verify(&system, expected()), MISMATCH);

@@ -77,10 +77,11 @@ impl Ports {
                 "the statement has {wanted} public values (the public inputs, then the outputs); got {}",
                 values.len()
             );
-            return Err(Error::invalid("public", message));
+            return Err(Error::invalid("public_values", message));
         }
         for ((port, width), text) in self.public_ports().zip(values) {
-            self.read(port, width, text, &mut bits).map_err(|why| Error::invalid("public", why))?;
+            self.read(port, width, text, &mut bits)
+                .map_err(|why| Error::invalid("public_values", why))?;
         }
         Ok(bits)
     }

@@ -6,7 +6,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Code {
     /// No circuit has this name.
-    UnknownCircuit,
+    CircuitNotFound,
     /// No proof system has this name, or it cannot prove this circuit.
     UnknownSystem,
     /// A field of the request is missing or has a value that cannot be used.
@@ -30,9 +30,9 @@ pub enum Code {
     /// The caller stopped the work.
     Cancelled,
     /// Stored bytes fail their checksum.
-    Damaged,
+    ChecksumMismatch,
     /// Stored bytes cannot be read just now.
-    Unavailable,
+    DatabaseUnavailable,
     /// A fault of ours or of the machine, not of the request.
     Internal,
 }
@@ -53,7 +53,7 @@ impl Code {
     /// The code as the API spells it.
     pub fn as_str(self) -> &'static str {
         match self {
-            Self::UnknownCircuit => "CIRCUIT_NOT_FOUND",
+            Self::CircuitNotFound => "CIRCUIT_NOT_FOUND",
             Self::UnknownSystem => "UNKNOWN_SYSTEM",
             Self::InvalidField => "INVALID_FIELD",
             Self::LimitExceeded => "LIMIT_EXCEEDED",
@@ -65,8 +65,8 @@ impl Code {
             Self::FalseProof => "FALSE_PROOF",
             Self::NoGpu => "NO_GPU",
             Self::Cancelled => "CANCELLED",
-            Self::Damaged => "CHECKSUM_MISMATCH",
-            Self::Unavailable => "DATABASE_UNAVAILABLE",
+            Self::ChecksumMismatch => "CHECKSUM_MISMATCH",
+            Self::DatabaseUnavailable => "DATABASE_UNAVAILABLE",
             Self::Internal => "INTERNAL",
         }
     }

@@ -8,8 +8,8 @@
 //! let proof = statement.prove("abc")?;
 //!
 //! let digest = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-//! statement.clone().public([digest]).verify(&proof.file)?;
-//! let refusal = statement.public([digest]).context("order 18").verify(&proof.file).unwrap_err();
+//! statement.clone().public_values([digest]).verify(&proof.file)?;
+//! let refusal = statement.public_values([digest]).context("order 18").verify(&proof.file).unwrap_err();
 //! assert!(refusal.code.is_verdict());
 //! # Ok::<(), proofmill_local::Error>(())
 //! ```
@@ -100,7 +100,7 @@ impl Statement {
     }
 
     /// Sets all the public values, in order. A verifier must, and a prover may.
-    pub fn public(self, values: impl IntoIterator<Item = impl ToString>) -> Self {
+    pub fn public_values(self, values: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { public: values.into_iter().map(|value| value.to_string()).collect(), ..self }
     }
 

@@ -48,10 +48,8 @@ pub struct Instance<'a> {
 impl Instance<'_> {
     /// A prover must stop here if it has no witness.
     fn check_output(&self, output: &[u8]) -> proofmill_core::Result<()> {
-        use proofmill_core::{Code, Error};
         if output != self.output {
-            let message = "the witness does not give the public values";
-            return Err(Error::new(Code::FalseWitness, message).in_field("witness"));
+            return Err(proofmill_core::Error::other_public_values());
         }
         Ok(())
     }

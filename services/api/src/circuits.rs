@@ -62,7 +62,7 @@ impl Call {
                 let message = format!(
                     "the service has no circuit with the hash {reference}; give or register its file"
                 );
-                proofmill_core::Error::new(proofmill_core::Code::UnknownCircuit, message)
+                proofmill_core::Error::new(proofmill_core::Code::CircuitNotFound, message)
                     .in_field("circuit")
             }
             false => Circuit::unknown(reference),

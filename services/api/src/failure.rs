@@ -42,7 +42,7 @@ impl Failure {
     /// Where it is and what it said are for the operator alone.
     pub(crate) fn database_away() -> Self {
         let message = "the service cannot use its database just now; its log has the cause";
-        Self::new(Code::Unavailable, proofmill_core::Code::Unavailable.as_str(), message)
+        Self::new(Code::Unavailable, proofmill_core::Code::DatabaseUnavailable.as_str(), message)
     }
 
     pub(crate) fn internal(message: impl Into<String>) -> Self {
@@ -63,7 +63,7 @@ impl Failure {
                     "job.witness"
                 }))
             }
-            State::Failed if code == proofmill_core::Code::Damaged.as_str() => {
+            State::Failed if code == proofmill_core::Code::ChecksumMismatch.as_str() => {
                 Some(Self::new(Code::DataLoss, code, message))
             }
             State::Failed => Some(Self::new(Code::Aborted, code, message)),
@@ -97,15 +97,13 @@ impl From<proofmill_core::Error> for Failure {
         let status = match error.code {
             proofmill_core::Code::Cancelled => Code::Cancelled,
             proofmill_core::Code::Internal => Code::Internal,
-            proofmill_core::Code::UnknownCircuit => Code::NotFound,
-            proofmill_core::Code::Damaged => Code::DataLoss,
-            proofmill_core::Code::Unavailable => Code::Unavailable,
+            proofmill_core::Code::CircuitNotFound => Code::NotFound,
+            proofmill_core::Code::ChecksumMismatch => Code::DataLoss,
+            proofmill_core::Code::DatabaseUnavailable => Code::Unavailable,
             _ => Code::InvalidArgument,
         };
-        let field =
-            error.field.map(|field| if field == "public" { "public_values" } else { field });
         Self {
-            field: field.map(String::from),
+            field: error.field.map(String::from),
             ..Self::new(status, error.code.as_str(), error.message)
         }
     }
@@ -126,7 +124,7 @@ impl From<proofmill_jobs::Error> for Failure {
                 (Code::ResourceExhausted, proofmill_core::Code::LimitExceeded.as_str())
             }
             DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
-            Damaged(_) => (Code::DataLoss, proofmill_core::Code::Damaged.as_str()),
+            Damaged(_) => (Code::DataLoss, proofmill_core::Code::ChecksumMismatch.as_str()),
             Overloaded => return Self::overloaded(error.to_string()),
             Database(_) | Unreachable(_) => {
                 static WARNED: Moment = Moment::new();

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use proofmill_client::Code;
+use proofmill_client::StatusCode;
 
 use crate::output::printable;
 
@@ -22,7 +22,7 @@ impl Exit {
     pub(crate) fn of_code(code: &str) -> Self {
         use proofmill_core::Code::*;
         let bad_input =
-            [UnknownCircuit, UnknownSystem, InvalidField, LimitExceeded, FalseWitness, NoGpu];
+            [CircuitNotFound, UnknownSystem, InvalidField, LimitExceeded, FalseWitness, NoGpu];
         if bad_input.iter().any(|bad| bad.as_str() == code) {
             Self::BadInput
         } else {
@@ -92,11 +92,11 @@ fn without_credentials(text: &str) -> String {
 impl From<proofmill_client::Error> for Failure {
     fn from(error: proofmill_client::Error) -> Self {
         match error.status {
-            Code::InvalidArgument
-            | Code::NotFound
-            | Code::AlreadyExists
-            | Code::FailedPrecondition
-            | Code::OutOfRange => Self::input(error.message),
+            StatusCode::InvalidArgument
+            | StatusCode::NotFound
+            | StatusCode::AlreadyExists
+            | StatusCode::FailedPrecondition
+            | StatusCode::OutOfRange => Self::input(error.message),
             _ => Self::service(error.message),
         }
     }

@@ -6,7 +6,7 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Status};
 
 use crate::error::root_cause;
-use crate::{Client, Code, Error, PATIENCE, Result};
+use crate::{Client, Error, PATIENCE, Result, StatusCode};
 
 /// Whom to trust, and who we are. The default trusts the system's authorities and shows no
 /// certificate.
@@ -65,7 +65,7 @@ impl Interceptor for Headers {
 }
 
 fn invalid(message: impl Into<String>) -> Error {
-    Error::new(Code::InvalidArgument, message)
+    Error::new(StatusCode::InvalidArgument, message)
 }
 
 impl Client {
@@ -121,7 +121,7 @@ impl Client {
             .keep_alive_timeout(2 * PATIENCE);
         let channel = endpoint.connect().await.map_err(|error| {
             let message = format!("cannot reach {}: {}", endpoint.uri(), root_cause(&error));
-            Error::new(Code::Unavailable, message)
+            Error::new(StatusCode::Unavailable, message)
         })?;
         Ok(Self::from_channel(channel))
     }

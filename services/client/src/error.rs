@@ -1,8 +1,10 @@
 use std::time::Duration;
 
 use proofmill_proto::Reason;
-use tonic::{Code, Status};
+use tonic::Status;
 use tonic_types::StatusExt;
+
+use crate::StatusCode;
 
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub struct Error {
     /// The gRPC status.
-    pub status: Code,
+    pub status: StatusCode,
     /// The service's stable code, such as `FALSE_WITNESS`, if the error is the service's.
     pub code: Option<String>,
     /// The field of the request that is at fault, if one is.
@@ -25,15 +27,15 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(status: Code, message: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, code: None, field: None, retry_after: None, message: message.into() }
     }
 
     pub(crate) fn incomplete(what: &str) -> Self {
-        Self::new(Code::Internal, format!("the service's reply lacks {what}"))
+        Self::new(StatusCode::Internal, format!("the service's reply lacks {what}"))
     }
 
-    pub(crate) fn with_reason(status: Code, reason: Reason) -> Self {
+    pub(crate) fn with_reason(status: StatusCode, reason: Reason) -> Self {
         Self { code: Some(reason.code), ..Self::new(status, reason.message) }
     }
 }
@@ -43,7 +45,7 @@ impl From<Status> for Error {
         // Only a status that was made on this side, by the transport, has a source.
         if let Some(source) = std::error::Error::source(&status) {
             let message = format!("the connection to the service failed: {}", root_cause(source));
-            return Self::new(Code::Unavailable, message);
+            return Self::new(StatusCode::Unavailable, message);
         }
         let details = status.get_error_details();
         let violation = details.bad_request().and_then(|bad| bad.field_violations.first());

@@ -8,7 +8,7 @@ use proofmill_proto::{
     ListJobsResponse, ProofFormat, SubmitJobRequest, Usage, WatchJobRequest, exported_proof,
 };
 
-use crate::{Client, Code, Error, PATIENCE, Result};
+use crate::{Client, Error, PATIENCE, Result, StatusCode};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
@@ -72,9 +72,10 @@ impl Client {
                 Err(Error::incomplete("the job's end"))
             };
             match watching.await {
-                Err(Error { status: Code::Unavailable | Code::ResourceExhausted, .. })
-                    if away_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
-                {
+                Err(Error {
+                    status: StatusCode::Unavailable | StatusCode::ResourceExhausted,
+                    ..
+                }) if away_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
                     tokio::time::sleep(RETRY_AFTER).await;
                 }
                 outcome => return outcome,
@@ -102,7 +103,7 @@ impl Client {
         loop {
             match self.proofs().download_proof(DownloadProofRequest { id: id.into() }).await {
                 Err(refusal)
-                    if refusal.code() == Code::ResourceExhausted
+                    if refusal.code() == StatusCode::ResourceExhausted
                         && started.elapsed() < PATIENCE =>
                 {
                     tokio::time::sleep(RETRY_AFTER).await

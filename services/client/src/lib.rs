@@ -42,7 +42,7 @@ pub use error::{Error, Result};
 use proofmill_proto::proof_service_client::ProofServiceClient;
 use proofmill_proto::verify_service_client::VerifyServiceClient;
 pub use prove::{Accepted, Proof};
-pub use tonic::Code;
+pub use tonic::Code as StatusCode;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 

@@ -5,7 +5,7 @@ use proofmill_proto::{
 };
 use tonic::Streaming;
 
-use crate::{Client, Code, Error, Result};
+use crate::{Client, Error, Result, StatusCode};
 
 /// A job that has succeeded, and its proof.
 #[derive(Clone, Debug)]
@@ -93,9 +93,9 @@ impl Accepted {
             }
             Ok(_) => Err(Error::incomplete("the job")),
             // The job outlives the replica that took it.
-            Err(Error { status: Code::Unavailable | Code::ResourceExhausted, .. }) => {
-                Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new()))
-            }
+            Err(Error {
+                status: StatusCode::Unavailable | StatusCode::ResourceExhausted, ..
+            }) => Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new())),
             Err(error) => Err(error),
         }
     }
@@ -111,9 +111,9 @@ fn succeeded(job: Job) -> Result<Job> {
         (_, None) => ("JOB_CANCELLED".into(), format!("job {} was cancelled", job.id)),
     };
     let status = if proofmill_proto::blames_the_witness(&code) {
-        Code::InvalidArgument
+        StatusCode::InvalidArgument
     } else {
-        Code::Aborted
+        StatusCode::Aborted
     };
     Err(Error::with_reason(status, Reason { code, message }))
 }

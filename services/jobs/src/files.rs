@@ -54,12 +54,12 @@ fn checksum(key: CircuitKey, start: u64, chunk: &[u8]) -> blake3::Hash {
 fn unreadable(error: Error) -> io::Error {
     match error {
         Error::Damaged(_) => {
-            io::Error::other(proofmill_core::Error::new(Code::Damaged, error.to_string()))
+            io::Error::other(proofmill_core::Error::new(Code::ChecksumMismatch, error.to_string()))
         }
         _ if error.is_an_outage() || matches!(error, Error::Database(_)) => {
             tracing::warn!(%error, "cannot read a circuit");
             io::Error::other(proofmill_core::Error::new(
-                Code::Unavailable,
+                Code::DatabaseUnavailable,
                 "cannot read the circuit: the database does not answer",
             ))
         }

@@ -11,7 +11,7 @@ mod contained {
     use proofmill_client::proto::job_spec::Effort;
     use proofmill_client::proto::verify_request::Source;
     use proofmill_client::proto::{JobSpec, JobState, VerifyRequest};
-    use proofmill_client::{Client, Code};
+    use proofmill_client::{Client, StatusCode};
     use proofmill_tests::{Daemon, Deployment, docker, eventually, within};
     use rustix::process::Signal;
     use sqlx::PgConnection;
@@ -134,7 +134,7 @@ mod contained {
             replica += 1;
             let client = clients.borrow()[replica % 2].clone();
             let outcome = client.submit(job.clone()).await;
-            outcome.inspect_err(|why| assert_eq!(why.status, Code::Unavailable, "{why}")).ok()
+            outcome.inspect_err(|why| assert_eq!(why.status, StatusCode::Unavailable, "{why}")).ok()
         };
         eventually("a replica", submit).await.id
     }

@@ -9,7 +9,7 @@ use proofmill_client::proto::{
     Circuit, ExpectedStatement, JobSpec, JobState, ProofFormat, RegisterCircuitRequest,
     SnarkjsProof, VerifyRequest,
 };
-use proofmill_client::{Client, Code, Result};
+use proofmill_client::{Client, Result, StatusCode};
 use proofmill_proto::proof_service_client::ProofServiceClient;
 use proofmill_tests::{Deployment, eventually, within};
 
@@ -87,8 +87,11 @@ async fn a_job_gets_its_public_values_from_the_wasm_and_its_proof_in_every_forma
         add(&client, "key", vec![key]).await.unwrap().verifier_hash,
         statement.verifier_hash
     );
-    let error =
-        refused(client.submit(job("key", "{}")).await, Code::InvalidArgument, "INVALID_FIELD");
+    let error = refused(
+        client.submit(job("key", "{}")).await,
+        StatusCode::InvalidArgument,
+        "INVALID_FIELD",
+    );
     assert!(error.message.contains("only verifies"));
     let Proof::Snarkjs(files) = client.export(&id, ProofFormat::Snarkjs).await.unwrap() else {
         panic!()
@@ -118,8 +121,11 @@ async fn a_job_gets_its_public_values_from_the_wasm_and_its_proof_in_every_forma
         (job("age", r#"{"value": 1}"#), ProofFormat::Unspecified, "job.witness"),
     ];
     for (spec, format, field) in refusals {
-        let error =
-            refused(client.start_for(spec, format).await, Code::InvalidArgument, "INVALID_FIELD");
+        let error = refused(
+            client.start_for(spec, format).await,
+            StatusCode::InvalidArgument,
+            "INVALID_FIELD",
+        );
         assert_eq!(error.field.unwrap(), field);
     }
     assert_eq!(client.list_jobs(Default::default()).await.unwrap().jobs.len(), 1);
@@ -145,7 +151,7 @@ async fn a_false_witness_fails_once_and_yields_no_proof(deployment: &Deployment)
         let id = accepted.id().to_owned();
         let error = refused(
             within("a job", accepted.finish()).await,
-            Code::InvalidArgument,
+            StatusCode::InvalidArgument,
             "FALSE_WITNESS",
         );
         assert!(error.message.contains(cause), "{error}");
@@ -191,7 +197,7 @@ async fn a_wasm_that_loops_or_grows_fails_its_own_job_alone(deployment: &Deploym
     until_running(&client, &looping).await;
     let error = refused(
         within("a job", client.prove(job("grows", r#"{"a": 1}"#))).await,
-        Code::InvalidArgument,
+        StatusCode::InvalidArgument,
         "LIMIT_EXCEEDED",
     );
     assert!(error.message.contains("memory"), "{error}");
@@ -205,7 +211,7 @@ async fn a_wasm_that_loops_or_grows_fails_its_own_job_alone(deployment: &Deploym
     let service = deployment.serve("--wasm-timeout 0.2").await;
     let outcome = within("a job", service.client().await.prove(job("loops", r#"{"a": 1}"#))).await;
     assert!(
-        refused(outcome, Code::InvalidArgument, "LIMIT_EXCEEDED")
+        refused(outcome, StatusCode::InvalidArgument, "LIMIT_EXCEEDED")
             .message
             .contains("--wasm-timeout")
     );

@@ -2,7 +2,7 @@
 
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::{Device, Job, JobSpec, JobState};
-use proofmill_client::{Client, Code};
+use proofmill_client::{Client, StatusCode};
 use proofmill_tests::{Daemon, Deployment, Folder, eventually, within};
 
 use crate::circom::{add_as, job};
@@ -101,7 +101,7 @@ async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) 
     {
         let error = refused(
             client.submit(on(Device::Gpu, spec.clone())).await,
-            Code::InvalidArgument,
+            StatusCode::InvalidArgument,
             "NO_GPU",
         );
         assert!(error.message.starts_with(&format!("{what} has no GPU path")), "{error}");
@@ -109,7 +109,7 @@ async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) 
     }
     refused(
         client.submit(JobSpec { device: 9, ..spec("a") }).await,
-        Code::InvalidArgument,
+        StatusCode::InvalidArgument,
         "INVALID_FIELD",
     );
 
@@ -276,8 +276,11 @@ async fn asking_for_a_gpu_that_cannot_be_had_says_why() {
     }
     let service = deployment.serve("").await;
     let client = service.client().await;
-    let error =
-        refused(client.submit(on(Device::Gpu, spec("a"))).await, Code::InvalidArgument, "NO_GPU");
+    let error = refused(
+        client.submit(on(Device::Gpu, spec("a"))).await,
+        StatusCode::InvalidArgument,
+        "NO_GPU",
+    );
     assert!(error.message.contains("adapter was found"), "{error}");
     assert_eq!(prove(&client, spec("a")).await.device(), Device::Cpu);
 }

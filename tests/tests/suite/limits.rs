@@ -5,7 +5,7 @@ mod contained {
     use proofmill_client::proto::job_spec::Effort;
     use proofmill_client::proto::verify_request::Source;
     use proofmill_client::proto::{JobSpec, JobState, VerifyRequest};
-    use proofmill_client::{Code, Result};
+    use proofmill_client::{Result, StatusCode};
     use proofmill_tests::{Daemon, Deployment, eventually, within};
     use prost::Message;
 
@@ -21,14 +21,14 @@ mod contained {
     }
 
     #[track_caller]
-    fn past<T>(outcome: Result<T>, status: Code, code: &str, flag: &str) {
+    fn past<T>(outcome: Result<T>, status: StatusCode, code: &str, flag: &str) {
         let error = refused(outcome, status, code);
         assert!(error.message.contains(flag), "{error}");
     }
 
     #[track_caller]
     fn too_large<T>(outcome: Result<T>, flag: &str) {
-        past(outcome, Code::InvalidArgument, "LIMIT_EXCEEDED", flag);
+        past(outcome, StatusCode::InvalidArgument, "LIMIT_EXCEEDED", flag);
     }
 
     #[tokio::test]
@@ -49,7 +49,7 @@ mod contained {
         assert!(!client.verify(sized(272 << 20)).await.unwrap().valid);
         past(
             client.verify(sized((272 << 20) + 1)).await,
-            Code::OutOfRange,
+            StatusCode::OutOfRange,
             "LIMIT_EXCEEDED",
             "--max-request-bytes",
         );
@@ -86,7 +86,7 @@ mod contained {
         let largest = client.submit_batch(vec![spec([7; LONGEST]); 80]).await.unwrap();
         past(
             client.submit(spec([7; LONGEST])).await,
-            Code::ResourceExhausted,
+            StatusCode::ResourceExhausted,
             "STORAGE_FULL",
             "--max-stored-bytes",
         );
@@ -101,7 +101,7 @@ mod contained {
         }
         past(
             client.submit(tiny("a")).await,
-            Code::ResourceExhausted,
+            StatusCode::ResourceExhausted,
             "QUEUE_FULL",
             "--max-queued-jobs",
         );
@@ -142,13 +142,13 @@ mod contained {
         postgres.execute("UPDATE jobs SET ended_at = now() - CASE WHEN state = 'failed' THEN interval '168 h' ELSE interval '167 h 55 min' END").await;
         refused(
             Err::<(), _>(eventually("retention", async || client.job(older).await.err()).await),
-            Code::NotFound,
+            StatusCode::NotFound,
             "JOB_NOT_FOUND",
         );
         proved(&client, younger, &tiny("a")).await;
         past(
             within("a job", client.prove(endless(&client).await)).await,
-            Code::Aborted,
+            StatusCode::Aborted,
             "JOB_TIMEOUT",
             "--job-timeout",
         );

@@ -8,7 +8,7 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use proofmill_client::proto::JobSpec;
 use proofmill_client::proto::verify_request::Source;
-use proofmill_client::{Code, Error};
+use proofmill_client::{Error, StatusCode};
 use proofmill_tests::{Daemon, Deployment, eventually, within};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -50,7 +50,7 @@ async fn a_flood_is_shed_and_what_is_accepted_is_proved(deployment: &Deployment)
     assert!(!accepted.is_empty() && !shed.is_empty());
     for error in shed.into_iter().map(Result::unwrap_err) {
         assert!(
-            error.status == Code::ResourceExhausted && error.retry_after.is_some(),
+            error.status == StatusCode::ResourceExhausted && error.retry_after.is_some(),
             "{error:?}"
         );
     }
@@ -72,7 +72,7 @@ async fn one_tenants_waiting_calls_leave_room_for_anothers_and_for_health() {
     for _ in 0..10 {
         waiting.push(greedy.start(tiny("a")).await.unwrap());
     }
-    let error = refused(greedy.start(tiny("a")).await, Code::ResourceExhausted, "OVERLOADED");
+    let error = refused(greedy.start(tiny("a")).await, StatusCode::ResourceExhausted, "OVERLOADED");
     assert!(error.message.contains("--max-calls"));
     other.submit(tiny("a")).await.unwrap();
     assert_healthy(&service).await;
@@ -97,10 +97,9 @@ async fn waiting_calls_that_hold_all_the_memory_still_get_their_proofs() {
         .map(async |accepted| accepted.finish().await.map(|proof| proof.file.len()));
     let ends = within("the replies", join_all(finishing)).await;
     assert!(ends.len() > 2000 && ends.iter().any(Result::is_ok));
-    assert!(
-        ends.iter()
-            .all(|end| end.as_ref().err().is_none_or(|why| why.status == Code::ResourceExhausted))
-    );
+    assert!(ends.iter().all(|end| {
+        end.as_ref().err().is_none_or(|why| why.status == StatusCode::ResourceExhausted)
+    }));
     eventually("room", async || clients[0].usage().await.ok()).await;
 }
 
@@ -117,7 +116,7 @@ async fn slow_readers_hold_little_and_are_cut_off() {
     let (mut stalled, shed): (Vec<_>, Vec<_>) = readers.into_iter().partition(Result::is_ok);
     assert!(!shed.is_empty() && service.peak_memory_bytes() - before < MOST_GROWTH);
     for refusal in shed {
-        refused(refusal, Code::ResourceExhausted, "OVERLOADED");
+        refused(refusal, StatusCode::ResourceExhausted, "OVERLOADED");
     }
 
     service.logged("leaves a reply unread").await;
@@ -144,7 +143,7 @@ async fn idle_streams_are_few_and_are_ended() {
     codes.sort();
     assert!(codes[0] == "CALLER_IDLE" && codes[100..].iter().all(|code| code == "OVERLOADED"));
     let upload = client.register_circuit(Default::default(), stream::pending());
-    refused(within("an upload", upload).await, Code::DeadlineExceeded, "CALLER_IDLE");
+    refused(within("an upload", upload).await, StatusCode::DeadlineExceeded, "CALLER_IDLE");
 
     // One that goes on sending may take as long as it likes.
     let slowly = stream::iter(0..8).then(async |_| {
@@ -237,7 +236,7 @@ async fn a_circuit_that_is_costly_to_read_is_stopped_outside_the_service() {
         let files = ["circuit.zkey", "circuit.wasm"].map(|file| fixture("merkle", file));
         let error = refused(
             add(&service.client().await, "tree", files.into()).await,
-            Code::InvalidArgument,
+            StatusCode::InvalidArgument,
             "LIMIT_EXCEEDED",
         );
         assert!(error.message.contains(flag.split(' ').next().unwrap()), "{error}");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use proofmill_client::Code;
+use proofmill_client::StatusCode;
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{JobSpec, JobState, ListJobsRequest, Priority};
@@ -49,7 +49,7 @@ async fn a_job_outlives_its_deadline_and_a_killed_service(deployment: &Deploymen
         ProofServiceClient::connect(idle.url()).await.unwrap().prove(request).await.unwrap();
     let id = response.metadata().get(JOB_ID_METADATA).unwrap().to_str().unwrap().to_owned();
     let status = within("the deadline", response.into_inner().message()).await.unwrap_err();
-    assert_eq!(status.code(), Code::DeadlineExceeded);
+    assert_eq!(status.code(), StatusCode::DeadlineExceeded);
     idle.kill().await;
 
     let service = deployment.serve("").await;
@@ -57,7 +57,7 @@ async fn a_job_outlives_its_deadline_and_a_killed_service(deployment: &Deploymen
     proved(&client, &id, &job).await;
     assert_eq!(client.prove(job.clone()).await.unwrap().job.id, id);
     let other = JobSpec { witness: b"another".into(), ..job };
-    refused(client.prove(other).await, Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED");
+    refused(client.prove(other).await, StatusCode::AlreadyExists, "IDEMPOTENCY_KEY_REUSED");
 }
 
 async fn jobs_are_listed_cancelled_and_deleted(deployment: &Deployment) {
@@ -69,11 +69,11 @@ async fn jobs_are_listed_cancelled_and_deleted(deployment: &Deployment) {
     let waiting = client.start(tiny("b")).await.unwrap();
     let id = waiting.id().to_owned();
 
-    refused(client.delete(&id).await, Code::FailedPrecondition, "WRONG_JOB_STATE");
-    refused(client.download(&id).await, Code::FailedPrecondition, "WRONG_JOB_STATE");
+    refused(client.delete(&id).await, StatusCode::FailedPrecondition, "WRONG_JOB_STATE");
+    refused(client.download(&id).await, StatusCode::FailedPrecondition, "WRONG_JOB_STATE");
     jobs.push(client.cancel(&id).await.unwrap());
     assert_eq!(client.cancel(&id).await.unwrap().state(), JobState::Cancelled);
-    refused(within("the end", waiting.finish()).await, Code::Aborted, "JOB_CANCELLED");
+    refused(within("the end", waiting.finish()).await, StatusCode::Aborted, "JOB_CANCELLED");
 
     let mut request = ListJobsRequest { page_size: 3, ..Default::default() };
     jobs.reverse();
@@ -87,17 +87,22 @@ async fn jobs_are_listed_cancelled_and_deleted(deployment: &Deployment) {
     assert_eq!(client.list_jobs(request).await.unwrap().jobs, jobs[..1]);
 
     client.delete(&id).await.unwrap();
-    refused(client.job(&id).await, Code::NotFound, "JOB_NOT_FOUND");
+    refused(client.job(&id).await, StatusCode::NotFound, "JOB_NOT_FOUND");
 }
 
 async fn a_full_queue_or_store_refuses_with_a_retry_delay(deployment: &Deployment) {
     let service = deployment.serve("--workers 0 --max-queued-jobs 3 --max-stored-bytes 1MB").await;
     let client = service.client().await;
     let large = client.submit(spec("a")).await.unwrap();
-    refused(client.submit(spec("b")).await, Code::ResourceExhausted, "STORAGE_FULL");
-    refused(client.submit_batch(vec![tiny("c"); 3]).await, Code::ResourceExhausted, "QUEUE_FULL");
+    refused(client.submit(spec("b")).await, StatusCode::ResourceExhausted, "STORAGE_FULL");
+    refused(
+        client.submit_batch(vec![tiny("c"); 3]).await,
+        StatusCode::ResourceExhausted,
+        "QUEUE_FULL",
+    );
     client.submit_batch(vec![tiny("c"); 2]).await.unwrap();
-    let error = refused(client.submit(tiny("d")).await, Code::ResourceExhausted, "QUEUE_FULL");
+    let error =
+        refused(client.submit(tiny("d")).await, StatusCode::ResourceExhausted, "QUEUE_FULL");
     assert!(error.retry_after.is_some() && error.message.contains("--max-queued-jobs"));
 
     client.cancel(&large.id).await.unwrap();
@@ -109,9 +114,9 @@ async fn a_job_fails_past_its_time_limit_and_goes_past_retention(deployment: &De
     let client = service.client().await;
     let accepted = client.start(slow()).await.unwrap();
     let id = accepted.id().to_owned();
-    refused(within("the end", accepted.finish()).await, Code::Aborted, "JOB_TIMEOUT");
+    refused(within("the end", accepted.finish()).await, StatusCode::Aborted, "JOB_TIMEOUT");
     let gone = eventually("retention", async || client.job(&id).await.err()).await;
-    assert_eq!(gone.status, Code::NotFound);
+    assert_eq!(gone.status, StatusCode::NotFound);
 }
 
 #[tokio::test]
@@ -135,8 +140,11 @@ async fn a_bad_request_is_refused_with_its_field_and_nothing_is_stored() {
         (spec(b"secret".repeat(5000)), "LIMIT_EXCEEDED", "witness"),
     ];
     for (bad, code, field) in cases {
-        let status =
-            if code == "CIRCUIT_NOT_FOUND" { Code::NotFound } else { Code::InvalidArgument };
+        let status = if code == "CIRCUIT_NOT_FOUND" {
+            StatusCode::NotFound
+        } else {
+            StatusCode::InvalidArgument
+        };
         let error = refused(client.prove(bad.clone()).await, status, code);
         assert_eq!(error.field.unwrap(), format!("job.{field}"));
         assert!(!error.message.contains("secret"));
@@ -145,11 +153,14 @@ async fn a_bad_request_is_refused_with_its_field_and_nothing_is_stored() {
     }
     refused(
         client.submit_batch(vec![tiny(""); 1001]).await,
-        Code::InvalidArgument,
+        StatusCode::InvalidArgument,
         "LIMIT_EXCEEDED",
     );
-    assert_eq!(client.submit(tiny(vec![0; 2_000_000])).await.unwrap_err().status, Code::OutOfRange);
-    refused(client.job("'; DROP TABLE jobs").await, Code::InvalidArgument, "INVALID_FIELD");
+    assert_eq!(
+        client.submit(tiny(vec![0; 2_000_000])).await.unwrap_err().status,
+        StatusCode::OutOfRange
+    );
+    refused(client.job("'; DROP TABLE jobs").await, StatusCode::InvalidArgument, "INVALID_FIELD");
     assert_eq!(client.list_jobs(Default::default()).await.unwrap().jobs, []);
     assert_eq!(client.submit_batch(vec![tiny(""); 1000]).await.unwrap().len(), 1000);
 }
@@ -160,7 +171,11 @@ async fn a_batch_whose_reply_would_not_fit_is_refused_beforehand() {
     let service = deployment.serve("--workers 0").await;
     let client = service.client().await;
     let wordy = JobSpec { context: vec![1; 1024], ..tiny("") };
-    refused(client.submit_batch(vec![wordy; 4000]).await, Code::InvalidArgument, "LIMIT_EXCEEDED");
+    refused(
+        client.submit_batch(vec![wordy; 4000]).await,
+        StatusCode::InvalidArgument,
+        "LIMIT_EXCEEDED",
+    );
     assert_eq!(client.submit_batch(vec![tiny(""); 10_000]).await.unwrap().len(), 10_000);
 }
 

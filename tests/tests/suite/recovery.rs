@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{JobSpec, JobState, Priority};
-use proofmill_client::{Client, Code};
+use proofmill_client::{Client, StatusCode};
 use proofmill_tests::{Daemon, Deployment, Setup, docker, eventually, within};
 
 use crate::circom::{add, add_as, fixture, hostile_wasm, job};
@@ -47,7 +47,8 @@ async fn a_flipped_bit_is_caught_retried_and_counted() {
     let api = deployment.serve("--workers 0").await;
     deployment.folder.environment.push(("PROOFMILL_FAULTY_PROOFS", "4".into()));
     let (client, worker) = (api.client().await, deployment.worker("").await);
-    let error = refused(within("a job", client.prove(spec("a"))).await, Code::Aborted, "INTERNAL");
+    let error =
+        refused(within("a job", client.prove(spec("a"))).await, StatusCode::Aborted, "INTERNAL");
     assert!(error.message.contains("self-check"), "{error}");
     assert_eq!(deployment.count("SELECT count(*) FROM proof_chunks").await, 0);
 
@@ -111,10 +112,10 @@ async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) 
     let client = service.client().await;
     for id in &ids[..3] {
         let download = async { client.download(id).await?.try_collect::<Vec<_>>().await };
-        refused(download.await, Code::DataLoss, "CHECKSUM_MISMATCH");
+        refused(download.await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
         refused(
             client.verify(of([7; 200], Source::JobId(id.clone()))).await,
-            Code::DataLoss,
+            StatusCode::DataLoss,
             "CHECKSUM_MISMATCH",
         );
     }
@@ -126,9 +127,9 @@ async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) 
         ("product", fixture("multiplier", "input.json")),
         ("gate", r#"{"inputs": ["1", "1"]}"#.into()),
     ] {
-        refused(client.prove(job(name, witness)).await, Code::DataLoss, "CHECKSUM_MISMATCH");
+        refused(client.prove(job(name, witness)).await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
         let download = async { client.download_circuit(name).await?.try_collect::<Vec<_>>().await };
-        refused(download.await, Code::DataLoss, "CHECKSUM_MISMATCH");
+        refused(download.await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
     }
 }
 
@@ -145,7 +146,7 @@ async fn a_worker_fails_a_job_whose_key_is_damaged_and_says_why() {
         .execute("UPDATE circuit_chunks SET data = set_bit(data, 16000, 1 - get_bit(data, 16000))")
         .await;
     let _worker = deployment.worker("").await;
-    refused(within("a job", accepted.finish()).await, Code::DataLoss, "CHECKSUM_MISMATCH");
+    refused(within("a job", accepted.finish()).await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
 }
 
 /// Leases are too long to be what tells the worker, and the second time Redis cannot.
@@ -267,7 +268,7 @@ mod contained {
             tokio::time::sleep(Duration::from_secs(3)).await;
             match client.submit(tiny("a")).await {
                 Ok(job) => _ = client.cancel(&job.id).await,
-                refusal => _ = refused(refusal, Code::ResourceExhausted, "DISK_FULL"),
+                refusal => _ = refused(refusal, StatusCode::ResourceExhausted, "DISK_FULL"),
             }
         }
         accepted

@@ -5,7 +5,7 @@ use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{
     Circuit, ExpectedStatement, JobSpec, ListCircuitsRequest, RegisterCircuitRequest, VerifyRequest,
 };
-use proofmill_client::{Client, Code, Result};
+use proofmill_client::{Client, Result, StatusCode};
 use proofmill_tests::{Deployment, eventually, within};
 
 use crate::requests::refused;
@@ -50,7 +50,7 @@ async fn names_point_to_immutable_circuits(deployment: &Deployment) {
         futures_util::future::join_all((0..4).map(|_| add(&client, named("one"), AND))).await;
     let first = client.circuit("one").await.unwrap();
     assert!(racing.into_iter().all(|added| added.unwrap() == first));
-    refused(add(&client, named("one"), XOR).await, Code::AlreadyExists, "CIRCUIT_NAME_TAKEN");
+    refused(add(&client, named("one"), XOR).await, StatusCode::AlreadyExists, "CIRCUIT_NAME_TAKEN");
     let by_id = RegisterCircuitRequest { id: first.id.clone(), ..named("two") };
     assert_eq!(add(&client, by_id, "").await.unwrap().verifier_hash, first.verifier_hash);
 
@@ -78,7 +78,7 @@ async fn names_point_to_immutable_circuits(deployment: &Deployment) {
     assert_eq!(names(&client).await, ["", "long", "two"]);
     for circuit in [&first.id, &moved.id] {
         client.delete_circuit(circuit).await.unwrap();
-        refused(client.circuit(circuit).await, Code::NotFound, "CIRCUIT_NOT_FOUND");
+        refused(client.circuit(circuit).await, StatusCode::NotFound, "CIRCUIT_NOT_FOUND");
     }
     assert_eq!(names(&client).await, ["long"]);
 }
@@ -102,10 +102,10 @@ async fn a_bad_upload_is_refused_and_nothing_is_stored(deployment: &Deployment) 
         (with_id(), AND, "INVALID_FIELD", "does not have the id"),
     ];
     for (first, file, code, cause) in cases {
-        let error = refused(add(&client, first, file).await, Code::InvalidArgument, code);
+        let error = refused(add(&client, first, file).await, StatusCode::InvalidArgument, code);
         assert!(error.message.contains(cause), "{error}");
     }
-    refused(add(&client, with_id(), "").await, Code::NotFound, "CIRCUIT_NOT_FOUND");
+    refused(add(&client, with_id(), "").await, StatusCode::NotFound, "CIRCUIT_NOT_FOUND");
     assert_eq!(
         (names(&client).await.len(), service.metric("proofmill_stored_bytes").await),
         (0, 0.0)
@@ -133,7 +133,7 @@ async fn removing_or_moving_a_name_breaks_no_job_and_no_stored_proof(deployment:
     client.delete_circuit(&jobs[0].1.id).await.unwrap();
     let by_id = JobSpec { circuit: jobs[0].1.id.clone(), ..spec.clone() };
     for removed in [spec, by_id] {
-        refused(client.submit(removed).await, Code::NotFound, "CIRCUIT_NOT_FOUND");
+        refused(client.submit(removed).await, StatusCode::NotFound, "CIRCUIT_NOT_FOUND");
     }
     idle.stop().await;
 

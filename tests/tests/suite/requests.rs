@@ -3,7 +3,7 @@
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, Job, JobSpec, JobState, VerifyRequest};
-use proofmill_client::{Client, Code, Error};
+use proofmill_client::{Client, Error, StatusCode};
 use proofmill_tests::{Daemon, eventually, within};
 use sha2::{Digest, Sha256};
 use tonic_health::pb::HealthCheckRequest;
@@ -80,7 +80,7 @@ pub(crate) async fn until_running(client: &Client, id: &str) {
 }
 
 #[track_caller]
-pub(crate) fn refused<T>(outcome: Result<T, Error>, status: Code, code: &str) -> Error {
+pub(crate) fn refused<T>(outcome: Result<T, Error>, status: StatusCode, code: &str) -> Error {
     let error = outcome.err().expect("a refusal");
     assert_eq!((error.status, error.code.as_deref()), (status, Some(code)), "{error:?}");
     error

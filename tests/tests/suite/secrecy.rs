@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use futures_util::StreamExt;
 use proofmill_client::proto::{JobSpec, JobState};
-use proofmill_client::{Client, Code};
+use proofmill_client::{Client, StatusCode};
 use proofmill_tests::{Deployment, SEAL_KEY, eventually, within};
 use rustix::process::Signal;
 
@@ -58,7 +58,7 @@ async fn failures(client: &Client) -> String {
     let mut seen = String::new();
     for bad in refusals {
         let error = within("a failure", client.prove(bad)).await.unwrap_err();
-        assert_eq!(error.status, Code::InvalidArgument);
+        assert_eq!(error.status, StatusCode::InvalidArgument);
         seen += &format!("{error:?}");
     }
     assert!(seen.contains("an assert failed"), "{seen}");
@@ -172,7 +172,7 @@ async fn a_worker_with_the_wrong_key_says_so_and_rotation_loses_no_job() {
     let client = api.client().await;
     assert_eq!(client.submit(retried.clone()).await.unwrap().id, old_job);
     let clash = JobSpec { witness: "other".into(), ..retried.clone() };
-    refused(client.submit(clash).await, Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED");
+    refused(client.submit(clash).await, StatusCode::AlreadyExists, "IDEMPOTENCY_KEY_REUSED");
     let new_job = client.submit(tiny("new")).await.unwrap().id;
 
     rotate(&mut deployment, new.clone());

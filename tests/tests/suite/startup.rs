@@ -1,7 +1,7 @@
 //! What `serve`, `worker` and `migrate` say when they cannot start, and how `serve` stops.
 
 use futures_util::{StreamExt, stream};
-use proofmill_client::Code;
+use proofmill_client::StatusCode;
 use proofmill_proto::WatchJobRequest;
 use proofmill_proto::proof_service_client::ProofServiceClient;
 use proofmill_tests::{Deployment, Folder, SEAL_KEY, within};
@@ -74,7 +74,10 @@ async fn sigterm_ends_waiting_calls_and_a_restart_finishes_their_jobs() {
     watch.message().await.unwrap();
     until_running(&client, &jobs[0].id).await;
     service.stop().await;
-    assert_eq!(within("the end", watch.message()).await.unwrap_err().code(), Code::Unavailable);
+    assert_eq!(
+        within("the end", watch.message()).await.unwrap_err().code(),
+        StatusCode::Unavailable
+    );
 
     let service = deployment.serve("").await;
     let client = service.client().await;
@@ -97,7 +100,10 @@ async fn a_draining_replica_ends_waits_and_lets_other_calls_finish() {
         client.verify_stream(stream::poll_fn(move |cx| outgoing.poll_recv(cx))).await.unwrap();
 
     service.signal(rustix::process::Signal::TERM);
-    assert_eq!(within("the end", watch.message()).await.unwrap_err().code(), Code::Unavailable);
+    assert_eq!(
+        within("the end", watch.message()).await.unwrap_err().code(),
+        StatusCode::Unavailable
+    );
     requests.send(Default::default()).await.unwrap();
     assert_eq!(answers.next().await.unwrap().unwrap().unwrap_err().code, "INVALID_FIELD");
     drop(requests);

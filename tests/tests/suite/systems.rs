@@ -169,7 +169,7 @@ async fn compare_measures_every_system_and_writes_its_tables_and_plots() {
     let sizes = mimc.iter().map(|row| {
         (
             row["system"].as_str().unwrap(),
-            row["proof_bytes"].as_u64().unwrap(),
+            row["body_bytes"].as_u64().unwrap(),
             row["trusted_setup"] == true,
         )
     });

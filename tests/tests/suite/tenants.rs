@@ -5,7 +5,7 @@ use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{
     JobSpec, JobState, ProofFormat, Reason, RegisterCircuitRequest, VerifyRequest,
 };
-use proofmill_client::{Client, Code, Result};
+use proofmill_client::{Client, Result, StatusCode};
 use proofmill_tests::{Deployment, eventually, within};
 use prost::Message;
 
@@ -36,7 +36,7 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
     fn found<T>(outcome: Result<T>) -> Result<bool> {
         outcome
             .map(|_| true)
-            .or_else(|why| if why.status == Code::NotFound { Ok(false) } else { Err(why) })
+            .or_else(|why| if why.status == StatusCode::NotFound { Ok(false) } else { Err(why) })
     }
     fn both(items: Vec<Result<proofmill_client::proto::VerifyResponse, Reason>>) -> bool {
         let codes: Vec<_> =
@@ -111,11 +111,15 @@ async fn every_method_needs_a_key_and_shows_a_tenant_only_its_own(deployment: &D
             assert!(!reaches(method, &other, &things).await.unwrap(), "{method} of {reference}");
         }
         for stranger in &strangers {
-            refused(reaches(method, stranger, &things).await, Code::Unauthenticated, "BAD_API_KEY");
+            refused(
+                reaches(method, stranger, &things).await,
+                StatusCode::Unauthenticated,
+                "BAD_API_KEY",
+            );
         }
         match reaches(method, &verifier, &things).await {
             outcome if FOR_VERIFIERS.contains(&method) => assert!(outcome.unwrap(), "{method}"),
-            outcome => _ = refused(outcome, Code::PermissionDenied, "VERIFY_ONLY_KEY"),
+            outcome => _ = refused(outcome, StatusCode::PermissionDenied, "VERIFY_ONLY_KEY"),
         }
         assert!(reaches(method, &owner, &things).await.unwrap(), "{method}");
     }
@@ -157,8 +161,12 @@ async fn a_key_is_stored_hashed_and_stops_working_when_revoked(deployment: &Depl
     let mut answers = client.verify_stream(stream::pending()).await.unwrap();
     let spare = deployment.client_of(&service, "acme").await;
     assert_eq!(deployment.operate(&format!("keys revoke {id}")).await["revoked"], true);
-    refused(within("the end", waiting.finish()).await, Code::Unauthenticated, "BAD_API_KEY");
-    refused(within("the end", answers.next()).await.unwrap(), Code::Unauthenticated, "BAD_API_KEY");
+    refused(within("the end", waiting.finish()).await, StatusCode::Unauthenticated, "BAD_API_KEY");
+    refused(
+        within("the end", answers.next()).await.unwrap(),
+        StatusCode::Unauthenticated,
+        "BAD_API_KEY",
+    );
     folder.run(&list).await.fails(3, "revoked");
     assert_eq!(spare.usage().await.unwrap().queued_jobs, 2);
     assert!(!service.stop().await.contains(&key[20..]));
@@ -232,20 +240,20 @@ async fn each_tenant_has_its_limits_and_sees_its_usage(deployment: &Deployment) 
     );
     let never = refused(
         small.submit_batch(vec![tiny("a"); 3]).await,
-        Code::ResourceExhausted,
+        StatusCode::ResourceExhausted,
         "LIMIT_EXCEEDED",
     );
     assert!(never.retry_after.is_none() && never.message.contains("--max-queued-jobs"));
     let first = small.submit(spec("a")).await.unwrap().id;
-    refused(small.submit(spec("b")).await, Code::ResourceExhausted, "STORAGE_FULL");
+    refused(small.submit(spec("b")).await, StatusCode::ResourceExhausted, "STORAGE_FULL");
     let padded = [AND.as_bytes(), &[b'\n'; 500_000]].concat();
-    refused(add(&small, "gate", vec![padded]).await, Code::ResourceExhausted, "STORAGE_FULL");
+    refused(add(&small, "gate", vec![padded]).await, StatusCode::ResourceExhausted, "STORAGE_FULL");
     small.submit(tiny("b")).await.unwrap();
-    refused(small.submit(tiny("c")).await, Code::ResourceExhausted, "QUEUE_FULL");
+    refused(small.submit(tiny("c")).await, StatusCode::ResourceExhausted, "QUEUE_FULL");
     usual.submit_batch(vec![spec("a"); 4]).await.unwrap();
-    refused(usual.submit(spec("a")).await, Code::ResourceExhausted, "STORAGE_FULL");
+    refused(usual.submit(spec("a")).await, StatusCode::ResourceExhausted, "STORAGE_FULL");
     usual.submit(tiny("a")).await.unwrap();
-    refused(usual.submit(tiny("a")).await, Code::ResourceExhausted, "QUEUE_FULL");
+    refused(usual.submit(tiny("a")).await, StatusCode::ResourceExhausted, "QUEUE_FULL");
 
     let usage = small.usage().await.unwrap();
     assert_eq!((&usage.tenant[..], usage.queued_jobs, usage.stored_bytes), ("small", 2, 0));

@@ -1,7 +1,7 @@
 //! `VerifyService`.
 
 use futures_util::{TryStreamExt, stream};
-use proofmill_client::Code;
+use proofmill_client::StatusCode;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, JobSpec, Reason, VerifyRequest, VerifyResponse};
 use proofmill_tests::Deployment;
@@ -81,13 +81,16 @@ async fn a_batch_whose_reply_could_not_fit_is_sent_to_the_stream() {
     assert_eq!(client.verify_batch(batch(vec![], 10_000).await).await.unwrap().len(), 10_000);
     refused(
         client.verify_batch(batch(vec![], 10_001).await).await,
-        Code::InvalidArgument,
+        StatusCode::InvalidArgument,
         "LIMIT_EXCEEDED",
     );
 
     let wordy = batch(vec![1; 1024], 4000).await;
-    let error =
-        refused(client.verify_batch(wordy.clone()).await, Code::InvalidArgument, "LIMIT_EXCEEDED");
+    let error = refused(
+        client.verify_batch(wordy.clone()).await,
+        StatusCode::InvalidArgument,
+        "LIMIT_EXCEEDED",
+    );
     assert!(error.message.contains("StreamVerify"));
     let answers = client.verify_stream(stream::iter(wordy)).await.unwrap();
     assert_eq!(answers.try_collect::<Vec<_>>().await.unwrap().len(), 4000);

@@ -25,6 +25,10 @@ class Error(Exception):
         self.job_id = ""
         """The job that was being waited for, if one was. Unless it has ended, it goes on."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Lets it cross from a process pool, which `args` alone would not."""
+        return type(self), (*self.args, self.status), vars(self)
+
 
 def from_call(call: grpc.RpcError) -> Error:
     error = Error(call.details() or call.code().name, call.code())

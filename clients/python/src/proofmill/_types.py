@@ -51,7 +51,7 @@ class Verdict:
     valid: bool
     checked: bool
     """False if an item of a batch has no answer, such as for an unknown circuit."""
-    code: str
+    reason_code: str
     """Why it is not valid, as a stable code."""
     reason: str
     """The same for a person."""

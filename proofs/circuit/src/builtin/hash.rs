@@ -41,7 +41,7 @@ impl Hash {
 
     fn read_digest(&self, public: &[String]) -> Result<Vec<u8>> {
         let Self { name, digest_bytes, .. } = self;
-        let invalid = |message| Error::invalid("public", message);
+        let invalid = |message| Error::invalid("public_values", message);
         let [digest] = public else {
             let count = public.len();
             return Err(invalid(format!("{name} has one public value, the digest; got {count}")));

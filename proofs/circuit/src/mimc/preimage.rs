@@ -131,7 +131,7 @@ impl<F: Field> Preimage<F> {
             [hash] => Self::parse("the hash", hash),
             _ => Err(format!("mimc has one public value, the hash; got {}", public.len())),
         }
-        .map_err(|why| Error::invalid("public", why))
+        .map_err(|why| Error::invalid("public_values", why))
     }
 
     /// [`Definition::public`](crate::Definition::public).

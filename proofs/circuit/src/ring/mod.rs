@@ -29,6 +29,7 @@ pub use circuit::Evaluator;
 pub use elements::{Bit, Fp, Ring};
 #[doc(hidden)]
 pub use elements::{element_at, pack, unpack};
+pub use zeroize::DefaultIsZeroes;
 
 /// Names a value: by its node in a netlist, or its register in a circuit.
 pub(crate) type Index = u32;

@@ -194,14 +194,15 @@ pub(crate) fn public_values<C: Curve>(
     given: &[String],
 ) -> Result<Vec<C::ScalarField>> {
     let (found, wanted) = (given.len(), verifier.public_count());
-    let mismatch = |message| Error::new(Code::StatementMismatch, message).in_field("public");
+    let mismatch = |message| Error::new(Code::StatementMismatch, message).in_field("public_values");
     if found != wanted {
         return Err(mismatch(format!("the key takes {wanted} public values, not {found}")));
     }
     let value = |(index, text): (usize, &String)| {
         let not_a_number =
             || format!("public value {index} is not a whole number: {}", quoted(text));
-        let number = json::natural(text).ok_or_else(|| Error::invalid("public", not_a_number()))?;
+        let number =
+            json::natural(text).ok_or_else(|| Error::invalid("public_values", not_a_number()))?;
         json::element(number)
             .ok_or_else(|| mismatch(format!("public value {index} is not below the modulus")))
     };

@@ -141,6 +141,7 @@ fn the_constraints_are_those_of_format_1() {
         built_in("sha256", "max-length", 9),
         built_in("blake3", "length", 55),
         Subject::built_in("aes128", &Params::new()).unwrap(),
+        Subject::built_in("lowmc", &Params::new()).unwrap(),
         gates(),
     ];
     assert_eq!(
@@ -151,6 +152,7 @@ fn the_constraints_are_those_of_format_1() {
             "50013 0369e8e98406e06c",
             "19037 058341e49bfe62a9",
             "47021 432bebe9d872b103",
+            "LOWMC",
             "12 a9bc7f6e7c3b577e"
         ]
     );

@@ -27,9 +27,9 @@ pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
             "tinyram takes 4 public values, not {}: the program, the public tape, the step bound and the answer",
             given.len()
         );
-        return Err(Error::invalid("public", message));
+        return Err(Error::invalid("public_values", message));
     };
-    let invalid = |message| Error::invalid("public", message);
+    let invalid = |message| Error::invalid("public_values", message);
     let program = match hash(program, "the program's hash") {
         Some(hash) => hash?,
         None => program_hash(words, &assemble(program, words).map_err(invalid)?),
@@ -42,7 +42,7 @@ pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
             })?;
             tape_hash(
                 words,
-                &input::public_tape(list, words).map_err(|why| why.in_field("public"))?,
+                &input::public_tape(list, words).map_err(|why| why.in_field("public_values"))?,
             )
         }
     };
@@ -84,7 +84,7 @@ fn hash(text: &str, what: &str) -> Option<Result<Field>> {
 }
 
 fn mismatch(message: String) -> Error {
-    Error::new(Code::StatementMismatch, message).in_field("public")
+    Error::new(Code::StatementMismatch, message).in_field("public_values")
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::stream;
 use hyper_util::rt::TokioIo;
 use proofmill_catalog::SYSTEMS;
-use proofmill_client::{Client, Code};
+use proofmill_client::{Client, StatusCode};
 use proofmill_jobs::{Migrate, Upkeep};
 use proofmill_workers::GpuJobs;
 use tokio::sync::mpsc;
@@ -75,7 +75,9 @@ impl Global {
                 None => Client::connect(url).await,
             };
             match connected {
-                Err(error) if error.status == Code::Unavailable && Instant::now() < give_up => {
+                Err(error)
+                    if error.status == StatusCode::Unavailable && Instant::now() < give_up =>
+                {
                     tokio::time::sleep(STARTING_TIME / 40).await;
                 }
                 connected => return Ok(connected?),

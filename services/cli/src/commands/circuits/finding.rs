@@ -6,7 +6,7 @@ use std::path::Path;
 use futures_util::{TryStreamExt, stream};
 use proofmill_catalog::{Catalog, Circuit, Limits};
 use proofmill_client::proto::{self, RegisterCircuitRequest};
-use proofmill_client::{Client, Code};
+use proofmill_client::{Client, StatusCode};
 use tokio::sync::mpsc;
 
 use super::CircuitFiles;
@@ -96,7 +96,7 @@ pub(super) async fn upload(
     };
     first.id = files.id()?;
     match client.register_circuit(first.clone(), stream::empty()).await {
-        Err(error) if error.status == Code::NotFound => {}
+        Err(error) if error.status == StatusCode::NotFound => {}
         known => return known.map_err(about_the_file),
     }
     // The service sees one file, and could not say which of two is truncated.

@@ -35,7 +35,7 @@ pub(super) struct Figures {
     /// For each proof of a batch.
     pub(super) batch_verify_ms: f64,
     /// Without the header, which has the statement.
-    pub(super) proof_bytes: u64,
+    pub(super) body_bytes: u64,
     pub(super) proving_key_bytes: u64,
     pub(super) verifying_key_bytes: u64,
     pub(super) peak_memory_bytes: Option<u64>,
@@ -122,7 +122,7 @@ impl Case {
             prove_ms,
             verify_ms,
             batch_verify_ms,
-            proof_bytes: ProofFile::parse(&file)?.body.len() as u64,
+            body_bytes: ProofFile::parse(&file)?.body.len() as u64,
             proving_key_bytes: key_bytes[0],
             verifying_key_bytes: key_bytes[1],
             peak_memory_bytes: peak_bytes(),

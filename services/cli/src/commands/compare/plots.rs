@@ -14,7 +14,7 @@ type Measure = (&'static str, &'static str, fn(&Figures) -> f64);
 
 const PROVE: Measure = ("prove", "time to prove, ms", |of| of.prove_ms);
 const VERIFY: Measure = ("verify", "time to verify, ms", |of| of.verify_ms);
-const SIZE: Measure = ("size", "proof, bytes", |of| of.proof_bytes as f64);
+const SIZE: Measure = ("size", "proof, bytes", |of| of.body_bytes as f64);
 const LEVEL: Measure = ("level", "conjectured bits", |of| of.security_bits.into());
 
 /// Okabe and Ito's, which stay apart for the colour-blind.

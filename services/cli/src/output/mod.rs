@@ -1,0 +1,67 @@
+//! Results, on standard output: lines for a person, or one JSON object a line.
+
+mod command;
+mod records;
+
+use std::io::{ErrorKind, Write};
+
+use serde_json::{Map, Value};
+
+pub(crate) use self::command::{Typed, verify_command};
+pub(crate) use self::records::{
+    device, job_json, job_rows, minimum_above, print_proof, state, statement_json, statement_rows,
+    times,
+};
+use crate::failure::{Exit, Failure, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub(crate) json: bool,
+    /// Standard output is taken by a proof.
+    pub(crate) displaced: bool,
+}
+
+impl Output {
+    pub(crate) fn print(self, object: &Value, lines: &[String]) -> Result<()> {
+        let text = if self.json {
+            format!("{object}\n")
+        } else {
+            lines.iter().map(|line| printable(line) + "\n").collect()
+        };
+        match self.displaced {
+            true => write_to(&mut std::io::stderr(), text.as_bytes()),
+            false => write_to(&mut std::io::stdout(), text.as_bytes()),
+        }
+    }
+}
+
+pub(crate) fn write_to(stream: &mut dyn Write, bytes: &[u8]) -> Result<()> {
+    stream.write_all(bytes).map_err(|why| match why.kind() {
+        ErrorKind::BrokenPipe => Failure { exit: Exit::OutputClosed, message: why.to_string() },
+        _ => Failure::input(format!("cannot write the result: {why}")),
+    })
+}
+
+/// Escapes what would break a line, drive a terminal or reorder what it shows.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+pub(crate) fn row(label: &str, value: impl std::fmt::Display) -> String {
+    format!("{label:<14}{value}")
+}
+
+/// The fields of both objects.
+pub(crate) fn merged(objects: [Value; 2]) -> Value {
+    let fields =
+        objects.into_iter().filter_map(|object| serde_json::from_value::<Map<_, _>>(object).ok());
+    Value::Object(fields.flatten().collect())
+}

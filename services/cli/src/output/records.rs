@@ -1,0 +1,126 @@
+//! Statements and jobs, as rows and as JSON.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use proofmill_catalog::{Circuit, System};
+use proofmill_client::proto::{Job, Statement};
+use serde_json::{Value, json};
+
+use super::command::context_flag;
+use super::{Output, Typed, merged, row, verify_command};
+use crate::args::{Format, Global};
+use crate::failure::Result;
+
+/// Every field is there even if the statement is not, as `null`.
+pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
+    json!({
+        "circuit": statement.map(|s| &s.circuit),
+        "verifier_hash": statement.map(|s| &s.verifier_hash),
+        "system": statement.map(|s| &s.system),
+        "params": statement.map(|s| &s.params),
+        "public": statement.map(|s| &s.public_values),
+        "context": statement.map(|s| hex::encode(&s.context)),
+        "security_bits": statement.map(|s| s.security_bits),
+        "trusted_setup": statement.map(|s| s.trusted_setup),
+        "benchmark_only": statement.map(|s| s.benchmark_only),
+        "notes": statement.map(|s| &s.notes),
+    })
+}
+
+pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
+    let mut rows = vec![row("circuit", &statement.circuit), row("system", &statement.system)];
+    rows.extend(statement.params.iter().map(|(key, value)| row("param", format!("{key}={value}"))));
+    rows.extend(statement.public_values.iter().enumerate().map(|(index, value)| {
+        let label = Circuit::public_label(&statement.circuit, index);
+        row("public", label.map_or(value.clone(), |label| format!("{value} ({label})")))
+    }));
+    rows.extend(context_flag(statement).map(|(flag, value)| row(&flag[2..], value)));
+    let setup = if statement.trusted_setup { "a trusted setup" } else { "no trusted setup" };
+    rows.push(row("security", format!("{} bits, {setup}", statement.security_bits)));
+    rows.extend(statement.notes.iter().map(|note| row("note", note)));
+    rows
+}
+
+/// The verifier's default minimum, if this statement's level is below it.
+pub(crate) fn minimum_above(statement: &Statement) -> Option<u32> {
+    let minimum = System::named(&statement.system).ok()?.default_security_bits;
+    (statement.security_bits < minimum).then_some(minimum)
+}
+
+/// `JOB_STATE_QUEUED` as `queued`.
+fn last_word(name: &str) -> String {
+    name.rsplit('_').next().unwrap_or(name).to_lowercase()
+}
+
+pub(crate) fn state(job: &Job) -> String {
+    last_word(job.state().as_str_name())
+}
+
+pub(crate) fn device(job: &Job) -> String {
+    last_word(job.device().as_str_name())
+}
+
+/// When it was accepted, started and ended.
+pub(crate) fn times(job: &Job) -> [Option<String>; 3] {
+    const YEAR_10000: i64 = 253_402_300_800;
+    [job.create_time, job.start_time, job.end_time].map(|time| {
+        let time =
+            time.filter(|time| (0..YEAR_10000 - 3).contains(&time.seconds) && time.nanos >= 0)?;
+        Some(humantime::format_rfc3339_millis(SystemTime::try_from(time).ok()?).to_string())
+    })
+}
+
+pub(crate) fn job_json(job: &Job) -> Value {
+    let [created, started, ended] = times(job);
+    let own = json!({
+        "id": job.id,
+        "state": state(job),
+        "priority": last_word(job.priority().as_str_name()),
+        "proof_bytes": job.proof_bytes,
+        "attempts": job.attempts,
+        "device": device(job),
+        "error": job.error.as_ref().map(|error| &error.message),
+        "error_code": job.error.as_ref().map(|error| &error.code),
+        "create_time": created,
+        "start_time": started,
+        "end_time": ended,
+    });
+    merged([statement_json(job.statement.as_ref()), own])
+}
+
+pub(crate) fn job_rows(job: &Job) -> Vec<String> {
+    let mut rows = vec![row("job", &job.id), row("state", state(job))];
+    rows.extend(
+        job.error.iter().map(|error| row("error", format!("{} ({})", error.message, error.code))),
+    );
+    rows.extend(job.statement.iter().flat_map(statement_rows));
+    rows.extend((job.proof_bytes > 0).then(|| row("proof", format!("{} bytes", job.proof_bytes))));
+    rows
+}
+
+/// Reports a job whose proof is now in `file`, and ends with the command that verifies it.
+pub(crate) fn print_proof(
+    output: Output,
+    job: &Job,
+    (file, format): (&Path, Format),
+    global: &Global,
+    typed: &Typed,
+) -> Result<()> {
+    // The level is the one that this user asked for. That of a stranger's file is never copied.
+    let command = job.statement.as_ref().filter(|_| format != Format::Calldata).map(|statement| {
+        let bar = minimum_above(statement)
+            .map(|_| format!(" --min-security {}", statement.security_bits));
+        verify_command(file, statement, global, typed) + &bar.unwrap_or_default()
+    });
+    let mut rows = job_rows(job);
+    let public_file = format.public_file(file).map(|path| path.to_string_lossy().into_owned());
+    rows.extend([row("device", device(job)), row("file", file.display())]);
+    rows.extend(public_file.iter().map(|path| row("file", path)));
+    rows.extend(
+        command.iter().flat_map(|command| ["", "To verify it:", command].map(String::from)),
+    );
+    let own = json!({ "file": file.to_string_lossy(), "public_file": public_file, "verify_command": command });
+    Output { displaced: crate::files::is_standard(file), ..output }
+        .print(&merged([job_json(job), own]), &rows)
+}
