@@ -152,7 +152,7 @@ fn the_constraints_are_those_of_format_1() {
             "50013 0369e8e98406e06c",
             "19037 058341e49bfe62a9",
             "47021 432bebe9d872b103",
-            "LOWMC",
+            "164235 12ef5d73f4c3d1d3",
             "12 a9bc7f6e7c3b577e"
         ]
     );
