@@ -41,7 +41,7 @@ def as_a_user(script, root, binary, folder):
     """Runs a script where a clone would be, with the tests' build for `cargo run --release`."""
     (folder / "examples").symlink_to(root / "examples")
     script = script.replace("cargo run --release --", "proofmill")
-    prelude = f"PATH={binary.parent}:$PATH; trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n"
+    prelude = f"PATH={binary.parent}:$PATH; trap 'jobs -p | xargs -r kill; wait' EXIT\n"
     return run(["bash", "-eo", "pipefail", "-c", prelude + script], folder)
 
 

@@ -9,42 +9,56 @@ use ark_ff::{AdditiveGroup, Field, Zero};
 use proofmill_core::Wiped;
 
 use crate::field::prefetch;
-use crate::{Arithmetic, Group};
+use crate::{Element, Group, Lanes};
 
-/// The pending additions stay in the second-level cache.
+/// The pending additions stay in the second-level cache, which is larger where there are vectors.
 const BATCH_BYTES: usize = 192 << 10;
+const VECTOR_BATCH_BYTES: usize = 512 << 10;
 
-/// The line through two points has the slope `rise / run`.
-#[derive(Clone, Copy, Default)]
-struct Addition<F> {
-    x: F,
-    y: F,
-    other_x: F,
-    rise: F,
-    run: F,
-    /// The product of the runs before this one.
-    before: F,
-    bucket: usize,
+/// One addition in each lane. The line through its two points has the slope `rise / run`.
+#[derive(Clone, Copy)]
+struct Additions<V> {
+    x: V,
+    y: V,
+    other_x: V,
+    rise: V,
+    run: V,
+    /// The product of the runs before these, lane by lane.
+    before: V,
 }
 
-pub(crate) struct Buckets<G: Group> {
+pub(crate) struct Buckets<G: Group, V: Copy> {
     points: Wiped<Affine<G>>,
     is_full: Wiped<bool>,
-    additions: Wiped<Addition<G::BaseField>>,
+    additions: Wiped<Additions<V>>,
+    /// The two points of each addition that waits for a vector to fill.
+    pairs: Wiped<[G::BaseField; 4]>,
+    /// A bit for each of those whose points are the same.
+    doublings: u32,
+    /// The bucket of each addition.
+    targets: Wiped<u32>,
     pending: usize,
-    runs: G::BaseField,
+    runs: V,
+    one: V,
 }
 
-impl<G: Group> Buckets<G> {
+impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
     /// `arrivals` bounds the points that will be added.
     pub(crate) fn new(count: usize, arrivals: usize) -> Self {
-        let batch = (BATCH_BYTES / size_of::<Addition<G::BaseField>>()).min(arrivals / 2 + 1);
+        let bytes = if V::COUNT == 1 { BATCH_BYTES } else { VECTOR_BATCH_BYTES };
+        let batch = (bytes / size_of::<Additions<V>>()).min(arrivals / (2 * V::COUNT) + 1);
+        let one = V::splat(&G::BaseField::ONE);
+        let blank = Additions { x: one, y: one, other_x: one, rise: one, run: one, before: one };
         Self {
             points: Wiped::new(count, Affine::identity()),
             is_full: Wiped::new(count, false),
-            additions: Wiped::new(batch, Addition::default()),
+            additions: Wiped::new(batch, blank),
+            pairs: Wiped::new(V::COUNT, [G::BaseField::ZERO; 4]),
+            doublings: 0,
+            targets: Wiped::new(batch * V::COUNT, 0),
             pending: 0,
-            runs: G::BaseField::ONE,
+            runs: one,
+            one,
         }
     }
 
@@ -58,7 +72,7 @@ impl<G: Group> Buckets<G> {
     #[inline(always)]
     pub(crate) fn add(&mut self, bucket: usize, x: &G::BaseField, y: &G::BaseField) {
         self.arrive(bucket, x, y);
-        while self.pending == self.additions.len() {
+        while self.pending == self.targets.len() {
             self.add_pending();
         }
     }
@@ -79,53 +93,100 @@ impl<G: Group> Buckets<G> {
             *held = Affine::new_unchecked(*x, *y);
             return;
         }
-        let addition = &mut self.additions[self.pending];
-        (addition.rise, addition.run) = (y.minus(&held.y), x.minus(&held.x));
-        if addition.run.vanishes() {
-            if !addition.rise.is_zero() || y.is_zero() {
+        let (at, lane) = (self.pending / V::COUNT, self.pending % V::COUNT);
+        if x.equals(&held.x) {
+            if *y != held.y || y.is_zero() {
                 return;
             }
-            (addition.rise, addition.run) = tangent::<G>(x, y);
+            self.doublings |= 1 << lane;
         }
-        (addition.x, addition.y, addition.other_x) = (held.x, held.y, *x);
-        (addition.before, addition.bucket) = (self.runs, bucket);
-        self.runs = addition.run.times(&addition.before);
+        self.pairs[lane] = [held.x, held.y, *x, *y];
+        self.targets[self.pending] = bucket as u32;
         self.pending += 1;
+        if lane + 1 == V::COUNT {
+            V::run(
+                #[inline(always)]
+                || self.prepare(at),
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn prepare(&mut self, at: usize) {
+        let (each, pairs) = (&mut self.additions[at], &self.pairs[..V::COUNT]);
+        each.x.load(|lane| &pairs[lane][0]);
+        each.y.load(|lane| &pairs[lane][1]);
+        each.other_x.load(|lane| &pairs[lane][2]);
+        each.rise.load(|lane| &pairs[lane][3]);
+        (each.rise, each.run) = (each.rise.minus(&each.y), each.other_x.minus(&each.x));
+        if self.doublings != 0 {
+            Self::take_tangents(each, pairs, std::mem::take(&mut self.doublings));
+        }
+        each.before = self.runs;
+        self.runs = each.run.times(&each.before);
+    }
+
+    #[cold]
+    fn take_tangents(each: &mut Additions<V>, pairs: &[[G::BaseField; 4]], doublings: u32) {
+        for lane in (0..V::COUNT).filter(|lane| doublings >> lane & 1 == 1) {
+            let (rise, run) = tangent::<G, G::BaseField>(&pairs[lane][0], &pairs[lane][1]);
+            each.rise.set(lane, &rise);
+            each.run.set(lane, &run);
+        }
     }
 
     #[inline(never)]
     fn add_pending(&mut self) {
         let count = std::mem::take(&mut self.pending);
-        let runs = std::mem::replace(&mut self.runs, G::BaseField::ONE);
-        let mut inverse = runs.inverse().expect("no run is zero");
+        if !count.is_multiple_of(V::COUNT) {
+            // Lanes to spare need a run that is not zero.
+            let (zero, one) = (G::BaseField::ZERO, G::BaseField::ONE);
+            self.pairs[count % V::COUNT..].fill([zero, zero, one, one]);
+            self.prepare(count / V::COUNT);
+        }
+        let runs = std::mem::replace(&mut self.runs, self.one);
+        let inverse = runs.inverses().expect("no run is zero");
+        V::run(
+            #[inline(always)]
+            || self.add_with(count, inverse),
+        );
+    }
+
+    #[inline(always)]
+    fn add_with(&mut self, count: usize, mut inverse: V) {
         // One pass for each step, so that neighbouring products do not wait for each other.
-        let additions = &mut self.additions[..count];
-        for addition in additions.iter_mut().rev() {
-            addition.before = addition.before.times(&inverse);
-            inverse = inverse.times(&addition.run);
+        let all = &mut self.additions[..count.div_ceil(V::COUNT)];
+        for each in all.iter_mut().rev() {
+            each.before = each.before.times(&inverse);
+            inverse = inverse.times(&each.run);
         }
-        for addition in additions.iter_mut() {
-            addition.rise = addition.rise.times(&addition.before);
+        for each in all.iter_mut() {
+            each.rise = each.rise.times(&each.before);
         }
-        for addition in additions.iter_mut() {
-            addition.other_x = addition.rise.squared().minus(&addition.x).minus(&addition.other_x);
-            addition.run = addition.x.minus(&addition.other_x);
+        for each in all.iter_mut() {
+            each.other_x = each.rise.squared().minus(&each.x).minus(&each.other_x);
+            each.before = each.x.minus(&each.other_x);
         }
         // An arrival makes at most one addition, so none is overwritten before it is read.
-        for index in 0..count {
-            let addition = &self.additions[index];
-            let (x, y) = (addition.other_x, addition.rise.times(&addition.run).minus(&addition.y));
-            self.arrive(addition.bucket, &x, &y);
+        for at in 0..all.len() {
+            let each = &self.additions[at];
+            let (x, y) = (each.other_x, each.rise.times(&each.before).minus(&each.y));
+            for lane in 0..V::COUNT.min(count - at * V::COUNT) {
+                self.arrive(
+                    self.targets[at * V::COUNT + lane] as usize,
+                    &x.get(lane),
+                    &y.get(lane),
+                );
+            }
         }
     }
 }
 
 /// The rise and the run of the tangent at a point.
-pub(crate) fn tangent<G: Group>(
-    x: &G::BaseField,
-    y: &G::BaseField,
-) -> (G::BaseField, G::BaseField) {
+#[inline(always)]
+pub(crate) fn tangent<G: Group, V: Lanes<G::BaseField>>(x: &V, y: &V) -> (V, V) {
     let square = x.squared();
     let rise = square.plus(&square).plus(&square);
-    (if G::COEFF_A == G::BaseField::ZERO { rise } else { rise.plus(&G::COEFF_A) }, y.plus(y))
+    let has_a = G::COEFF_A != G::BaseField::ZERO;
+    (if has_a { rise.plus(&V::splat(&G::COEFF_A)) } else { rise }, y.plus(y))
 }

@@ -14,13 +14,16 @@ mod table;
 use ark_ec::short_weierstrass::SWCurveConfig;
 use ark_ff::PrimeField;
 pub use bases::Bases;
-pub use field::Arithmetic;
+pub use field::{Arithmetic, Element, Lanes};
 pub use sum::{Shared, Sum, work_out};
 
 /// A group that can be summed over.
-pub trait Group: SWCurveConfig<BaseField: Arithmetic> {}
+pub trait Group: SWCurveConfig<BaseField: Element> {}
 
-impl<G: SWCurveConfig<BaseField: Arithmetic>> Group for G {}
+impl<G: SWCurveConfig<BaseField: Element>> Group for G {}
 
 /// A scalar as a plain number, below the group's order.
 pub type Scalar<G> = <<G as ark_ec::CurveConfig>::ScalarField as PrimeField>::BigInt;
+
+/// Several coordinates side by side.
+type Vector<G> = <<G as ark_ec::CurveConfig>::BaseField as Element>::Vector;

@@ -11,13 +11,13 @@ use proofmill_core::{Control, Result, Wiped, parallel};
 use crate::buckets::Buckets;
 use crate::field::prefetch;
 use crate::layout::Layout;
-use crate::{Arithmetic, Group, Scalar};
+use crate::{Arithmetic, Group, Lanes, Scalar, Vector};
 
 /// Rounds with fewer buckets than this are done together, to fill the batches of additions.
 const BUCKETS_A_SHARE: usize = 4096;
 /// Digits are worked out this far ahead of their additions, so that memory can be asked for early.
 const DIGITS_AT_ONCE: usize = 1024;
-const PREFETCH_DISTANCE: usize = 12;
+const PREFETCH_DISTANCE: usize = 24;
 /// With fewer points, waking a thread costs more than it saves.
 const POINTS_A_THREAD: usize = 128;
 
@@ -29,6 +29,7 @@ pub struct Sum<'a, G: Group> {
     scalars: &'a [Scalar<G>],
     layout: Layout,
     threads: usize,
+    has_vectors: bool,
     /// Each with its total for each of its rounds.
     shares: Vec<(Share, OnceLock<Vec<Projective<G>>>)>,
 }
@@ -78,8 +79,11 @@ impl<G: Group> Shared for Sum<'_, G> {
 
     fn work_out(&self, share: usize, control: &Control) -> Result<()> {
         let (share, totals) = &self.shares[share];
-        let mut buckets = self.fill(share, control)?;
-        totals.get_or_init(|| weigh(&mut buckets, share));
+        let weighed = match self.has_vectors {
+            true => weigh(&mut self.fill::<Vector<G>>(share, control)?, share),
+            false => weigh(&mut self.fill::<G::BaseField>(share, control)?, share),
+        };
+        totals.get_or_init(|| weighed);
         Ok(())
     }
 }
@@ -95,14 +99,20 @@ impl<'a, G: Group> Sum<'a, G> {
         let threads = threads.min(places.len() / POINTS_A_THREAD).max(1);
         let (rounds, buckets) = (layout.rounds, layout.buckets());
         let rounds_a_share = (BUCKETS_A_SHARE / buckets).clamp(1, rounds.div_ceil(threads));
-        // Each part of a round reads all its digits again, so there are only enough to even out.
-        let parts =
-            if threads == 1 || rounds_a_share > 1 { 1 } else { (2 * threads).div_ceil(rounds) };
+        // Each part of a round reads all its digits again, so there is only one for each thread.
+        let parts = if rounds_a_share > 1 { 1 } else { threads.div_ceil(rounds) };
         let shares = pieces(rounds, rounds_a_share).flat_map(|rounds| {
             pieces(buckets, buckets.div_ceil(parts))
                 .map(move |buckets| (Share { rounds: rounds.clone(), buckets }, OnceLock::new()))
         });
-        Self { points, places, scalars, layout, threads, shares: shares.collect() }
+        let has_vectors = Vector::<G>::is_available();
+        Self { points, places, scalars, layout, threads, has_vectors, shares: shares.collect() }
+    }
+
+    /// The same sum as a processor without vectors does it, so that any machine can test that.
+    #[must_use]
+    pub fn without_vectors(self) -> Self {
+        Self { has_vectors: false, ..self }
     }
 
     /// The result, once it has been worked out.
@@ -118,7 +128,11 @@ impl<'a, G: Group> Sum<'a, G> {
     }
 
     /// Adds each point to the buckets of its digits, as far as they are in this share.
-    fn fill(&self, share: &Share, control: &Control) -> Result<Buckets<G>> {
+    fn fill<V: Lanes<G::BaseField>>(
+        &self,
+        share: &Share,
+        control: &Control,
+    ) -> Result<Buckets<G, V>> {
         let Layout { bits, rounds, copies } = self.layout;
         let (width, digits_a_point) = (share.buckets.len(), copies * share.rounds.len());
         let mut buckets =
@@ -153,7 +167,7 @@ impl<'a, G: Group> Sum<'a, G> {
         Ok(buckets)
     }
 
-    fn add(&self, digits: &[Digit], buckets: &mut Buckets<G>) {
+    fn add<V: Lanes<G::BaseField>>(&self, digits: &[Digit], buckets: &mut Buckets<G, V>) {
         for (index, digit) in digits.iter().enumerate() {
             if let Some(ahead) = digits.get(index + PREFETCH_DISTANCE) {
                 prefetch(&self.points[ahead.point]);
@@ -169,10 +183,13 @@ impl<'a, G: Group> Sum<'a, G> {
 
 /// For each round, the sum of its buckets times their magnitudes. With the buckets laid out in a
 /// square, that takes only the sums of its rows and of its columns, which are again affine.
-fn weigh<G: Group>(buckets: &mut Buckets<G>, share: &Share) -> Vec<Projective<G>> {
+fn weigh<G: Group, V: Lanes<G::BaseField>>(
+    buckets: &mut Buckets<G, V>,
+    share: &Share,
+) -> Vec<Projective<G>> {
     let (rounds, width) = (share.rounds.len(), share.buckets.len());
     let side = width.isqrt() + 1;
-    let mut lines = Buckets::<G>::new(rounds * 2 * side, 2 * rounds * width);
+    let mut lines = Buckets::<G, V>::new(rounds * 2 * side, 2 * rounds * width);
     for (bucket, point) in buckets.sums() {
         let (start, bucket) = (bucket / width * 2 * side, bucket % width);
         lines.add(start + bucket / side, &point.x, &point.y);

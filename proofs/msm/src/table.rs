@@ -3,7 +3,7 @@ use ark_ff::Field;
 
 use crate::buckets::tangent;
 use crate::layout::Layout;
-use crate::{Arithmetic, Group};
+use crate::{Group, Lanes, Vector};
 
 /// How many points are doubled to one inversion.
 const BATCH: usize = 512;
@@ -26,31 +26,58 @@ impl<G: Group> Table<G> {
         points.try_reserve_exact(bases.len() * layout.copies).ok()?;
         for batch in bases.chunks(BATCH) {
             is_wanted().then_some(())?;
-            let mut copies = vec![batch.to_vec()];
-            for copy in 1..layout.copies {
-                let mut next = copies[copy - 1].clone();
-                (0..layout.bits * layout.rounds).try_for_each(|_| double_all(&mut next))?;
-                copies.push(next);
-            }
-            points.extend((0..batch.len()).flat_map(|at| copies.iter().map(move |copy| copy[at])));
+            match Vector::<G>::is_available() {
+                true => copy::<G, Vector<G>>(batch, layout, &mut points),
+                false => copy::<G, G::BaseField>(batch, layout, &mut points),
+            }?;
         }
         Some(Self { layout, points })
     }
 }
 
-fn double_all<G: Group>(points: &mut [Affine<G>]) -> Option<()> {
-    let (mut runs, mut tangents) = (G::BaseField::ONE, Vec::with_capacity(points.len()));
-    for point in &*points {
-        let (rise, run) = tangent::<G>(&point.x, &point.y);
+/// Appends the copies of each point.
+fn copy<G: Group, V: Lanes<G::BaseField>>(
+    batch: &[Affine<G>],
+    Layout { bits, rounds, copies }: Layout,
+    out: &mut Vec<Affine<G>>,
+) -> Option<()> {
+    let (start, first) = (out.len(), [batch[0].x, batch[0].y].map(|value| V::splat(&value)));
+    let mut points = vec![first; batch.len().div_ceil(V::COUNT)];
+    for (at, point) in batch.iter().enumerate() {
+        out.extend(std::iter::repeat_n(point, copies));
+        let [x, y] = &mut points[at / V::COUNT];
+        x.set(at % V::COUNT, &point.x);
+        y.set(at % V::COUNT, &point.y);
+    }
+    for copy in 1..copies {
+        for _ in 0..bits * rounds {
+            V::run(
+                #[inline(always)]
+                || double_all::<G, V>(&mut points),
+            )?;
+        }
+        for at in 0..batch.len() {
+            let [x, y] = points[at / V::COUNT].each_ref().map(|lanes| lanes.get(at % V::COUNT));
+            out[start + at * copies + copy] = Affine::new_unchecked(x, y);
+        }
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn double_all<G: Group, V: Lanes<G::BaseField>>(points: &mut [[V; 2]]) -> Option<()> {
+    let (mut runs, mut tangents) = (V::splat(&G::BaseField::ONE), Vec::with_capacity(points.len()));
+    for [x, y] in &*points {
+        let (rise, run) = tangent::<G, V>(x, y);
         tangents.push((rise.times(&runs), run));
         runs = runs.times(&run);
     }
-    let mut inverse = runs.inverse()?;
-    for (point, (scaled_rise, run)) in points.iter_mut().zip(&tangents).rev() {
+    let mut inverse = runs.inverses()?;
+    for ([x, y], (scaled_rise, run)) in points.iter_mut().zip(&tangents).rev() {
         let slope = scaled_rise.times(&inverse);
         inverse = inverse.times(run);
-        let x = slope.squared().minus(&point.x).minus(&point.x);
-        *point = Affine::new_unchecked(x, slope.times(&point.x.minus(&x)).minus(&point.y));
+        let doubled = slope.squared().minus(x).minus(x);
+        (*x, *y) = (doubled, slope.times(&x.minus(&doubled)).minus(y));
     }
     Some(())
 }

@@ -1,5 +1,7 @@
 //! Every kernel and every way to sum gives what arkworks gives.
 
+use std::io::Write;
+
 use ark_ec::short_weierstrass::{Affine, Projective};
 use ark_ec::{AffineRepr, CurveGroup, VariableBaseMSM};
 use ark_ff::{
@@ -8,19 +10,52 @@ use ark_ff::{
 use ark_std::rand::SeedableRng;
 use ark_std::rand::rngs::StdRng;
 use proofmill_core::{Code, Control};
-use proofmill_msm::{Arithmetic, Bases, Group, work_out};
+use proofmill_msm::{Bases, Element, Group, Lanes, work_out};
 
 fn rng() -> StdRng {
     StdRng::seed_from_u64(1)
 }
 
-fn check_pairs<F: Arithmetic>(mut values: Vec<F>) {
+fn check_pairs<F: Element>(mut values: Vec<F>) {
     let mut rng = rng();
     values.extend((0..100).map(|_| F::rand(&mut rng)).chain([F::ZERO, F::ONE, -F::ONE]));
     for a in &values {
         assert_eq!((a.squared(), a.vanishes()), (a.square(), a.is_zero()));
         for b in &values {
+            assert_eq!(a.equals(b), a == b);
             assert_eq!([a.plus(b), a.minus(b), a.times(b)], [*a + b, *a - b, *a * b]);
+        }
+    }
+    check_lanes::<F, F>(&values);
+    match F::Vector::is_available() {
+        true => check_lanes::<F, F::Vector>(&values),
+        // Unlike `eprintln!`, this is shown although the test passes.
+        false => {
+            drop(writeln!(std::io::stderr(), "Not tested here: field arithmetic on AVX-512 IFMA."))
+        }
+    }
+}
+
+fn check_lanes<F: Element, V: Lanes<F>>(values: &[F]) {
+    let read = |vector: V| (0..V::COUNT).map(|lane| vector.get(lane)).collect::<Vec<_>>();
+    for some in values.windows(V::COUNT) {
+        let each = |rule: &dyn Fn(F) -> F| some.iter().copied().map(rule).collect::<Vec<_>>();
+        let mut a = V::splat(&F::ZERO);
+        some.iter().enumerate().for_each(|(lane, value)| a.set(lane, value));
+        assert_eq!(read(a), some);
+        let mut square: Vec<_> = some.iter().map(V::splat).collect();
+        V::transpose(&mut square);
+        assert!(square.iter().all(|row| read(*row) == some));
+        a = V::splat(&F::ONE);
+        a.load(|lane| &some[lane]);
+        assert_eq!(read(a.squared()), each(&|a| a.square()));
+        assert_eq!(a.inverses().map(read), some.iter().map(F::inverse).collect());
+        for b in values {
+            let all = V::splat(b);
+            assert_eq!(
+                [a.plus(&all), a.minus(&all), a.times(&all)].map(read),
+                [each(&|a| a + b), each(&|a| a - b), each(&|a| a * b)]
+            );
         }
     }
 }
@@ -32,7 +67,12 @@ fn edges<P: MontConfig<N>, const N: usize>() -> Vec<Fp<MontBackend<P, N>, N>> {
         limbs[N - 1] &= P::MODULUS.0[N - 1] - 1;
         Fp::new_unchecked(BigInt(limbs))
     };
-    let all = (0..1 << N).map(pattern).chain([Fp::new_unchecked(BigInt::one())]);
+    // Vectors have limbs of 52 bits.
+    let powers = (0..P::MODULUS.num_bits() - 1).step_by(52).map(|bit| BigInt::one() << bit);
+    let powers = powers
+        .map(Fp::new_unchecked)
+        .flat_map(|power| [power, power - Fp::new_unchecked(BigInt::one())]);
+    let all = (0..1 << N).map(pattern).chain(powers);
     all.flat_map(|value| [value, -value]).collect()
 }
 
@@ -71,8 +111,8 @@ fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
     for (kind, scalar) in kinds.into_iter().enumerate() {
         let scalars: Vec<_> = (0..points.len() as u64).map(|i| scalar(i).into_bigint()).collect();
         let expected = Projective::msm_bigint(points, &scalars);
-        for threads in [1, 3] {
-            let sum = bases.plan(&scalars, threads);
+        let plan = |threads| bases.plan(&scalars, threads);
+        for sum in [plan(1), plan(3), plan(2).without_vectors()] {
             assert_eq!(work_out(&[&sum], &Control::default()), Ok(()));
             assert_eq!(
                 sum.total(),

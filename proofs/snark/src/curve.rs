@@ -6,7 +6,7 @@ use ark_ff::{Fp, MontBackend, MontConfig, PrimeField};
 use ark_mnt4_298::MNT4_298;
 use ark_mnt6_298::MNT6_298;
 use proofmill_core::{Code, Error, Result};
-use proofmill_msm::{Arithmetic, Group};
+use proofmill_msm::{Arithmetic, Element, Group};
 use zeroize::Zeroizing;
 
 /// The value of a wire, as a plain number below the order of the groups.
@@ -74,7 +74,7 @@ impl Curve for MNT6_298 {
 }
 
 /// The field of a circuit's wires. arkworks holds an element in Montgomery form.
-pub trait ScalarField: PrimeField + Arithmetic {
+pub trait ScalarField: PrimeField + Element {
     /// The product with a plain number, read as a Montgomery form. With this element in Montgomery
     /// form once, that is the plain product; twice, its Montgomery form.
     fn times_plain(&self, value: &Self::BigInt) -> Self;
@@ -90,7 +90,10 @@ pub trait ScalarField: PrimeField + Arithmetic {
     }
 }
 
-impl<P: MontConfig<N>, const N: usize> ScalarField for Fp<MontBackend<P, N>, N> {
+impl<P: MontConfig<N>, const N: usize> ScalarField for Fp<MontBackend<P, N>, N>
+where
+    Self: Element<BasePrimeField = Self>,
+{
     #[inline(always)]
     fn times_plain(&self, value: &Self::BigInt) -> Self {
         self.times(&Self::new_unchecked(*value))

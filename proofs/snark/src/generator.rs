@@ -11,7 +11,7 @@ use ark_ec::short_weierstrass::{Affine, Projective};
 use ark_ec::{AffineRepr, CurveGroup, PrimeGroup};
 use ark_ff::{AdditiveGroup, Field, PrimeField};
 use proofmill_core::{Control, Result, Wiped, parallel};
-use proofmill_msm::{Arithmetic, Group};
+use proofmill_msm::{Arithmetic, Element, Group};
 
 use crate::quotient::root_of_unity;
 use crate::{Curve, Points, ScalarField, Shape, VerifyingKey};
@@ -93,7 +93,7 @@ impl<G: Group> Multiples<G> {
 }
 
 /// Of `count` values that are not 0, by one inversion.
-fn inverses<F: Arithmetic>(count: usize, value: impl Fn(usize) -> F) -> Wiped<F> {
+fn inverses<F: Element>(count: usize, value: impl Fn(usize) -> F) -> Wiped<F> {
     let (mut all, mut product) = (Wiped::new(count, F::ZERO), F::ONE);
     for (at, before) in all.iter_mut().enumerate() {
         (*before, product) = (product, product.times(&value(at)));

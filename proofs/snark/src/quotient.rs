@@ -4,8 +4,12 @@
 //! Both transforms split `X^2m − z²` into `X^m − z` and `X^m + z`, again and again. Node `k` of
 //! that tree has the children `2k` and `2k + 1`; `X^n − 1` is node 0, and `X^n + 1` is node 1. The
 //! leaves of either are its roots in bit-reversed order, so nothing is permuted in between.
+//!
+//! A vector holds neighbouring values, so a node whose halves are whole vectors has one root for all
+//! lanes. For the levels below that, each square of vectors is transposed, and each lane has its own.
 
 use proofmill_core::{Control, Result, Wiped, parallel};
+use proofmill_msm::Lanes;
 
 use crate::curve::ScalarField;
 
@@ -48,6 +52,11 @@ impl<F: ScalarField> Domain<F> {
         index.reverse_bits().checked_shr(usize::BITS - self.rows().ilog2()).unwrap_or(0)
     }
 
+    /// A root's inverse is minus the root that mirrors it within its level.
+    fn negated_inverse(&self, node: usize) -> F {
+        node.checked_ilog2().map_or(-F::ONE, |level| self.roots[node ^ ((1 << level) - 1)])
+    }
+
     /// Fills `out`, which has one value for each row.
     pub(crate) fn quotient(
         &self,
@@ -55,112 +64,250 @@ impl<F: ScalarField> Domain<F> {
         out: &mut [F::BigInt],
         control: &Control,
     ) -> Result<()> {
-        let (rows, mut columns) = (self.rows(), Wiped::new(3 * self.rows(), F::ZERO));
-        let (a, rest) = columns.split_at_mut(rows);
-        let (b, c) = rest.split_at_mut(rows);
-        let blocks = a.chunks_mut(BLOCK).zip(b.chunks_mut(BLOCK)).zip(c.chunks_mut(BLOCK));
-        self.share(control, blocks.enumerate(), |(block, ((a, b), c))| {
-            for at in 0..a.len() {
-                let row = self.reversed(block * BLOCK + at);
-                (a[at], b[at]) = (sides[2 * row], sides[2 * row + 1]);
-            }
-            c.iter_mut().zip(a.iter().zip(b)).for_each(|(c, (a, b))| *c = a.times(b));
-        })?;
+        match F::Vector::is_available() && self.rows() >= F::Vector::COUNT.pow(2) {
+            true => Transforms::<F, F::Vector>::new(self, control).quotient(sides, out),
+            false => Transforms::<F, F>::new(self, control).quotient(sides, out),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    /// From the remainder at a node, to those at its children.
+    Split,
+    /// Undoes that, but for a factor of two.
+    Join,
+}
+
+/// Its lengths count vectors.
+struct Transforms<'a, F, V> {
+    domain: &'a Domain<F>,
+    control: &'a Control,
+    /// Of a column.
+    length: usize,
+    block: usize,
+    zero: V,
+}
+
+impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
+    fn new(domain: &'a Domain<F>, control: &'a Control) -> Self {
+        let [length, block] = [domain.rows(), BLOCK.min(domain.rows())].map(|rows| rows / V::COUNT);
+        Self { domain, control, length, block, zero: V::splat(&F::ZERO) }
+    }
+
+    fn quotient(&self, sides: Wiped<F>, out: &mut [F::BigInt]) -> Result<()> {
+        let mut columns = Wiped::new(3 * self.length, self.zero);
+        self.each_square(
+            &mut columns,
+            #[inline(always)]
+            |first, [a, b, c]| {
+                for at in 0..V::COUNT {
+                    let row = |lane| self.domain.reversed(first + lane * V::COUNT + at);
+                    a[at].load(|lane| &sides[2 * row(lane)]);
+                    b[at].load(|lane| &sides[2 * row(lane) + 1]);
+                    c[at] = a[at].times(&b[at]);
+                }
+                let mut square = [a, b, c];
+                for level in 0..V::COUNT.ilog2() {
+                    self.lowest_level(Step::Join, &mut square, first, 1 << level);
+                }
+                for column in square {
+                    V::transpose(column);
+                }
+            },
+        )?;
         drop(sides);
 
-        let halves = (0..rows.ilog2()).map(|level| 1 << level);
-        let (narrow, wide): (Vec<_>, Vec<_>) = halves.partition(|&half| half < BLOCK);
-        let join = |low: &mut [F], high: &mut [F], _, node| self.join(low, high, node);
-        let split =
-            |low: &mut [F], high: &mut [F], nodes, node| self.split(low, high, nodes + node);
-        self.narrow_levels(&mut columns, narrow.iter(), join, control)?;
-        wide.iter().try_for_each(|&half| self.wide_level(&mut columns, half, join, control))?;
-        wide.iter()
-            .rev()
-            .try_for_each(|&half| self.wide_level(&mut columns, half, split, control))?;
-        self.narrow_levels(&mut columns, narrow.iter().rev(), split, control)?;
+        let halves = (0..self.length.ilog2()).map(|level| 1 << level);
+        let (mut narrow, wide): (Vec<_>, Vec<_>) = halves.partition(|&half| half < self.block);
+        self.narrow_levels(Step::Join, &mut columns, &narrow)?;
+        wide.iter().try_for_each(|&half| self.wide_level(Step::Join, &mut columns, half))?;
+        wide.iter().rev().try_for_each(|&half| self.wide_level(Step::Split, &mut columns, half))?;
+        narrow.reverse();
+        self.narrow_levels(Step::Split, &mut columns, &narrow)?;
 
         // Joining left each column `rows` times too large.
-        let scale = F::from(rows as u64).inverse().expect("a power of two");
-        let plain_scale = scale.into_bigint();
-        self.share(control, out.chunks_mut(BLOCK).enumerate(), |(block, out)| {
-            for (at, value) in out.iter_mut().enumerate() {
-                let [a, b, c] =
-                    [0, 1, 2].map(|i| &columns[i * rows + self.reversed(block * BLOCK + at)]);
-                *value = a.times(b).times(&scale).minus(c).times_plain(&plain_scale).held();
-            }
-        })
-    }
-
-    /// From the remainder at a node, those at its children.
-    #[inline(always)]
-    fn split(&self, low: &mut [F], high: &mut [F], node: usize) {
-        let root = &self.roots[node];
-        for (low, high) in low.iter_mut().zip(high) {
-            let product = high.times(root);
-            (*low, *high) = (low.plus(&product), low.minus(&product));
-        }
-    }
-
-    /// Undoes [`split`](Self::split), but for a factor of two.
-    #[inline(always)]
-    fn join(&self, low: &mut [F], high: &mut [F], node: usize) {
-        let pairs = low.iter_mut().zip(high);
-        let Some(level) = node.checked_ilog2() else {
-            return pairs.for_each(|(low, high)| (*low, *high) = (low.plus(high), low.minus(high)));
-        };
-        // A root's inverse is minus the root that mirrors it within its level.
-        let root = &self.roots[node ^ ((1 << level) - 1)];
-        for (low, high) in pairs {
-            (*low, *high) = (low.plus(high), high.minus(low).times(root));
-        }
-    }
-
-    /// `step` gets the two halves of a node, how many nodes its level has, and which it is.
-    fn narrow_levels<'a>(
-        &self,
-        columns: &mut [F],
-        halves: impl Iterator<Item = &'a usize> + Clone + Sync,
-        step: impl Fn(&mut [F], &mut [F], usize, usize) + Sync,
-        control: &Control,
-    ) -> Result<()> {
-        let size = BLOCK.min(self.rows());
-        self.share(control, columns.chunks_mut(size).enumerate(), |(index, block)| {
-            for &half in halves.clone() {
-                let (nodes, first) =
-                    (self.rows() / (2 * half), index * size % self.rows() / (2 * half));
-                for (node, both) in block.chunks_exact_mut(2 * half).enumerate() {
-                    let (low, high) = both.split_at_mut(half);
-                    step(low, high, nodes, first + node);
+        let scale = F::from(self.domain.rows() as u64).inverse().expect("a power of two");
+        let [scale, plain_scale] =
+            [scale, F::ONE.times_plain(&scale.into_bigint())].map(|factor| V::splat(&factor));
+        self.each_square(
+            &mut columns,
+            #[inline(always)]
+            |first, mut square| {
+                for column in &mut square {
+                    V::transpose(column);
                 }
+                for level in (0..V::COUNT.ilog2()).rev() {
+                    self.lowest_level(Step::Split, &mut square, first, 1 << level);
+                }
+                let [a, b, c] = square;
+                for at in 0..V::COUNT {
+                    a[at] = a[at].times(&b[at]).times(&scale).minus(&c[at]).times(&plain_scale);
+                }
+            },
+        )?;
+        self.share(out.chunks_mut(BLOCK).enumerate(), |(block, out)| {
+            for (at, value) in out.iter_mut().enumerate() {
+                let at = self.domain.reversed(block * BLOCK + at);
+                let (whole, lane) = (at / V::COUNT, at % V::COUNT);
+                let (square, vector) = (whole - whole % V::COUNT, whole % V::COUNT);
+                *value = columns[square + lane].get(vector).held();
             }
         })
     }
 
-    fn wide_level(
+    /// `work` gets the same square of the three columns, and the place of its first value.
+    fn each_square(
         &self,
-        columns: &mut [F],
-        half: usize,
-        step: impl Fn(&mut [F], &mut [F], usize, usize) + Sync,
-        control: &Control,
+        columns: &mut [V],
+        work: impl Fn(usize, [&mut [V]; 3]) + Sync,
     ) -> Result<()> {
-        let nodes = self.rows() / (2 * half);
+        let (a, rest) = columns.split_at_mut(self.length);
+        let (b, c) = rest.split_at_mut(self.length);
+        let [a, b, c] = [a, b, c].map(|column| column.chunks_mut(self.block));
+        self.share(
+            a.zip(b).zip(c).enumerate(),
+            #[inline(always)]
+            |(block, ((a, b), c))| {
+                for at in (0..self.block).step_by(V::COUNT) {
+                    let square = at..at + V::COUNT;
+                    let square = [&mut a[square.clone()], &mut b[square.clone()], &mut c[square]];
+                    work((block * self.block + at) * V::COUNT, square);
+                }
+            },
+        )
+    }
+
+    /// On a transposed square. `half` counts values.
+    #[inline(always)]
+    fn lowest_level(&self, step: Step, square: &mut [&mut [V]; 3], first: usize, half: usize) {
+        let (nodes, mut roots) = (self.domain.rows() / (2 * half), self.zero);
+        for at in (0..V::COUNT).step_by(2 * half) {
+            for lane in 0..V::COUNT {
+                let node = (first + lane * V::COUNT + at) >> (2 * half).ilog2();
+                roots.set(lane, &self.root(step, nodes, node));
+            }
+            for column in &mut *square {
+                let (low, high) = column[at..at + 2 * half].split_at_mut(half);
+                Self::butterflies(step, low, high, &roots);
+            }
+        }
+    }
+
+    fn narrow_levels(&self, step: Step, columns: &mut [V], halves: &[usize]) -> Result<()> {
+        self.share(
+            columns.chunks_mut(self.block).enumerate(),
+            #[inline(always)]
+            |(index, block)| {
+                for &half in halves {
+                    let nodes = self.length / (2 * half);
+                    let first = index * self.block % self.length / (2 * half);
+                    for (node, both) in block.chunks_exact_mut(2 * half).enumerate() {
+                        let (low, high) = both.split_at_mut(half);
+                        self.at_node(step, low, high, nodes, first + node);
+                    }
+                }
+            },
+        )
+    }
+
+    fn wide_level(&self, step: Step, columns: &mut [V], half: usize) -> Result<()> {
+        let nodes = self.length / (2 * half);
         let pieces = columns.chunks_mut(2 * half).enumerate().flat_map(|(node, both)| {
             let (low, high) = both.split_at_mut(half);
-            low.chunks_mut(BLOCK).zip(high.chunks_mut(BLOCK)).map(move |pair| (pair, node % nodes))
+            let pairs = low.chunks_mut(self.block).zip(high.chunks_mut(self.block));
+            pairs.map(move |pair| (pair, node % nodes))
         });
-        self.share(control, pieces.collect::<Vec<_>>().into_iter(), |((low, high), node)| {
-            step(low, high, nodes, node)
-        })
+        self.share(
+            pieces.collect::<Vec<_>>().into_iter(),
+            #[inline(always)]
+            |((low, high), node)| self.at_node(step, low, high, nodes, node),
+        )
+    }
+
+    /// `node` counts within its level, which has `nodes`.
+    #[inline(always)]
+    fn root(&self, step: Step, nodes: usize, node: usize) -> F {
+        match step {
+            Step::Split => self.domain.roots[nodes + node],
+            Step::Join => self.domain.negated_inverse(node),
+        }
+    }
+
+    #[inline(always)]
+    fn at_node(&self, step: Step, low: &mut [V], high: &mut [V], nodes: usize, node: usize) {
+        if let (Step::Join, 0) = (step, node) {
+            for (low, high) in low.iter_mut().zip(high) {
+                (*low, *high) = (low.plus(high), low.minus(high));
+            }
+        } else {
+            Self::butterflies(step, low, high, &V::splat(&self.root(step, nodes, node)));
+        }
+    }
+
+    #[inline(always)]
+    fn butterflies(step: Step, low: &mut [V], high: &mut [V], root: &V) {
+        for (low, high) in low.iter_mut().zip(high) {
+            (*low, *high) = match step {
+                Step::Split => {
+                    let product = high.times(root);
+                    (low.plus(&product), low.minus(&product))
+                }
+                Step::Join => (low.plus(high), high.minus(low).times(root)),
+            };
+        }
     }
 
     fn share<T>(
         &self,
-        control: &Control,
         items: impl ExactSizeIterator<Item = T> + Send,
         work: impl Fn(T) + Sync,
     ) -> Result<()> {
-        let threads = control.threads_now().min(self.rows().div_ceil(BLOCK));
-        parallel::try_for_each(threads, items, |item| control.proceed().map(|()| work(item)))
+        let threads = self.control.threads_now().min(self.length / self.block);
+        parallel::try_for_each(threads, items, |item| {
+            self.control.proceed().map(|()| {
+                V::run(
+                    #[inline(always)]
+                    || work(item),
+                )
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `a` and `b` are chosen as `X^(n − 1) + 2` and `3 X^(n / 2) + X`, so the answer is known.
+    fn check<F: ScalarField>(rows: usize) {
+        let (domain, control) = (Domain::<F>::new(rows), Control::with_threads(2));
+        let at = |power: usize| {
+            let x = root_of_unity::<F>(2 * rows).pow([power as u64]);
+            let [top, middle] = [rows - 1, rows / 2].map(|power| x.pow([power as u64]));
+            // Of the product, 3 X^(3n/2 − 1) + X^n wrap around, and X^n is −1 at the odd powers.
+            let wrapped = F::from(3) * middle / x + F::ONE;
+            ([top + F::from(2), F::from(3) * middle + x], -wrapped.double())
+        };
+        let sides = || Wiped::from_vec((0..rows).flat_map(|row| at(2 * row).0).collect(), F::ZERO);
+        let expected: Vec<_> = (0..rows).map(|row| at(2 * row + 1).1.into_bigint()).collect();
+
+        let mut out = [(); 2].map(|()| vec![F::BigInt::default(); rows]);
+        assert_eq!(domain.quotient(sides(), &mut out[0], &control), Ok(()));
+        assert_eq!(
+            Transforms::<F, F>::new(&domain, &control).quotient(sides(), &mut out[1]),
+            Ok(())
+        );
+        assert!(out.iter().all(|out| *out == expected), "{rows} rows");
+    }
+
+    #[test]
+    fn the_quotient_is_right_with_vectors_and_without() {
+        for rows in [2, 32, 64, 128, BLOCK, 4 * BLOCK] {
+            check::<ark_bn254::Fr>(rows);
+        }
+        check::<ark_bls12_381::Fr>(2 * BLOCK);
+        check::<ark_mnt4_298::Fr>(256);
+        check::<ark_mnt6_298::Fr>(256);
     }
 }

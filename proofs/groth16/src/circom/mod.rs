@@ -158,8 +158,8 @@ impl<C: Curve> Circom<C> {
     /// The most memory that one proof takes, with the key and without the wasm.
     pub(crate) fn proving_bytes(&self) -> u64 {
         const BUCKETS: usize = 32 << 20;
-        // The witness is sealed, open, decoded and joined to the quotient, which takes five columns.
-        let values = self.zkey.as_ref().map_or(0, |zkey| 4 * zkey.wires + 6 * zkey.rows);
+        // The witness is sealed, open, decoded and joined to the quotient, which takes under six columns.
+        let values = self.zkey.as_ref().map_or(0, |zkey| 4 * zkey.wires + 7 * zkey.rows);
         let bytes = self.key_bytes() + (VALUE_BYTES * values) + BUCKETS.min(4096 * values);
         bytes as u64
     }

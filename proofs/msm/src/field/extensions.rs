@@ -1,15 +1,34 @@
-//! The fields of the curves' second groups, by Karatsuba's products.
+//! The fields of the curves' second groups, by Karatsuba's products. Each formula is written once,
+//! for coefficients that are elements or vectors of them.
+
+use std::marker::PhantomData;
 
 use ark_ff::{Fp2, Fp2Config};
-use ark_mnt6_298::Fq3;
+use ark_mnt6_298::{Fq, Fq3};
 
-use super::Arithmetic;
+use super::{Arithmetic, Element, Lanes};
+
+/// How the `D` coefficients of an extension's elements multiply.
+pub trait Extension<const D: usize>: Copy + Send + Sync {
+    type Base: Element;
+
+    fn of(coefficients: [Self::Base; D]) -> Self;
+
+    fn coefficients(&self) -> [&Self::Base; D];
+
+    fn product<T: Arithmetic>(a: [&T; D], b: [&T; D]) -> [T; D];
+
+    #[inline(always)]
+    fn square<T: Arithmetic>(a: [&T; D]) -> [T; D] {
+        Self::product(a, a)
+    }
+}
 
 /// An extension by the square root of a small number.
-trait Quadratic: Fp2Config<Fp: Arithmetic> {
+pub trait Quadratic: Fp2Config<Fp: Element> {
     /// `sum`, plus that number times `value`. The default is for -1.
     #[inline(always)]
-    fn wrapped(sum: &Self::Fp, value: &Self::Fp) -> Self::Fp {
+    fn wrapped<T: Arithmetic>(sum: &T, value: &T) -> T {
         sum.minus(value)
     }
 }
@@ -20,73 +39,183 @@ impl Quadratic for ark_bls12_381::Fq2Config {}
 impl Quadratic for ark_mnt4_298::Fq2Config {
     /// The number is 17.
     #[inline(always)]
-    fn wrapped(sum: &Self::Fp, value: &Self::Fp) -> Self::Fp {
+    fn wrapped<T: Arithmetic>(sum: &T, value: &T) -> T {
         sum.plus(&fourfold(&fourfold(value))).plus(value)
     }
 }
 
 #[inline(always)]
-fn fourfold<F: Arithmetic>(value: &F) -> F {
+fn fourfold<T: Arithmetic>(value: &T) -> T {
     let twice = value.plus(value);
     twice.plus(&twice)
 }
 
-impl<P: Quadratic> Arithmetic for Fp2<P> {
-    #[inline(always)]
-    fn plus(&self, other: &Self) -> Self {
-        Self::new(self.c0.plus(&other.c0), self.c1.plus(&other.c1))
-    }
+impl<P: Quadratic> Extension<2> for Fp2<P> {
+    type Base = P::Fp;
 
     #[inline(always)]
-    fn minus(&self, other: &Self) -> Self {
-        Self::new(self.c0.minus(&other.c0), self.c1.minus(&other.c1))
-    }
-
-    #[inline(never)]
-    fn times(&self, other: &Self) -> Self {
-        let (low, high) = (self.c0.times(&other.c0), self.c1.times(&other.c1));
-        let all = self.c0.plus(&self.c1).times(&other.c0.plus(&other.c1));
-        Self::new(P::wrapped(&low, &high), all.minus(&low).minus(&high))
+    fn of([c0, c1]: [P::Fp; 2]) -> Self {
+        Self::new(c0, c1)
     }
 
     #[inline(always)]
-    fn vanishes(&self) -> bool {
-        self.c0.vanishes() && self.c1.vanishes()
+    fn coefficients(&self) -> [&P::Fp; 2] {
+        [&self.c0, &self.c1]
     }
 
-    #[inline]
-    fn squared(&self) -> Self {
-        let Self { c0, c1 } = self;
+    #[inline(always)]
+    fn product<T: Arithmetic>(a: [&T; 2], b: [&T; 2]) -> [T; 2] {
+        let (low, high) = (a[0].times(b[0]), a[1].times(b[1]));
+        let all = a[0].plus(a[1]).times(&b[0].plus(b[1]));
+        [P::wrapped(&low, &high), all.minus(&low).minus(&high)]
+    }
+
+    #[inline(always)]
+    fn square<T: Arithmetic>([c0, c1]: [&T; 2]) -> [T; 2] {
         let mixed = c0.times(c1);
         let all = c0.plus(c1).times(&P::wrapped(c0, c1));
-        Self::new(all.minus(&P::wrapped(&mixed, &mixed)), mixed.plus(&mixed))
+        [all.minus(&P::wrapped(&mixed, &mixed)), mixed.plus(&mixed)]
     }
 }
 
 /// An extension by the cube root of 5.
-impl Arithmetic for Fq3 {
+impl Extension<3> for Fq3 {
+    type Base = Fq;
+
     #[inline(always)]
-    fn plus(&self, other: &Self) -> Self {
-        Self::new(self.c0.plus(&other.c0), self.c1.plus(&other.c1), self.c2.plus(&other.c2))
+    fn of([c0, c1, c2]: [Fq; 3]) -> Self {
+        Self::new(c0, c1, c2)
     }
 
     #[inline(always)]
-    fn minus(&self, other: &Self) -> Self {
-        Self::new(self.c0.minus(&other.c0), self.c1.minus(&other.c1), self.c2.minus(&other.c2))
+    fn coefficients(&self) -> [&Fq; 3] {
+        [&self.c0, &self.c1, &self.c2]
     }
 
-    #[inline(never)]
-    fn times(&self, other: &Self) -> Self {
-        let [a, b] = [self, other].map(|side| [&side.c0, &side.c1, &side.c2]);
+    #[inline(always)]
+    fn product<T: Arithmetic>(a: [&T; 3], b: [&T; 3]) -> [T; 3] {
         let own = [a[0].times(b[0]), a[1].times(b[1]), a[2].times(b[2])];
         let crossed = |i: usize, j: usize| {
             a[i].plus(a[j]).times(&b[i].plus(b[j])).minus(&own[i]).minus(&own[j])
         };
-        let fivefold = |value: ark_mnt6_298::Fq| fourfold(&value).plus(&value);
-        Self::new(
+        let fivefold = |value: T| fourfold(&value).plus(&value);
+        [
             own[0].plus(&fivefold(crossed(1, 2))),
             crossed(0, 1).plus(&fivefold(own[2])),
             crossed(0, 2).plus(&own[1]),
+        ]
+    }
+}
+
+/// Several elements of the extension `E`: a vector `V` for each coefficient.
+#[derive(Clone, Copy)]
+pub struct Vectors<E, V, const D: usize>([V; D], PhantomData<E>);
+
+/// `$at` counts the coefficients.
+macro_rules! extension {
+    ([$($generics:tt)*] $field:ty, $base:ty, $degree:literal, $($at:literal)*) => {
+        impl<$($generics)*> Arithmetic for $field {
+            #[inline(always)]
+            fn plus(&self, other: &Self) -> Self {
+                Self::of([$(self.coefficients()[$at].plus(other.coefficients()[$at])),*])
+            }
+
+            #[inline(always)]
+            fn minus(&self, other: &Self) -> Self {
+                Self::of([$(self.coefficients()[$at].minus(other.coefficients()[$at])),*])
+            }
+
+            #[inline(never)]
+            fn times(&self, other: &Self) -> Self {
+                Self::of(<Self as Extension<$degree>>::product(self.coefficients(), other.coefficients()))
+            }
+
+            #[inline]
+            fn squared(&self) -> Self {
+                Self::of(<Self as Extension<$degree>>::square(self.coefficients()))
+            }
+        }
+
+        impl<$($generics)*> Element for $field {
+            type Vector = Vectors<Self, <$base as Element>::Vector, $degree>;
+
+            #[inline(always)]
+            fn equals(&self, other: &Self) -> bool {
+                $(self.coefficients()[$at].equals(other.coefficients()[$at]))&&*
+            }
+        }
+    };
+}
+
+extension!([P: Quadratic] Fp2<P>, P::Fp, 2, 0 1);
+extension!([] Fq3, Fq, 3, 0 1 2);
+
+impl<E: Extension<D>, V: Lanes<E::Base>, const D: usize> Arithmetic for Vectors<E, V, D> {
+    #[inline(always)]
+    fn plus(&self, other: &Self) -> Self {
+        let mut sum = *self;
+        for (sum, other) in sum.0.iter_mut().zip(&other.0) {
+            *sum = sum.plus(other);
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn minus(&self, other: &Self) -> Self {
+        let mut rest = *self;
+        for (rest, other) in rest.0.iter_mut().zip(&other.0) {
+            *rest = rest.minus(other);
+        }
+        rest
+    }
+
+    fn times(&self, other: &Self) -> Self {
+        V::run(
+            #[inline(always)]
+            || Self(E::product(self.0.each_ref(), other.0.each_ref()), PhantomData),
         )
+    }
+
+    fn squared(&self) -> Self {
+        V::run(
+            #[inline(always)]
+            || Self(E::square(self.0.each_ref()), PhantomData),
+        )
+    }
+}
+
+impl<E: Extension<D> + Element, V: Lanes<E::Base>, const D: usize> Lanes<E> for Vectors<E, V, D> {
+    const COUNT: usize = V::COUNT;
+
+    fn is_available() -> bool {
+        V::is_available()
+    }
+
+    #[inline(always)]
+    fn run<R>(work: impl FnOnce() -> R) -> R {
+        V::run(work)
+    }
+
+    fn splat(value: &E) -> Self {
+        Self(value.coefficients().map(V::splat), PhantomData)
+    }
+
+    #[inline(always)]
+    fn get(&self, lane: usize) -> E {
+        E::of(std::array::from_fn(|at| self.0[at].get(lane)))
+    }
+
+    #[inline(always)]
+    fn set(&mut self, lane: usize, value: &E) {
+        for (vector, coefficient) in self.0.iter_mut().zip(value.coefficients()) {
+            vector.set(lane, coefficient);
+        }
+    }
+
+    #[inline(always)]
+    fn load<'a>(&mut self, each: impl Fn(usize) -> &'a E) {
+        for (at, vector) in self.0.iter_mut().enumerate() {
+            vector.load(|lane| each(lane).coefficients()[at]);
+        }
     }
 }

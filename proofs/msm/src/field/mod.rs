@@ -1,7 +1,10 @@
 //! Arithmetic on arkworks' own field elements. arkworks can use the ADX instructions only in a
-//! build for one processor, and reduces a sum by a branch that cannot be predicted.
+//! build for one processor, reduces a sum by a branch that cannot be predicted, and has no vectors.
 
 mod extensions;
+#[cfg(target_arch = "x86_64")]
+mod ifma;
+mod lanes;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -9,31 +12,18 @@ use ark_ff::Field;
 #[cfg(not(target_arch = "x86_64"))]
 use ark_ff::{Fp, MontBackend, MontConfig};
 
-/// The same results as the field's operators, sooner.
-pub trait Arithmetic: Field {
+pub use self::lanes::Lanes;
+
+/// The same results as a field's operators, sooner.
+pub trait Arithmetic: Copy {
     /// The sum.
-    #[inline(always)]
-    fn plus(&self, other: &Self) -> Self {
-        *self + other
-    }
+    fn plus(&self, other: &Self) -> Self;
 
     /// The difference.
-    #[inline(always)]
-    fn minus(&self, other: &Self) -> Self {
-        *self - other
-    }
+    fn minus(&self, other: &Self) -> Self;
 
     /// The product.
-    #[inline(always)]
-    fn times(&self, other: &Self) -> Self {
-        *self * other
-    }
-
-    /// Whether it is 0.
-    #[inline(always)]
-    fn vanishes(&self) -> bool {
-        self.is_zero()
-    }
+    fn times(&self, other: &Self) -> Self;
 
     /// The square.
     #[inline(always)]
@@ -42,8 +32,43 @@ pub trait Arithmetic: Field {
     }
 }
 
+/// One element of a field that has such arithmetic.
+pub trait Element: Field + Arithmetic {
+    /// Several side by side, for processors that have the instructions.
+    type Vector: Lanes<Self>;
+
+    /// Whether they are the same.
+    #[inline(always)]
+    fn equals(&self, other: &Self) -> bool {
+        self == other
+    }
+
+    /// Whether it is 0.
+    #[inline(always)]
+    fn vanishes(&self) -> bool {
+        self.equals(&Self::ZERO)
+    }
+}
+
 #[cfg(not(target_arch = "x86_64"))]
-impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {}
+impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
+    fn plus(&self, other: &Self) -> Self {
+        *self + other
+    }
+
+    fn minus(&self, other: &Self) -> Self {
+        *self - other
+    }
+
+    fn times(&self, other: &Self) -> Self {
+        *self * other
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl<P: MontConfig<N>, const N: usize> Element for Fp<MontBackend<P, N>, N> {
+    type Vector = Self;
+}
 
 /// Asks for `value` to be brought into the cache.
 #[inline(always)]

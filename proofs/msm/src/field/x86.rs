@@ -4,7 +4,7 @@
 use std::arch::asm;
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
-use ark_ff::{BigInt, Fp, MontBackend, MontConfig};
+use ark_ff::{BigInt, Field, Fp, MontBackend, MontConfig};
 
 use super::Arithmetic;
 
@@ -160,7 +160,7 @@ fn modulus<P: MontConfig<N>, const N: usize>() -> &'static Modulus<N> {
 
 #[cold]
 #[inline(never)]
-fn library_product<F: Arithmetic>(a: &F, b: &F) -> F {
+fn library_product<F: Field>(a: &F, b: &F) -> F {
     *a * b
 }
 
@@ -185,12 +185,6 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
         }))
     }
 
-    /// Past four limbs, comparing arrays is a call to `memcmp`.
-    #[inline(always)]
-    fn vanishes(&self) -> bool {
-        self.0.0.iter().fold(0, |all, limb| all | limb) == 0
-    }
-
     #[inline(always)]
     fn times(&self, other: &Self) -> Self {
         let has_adx = is_x86_feature_detected!("adx") && is_x86_feature_detected!("bmi2");
@@ -209,7 +203,8 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
 #[inline(always)]
 pub(super) fn prefetch<T>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<i8>();
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
+    for line in 0..=(size_of::<T>() - 1).div_ceil(64) {
+        let offset = (64 * line).min(size_of::<T>() - 1);
         // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset)) };
     }

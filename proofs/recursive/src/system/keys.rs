@@ -41,7 +41,7 @@ impl Keys {
         let lines =
             (self.most_steps as usize * self.size.lines()).min(1 << (self.size.words.bits() - 5));
         let working = |circuits: &Circuits| {
-            size_of::<Field>() * (3 * circuits.step.wires + 6 * circuits.step.rows)
+            size_of::<Field>() * (3 * circuits.step.wires + 8 * circuits.step.rows)
                 + (32 << 20)
                 + lines * LINE_AND_NODES
         };
