@@ -13,7 +13,7 @@ use proofmill_msm::Lanes;
 
 use crate::curve::ScalarField;
 
-/// This many elements are one thread's share at a time, and fit the first-level cache.
+/// This many elements are one thread's share at a time.
 const BLOCK: usize = 1024;
 
 /// snarkjs takes its roots from 5, where arkworks takes BLS12-381's from 7. A square will not do.
