@@ -27,6 +27,13 @@ def test_the_grpcurl_examples_prove_and_verify(service, root, tmp_path):
     assert "proofmill.v1.VerifyService" in outputs[1] and '"valid": true' in outputs[1]
 
 
+def test_grpcurl_shows_an_errors_stable_code(service):
+    job = json.dumps({"job": {"circuit": "nope"}})
+    call = ["-plaintext", "-d", job, service.start(), "proofmill.v1.ProofService/SubmitJob"]
+    refused = subprocess.run(["grpcurl", *call], capture_output=True, text=True, check=False)
+    assert '"reason": "CIRCUIT_NOT_FOUND"' in refused.stderr
+
+
 def test_the_python_example_runs(service, root):
     (example,) = blocks(root, "python")
     output = run([sys.executable, "-c", example.replace("127.0.0.1:50051", service.start())], root)

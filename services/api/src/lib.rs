@@ -168,6 +168,7 @@ impl Api {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(proofmill_proto::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
         let (most, few) = (api.limits.request_bytes, ANONYMOUS_REQUEST_BYTES);
         let (patience, gated) = (api.limits.idle_timeout.max(PATIENCE), api.clone());

@@ -44,7 +44,11 @@ impl From<Status> for Error {
     fn from(status: Status) -> Self {
         // Only a status that was made on this side, by the transport, has a source.
         if let Some(source) = std::error::Error::source(&status) {
-            let message = format!("the connection to the service failed: {}", root_cause(source));
+            let message = format!(
+                "the connection to the service failed: {}; it may have stopped, or may want \
+                 https:// or a client certificate",
+                root_cause(source)
+            );
             return Self::new(StatusCode::Unavailable, message);
         }
         let details = status.get_error_details();

@@ -225,6 +225,17 @@ async fn a_typed_place_outranks_the_environment() {
     folder.environment = vec![("PROOFMILL_SERVER", "not a URL".into())];
     folder.run("prove sha1 --text a").await.fails(2, "the server's URL");
     folder.run("prove sha1 --text a --data-dir kept").await.ok();
+    folder.environment.push(("PROOFMILL_DATA_DIR", "kept".into()));
+    folder.run("prove sha1 --text a").await.fails(2, "each has its PROOFMILL_ variable set");
+}
+
+#[tokio::test]
+async fn a_key_that_goes_to_a_folder_in_place_of_postgres_comes_with_a_note() {
+    let (mut folder, create) = (Folder::default(), "keys create --tenant a --data-dir kept");
+    folder.run(create).await.ok();
+    folder.environment = vec![("PROOFMILL_DATABASE_URL", "postgres://127.0.0.1:1/none".into())];
+    let ran = folder.run(create).await;
+    assert!(ran.code == 0 && ran.err.contains("not on the environment's PostgreSQL"), "{ran:#?}");
 }
 
 #[tokio::test]

@@ -210,7 +210,7 @@ pub(crate) struct Verify {
 #[derive(Args)]
 pub(crate) struct Setup {
     /// tinyram, mimc, sha256, sha1, blake3, aes128, lowmc, or a Bristol file or its registered name.
-    /// A hash needs the parameter length or max-length
+    /// A hash needs the parameter length or max-length; tinyram takes word-bits and instructions-per-step
     pub(crate) circuit: String,
     /// The proof system [default: recursive for tinyram, and otherwise groth16]
     #[arg(long)]

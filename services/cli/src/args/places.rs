@@ -7,7 +7,7 @@ use clap::{ArgMatches, Args};
 
 use super::{Cli, Command};
 use crate::failure::{Failure, Result};
-use crate::files;
+use crate::{files, progress};
 
 const HEADING: &str = "Servers";
 
@@ -61,9 +61,12 @@ impl Given<'_> {
     /// Of two settings that exclude each other and are both there, whether the first wins.
     fn prefers(&self, [first, second]: [&str; 2], typed: [bool; 2]) -> Result<bool> {
         let [first, second] = [first, second].map(|id| id.replace('_', "-"));
-        (typed[0] != typed[1])
-            .then_some(typed[0])
-            .ok_or_else(|| Failure::input(format!("give --{first} or --{second}, not both")))
+        let source = match typed {
+            [true, false] | [false, true] => return Ok(typed[0]),
+            [true, true] => "",
+            [false, false] => ": each has its PROOFMILL_ variable set",
+        };
+        Err(Failure::input(format!("give --{first} or --{second}, not both{source}")))
     }
 
     /// Leaves a secret in `value`, from its file if that is where it is.
@@ -155,7 +158,16 @@ impl Cli {
             Command::Keys { database, .. } | Command::Tenants { database, .. } => {
                 given.refuse(name, &OF_CLIENTS, "it takes --database-url or --data-dir")?;
                 given.database(database)?;
-                given.one_place("database_url", &mut database.database_url, &mut global.data_dir)
+                let had_url = database.database_url.is_some();
+                given.one_place(
+                    "database_url",
+                    &mut database.database_url,
+                    &mut global.data_dir,
+                )?;
+                if had_url && database.database_url.is_none() {
+                    progress::note("this works on --data-dir, not on the environment's PostgreSQL");
+                }
+                Ok(())
             }
             _ => {
                 given.secret("server", &mut global.server, None)?;
