@@ -37,6 +37,7 @@ async fn a_proof_of_every_system_verifies_by_the_command_that_came_with_it() {
     systems.dedup();
     assert_eq!(systems.len(), 5);
     let pinned = "verify proofs/tinyram.proof --circuit tinyram/verifying.key --program factors.s --tape 3233";
+    folder.run(&format!("{pinned} --public 2 --public 0 --min-security 77")).await.ok();
     let other_answer =
         folder.run(&format!("{pinned} --public 2 --public 1 --min-security 77")).await;
     assert_eq!(other_answer.code, 1);

@@ -25,6 +25,7 @@ async fn a_client_takes_only_a_server_that_its_authority_names() {
             "not valid for name",
         ),
         (format!("https://{address}"), 3, "invalid peer certificate"),
+        (format!("http://{address}"), 3, "the connection to the service failed"),
         (format!("http://{address}"), 3, "may want https://"),
         (format!("http://{address} --tls-ca {ca}"), 2, "https://"),
         (format!("https://{address} --tls-ca {key}"), 2, "holds no certificate"),
