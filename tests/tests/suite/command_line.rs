@@ -239,6 +239,16 @@ async fn a_key_that_goes_to_a_folder_in_place_of_postgres_comes_with_a_note() {
 }
 
 #[tokio::test]
+async fn completions_offer_commands_and_flags_but_nothing_hidden() {
+    let folder = Folder::default();
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        let script = folder.run(&format!("completions {shell}")).await.ok().out;
+        assert!(script.contains("inspect") && script.contains("min-security"), "{shell}");
+        assert!(!script.contains("examine"), "{shell}");
+    }
+}
+
+#[tokio::test]
 async fn commands_can_share_a_new_data_folder() {
     let folder = Folder::default();
     let proving = (0..6).map(|_| folder.json("prove sha256 --text a --data-dir kept"));
