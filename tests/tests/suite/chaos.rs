@@ -11,8 +11,8 @@ mod contained {
     use proofmill_client::proto::job_spec::Effort;
     use proofmill_client::proto::verify_request::Source;
     use proofmill_client::proto::{JobSpec, JobState, VerifyRequest};
-    use proofmill_client::{Client, StatusCode};
-    use proofmill_tests::{Daemon, Deployment, docker, eventually, within};
+    use proofmill_client::{Client, Result, StatusCode};
+    use proofmill_tests::{Daemon, Deployment, docker, eventually};
     use rustix::process::Signal;
     use sqlx::PgConnection;
     use tokio::time::sleep;
@@ -122,6 +122,16 @@ mod contained {
         }
     }
 
+    /// Repeats a call while it is `UNAVAILABLE`, and allows no other error. A replica may answer so
+    /// just after PostgreSQL is back, from a connection that it does not yet know to be dead.
+    async fn answer<T>(what: &str, mut call: impl AsyncFnMut() -> Result<T>) -> T {
+        let attempt = async || {
+            let outcome = call().await;
+            outcome.inspect_err(|why| assert_eq!(why.status, StatusCode::Unavailable, "{why}")).ok()
+        };
+        eventually(what, attempt).await
+    }
+
     /// As a careful client would: with an idempotency key, at either replica, until one answers.
     async fn submit(clients: &RefCell<Vec<Client>>, number: usize) -> String {
         let job = JobSpec {
@@ -133,10 +143,9 @@ mod contained {
         let submit = async || {
             replica += 1;
             let client = clients.borrow()[replica % 2].clone();
-            let outcome = client.submit(job.clone()).await;
-            outcome.inspect_err(|why| assert_eq!(why.status, StatusCode::Unavailable, "{why}")).ok()
+            client.submit(job.clone()).await
         };
-        eventually("a replica", submit).await.id
+        answer("a replica", submit).await.id
     }
 
     #[tokio::test]
@@ -197,7 +206,7 @@ mod contained {
 
         let (client, mut lost) = (cluster.apis[0].client().await, 0);
         for (number, id) in ids.iter().enumerate() {
-            let job = client.job(id).await.unwrap();
+            let job = answer("a job", async || client.job(id).await).await;
             if job.state() != JobState::Succeeded {
                 assert_eq!((job.attempts, &job.error.unwrap().code[..]), (3, "WORKER_LOST"));
                 lost += 1;
@@ -207,7 +216,8 @@ mod contained {
                 min_security_bits: Some(4),
                 ..of(message(number), Source::JobId(id.clone()))
             };
-            assert!(client.verify(request).await.unwrap().valid, "{job:?}");
+            let verdict = answer("a verdict", async || client.verify(request.clone()).await).await;
+            assert!(verdict.valid, "{job:?}");
         }
         let counts = [
             "SELECT count(*) FROM jobs",
@@ -228,6 +238,6 @@ mod contained {
             until_metric(&worker, BUSY, 0.0).await;
             worker.stop().await;
         }
-        within("a proof", client.prove(spec("a"))).await.unwrap();
+        answer("a proof", async || client.prove(spec("a")).await).await;
     }
 }
