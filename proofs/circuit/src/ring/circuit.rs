@@ -199,10 +199,12 @@ impl<R: Ring> Circuit<R> {
         for gates in self.gates.chunks(GATES_A_CHECKPOINT) {
             for &(to, node) in gates {
                 // Most gates are additions, and a test for one is cheaper than a jump table.
+                // Without `cold_path`, the compiler folds this test into the table.
                 if let Node::Add(a, b) = node {
                     r[to as usize] = e.add(r[a as usize], r[b as usize]);
                     continue;
                 }
+                std::hint::cold_path();
                 r[to as usize] = match node {
                     Node::Input(k) => e.input(k as usize),
                     Node::Public(k) => e.constant(public[k as usize]),
