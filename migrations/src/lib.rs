@@ -3,20 +3,70 @@
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
-use sqlx::migrate::Migrator;
+use sqlx::SqlStr;
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+
+/// The name and the text of each migration in a folder, in order. Add each new migration here. sqlx's own
+/// `migrate!` needs its feature `macros`, which compiles SQLite, rustls and tokio a second time.
+macro_rules! files_in {
+    ($folder:literal) => {
+        files_in!($folder:
+            "0001_jobs",
+            "0002_circuits",
+            "0003_large_circuits",
+            "0004_tenants",
+            "0005_traces",
+            "0006_devices",
+            "0007_checkpoints",
+        )
+    };
+    ($folder:literal: $($name:literal,)*) => {
+        &[$(($name, include_str!(concat!("../", $folder, "/", $name, ".sql")))),*]
+    };
+}
 
 /// The migrations for PostgreSQL.
 pub fn postgres() -> Migrator {
-    tolerant(sqlx::migrate!("./postgres"))
+    migrator(files_in!("postgres"))
 }
 
 /// The migrations for SQLite.
 pub fn sqlite() -> Migrator {
-    tolerant(sqlx::migrate!("./sqlite"))
+    migrator(files_in!("sqlite"))
 }
 
-/// A newer release may have migrated further, and a rollback must still start.
-fn tolerant(mut migrator: Migrator) -> Migrator {
+fn migrator(files: &[(&str, &'static str)]) -> Migrator {
+    let migrations = (1..).zip(files).map(|(version, (name, sql))| {
+        let description = name["0000_".len()..].replace('_', " ").into();
+        Migration::new(version, description, MigrationType::Simple, SqlStr::from_static(sql), false)
+    });
+    let mut migrator = Migrator::with_migrations(migrations.collect());
+    // A newer release may have migrated further, and a rollback must still start.
     migrator.set_ignore_missing(true);
     migrator
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_lists_are_what_sqlx_reads_from_the_folders() {
+        for (folder, listed) in [("postgres", postgres()), ("sqlite", sqlite())] {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+            let read = Migrator::new(folder).await.unwrap();
+            let facts = |it: &Migration| {
+                (
+                    it.version,
+                    it.description.clone(),
+                    it.migration_type,
+                    it.checksum.clone(),
+                    it.no_tx,
+                )
+            };
+            assert!(listed.iter().map(facts).eq(read.iter().map(facts)), "{listed:?}");
+        }
+    }
 }

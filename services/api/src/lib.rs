@@ -16,12 +16,15 @@ mod replies;
 mod submit;
 mod verify;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use circuits::{Examined, Examiner};
 pub use convert::{catalog_request, exported_message, statement_message};
-use futures_util::Stream;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
 use proofmill_jobs::{Jobs, Quota};
@@ -37,6 +40,13 @@ use crate::call::Call;
 use crate::failure::Failure;
 
 type Reply<T> = Result<tonic::Response<T>, tonic::Status>;
+type Served = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+type Sockets = BoxStream<'static, io::Result<Box<dyn Socket>>>;
+
+/// A connection of any kind, such as TCP or a pipe in memory.
+pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
 /// The most that a request of health or reflection may have.
 const ANONYMOUS_REQUEST_BYTES: usize = 4096;
@@ -139,13 +149,20 @@ impl Api {
     }
 
     /// Serves these connections until [`Shutdown::draining`], and then until their calls end.
-    pub async fn serve<IO>(
+    pub async fn serve<IO: Socket + 'static>(
         self,
-        connections: impl Stream<Item = std::io::Result<IO>>,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
-    where
-        IO: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    {
+        connections: impl Stream<Item = io::Result<IO>> + Send + 'static,
+    ) -> Served {
+        self.serve_boxed(connections.map_ok(|io| Box::new(io) as _).boxed()).await
+    }
+
+    /// This function is not generic, so the server is compiled once, in this crate. Otherwise the
+    /// binary would compile it for each kind of connection.
+    fn serve_boxed(self, connections: Sockets) -> BoxFuture<'static, Served> {
+        self.run_server(connections).boxed()
+    }
+
+    async fn run_server(self, connections: Sockets) -> Served {
         let api = Arc::new(self);
         api.open_gate().await;
         let (reporter, health) = tonic_health::server::health_reporter();

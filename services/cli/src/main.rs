@@ -1,6 +1,7 @@
 //! The `proofmill` command. To prove or verify it is always a gRPC client: without `--server`, of
 //! a service that it starts within itself.
 
+mod allocator;
 mod args;
 mod commands;
 mod failure;
@@ -14,11 +15,6 @@ mod service;
 use std::process::ExitCode;
 
 use crate::failure::{Exit, Failure};
-
-/// Proofs are large and short-lived. The system's allocator returns their pages between jobs, and
-/// faulting them in again costs more than proving does.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     #[cfg(unix)]

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use sqlx::FromRow;
+use crate::store::from_row;
 
 /// Names a job. A later job has a greater id, as far as the API replicas' clocks agree.
 pub type JobId = uuid::Uuid;
@@ -82,13 +82,15 @@ impl From<i32> for Priority {
 }
 
 /// A system on a kind of device. Each has its own stream of tickets.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, FromRow)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     /// The proof system.
     pub system: String,
     /// What proves.
     pub device: String,
 }
+
+from_row!(Lane, |row| { system, device });
 
 impl Lane {
     /// The processor, as the database and the metrics spell it.
@@ -108,35 +110,28 @@ impl Lane {
 }
 
 /// A job as its tenant may see it. Times are microseconds since 1970, by the database's clock.
-#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
     /// Its name.
     pub id: JobId,
     /// Where it is in its life.
-    #[sqlx(try_from = "String")]
     pub state: State,
     /// Where it waits. Once it has succeeded, what proved it.
-    #[sqlx(flatten)]
     pub lane: Lane,
     /// Its place in the queue.
-    #[sqlx(try_from = "i32")]
     pub priority: Priority,
     /// What its proof claims.
     pub statement: Vec<u8>,
     /// The level of its proof.
-    #[sqlx(try_from = "i32")]
     pub security_bits: u32,
     /// Whether its circuit has a trusted setup.
     pub trusted_setup: bool,
     /// The most bytes that its proof can have.
-    #[sqlx(try_from = "i64")]
     pub max_proof_bytes: u64,
     /// The size of its proof; 0 until it has one.
-    #[sqlx(try_from = "i64")]
     pub proof_bytes: u64,
     pub(crate) proof_checksum: Option<Vec<u8>>,
     /// How many times it was claimed and not handed back, from its last checkpoint on.
-    #[sqlx(try_from = "i32")]
     pub attempts: u32,
     /// The stable code of why it failed.
     pub error_code: Option<String>,
@@ -150,6 +145,25 @@ pub struct Job {
     pub ended_us: Option<i64>,
 }
 
+from_row!(Job, |row| {
+    id,
+    state as String,
+    lane = Lane::from_row(row)?,
+    priority as i32,
+    statement,
+    security_bits as i32,
+    trusted_setup,
+    max_proof_bytes as i64,
+    proof_bytes as i64,
+    proof_checksum,
+    attempts as i32,
+    error_code,
+    error_message,
+    created_us,
+    started_us,
+    ended_us,
+});
+
 impl Job {
     pub(crate) fn age_at(&self, time_us: Option<i64>) -> Duration {
         let age = time_us.map_or(0, |time| time - self.created_us);
@@ -158,27 +172,24 @@ impl Job {
 }
 
 /// The right to finish one job. It is void once the job is cancelled or its lease is swept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromRow)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Claim {
     /// The job.
     pub id: JobId,
-    #[sqlx(rename = "claim")]
     pub(crate) number: i64,
 }
 
+from_row!(Claim, |row| { id, number = row.try_get("claim")? });
+
 /// A job with what its worker needs.
-#[derive(FromRow)]
 pub struct Claimed {
     /// The job, now running.
-    #[sqlx(flatten)]
     pub job: Job,
     /// The right to finish it.
-    #[sqlx(flatten)]
     pub claim: Claim,
     /// The proof system's settings.
     pub options: Vec<u8>,
     /// About the most memory that proving it takes.
-    #[sqlx(try_from = "i64")]
     pub memory_bytes: u64,
     /// Whether a GPU may prove it, though it waited for the processor.
     pub any_device: bool,
@@ -190,9 +201,23 @@ pub struct Claimed {
     pub(crate) checkpoint: Option<Vec<u8>>,
     pub(crate) seal_key_id: String,
     /// Whether this attempt has stored a checkpoint.
-    #[sqlx(skip)]
     pub(crate) has_advanced: AtomicBool,
 }
+
+from_row!(Claimed, |row| {
+    job = Job::from_row(row)?,
+    claim = Claim::from_row(row)?,
+    options,
+    memory_bytes as i64,
+    any_device,
+    circuit_key,
+    tenant,
+    trace_context,
+    witness,
+    checkpoint,
+    seal_key_id,
+    has_advanced = AtomicBool::new(false),
+});
 
 impl Claimed {
     /// Whether one more crash fails the job.

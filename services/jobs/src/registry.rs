@@ -3,18 +3,17 @@
 //! A circuit is *listed* until it is removed. It then takes no new jobs, and the sweeper deletes it
 //! once no job refers to it.
 
-use sqlx::FromRow;
 use tokio::io::AsyncRead;
 
-use crate::store::Access;
 use crate::store::Argument::{Flag, Key, Number, Text};
+use crate::store::{Access, from_row};
 use crate::{Error, Jobs, Quota, Result, files};
 
 /// Names one tenant's stored circuit.
 pub type CircuitKey = uuid::Uuid;
 
 /// A stored circuit.
-#[derive(Clone, Debug, FromRow)]
+#[derive(Clone, Debug)]
 pub struct Registered {
     /// What jobs refer to it by.
     pub key: CircuitKey,
@@ -27,13 +26,14 @@ pub struct Registered {
     /// What its proofs name it by, in hex.
     pub verifier_hash: String,
     /// The size of its file.
-    #[sqlx(try_from = "i64")]
     pub bytes: u64,
     /// One line for a person.
     pub summary: String,
     /// It is kept only for the jobs that refer to it.
     pub removed: bool,
 }
+
+from_row!(Registered, |row| { key, id, name, kind, verifier_hash, bytes as i64, summary, removed });
 
 const BY_NAME: &str = "
     SELECT circuits.*, name FROM circuit_names JOIN circuits ON key = circuit_key

@@ -6,12 +6,11 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use sqlx::FromRow;
 use zeroize::Zeroizing;
 
 use crate::seal::random;
 use crate::store::Argument::{Bytes, Flag, Number, NumberOrNull, Text};
-use crate::store::{Access, Session};
+use crate::store::{Access, Session, from_row};
 use crate::{Error, Jobs, Result, Store, is_name};
 
 /// Who owns everything where callers are not told apart.
@@ -44,13 +43,14 @@ pub struct TenantLimits {
     pub request_rate: Option<u64>,
 }
 
-#[derive(FromRow)]
 struct Tenant {
     name: String,
     max_queued_jobs: Option<i64>,
     max_stored_bytes: Option<i64>,
     max_request_rate: Option<i64>,
 }
+
+from_row!(Tenant, |row| { name, max_queued_jobs, max_stored_bytes, max_request_rate });
 
 impl Tenant {
     fn limits(&self) -> TenantLimits {
@@ -63,7 +63,6 @@ impl Tenant {
 }
 
 /// All that is known of an API key. Times are microseconds since 1970.
-#[derive(FromRow)]
 pub struct ApiKey {
     /// Its public name.
     pub id: String,
@@ -77,6 +76,8 @@ pub struct ApiKey {
     pub revoked_us: Option<i64>,
     hash: Vec<u8>,
 }
+
+from_row!(ApiKey, |row| { id, tenant, verify_only, created_us, revoked_us, hash });
 
 /// The hash by which a key is found.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -16,11 +16,10 @@ use std::time::Duration;
 
 use futures_util::Stream;
 use prometheus::Registry;
-use proofmill_api::{Api, Shutdown};
+use proofmill_api::{Api, Shutdown, Socket};
 use proofmill_catalog::{Catalog, Limits, SYSTEMS, System};
 use proofmill_jobs::{Jobs, Keyring, Lane, Migrate, Queue, Store, Upkeep};
 use proofmill_workers::{Config, Worker};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use zeroize::Zeroizing;
@@ -108,6 +107,8 @@ impl Service {
             Place::Nowhere => (Store::temporary().await?, Queue::memory(), Keyring::random()?),
         };
         let registry = Registry::new();
+        #[cfg(debug_assertions)]
+        crate::allocator::export_heap_size(&registry);
         let jobs = Arc::new(Jobs::new(store, queue, keys, &lanes(), &registry));
         let polling = work.poll().map(|period| (jobs.clone(), period));
         let polling =
@@ -161,7 +162,7 @@ impl Service {
         drain: Duration,
     ) -> impl Future<Output = Result<()>> + use<IO, C, W>
     where
-        IO: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        IO: Socket + 'static,
         C: Stream<Item = std::io::Result<IO>> + Send + 'static,
         W: Future<Output = ()> + Send + 'static,
     {

@@ -18,6 +18,7 @@ macro_rules! claimed {
 }
 
 mod postgres;
+mod record;
 mod session;
 mod sqlite;
 
@@ -26,9 +27,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::FromRow;
 use sqlx::migrate::Migrator;
 
+pub(crate) use self::record::{convert, from_row};
 use self::session::arguments;
 pub(crate) use self::session::{Access, Argument, Rows, Session};
 use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result, State};
@@ -74,9 +75,7 @@ impl Store {
 }
 
 /// A job that has an idempotency key.
-#[derive(FromRow)]
 pub(crate) struct Keyed {
-    #[sqlx(flatten)]
     pub(crate) job: Job,
     pub(crate) idempotency_key: String,
     pub(crate) circuit_key: Option<crate::CircuitKey>,
@@ -84,21 +83,33 @@ pub(crate) struct Keyed {
     pub(crate) seal_key_id: String,
 }
 
+from_row!(Keyed, |row| {
+    job = Job::from_row(row)?,
+    idempotency_key,
+    circuit_key,
+    fingerprint,
+    seal_key_id,
+});
+
 /// The unfinished jobs of one tenant, in one lane and state.
-#[derive(FromRow)]
 pub(crate) struct Backlog {
     pub(crate) tenant: String,
-    #[sqlx(flatten)]
     pub(crate) lane: Lane,
-    #[sqlx(try_from = "String")]
     pub(crate) state: State,
-    #[sqlx(try_from = "i64")]
     pub(crate) jobs: u64,
     /// Their witnesses, and the most that their proofs can take.
-    #[sqlx(try_from = "i64")]
     pub(crate) reserved_bytes: u64,
     pub(crate) oldest_seconds: f64,
 }
+
+from_row!(Backlog, |row| {
+    tenant,
+    lane = Lane::from_row(row)?,
+    state as String,
+    jobs as i64,
+    reserved_bytes as i64,
+    oldest_seconds,
+});
 
 /// The jobs that one worker can run.
 pub(crate) struct Abilities<'a> {
