@@ -52,11 +52,15 @@ impl Circuit {
 
     /// The error for a name that is neither built in nor registered.
     pub fn unknown(name: &str) -> Error {
-        if System::owning(name).is_some() {
-            let message = format!(
-                "{name} needs keys: make them with `proofmill setup {name}`, and give those as the circuit"
-            );
-            return Error::new(Code::CircuitNotFound, message).in_field("circuit");
+        match System::owning(name) {
+            Ok(None) => {}
+            Ok(Some(_)) => {
+                let message = format!(
+                    "{name} needs keys: make them with `proofmill setup {name}`, and give those as the circuit"
+                );
+                return Error::new(Code::CircuitNotFound, message).in_field("circuit");
+            }
+            Err(left_out) => return left_out,
         }
         let natives = SYSTEMS.iter().flat_map(System::natives).map(|native| native.name());
         let known: BTreeSet<_> =

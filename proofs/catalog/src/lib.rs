@@ -7,6 +7,7 @@ mod circuits;
 mod combining;
 #[cfg(feature = "faults")]
 mod faults;
+mod features;
 mod formats;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;

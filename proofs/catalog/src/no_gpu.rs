@@ -3,6 +3,7 @@
 
 use proofmill_core::{Code, Error, Result, Statement, Witness};
 
+use crate::features::needs_feature;
 use crate::{Catalog, Circuit};
 
 pub enum Gpu {}
@@ -11,7 +12,7 @@ impl Gpu {
     pub const STREAMS: usize = 1;
 
     pub fn find() -> Result<Self> {
-        let message = "there is no GPU: this build leaves out the cargo feature `gpu`";
+        let message = needs_feature("there is no GPU: using one", "gpu");
         Err(Error::new(Code::NoGpu, message).in_field("device"))
     }
 

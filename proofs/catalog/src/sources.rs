@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use proofmill_core::{CircuitFile, Error, KeyedCircuit, Result};
 
 use crate::circuits::Origin;
-use crate::{Catalog, Circuit, SYSTEMS};
+use crate::{Catalog, Circuit, SYSTEMS, features};
 
 /// Enough to tell the formats apart.
 const START_BYTES: u64 = 4096;
@@ -62,6 +62,7 @@ impl Catalog {
             .take(START_BYTES)
             .read_to_end(&mut start)
             .map_err(Error::unreadable_circuit)?;
+        features::check_file(&start)?;
         match SYSTEMS.iter().filter_map(|system| system.keys()).find(|keys| (keys.is_key)(&start)) {
             Some(keys) => {
                 let circuit = (keys.read)(&mut *file, self.limits.sandbox)?;

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use proofmill_circuit::{Native, Relation};
+use proofmill_circuit::{Native, Relation, mimc};
 use proofmill_core::text::quoted;
 use proofmill_core::{
     CircuitFile, Code, Control, Error, KeyedCircuit, Level, Params, ProofFile, ProofSystem, Result,
@@ -9,7 +9,7 @@ use proofmill_core::{
 };
 use proofmill_zkboo::{MAX_SECURITY_BITS, Zkboo};
 
-use crate::Circuit;
+use crate::{Circuit, features};
 
 /// A way to prove.
 pub struct System {
@@ -38,7 +38,10 @@ pub(crate) enum Proves {
     /// Built-in and Bristol circuits.
     Gates(fn(Arc<dyn Relation>) -> Box<dyn ProofSystem>),
     /// Built-in circuits, each in its own terms.
-    #[cfg_attr(not(any(feature = "bulletproofs", feature = "stark")), expect(dead_code))]
+    #[cfg_attr(
+        not(any(feature = "bulletproofs", feature = "faults", feature = "stark")),
+        expect(dead_code)
+    )]
     Natives(&'static [&'static dyn Native]),
     /// Circuits that come with their keys.
     #[cfg_attr(not(any(feature = "groth16", feature = "recursive")), expect(dead_code))]
@@ -164,11 +167,14 @@ pub const SYSTEMS: &[System] = &[
     BULLETPROOFS,
     #[cfg(feature = "recursive")]
     RECURSIVE,
+    #[cfg(feature = "faults")]
+    crate::faults::FAKE_LONG,
 ];
 
 impl System {
     /// The system of this name.
     pub fn named(name: &str) -> Result<&'static Self> {
+        features::check_system(name)?;
         SYSTEMS.iter().find(|system| system.name == name).ok_or_else(|| {
             let known = SYSTEMS.iter().map(|system| system.name).collect::<Vec<_>>().join(", ");
             let message =
@@ -200,7 +206,10 @@ impl System {
 
     /// Whether it can prove `mimc`, on which the systems are compared.
     pub fn is_comparable(&self) -> bool {
-        self.own_circuit().is_none()
+        match self.proves {
+            Proves::Natives(natives) => natives.iter().any(|native| native.name() == mimc::NAME),
+            _ => self.own_circuit().is_none(),
+        }
     }
 
     /// The one circuit that it proves, if that is one that only its keys make.
@@ -208,9 +217,10 @@ impl System {
         self.keys().filter(|keys| matches!(keys.setup, Setup::Own(_))).map(|keys| keys.circuits[0])
     }
 
-    /// The system that has such a circuit of this name.
-    pub fn owning(circuit: &str) -> Option<&'static Self> {
-        SYSTEMS.iter().find(|system| system.own_circuit() == Some(circuit))
+    /// The system that has such a circuit of this name. Fails if this build leaves that system out.
+    pub fn owning(circuit: &str) -> Result<Option<&'static Self>> {
+        features::check_circuit(circuit)?;
+        Ok(SYSTEMS.iter().find(|system| system.own_circuit() == Some(circuit)))
     }
 
     /// Makes keys for a circuit, or with none for the system's own: writes the proving key, and

@@ -21,7 +21,7 @@ const WARNING: &str = "The trapdoor has been wiped. But whoever ran this setup c
 const SHOW_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<Exit> {
-    let owner = System::owning(&args.circuit);
+    let owner = System::owning(&args.circuit)?;
     let name = args.system.as_deref().or(owner.map(|system| system.name)).unwrap_or("groth16");
     let (system, params) = (System::named(name)?, args.params.read()?);
     let settings = Settings::from_environment()?;

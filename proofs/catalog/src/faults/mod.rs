@@ -1,6 +1,10 @@
-//! A faulty ZKBoo back end, for the end-to-end tests. Only they turn on the feature `faults`.
+//! Provers that go wrong on purpose. Only the end-to-end tests turn on the feature `faults`.
+
+mod fake_long;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub(crate) use self::fake_long::FAKE_LONG;
 
 /// Flips one bit in each of this process's first `PROOFMILL_FAULTY_PROOFS` proofs.
 pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
