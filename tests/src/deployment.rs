@@ -20,12 +20,18 @@ impl Deployment {
         Self { folder: Folder::default(), servers: None }
     }
 
-    /// PostgreSQL and Redis.
+    /// A database on the PostgreSQL that all tests share, and a Redis.
     pub async fn servers() -> Self {
+        let (postgres, redis) = tokio::join!(Postgres::shared(), Redis::start(None));
+        Self::on(postgres, redis)
+    }
+
+    /// A PostgreSQL and a Redis that the test may break.
+    pub async fn own_servers() -> Self {
         Self::servers_with(Setup::default()).await
     }
 
-    /// The same, with these settings for PostgreSQL.
+    /// A PostgreSQL with these settings, and a Redis.
     pub async fn servers_with(setup: Setup<'_>) -> Self {
         let redis = Redis::start(setup.tls);
         let (postgres, redis) = tokio::join!(Postgres::start(setup), redis);

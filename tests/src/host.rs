@@ -20,6 +20,8 @@ const PRELUDE: &str = r#"
     for folder in /usr/lib/postgresql/*/bin; do PATH=$PATH:$folder; done
     export PGHOST=127.0.0.1 PGPORT=$PORT PGUSER=postgres PGPASSWORD=$PASSWORD
 "#;
+/// Both servers take this signal as "stop now", and PostgreSQL stops its own children.
+const STOP: &str = "touch stop; kill -INT $(cat pid)";
 const CONTAINER_PORT: u16 = 7000;
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -89,6 +91,25 @@ impl Host {
             }
         };
         Self { port, password, kind }
+    }
+
+    /// For a server in a static, which is never dropped. A shell reads a pipe from this process, and
+    /// removes the server when the pipe closes. That works even if this process is killed.
+    pub(crate) fn remove_when_this_process_ends(&self) {
+        let mut watcher = match &self.kind {
+            Kind::Container(container) => {
+                let mut command = Command::new("sh");
+                command.args(["-c", "cat; docker rm --force --volumes $0", container.id()]);
+                command
+            }
+            Kind::Native { folder, .. } => {
+                let wait = "while kill -0 $(cat pid); do sleep 0.1; done; sleep 1";
+                shell(&format!(r#"cat; {STOP} || true; {wait}; rm -r "$PWD""#), folder)
+            }
+        };
+        // In a group of its own, it outlives a Ctrl-C.
+        watcher.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        std::mem::forget(watcher.spawn().unwrap());
     }
 
     pub(crate) fn assert_alive(&self) {
@@ -194,8 +215,7 @@ fn native(script: &str, variables: [(&str, String); 5]) -> (Kind, u16) {
 impl Drop for Kind {
     fn drop(&mut self) {
         if let Self::Native { shell: running, folder } = self {
-            // Both take this as "stop now", and PostgreSQL stops its own children.
-            shell("touch stop; kill -INT $(cat pid)", folder).stderr(Stdio::null()).status().ok();
+            shell(STOP, folder).stderr(Stdio::null()).status().ok();
             running.get_mut().map(Child::wait).ok();
         }
     }

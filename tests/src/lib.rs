@@ -8,7 +8,8 @@ mod command;
 mod daemon;
 mod deployment;
 mod host;
-mod servers;
+mod postgres;
+mod redis;
 
 use std::time::Duration;
 
@@ -19,7 +20,9 @@ pub use command::{Folder, Ran};
 pub use daemon::Daemon;
 pub use deployment::{Deployment, SEAL_KEY};
 pub use host::{Host, Setup};
-pub use servers::{Postgres, Redis};
+pub use postgres::Postgres;
+
+pub use crate::redis::Redis;
 
 /// How long anything may take before a test calls it a hang.
 pub const HANG: Duration = Duration::from_secs(120);

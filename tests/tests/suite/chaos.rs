@@ -156,13 +156,13 @@ mod contained {
             setting("PROOFMILL_TEST_FAULT_JOBS", 560) as usize,
             setting("PROOFMILL_TEST_FAULT_SEED", 1),
         );
-        let (deployment, mut rng) = (&Deployment::servers().await, Rng::with_seed(seed));
+        let (deployment, mut rng) = (&Deployment::own_servers().await, Rng::with_seed(seed));
         let (postgres, redis) = (deployment.postgres(), deployment.redis());
         let apis = vec![api(deployment).await, api(deployment).await];
         postgres.execute(AUDIT).await;
         let line = format!(
             "worker --threads 1 {FLAGS} --database-url {} --redis-url {}",
-            postgres.host.url_from_a_container(&postgres.url).await,
+            postgres.host().url_from_a_container(&postgres.url).await,
             redis.host.url_from_a_container(&redis.url).await
         );
         let clients = &RefCell::new(vec![apis[0].client().await, apis[1].client().await]);

@@ -157,7 +157,7 @@ async fn a_last_attempt_runs_with_no_job_beside_it() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run tests/run"]
 async fn readiness_follows_the_database_and_work_resumes_with_it() {
-    let deployment = Deployment::servers().await;
+    let deployment = Deployment::own_servers().await;
     let service = deployment.serve("").await;
     let client = service.client().await;
     let cut = "ALTER ROLE postgres NOLOGIN";

@@ -35,6 +35,7 @@ mod discovery;
 mod faults;
 mod gpu;
 mod limits;
+mod long_jobs;
 mod metrics;
 mod overload;
 mod proof_service;

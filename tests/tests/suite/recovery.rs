@@ -177,7 +177,7 @@ async fn cancelling_stops_a_prover_before_it_would_end() {
 #[ignore = "needs PostgreSQL and Redis: run tests/run"]
 async fn nothing_spins_while_both_servers_are_away_and_no_attempt_is_spent() {
     const AWAY: Duration = Duration::from_secs(15);
-    let deployment = Deployment::servers().await;
+    let deployment = Deployment::own_servers().await;
     let flags = "--lease 8 --log-level debug";
     let (api, worker) =
         (deployment.serve(&format!("--workers 0 {flags}")).await, deployment.worker(flags).await);
@@ -237,7 +237,7 @@ mod contained {
             // The neighbours are still there when it strikes, and their proofs are never stored.
             let held = deployment.postgres().execute("BEGIN; LOCK TABLE proof_chunks").await;
             assert_eq!(start().await.ended().await.code(), Some(137), "attempt {attempt}");
-            deployment.postgres().execute("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE wait_event_type = 'Lock'").await;
+            deployment.postgres().execute("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()").await;
             drop(held);
             let running = "SELECT count(*) FROM jobs WHERE state = 'running'";
             eventually("the sweeper", async || {
@@ -289,7 +289,7 @@ mod contained {
             Deployment::servers_with(Setup { disk_bytes: Some(200 << 20), ..Setup::default() })
                 .await;
         let (api, host) =
-            (deployment.serve("--workers 0 --lease 3").await, &deployment.postgres().host);
+            (deployment.serve("--workers 0 --lease 3").await, deployment.postgres().host());
         let client = api.client().await;
         let mut accepted: Vec<_> = client
             .submit_batch(vec![spec("a"); 20])

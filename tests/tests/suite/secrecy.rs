@@ -39,7 +39,7 @@ async fn at_rest(deployment: &Deployment) -> Vec<u8> {
         let grep = format!(
             "psql -qc CHECKPOINT; grep -raoF -e {MARK} -e '{CONTEXT}' data || true; pg_dump"
         );
-        seen.extend(postgres.host.run(&grep).await.bytes());
+        seen.extend(postgres.host().run(&grep).await.bytes());
     }
     seen
 }
@@ -152,7 +152,7 @@ async fn a_marked_witness_is_not_in_the_embedded_service() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run tests/run"]
 async fn a_marked_witness_is_not_in_the_service_or_its_servers() {
-    a_marked_witness_is_found_nowhere(Deployment::servers().await).await;
+    a_marked_witness_is_found_nowhere(Deployment::own_servers().await).await;
 }
 
 #[tokio::test]

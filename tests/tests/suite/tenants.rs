@@ -139,7 +139,7 @@ async fn a_key_is_stored_hashed_and_stops_working_when_revoked(deployment: &Depl
 
     folder.write("key", "");
     let stored = match &deployment.servers {
-        Some((postgres, _)) => postgres.host.run("pg_dump").await,
+        Some((postgres, _)) => postgres.dump().await,
         None => {
             assert_eq!(
                 folder.json(&format!("jobs list --data-dir proofmill-data --api-key {key}")).await
@@ -200,7 +200,7 @@ async fn keys_and_tenants_name_what_is_wrong_and_repeat_no_key() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run tests/run"]
 async fn a_replica_that_cannot_hear_of_revocations_takes_no_key() {
-    let deployment = Deployment::servers().await;
+    let deployment = Deployment::own_servers().await;
     let service = deployment.serve("--auth keys --workers 0").await;
     let client = deployment.client_of(&service, "acme").await;
     let verify =

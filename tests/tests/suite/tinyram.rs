@@ -1,20 +1,14 @@
-//! TinyRAM programs through the command line, and as long jobs.
+//! TinyRAM programs through the command line, and as a job that resumes.
 
-use futures_util::FutureExt;
-use proofmill_client::Client;
 use proofmill_client::proto::verify_request::Source;
-use proofmill_client::proto::{ExpectedStatement, JobSpec, JobState, VerifyRequest};
-use proofmill_tests::{Deployment, Folder, eventually, within};
+use proofmill_client::proto::{ExpectedStatement, JobState, VerifyRequest};
+use proofmill_tests::{Deployment, Folder, within};
 use serde_json::json;
-use tokio::sync::{OnceCell, oneshot};
+use tokio::sync::OnceCell;
 
 use crate::circom::{add, job};
-use crate::requests::{BUSY, proved, spec, until_metric, until_running};
-
-on_both_pairs![a_job_whose_worker_dies_resumes_from_its_checkpoint];
-
-const CHECKPOINTS: &str = "SELECT count(checkpoint) FROM jobs";
-const RUNNING: &str = "SELECT count(*) FROM jobs WHERE state = 'running'";
+use crate::long_jobs::{CHECKPOINTS, progress};
+use crate::requests::{BUSY, until_metric};
 
 fn example(name: &str) -> String {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/tinyram");
@@ -86,9 +80,8 @@ async fn the_examples_prove_and_a_verifier_pins_their_text() {
     let shown = folder.run("inspect p").await.ok().out;
     assert!(shown.contains("under 80 bits") && shown.contains("a trusted setup"), "{shown}");
 
-    folder.json("setup tinyram --param instructions-per-step=1 -o other").await;
-    let other =
-        folder.run("verify p --circuit other/verifying.key --any-statement --min-security 0").await;
+    folder.write("other.key", include_bytes!("../../fixtures/0.1.0/tinyram/verifying.key"));
+    let other = folder.run("verify p --circuit other.key --any-statement --min-security 0").await;
     assert!(other.code == 1 && other.out.contains("another circuit"));
 }
 
@@ -131,35 +124,16 @@ async fn a_bad_program_is_refused_before_any_proving() {
     }
 }
 
-/// Registers the keys, and gives a job of about `3n / 8` steps.
-async fn fibonacci(deployment: &Deployment, client: &Client, n: u32) -> JobSpec {
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run tests/run"]
+async fn a_program_resumes_when_its_worker_dies_and_stops_when_cancelled() {
+    let deployment = Deployment::servers().await;
     with_keys(&deployment.folder).await;
-    add(client, "machine", vec![deployment.folder.read("keys/proving.key")]).await.unwrap();
-    job("machine", json!({ "program": example("fibonacci"), "public": [n] }).to_string())
-}
-
-/// The first report of progress that has at least this many steps done.
-async fn progress(client: &Client, id: &str, least: u64) -> (u64, u64) {
-    let (reached, report) = oneshot::channel();
-    let mut reached = Some(reached);
-    let watching = client.wait(id, |job| {
-        if let Some(progress) =
-            job.progress.filter(|progress| progress.total > 0 && progress.done >= least)
-        {
-            reached.take().map(|reached| reached.send((progress.done, progress.total)));
-        }
-    });
-    tokio::select! {
-        biased;
-        report = within("steps", report) => report.unwrap(),
-        ended = watching.boxed_local() => panic!("{ended:?}"),
-    }
-}
-
-async fn a_job_whose_worker_dies_resumes_from_its_checkpoint(deployment: &Deployment) {
     let first = deployment.serve("--lease 2").await;
     let client = first.client().await;
-    let id = client.submit(fibonacci(deployment, &client, 12).await).await.unwrap().id;
+    add(&client, "machine", vec![deployment.folder.read("keys/proving.key")]).await.unwrap();
+    let input = json!({ "program": example("fibonacci"), "public": [12] });
+    let id = client.submit(job("machine", input.to_string())).await.unwrap().id;
     assert_eq!(progress(&client, &id, 2).await.1, 5);
     first.kill().await;
     assert_eq!(deployment.count(CHECKPOINTS).await, 1);
@@ -188,76 +162,10 @@ async fn a_job_whose_worker_dies_resumes_from_its_checkpoint(deployment: &Deploy
         answers.iter().map(|answer| answer.as_ref().unwrap().valid).collect::<Vec<_>>(),
         [true, false, true]
     );
-}
 
-#[tokio::test]
-async fn long_jobs_leave_a_slot_for_short_ones_and_stop_when_cancelled() {
-    let deployment = Deployment::embedded().await;
-    let service = deployment.serve("--workers 2 --poll 0 --job-timeout 1").await;
-    let client = service.client().await;
-    let long =
-        client.submit_batch(vec![fibonacci(&deployment, &client, 9000).await; 2]).await.unwrap();
-    progress(&client, &long[0].id, 1).await;
-    for message in ["a", "b", "c"] {
-        proved(&client, &client.submit(spec(message)).await.unwrap().id, &spec(message)).await;
-    }
-    assert_eq!(client.job(&long[1].id).await.unwrap().state(), JobState::Queued);
-
-    client.cancel(&long[0].id).await.unwrap();
-    until_running(&client, &long[1].id).await;
-    client.cancel(&long[1].id).await.unwrap();
-    until_metric(&service, BUSY, 0.0).await;
-    assert_eq!(deployment.count(CHECKPOINTS).await, 0);
-}
-
-#[tokio::test]
-async fn long_jobs_leave_memory_for_short_ones() {
-    let deployment = Deployment::embedded().await;
-    let api = deployment.serve("--workers 0").await;
-    let client = api.client().await;
-    let long =
-        client.submit_batch(vec![fibonacci(&deployment, &client, 9000).await; 2]).await.unwrap();
-    let both = deployment.count("SELECT sum(memory_bytes) FROM jobs").await;
-    api.stop().await;
-
-    let service = deployment.serve(&format!("--workers 4 --memory-bytes {both}")).await;
-    let client = service.client().await;
-    progress(&client, &long[0].id, 1).await;
-    proved(&client, &client.submit(spec("a")).await.unwrap().id, &spec("a")).await;
-    assert_eq!(client.job(&long[1].id).await.unwrap().state(), JobState::Queued);
-}
-
-#[tokio::test]
-async fn a_long_job_has_a_time_limit_of_its_own() {
-    let deployment = Deployment::embedded().await;
-    let service = deployment.serve("--long-job-timeout 1").await;
-    let client = service.client().await;
-    let id = client.submit(fibonacci(&deployment, &client, 9000).await).await.unwrap().id;
-    let error = within("a job", client.wait(&id, |_| ())).await.unwrap().error.unwrap();
-    assert!(error.code == "JOB_TIMEOUT" && error.message.contains("--long-job-timeout"));
-}
-
-/// A job on its last attempt runs alone, and no long job may turn that into hours of waiting.
-#[tokio::test]
-#[ignore = "needs PostgreSQL and Redis: run tests/run"]
-async fn a_last_attempt_neither_waits_for_a_long_job_nor_outlasts_a_step() {
-    const SUSPECT: &str = "UPDATE jobs SET attempts = 2, device = 'cpu' WHERE state = 'queued'";
-    let deployment = Deployment::servers().await;
-    let api = deployment.serve("--workers 0").await;
-    let client = api.client().await;
-    let long = client.submit(fibonacci(&deployment, &client, 9000).await).await.unwrap().id;
-    deployment.postgres().execute(SUSPECT).await;
-    let _worker = deployment.worker("--threads 2 --device cpu").await;
-    until_running(&client, &long).await;
-    proved(&client, &client.submit(spec("a")).await.unwrap().id, &spec("a")).await;
-    assert_eq!(client.job(&long).await.unwrap().attempts, 1);
-
-    // It asks for a GPU, so that it stays queued until it has been made a suspect.
-    let mut short = spec("b");
-    short.set_device(proofmill_client::proto::Device::Gpu);
-    let id = client.submit(short).await.unwrap().id;
-    deployment.postgres().execute(SUSPECT).await;
-    assert_eq!(proved(&client, &id, &spec("b")).await.attempts, 3);
-    eventually("the long job", async || (deployment.count(RUNNING).await == 1).then_some(())).await;
-    assert!(progress(&client, &long, 0).await.0 >= 1);
+    let hours = json!({ "program": example("fibonacci"), "public": [9000] });
+    let id = client.submit(job("machine", hours.to_string())).await.unwrap().id;
+    progress(&client, &id, 0).await;
+    client.cancel(&id).await.unwrap();
+    until_metric(&second, BUSY, 0.0).await;
 }

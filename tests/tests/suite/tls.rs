@@ -100,7 +100,7 @@ async fn postgres_and_redis_are_reached_over_tls_with_secrets_from_files() {
     let refusal = deployment.folder.run(&line).await.fails(3, "invalid peer certificate");
     let printed = [refusal.err, api.log(), worker.log(), distrustful.log()].concat();
     for secret in
-        [&deployment.postgres().host.password, &deployment.redis().host.password, SEAL_KEY]
+        [&deployment.postgres().host().password, &deployment.redis().host.password, SEAL_KEY]
     {
         assert!(!printed.contains(secret));
     }
