@@ -72,3 +72,13 @@ find_python() {
 find_lavapipe() {
   compgen -G "/usr/share/vulkan/icd.d/lvp_icd*" >/dev/null || install_packages mesa-vulkan-drivers libvulkan1
 }
+
+# From conda-forge where there is micromamba, as compiling it takes minutes.
+find_cargo_deny() {
+  local tools=${CARGO_TARGET_DIR:-$PWD/target}/tools
+  PATH=$PATH:$tools/conda/bin:$tools/bin
+  command -v cargo-deny >/dev/null && return
+  echo "Installing cargo-deny."
+  { command -v micromamba >/dev/null && micromamba create -y -q -p "$tools/conda" -c conda-forge "cargo-deny=0.19"; } ||
+    cargo install --locked --debug --root "$tools" cargo-deny --version "^0.19"
+}

@@ -29,20 +29,46 @@ build_builder() {
   docker rm "$container" >/dev/null
 }
 
-build_images() {
-  echo "Building the images."
+build_stand_ins() {
   have_image proofmill-test-base || build_base
-  local name builder
+  local name
   for name in postgres redis prometheus; do
     build -t "proofmill-test-$name" --target "$name" deploy/tests/images
   done
+}
+
+# compile_images NAME CARGO_FLAGS: runs the product's Dockerfile, for NAME:cpu, NAME:gpu and NAME:lavapipe.
+compile_images() {
+  local builder target
   builder=proofmill-test-builder:$({ rustc -V; cat Cargo.lock; } | sha256sum | cut -c1-12)
   have_image "$builder" || { cargo fetch --locked --quiet && build_builder "$builder"; }
-  # A debug build with ZKBoo alone is far quicker. With the variable empty, it is the real one.
-  for name in cpu gpu; do
-    build -t "proofmill-test:$name" --target "$name" -f deploy/docker/Dockerfile \
-      --build-arg "BUILD_IMAGE=$builder" --build-arg BASE_IMAGE=proofmill-test-base \
-      --build-arg "CARGO_FLAGS=${PROOFMILL_TEST_CARGO_FLAGS---debug --no-default-features --features gpu}" .
+  for target in cpu gpu; do
+    build -t "$1:$target" --target "$target" -f deploy/docker/Dockerfile \
+      --build-arg "BUILD_IMAGE=$builder" --build-arg BASE_IMAGE=proofmill-test-base --build-arg "CARGO_FLAGS=$2" .
   done
-  build -t proofmill-test:lavapipe -f deploy/tests/images/lavapipe.Dockerfile deploy/tests/images
+  docker run --rm --network none "$1:cpu" prove sha256 --text a >/dev/null
+  build -t "$1:lavapipe" --build-arg "GPU_IMAGE=$1:gpu" - <deploy/tests/images/lavapipe.Dockerfile
+}
+
+# Names the compiled images after their recipe: the compiler, and the files that say how to build.
+compiled_name() {
+  local recipe=(Cargo.lock .dockerignore deploy/docker/Dockerfile deploy/tests/images/lavapipe.Dockerfile)
+  echo "proofmill-test-$({ rustc -V; cat "${recipe[@]}"; } | sha256sum | cut -c1-12)"
+}
+
+# The smallest debug build is enough to show that the Dockerfile compiles.
+compile_if_the_recipe_changed() {
+  have_image "$(compiled_name):lavapipe" || compile_images "$(compiled_name)" "--debug --no-default-features"
+}
+
+# Makes proofmill-test:cpu, :gpu and :lavapipe from the compiled images, with today's binary in place of theirs.
+add_the_tests_binary() {
+  local context target
+  context=$(mktemp -d)
+  strip -o "$context/proofmill" "${CARGO_TARGET_DIR:-target}/debug/proofmill"
+  for target in cpu gpu lavapipe; do
+    printf 'FROM %s\nCOPY proofmill /usr/local/bin/\n' "$(compiled_name):$target" >"$context/Dockerfile"
+    build -t "proofmill-test:$target" "$context"
+  done
+  rm -r "$context"
 }

@@ -45,9 +45,9 @@ def test_the_rust_example_is_the_one_that_is_compiled(root):
 
 
 def as_a_user(script, root, binary, folder):
-    """Runs a script where a clone would be, with the tests' build for `cargo run --release`."""
+    """Runs a script where a clone would be, with the tests' build for `cargo run`."""
     (folder / "examples").symlink_to(root / "examples")
-    script = script.replace("cargo run --release --", "proofmill")
+    script = script.replace("cargo run -p proofmill --no-default-features --", "proofmill")
     prelude = f"PATH={binary.parent}:$PATH; trap 'jobs -p | xargs -r kill; wait' EXIT\n"
     return run(["bash", "-eo", "pipefail", "-c", prelude + script], folder)
 
@@ -56,13 +56,13 @@ def test_the_readmes_commands_work(root, binary, tmp_path):
     first, service, compose = re.findall(r"```sh\n(.*?)```", (root / "README.md").read_text(), re.S)
     prove, tests = first.splitlines()
     # CI runs the tests' command itself, and test_compose.py that file.
-    assert tests.split()[0] in (root / ".ci/run").read_text().splitlines()
+    assert tests in (root / ".ci/run").read_text().splitlines()
     assert "-f deploy/compose/compose.yaml up" in compose
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     script = f"""
-        {prove.split("#")[0]} | tail -1 | bash
+        {prove} | tail -1 | bash
         export PROOFMILL_LISTEN={address}
         {service.replace("127.0.0.1:50051", address)}
     """
