@@ -1,4 +1,5 @@
 //! The GPU beside the processor with all its cores. `benches/gpu` runs this after the tests.
+//! `benches/gpu-pack` packs it for a machine with no compiler.
 //!
 //! Each time is of whole proofs, from the witness to files in the host's memory.
 
@@ -17,6 +18,23 @@ use support::medians;
 
 const REPETITIONS: u32 = 219;
 const SPELL: Duration = Duration::from_millis(200);
+
+/// The sizes that are measured.
+struct Cases {
+    repetitions: &'static [u32],
+    profiled_repetitions: u32,
+    batches: &'static [usize],
+    long_message_bytes: usize,
+}
+
+const FULL: Cases = Cases {
+    repetitions: &[137, REPETITIONS, 1000, 5000],
+    profiled_repetitions: 1000,
+    batches: &[1, 4, 16, 64],
+    long_message_bytes: 2500,
+};
+const REHEARSAL: Cases =
+    Cases { repetitions: &[32], profiled_repetitions: 32, batches: &[2], long_message_bytes: 56 };
 
 /// That an input of zeros gives its output. No time depends on the input.
 struct Claim<'a> {
@@ -95,13 +113,14 @@ fn rate(threads: usize, work: impl Fn() -> usize + Sync) -> f64 {
 fn main() {
     let started = Instant::now();
     let gpu = Gpu::find().unwrap_or_else(|why| panic!("{why}"));
-    if gpu.is_software() {
-        return println!(
-            "{} is software. Its speed says nothing of a GPU's, so it is not measured.",
-            gpu.name()
-        );
-    }
-    let (block, long) = (SHA256.circuit(55), SHA256.circuit(2500));
+    let cases = if gpu.is_software() {
+        println!("The adapter is software, so this is a short rehearsal of the benchmark.");
+        println!("Its figures say nothing of a GPU.\n");
+        REHEARSAL
+    } else {
+        FULL
+    };
+    let (block, long) = (SHA256.circuit(55), SHA256.circuit(cases.long_message_bytes));
     let sha256 = Claim::words(&block);
     sha256.on_gpu(&gpu, 1, REPETITIONS);
     println!("{}, beside {} cores with {:?}.", gpu.name(), cores(), Backend::best());
@@ -112,7 +131,8 @@ fn main() {
         let text = std::fs::read(format!("{data}/bristol/sha256.txt")).expect("sha256.txt");
         bristol::read(&text[..]).and_then(|netlist| netlist.compile(&[])).expect("a circuit")
     });
-    let others = [("sha256, 2,500 bytes", Claim::words(&long)), ("aes128", Claim::bits(&aes))];
+    let long_name = format!("sha256, {} bytes", cases.long_message_bytes);
+    let others = [(&long_name[..], Claim::words(&long)), ("aes128", Claim::bits(&aes))];
     let others: Vec<_> = others
         .into_iter()
         .chain(file.iter().map(|file| ("sha256.txt", Claim::bits(file))))
@@ -122,7 +142,7 @@ fn main() {
     println!(
         "| circuit | repetitions | GPU, ms | one core, ms | all cores, ms |\n|---|---|---|---|---|"
     );
-    for repetitions in [137, REPETITIONS, 1000, 5000] {
+    for &repetitions in cases.repetitions {
         one_proof(&gpu, ("sha256", &sha256), repetitions);
     }
     others.iter().for_each(|(name, claim)| one_proof(&gpu, (name, claim), REPETITIONS));
@@ -132,13 +152,18 @@ fn main() {
         "| circuit | batch | GPU, one stream | GPU, all streams | all cores | times as many |"
     );
     println!("|---|---|---|---|---|---|");
-    many_proofs(&gpu, ("sha256", &sha256), &[1, 4, 16, 64]);
+    let largest_batch = cases.batches[cases.batches.len() - 1];
+    many_proofs(&gpu, ("sha256", &sha256), cases.batches);
     others.iter().for_each(|(name, claim)| {
-        many_proofs(&gpu, (name, claim), &[if claim.input.len() > 1000 { 1 } else { 64 }])
+        many_proofs(
+            &gpu,
+            (name, claim),
+            &[if claim.input.len() > 1000 { 1 } else { largest_batch }],
+        )
     });
 
     println!("\nOn the device, in microseconds, for sha256.\n");
-    for (count, repetitions) in [(1, 1000), (64, REPETITIONS)] {
+    for (count, repetitions) in [(1, cases.profiled_repetitions), (largest_batch, REPETITIONS)] {
         let mut profiles: Vec<_> = (0..21)
             .map(|_| {
                 sha256.with_jobs(count, |jobs| gpu.profile(jobs, repetitions).expect("a profile"))
