@@ -1,7 +1,7 @@
 //! Many jobs: what they leave behind, and what it costs those that come after.
 
 use proofmill_client::proto::{JobSpec, JobState, ListJobsRequest};
-use proofmill_tests::{Deployment, Setup, eventually};
+use proofmill_tests::{Daemon, Deployment, Setup, eventually};
 
 use crate::requests::tiny;
 
@@ -19,11 +19,17 @@ async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
         (deployment.serve("--workers 0 --retention 1").await, deployment.worker("").await);
     let (client, mut sizes) = (api.client().await, Vec::new());
     for round in 0..ROUNDS {
-        let batch = (0..1000).map(|number| JobSpec {
+        let specs = (0..1000).map(|number| JobSpec {
             idempotency_key: format!("{round} {number}"),
             ..tiny(number.to_string())
         });
-        let last = client.submit_batch(batch.collect()).await.unwrap().pop().unwrap();
+        // A pooled connection keeps a buffer as large as its largest batch. With large batches, each
+        // connection's first turn would look like a leak.
+        let mut jobs = Vec::new();
+        for batch in specs.collect::<Vec<_>>().chunks(50) {
+            jobs = client.submit_batch(batch.into()).await.unwrap();
+        }
+        let last = jobs.pop().unwrap();
         // Retention may come before the look does.
         client.wait(&last.id, |_| ()).await.ok();
         let facts: String = deployment.redis().ask("INFO memory").await;
@@ -34,14 +40,31 @@ async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
             .parse()
             .unwrap();
         let database = deployment.count("SELECT pg_database_size('postgres')").await as u64;
-        sizes.push([api.memory_bytes(), worker.memory_bytes(), redis, database]);
+        let heap = async |daemon: &Daemon| daemon.metric("proofmill_debug_heap_bytes").await as u64;
+        let (api_heap, worker_heap) = (heap(&api).await, heap(&worker).await);
+        sizes.push([
+            api_heap,
+            worker_heap,
+            api.memory_bytes(),
+            worker.memory_bytes(),
+            redis,
+            database,
+        ]);
     }
     let succeeded = r#"proofmill_jobs_finished_total{state="succeeded",system="zkboo"}"#;
     crate::requests::until_metric(&worker, succeeded, 1000.0 * ROUNDS as f64).await;
 
     // From one stretch of ten rounds to another 25,000 jobs later. The least of each leaves out what is
     // only passing through. A ticket takes 50 bytes, and a job's rows 4,000.
-    let allowances = [("the API", 100), ("the worker", 100), ("Redis", 10), ("the database", 400)];
+    // Resident memory is held loosely: it moves by 10 MB and more as the allocator takes and frees pages.
+    let allowances = [
+        ("the API's heap", 20),
+        ("the worker's heap", 20),
+        ("the API's resident memory", 2000),
+        ("the worker's resident memory", 2000),
+        ("Redis", 10),
+        ("the database", 400),
+    ];
     for (column, (name, bytes_a_job)) in allowances.into_iter().enumerate() {
         let [early, late] = [&sizes[15..25], &sizes[40..]]
             .map(|rounds| rounds.iter().map(|row| row[column]).min().unwrap());
@@ -65,7 +88,7 @@ async fn nothing_reads_through_the_finished_jobs() {
     deployment.add_history(HISTORY).await;
     // An index that is walked and filtered reads blocks, though it returns no rows.
     let read = async || {
-        let others = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+        let others = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND datname = current_database() AND pid <> pg_backend_pid()";
         eventually("their statistics", async || {
             (deployment.count(others).await == 0).then_some(())
         })
