@@ -8,9 +8,9 @@ use proofmill_circuit::word::{Builder, Circuit, Evaluator};
 use super::{Claim, noise};
 use crate::encoding::Body;
 use crate::party::Party;
-use crate::reference::fiat_shamir;
 use crate::reference::protocol::Committed;
 use crate::reference::words::{Branch, Parties, share, sum};
+use crate::reference::{fiat_shamir, respond};
 use crate::transcript::Coins;
 
 const FULL: u32 = 219;
@@ -179,6 +179,42 @@ fn one_wrong_and_passes_no_full_proof() {
     for (attempt, party) in Party::ALL.into_iter().cycle().take(9).enumerate() {
         let claim = faulty_claim(Fault::WrongAnd(party));
         assert_eq!(claim.refusal(&prove(&claim, Fault::WrongAnd(party), FULL, attempt)), MISMATCH);
+    }
+}
+
+/// A claim that is cheap enough to verify once for each repetition.
+fn one_gate() -> Claim {
+    let (mut builder, _) = Builder::new(0);
+    let (x, y) = (builder.input(), builder.input());
+    let both = builder.and(x, y);
+    Claim::new(Circuit::new(8, vec![(Arc::new(builder.finish(&[both])), 1)]), b"two word")
+}
+
+/// Every view is honest, so the first message is too. Only that one challenge is wrong.
+#[test]
+fn refuses_a_prover_who_picks_the_challenge_of_any_one_repetition() {
+    let claim = one_gate();
+    let (coins, committed) = commit(&claim, Fault::None, FULL, 0);
+    let honest = claim.body(&fiat_shamir(&claim.instance(), &coins.salt, &committed));
+    assert_eq!(claim.verify(&honest), Ok(()));
+    let responses = Body::parse(&honest, &claim.circuit).unwrap().responses;
+    for picked in 0..FULL as usize {
+        let mut challenges: Vec<_> = responses.iter().map(|response| response.challenge).collect();
+        challenges[picked] = challenges[picked].next();
+        let proof = respond(&claim.instance(), &coins.salt, &committed, &challenges);
+        assert_eq!(claim.refusal(&claim.body(&proof)), MISMATCH, "repetition {picked}");
+    }
+}
+
+#[test]
+fn refuses_a_wrong_output_share_in_any_one_repetition() {
+    let claim = one_gate();
+    let (coins, mut committed) = commit(&claim, Fault::None, FULL, 0);
+    for wrong in 0..FULL as usize {
+        committed[wrong].y[Party::One][0] ^= 1;
+        let proof = fiat_shamir(&claim.instance(), &coins.salt, &committed);
+        assert_eq!(claim.refusal(&claim.body(&proof)), MISMATCH, "repetition {wrong}");
+        committed[wrong].y[Party::One][0] ^= 1;
     }
 }
 
