@@ -20,6 +20,7 @@ pub const DEFAULT_SECURITY_BITS: u32 = Bn254::SECURITY_BITS;
 /// Groth16 for one circom circuit.
 pub(crate) struct Groth16<C: Curve> {
     verifier: Arc<Verifier<C>>,
+    is_forgeable: bool,
     proving_bytes: u64,
     /// A verifier has neither: many of them may wait for a batch.
     prover: Option<(Arc<Circom<C>>, WarmKey<C>)>,
@@ -56,11 +57,16 @@ pub fn claimed_level(proof: &ProofFile) -> Result<Level> {
 impl<C: Curve> Groth16<C> {
     pub(crate) fn new(circuit: &Arc<Circom<C>>, key: Option<WarmKey<C>>) -> Self {
         let prover = key.map(|key| (circuit.clone(), key));
-        Self { verifier: circuit.verifier.clone(), proving_bytes: circuit.proving_bytes(), prover }
+        Self {
+            verifier: circuit.verifier.clone(),
+            is_forgeable: circuit.flaw.is_some(),
+            proving_bytes: circuit.proving_bytes(),
+            prover,
+        }
     }
 
     fn own_level(&self) -> Level {
-        level::<C>(self.verifier.key.lacks_a_contribution())
+        level::<C>(self.is_forgeable)
     }
 
     fn claim(&self, file: &ProofFile) -> Result<Claim<C>> {

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod batch;
+mod blinding;
 mod curve;
 mod frame;
 mod generator;
@@ -17,6 +18,7 @@ mod prover;
 mod quotient;
 mod verifier;
 
+pub use blinding::check_blinding;
 pub use curve::{Curve, Plain, ScalarField};
 pub use frame::{Frame, damaged, sized};
 pub use generator::{Entry, generate};

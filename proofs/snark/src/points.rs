@@ -7,7 +7,10 @@ use ark_serialize::{CanonicalDeserialize, CanonicalSerialize};
 use proofmill_core::{Error, Reader, Result};
 use proofmill_msm::Bases;
 
-use crate::{Curve, Domain, ProvingKey, VerifyingKey, damaged};
+use crate::{Curve, Domain, ProvingKey, VerifyingKey, check_blinding, damaged};
+
+/// The place of delta among the first group's points.
+const DELTA: usize = 1;
 
 /// The size of a constraint system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,8 +82,8 @@ impl Shape {
     }
 
     /// Reads all that [`load`](Self::load) does, and keeps none of it.
-    pub fn check<C: Curve>(&self, file: &mut dyn Read) -> Result<()> {
-        self.read::<C>(file, |_, _| (), drop)
+    pub fn check<C: Curve>(&self, file: &mut dyn Read, key: &VerifyingKey<C>) -> Result<()> {
+        self.read(file, key, |_, _| (), drop)
     }
 
     /// Reads the points, which the caller has seen that the file is long enough for.
@@ -96,12 +99,12 @@ impl Shape {
             None => fixed.push(point),
             Some(index) => first[(index / wires).min(2)].push(point),
         };
-        self.read::<C>(file, take, |point| second.push(point))?;
+        self.read(file, key, take, |point| second.push(point))?;
         let [a, b, c] = first;
         Ok(ProvingKey {
             alpha: key.alpha,
             beta: (fixed[0], key.beta),
-            delta: (fixed[1], key.delta),
+            delta: (fixed[DELTA], key.delta),
             public_wires,
             domain: Domain::new(rows),
             a,
@@ -114,13 +117,18 @@ impl Shape {
     fn read<C: Curve>(
         &self,
         file: &mut dyn Read,
+        key: &VerifyingKey<C>,
         mut first: impl FnMut(usize, C::G1Affine),
         mut second: impl FnMut(C::G2Affine),
     ) -> Result<()> {
         let mut file = BufReader::with_capacity(1 << 20, file.take(self.file_bytes::<C>()));
         let mut bytes = vec![0; point_bytes::<C::First>()];
         for index in 0..self.first_points() {
-            first(index, point(&mut file, &mut bytes)?);
+            let point = point(&mut file, &mut bytes)?;
+            if index == DELTA {
+                check_blinding::<C>(point, key.delta)?;
+            }
+            first(index, point);
         }
         bytes.resize(point_bytes::<C::Second>(), 0);
         (0..self.wires).try_for_each(|_| point(&mut file, &mut bytes).map(&mut second))

@@ -4,6 +4,8 @@
 //! e(A, B) = e(alpha, beta) · e(IC[0] + Σ x[i] IC[i + 1], gamma) · e(C, delta)
 //! ```
 
+use std::collections::HashSet;
+
 use ark_ec::pairing::PairingOutput;
 use ark_ec::{AffineRepr, VariableBaseMSM};
 use ark_serialize::CanonicalDeserialize;
@@ -64,6 +66,13 @@ impl<C: Curve> VerifyingKey<C> {
             || [C::G1Affine::zero(), C::G1Affine::generator()]
                 .iter()
                 .any(|known| known.x == self.alpha.x)
+    }
+
+    /// Whether a proof of one list of public values also holds for another. A value whose point is at
+    /// infinity can be anything. Two values whose points are equal or opposite can change together.
+    pub fn leaves_a_value_unbound(&self) -> bool {
+        let mut seen = HashSet::new();
+        self.ic[1..].iter().any(|point| point.is_zero() || !seen.insert(point.x))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use num_bigint::BigUint;
 use proofmill_tests::{Deployment, Folder};
 use serde_json::{Value, json};
 
@@ -110,10 +111,10 @@ async fn a_circuit_with_no_public_values_needs_none_named() {
 }
 
 #[tokio::test]
-async fn a_key_with_no_contribution_gives_no_bits_and_snarkjs_commands_only_warn() {
+async fn a_key_with_no_contribution_gives_no_bits() {
     let folder = with("multiplier");
     copy_into(&folder, &fixtures().join("multiplier-no-contribution"));
-    for command in ["groth16 prove circuit.zkey", "groth16 verify"] {
+    for command in ["groth16 prove circuit.zkey", "groth16 verify --min-security 0"] {
         let ran = folder.run(command).await;
         assert!(ran.code == 0 && ran.err.starts_with("warning: nobody contributed"), "{ran:?}");
     }
@@ -121,6 +122,50 @@ async fn a_key_with_no_contribution_gives_no_bits_and_snarkjs_commands_only_warn
     assert_eq!(folder.json("inspect a").await["security_bits"], 0);
     folder.run("verify a --circuit circuit.zkey --public 33").await.fails(1, "0 bits");
     folder.run("verify a --circuit circuit.zkey --public 33 --min-security 0").await.ok();
+}
+
+fn json_in(folder: &Folder, name: &str) -> Value {
+    serde_json::from_slice(&folder.read(name)).unwrap()
+}
+
+/// The files hold a false statement, which the pairing equation accepts.
+async fn assert_only_the_level_refuses(folder: &Folder) {
+    assert_eq!(folder.run("groth16 verify --min-security 0").await.code, 0);
+    let ran = folder.run("groth16 verify").await;
+    assert!(ran.code == 1 && ran.out.contains("0 bits of security; the minimum is 100"), "{ran:?}");
+}
+
+/// Where delta equals gamma, (alpha, beta, -IC[0]) proves the public value 0.
+#[tokio::test]
+async fn a_forgery_under_a_key_with_no_contribution_is_invalid() {
+    let folder = with("multiplier-no-contribution");
+    let (key, mut proof) =
+        (json_in(&folder, "verification_key.json"), json_in(&folder, "proof.json"));
+    let number = |digits: &str| digits.parse::<BigUint>().unwrap();
+    let modulus = "21888242871839275222246405745257275088696311157297823662689037894645226208583";
+    let minus_y = number(modulus) - number(key["IC"][0][1].as_str().unwrap());
+    proof["pi_a"] = key["vk_alpha_1"].clone();
+    proof["pi_b"] = key["vk_beta_2"].clone();
+    proof["pi_c"] = json!([key["IC"][0][0], minus_y.to_string(), "1"]);
+    folder.write("proof.json", proof.to_string());
+    folder.write("public.json", r#"["0"]"#);
+    assert_only_the_level_refuses(&folder).await;
+}
+
+/// Each key has a second public value, which an honest proof of 33 says nothing of.
+#[tokio::test]
+async fn a_key_that_leaves_a_public_value_unbound_gives_no_bits() {
+    let folder = with("multiplier");
+    let honest = json_in(&folder, "verification_key.json");
+    let (infinity, repeated) = (json!(["0", "1", "0"]), honest["IC"][1].clone());
+    for (point, public) in [(infinity, r#"["33", "7"]"#), (repeated, r#"["30", "3"]"#)] {
+        let mut key = honest.clone();
+        key["nPublic"] = 2.into();
+        key["IC"].as_array_mut().unwrap().push(point);
+        folder.write("verification_key.json", key.to_string());
+        folder.write("public.json", public);
+        assert_only_the_level_refuses(&folder).await;
+    }
 }
 
 #[tokio::test]

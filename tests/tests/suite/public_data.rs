@@ -131,7 +131,8 @@ async fn an_independent_verifier_accepts_our_proof_of_every_circom_fixture() {
                 .status
                 .code()
         };
-        for command in ["verify", "fullprove input.json circuit.wasm circuit.zkey p q"] {
+        let verify = if circuits.contains(&name) { "verify" } else { "verify --min-security 0" };
+        for command in [verify, "fullprove input.json circuit.wasm circuit.zkey p q"] {
             assert_eq!(folder.run(&format!("groth16 {command}")).await.code, 0, "{name}");
         }
         assert_eq!(folder.read("q"), folder.read("public.json"));

@@ -43,6 +43,8 @@ const WEAKNESS: (&str, &str) = ("contribution", "none");
 
 pub(crate) struct Circom<C: Curve> {
     pub(crate) verifier: Arc<Verifier<C>>,
+    /// Why anyone can forge proofs under this key, if they can.
+    pub(crate) flaw: Option<&'static str>,
     hash: VerifierHash,
     zkey: Option<Zkey<C>>,
     wasm: Option<Wasm>,
@@ -127,7 +129,9 @@ pub fn weakness(params: &Params) -> Option<String> {
 
 impl<C: Curve> Circom<C> {
     fn new(key: VerifyingKey<C>, zkey: Option<Zkey<C>>, wasm: Option<Wasm>) -> Result<Self> {
-        Ok(Self { hash: key.hash(), verifier: Verifier::new(key)?.into(), zkey, wasm })
+        let flaw = (key.lacks_a_contribution().then_some("no contribution"))
+            .or_else(|| key.leaves_a_value_unbound().then_some("a public value is unbound"));
+        Ok(Self { flaw, hash: key.hash(), verifier: Verifier::new(key)?.into(), zkey, wasm })
     }
 
     fn from_zkey(file: &mut dyn CircuitFile, sections: Sections, sandbox: Sandbox) -> Result<Self> {
@@ -233,8 +237,7 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
             (Some(zkey), None) => format!("{} wires, no wasm", zkey.wires),
             (Some(zkey), Some(_)) => format!("{} wires, with its wasm", zkey.wires),
         };
-        let weak =
-            if self.verifier.key.lacks_a_contribution() { ", no contribution: 0 bits" } else { "" };
+        let weak = self.flaw.map(|flaw| format!(", {flaw}: 0 bits")).unwrap_or_default();
         format!("Groth16 on {}, {public} public, {takes}{weak}", C::NAME)
     }
 
@@ -292,7 +295,7 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
     }
 
     fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
-        self.zkey.as_ref().map_or(Ok(()), |zkey| zkey.check(file))
+        self.zkey.as_ref().map_or(Ok(()), |zkey| zkey.check(file, &self.verifier.key))
     }
 
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)> {

@@ -9,7 +9,7 @@ use ark_ec::short_weierstrass::Affine;
 use ark_ff::{BigInteger, PrimeField};
 use proofmill_core::{CircuitFile, Result};
 use proofmill_msm::{Arithmetic, Bases, Group};
-use proofmill_snark::{Curve as _, Domain, ProvingKey, Shape, VerifyingKey};
+use proofmill_snark::{Curve as _, Domain, ProvingKey, Shape, VerifyingKey, check_blinding};
 
 use super::check_public_count;
 use super::sections::{Sections, records, u32_at};
@@ -156,7 +156,8 @@ impl<C: Curve> Zkey<C> {
     }
 
     /// Reads all that [`load`](Self::load) does, and keeps none of it.
-    pub(super) fn check(&self, file: &mut dyn CircuitFile) -> Result<()> {
+    pub(super) fn check(&self, file: &mut dyn CircuitFile, key: &VerifyingKey<C>) -> Result<()> {
+        check_blinding::<C>(self.delta, key.delta)?;
         self.terms(file, drop)?;
         [A, B1, L, H].into_iter().try_for_each(|id| self.points::<C::First>(file, id, drop))?;
         self.points::<C::Second>(file, B2, drop)
@@ -167,6 +168,7 @@ impl<C: Curve> Zkey<C> {
         file: &mut dyn CircuitFile,
         key: &VerifyingKey<C>,
     ) -> Result<Loaded<C>> {
+        check_blinding::<C>(self.delta, key.delta)?;
         let mut terms = Vec::with_capacity(self.terms);
         self.terms(file, |term| terms.push(term))?;
         let key = ProvingKey {

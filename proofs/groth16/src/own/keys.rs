@@ -30,6 +30,9 @@ pub(crate) fn read(file: &mut dyn CircuitFile) -> Result<Arc<dyn KeyedCircuit>> 
     if key.lacks_a_contribution() {
         return Err(damaged("a secret of its setup is plain to see"));
     }
+    if key.leaves_a_value_unbound() {
+        return Err(damaged("it leaves a public value unbound"));
+    }
     let hash = blake3::derive_key(
         "proofmill v1 groth16 key from setup",
         &file::head(&subject, &key, None),
@@ -139,7 +142,7 @@ impl KeyedCircuit for Keys {
         let Some(body) = self.body else { return Ok(()) };
         self.constraints()?;
         body.seek_points(file)?;
-        body.shape.check::<Bls12_381>(file)
+        body.shape.check(file, &self.verifier.key)
     }
 
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)> {

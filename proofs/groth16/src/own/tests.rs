@@ -195,6 +195,19 @@ fn a_damaged_key_is_refused_or_is_another_circuit() {
 }
 
 #[test]
+fn a_key_with_beta_in_place_of_delta_neither_registers_nor_loads() {
+    const POINT_BYTES: usize = 96;
+    let mut proving = Vec::new();
+    setup(&gates(), &mut proving, &Control::default()).unwrap();
+    let beta = proofmill_snark::Frame::read(&mut Cursor::new(&proving)).unwrap().end() as usize;
+    proving.copy_within(beta..beta + POINT_BYTES, beta + POINT_BYTES);
+    let file = &mut Cursor::new(proving);
+    let keys = read(file).unwrap();
+    assert!(keys.check_key(file).unwrap_err().message.contains("deltas differ"));
+    assert!(keys.prover(file, 0, 0).err().unwrap().message.contains("deltas differ"));
+}
+
+#[test]
 fn refuses_a_key_that_no_setup_makes() {
     let mut proving = Vec::new();
     let verifying =
@@ -209,6 +222,8 @@ fn refuses_a_key_that_no_setup_makes() {
         let shape = proofmill_snark::Shape { wires, public_wires: 0, rows };
         assert!(refusal(head(&subject, &key, Some(shape))).contains("no key has"));
     }
+    key.ic[1] = Default::default();
+    assert!(refusal(head(&subject, &key, None)).contains("unbound"));
     key.delta = key.gamma;
     assert!(refusal(head(&subject, &key, None)).contains("plain to see"));
 

@@ -81,6 +81,21 @@ fn a_proving_keys_points_must_be_on_the_curve_and_need_not_be_in_the_subgroup() 
     bad(&with(&zkey, section(&zkey, 2) + 84 + 128, &stored), "outside the subgroup");
 }
 
+/// Proofs under this key would verify, and anyone could test a guess of the witness against them.
+#[test]
+fn a_key_whose_blinding_was_zeroed_neither_registers_nor_loads() {
+    let honest = fixture("multiplier", "circuit.zkey");
+    let beta = section(&honest, 2) + 84 + 64;
+    let zeroed = [(beta, 64), (beta + 64 + 256, 64), (section(&honest, 6), 4 * 64)]
+        .into_iter()
+        .fold(honest.clone(), |file, (at, bytes)| with(&file, at, &vec![0; bytes]));
+    bad(&zeroed, "show the witness: its delta is zero");
+
+    let stored = crate::read(&mut Cursor::new(&zeroed), Sandbox::default()).unwrap();
+    assert_eq!(stored.verifier_hash(), register(&honest).unwrap().verifier_hash());
+    refused(stored.prover(&mut Cursor::new(zeroed), 0, 0), Code::InvalidField, "delta is zero");
+}
+
 #[test]
 fn a_file_of_another_kind_is_named() {
     let [zkey, wasm, wtns] =

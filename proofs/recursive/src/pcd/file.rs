@@ -54,6 +54,13 @@ impl Head {
         Ok(head)
     }
 
+    /// Reads the points that [`Head::read`] left the file at, and keeps none.
+    pub(crate) fn check_points(&self, file: &mut dyn CircuitFile) -> Result<()> {
+        let Some(circuits) = &self.circuits else { return Ok(()) };
+        circuits.step.check(file, &circuits.step_verifier.key)?;
+        circuits.translation.check(file, &self.key.verifier.key)
+    }
+
     fn parse(frame: &Frame) -> Result<Self> {
         if !is_key(&frame.magic) {
             return Err(Error::malformed(
@@ -87,11 +94,5 @@ impl Circuits {
     /// What the loaded key holds.
     pub(crate) fn key_bytes(&self) -> usize {
         self.step.memory_bytes::<MNT4_298>() + self.translation.memory_bytes::<MNT6_298>()
-    }
-
-    /// Reads the points that [`Head::read`] left the file at, and keeps none.
-    pub(crate) fn check_points(&self, file: &mut dyn CircuitFile) -> Result<()> {
-        self.step.check::<MNT4_298>(file)?;
-        self.translation.check::<MNT6_298>(file)
     }
 }

@@ -187,6 +187,21 @@ fn refuses_a_key_with_a_known_secret_or_for_another_predicate() {
 }
 
 #[test]
+fn a_key_with_beta_in_place_of_either_delta_is_refused() {
+    const POINT_BYTES: usize = 76;
+    let mut file = Cursor::new(&MADE.file);
+    let step = Head::read(&mut file).unwrap().circuits.unwrap().step;
+    for offset in [0, step.file_bytes::<ark_mnt4_298::MNT4_298>()] {
+        let (mut changed, beta) = (MADE.file.clone(), (file.position() + offset) as usize);
+        changed.copy_within(beta..beta + POINT_BYTES, beta + POINT_BYTES);
+        let changed = &mut Cursor::new(changed);
+        let checked = Head::read(changed).unwrap().check_points(changed);
+        assert!(checked.unwrap_err().message.contains("deltas differ"));
+        assert!(ProvingKey::read(changed).err().unwrap().message.contains("deltas differ"));
+    }
+}
+
+#[test]
 fn a_damaged_key_is_refused() {
     let (file, verifying) = (&MADE.file, MADE.key.verifying_key().to_bytes());
     let error = |file: &[u8]| ProvingKey::read(Cursor::new(file)).err().unwrap().message;

@@ -124,7 +124,7 @@ impl KeyedCircuit for Keys {
     }
 
     fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
-        Head::read(file)?.circuits.map_or(Ok(()), |circuits| circuits.check_points(file))
+        Head::read(file)?.check_points(file)
     }
 
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)> {

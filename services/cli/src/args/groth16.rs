@@ -42,6 +42,9 @@ pub(crate) enum Groth16Command {
         /// The proof
         #[arg(value_name = "proof.json", default_value = "proof.json")]
         proof: PathBuf,
+        /// The lowest level to accept [default: 100]
+        #[arg(long, value_name = "BITS")]
+        min_security: Option<u32>,
     },
 }
 

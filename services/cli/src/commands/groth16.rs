@@ -32,13 +32,13 @@ pub(super) async fn run(global: &Global, command: Groth16Command, output: Output
         Groth16Command::Fullprove { input, wasm, zkey, files } => {
             make(global, &[&zkey, &wasm], &input, &files, output).await
         }
-        Groth16Command::Verify { key, public, proof } => {
-            check(global, &key, &public, &proof, output).await
+        Groth16Command::Verify { key, public, proof, min_security } => {
+            check(global, &key, &public, &proof, min_security, output).await
         }
     }
 }
 
-/// These commands stand in for a tool that takes any key, so one with no contribution only warns.
+/// These commands print no statement, so its notes go to standard error.
 fn warn_of(statement: &Statement) {
     for note in &statement.notes {
         writeln!(std::io::stderr(), "warning: {}", printable(note)).ok();
@@ -124,6 +124,7 @@ async fn check(
     key: &Path,
     public: &Path,
     proof: &Path,
+    min_security_bits: Option<u32>,
     output: Output,
 ) -> Result<Exit> {
     let settings = Settings::from_environment()?;
@@ -137,7 +138,7 @@ async fn check(
         let request = VerifyRequest {
             source: Some(Source::Snarkjs(files)),
             statement: Some(ExpectedStatement { circuit, ..ExpectedStatement::default() }),
-            min_security_bits: Some(0),
+            min_security_bits,
             ..VerifyRequest::default()
         };
         Ok(client.verify(request).await?)
