@@ -63,6 +63,7 @@ impl<C: Curve> VerifyingKey<C> {
         self.gamma.is_zero()
             || is_known(&self.beta)
             || is_known(&self.delta)
+            || self.delta.x == self.beta.x
             || [C::G1Affine::zero(), C::G1Affine::generator()]
                 .iter()
                 .any(|known| known.x == self.alpha.x)

@@ -224,8 +224,10 @@ fn refuses_a_key_that_no_setup_makes() {
     }
     key.ic[1] = Default::default();
     assert!(refusal(head(&subject, &key, None)).contains("unbound"));
-    key.delta = key.gamma;
-    assert!(refusal(head(&subject, &key, None)).contains("plain to see"));
+    for delta in [key.gamma, key.beta, -key.beta] {
+        key.delta = delta;
+        assert!(refusal(head(&subject, &key, None)).contains("plain to see"));
+    }
 
     let at = proving.windows(8).position(|bytes| bytes == b"rounds=5").unwrap();
     proving[at + 7] = b'6';
