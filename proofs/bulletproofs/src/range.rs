@@ -90,7 +90,8 @@ impl Native for Range {
     }
 
     fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)> {
-        let (bits, fields) = (bits(params)?, json::fields(witness, &["values", "blindings"])?);
+        let (bits, text) = (bits(params)?, json::text(witness)?);
+        let fields = json::fields(&text, &["values", "blindings"])?;
         let (values, blindings) =
             (json::list(fields[0], "\"values\"")?, json::list(fields[1], "\"blindings\"")?);
         check_count(values.len(), "witness")?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proofmill_core::text::without_bom;
+use proofmill_core::text::decode;
 use proofmill_core::{Code, Error, Result, Witness};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
@@ -15,31 +15,35 @@ pub fn invalid(message: impl Into<String>) -> Error {
     Error::invalid("witness", message)
 }
 
-/// The values of an object that has exactly these fields.
-pub fn fields<'a>(witness: &'a Witness, names: &[&str]) -> Result<Vec<&'a RawValue>> {
-    fields_with(witness, names, []).map(|(values, [])| values)
-}
-
-/// The same, with fields that may be left out.
-pub fn fields_with<'a, const N: usize>(
-    witness: &'a Witness,
-    names: &[&str],
-    optional: [&str; N],
-) -> Result<(Vec<&'a RawValue>, [Option<&'a RawValue>; N])> {
+/// The text of a witness that should be JSON.
+pub fn text(witness: &Witness) -> Result<Zeroizing<String>> {
     let bytes = witness.expose();
     if bytes.len() > MAX_BYTES {
         let message = format!("an input of {} bytes passes the limit of {MAX_BYTES}", bytes.len());
         return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
     }
+    Ok(decode(bytes))
+}
+
+/// The values of an object that has exactly these fields.
+pub fn fields<'a>(text: &'a str, names: &[&str]) -> Result<Vec<&'a RawValue>> {
+    fields_with(text, names, []).map(|(values, [])| values)
+}
+
+/// The values of an object that has the fields `names`, and may have the `optional` ones.
+pub fn fields_with<'a, const N: usize>(
+    text: &'a str,
+    names: &[&str],
+    optional: [&str; N],
+) -> Result<(Vec<&'a RawValue>, [Option<&'a RawValue>; N])> {
     let listed = |names: &[&str]| {
         names.iter().map(|name| format!("\"{name}\"")).collect::<Vec<_>>().join(" and ")
     };
     let (wanted, known) = (listed(names), listed(&[names, &optional].concat()));
-    let text = without_bom(bytes);
-    let mut object: BTreeMap<String, &RawValue> = serde_json::from_slice(text).map_err(|why| {
+    let mut object: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(|why| {
         let (line, column) = (why.line(), why.column());
         invalid(format!(
-            "the input is not a UTF-8 JSON object with {wanted}: see line {line}, column {column}"
+            "the input is not a JSON object with {wanted}: see line {line}, column {column}"
         ))
     })?;
     let take = |name: &&str| {

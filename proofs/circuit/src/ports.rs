@@ -128,9 +128,10 @@ impl Relation for Ported {
 
     fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
         let Self { ports, circuit } = self;
+        let text = json::text(witness)?;
         let values = match ports.names {
-            Some(names) => json::fields(witness, &names[..ports.inputs.len()])?,
-            None => json::list(json::fields(witness, &["inputs"])?[0], "\"inputs\"")?,
+            Some(names) => json::fields(&text, &names[..ports.inputs.len()])?,
+            None => json::list(json::fields(&text, &["inputs"])?[0], "\"inputs\"")?,
         };
         if values.len() != ports.inputs.len() {
             let (wanted, found) = (ports.inputs.len(), values.len());

@@ -123,7 +123,7 @@ fn a_bad_input_is_named_and_not_shown() {
         (r#"{"inputs": "77"}"#, "must be a list"),
         (r#"{"inputs": [], "77": 1}"#, "a field other than \"inputs\""),
         (r#"{"77": 1}"#, "lacks \"inputs\""),
-        (r#""77""#, "not a UTF-8 JSON object"),
+        (r#""77""#, "not a JSON object"),
         (
             &format!("{{\"inputs\": [{0}{1}, \"1\"]}}", "[".repeat(99_999), "]".repeat(99_999)),
             "input 0 must be",

@@ -1,6 +1,23 @@
 //! Reading and showing text that users wrote.
 
+use std::io::{BufRead, BufReader, Read};
+
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use zeroize::Zeroizing;
+
+/// Turns a text file's bytes into text. The encoding is UTF-8, unless a byte order mark says UTF-16.
+/// An invalid byte becomes U+FFFD, which none of our formats allows outside a comment or a name.
+/// The text is wiped when it is dropped, since it may be a secret.
+pub fn decode(bytes: &[u8]) -> Zeroizing<String> {
+    Zeroizing::new(UTF_8.decode(bytes).0.into_owned())
+}
+
+/// Decodes as [`decode`] does, for a public file that is too large to hold. The reader gives UTF-8.
+pub fn decoding_reader(file: impl Read) -> impl BufRead {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    BufReader::new(decoder.encoding(Some(UTF_8)).bom_override(true).build(file))
+}
 
 /// Quotes a user's public text for a message: escaped, and cut to a bounded length.
 pub fn quoted(text: &str) -> String {
@@ -36,6 +53,23 @@ pub fn decode_hex(text: &str) -> Result<Zeroizing<Vec<u8>>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_gives_the_same_text_in_each_encoding_that_editors_save() {
+        let text = "{\"caf\u{e9}\": 1}\r\n";
+        let marked = || std::iter::once(0xfeff).chain(text.encode_utf16());
+        let files: [Vec<u8>; 4] = [
+            text.into(),
+            format!("\u{feff}{text}").into(),
+            marked().flat_map(u16::to_le_bytes).collect(),
+            marked().flat_map(u16::to_be_bytes).collect(),
+        ];
+        for file in files {
+            assert_eq!(*decode(&file), text);
+            assert_eq!(std::io::read_to_string(decoding_reader(&file[..])).unwrap(), text);
+        }
+        assert_eq!(*decode(b"# caf\xe9"), "# caf\u{fffd}");
+    }
 
     #[test]
     fn quoting_escapes_control_characters_and_is_bounded() {

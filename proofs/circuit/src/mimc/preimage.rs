@@ -89,7 +89,7 @@ impl<F: Field> Preimage<F> {
     /// [`Relation::evaluate`](crate::Relation::evaluate).
     pub fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
         let mut packed = Zeroizing::new(Vec::with_capacity(2 * F::BYTES));
-        for (name, value) in INPUTS.iter().zip(json::fields(witness, &INPUTS)?) {
+        for (name, value) in INPUTS.iter().zip(json::fields(&json::text(witness)?, &INPUTS)?) {
             let element = Self::parse(name, &json::digits(value)).map_err(json::invalid)?;
             packed.extend(&F::number(element)[..F::BYTES]);
         }

@@ -12,8 +12,9 @@ const LEAST_SECRET_WORDS: usize = 4096;
 
 /// With the step bound that it asks for.
 pub(super) fn parse(witness: &Witness, words: Words) -> Result<(Input, Option<u32>)> {
+    let whole = json::text(witness)?;
     let (program, [public, secret, step_bound]) =
-        json::fields_with(witness, &["program"], ["public", "secret", "step-bound"])?;
+        json::fields_with(&whole, &["program"], ["public", "secret", "step-bound"])?;
     let text = json::string(program[0]).ok_or_else(|| invalid("\"program\" must be a string"))?;
     let input = Input {
         program: assemble(&text, words).map_err(invalid)?,
