@@ -33,6 +33,7 @@ mod command_line;
 mod compatibility;
 mod discovery;
 mod faults;
+mod format_fixtures;
 mod gpu;
 mod limits;
 mod long_jobs;
