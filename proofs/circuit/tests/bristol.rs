@@ -1,12 +1,12 @@
 //! Reading and writing Bristol files.
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 
 use proofmill_circuit::Definition;
 use proofmill_circuit::bristol::{self, Bristol};
 use proofmill_circuit::ring::{Bit, Builder};
-use proofmill_core::{Params, Result, Witness};
+use proofmill_core::{Code, Error, Params, Result, Witness};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -14,9 +14,17 @@ use proptest::test_runner::RngSeed;
 /// Of inputs a (5 bits) and b (1 bit), the outputs are a4 ^ b, and then [1, !a0, a1 & a3, a2 & b].
 const EVERY_GATE: &str = "5 12\n2 5 1\n2 1 4\n\n2 1 4 5 6 XOR\n1 1 6 7 EQW\n1 1 1 8 EQ\n1 1 0 9 INV\n4 2 1 2 3 5 10 11 MAND\n";
 
+/// Gives three bytes at a time, which puts line endings on the edges of a reader's buffer.
+struct Trickle<'a>(&'a [u8]);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        (&mut self.0).take(3).read(out)
+    }
+}
+
 fn read(text: impl AsRef<[u8]>) -> Result<Bristol> {
-    // A small buffer puts line endings on its edges.
-    Bristol::read(BufReader::with_capacity(3, text.as_ref()))
+    Bristol::read(BufReader::new(Trickle(text.as_ref())))
 }
 
 fn public_inputs(list: &str) -> Params {
@@ -42,6 +50,74 @@ fn every_gate_does_what_it_says_and_public_inputs_come_first() {
 }
 
 #[test]
+fn an_or_gate_costs_one_and_and_has_the_hash_of_its_four_gates() {
+    let or = "1 3\n1 1 1\n2 1 0 1 2 OR";
+    for (a, b, expected) in [(0, 0, "0"), (0, 1, "1"), (1, 0, "1"), (1, 1, "1")] {
+        let witness = format!(r#"{{"inputs": ["{a}", "{b}"]}}"#);
+        assert_eq!(evaluate(or, "", &witness).unwrap(), [expected]);
+    }
+    assert_eq!(read(or).unwrap().netlist().multiplications(), 1);
+    let spelled_out = "4 6\n1 1 1\n1 1 0 2 INV\n1 1 1 3 INV\n2 1 2 3 4 AND\n1 1 4 5 INV";
+    assert_eq!(read(or).unwrap().verifier_hash(), read(spelled_out).unwrap().verifier_hash());
+}
+
+#[test]
+fn the_verifier_hash_is_the_one_that_the_format_gives() {
+    let widths_and_outputs = [2, 5, 1, 2, 1, 4, 2, 3, 5, 8, 10];
+    #[rustfmt::skip]
+    let values = [
+        0, 4, 0,  0, 5, 0,  2, 0, 1,
+        1, 1, 0,
+        0, 0, 0,  4, 4, 0,
+        0, 1, 0,  0, 3, 0,  3, 6, 7,  0, 2, 0,  3, 9, 1,
+    ];
+    let words = widths_and_outputs.into_iter().chain(values);
+    let bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
+    assert_eq!(
+        read(EVERY_GATE).unwrap().verifier_hash(),
+        blake3::derive_key("proofmill v1 bristol circuit", &bytes)
+    );
+}
+
+#[test]
+fn a_file_reads_the_same_in_utf16_and_with_a_comment_in_latin1() {
+    let marked = || std::iter::once(0xfeff).chain(EVERY_GATE.encode_utf16());
+    let files: [Vec<u8>; 3] = [
+        marked().flat_map(u16::to_le_bytes).collect(),
+        marked().flat_map(u16::to_be_bytes).collect(),
+        [b"# caf\xe9\n", EVERY_GATE.as_bytes()].concat(),
+    ];
+    for file in files {
+        assert_eq!(read(file).unwrap().verifier_hash(), read(EVERY_GATE).unwrap().verifier_hash());
+    }
+}
+
+#[test]
+fn an_error_of_the_source_comes_out_unchanged() {
+    struct Failing(Error);
+    impl Read for Failing {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::other(self.0.clone()))
+        }
+    }
+    let error = Error::new(Code::ChecksumMismatch, "a stored piece is damaged");
+    for good_bytes in [0, 20] {
+        let source = EVERY_GATE.as_bytes()[..good_bytes].chain(Failing(error.clone()));
+        assert_eq!(Bristol::read(BufReader::new(source)).err().unwrap(), error);
+    }
+}
+
+#[test]
+fn a_header_that_may_lack_its_outputs_is_named_beside_the_gate_that_fails() {
+    let message = |header| read(format!("1 9\n{header}\n2 1 0 7 8 AND")).err().unwrap().message;
+    let fault = "line 3: wire 7 is used before it is set";
+    assert!(message("2 4 4").starts_with(&format!("{fault}; line 2 was read in the older format")));
+    assert!(message("2 4 4").ends_with("its header lacks the line of outputs"));
+    assert_eq!(message("3 4 1"), fault);
+    assert_eq!(message("1 8"), "line 3: the line that gives the outputs is missing");
+}
+
+#[test]
 fn the_older_format_reads_like_the_newer() {
     let hash = |text| read(text).unwrap().verifier_hash();
     assert_eq!(hash("1 3\n1 1 1\n\n2 1 0 1 2 AND"), hash("1 3\n2 1 1\n1 1\n2 1 0 1 2 AND"));
@@ -58,6 +134,10 @@ fn the_verifier_hash_follows_the_circuit_and_not_how_it_was_saved() {
         edited("\n", " \t\n\n"),
         edited(" ", "\t "),
         format!("\u{feff}{EVERY_GATE}"),
+        edited("\n", "\n\u{feff}"),
+        edited("\n", " # 1 2 AND\n"),
+        edited("\n", "#\r#\n"),
+        format!("# Gates of every kind\n\n  # \"protocol\"\n{EVERY_GATE}# The end"),
         EVERY_GATE.trim_end().to_lowercase(),
         edited("5 12", "6 12").replace("4 2 1 2 3 5 10 11 MAND", "2 1 1 3 10 AND\n2 1 2 5 11 AND"),
     ] {
@@ -95,6 +175,9 @@ fn a_bad_file_is_refused_with_its_line() {
         ("5 12", "6 12", "line 1: the header says 6 gates, but the file has 5"),
         ("5 12", "5 13", "line 1: the outputs are the last of 13 wires, but wire 12 is never set"),
         ("5 12", "5", "line 1: a Bristol file starts with"),
+        ("5 12", "# A title\n5 12 gates", "line 2: a Bristol file starts with"),
+        ("4 5 6 XOR", "4 5 # 6 XOR", "line 5: the gate has no name"),
+        ("4 5 6 XOR", "4 9 6 OR", "line 5: wire 9 is used before it is set"),
         ("2 5 1", "3 5 1", "line 2: it says 3 inputs, but gives 2 widths"),
         ("2 1 4\n", "2 0 4\n", "line 3: a circuit needs an output"),
         // None of these claims is believed far enough to allocate for it.

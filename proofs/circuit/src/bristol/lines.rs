@@ -1,18 +1,22 @@
 use std::io::BufRead;
 
-use proofmill_core::text::{quoted, without_bom};
+use proofmill_core::text::quoted;
 use proofmill_core::{Error, Result};
 
 use super::at_line;
 
 /// Room for a MAND of two million gates.
 const MAX_LINE_BYTES: usize = 64 << 20;
+pub(super) const FIRST_LINE: &str =
+    "a Bristol file starts with the number of gates and the number of wires";
 
-/// The lines that are not blank, however they end.
+/// The lines of a file in UTF-8, however they end. A `#` starts a comment that runs to the end of its
+/// line. Comments and blank lines are left out.
 pub(super) struct Lines<B> {
     source: B,
     text: Vec<u8>,
     after_carriage_return: bool,
+    is_before_the_header: bool,
     /// The current line, counted from 1.
     pub(super) number: u32,
     /// Its words, but for a last one that is a name.
@@ -27,6 +31,7 @@ impl<B: BufRead> Lines<B> {
             source,
             text: Vec::new(),
             after_carriage_return: false,
+            is_before_the_header: true,
             number: 0,
             numbers: Vec::new(),
             name: Vec::new(),
@@ -36,7 +41,9 @@ impl<B: BufRead> Lines<B> {
     /// Moves to the next line, if there is one.
     pub(super) fn advance(&mut self) -> Result<bool> {
         while self.read_line()? {
-            let text = without_bom(&self.text);
+            let text = self.text.split(|&byte| byte == b'#').next().unwrap_or_default();
+            // A file that was joined from parts can have a zero-width space where each part starts.
+            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
             self.numbers.clear();
             self.name.clear();
             let mut words =
@@ -44,14 +51,17 @@ impl<B: BufRead> Lines<B> {
             while let Some(word) = words.next() {
                 match number(word) {
                     Some(number) => self.numbers.push(number),
+                    None if self.is_before_the_header => {
+                        return Err(self.error(format!("{FIRST_LINE}, not with {}", show(word))));
+                    }
                     None if words.peek().is_none() && word[0].is_ascii_alphabetic() => {
                         self.name.extend(word.iter().map(u8::to_ascii_uppercase));
                     }
-                    None if text.contains(&0) => return Err(self.error("this is not UTF-8 text")),
                     None => return Err(self.error(format!("{} is not a number", show(word)))),
                 }
             }
             if !self.numbers.is_empty() || !self.name.is_empty() {
+                self.is_before_the_header = false;
                 return Ok(true);
             }
         }

@@ -33,20 +33,32 @@ impl Linker {
         self.node_of[wire as usize].checked_sub(1)
     }
 
+    fn operand(&mut self, gate: &Gate, index: usize) -> Result<Index> {
+        let wire = gate.operands[index];
+        self.get(wire)
+            .ok_or_else(|| at_line(gate.line, format!("wire {wire} is used before it is set")))
+    }
+
+    fn not(&mut self, node: Index) -> Index {
+        self.push(Node::Offset(node, ONE))
+    }
+
     fn node(&mut self, gate: &Gate) -> Result<Index> {
-        if gate.kind == Kind::Constant {
-            return Ok(self.push(Node::Constant(gate.operands[0])));
-        }
-        let [a, b] = gate.operands.map(|wire| {
-            self.get(wire)
-                .ok_or_else(|| at_line(gate.line, format!("wire {wire} is used before it is set")))
-        });
-        Ok(match gate.kind {
-            Kind::Xor => self.push(Node::Add(a?, b?)),
-            Kind::And => self.push(Node::Mul(a?, b?)),
-            Kind::Not => self.push(Node::Offset(a?, ONE)),
-            Kind::Copy | Kind::Constant => a?,
-        })
+        let node = match gate.kind {
+            Kind::Constant => Node::Constant(gate.operands[0]),
+            Kind::Copy => return self.operand(gate, 0),
+            Kind::Not => Node::Offset(self.operand(gate, 0)?, ONE),
+            Kind::Xor => Node::Add(self.operand(gate, 0)?, self.operand(gate, 1)?),
+            Kind::And => Node::Mul(self.operand(gate, 0)?, self.operand(gate, 1)?),
+            // NOT (NOT a AND NOT b) costs one AND in every system, whereas a XOR costs Groth16 a
+            // constraint. The order of these four nodes is part of the verifier hash.
+            Kind::Or => {
+                let not_a = self.operand(gate, 0).map(|a| self.not(a))?;
+                let not_b = self.operand(gate, 1).map(|b| self.not(b))?;
+                Node::Offset(self.push(Node::Mul(not_a, not_b)), ONE)
+            }
+        };
+        Ok(self.push(node))
     }
 
     fn set(&mut self, gate: &Gate, node: Index) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use std::io::BufRead;
 
+use proofmill_core::text::decoding_reader;
 use proofmill_core::{Error, Result};
 
-use super::lines::{Lines, show};
+use super::lines::{FIRST_LINE, Lines, show};
 use super::{at_line, link};
 use crate::ring::{Bit, Netlist};
 
@@ -20,12 +21,16 @@ pub(super) struct Header {
     pub(super) wires: u64,
     pub(super) inputs: Vec<usize>,
     pub(super) outputs: Vec<usize>,
+    /// The line that was read in the older format, if Bristol Fashion's line of inputs could look the
+    /// same. `2 4 4` is inputs of 2 and 4 bits and an output of 4, or else two inputs of 4 bits.
+    ambiguous_line: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Xor,
     And,
+    Or,
     Not,
     /// Its operand is the value itself.
     Constant,
@@ -41,9 +46,10 @@ pub(super) struct Gate {
     pub(super) to: u32,
 }
 
-/// Reads a circuit in either format, and checks all of it. An error names its line.
+/// Reads a circuit in either format, and checks all of it. An error names its line. The text is UTF-8,
+/// or UTF-16 with a byte order mark.
 pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
-    let mut lines = Lines::new(source);
+    let mut lines = Lines::new(decoding_reader(source));
     let (header, mut more) = header(&mut lines)?;
     let (mut gates, mut count) = (Vec::new(), 0);
     while more {
@@ -60,7 +66,16 @@ pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
         let message = format!("the header says {} gates, but the file has {count}", header.gates);
         return Err(at_line(header.line, message));
     }
-    link::link(header, &gates)
+    let ambiguous_line = header.ambiguous_line;
+    link::link(header, &gates).map_err(|mut error| {
+        if let Some(line) = ambiguous_line {
+            error.message += &format!(
+                "; line {line} was read in the older format, as the widths of two inputs and an \
+                 output. If the file is in Bristol Fashion, its header lacks the line of outputs"
+            );
+        }
+        error
+    })
 }
 
 /// Leaves `lines` at the first gate, and says whether there is one.
@@ -68,10 +83,8 @@ fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
     if !lines.advance()? {
         return Err(Error::invalid("circuit", "the circuit file is empty"));
     }
-    let (line, &[gates, wires], []) = (lines.number, &lines.numbers[..], &lines.name[..]) else {
-        return Err(
-            lines.error("a Bristol file starts with the number of gates and the number of wires")
-        );
+    let (line, &[gates, wires]) = (lines.number, &lines.numbers[..]) else {
+        return Err(lines.error(FIRST_LINE));
     };
     if !lines.advance()? || !lines.name.is_empty() {
         return Err(lines.error("the line that gives the inputs is missing"));
@@ -79,6 +92,7 @@ fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
     let (second_line, second) = (lines.number, lines.numbers.clone());
     let mut more = lines.advance()?;
 
+    let mut ambiguous_line = None;
     let (inputs, outputs) = if more && lines.name.is_empty() {
         let inputs =
             widths(second_line, "input", counted(second_line, "input", &second)?, MAX_INPUT_BITS)?;
@@ -87,6 +101,7 @@ fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
         more = lines.advance()?;
         (inputs, outputs)
     } else if let [first, second, output] = second[..] {
+        ambiguous_line = (first == 2).then_some(second_line);
         // The older format always gives two inputs, and marks an absent one with 0.
         let inputs: Vec<_> = [first, second].into_iter().filter(|&width| width > 0).collect();
         (
@@ -96,7 +111,7 @@ fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
     } else {
         return Err(lines.error("the line that gives the outputs is missing"));
     };
-    Ok((Header { line, gates, wires, inputs, outputs }, more))
+    Ok((Header { line, gates, wires, inputs, outputs, ambiguous_line }, more))
 }
 
 fn counted<'a>(line: u32, what: &str, numbers: &'a [u64]) -> Result<&'a [u64]> {
@@ -131,13 +146,14 @@ fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> 
     let (kind, arity) = match name {
         b"XOR" => (Kind::Xor, 2),
         b"AND" | b"MAND" => (Kind::And, 2),
+        b"OR" => (Kind::Or, 2),
         b"INV" | b"NOT" => (Kind::Not, 1),
         b"EQ" => (Kind::Constant, 1),
         b"EQW" => (Kind::Copy, 1),
         b"" => return Err(lines.error("the gate has no name")),
         _ => {
             return Err(
-                lines.error(format!("{} is not XOR, AND, INV, EQ, EQW or MAND", show(name)))
+                lines.error(format!("{} is not XOR, AND, OR, INV, EQ, EQW or MAND", show(name)))
             );
         }
     };
