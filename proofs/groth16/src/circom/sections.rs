@@ -52,9 +52,7 @@ impl Sections {
                 )));
             }
             if index.places.insert(id, index.end..index.end + length).is_some() {
-                return Err(
-                    index.bad(format!("is truncated or damaged: it has section {id} twice"))
-                );
+                return Err(index.bad(format!("is damaged: it has section {id} twice")));
             }
             index.end += length;
         }

@@ -30,9 +30,10 @@ fn a_truncated_file_is_called_truncated() {
     (4..zkey.len()).for_each(|length| bad(&zkey[..length], "truncated"));
     (1..json.len()).step_by(7).for_each(|length| bad(&json[..length], "truncated"));
     for length in [2, 9, 1000, wasm.len() - 1] {
-        bad(&[&zkey, &wasm[..length]].concat(), "truncated");
-        bad(&[&zkey[..zkey.len() - length % 2000], &wasm].concat(), "truncated");
+        bad(&[&zkey, &wasm[..length]].concat(), "the wasm is truncated");
     }
+    bad(&[&zkey[..zkey.len() - 9], &wasm].concat(), "give a whole .zkey");
+    bad(&[&zkey[..zkey.len() - 1000], &wasm].concat(), "the .zkey is truncated");
     let circuit = register(&zkey).unwrap();
     for length in 4..wtns.len() {
         refused(

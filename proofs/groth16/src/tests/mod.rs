@@ -2,6 +2,7 @@ mod batch;
 mod files;
 mod fixtures;
 mod input;
+mod releases;
 mod sandbox;
 mod strict;
 
@@ -51,7 +52,11 @@ struct Prover {
 
 impl Prover {
     fn new(name: &str, table_bytes: u64) -> Self {
-        let file = [fixture(name, "circuit.zkey"), fixture(name, "circuit.wasm")].concat();
+        Self::with_wasm(name, &fixture(name, "circuit.wasm"), table_bytes)
+    }
+
+    fn with_wasm(name: &str, wasm: &[u8], table_bytes: u64) -> Self {
+        let file = [&fixture(name, "circuit.zkey"), wasm].concat();
         let circuit = register(&file).unwrap();
         Self {
             system: circuit.clone().prover(&mut Cursor::new(file), u64::MAX, table_bytes).unwrap(),

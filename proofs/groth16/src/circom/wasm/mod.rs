@@ -1,5 +1,6 @@
 //! circom's witness generator, and the calls that it answers.
 
+mod input_table;
 mod outline;
 mod sandbox;
 
@@ -10,8 +11,9 @@ use parking_lot::Mutex;
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Control, Error, Result, Sandbox, Wiped};
 
-use self::outline::Outline;
-use self::sandbox::{Bounds, Program, Running, Stop};
+use self::input_table::InputTable;
+use self::outline::{Outline, is_truncated};
+use self::sandbox::{Bounds, Program, Reservation, Running, Stop};
 use super::input::{Signal, Signals};
 use super::{bad_file, bad_witness};
 use crate::curve::{VALUE_BYTES, Value, limbs};
@@ -42,8 +44,8 @@ pub(crate) struct Wasm {
     code: Vec<u8>,
     outline: Outline,
     sandbox: Sandbox,
-    /// Compiled on first use: a verifier has none.
-    program: OnceLock<Result<Program>>,
+    /// One for each [`Reservation`], compiled on first use. A verifier has none.
+    programs: [OnceLock<Result<Program>>; 2],
     input_count: OnceLock<usize>,
     last_late: Mutex<Option<Instant>>,
 }
@@ -63,11 +65,16 @@ fn halves(signal: &Signal) -> (u32, u32) {
 fn not_circoms(why: impl std::fmt::Display) -> Error {
     let why: String =
         why.to_string().chars().filter(|c| *c == ' ' || c.is_ascii_graphic()).take(200).collect();
-    bad_file(format!("the wasm is truncated, or is not a witness generator of circom 2: {why}"))
+    bad_file(format!("the wasm is damaged, or is not a witness generator of circom 2: {why}"))
 }
 
 fn unknown(signal: &Signal) -> Error {
     bad_witness(format!("the circuit has no input signal {}", quoted(&signal.name)))
+}
+
+fn wrong_size(signal: &Signal, wanted: u32) -> Error {
+    let (name, values) = (quoted(&signal.name), if wanted == 1 { "value" } else { "values" });
+    bad_witness(format!("signal {name} needs {wanted} {values}, got {}", signal.count()))
 }
 
 /// Names the signal that was being set, if the wasm stopped because of it.
@@ -97,17 +104,35 @@ impl From<Stop> for Error {
             }
             Stop::Exception { code: OUT_OF_MEMORY, .. } => bad_file("the wasm ran out of memory"),
             Stop::Exception { .. } => bad_file("the wasm stopped with an error of its own"),
-            Stop::Late(error) | Stop::Failed(error) => error,
+            Stop::Late(error) | Stop::NoMemory(error) | Stop::Failed(error) => error,
         }
     }
 }
 
 impl Wasm {
     pub(crate) fn read(code: Vec<u8>, sandbox: Sandbox) -> Result<Self> {
-        if !code.starts_with(MAGIC) {
-            return Err(bad_file("the .zkey is truncated, or what follows it is not a .wasm"));
+        if !code.starts_with(MAGIC) && !MAGIC.starts_with(&code) {
+            return Err(bad_file(
+                "what follows the .zkey's last section is not a .wasm; give a whole .zkey, and after \
+                 it only its .wasm",
+            ));
         }
-        let outline = Outline::read(&code).map_err(not_circoms)?;
+        let outline = match Outline::read(&code) {
+            Ok(outline) => outline,
+            Err(_) if is_truncated(&code) => {
+                let length = code.len();
+                return Err(bad_file(format!(
+                    "the wasm is truncated: it ends after {length} bytes, within a section"
+                )));
+            }
+            Err(why) => return Err(not_circoms(why)),
+        };
+        if outline.is_from_circom_1 {
+            return Err(bad_file(
+                "the wasm is from circom 1, and only a wasm from circom 2 can be run; compute a \
+                 .wtns with `snarkjs wtns calculate`, and give that file to `proofmill groth16 prove`",
+            ));
+        }
         if outline.is_tangled {
             return Err(not_circoms("a function has too many locals for its branches"));
         }
@@ -115,7 +140,7 @@ impl Wasm {
             code,
             outline,
             sandbox,
-            program: OnceLock::new(),
+            programs: Default::default(),
             input_count: OnceLock::new(),
             last_late: Mutex::default(),
         })
@@ -132,20 +157,35 @@ impl Wasm {
             .min(self.outline.declared_bytes.saturating_mul(2).saturating_add(GROWTH_BYTES))
     }
 
-    fn program(&self) -> Result<&Program> {
-        let compile =
-            || Program::compile(&self.outline.improved(&self.code), self.outline.largest_function);
-        self.program.get_or_init(compile).as_ref().map_err(Error::clone)
+    fn program(&self, reservation: Reservation) -> Result<&Program> {
+        let compile = || {
+            let code = self.outline.improved(&self.code);
+            Program::compile(&code, self.outline.largest_function, reservation)
+        };
+        self.programs[reservation as usize].get_or_init(compile).as_ref().map_err(Error::clone)
+    }
+
+    /// Gives `work` a new instance. If the system refuses the address space that the fastest code
+    /// needs, as it does under `ulimit -v`, the work is done by slower code that needs little.
+    fn instantiate<T>(
+        &self,
+        bounds: &Bounds,
+        work: impl Fn(&mut Running) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        match self.program(Reservation::Whole)?.run(bounds, &work) {
+            Err(Stop::NoMemory(_)) => self.program(Reservation::AsNeeded)?.run(bounds, &work),
+            outcome => outcome,
+        }
     }
 
     fn describe<T>(
         &self,
         time: Duration,
-        ask: impl FnOnce(&mut Running) -> Result<T, Stop>,
+        ask: impl Fn(&mut Running) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         let (memory_bytes, control) = (self.memory_limit(), &Control::default());
         let bounds = Bounds { memory_bytes, time, time_is_for: "to describe itself", control };
-        self.program()?.run(&bounds, ask)
+        self.instantiate(&bounds, ask)
     }
 
     /// Its field's modulus, and how many wires it computes.
@@ -169,7 +209,7 @@ impl Wasm {
         if let Some(&count) = self.input_count.get() {
             return Ok(count);
         }
-        match self.describe(TIME_TO_DESCRIBE, |wasm| wasm.ask::<(), u32>("getInputSize", ()))? {
+        match self.describe(TIME_TO_DESCRIBE, count_inputs)? {
             count @ ..=MOST_INPUTS => Ok(*self.input_count.get_or_init(|| count as usize)),
             count => Err(bad_file(format!(
                 "the wasm takes {count} input values; the limit is {MOST_INPUTS}"
@@ -198,7 +238,7 @@ impl Wasm {
     ) -> Result<Wiped<Value>> {
         let (memory_bytes, time) = (self.memory_limit(), self.sandbox.time);
         let bounds = Bounds { memory_bytes, time, time_is_for: "(--wasm-timeout)", control };
-        Ok(self.program()?.run(&bounds, |wasm| compute(wasm, signals, wires))?)
+        Ok(self.instantiate(&bounds, |wasm| compute(wasm, signals, wires))?)
     }
 }
 
@@ -227,13 +267,21 @@ fn compute(
     Ok(values)
 }
 
+fn count_inputs(wasm: &mut Running) -> Result<u32, Stop> {
+    match InputTable::read(wasm)? {
+        Some(table) => Ok(table.count),
+        None => wasm.ask("getInputSize", ()),
+    }
+}
+
 fn check_signals(wasm: &mut Running, signals: &[Signal]) -> Result<(), Stop> {
-    signals.iter().try_for_each(|signal| check_size(wasm, signal))?;
+    match InputTable::read(wasm)? {
+        Some(table) => table.check(signals)?,
+        None => signals.iter().try_for_each(|signal| check_size(wasm, signal))?,
+    }
     // With a value missing, the circuit would never run, and would raise nothing.
-    let (found, wanted) = (
-        signals.iter().map(Signal::count).sum::<usize>(),
-        wasm.ask::<(), u32>("getInputSize", ())? as usize,
-    );
+    let (found, wanted) =
+        (signals.iter().map(Signal::count).sum::<usize>(), count_inputs(wasm)? as usize);
     if found != wanted {
         let cause = if found < wanted {
             "an input signal is missing"
@@ -249,7 +297,7 @@ fn check_signals(wasm: &mut Running, signals: &[Signal]) -> Result<(), Stop> {
 }
 
 fn check_size(wasm: &mut Running, signal: &Signal) -> Result<(), Stop> {
-    // The first releases of circom 2 cannot be asked.
+    // Only a wasm that circom did not make can lack both this function and an `InputTable`.
     let Ok(size_of) = wasm.function("getInputSignalSize") else { return Ok(()) };
     let ((high, low), found) = (halves(signal), signal.count());
     let wanted: u32 = wasm.call(&size_of, (high, low))?;
@@ -264,13 +312,6 @@ fn check_size(wasm: &mut Running, signal: &Signal) -> Result<(), Stop> {
             _ => Err(unknown(signal).into()),
         },
         Err(Stop::Failed(error)) => Err(error.into()),
-        _ => {
-            let values = if wanted == 1 { "value" } else { "values" };
-            Err(bad_witness(format!(
-                "signal {} needs {wanted} {values}, got {found}",
-                quoted(&signal.name)
-            ))
-            .into())
-        }
+        _ => Err(wrong_size(signal, wanted).into()),
     }
 }

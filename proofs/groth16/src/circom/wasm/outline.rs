@@ -7,7 +7,8 @@
 use std::ops::Range;
 
 use wasmparser::{
-    BinaryReaderError, FunctionBody, KnownCustom, Name, Operator, Parser, Payload, TypeRef,
+    BinaryReader, BinaryReaderError, FunctionBody, KnownCustom, Name, Operator, Parser, Payload,
+    TypeRef,
 };
 
 const PAGE_BYTES: u64 = 1 << 16;
@@ -31,6 +32,8 @@ pub(super) struct Outline {
     pub(super) largest_function: usize,
     /// Some function would cost far more to compile than its size suggests.
     pub(super) is_tangled: bool,
+    /// Only circom 1 imports `runtime.error`.
+    pub(super) is_from_circom_1: bool,
     /// The contents of the code section, and where the section before it ends.
     code: (usize, Range<usize>),
     power: Option<Body>,
@@ -59,7 +62,10 @@ impl Outline {
                 }
                 Payload::ImportSection(section) => {
                     for import in section.clone().into_imports() {
-                        imports += usize::from(matches!(import?.ty, TypeRef::Func(_)));
+                        let import = import?;
+                        imports += usize::from(matches!(import.ty, TypeRef::Func(_)));
+                        outline.is_from_circom_1 |=
+                            (import.module, import.name) == ("runtime", "error");
                     }
                 }
                 Payload::MemorySection(section) => {
@@ -109,6 +115,28 @@ impl Outline {
         // The section's number is one byte.
         [&wasm[..before + 1], &section, &wasm[code.end..]].concat()
     }
+}
+
+/// Whether a wasm ends within its header or within a section. Stray bytes after a whole wasm do not
+/// count as a section, since only custom sections may follow the data.
+pub(super) fn is_truncated(wasm: &[u8]) -> bool {
+    const HEADER_BYTES: usize = 8;
+    const CUSTOM: u8 = 0;
+    const DATA: u8 = 11;
+    const DATA_COUNT: u8 = 12;
+    let Some(sections) = wasm.get(HEADER_BYTES..) else { return true };
+    let (mut reader, mut is_past_the_data) = (BinaryReader::new(sections, 0), false);
+    while let Ok(section) = reader.read_u8() {
+        if section > DATA_COUNT || (is_past_the_data && section != CUSTOM) {
+            return false;
+        }
+        is_past_the_data |= section == DATA;
+        let Ok(length) = reader.read_var_u32() else { return reader.eof() };
+        if reader.read_bytes(length as usize).is_err() {
+            return true;
+        }
+    }
+    false
 }
 
 /// The compiler may need about 64 bytes for each local at each branch. circom's functions have a few

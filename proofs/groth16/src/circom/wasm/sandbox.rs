@@ -1,4 +1,4 @@
-//! Runs a stranger's wasm. It can call four functions, none of which reaches the host, and is
+//! Runs a stranger's wasm. It can call five functions, none of which reaches the host, and is
 //! stopped at its limits of time and memory.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -23,7 +23,20 @@ const WATCH_EVERY: Duration = Duration::from_millis(10);
 const MOST_MESSAGE_BYTES: usize = 256;
 const MOST_PLACES: usize = 8;
 
+/// With [`Reservation::AsNeeded`], how far a memory can grow before it must be moved.
+const SPARE_ADDRESS_BYTES: u64 = 16 << 20;
+const SMALL_GUARD_BYTES: u64 = 64 << 10;
+
 pub(super) struct Program(Module);
+
+/// How much address space an instance reserves for its memory.
+#[derive(Clone, Copy)]
+pub(super) enum Reservation {
+    /// All 4 GiB that a wasm can address, so that the code needs no bounds checks.
+    Whole,
+    /// Little more than the wasm uses. The code checks each access, and so is slower.
+    AsNeeded,
+}
 
 /// Why a call did not return.
 pub(super) enum Stop {
@@ -34,6 +47,8 @@ pub(super) enum Stop {
     },
     /// It passed its time.
     Late(Error),
+    /// The system refused to map the wasm's memory.
+    NoMemory(Error),
     Failed(Error),
 }
 
@@ -72,6 +87,15 @@ fn our_fault(why: impl std::fmt::Display) -> Error {
     Error::new(Code::Internal, format!("cannot run a wasm here: {why}"))
 }
 
+/// Wasmtime has no type for a mapping that the system refused, so its words have to tell.
+fn is_refused_mapping(why: &wasmtime::Error) -> bool {
+    why.chain().any(|cause| cause.to_string().starts_with("mmap failed"))
+}
+
+fn no_memory() -> Error {
+    our_fault("the system refused the memory that the wasm needs; raise `ulimit -v`, or free some")
+}
+
 impl ResourceLimiter for Host {
     fn memory_growing(
         &mut self,
@@ -86,6 +110,10 @@ impl ResourceLimiter for Host {
             ))));
         }
         Ok(true)
+    }
+
+    fn memory_grow_failed(&mut self, why: wasmtime::Error) -> wasmtime::Result<()> {
+        if is_refused_mapping(&why) { Err(why) } else { Ok(()) }
     }
 
     fn table_growing(
@@ -103,7 +131,11 @@ impl ResourceLimiter for Host {
 }
 
 impl Program {
-    pub(super) fn compile(code: &[u8], largest_function: usize) -> Result<Self> {
+    pub(super) fn compile(
+        code: &[u8],
+        largest_function: usize,
+        reservation: Reservation,
+    ) -> Result<Self> {
         let mut config = Config::new();
         config
             .epoch_interruption(true)
@@ -118,9 +150,15 @@ impl Program {
         if largest_function > LARGE_FUNCTION_BYTES {
             config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
         }
-        Module::new(&Engine::new(&config).map_err(our_fault)?, code)
-            .map(Self)
-            .map_err(|why| not_circoms(why.root_cause()))
+        if let Reservation::AsNeeded = reservation {
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(SPARE_ADDRESS_BYTES)
+                .memory_guard_size(SMALL_GUARD_BYTES);
+        }
+        Module::new(&Engine::new(&config).map_err(our_fault)?, code).map(Self).map_err(|why| {
+            if is_refused_mapping(&why) { no_memory() } else { not_circoms(why.root_cause()) }
+        })
     }
 
     /// Gives `work` a new instance, which a second thread stops if it passes its time.
@@ -189,7 +227,8 @@ impl Program {
     }
 }
 
-/// The last two print `log()`, which can hold secrets, and so do nothing.
+/// Every function that some release of circom 2 imports. The last three would print `log()` or a
+/// value, which can be secret, and so do nothing. Only circom 2.2.0 imports `printDebug`.
 fn runtime(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     let mut linker = Linker::new(engine);
     linker
@@ -205,7 +244,8 @@ fn runtime(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
             note_place(&mut caller)
         })?
         .func_wrap("runtime", "writeBufferMessage", || ())?
-        .func_wrap("runtime", "showSharedRWMemory", || ())?;
+        .func_wrap("runtime", "showSharedRWMemory", || ())?
+        .func_wrap("runtime", "printDebug", |_: u32| ())?;
     Ok(linker)
 }
 
@@ -241,11 +281,16 @@ fn stopped(why: wasmtime::Error, host: &mut Host) -> Stop {
         (.., Some(trap)) => {
             Error::invalid("witness", format!("the wasm stopped on this input: {trap}")).into()
         }
+        _ if is_refused_mapping(&why) => Stop::NoMemory(no_memory()),
         _ => not_circoms(why).into(),
     }
 }
 
 impl Running {
+    pub(super) fn exports(&mut self, name: &str) -> bool {
+        self.instance.get_export(&mut self.store, name).is_some()
+    }
+
     pub(super) fn function<P: WasmParams, R: WasmResults>(
         &mut self,
         name: &str,
@@ -273,8 +318,12 @@ impl Running {
     }
 
     pub(super) fn value_at(&mut self, start: u32) -> Result<&mut [u8]> {
-        let rest = self.memory.data_mut(&mut self.store).get_mut(start as usize..);
-        rest.and_then(|rest| rest.get_mut(..VALUE_BYTES))
+        self.bytes_at(start as usize, VALUE_BYTES)
+    }
+
+    pub(super) fn bytes_at(&mut self, start: usize, length: usize) -> Result<&mut [u8]> {
+        let rest = self.memory.data_mut(&mut self.store).get_mut(start..);
+        rest.and_then(|rest| rest.get_mut(..length))
             .ok_or_else(|| not_circoms("it points outside its memory"))
     }
 }
