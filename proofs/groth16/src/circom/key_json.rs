@@ -21,7 +21,7 @@ type Field = Option<Box<RawValue>>;
 
 /// `vk_alphabeta_12` is worked out afresh, never trusted.
 #[derive(Deserialize)]
-pub(super) struct KeyJson {
+pub(crate) struct KeyJson {
     protocol: Field,
     curve: Field,
     #[serde(rename = "nPublic")]
@@ -48,7 +48,7 @@ pub(super) fn curve_named(name: &str) -> Option<&'static str> {
 }
 
 impl KeyJson {
-    pub(super) fn parse(text: &[u8]) -> Result<Self> {
+    pub(crate) fn parse(text: &[u8]) -> Result<Self> {
         let key: Self = json::object(text).map_err(bad)?;
         match key.protocol.as_deref().map(json::text_of).as_deref() {
             Some(SYSTEM) => Ok(key),
@@ -66,7 +66,7 @@ impl KeyJson {
             .ok_or_else(|| bad(format!("is on {}, not bn128 or bls12381", quoted(&name))))
     }
 
-    pub(super) fn key<C: Curve>(&self) -> Result<VerifyingKey<C>> {
+    pub(crate) fn key<C: Curve>(&self) -> Result<VerifyingKey<C>> {
         let ic =
             self.ic.as_deref().and_then(|ic| serde_json::from_str::<Vec<&RawValue>>(ic.get()).ok());
         let ic = ic.filter(|ic| !ic.is_empty()).ok_or_else(|| bad("lacks IC, a list of points"))?;

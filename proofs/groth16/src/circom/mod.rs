@@ -1,9 +1,10 @@
 //! A circom circuit: a `.zkey`, with its `.wasm` appended if it has one, or a
 //! `verification_key.json` alone.
 
+mod flaw;
 pub(crate) mod input;
 pub(crate) mod json;
-mod key_json;
+pub(crate) mod key_json;
 mod proof_json;
 mod sections;
 pub(crate) mod wasm;
@@ -24,6 +25,7 @@ use proofmill_core::{
 };
 use proofmill_snark::{Curve as _, Verifier, VerifyingKey};
 
+use self::flaw::{NO_CONTRIBUTION, flaw_of};
 use self::input::Signals;
 use self::key_json::KeyJson;
 use self::sections::Sections;
@@ -43,7 +45,7 @@ const WEAKNESS: (&str, &str) = ("contribution", "none");
 
 pub(crate) struct Circom<C: Curve> {
     pub(crate) verifier: Arc<Verifier<C>>,
-    /// Why anyone can forge proofs under this key, if they can.
+    /// Why anyone can forge proofs under this key, if they can, as a sentence for a user.
     pub(crate) flaw: Option<&'static str>,
     hash: VerifierHash,
     zkey: Option<Zkey<C>>,
@@ -123,14 +125,12 @@ fn check_public_count(count: usize) -> Result<()> {
 
 /// Why a proof with these parameters shows nothing, if that is so.
 pub fn weakness(params: &Params) -> Option<String> {
-    let note = "nobody contributed to this key's setup, so anyone can forge its proofs";
-    params.contains_key(WEAKNESS.0).then(|| note.into())
+    params.contains_key(WEAKNESS.0).then(|| NO_CONTRIBUTION.into())
 }
 
 impl<C: Curve> Circom<C> {
     fn new(key: VerifyingKey<C>, zkey: Option<Zkey<C>>, wasm: Option<Wasm>) -> Result<Self> {
-        let flaw = (key.lacks_a_contribution().then_some("no contribution"))
-            .or_else(|| key.leaves_a_value_unbound().then_some("a public value is unbound"));
+        let flaw = flaw_of(&key);
         Ok(Self { flaw, hash: key.hash(), verifier: Verifier::new(key)?.into(), zkey, wasm })
     }
 
@@ -237,7 +237,7 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
             (Some(zkey), None) => format!("{} wires, no wasm", zkey.wires),
             (Some(zkey), Some(_)) => format!("{} wires, with its wasm", zkey.wires),
         };
-        let weak = self.flaw.map(|flaw| format!(", {flaw}: 0 bits")).unwrap_or_default();
+        let weak = self.flaw.map(|flaw| format!("; 0 bits: {flaw}")).unwrap_or_default();
         format!("Groth16 on {}, {public} public, {takes}{weak}", C::NAME)
     }
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::circom::json::point_json;
+use crate::circom::key_json::KeyJson;
 
 fn edited(name: &str, file: &str, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
     let mut value = serde_json::from_slice(&fixture(name, file)).unwrap();
@@ -171,6 +172,33 @@ fn a_key_whose_secret_is_plain_to_see_gives_no_bits() {
             "{field}"
         );
     }
+}
+
+/// Each forgery is made from the key's own points, and passes the pairing check.
+#[test]
+fn a_key_whose_first_ic_point_lets_anyone_prove_a_value_gives_no_bits() {
+    let honest = KeyJson::parse(&fixture("multiplier", "verification_key.json")).unwrap();
+    let key = honest.key::<Bn254>().unwrap();
+    let zero = ark_bn254::G1Affine::zero();
+    let cases = [
+        (zero, Fr::from(0), key.beta),
+        (key.ic[1], Fr::from(-1), key.beta),
+        (-key.ic[1], Fr::from(1), key.beta),
+        (key.alpha, Fr::from(0), (key.beta + key.gamma).into()),
+        (-key.alpha, Fr::from(0), (key.beta - key.gamma).into()),
+    ];
+    for (first, value, b) in cases {
+        let edit = |key: &mut Value| key["IC"][0] = point_json(&first);
+        let weak = register(&edited("multiplier", "verification_key.json", edit)).unwrap();
+        let proof = json!({ "pi_a": point_json(&key.alpha), "pi_b": point_json(&b), "pi_c": point_json(&zero) });
+        let files = Snarkjs { proof: proof.to_string().into(), public: None };
+        let forgery = weak.import(&files, &[value.into_bigint().to_string()]).unwrap();
+        verify(&weak, &forgery).unwrap();
+        assert!(weak.summary().contains("only verifies; 0 bits: this key's first IC point"));
+        let level = weak.verifier().level(&ProofFile::parse(&forgery).unwrap()).unwrap();
+        assert_eq!(level.security_bits, 0);
+    }
+    assert_eq!(verifying_key("multiplier").summary(), "Groth16 on BN254, 1 public, only verifies");
 }
 
 #[test]
