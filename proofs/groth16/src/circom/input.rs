@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use ark_ff::BigInteger;
-use proofmill_core::text::{quoted, without_bom};
+use proofmill_core::text::{decode, quoted};
 use proofmill_core::{Code, Error, Reader, Result, Witness};
 use proofmill_snark::ScalarField;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
@@ -66,11 +66,9 @@ impl<'de, F: FnMut(String, &'de RawValue) -> Result<()>> Visitor<'de> for &mut E
     }
 }
 
-fn malformed(text: &[u8], why: &serde_json::Error) -> Error {
-    bad_witness(format!(
-        "the input {}",
-        json::complaint(text, why, "a .wtns file or a JSON object")
-    ))
+fn malformed(text: &str, why: &serde_json::Error) -> Error {
+    let complaint = json::complaint(text, why);
+    bad_witness(format!("the input is not a .wtns file or a JSON object: {complaint}"))
 }
 
 fn each<'a>(
@@ -79,7 +77,7 @@ fn each<'a>(
 ) -> Result<()> {
     let mut each = Each { take, refusal: None };
     let read = value.deserialize_any(&mut each);
-    each.refusal.map_or(read.map_err(|why| malformed(value.get().as_bytes(), &why)), Err)
+    each.refusal.map_or(read.map_err(|why| malformed(value.get(), &why)), Err)
 }
 
 fn descend(depth: usize) -> Result<usize> {
@@ -179,14 +177,9 @@ fn in_a_string<F: ScalarField>(text: &str) -> Option<F> {
 
 /// A JSON number, if it is whole: `1.5e1` is, and `1.5` is not.
 fn bare<F: ScalarField>(text: &str) -> Option<F> {
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let shift = i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
-    let all = || whole.chars().chain(fraction.chars());
-    let kept = (whole.len() + fraction.len()).saturating_sub(shift.min(0).unsigned_abs() as usize);
-    all().skip(kept).all(|digit| digit == '0').then_some(())?;
-    let value: F = digits("0".chars().chain(all().take(kept)), 10)?;
-    Some(if shift > 0 { value * F::from(10u64).pow([shift as u64]) } else { value })
+    let (leading, zeros) = json::whole_number(text)?;
+    let value: F = digits(leading, 10)?;
+    Some(if zeros > 0 { value * F::from(10u64).pow([zeros]) } else { value })
 }
 
 pub(crate) fn number<F: ScalarField>(text: &str) -> Option<F> {
@@ -203,15 +196,15 @@ pub(crate) fn number<F: ScalarField>(text: &str) -> Option<F> {
 
 impl Signals {
     /// `expected` is how many values the circuit takes, which bounds the input's size.
-    pub(crate) fn parse<F: ScalarField>(text: &[u8], expected: usize) -> Result<Self> {
+    pub(crate) fn parse<F: ScalarField>(file: &[u8], expected: usize) -> Result<Self> {
         let limit = SPARE_BYTES + BYTES_A_VALUE * expected;
-        if text.len() > limit {
+        if file.len() > limit {
             let message =
-                format!("an input of {} bytes passes this circuit's limit of {limit}", text.len());
+                format!("an input of {} bytes passes this circuit's limit of {limit}", file.len());
             return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
         }
-        let input: &RawValue =
-            serde_json::from_slice(without_bom(text)).map_err(|why| malformed(text, &why))?;
+        let text = decode(file);
+        let input: &RawValue = serde_json::from_str(&text).map_err(|why| malformed(&text, &why))?;
         if !input.get().starts_with('{') {
             return Err(bad_witness("the input is not a .wtns file or a JSON object"));
         }

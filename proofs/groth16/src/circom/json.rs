@@ -4,9 +4,10 @@ use ark_ec::AffineRepr;
 use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
 use ark_ff::{AdditiveGroup, Field, PrimeField};
 use num_bigint::BigUint;
-use proofmill_core::text::without_bom;
+use proofmill_core::text::quoted;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::error::Category;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -15,33 +16,43 @@ const MOST_DIGITS: usize = 120;
 /// No list of a key or a proof is longer, so one that is need not be split.
 const MOST_POINT_BYTES: usize = 1 << 16;
 
-fn is_utf16(text: &[u8]) -> bool {
-    [b"\xff\xfe", b"\xfe\xff", b"{\0", b"[\0", b"\0{", b"\0["]
-        .iter()
-        .any(|start| text.starts_with(*start))
-}
-
-pub(super) fn is_object(start: &[u8]) -> bool {
-    without_bom(start).trim_ascii_start().starts_with(b"{") || is_utf16(start)
-}
-
-/// Why `text` did not parse. The parser's own words repeat what it met, which may be a secret.
-pub(super) fn complaint(text: &[u8], why: &serde_json::Error, wanted: &str) -> String {
+/// Why `text` did not parse. The parser's words for a syntax error are fixed, but its words for a value
+/// of the wrong type repeat that value, which may be a secret.
+pub(super) fn complaint(text: &str, why: &serde_json::Error) -> String {
     let place = format!("line {}, column {}", why.line(), why.column());
     match why.classify() {
-        _ if is_utf16(text) => "is UTF-16; save it as UTF-8".into(),
-        _ if text.trim_ascii().is_empty() => "is empty".into(),
-        serde_json::error::Category::Eof => format!("is truncated at {place}"),
-        _ => format!("is not {wanted}: see {place}"),
+        _ if text.trim().is_empty() => "the file is empty".into(),
+        Category::Eof if text.trim_start().starts_with(['{', '[']) => {
+            format!("the file ends at {place}, with a bracket or a quote still open")
+        }
+        Category::Syntax => why.to_string(),
+        _ => format!("see {place}"),
     }
 }
 
-/// Reads an object, never the list that serde would take for one.
-pub(super) fn object<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
-    const WANTED: &str = "a JSON object with each field once";
-    let parsed =
-        serde_json::from_slice(without_bom(text)).map_err(|why| complaint(text, &why, WANTED))?;
-    if is_object(text) { Ok(parsed) } else { Err(format!("is not {WANTED}")) }
+/// Reads an object whose fields are all raw values. An error is the rest of a sentence about the file.
+pub(super) fn object<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // serde would take a list for the fields in their order.
+    if text.trim_start().starts_with('[') {
+        return Err("is a JSON list, and should be an object".into());
+    }
+    serde_json::from_str(text).map_err(|why| {
+        let is_repeated = why.is_data() && text.trim_start().starts_with('{');
+        let fault = if is_repeated { "has a field twice" } else { "is not a JSON object" };
+        format!("{fault}: {}", complaint(text, &why))
+    })
+}
+
+/// A JSON number without its sign, as decimal digits and a count of zeros to follow them. `1.5e2` is
+/// `015` and one zero. `None` if the number is not whole.
+pub(super) fn whole_number(text: &str) -> Option<(impl Iterator<Item = char>, u64)> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let shift = i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
+    let all = whole.chars().chain(fraction.chars());
+    let kept = (whole.len() + fraction.len()).saturating_sub(shift.min(0).unsigned_abs() as usize);
+    let is_whole = all.clone().skip(kept).all(|digit| digit == '0');
+    is_whole.then(|| ("0".chars().chain(all.take(kept)), shift.max(0) as u64))
 }
 
 /// Decimal, or hex after `0x`. A number of very many digits comes out as one past every modulus.
@@ -66,40 +77,70 @@ pub(super) fn text_of(value: &RawValue) -> String {
     serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().into())
 }
 
-fn list(value: &RawValue, length: usize) -> Option<Vec<&RawValue>> {
+/// A number's text for [`natural`]. A bare number may be written `33.0` or `3.3e1`.
+pub(super) fn number_text(value: &RawValue) -> String {
+    let bare = Some(value.get()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()));
+    match bare.and_then(whole_number) {
+        Some((digits, zeros)) => {
+            digits.chain(std::iter::repeat_n('0', zeros.min(MOST_DIGITS as u64) as usize)).collect()
+        }
+        None => text_of(value),
+    }
+}
+
+fn list(value: &RawValue) -> Option<Vec<&RawValue>> {
     let text = Some(value.get()).filter(|text| text.len() <= MOST_POINT_BYTES)?;
-    serde_json::from_str::<Vec<_>>(text).ok().filter(|items| items.len() == length)
+    serde_json::from_str(text).ok()
 }
 
 fn coordinate<F: Field>(value: &RawValue) -> Option<F> {
     let parts = match F::extension_degree() {
         1 => vec![value],
-        degree => list(value, degree as usize)?,
+        degree => list(value).filter(|parts| parts.len() as u64 == degree)?,
     };
     let parts: Option<Vec<_>> =
-        parts.into_iter().map(|part| element(natural(&text_of(part))?)).collect();
+        parts.into_iter().map(|part| element(natural(&number_text(part))?)).collect();
     F::from_base_prime_field_elems(parts?)
 }
 
-/// `[x, y, 1]` on the curve, or `[0, 1, 0]` at infinity.
+/// A point on the curve. snarkjs writes `[x, y, 1]`, and `[0, 1, 0]` at infinity. It also reads
+/// `[x, y]`, and any `[x, y, z]` as the Jacobian coordinates of `(x / z², y / z³)`.
 pub(super) fn point<G: SWCurveConfig>(
     name: &str,
     value: Option<&RawValue>,
 ) -> Result<Affine<G>, String> {
-    let value = value.ok_or_else(|| format!("lacks {name}"))?;
-    let coordinates = list(value, 3)
-        .and_then(|items| items.into_iter().map(coordinate).collect::<Option<Vec<_>>>());
-    let (zero, one) = (G::BaseField::ZERO, G::BaseField::ONE);
-    match coordinates.as_deref() {
-        Some(all) if all == [zero, one, zero] => Ok(Affine::zero()),
-        // arkworks would take (0, 0) for the point at infinity.
-        Some(&[x, y, z]) if z == one => Some(Affine::new_unchecked(x, y))
-            .filter(|point| !point.is_zero() && point.is_on_curve())
-            .ok_or_else(|| format!("has a point {name} that is not on the curve")),
-        Some(_) => Err(format!("has a point {name} whose third coordinate is not 1")),
-        None => {
-            Err(format!("has a point {name} that is not three coordinates, each below the modulus"))
+    let value = value.ok_or_else(|| format!("lacks {name}, which snarkjs's layout has"))?;
+    let coordinates: Option<Vec<G::BaseField>> =
+        list(value).and_then(|items| items.into_iter().map(coordinate).collect());
+    let (x, y) = match coordinates.as_deref() {
+        Some(&[x, y]) => (x, y),
+        Some(&[x, y, z]) if z == G::BaseField::ONE => (x, y),
+        Some(&[x, y, z]) => match z.inverse() {
+            Some(inverse) => (x * inverse.square(), y * inverse.square() * inverse),
+            None => return Ok(Affine::zero()),
+        },
+        _ => {
+            return Err(format!(
+                "has a point {name} that is not two or three coordinates, each below the modulus"
+            ));
         }
+    };
+    // For snarkjs, (0, 0) is the point at infinity too.
+    if x == G::BaseField::ZERO && y == G::BaseField::ZERO {
+        return Ok(Affine::zero());
+    }
+    Some(Affine::new_unchecked(x, y))
+        .filter(Affine::is_on_curve)
+        .ok_or_else(|| format!("has a point {name} that is not on the curve"))
+}
+
+/// The name of another protocol than Groth16, if a file's `protocol` field gives one.
+pub(super) fn other_protocol(field: Option<&RawValue>) -> Option<String> {
+    let name = text_of(field?);
+    match &name.to_ascii_lowercase()[..] {
+        "groth16" | "groth" => None,
+        "plonk" | "fflonk" => Some(name.to_ascii_uppercase()),
+        _ => Some(quoted(&name)),
     }
 }
 

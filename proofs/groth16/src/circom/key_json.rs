@@ -2,7 +2,7 @@
 
 use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
-use proofmill_core::text::quoted;
+use proofmill_core::text::{decode, quoted};
 use proofmill_core::{Error, Result};
 use proofmill_snark::{Curve as _, Verifier, VerifyingKey};
 use serde::{Deserialize, Serialize};
@@ -19,19 +19,22 @@ pub(super) const MAX_BYTES: u64 = 8 << 20;
 
 type Field = Option<Box<RawValue>>;
 
-/// `vk_alphabeta_12` is worked out afresh, never trusted.
+/// As in snarkjs, only the curve and the points count. `vk_alphabeta_12` is worked out afresh, and
+/// `nPublic` follows from `IC`. The other fields explain why a file has no such points.
 #[derive(Deserialize)]
 pub(crate) struct KeyJson {
     protocol: Field,
     curve: Field,
-    #[serde(rename = "nPublic")]
-    public_count: Field,
     vk_alpha_1: Field,
     vk_beta_2: Field,
     vk_gamma_2: Field,
     vk_delta_2: Field,
     #[serde(rename = "IC")]
     ic: Field,
+    #[serde(rename = "G1")]
+    gnark_points: Field,
+    pi_a: Field,
+    proof: Field,
 }
 
 fn bad(what: impl AsRef<str>) -> Error {
@@ -40,7 +43,7 @@ fn bad(what: impl AsRef<str>) -> Error {
 
 /// The [`Curve::NAME`] for any name that snarkjs takes.
 pub(super) fn curve_named(name: &str) -> Option<&'static str> {
-    match &name.to_lowercase().replace(['-', '_'], "")[..] {
+    match &name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "")[..] {
         "bn128" | "bn254" | "altbn128" => Some(Bn254::NAME),
         "bls12381" => Some(Bls12_381::NAME),
         _ => None,
@@ -48,20 +51,28 @@ pub(super) fn curve_named(name: &str) -> Option<&'static str> {
 }
 
 impl KeyJson {
-    pub(crate) fn parse(text: &[u8]) -> Result<Self> {
-        let key: Self = json::object(text).map_err(bad)?;
-        match key.protocol.as_deref().map(json::text_of).as_deref() {
-            Some(SYSTEM) => Ok(key),
-            Some("plonk") => Err(bad("is a PLONK key; only Groth16 keys can be used")),
-            Some(other) => {
-                Err(bad(format!("is for {}; only Groth16 keys can be used", quoted(other))))
-            }
-            None => Err(bad("lacks protocol")),
+    pub(crate) fn parse(file: &[u8]) -> Result<Self> {
+        let key: Self = json::object(&decode(file)).map_err(bad)?;
+        if key.vk_alpha_1.is_some() && key.ic.is_some() {
+            return Ok(key);
         }
+        Err(if key.pi_a.is_some() || key.proof.is_some() {
+            bad_file("this file is a proof, and a verification key was expected")
+        } else if let Some(other) = json::other_protocol(key.protocol.as_deref()) {
+            bad(format!("is for {other}; only Groth16 keys can be used"))
+        } else if key.gnark_points.is_some() {
+            bad("is in gnark's layout; only snarkjs's layout can be read")
+        } else {
+            let field = if key.ic.is_none() { "IC" } else { "vk_alpha_1" };
+            bad(format!("lacks {field}, which snarkjs's layout has"))
+        })
     }
 
     pub(super) fn curve(&self) -> Result<&'static str> {
-        let name = json::text_of(self.curve.as_deref().ok_or_else(|| bad("lacks curve"))?);
+        let name =
+            json::text_of(self.curve.as_deref().ok_or_else(|| {
+                bad(r#"lacks curve: add "curve": "bn128" or "curve": "bls12381""#)
+            })?);
         curve_named(&name)
             .ok_or_else(|| bad(format!("is on {}, not bn128 or bls12381", quoted(&name))))
     }
@@ -70,15 +81,7 @@ impl KeyJson {
         let ic =
             self.ic.as_deref().and_then(|ic| serde_json::from_str::<Vec<&RawValue>>(ic.get()).ok());
         let ic = ic.filter(|ic| !ic.is_empty()).ok_or_else(|| bad("lacks IC, a list of points"))?;
-        let count = ic.len() - 1;
-        check_public_count(count)?;
-        if self.public_count.as_deref().and_then(|n| json::text_of(n).parse().ok())
-            != Some(count as f64)
-        {
-            return Err(bad(format!(
-                "has IC points for {count} public values, which is not its nPublic"
-            )));
-        }
+        check_public_count(ic.len() - 1)?;
         let read = || {
             Ok(VerifyingKey {
                 alpha: point("vk_alpha_1", self.vk_alpha_1.as_deref())?,

@@ -5,6 +5,7 @@ mod flaw;
 pub(crate) mod input;
 pub(crate) mod json;
 pub(crate) mod key_json;
+mod kind;
 mod proof_json;
 mod sections;
 pub(crate) mod wasm;
@@ -28,6 +29,7 @@ use proofmill_snark::{Curve as _, Verifier, VerifyingKey};
 use self::flaw::{NO_CONTRIBUTION, flaw_of};
 use self::input::Signals;
 use self::key_json::KeyJson;
+use self::kind::Kind;
 use self::sections::Sections;
 use self::wasm::Wasm;
 use self::zkey::Zkey;
@@ -62,35 +64,34 @@ fn bad_witness(message: impl Into<String>) -> Error {
 
 /// Whether a file that starts with these bytes is for [`read`].
 pub(crate) fn is_key(start: &[u8]) -> bool {
-    let magics = [zkey::MAGIC, wasm::MAGIC, wtns::MAGIC, b"r1cs", b"ptau"];
-    magics.iter().any(|magic| start.starts_with(*magic))
-        || json::is_object(start)
-        || start.starts_with(b"[")
-        || String::from_utf8_lossy(start).contains("\"protocol\"")
+    Kind::of(start).is_some()
 }
 
 /// Reads the verifying key and the wasm. A proving key's points are left where they are.
 pub(crate) fn read(file: &mut dyn CircuitFile, sandbox: Sandbox) -> Result<Arc<dyn KeyedCircuit>> {
     let mut start = Vec::new();
     file.rewind()
-        .and_then(|()| file.take(4).read_to_end(&mut start))
+        .and_then(|()| file.take(kind::START_BYTES).read_to_end(&mut start))
         .map_err(Error::unreadable_circuit)?;
-    match &start[..] {
-        b"zkey" => {
+    match Kind::of(&start) {
+        Some(Kind::Zkey) => {
             let sections = zkey::index(file)?;
             match zkey::curve(file, &sections)? {
                 Bn254::NAME => Ok(Arc::new(Circom::<Bn254>::from_zkey(file, sections, sandbox)?)),
                 _ => Ok(Arc::new(Circom::<Bls12_381>::from_zkey(file, sections, sandbox)?)),
             }
         }
-        b"\0asm" => Err(bad_file("a .wasm is no circuit without its .zkey, which comes first")),
-        b"wtns" | b"r1cs" | b"ptau" => {
-            let kind = String::from_utf8_lossy(&start);
-            Err(bad_file(format!(
-                "this is a .{kind} file; a circom circuit is a .zkey or a verification_key.json"
-            )))
+        Some(Kind::Wasm) => {
+            Err(bad_file("a .wasm is no circuit without its .zkey, which comes first"))
         }
-        _ => {
+        Some(Kind::Source) => Err(bad_file(
+            "this looks like circom source code; compile it with circom, make its key with snarkjs, \
+             and give the .zkey and the .wasm",
+        )),
+        Some(Kind::Other(extension)) => Err(bad_file(format!(
+            "this is a .{extension} file; a circom circuit is a .zkey or a verification_key.json"
+        ))),
+        Some(Kind::Json) | None => {
             let text = tail(file, 0, key_json::MAX_BYTES, "a verification key")?;
             let json = KeyJson::parse(&text)?;
             match json.curve()? {
@@ -191,17 +192,25 @@ impl<C: Curve> Circom<C> {
     }
 }
 
+fn mismatch(message: String) -> Error {
+    Error::new(Code::StatementMismatch, message).in_field("public_values")
+}
+
+fn check_value_count<C: Curve>(verifier: &Verifier<C>, found: usize) -> Result<()> {
+    let wanted = verifier.public_count();
+    if found != wanted {
+        return Err(mismatch(format!("the key takes {wanted} public values, not {found}")));
+    }
+    Ok(())
+}
+
 /// A number that no proof under this key can have makes the proof invalid. What is no number is
 /// the caller's mistake.
 pub(crate) fn public_values<C: Curve>(
     verifier: &Verifier<C>,
     given: &[String],
 ) -> Result<Vec<C::ScalarField>> {
-    let (found, wanted) = (given.len(), verifier.public_count());
-    let mismatch = |message| Error::new(Code::StatementMismatch, message).in_field("public_values");
-    if found != wanted {
-        return Err(mismatch(format!("the key takes {wanted} public values, not {found}")));
-    }
+    check_value_count(verifier, given.len())?;
     let value = |(index, text): (usize, &String)| {
         let not_a_number =
             || format!("public value {index} is not a whole number: {}", quoted(text));

@@ -28,7 +28,7 @@ fn a_truncated_file_is_called_truncated() {
         ["circuit.zkey", "circuit.wasm", "witness.wtns", "verification_key.json"]
             .map(|file| fixture("multiplier", file));
     (4..zkey.len()).for_each(|length| bad(&zkey[..length], "truncated"));
-    (1..json.len()).step_by(7).for_each(|length| bad(&json[..length], "truncated"));
+    (1..json.len()).step_by(7).for_each(|length| bad(&json[..length], "still open"));
     for length in [2, 9, 1000, wasm.len() - 1] {
         bad(&[&zkey, &wasm[..length]].concat(), "the wasm is truncated");
     }
@@ -41,6 +41,48 @@ fn a_truncated_file_is_called_truncated() {
             Code::InvalidField,
             "truncated",
         );
+    }
+}
+
+#[test]
+fn a_whole_file_is_never_called_truncated() {
+    let [zkey, wasm] = ["circuit.zkey", "circuit.wasm"].map(|file| fixture("multiplier", file));
+    let other_wasm = wat::parse_str(r#"(module (memory (export "memory") 1))"#).unwrap();
+    let cases = [
+        ([&zkey[..], b"\n"].concat(), "is not a .wasm"),
+        ([&zkey[..], &wasm, b"\n"].concat(), "the wasm is damaged"),
+        ([&zkey[..], &with(&wasm, 11, &[0xff])].concat(), "the wasm is damaged"),
+        ([&zkey[..], &other_wasm].concat(), "it lacks getInputSize"),
+        (with(&zkey, section(&zkey, 5) - 12, &[4]), "section 4 twice"),
+        (br#"{"protocol": "groth16}"#.to_vec(), "a bracket or a quote still open"),
+    ];
+    for (file, cause) in cases {
+        let error = refused(register(&file), Code::InvalidField, cause);
+        assert!(!error.message.contains("truncated"), "{error}");
+    }
+}
+
+#[test]
+fn circom_source_is_named_and_no_bristol_file_is_taken_for_a_key() {
+    let licence = format!("/* {} */\npragma circom 2.1.0;", "text ".repeat(1000));
+    let sources = [
+        fixture("merkle", "circuit.circom"),
+        b"\xef\xbb\xbf// A comment\r\n/* 1 3 */ template A() {}".to_vec(),
+        b"include \"poseidon.circom\";".to_vec(),
+        licence.into(),
+    ];
+    for source in sources {
+        assert!(crate::is_key(&source[..source.len().min(4096)]));
+        bad(&source, "circom source code; compile it");
+    }
+    for other in [
+        "# \"protocol\": \"groth16\"\n1 3\n1 1 1\n2 1 0 1 2 AND",
+        "\n1 3 # pragma circom 2.0.0; \"protocol\"\n# template A() {}",
+        "// A comment of another kind\n1 3",
+        "// SPDX\npragma solidity ^0.8.0;",
+        "",
+    ] {
+        assert!(!crate::is_key(other.as_bytes()), "{other}");
     }
 }
 
@@ -103,7 +145,10 @@ fn a_file_of_another_kind_is_named() {
         ["circuit.zkey", "circuit.wasm", "witness.wtns"].map(|file| fixture("multiplier", file));
     bad(&fixture("multiplier-plonk", "circuit.zkey"), "PLONK");
     bad(&fixture("multiplier-plonk", "verification_key.json"), "PLONK");
-    bad(&fixture("multiplier", "proof.json"), "lacks IC");
+    bad(&fixture("multiplier", "proof.json"), "this file is a proof");
+    bad(&fixture("multiplier", "public.json"), "is a JSON list");
+    bad(&fixture("multiplier", "input.json"), "lacks IC, which snarkjs's layout has");
+    bad(br#"{"G1": {"Alpha": {}}, "G2": {}}"#, "is in gnark's layout");
     bad(&wtns, ".wtns");
     bad(&[&wasm[..], &zkey].concat(), "without its .zkey");
     bad(
@@ -112,8 +157,12 @@ fn a_file_of_another_kind_is_named() {
     );
     bad(&[zkey, fixture("multiplier-bls12-381", "circuit.wasm")].concat(), "another field");
     let key = String::from_utf8(fixture("multiplier", "verification_key.json")).unwrap();
-    bad(key.replace("\"nPublic\": 1", "\"nPublic\": 4000000000").as_bytes(), "nPublic");
-    bad(key.replace("\"nPublic\": 1", "\"nPublic\": 1, \"IC\": []").as_bytes(), "each field once");
+    bad(key.replace("\"curve\"", "\"field\"").as_bytes(), "lacks curve");
+    bad(key.replace("bn128", "mnt4").as_bytes(), "is on \"mnt4\"");
+    bad(
+        key.replace("\"nPublic\": 1", "\"nPublic\": 1, \"IC\": []").as_bytes(),
+        "has a field twice",
+    );
 }
 
 #[test]

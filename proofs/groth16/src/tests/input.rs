@@ -97,8 +97,9 @@ fn a_bad_input_is_refused_before_the_circuit_runs_and_no_value_is_shown() {
         (r#"{"a": [], "b": 777}"#, "signal \"a\" needs 1 value, got 0"),
         (r#"{"a": 777, "a": 777, "b": 1}"#, "signal \"a\" is given twice"),
         (r#"{"a": "777x", "b": 1}"#, "value 0 of signal \"a\" is not a whole number"),
-        (r#"{"a": 777, "b": 1"#, "truncated at line 1"),
+        (r#"{"a": 777, "b": 1"#, "the file ends at line 1, column 17, with a bracket or a quote"),
         ("777", "not a .wtns file or a JSON object"),
+        (r#"{"a": 777 777}"#, "expected `,` or `}` at line 1 column 11"),
         ("", "is empty"),
         (
             &format!(r#"{{"a": [{}777]}}"#, "1,".repeat(100_000)),

@@ -2,6 +2,7 @@ mod batch;
 mod files;
 mod fixtures;
 mod input;
+mod layouts;
 mod releases;
 mod sandbox;
 mod strict;
@@ -39,6 +40,12 @@ fn verifying_key(name: &str) -> Arc<dyn KeyedCircuit> {
 
 fn snarkjs_files(name: &str) -> Snarkjs {
     Snarkjs { proof: fixture(name, "proof.json"), public: Some(fixture(name, "public.json")) }
+}
+
+fn edited(name: &str, file: &str, edit: impl FnOnce(&mut serde_json::Value)) -> Vec<u8> {
+    let mut value = serde_json::from_slice(&fixture(name, file)).unwrap();
+    edit(&mut value);
+    value.to_string().into()
 }
 
 fn verify(circuit: &Arc<dyn KeyedCircuit>, file: &[u8]) -> Result<()> {

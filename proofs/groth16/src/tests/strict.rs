@@ -12,12 +12,6 @@ use super::*;
 use crate::circom::json::point_json;
 use crate::circom::key_json::KeyJson;
 
-fn edited(name: &str, file: &str, edit: impl FnOnce(&mut Value)) -> Vec<u8> {
-    let mut value = serde_json::from_slice(&fixture(name, file)).unwrap();
-    edit(&mut value);
-    value.to_string().into()
-}
-
 fn verify_files(name: &str, files: Snarkjs) -> Result<()> {
     let key = verifying_key(name);
     verify(&key, &key.import(&files, &[])?)
@@ -81,21 +75,22 @@ fn public_values_must_be_the_proofs_own_in_range_and_as_many_as_the_key_takes() 
 }
 
 #[test]
-fn a_proofs_points_must_be_affine_reduced_and_on_the_curve() {
+fn a_proofs_points_must_be_reduced_and_on_the_curve() {
     let bad = |edit: &dyn Fn(&mut Value), cause| {
         refused(with_proof("multiplier", edit), Code::MalformedProof, cause)
     };
     for point in ["pi_a", "pi_c"] {
         bad(&|proof| add(&mut proof[point][0], Fq::MODULUS), "below the modulus");
         bad(&|proof| add(&mut proof[point][1], 1u8), "not on the curve");
-        bad(&|proof| proof[point] = json!(["0", "0", "1"]), "not on the curve");
-        bad(&|proof| proof[point][2] = json!("2"), "third coordinate");
-        bad(&|proof| proof[point][2] = json!("0"), "third coordinate");
+        bad(&|proof| proof[point][2] = json!("2"), "not on the curve");
+        bad(&|proof| proof[point] = json!(["1", "2", "1", "1"]), "not two or three coordinates");
+        for infinity in [json!(["0", "0", "1"]), json!(["0", "0"]), json!(["5", "7", "0"])] {
+            let outcome = with_proof("multiplier", |proof| proof[point] = infinity);
+            refused(outcome, Code::FalseProof, "pairing");
+        }
     }
     bad(&|proof| add(&mut proof["pi_b"][1][1], 1u8), "not on the curve");
     bad(&|proof| add(&mut proof["pi_b"][0][1], Fq::MODULUS), "below the modulus");
-    bad(&|proof| proof["curve"] = json!("bls12381"), "the key is on bn128");
-    bad(&|proof| proof["protocol"] = json!("plonk"), "not of Groth16");
     bad(
         &|proof| {
             *proof =
