@@ -161,7 +161,9 @@ pub(crate) fn command() -> clap::Command {
 }
 
 pub(crate) fn parse() -> Result<Cli> {
-    let matches = command().try_get_matches().map_err(one_line)?;
+    let command = command();
+    let arguments = groth16::respell(&command, std::env::args_os().collect());
+    let matches = command.try_get_matches_from(arguments).map_err(one_line)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(one_line)?;
     if let Some((name, matches)) = matches.subcommand() {
         cli.settle(name, matches)?;
