@@ -38,6 +38,7 @@ mod gpu;
 mod limits;
 mod long_jobs;
 mod metrics;
+mod ordinary_files;
 mod overload;
 mod proof_service;
 mod protocol;
