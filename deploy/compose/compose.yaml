@@ -53,7 +53,9 @@ services:
     command: [serve, --workers, "0"]
     environment:
       <<: *servers
-      PROOFMILL_AUTH: ${PROOFMILL_AUTH:-none}
+      PROOFMILL_AUTH: ${PROOFMILL_AUTH:-auto}
+      # The port is published on this machine's loopback alone.
+      PROOFMILL_PLAINTEXT: "true"
     ports:
       - 127.0.0.1:${PROOFMILL_PORT:-50051}:50051
     depends_on:

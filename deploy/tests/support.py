@@ -50,7 +50,7 @@ def render(values, **options):
         "space",
         "-f",
         "-",
-        input=json.dumps(values),
+        input=json.dumps({**values, "api": {"plaintext": True, **values.get("api", {})}}),
         **options,
     )
     return text if options else [each for each in yaml.safe_load_all(text) if each]

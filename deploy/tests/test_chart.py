@@ -182,7 +182,7 @@ def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(clus
             node.start("deployment", f"trial-proofmill-{name}").ready()
             for name in ("api", "worker-cpu")
         )
-        assert proves(Client(f"{api.address}:{api.port('grpc')}"))
+        assert proves(Client(f"http://{api.address}:{api.port('grpc')}", api_key=key))
 
         run("docker", "kill", postgres.name)
         for pod in (api, worker):

@@ -30,7 +30,8 @@ def test_the_gpu_image_lacks_only_a_driver():
 
 
 def test_the_image_does_not_serve_strangers_unasked():
-    assert "--auth" in run(*LOCKED, "proofmill-test:cpu", "serve", fails=True)
+    assert "--tls-cert" in run(*LOCKED, "proofmill-test:cpu", "serve", fails=True)
+    assert "--auth" in run(*LOCKED, "proofmill-test:cpu", "serve", "--plaintext", fails=True)
 
 
 def test_each_alert_passes_its_test_and_has_its_entry():
@@ -80,6 +81,7 @@ def test_grafana_is_told_where_compose_puts_things():
         ({"secretName": ""}, "set secretName"),
         ({"api": {"replica": 3}}, "replica"),
         ({"api": {"auth": "maybe"}}, "/api/auth"),
+        ({"api": {"plaintext": False}}, "or api.plaintext"),
         ({"api": {"tls": {"mutual": True}}}, "api.tls.secretName"),
         ({"pools": {"cpu": {"systems": ["plonk"]}}}, "/pools/cpu/systems"),
         ({"pools": {"cpu": {"autoscaling": {"mode": "keda"}}}}, "keda.prometheusAddress"),

@@ -1,4 +1,4 @@
-//! The database schemas. A migration only adds, and is never edited once released.
+//! The database schemas. A migration is never edited once released.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
@@ -6,20 +6,9 @@
 use sqlx::SqlStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 
-/// The name and the text of each migration in a folder, in order. Add each new migration here. sqlx's own
-/// `migrate!` needs its feature `macros`, which compiles SQLite, rustls and tokio a second time.
+/// The name and the text of each migration in a folder, in order. Add each new migration to its list below.
+/// sqlx's own `migrate!` needs its feature `macros`, which compiles SQLite, rustls and tokio a second time.
 macro_rules! files_in {
-    ($folder:literal) => {
-        files_in!($folder:
-            "0001_jobs",
-            "0002_circuits",
-            "0003_large_circuits",
-            "0004_tenants",
-            "0005_traces",
-            "0006_devices",
-            "0007_checkpoints",
-        )
-    };
     ($folder:literal: $($name:literal,)*) => {
         &[$(($name, include_str!(concat!("../", $folder, "/", $name, ".sql")))),*]
     };
@@ -27,12 +16,31 @@ macro_rules! files_in {
 
 /// The migrations for PostgreSQL.
 pub fn postgres() -> Migrator {
-    migrator(files_in!("postgres"))
+    migrator(files_in!("postgres":
+        "0001_jobs",
+        "0002_circuits",
+        "0003_large_circuits",
+        "0004_tenants",
+        "0005_traces",
+        "0006_devices",
+        "0007_checkpoints",
+        "0008_retries",
+    ))
 }
 
 /// The migrations for SQLite.
 pub fn sqlite() -> Migrator {
-    migrator(files_in!("sqlite"))
+    migrator(files_in!("sqlite":
+        "0001_jobs",
+        "0002_circuits",
+        "0003_large_circuits",
+        "0004_tenants",
+        "0005_traces",
+        "0006_devices",
+        "0007_checkpoints",
+        "0008_retries",
+        "0009_nonces",
+    ))
 }
 
 fn migrator(files: &[(&str, &'static str)]) -> Migrator {

@@ -1,3 +1,4 @@
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -5,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use crate::within;
 
@@ -75,12 +76,18 @@ impl Folder {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(binary());
+        let mut command = self.program(binary());
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PROOFMILL_")) {
             command.env_remove(name);
         }
-        command.args(shlex::split(line).unwrap()).envs(self.environment.clone());
-        command.current_dir(self.folder.path()).stderr(Stdio::piped()).kill_on_drop(true);
+        command.envs(self.environment.clone()).current_dir(self.folder.path());
+        command.stderr(Stdio::piped()).kill_on_drop(true);
         command
     }
 
@@ -94,14 +101,15 @@ impl Folder {
         let mut child =
             self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).await.unwrap();
-        let output = within(line, child.wait_with_output()).await.unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into());
-        Ran {
-            code: output.status.code().unwrap_or_else(|| panic!("{line} was killed: {err}")),
-            out,
-            err,
-        }
+        Ran::of(line, child).await
+    }
+
+    /// Runs a line of bash, in which `proofmill` is the built binary.
+    pub async fn bash(&self, line: &str) -> Ran {
+        let mut bash = self.program("bash");
+        let prelude = r#"proofmill() { "$0" "$@"; }; "#;
+        bash.arg("-c").arg([prelude, line].concat()).arg(binary()).stdout(Stdio::piped());
+        Ran::of(line, bash.spawn().unwrap()).await
     }
 
     /// Runs a command that must succeed with `--json`, and returns the one object that it prints.
@@ -113,6 +121,14 @@ impl Folder {
 }
 
 impl Ran {
+    async fn of(line: &str, child: Child) -> Self {
+        let output = within(line, child.wait_with_output()).await.unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into());
+        let code = output.status.code().unwrap_or_else(|| panic!("{line} was killed: {err}"));
+        Self { code, out, err }
+    }
+
     /// Asserts success, with nothing on standard error.
     #[track_caller]
     pub fn ok(self) -> Self {

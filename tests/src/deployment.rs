@@ -97,7 +97,17 @@ impl Deployment {
         }
     }
 
-    async fn sqlite(&self) -> SqliteConnection {
+    /// Runs statements on its database, behind the service's back.
+    pub async fn execute(&self, sql: String) {
+        let sql: &'static str = sql.leak();
+        match &self.servers {
+            Some((postgres, _)) => drop(postgres.execute(sql).await),
+            None => drop(query(sql).execute(&mut self.sqlite().await).await.unwrap()),
+        }
+    }
+
+    /// A new connection to its SQLite database.
+    pub async fn sqlite(&self) -> SqliteConnection {
         let url = format!("sqlite:{}", self.folder.path("proofmill-data/proofmill.db").display());
         SqliteConnection::connect(&url).await.unwrap()
     }

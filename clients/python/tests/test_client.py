@@ -11,6 +11,7 @@ import grpc
 import pytest
 
 from proofmill import Claim, Client, Error
+from proofmill._channel import is_local
 from proofmill.v1.proof_service_pb2 import (
     DEVICE_CPU,
     DEVICE_GPU,
@@ -37,6 +38,28 @@ def test_a_job_is_proved_on_the_device_that_it_names(service):
     with Client(service.start()) as client:
         for name, device in (("cpu", DEVICE_CPU), ("gpu", DEVICE_GPU)):
             assert client.prove("sha256", b"a", device=name).job.device == device
+
+
+def test_a_range_proof_gets_random_blindings_that_come_back_with_it(service):
+    with Client(service.start()) as client:
+        proof = client.prove("range", {"values": [7, 7]})
+        commitments = list(proof.job.statement.public_values)
+        assert commitments[0] != commitments[1] and proof.blindings[0] not in repr(proof)
+        again = client.prove("range", {"values": [7, 7], "blindings": proof.blindings})
+        assert again.job.statement.public_values == commitments and not again.blindings
+        with pytest.raises(ValueError, match="draw_blindings"):
+            client.prove("range", {"values": [7]}, idempotency_key="key")
+
+
+def test_only_this_machine_or_an_explicit_url_goes_without_tls(service):
+    assert all(map(is_local, ["127.0.0.1:1", "localhost:1", "[::1]:1", "unix:/a"]))
+    assert not any(map(is_local, ["192.0.2.1:1", "api:1", "dns:///api:1", "https://localhost:1"]))
+    address = service.start()
+    with Client(f"http://{address}") as client:
+        assert client.prove("sha256", b"a").file
+    with Client(f"https://{address}", retry_seconds=0) as client, pytest.raises(Error) as caught:
+        client.submit("sha256", b"a")
+    assert caught.value.status == grpc.StatusCode.UNAVAILABLE
 
 
 def test_a_job_is_submitted_waited_for_and_downloaded(service):

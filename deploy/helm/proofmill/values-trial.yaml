@@ -1,9 +1,10 @@
-# To try the chart on any cluster. It has one PostgreSQL with no backups, and needs no API keys.
+# To try the chart on any cluster. It has one PostgreSQL with no backups, no TLS, and needs no API keys until you make one.
 trial:
   enabled: true
 
 api:
-  auth: none
+  auth: auto
+  plaintext: true
   env:
     PROOFMILL_MAX_STORED_BYTES: 5GiB
   resources:

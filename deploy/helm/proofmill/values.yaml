@@ -18,8 +18,10 @@ otlpEndpoint: ""
 
 api:
   replicas: 2
-  # keys, or none.
+  # keys; auto, which demands keys once the first is made; or none.
   auth: keys
+  # Serve without TLS, for when a mesh or an ingress adds it. Set this or tls.secretName.
+  plaintext: false
   tls:
     # A Secret with tls.crt and tls.key.
     secretName: ""

@@ -4,6 +4,7 @@
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod blindings;
 mod constraints;
 mod mimc;
 mod protocol;

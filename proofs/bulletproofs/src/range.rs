@@ -103,14 +103,9 @@ impl Native for Range {
         }
         let mut packed = Zeroizing::new(Vec::with_capacity(values.len() * OPENING_BYTES));
         let (pedersen, mut public) = (PedersenGens::default(), Vec::new());
-        for (index, (value, blinding)) in values.into_iter().zip(blindings).enumerate() {
+        let blindings = crate::blindings::read(&blindings)?;
+        for (index, (value, &blinding)) in values.into_iter().zip(blindings.iter()).enumerate() {
             let value = read_value(index, json::digits(value).trim(), bits)?;
-            let bytes =
-                json::string(blinding).and_then(|text| decode_hex(&text).ok()?[..].try_into().ok());
-            let bytes = bytes.ok_or_else(|| {
-                json::invalid(format!("blinding {index} must be a string of 64 hex digits"))
-            })?;
-            let blinding = Scalar::from_bytes_mod_order(bytes);
             public.push(hex::encode(pedersen.commit(value.into(), blinding).compress().0));
             packed.extend(value.to_le_bytes().iter().chain(blinding.as_bytes()));
         }
@@ -122,9 +117,8 @@ impl Native for Range {
     }
 
     fn sample_witness(&self) -> Witness {
-        Witness::new(
-            format!(r#"{{"values": ["1"], "blindings": ["{}"]}}"#, "07".repeat(32)).into_bytes(),
-        )
+        let blinding = "5c1e9a73d4f0286b3e87b1c95a0df462e93b7018c6a4527fd91b8e3064af2c0d";
+        Witness::new(format!(r#"{{"values": ["1"], "blindings": ["{blinding}"]}}"#).into_bytes())
     }
 }
 

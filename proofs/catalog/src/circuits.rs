@@ -193,6 +193,12 @@ impl Circuit {
         }
     }
 
+    /// See [`KeyedCircuit::public_values_task`](proofmill_core::KeyedCircuit::public_values_task).
+    pub fn public_values_task(&self, witness: &Witness) -> Result<Witness> {
+        let keyed = self.keyed().ok_or_else(Error::needs_circom)?;
+        keyed.circuit.public_values_task(witness)
+    }
+
     pub(crate) fn has_public_values(&self) -> bool {
         self.keyed().is_none_or(|keyed| keyed.circuit.public_count() != Some(0))
     }
@@ -250,9 +256,7 @@ pub struct Remarks {
 
 impl Remarks {
     /// They follow from the statement alone.
-    pub fn on(Statement { circuit, system, params, .. }: &Statement) -> Self {
-        let conjecture = (system == "stark")
-            .then(|| "its level is conjectured; `proofmill inspect` shows the proven one".into());
+    pub fn on(Statement { circuit, params, .. }: &Statement) -> Self {
         let bare = circuit.trim_start_matches("keyed-");
         let weakness = mimc::weakness(params).filter(|_| bare == mimc::NAME);
         let disclosure = (bare == Bristol::NAME).then(|| Bristol::disclosure(params)).flatten();
@@ -261,12 +265,7 @@ impl Remarks {
             .and_then(|keys| (keys.weakness)(params));
         Self {
             benchmark_only: weakness.is_some(),
-            notes: weakness
-                .into_iter()
-                .chain(disclosure)
-                .chain(forgery)
-                .chain(conjecture)
-                .collect(),
+            notes: weakness.into_iter().chain(disclosure).chain(forgery).collect(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Tells a user which cargo feature to turn on, when they ask for a system that this build lacks.
 
-use proofmill_core::text::{quoted, without_bom};
+use proofmill_core::text::{decode, quoted};
 use proofmill_core::{Code, Error, Result};
 
 /// A proof system that a build may leave out, and the signs that a user wants it.
@@ -70,9 +70,11 @@ pub(crate) fn check_circuit(name: &str) -> Result<()> {
 
 /// Refuses a file that starts like a key of a system that this build leaves out.
 pub(crate) fn check_file(start: &[u8]) -> Result<()> {
-    let start = without_bom(start).trim_ascii_start();
-    let reads_it =
-        |system: &OptionalSystem| system.file_prefixes.iter().any(|it| start.starts_with(it));
+    let text = decode(start);
+    let starts_with = |prefix: &&[u8]| {
+        start.starts_with(prefix) || text.trim_start().as_bytes().starts_with(prefix)
+    };
+    let reads_it = |system: &OptionalSystem| system.file_prefixes.iter().any(starts_with);
     let Some(feature) = left_out(reads_it) else { return Ok(()) };
     Err(Error::invalid(
         "circuit",

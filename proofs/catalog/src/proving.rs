@@ -36,6 +36,8 @@ pub struct Plan {
     /// What the proof will claim. If it takes running the circuit to know the public values, and the
     /// request named none, it has none: the prover fills them in.
     pub statement: Statement,
+    /// Whether the statement still lacks its public values.
+    pub is_open: bool,
     /// The system's own settings.
     pub options: Vec<u8>,
     /// The circuit's secret input. Its length shows nothing that the statement does not.
@@ -136,6 +138,7 @@ impl Catalog {
         Ok(Plan {
             has_gpu_path: system.has_gpu_path && prepared.relation.as_ref().is_some_and(is_boolean),
             statement,
+            is_open: open_values > 0,
             options,
             witness,
             kind,
@@ -164,6 +167,17 @@ impl Catalog {
         file
     }
 
+    /// Runs a task from [`Circuit::public_values_task`], within this catalog's sandbox limits.
+    pub fn public_values(&self, task: &Witness) -> Result<Vec<String>> {
+        #[cfg(feature = "groth16")]
+        return proofmill_groth16::run_public_values_task(task, self.limits.sandbox);
+        #[cfg(not(feature = "groth16"))]
+        {
+            let _ = task;
+            Err(Error::needs_circom())
+        }
+    }
+
     /// Does now whatever would in time make proving this statement faster.
     pub fn warm_up(&self, circuit: &Circuit, statement: &Statement) -> Result<()> {
         let (circuit, system) = &circuit.under(Some(&statement.system))?;
@@ -190,8 +204,10 @@ impl Catalog {
             let public = if statement.public.is_empty() { &proof.statement } else { statement }
                 .public
                 .clone();
+            // A job may have been queued when its system was thought to give more than it does now.
+            let attainable = prepared.system.check(Effort::Default)?.level.security_bits;
             if proof.statement != (Statement { public, ..statement.clone() })
-                || prepared.system.level(&proof)?.security_bits < security_bits
+                || prepared.system.level(&proof)?.security_bits < security_bits.min(attainable)
             {
                 return Err(Error::new(Code::StatementMismatch, "it is not the one asked for"));
             }

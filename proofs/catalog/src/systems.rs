@@ -5,7 +5,7 @@ use proofmill_circuit::{Native, Relation, mimc};
 use proofmill_core::text::quoted;
 use proofmill_core::{
     CircuitFile, Code, Control, Error, KeyedCircuit, Level, Params, ProofFile, ProofSystem, Result,
-    Sandbox, Snarkjs,
+    Sandbox, Snarkjs, Statement,
 };
 use proofmill_zkboo::{MAX_SECURITY_BITS, Zkboo};
 
@@ -17,6 +17,11 @@ pub struct System {
     pub name: &'static str,
     /// The level that a verifier asks for unless it says otherwise.
     pub default_security_bits: u32,
+    /// The parameters that only set a proof's level. A verifier who omits one accepts any value of it,
+    /// and holds the level to its minimum.
+    pub level_params: &'static [&'static str],
+    /// The highest level that a proof with these parameters can have.
+    pub(crate) max_security_bits: fn(&Params) -> u32,
     /// Whether many proofs are checked sooner together than one by one. Its proofs are then small.
     pub combines: bool,
     /// Whether it can prove on a GPU, if only some circuits.
@@ -80,6 +85,8 @@ pub(crate) struct Exports {
 pub(crate) const ZKBOO: System = System {
     name: "zkboo",
     default_security_bits: MAX_SECURITY_BITS,
+    level_params: &[],
+    max_security_bits: |_| MAX_SECURITY_BITS,
     combines: false,
     has_gpu_path: true,
     is_long: false,
@@ -91,6 +98,8 @@ pub(crate) const ZKBOO: System = System {
 const GROTH16: System = System {
     name: proofmill_groth16::SYSTEM,
     default_security_bits: proofmill_groth16::DEFAULT_SECURITY_BITS,
+    level_params: &[],
+    max_security_bits: |_| proofmill_groth16::MAX_SECURITY_BITS,
     combines: true,
     has_gpu_path: false,
     is_long: false,
@@ -120,6 +129,8 @@ const GROTH16: System = System {
 const STARK: System = System {
     name: proofmill_stark::SYSTEM,
     default_security_bits: proofmill_stark::DEFAULT_SECURITY_BITS,
+    level_params: &proofmill_stark::LEVEL_PARAMS,
+    max_security_bits: |params| proofmill_stark::security_bits(params).unwrap_or(0),
     combines: false,
     has_gpu_path: false,
     is_long: false,
@@ -131,6 +142,8 @@ const STARK: System = System {
 const BULLETPROOFS: System = System {
     name: proofmill_bulletproofs::SYSTEM,
     default_security_bits: 100,
+    level_params: &[],
+    max_security_bits: |_| MAX_SECURITY_BITS,
     combines: false,
     has_gpu_path: false,
     is_long: false,
@@ -142,6 +155,8 @@ const BULLETPROOFS: System = System {
 const RECURSIVE: System = System {
     name: proofmill_recursive::system::SYSTEM,
     default_security_bits: 100,
+    level_params: &[],
+    max_security_bits: |_| MAX_SECURITY_BITS,
     combines: true,
     has_gpu_path: false,
     is_long: true,
@@ -181,6 +196,12 @@ impl System {
                 format!("no proof system is named {}; this build has {known}", quoted(name));
             Error::new(Code::UnknownSystem, message).in_field("system")
         })
+    }
+
+    /// The level to show for a stored job. An estimate may have been lowered since the job was stored.
+    pub fn current_level(statement: &Statement, stored_bits: u32) -> u32 {
+        let system = Self::named(&statement.system);
+        system.map_or(stored_bits, |it| stored_bits.min((it.max_security_bits)(&statement.params)))
     }
 
     /// The refusal of a GPU for this system, or for this one of its circuits.

@@ -19,7 +19,7 @@ pub struct Expected {
     pub circuit: Option<Circuit>,
     /// The system; omitted, the circuit's default.
     pub system: Option<String>,
-    /// The parameters; an omitted one is its default. Only a hash's length has none.
+    /// The parameters; an omitted one is its default. A hash's length and a STARK's options stay open.
     pub params: Params,
     /// The public values.
     pub public: Vec<String>,
@@ -157,8 +157,10 @@ impl Catalog {
             expected.min_security_bits.unwrap_or(system.default_security_bits),
         );
         if bits < minimum {
+            let flaw = circuit.keyed().and_then(|keyed| keyed.circuit.flaw());
+            let why = flaw.map(|flaw| format!(" ({flaw})")).unwrap_or_default();
             let message =
-                format!("the proof gives {bits} bits of security; the minimum is {minimum}");
+                format!("the proof gives {bits} bits of security; the minimum is {minimum}{why}");
             return Err(Error::new(Code::InsufficientSecurity, message));
         }
         self.limits.check_repetitions(&level)?;
@@ -218,7 +220,10 @@ impl<'a> Wanted<'a> {
             return Err(missing("public_values", "public values"));
         }
         let (circuit, system) = circuit.under(expected.system.as_deref())?;
-        let params = circuit.params(&expected.params, None)?;
+        let mut params = circuit.params(&expected.params, None)?;
+        params.retain(|key, _| {
+            expected.params.contains_key(key) || !system.level_params.contains(&key.as_str())
+        });
         let in_its_field = |mut why: Error| {
             if expected.system.is_none() && circuit.name() == mimc::NAME {
                 why.message +=

@@ -40,9 +40,12 @@ fn keyed_by(system: &str, circuit: Option<&Circuit>, pairs: &[(&str, &str)]) -> 
     CATALOG.read(move || Ok(Cursor::new(key.clone()))).unwrap()
 }
 
+fn blinding(seed: usize) -> String {
+    blake3::hash(&seed.to_le_bytes()).to_string()
+}
+
 fn range_of(values: &[&str]) -> String {
-    let blindings: Vec<_> =
-        (0..values.len()).map(|k| format!("{:064x}", u128::MAX - k as u128)).collect();
+    let blindings: Vec<_> = (0..values.len()).map(blinding).collect();
     format!(r#"{{"values": {values:?}, "blindings": {blindings:?}}}"#)
 }
 
@@ -357,7 +360,7 @@ fn range_takes_each_width_and_count_and_says_which_value_is_out() {
 }
 
 #[test]
-fn the_verifier_holds_a_stark_to_its_minimum_and_to_the_default_options() {
+fn the_verifier_holds_a_stark_to_its_minimum_whatever_its_options() {
     let verify = |pairs: &[(&str, &str)], named: &[(&str, &str)], min_security_bits| {
         let case = Case::new(built_in("mimc"), "stark", pairs, MIMC);
         let (statement, body) = case.prove().unwrap();
@@ -377,11 +380,48 @@ fn the_verifier_holds_a_stark_to_its_minimum_and_to_the_default_options() {
             .reason
             .map(|reason| reason.code)
     };
-    let weak = [("queries", "20")];
+    let weak = [("queries", "46")];
     assert_eq!(verify(&[], &[], None), None);
-    assert_eq!(verify(&weak, &[], Some(0)), Some(Code::StatementMismatch));
-    assert_eq!(verify(&weak, &weak, None), Some(Code::InsufficientSecurity));
-    assert_eq!(verify(&weak, &weak, Some(50)), None);
+    assert_eq!(verify(&[("queries", "140"), ("folding", "4")], &[], None), None);
+    assert_eq!(verify(&weak, &[], None), Some(Code::InsufficientSecurity));
+    assert_eq!(verify(&weak, &weak, Some(62)), Some(Code::InsufficientSecurity));
+    assert_eq!(verify(&weak, &[], Some(61)), None);
+    assert_eq!(verify(&[], &weak, Some(0)), Some(Code::StatementMismatch));
+    assert_eq!(verify(&[("rounds", "1")], &[], Some(0)), Some(Code::StatementMismatch));
+}
+
+#[test]
+fn a_job_that_was_queued_at_a_higher_estimate_passes_its_self_check_and_shows_the_lower_one() {
+    let stark = Case::new(built_in("mimc"), "stark", &[("queries", "46")], MIMC);
+    for (case, stored, current) in [(stark, 106, 61), (Case::mimc("groth16", "6"), 120, 117)] {
+        let (statement, body) = case.prove().unwrap();
+        let file = [ProofFile::header_of(&statement), body].concat();
+        CATALOG.self_check(&case.circuit, &statement, stored, &file, &Control::default()).unwrap();
+        assert_eq!(System::current_level(&statement, stored), current);
+    }
+}
+
+#[test]
+fn range_refuses_blindings_that_were_not_drawn_at_random() {
+    const ORDER: &str = "edd3f55c1a631258d69cf7a2def9de1400000000000000000000000000000010";
+    let prove = |blindings: &[&str]| {
+        let values = vec!["1"; blindings.len()];
+        let witness = format!(r#"{{"values": {values:?}, "blindings": {blindings:?}}}"#);
+        Case::new(built_in("range"), "bulletproofs", &[("bits", "8")], &witness).prove()
+    };
+    let (good, counting) =
+        (blinding(0), (0..32).map(|byte| format!("{byte:02x}")).collect::<String>());
+    prove(&[&good, &blinding(1)]).unwrap();
+    let small = format!("{:064x}", 1234);
+    let minus_one = ORDER.replacen("ed", "ec", 1);
+    for weak in [&"00".repeat(32)[..], &"ab".repeat(32), &small, &counting, ORDER, &minus_one] {
+        let refusal = prove(&[&good, weak]).unwrap_err();
+        assert!(refusal.message.starts_with("blinding 1 is not random"), "{weak}: {refusal}");
+    }
+    for near in [good.clone(), format!("00{}", &good[2..])] {
+        let refusal = prove(&[&good, &blinding(1), &near]).unwrap_err();
+        assert!(refusal.message.starts_with("blindings 0 and 2 are"), "{refusal}");
+    }
 }
 
 #[test]

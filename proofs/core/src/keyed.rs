@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Error, Params, ProofSystem, Result, VerifierHash, Witness};
+use crate::{Code, Error, Params, ProofSystem, Result, VerifierHash, Witness};
 
 /// A circuit's bytes, wherever they are kept.
 pub trait CircuitFile: Read + Seek {}
@@ -64,6 +64,11 @@ pub trait KeyedCircuit: Send + Sync {
     /// One line for a person.
     fn summary(&self) -> String;
 
+    /// Why anyone can forge proofs under these keys, if the keys show that.
+    fn flaw(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The memory that it holds.
     fn memory_bytes(&self) -> usize;
 
@@ -93,6 +98,12 @@ pub trait KeyedCircuit: Send + Sync {
     /// Checks a witness as a user gives it, and returns the form for [`ProofSystem::prove`]. The
     /// public values come too, unless it takes running the circuit to know them.
     fn accept(&self, witness: Witness) -> Result<(Witness, Option<Vec<String>>)>;
+
+    /// Packs the circuit's code with a witness from [`accept`](Self::accept), so that another process
+    /// can compute the public values. The task is as secret as the witness.
+    fn public_values_task(&self, _witness: &Witness) -> Result<Witness> {
+        Err(Error::new(Code::Internal, "this circuit has no code that computes public values"))
+    }
 
     /// The most memory that running the circuit takes.
     fn witness_bytes(&self) -> u64 {

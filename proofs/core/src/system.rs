@@ -21,14 +21,14 @@ pub struct Level {
     pub trusted_setup: bool,
     /// How many times the protocol repeats; 1 for a system that does not.
     pub repetitions: u32,
-    /// Where `security_bits` rests on a conjecture, what is proven without it.
-    pub proven_bits: Option<u32>,
+    /// The higher level that a conjecture would give. It is only shown, and never enforced.
+    pub conjectured_bits: Option<u32>,
 }
 
 impl Level {
     /// That of a proof that does not repeat, and needs no setup.
     pub fn single(security_bits: u32) -> Self {
-        Self { security_bits, trusted_setup: false, repetitions: 1, proven_bits: None }
+        Self { security_bits, trusted_setup: false, repetitions: 1, conjectured_bits: None }
     }
 
     /// For a system whose level no effort changes: refuses to be asked for more.

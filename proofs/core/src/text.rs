@@ -27,11 +27,6 @@ pub fn quoted(text: &str) -> String {
     format!("\"{shown}{}\"", if escaped.next().is_some() { "..." } else { "" })
 }
 
-/// Text without the byte order mark that some editors start it with.
-pub fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)
-}
-
 /// The digits of a hex string, without the space around it or a leading `0x`.
 pub fn hex_digits(text: &str) -> &str {
     let text = text.trim();

@@ -19,10 +19,10 @@ mod tests;
 use std::io::Read;
 use std::sync::Arc;
 
-pub use circom::{CALLDATA_BODY_BYTES, calldata, snarkjs, weakness};
+pub use circom::{CALLDATA_BODY_BYTES, calldata, run_public_values_task, snarkjs, weakness};
 pub use own::{Subject, setup};
 use proofmill_core::{CircuitFile, Error, KeyedCircuit, Result, Sandbox};
-pub use system::{DEFAULT_SECURITY_BITS, SYSTEM, claimed_level};
+pub use system::{DEFAULT_SECURITY_BITS, MAX_SECURITY_BITS, SYSTEM, claimed_level};
 
 /// What proofs call the circuits that have keys. Only the first has snarkjs's formats.
 pub const CIRCUITS: [&str; 8] = [

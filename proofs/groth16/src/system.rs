@@ -16,6 +16,8 @@ use crate::tables::WarmKey;
 pub const SYSTEM: &str = "groth16";
 /// The level that a verifier asks for unless it says otherwise.
 pub const DEFAULT_SECURITY_BITS: u32 = Bn254::SECURITY_BITS;
+/// The level of the stronger curve.
+pub const MAX_SECURITY_BITS: u32 = Bls12_381::SECURITY_BITS;
 
 /// Groth16 for one circom circuit.
 pub(crate) struct Groth16<C: Curve> {

@@ -50,7 +50,7 @@ impl Curve for Bls12_381 {
     type Second = ark_bls12_381::g2::Config;
 
     const NAME: &str = "BLS12-381";
-    const SECURITY_BITS: u32 = 120;
+    const SECURITY_BITS: u32 = 117;
     const PROOF_BYTES: usize = 192;
 }
 

@@ -16,4 +16,5 @@ mod system;
 mod tests;
 
 pub use field::Mimc;
+pub use options::{LEVEL_PARAMS, security_bits};
 pub use system::{DEFAULT_SECURITY_BITS, SYSTEM};

@@ -27,11 +27,21 @@ const QUOTIENT_CHUNKS: usize = 4;
 struct Rule(&'static str, usize, [usize; 2], bool);
 
 const RULES: [Rule; 4] = [
-    Rule("queries", 46, [1, 256], false),
+    Rule("queries", 128, [1, 256], false),
     Rule("blowup", 4, [2, 32], true),
     Rule("grinding", 16, [0, 24], false),
     Rule("folding", 8, [2, 16], true),
 ];
+
+/// The parameters that set a proof's level. They change nothing about what the proof claims.
+pub const LEVEL_PARAMS: [&str; 4] = [RULES[0].0, RULES[1].0, RULES[2].0, RULES[3].0];
+
+/// The proven level of a proof with these parameters.
+pub fn security_bits(params: &Params) -> Result<u32> {
+    let options = Options::read(params)?;
+    // The level depends on the shape of the constraints, and not on the round constants.
+    Ok(options.level(&MimcAir::new(&[], options.height())).security_bits)
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
@@ -59,7 +69,7 @@ impl Rule {
 
 impl Options {
     pub(crate) fn read(params: &Params) -> Result<Self> {
-        let names: Vec<_> = [mimc::ROUNDS].into_iter().chain(RULES.map(|rule| rule.0)).collect();
+        let names: Vec<_> = [mimc::ROUNDS].into_iter().chain(LEVEL_PARAMS).collect();
         only_params("mimc with stark", params, &names)?;
         let [queries, blowup, grinding, folding] = RULES.map(|rule| rule.read(params));
         Ok(Self {
@@ -72,12 +82,8 @@ impl Options {
     }
 
     pub(crate) fn spell(&self) -> Params {
-        let own = RULES.map(|rule| rule.0).into_iter().zip([
-            self.queries,
-            self.blowup,
-            self.grinding,
-            self.folding,
-        ]);
+        let own =
+            LEVEL_PARAMS.into_iter().zip([self.queries, self.blowup, self.grinding, self.folding]);
         own.chain([(mimc::ROUNDS, self.rounds)])
             .map(|(name, value)| (name.into(), value.to_string()))
             .collect()
@@ -128,7 +134,7 @@ impl Options {
             ConjecturedSecurity::compute_from_params(&params, self.degree_bits()).security_bits;
         let proven =
             ProvenSecurity::compute_from_proof(self.degree_bits(), &params).security_bits();
-        Level { proven_bits: Some(proven as u32), ..Level::single(conjectured as u32) }
+        Level { conjectured_bits: Some(conjectured as u32), ..Level::single(proven as u32) }
     }
 
     fn points(&self) -> usize {

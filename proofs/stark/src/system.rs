@@ -14,7 +14,7 @@ use crate::options::Options;
 
 /// Its name in statements.
 pub const SYSTEM: &str = "stark";
-/// The conjectured level that a verifier asks for unless it says otherwise.
+/// The proven level that a verifier asks for unless it says otherwise.
 pub const DEFAULT_SECURITY_BITS: u32 = 100;
 
 impl Native for Mimc {

@@ -207,18 +207,24 @@ fn every_option_proves_within_its_size_at_both_ends_of_its_range() {
 }
 
 #[test]
-fn the_default_gives_100_bits_at_any_size_and_less_effort_gives_fewer() {
-    let level =
-        |params: &[(&str, usize)]| Case::new(params).stark.check(Effort::Default).unwrap().level;
+fn the_default_gives_100_proven_bits_at_any_size_and_less_effort_gives_fewer() {
+    let level = |params: &[(&str, usize)]| {
+        let case = Case::new(params);
+        let level = case.stark.check(Effort::Default).unwrap().level;
+        assert_eq!(crate::security_bits(&case.statement.params), Ok(level.security_bits));
+        level
+    };
     for rounds in [1, 162, 4095, 16_384] {
         let level = level(&[("rounds", rounds)]);
         assert!(level.security_bits >= DEFAULT_SECURITY_BITS, "{level:?}");
-        assert!((40..level.security_bits).contains(&level.proven_bits.unwrap()), "{level:?}");
+        assert!(level.conjectured_bits >= Some(level.security_bits), "{level:?}");
     }
+    let few_queries = level(&[("queries", 46)]);
+    assert_eq!((few_queries.security_bits, few_queries.conjectured_bits), (61, Some(106)));
     for weaker in [("queries", 40), ("blowup", 2), ("grinding", 8)] {
-        assert!(level(&[weaker]).security_bits < DEFAULT_SECURITY_BITS, "{weaker:?}");
+        assert!(level(&[("queries", 46), weaker]).security_bits < 61, "{weaker:?}");
     }
-    assert!(level(&[("queries", 256), ("blowup", 32)]).security_bits < 128);
+    assert!(level(&[("queries", 256), ("blowup", 32)]).conjectured_bits < Some(128));
 }
 
 #[test]

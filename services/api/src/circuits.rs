@@ -50,12 +50,21 @@ pub(crate) enum Purpose {
 }
 
 impl Call {
-    pub(crate) async fn find(&self, reference: &str, purpose: Purpose) -> Result<Found, Failure> {
-        if reference.is_empty() {
-            return Err(Failure::invalid("circuit", "circuit is required"));
-        }
+    /// The circuit that a job names.
+    pub(crate) async fn find(&self, reference: &str) -> Result<Found, Failure> {
         if let Ok(circuit) = Circuit::built_in(reference) {
             return Ok(Found::BuiltIn(circuit));
+        }
+        Ok(Found::Stored(self.find_stored(reference, Purpose::AnythingElse).await?.key))
+    }
+
+    pub(crate) async fn find_stored(
+        &self,
+        reference: &str,
+        purpose: Purpose,
+    ) -> Result<Registered, Failure> {
+        if reference.is_empty() {
+            return Err(Failure::invalid("circuit", "circuit is required"));
         }
         let unknown = || match is_hash(reference) {
             true => {
@@ -67,7 +76,7 @@ impl Call {
             }
             false => Circuit::unknown(reference),
         };
-        Ok(Found::Stored(self.registered(reference, purpose).await?.ok_or_else(unknown)?.key))
+        Ok(self.registered(reference, purpose).await?.ok_or_else(unknown)?)
     }
 
     /// It may read and compile a file, so it is for a blocking thread.
@@ -118,12 +127,17 @@ fn spool_failed(why: std::io::Error) -> Failure {
 
 impl Call {
     /// What a verifier needs of a circuit, unless that is its file.
-    async fn verifying_key(&self, circuit: &Registered) -> Result<Option<Vec<u8>>, Failure> {
+    async fn verifying_key(
+        &self,
+        reference: String,
+        circuit: &Registered,
+    ) -> Result<Option<Vec<u8>>, Failure> {
         if !Circuit::has_keys(&circuit.kind) {
             return Ok(None);
         }
-        let (call, found) = (self.clone(), Found::Stored(circuit.key));
-        self.gathering.run(self, move || Ok(call.load(&found)?.verifying_key())).await
+        let (call, circuit) = (self.clone(), circuit.clone());
+        let load = move || Ok(call.load_checked(&reference, &circuit)?.verifying_key());
+        self.gathering.run(self, load).await
     }
 
     /// Keeps an upload in a nameless temporary file, and returns that with its hash and size.
@@ -275,10 +289,11 @@ impl CircuitService for Handlers {
         request: Request<DownloadCircuitRequest>,
     ) -> Reply<Self::DownloadCircuitStream> {
         let call = Call::of(&request)?;
-        let circuit = call.existing(&request.get_ref().circuit, Purpose::Verifying).await?;
+        let reference = request.get_ref().circuit.clone();
+        let circuit = call.existing(&reference, Purpose::Verifying).await?;
         call.reserve(download_bytes(circuit.bytes)).await?;
         let replies = Replies::new(deadline(&request), async move |replies| {
-            if let Some(key) = call.verifying_key(&circuit).await? {
+            if let Some(key) = call.verifying_key(reference, &circuit).await? {
                 for piece in key.chunks(PIECE_BYTES) {
                     replies.send(DownloadCircuitResponse { data: piece.to_vec().into() }).await;
                 }

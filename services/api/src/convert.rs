@@ -1,6 +1,6 @@
 //! Between the API's messages and the types behind them.
 
-use proofmill_catalog::{Circuit, Exported, Format, Remarks, Request};
+use proofmill_catalog::{Circuit, Claim, Exported, Format, Remarks, Request, System, Verdict};
 use proofmill_core::text::quoted;
 use proofmill_core::{Device, Effort, Statement, Witness};
 use proofmill_jobs::{Job, JobId, Priority, State};
@@ -48,8 +48,23 @@ pub fn statement_message(
     }
 }
 
+/// A verdict as the API gives it.
+pub fn verdict_message(Verdict { claim, reason }: Verdict) -> proto::VerifyResponse {
+    proto::VerifyResponse {
+        valid: reason.is_none(),
+        reason: reason.map(|reason| Failure::from(reason).into()),
+        statement: claim.map(|Claim { statement, level }| {
+            let (bits, trusted) = level.map_or((0, false), |l| (l.security_bits, l.trusted_setup));
+            statement_message(statement, bits, trusted)
+        }),
+    }
+}
+
 pub(crate) fn job_message(job: &Job) -> proto::Job {
-    let statement = Statement::decode(&job.statement).ok();
+    let statement = Statement::decode(&job.statement).ok().map(|statement| {
+        let security_bits = System::current_level(&statement, job.security_bits);
+        statement_message(statement, security_bits, job.trusted_setup)
+    });
     let error = job.error_code.clone().zip(job.error_message.clone());
     proto::Job {
         id: job.id.to_string(),
@@ -61,7 +76,7 @@ pub(crate) fn job_message(job: &Job) -> proto::Job {
             State::Cancelled => proto::JobState::Cancelled,
         }
         .into(),
-        statement: statement.map(|s| statement_message(s, job.security_bits, job.trusted_setup)),
+        statement,
         priority: match job.priority {
             Priority::Low => proto::Priority::Low,
             Priority::Normal => proto::Priority::Normal,

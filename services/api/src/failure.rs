@@ -76,6 +76,10 @@ impl Failure {
         }
     }
 
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.status == Code::NotFound
+    }
+
     fn at(self, field: &str) -> Self {
         Self { field: Some(field.into()), ..self }
     }

@@ -9,10 +9,12 @@ mod compute;
 mod convert;
 mod failure;
 mod gate;
+mod identity;
 mod methods;
 mod observe;
 mod proofs;
 mod replies;
+mod retries;
 mod submit;
 mod verify;
 
@@ -21,7 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use circuits::{Examined, Examiner};
-pub use convert::{catalog_request, exported_message, statement_message};
+pub use convert::{catalog_request, exported_message, statement_message, verdict_message};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
@@ -31,6 +33,7 @@ use proofmill_jobs::{Jobs, Quota};
 use proofmill_proto::circuit_service_server::{self, CircuitServiceServer};
 use proofmill_proto::proof_service_server::{self, ProofServiceServer};
 use proofmill_proto::verify_service_server::{self, VerifyServiceServer};
+pub use retries::PublicValuesRunner;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::{Server, ServerTlsConfig};
@@ -78,16 +81,29 @@ pub struct Limits {
     pub connection_age: Duration,
 }
 
+/// Whether callers need API keys. Without keys, all callers are one tenant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Auth {
+    /// Every caller needs a key.
+    Keys,
+    /// Every caller needs a key from the moment that the database has one.
+    Auto,
+    /// No caller needs a key.
+    None,
+}
+
 /// How the API treats its callers.
 pub struct Config {
     /// What they may ask for.
     pub limits: Limits,
-    /// Whether they need API keys. Without, all are one tenant.
-    pub needs_keys: bool,
+    /// Whether they need API keys.
+    pub auth: Auth,
     /// Absent for plain HTTP/2.
     pub tls: Option<ServerTlsConfig>,
     /// What checks the circuits that they upload.
     pub examiner: Examiner,
+    /// What computes the public values of a circom job, to compare it with a retry.
+    pub public_values_runner: PublicValuesRunner,
     /// Why to refuse jobs that ask for a GPU, where no worker with one can come.
     pub no_gpu: Option<proofmill_core::Error>,
 }
@@ -108,6 +124,8 @@ pub struct Api {
     limits: Limits,
     tls: Option<ServerTlsConfig>,
     examiner: Examiner,
+    public_values_runner: PublicValuesRunner,
+    known_ids: identity::KnownIds,
     no_gpu: Option<proofmill_core::Error>,
     gate: gate::Gate,
     shutdown: Shutdown,
@@ -117,6 +135,7 @@ pub struct Api {
     /// Reads the proofs that are verified together, so that the next lot gathers meanwhile.
     gathering: compute::Threads,
     registering: compute::Threads,
+    retrying: compute::Threads,
     verify_seconds: prometheus::HistogramVec,
     observe: observe::ObserveLayer,
 }
@@ -126,21 +145,24 @@ impl Api {
     pub fn new(
         jobs: Arc<Jobs>,
         catalog: Arc<Catalog>,
-        Config { limits, needs_keys, tls, examiner, no_gpu }: Config,
+        Config { limits, auth, tls, examiner, public_values_runner, no_gpu }: Config,
         shutdown: Shutdown,
         registry: &Registry,
     ) -> Self {
         Self {
             jobs,
             catalog,
-            gate: gate::Gate::new(&limits, needs_keys),
+            gate: gate::Gate::new(&limits, auth),
             limits,
             tls,
             examiner,
+            public_values_runner,
+            known_ids: identity::KnownIds::default(),
             no_gpu,
             shutdown,
             planning: compute::Threads::one_a_core(),
             registering: compute::Threads::new(1),
+            retrying: compute::Threads::new(1),
             gathering: compute::Threads::one_a_core(),
             verifying: compute::Threads::one_a_core(),
             verify_seconds: verify::histogram(registry),

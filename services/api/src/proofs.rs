@@ -33,8 +33,7 @@ impl ProofService for Handlers {
         let ProveRequest { job, omit_proof, format } = request.into_inner();
         let format = proof_format(format)?;
         let job = call.accept(job, format).await?;
-        let submitted = call.jobs.submit_and_follow(call.tenant(), call.quota(), job).await;
-        let follower = submitted.map_err(Failure::from)?;
+        let follower = call.submit_and_follow(job).await?;
         let id = follower.job.id.to_string().parse().expect("a UUID is ASCII");
         let mut response = Response::new(Replies::new(deadline, async move |replies| {
             replies.send(call.proof_reply(follower, omit_proof, format).await?).await;
@@ -47,8 +46,7 @@ impl ProofService for Handlers {
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Reply<proto::Job> {
         let call = Call::of(&request)?;
         let job = call.accept(request.into_inner().job, None).await?;
-        let jobs = call.jobs.submit(call.tenant(), call.quota(), &[job]).await;
-        Ok(job_message(&jobs.map_err(Failure::from)?[0]).into())
+        Ok(job_message(&call.submit(vec![job]).await?[0]).into())
     }
 
     async fn batch_submit_jobs(
@@ -57,8 +55,7 @@ impl ProofService for Handlers {
     ) -> Reply<BatchSubmitJobsResponse> {
         let call = Call::of(&request)?;
         let jobs = call.accept_all(request.into_inner().jobs).await?;
-        let jobs =
-            call.jobs.submit(call.tenant(), call.quota(), &jobs).await.map_err(Failure::from)?;
+        let jobs = call.submit(jobs).await?;
         Ok(BatchSubmitJobsResponse { jobs: jobs.iter().map(job_message).collect() }.into())
     }
 

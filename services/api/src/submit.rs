@@ -10,7 +10,7 @@ use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
 
-use crate::circuits::{Found, Purpose};
+use crate::circuits::Found;
 use crate::convert::{device, given, priority};
 use crate::{Call, Failure, catalog_request, statement_message};
 
@@ -57,17 +57,23 @@ impl Call {
             }
             keys.extend((!key.is_empty() && !Circuit::is_reserved(circuit)).then_some(&key[..]));
         }
-        let retried = self.jobs.circuits_by_key(self.tenant(), &keys).await?;
+        let first_jobs = self.jobs.first_jobs(self.tenant(), &keys).await?;
 
         let (mut named, mut circuits) = (HashMap::new(), Vec::with_capacity(specs.len()));
         for (index, JobSpec { idempotency_key, circuit, .. }) in specs.iter().enumerate() {
-            circuits.push(match (retried.get(idempotency_key), named.entry(circuit)) {
-                (Some(&key), _) => Found::Stored(key),
-                (None, Entry::Occupied(known)) => Found::clone(known.get()),
-                (None, Entry::Vacant(unknown)) => {
-                    let found = self.find(circuit, Purpose::AnythingElse).await;
-                    unknown.insert(found.map_err(|failure| place(failure, index))?).clone()
-                }
+            // A retry means the first job's circuit, whatever has become of its name.
+            let first = first_jobs.get(idempotency_key);
+            let first_circuit = first.and_then(|first| first.circuit_key).map(Found::Stored);
+            let name_is_recorded = first.is_some_and(|first| first.circuit_reference.is_some());
+            circuits.push(match (first_circuit, named.entry(circuit)) {
+                (Some(found), _) if name_is_recorded => found,
+                (_, Entry::Occupied(known)) => Found::clone(known.get()),
+                (first_circuit, Entry::Vacant(unknown)) => match self.find(circuit).await {
+                    Ok(found) => unknown.insert(found).clone(),
+                    Err(failure) => first_circuit
+                        .filter(|_| failure.is_not_found())
+                        .ok_or_else(|| place(failure, index))?,
+                },
             });
         }
         Ok(circuits)
@@ -128,6 +134,7 @@ impl Call {
             circuit_key: if let Found::Stored(key) = circuit { Some(*key) } else { None },
             priority,
             statement: plan.statement.encode(),
+            is_open: plan.is_open,
             options: plan.options,
             security_bits,
             trusted_setup,
@@ -138,7 +145,6 @@ impl Call {
         };
         // A retry may find the job with the public values that are still open here.
         let open_bytes = plan.max_proof_bytes - plan.max_body_bytes;
-        let is_open = plan.statement.public.is_empty();
         let shown = statement_message(plan.statement.clone(), security_bits, trusted_setup);
         Ok(Sealed {
             job: self.jobs.seal(submission, plan.witness.expose())?,
@@ -146,7 +152,7 @@ impl Call {
             body_bytes: plan.max_body_bytes,
             reply_bytes: shown.encoded_len()
                 + JOB_OVERHEAD_BYTES
-                + if is_open { open_bytes as usize } else { 0 },
+                + if plan.is_open { open_bytes as usize } else { 0 },
         })
     }
 }

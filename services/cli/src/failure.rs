@@ -71,7 +71,7 @@ impl Failure {
 }
 
 /// A URL or an API key that was typed in the wrong place would otherwise be repeated.
-fn without_credentials(text: &str) -> String {
+pub(crate) fn without_credentials(text: &str) -> String {
     let mut shown = String::from(text);
     if let (Some(scheme), Some(host)) = (shown.find("://"), shown.rfind('@'))
         && scheme < host

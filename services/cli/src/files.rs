@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use proofmill_core::text::decode;
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
@@ -44,29 +45,39 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A whole text file, in any encoding that an editor saves.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Zeroizing<String>> {
+    Ok(decode(&Zeroizing::new(read(path, limit)?)))
+}
+
 /// The file of a flag that names a secret or a certificate. Its path is never shown: the secret itself
 /// may have been given by mistake.
-pub(crate) fn read_secret(flag: &str, path: &Path) -> Result<Zeroizing<Vec<u8>>> {
+pub(crate) fn read_secret(flag: &str, path: &Path) -> Result<Zeroizing<String>> {
     const MOST_BYTES: usize = 1 << 20;
     let mut bytes = Zeroizing::new(Vec::with_capacity(8192));
     let read =
         File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
     let cause = match read {
         Ok(0) => "it is empty".into(),
-        Ok(..=MOST_BYTES) => return Ok(bytes),
+        Ok(..=MOST_BYTES) => return Ok(decode(&bytes)),
         Ok(_) => "it has more than 1 MiB".into(),
         Err(why) => why.to_string(),
     };
     Err(Failure::input(format!("cannot read the file of --{flag}: {cause}")))
 }
 
-/// The same as text, without the white space that editors leave around it.
+/// A secret of one line, without the white space that editors leave around it.
 pub(crate) fn read_secret_line(flag: &str, path: &Path) -> Result<Zeroizing<String>> {
-    let bytes = read_secret(flag, path)?;
-    let text = str::from_utf8(proofmill_core::text::without_bom(&bytes)).map(str::trim).ok();
-    let line = text.filter(|text| !text.is_empty() && !text.contains(char::is_control));
+    let text = read_secret(flag, path)?;
+    let is_damaged = |c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER;
+    let line = Some(text.trim()).filter(|line| !line.is_empty() && !line.contains(is_damaged));
     line.map(|line| Zeroizing::new(line.into()))
         .ok_or_else(|| Failure::input(format!("the file of --{flag} must hold one line of UTF-8")))
+}
+
+/// Whether this names a pipe or a device, which has no folder for other files to go beside it.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    is_standard(path) || path.metadata().is_ok_and(|file| !file.is_file())
 }
 
 pub(crate) fn is_same(a: &Path, b: &Path) -> bool {

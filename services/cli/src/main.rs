@@ -1,5 +1,5 @@
-//! The `proofmill` command. To prove or verify it is always a gRPC client: without `--server`, of
-//! a service that it starts within itself.
+//! The `proofmill` command. It is a gRPC client, of `--server` or of a service that it starts
+//! within itself.
 
 mod allocator;
 mod args;

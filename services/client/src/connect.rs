@@ -1,4 +1,5 @@
 use std::fmt;
+use std::net::IpAddr;
 
 use tonic::metadata::{Ascii, MetadataValue};
 use tonic::service::Interceptor;
@@ -68,11 +69,22 @@ fn invalid(message: impl Into<String>) -> Error {
     Error::new(StatusCode::InvalidArgument, message)
 }
 
+fn wants_tls(url: &str) -> bool {
+    if let Some((scheme, _)) = url.split_once("://") {
+        return scheme == "https";
+    }
+    let uri = format!("http://{url}").parse::<http::Uri>().unwrap_or_default();
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local =
+        |address: IpAddr| address.to_canonical().is_loopback() || address.is_unspecified();
+    !(host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(is_local))
+}
+
 impl Client {
-    /// Connects to `https://HOST:PORT`, trusting the system's authorities. `http://HOST:PORT` and
-    /// `HOST:PORT` are not encrypted.
+    /// Connects to `https://HOST:PORT`, trusting the system's authorities, or to `http://HOST:PORT`
+    /// with no encryption. A bare `HOST:PORT` means `https://`, unless the host is this machine.
     pub async fn connect(url: &str) -> Result<Self> {
-        Self::dial(url, url.starts_with("https://").then(Tls::default)).await
+        Self::dial(url, wants_tls(url).then(Tls::default)).await
     }
 
     /// Connects to `https://HOST:PORT` or `HOST:PORT`, with TLS or not at all.
@@ -104,7 +116,8 @@ impl Client {
 
     async fn dial(url: &str, tls: Option<Tls>) -> Result<Self> {
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let url = if url.contains("://") { url.into() } else { format!("{scheme}://{url}") };
+        let is_bare = !url.contains("://");
+        let url = if is_bare { format!("{scheme}://{url}") } else { url.into() };
         let endpoint = (!url.contains('@')).then(|| Endpoint::from_shared(url).ok()).flatten();
         let mut endpoint = endpoint
             .filter(|endpoint| endpoint.uri().scheme_str() == Some(scheme))
@@ -120,7 +133,10 @@ impl Client {
             .http2_keep_alive_interval(PATIENCE)
             .keep_alive_timeout(2 * PATIENCE);
         let channel = endpoint.connect().await.map_err(|error| {
-            let message = format!("cannot reach {}: {}", endpoint.uri(), root_cause(&error));
+            let mut message = format!("cannot reach {}: {}", endpoint.uri(), root_cause(&error));
+            if is_bare && scheme == "https" {
+                message += "; for a service without TLS, write http://HOST:PORT";
+            }
             Error::new(StatusCode::Unavailable, message)
         })?;
         Ok(Self::from_channel(channel))
@@ -130,6 +146,18 @@ impl Client {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bare_address_gets_tls_unless_it_is_this_machines() {
+        for local in
+            ["127.0.0.1:1", "127.9.9.9:1", "localhost:1", "[::1]:1", "http://example.org:1"]
+        {
+            assert!(!wants_tls(local), "{local}");
+        }
+        for other in ["192.0.2.1:1", "api:1", "localhost.example.org:1", "https://localhost:1"] {
+            assert!(wants_tls(other), "{other}");
+        }
+    }
 
     #[tokio::test]
     async fn debug_does_not_show_a_key() {

@@ -7,6 +7,7 @@
 mod error;
 mod events;
 mod files;
+mod idempotency;
 mod job;
 mod metrics;
 mod moment;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 pub use error::{Error, Result};
 pub use events::Subscription;
 pub use files::StoredFile;
+pub use idempotency::FirstJob;
 pub use job::{Claim, Claimed, Job, JobId, Lane, Priority, State};
 pub use metrics::{register, seconds_buckets};
 pub use moment::Moment;

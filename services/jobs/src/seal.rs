@@ -6,11 +6,13 @@ use std::path::Path;
 
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use proofmill_core::text::decode;
 use zeroize::Zeroizing;
 
 use crate::{Error, JobId, Result};
 
-const NONCE_BYTES: usize = 24;
+/// A sealed witness starts with its nonce.
+pub(crate) const NONCE_BYTES: usize = 24;
 
 /// The seal keys, newest first. The newest seals; any opens what it sealed.
 pub struct Keyring(Vec<Key>);
@@ -19,7 +21,6 @@ struct Key {
     /// Public: it tells a worker whether it can open a row.
     id: String,
     cipher: XChaCha20Poly1305,
-    fingerprints: Zeroizing<[u8; 32]>,
 }
 
 impl Key {
@@ -28,7 +29,6 @@ impl Key {
         Self {
             id: hex::encode(&derive("proofmill v1 seal key id")[..8]),
             cipher: XChaCha20Poly1305::new((&*derive("proofmill v1 witness seal")).into()),
-            fingerprints: derive("proofmill v1 request fingerprint"),
         }
     }
 }
@@ -81,7 +81,7 @@ impl Keyring {
                     _ => {}
                 }
             }
-            fs::read_to_string(&path).map(Zeroizing::new)
+            fs::read(&path).map(|bytes| decode(&Zeroizing::new(bytes)))
         };
         let keys = read().map_err(|why| why.to_string());
         keys.and_then(|text| Self::parse(&text).map_err(|why| why.to_string()))
@@ -137,19 +137,6 @@ impl Keyring {
         };
         open().map(Zeroizing::new).ok_or(Error::Internal("the sealed witness is damaged"))
     }
-
-    /// A request's fingerprint under each key, newest first, with that key's id. Without a key,
-    /// guesses at the witness cannot be tested against it.
-    pub(crate) fn fingerprints(&self, fields: &[&[u8]]) -> Vec<(String, blake3::Hash)> {
-        let fingerprint = |key: &Key| {
-            let mut hasher = Zeroizing::new(blake3::Hasher::new_keyed(&key.fingerprints));
-            for field in fields {
-                hasher.update(&(field.len() as u64).to_le_bytes()).update(field);
-            }
-            (key.id.clone(), hasher.finalize())
-        };
-        self.0.iter().map(fingerprint).collect()
-    }
 }
 
 pub(crate) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>> {
@@ -190,13 +177,6 @@ mod tests {
         assert_eq!(*both.open(&id, &HERE, &sealed).unwrap(), b"secret");
         let (id, sealed) = both.seal(&HERE, b"secret").unwrap();
         assert!(old.open(&id, &HERE, &sealed).is_err());
-    }
-
-    #[test]
-    fn a_fingerprint_depends_on_the_key_and_on_where_fields_end() {
-        let prints = keys(&["a", "b"]).fingerprints(&[b"ab", b"c"]);
-        assert_ne!(prints[0].1, prints[1].1);
-        assert_ne!(prints[0].1, keys(&["a"]).fingerprints(&[b"a", b"bc"])[0].1);
     }
 
     #[test]

@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use crate::seal::Binding;
-use crate::store::Keyed;
 use crate::{CircuitKey, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result};
 
 /// How long a submission may wait for its turn at the database.
@@ -29,6 +28,8 @@ pub struct Submission {
     pub priority: Priority,
     /// What its proof claims, as far as is known before proving.
     pub statement: Vec<u8>,
+    /// Whether the statement still lacks its public values.
+    pub is_open: bool,
     /// The proof system's settings.
     pub options: Vec<u8>,
     /// The level of its proof.
@@ -51,32 +52,17 @@ pub struct NewJob {
     pub(crate) request: Submission,
     pub(crate) witness: Vec<u8>,
     pub(crate) seal_key_id: String,
-    /// Under each seal key, newest first. Empty without an idempotency key.
-    fingerprints: Vec<(String, blake3::Hash)>,
+    pub(crate) confirmed_retry_of: Option<JobId>,
 }
 
 impl NewJob {
-    pub(crate) fn fingerprint(&self) -> Option<&[u8]> {
-        self.fingerprints.first().map(|(_, fingerprint)| fingerprint.as_slice())
+    /// The request that was sealed.
+    pub fn request(&self) -> &Submission {
+        &self.request
     }
 
     pub(crate) fn trace_context(&self) -> Option<String> {
         crate::trace::encode(&self.request.trace)
-    }
-
-    fn key(&self) -> Option<&str> {
-        self.request.idempotency_key.as_deref()
-    }
-
-    fn repeats(&self, stored: &Keyed) -> bool {
-        match self.fingerprints.iter().find(|(key_id, _)| *key_id == stored.seal_key_id) {
-            Some((_, fingerprint)) => *fingerprint == stored.fingerprint[..],
-            // Its seal key has been retired. Any witness of the same statement will do.
-            None => {
-                self.request.statement == stored.job.statement
-                    && self.request.security_bits == stored.job.security_bits
-            }
-        }
     }
 }
 
@@ -84,17 +70,8 @@ impl Jobs {
     /// Gives a request its id, and seals its witness. This takes time in step with the witness.
     pub fn seal(&self, request: Submission, witness: &[u8]) -> Result<NewJob> {
         let (id, statement) = (JobId::now_v7(), &request.statement);
-        let fingerprints = match request.idempotency_key {
-            Some(_) => self.keys.fingerprints(&[
-                request.circuit.as_bytes(),
-                statement,
-                &request.options,
-                witness,
-            ]),
-            None => Vec::new(),
-        };
         let (seal_key_id, witness) = self.keys.seal(&Binding { id, statement }, witness)?;
-        Ok(NewJob { id, request, witness, seal_key_id, fingerprints })
+        Ok(NewJob { id, request, witness, seal_key_id, confirmed_retry_of: None })
     }
 
     /// Stores all of these jobs or none, and returns them in order. One whose idempotency key is
@@ -115,30 +92,15 @@ impl Jobs {
         }
     }
 
-    /// For each of these idempotency keys whose job has a registered circuit, that circuit. A retry
-    /// means the same one, whatever has become of its name.
-    pub async fn circuits_by_key(
-        &self,
-        tenant: &str,
-        keys: &[&str],
-    ) -> Result<HashMap<String, CircuitKey>> {
-        let stored = self.keyed(tenant, keys).await?.into_iter();
-        Ok(stored.filter_map(|row| Some((row.idempotency_key, row.circuit_key?))).collect())
-    }
-
-    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>> {
-        if keys.is_empty() { Ok(Vec::new()) } else { self.store.keyed(tenant, keys).await }
-    }
-
     /// Submits one job, and misses none of its events.
     pub async fn submit_and_follow(
         &self,
         tenant: &str,
         quota: &Quota,
-        new: NewJob,
+        new: &NewJob,
     ) -> Result<Follower> {
         let (id, subscription) = (new.id, self.events.subscribe(new.id));
-        let job = self.submit(tenant, quota, &[new]).await?.swap_remove(0);
+        let job = self.submit(tenant, quota, std::slice::from_ref(new)).await?.swap_remove(0);
         if job.id != id {
             return self.follow(tenant, job.id).await;
         }
@@ -146,27 +108,28 @@ impl Jobs {
     }
 
     async fn try_submit(&self, tenant: &str, quota: &Quota, new: &[NewJob]) -> Result<Vec<Job>> {
-        let keys: Vec<_> = new.iter().filter_map(NewJob::key).collect();
-        let stored = self.keyed(tenant, &keys).await?;
-        let known: HashMap<_, _> =
-            stored.iter().map(|row| (&row.idempotency_key[..], row)).collect();
+        let keys: Vec<_> = new.iter().filter_map(NewJob::idempotency_key).collect();
+        let stored = self.first_jobs(tenant, &keys).await?;
 
         let (mut first_with_key, mut fresh, mut ids) = (HashMap::new(), Vec::new(), Vec::new());
         for job in new {
-            let first = job.key().map_or(job, |key| *first_with_key.entry(key).or_insert(job));
-            let earlier = job.key().and_then(|key| known.get(key));
-            if job.fingerprints != first.fingerprints
-                || earlier.is_some_and(|row| !job.repeats(row))
-            {
-                return Err(Error::KeyReused);
-            }
-            let id = earlier.map_or(first.id, |row| row.job.id);
+            let key = job.idempotency_key();
+            let first_in_batch = key.map_or(job, |key| *first_with_key.entry(key).or_insert(job));
+            let id = match key.and_then(|key| stored.get(key)) {
+                Some(first) if job.repeats(first) => first.job.id,
+                None if job.id == first_in_batch.id
+                    || self.are_duplicates(job, first_in_batch)? =>
+                {
+                    first_in_batch.id
+                }
+                _ => return Err(Error::KeyReused),
+            };
             fresh.extend((id == job.id).then_some(job));
             ids.push(id);
         }
 
         let inserted = self.insert(tenant, quota, &fresh).await?;
-        let jobs = inserted.iter().chain(stored.iter().map(|row| &row.job));
+        let jobs = inserted.iter().chain(stored.values().map(|first| &first.job));
         let jobs: HashMap<_, _> = jobs.map(|job| (job.id, job)).collect();
         Ok(ids.iter().map(|id| jobs[id].clone()).collect())
     }

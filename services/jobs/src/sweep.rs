@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use tokio::time::{Instant, sleep};
 
 use crate::events::Event;
@@ -51,6 +52,7 @@ impl Jobs {
             repeat("sweep leases", || self.sweep_leases(&upkeep)),
             repeat("sweep the queue", || self.sweep_queue(&upkeep)),
             repeat("delete what is past retention", || self.purge(&upkeep)),
+            repeat("erase old witnesses", || self.store.scrub().map_ok(|()| false)),
         );
     }
 

@@ -31,6 +31,7 @@ const REVOKE: &str =
     "UPDATE api_keys SET revoked_us = coalesce(revoked_us, $2) WHERE id = $1 RETURNING *";
 const KEYS: &str = "SELECT * FROM api_keys ORDER BY tenant, created_us, id";
 const LIVE_KEYS: &str = "SELECT * FROM api_keys WHERE revoked_us IS NULL";
+const ANY_KEY: &str = "SELECT id FROM api_keys LIMIT 1";
 
 /// A tenant's own limits. `None` is the service's default.
 #[derive(Clone, Copy, Debug, Default)]
@@ -94,11 +95,17 @@ impl KeyHash {
 #[derive(Default)]
 pub struct Directory {
     revision: i64,
+    has_keys: bool,
     keys: HashMap<KeyHash, ApiKey>,
     limits: HashMap<String, TenantLimits>,
 }
 
 impl Directory {
+    /// Whether an API key was ever made. Revoking the last one must not open the service to everyone.
+    pub fn has_keys(&self) -> bool {
+        self.has_keys
+    }
+
     /// The key with this hash, unless it is revoked.
     pub fn key(&self, hash: &KeyHash) -> Option<&ApiKey> {
         self.keys.get(hash)
@@ -123,6 +130,7 @@ impl Jobs {
         let tenants = session.rows(TENANTS, &[]).await?.decode::<Tenant>()?.into_iter();
         Ok(Some(Directory {
             revision,
+            has_keys: !session.rows(ANY_KEY, &[]).await?.decode::<(String,)>()?.is_empty(),
             keys: keys
                 .filter_map(|key| Some((KeyHash(key.hash[..].try_into().ok()?), key)))
                 .collect(),

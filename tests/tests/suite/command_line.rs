@@ -52,12 +52,49 @@ async fn the_readmes_command_writes_a_proof_that_its_printed_command_accepts() {
 #[tokio::test]
 async fn the_printed_command_survives_any_context_and_file_name() {
     let folder = Folder::default();
-    for flags in [r#"--context "-it's $(me)" -o "a b""#, "--context-hex 1b5b00 -o=-x --security 40"]
-    {
-        let proved = folder.run(&format!("prove sha1 --text '' {flags}")).await.ok();
-        assert!(!proved.out.contains('\x1b'));
-        folder.run(printed_command(&proved.out)).await.ok();
+    for flags in [
+        r#"--context "-it's \$(me)" -o "a b""#,
+        "--context-hex 1b5b00 -o=-x --security 40",
+        r"-o $'two\nlines\t\e[2J\x7f\xc2\x9b\xe2\x80\xae\n'",
+        r"-o $'caf\xe9 \xe9 ~ * #' --context --json",
+        "-o '~' --context ' '",
+    ] {
+        let prove = format!("proofmill prove sha1 --text '' {flags}");
+        let outputs =
+            [prove.clone(), prove + " --json"].map(async |line| folder.bash(&line).await.ok());
+        let [text, json] = outputs;
+        let (text, json) = (text.await, json.await);
+        for ran in [&text, &json] {
+            let is_unsafe = |c: char| c != '\n' && (c.is_control() || c == '\u{202e}');
+            assert!(!ran.out.contains(is_unsafe), "{ran:?}");
+        }
+        let command = text.out.lines().last().unwrap();
+        assert_eq!(json.objects()[0]["verify_command"], command);
+        folder.bash(command).await.ok();
     }
+}
+
+#[tokio::test]
+async fn a_command_that_lowers_the_minimum_says_so_to_the_prover_and_to_the_verifier() {
+    let folder = Folder::default();
+    let proved = folder.run("prove sha1 --text a --security 40 -o p").await.ok();
+    assert!(proved.out.contains("lowers the verifier's minimum from 128"), "{proved:?}");
+    let verified = folder.run(printed_command(&proved.out)).await.ok();
+    assert!(verified.out.contains("below the default minimum of 128 bits"), "{verified:?}");
+    assert!(
+        folder.json("prove sha1 --text a --security 40 -o p").await["verify_warning"].is_string()
+    );
+    assert!(folder.json("prove sha1 --text a -o p").await["verify_warning"].is_null());
+}
+
+#[tokio::test]
+async fn prove_says_when_a_variable_sends_the_witness_to_a_server() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve("").await;
+    let folder = Folder::default().with("PROOFMILL_SERVER", &service.url());
+    let ran = folder.run("prove sha1 --text a").await;
+    assert!(ran.code == 0 && ran.err.contains(&format!("witness to {}", service.url())), "{ran:?}");
+    folder.run(&format!("prove sha1 --text a --server {}", service.url())).await.ok();
 }
 
 #[tokio::test]
@@ -223,7 +260,8 @@ async fn jobs_work_alike_in_a_data_folder_and_on_a_server() {
 async fn a_typed_place_outranks_the_environment() {
     let mut folder = Folder::default();
     folder.environment = vec![("PROOFMILL_SERVER", "not a URL".into())];
-    folder.run("prove sha1 --text a").await.fails(2, "the server's URL");
+    let ran = folder.run("prove sha1 --text a").await;
+    assert!(ran.code == 2 && ran.err.contains("the server's URL"), "{ran:?}");
     folder.run("prove sha1 --text a --data-dir kept").await.ok();
     folder.environment.push(("PROOFMILL_DATA_DIR", "kept".into()));
     folder.run("prove sha1 --text a").await.fails(2, "each has its PROOFMILL_ variable set");

@@ -31,7 +31,13 @@ fn linked() -> Folder {
 async fn a_proof_of_every_system_verifies_by_the_command_that_came_with_it() {
     let (folder, mut systems) = (linked(), Vec::new());
     for line in text("verify.txt").lines() {
-        systems.push(folder.json(&line["proofmill ".len()..]).await["system"].to_string());
+        let mut line = line["proofmill ".len()..].to_owned();
+        // The changelog's upgrade step: that release's STARK had 61 proven bits.
+        if line.contains("--system stark") {
+            folder.run(&line).await.fails(1, "gives 61 bits of security");
+            line += " --min-security 61";
+        }
+        systems.push(folder.json(&line).await["system"].to_string());
     }
     systems.sort();
     systems.dedup();
@@ -118,14 +124,7 @@ async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Dep
         assert_kept(&old, &new, if has_ended { &SUMMARIES } else { &PROGRESS });
         if new["state"] == "succeeded" {
             let command = ask(&format!("jobs proof {id} -o p")).await["verify_command"].take();
-            let line =
-                format!("{} --api-key {key}", &command.as_str().unwrap()["proofmill ".len()..]);
-            let server = if line.contains("--server") {
-                String::new()
-            } else {
-                format!("--server {}", service.url())
-            };
-            folder.run(&format!("{line} {server}")).await.ok();
+            folder.run(&command.as_str().unwrap()["proofmill ".len()..]).await.ok();
             proofs += 1;
         }
     }
@@ -133,4 +132,5 @@ async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Dep
     let again =
         ask("prove sha256 --text abc --repetitions 3 --idempotency-key once --no-wait").await;
     assert_eq!(again["id"], recorded("jobs").last().unwrap()["id"]);
+    assert_eq!(deployment.count("SELECT count(fingerprint) FROM jobs").await, 0);
 }

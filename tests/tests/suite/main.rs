@@ -25,6 +25,7 @@ macro_rules! on_both_pairs {
     };
 }
 
+mod blindings;
 mod chaos;
 mod circom;
 mod circom_commands;
@@ -32,6 +33,7 @@ mod circuit_commands;
 mod command_line;
 mod compatibility;
 mod discovery;
+mod erasure;
 mod faults;
 mod format_fixtures;
 mod gpu;
@@ -46,6 +48,7 @@ mod public_data;
 mod recovery;
 mod registry;
 mod requests;
+mod retries;
 mod secrecy;
 mod silence;
 mod startup;
@@ -54,5 +57,6 @@ mod tenants;
 mod tinyram;
 mod tls;
 mod traces;
+mod verify_command;
 mod verify_service;
 mod volume;

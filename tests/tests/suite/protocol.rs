@@ -62,6 +62,7 @@ fn request() -> Submission {
         circuit_key: None,
         priority: Priority::Normal,
         statement: b"statement".into(),
+        is_open: false,
         options: b"options".into(),
         security_bits: 128,
         trusted_setup: false,
@@ -72,8 +73,11 @@ fn request() -> Submission {
     }
 }
 
-fn keyed(jobs: &Jobs, key: &str, witness: &[u8]) -> NewJob {
-    jobs.seal(Submission { idempotency_key: Some(key.into()), ..request() }, witness).unwrap()
+/// Each such job has a witness of its own.
+fn keyed(jobs: &Jobs, key: &str, statement: &[u8]) -> NewJob {
+    let (idempotency_key, statement) = (Some(key.into()), statement.into());
+    let witness = fastrand::u128(..).to_le_bytes();
+    jobs.seal(Submission { idempotency_key, statement, ..request() }, &witness).unwrap()
 }
 
 async fn submit(jobs: &Jobs, request: Submission) -> Job {
@@ -311,8 +315,8 @@ async fn a_renewed_lease_is_not_swept(deployment: &Deployment) {
 
 async fn an_idempotency_key_finds_its_job_and_refuses_another_request(deployment: &Deployment) {
     let jobs = open(deployment).await;
-    let once = async |jobs: &Jobs, quota, key, witness| {
-        jobs.submit(TENANT, quota, &[keyed(jobs, key, witness)]).await.map(|found| found[0].id)
+    let once = async |jobs: &Jobs, quota, key, statement| {
+        jobs.submit(TENANT, quota, &[keyed(jobs, key, statement)]).await.map(|found| found[0].id)
     };
     let racing =
         futures_util::future::join_all((0..8).map(|_| once(&jobs, &ROOMY, "a", b"1"))).await;
@@ -321,9 +325,20 @@ async fn an_idempotency_key_finds_its_job_and_refuses_another_request(deployment
     assert!(matches!(once(&jobs, &ROOMY, "a", b"2").await, Err(Error::KeyReused)));
     let full = Quota { queued_jobs: 0, ..ROOMY };
     assert_eq!(once(&jobs, &full, "a", b"1").await.unwrap(), id);
-    let rotated = open_with(deployment, &format!("{},{SEAL_KEY}", "f".repeat(64))).await;
+    let rotated = open_with(deployment, &"f".repeat(64)).await;
     assert_eq!(once(&rotated, &ROOMY, "a", b"1").await.unwrap(), id);
     assert!(matches!(once(&rotated, &ROOMY, "a", b"2").await, Err(Error::KeyReused)));
+
+    let first =
+        || Submission { idempotency_key: Some("a".into()), statement: b"1".into(), ..request() };
+    for other in [
+        Submission { options: b"stronger".into(), ..first() },
+        Submission { circuit: "other".into(), ..first() },
+        Submission { is_open: true, ..first() },
+    ] {
+        let other = [jobs.seal(other, b"witness").unwrap()];
+        assert!(matches!(jobs.submit(TENANT, &ROOMY, &other).await, Err(Error::KeyReused)));
+    }
 
     let clashing = [keyed(&jobs, "c", b"1"), keyed(&jobs, "b", b"1"), keyed(&jobs, "b", b"2")];
     assert!(matches!(jobs.submit(TENANT, &ROOMY, &clashing).await, Err(Error::KeyReused)));

@@ -39,7 +39,12 @@ async fn a_bad_setting_gets_one_line_that_shows_no_secret() {
         (format!("serve {PORTS} --no-migrate"), 3, "run `proofmill migrate`"),
         (format!("serve {PORTS} --lease 0"), 2, "at least 1 second"),
         (format!("serve --listen {closed}"), 3, "cannot listen on"),
-        ("serve --listen 0.0.0.0:0".into(), 2, "--auth none"),
+        (
+            "serve --listen 0.0.0.0:0 --auth keys".into(),
+            2,
+            "--tls-cert and --tls-key, or --plaintext",
+        ),
+        ("serve --listen 0.0.0.0:0 --plaintext".into(), 2, "--auth none"),
         (format!("jobs list --server {closed}"), 3, "cannot reach"),
     ];
     for (line, code, cause) in cases {

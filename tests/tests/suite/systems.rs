@@ -13,7 +13,7 @@ on_both_pairs![every_system_shares_the_queue_and_one_batch];
 const MIMC: &str = r#"{"left": "3", "right": "4"}"#;
 
 fn range(value: u32) -> String {
-    format!(r#"{{"values": [{value}, 2], "blindings": ["{0}", "{0}"]}}"#, "ab".repeat(32))
+    format!(r#"{{"values": [{value}, 2], "blindings": ["{}", "{}"]}}"#, digest("a"), digest("b"))
 }
 
 async fn every_system_shares_the_queue_and_one_batch(deployment: &Deployment) {
@@ -95,13 +95,16 @@ async fn the_printed_command_verifies_each_systems_proof() {
     let command =
         round_trip(&folder, &format!("mimc --system stark --param folding=4 --text '{MIMC}'"))
             .await;
-    folder.run(&command.replace(" --system stark", "")).await.fails(2, "no parameter");
+    assert!(!command.contains("folding") && !command.contains("min-security"), "{command}");
+    folder.run(&command.replace(" --system stark", "")).await.fails(1, "not zkboo");
 
     let inspected = folder.json("inspect a.proof").await;
-    let [conjectured, proven] =
-        ["security_bits", "proven_security_bits"].map(|field| inspected[field].as_u64().unwrap());
-    assert!(conjectured >= 100 && proven < conjectured);
-    assert!(folder.run("inspect a.proof").await.ok().out.contains(&format!("{proven} bits")));
+    let [enforced, proven, conjectured] =
+        ["security_bits", "proven_security_bits", "conjectured_security_bits"]
+            .map(|field| inspected[field].as_u64().unwrap());
+    assert!(enforced >= 100 && enforced == proven && proven < conjectured);
+    let shown = folder.run("inspect a.proof").await.ok().out;
+    assert!(shown.contains(&format!("conjectured   {conjectured} bits")), "{shown}");
 
     folder.write("range.json", range(256));
     folder
@@ -187,6 +190,12 @@ async fn compare_measures_every_system_and_writes_its_tables_and_plots() {
             .iter()
             .all(|field| row[field].as_f64() > Some(0.0))
     }));
+
+    let few_queries = of("stark").into_iter().find(|row| row["value"] == 46).unwrap();
+    assert_eq!(
+        [&few_queries["security_bits"], &few_queries["conjectured_security_bits"]],
+        [61, 106]
+    );
 
     for (study, count) in [("mimc", 8), ("stark", 18), ("range", 4), ("sha1", 2)] {
         let csv = String::from_utf8(folder.read(&format!("here/{study}.csv"))).unwrap();

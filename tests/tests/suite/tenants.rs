@@ -17,6 +17,7 @@ on_both_pairs![
     every_method_needs_a_key_and_shows_a_tenant_only_its_own,
     a_key_is_stored_hashed_and_stops_working_when_revoked,
     names_and_idempotency_keys_are_each_tenants_own,
+    the_first_key_closes_the_service_to_callers_without_one,
     each_tenant_has_its_limits_and_sees_its_usage,
     a_single_job_starts_next_behind_another_tenants_ten_thousand,
     a_job_on_its_last_attempt_does_not_cost_its_tenant_its_turns,
@@ -211,6 +212,22 @@ async fn a_replica_that_cannot_hear_of_revocations_takes_no_key() {
     assert_eq!(error.code.as_deref(), Some("DATABASE_UNAVAILABLE"));
     deployment.postgres().resume().await;
     eventually("an answer", async || verify().await.ok()).await;
+}
+
+async fn the_first_key_closes_the_service_to_callers_without_one(deployment: &Deployment) {
+    let running = deployment.serve("--workers 0").await;
+    let stranger = running.client().await;
+    assert_eq!(stranger.usage().await.unwrap().tenant, "default");
+    let created = deployment.operate("keys create --tenant acme").await;
+    let owner = stranger.clone().with_api_key(created["key"].as_str().unwrap()).unwrap();
+    assert_eq!(owner.usage().await.unwrap().tenant, "acme");
+    refused(stranger.usage().await, StatusCode::Unauthenticated, "BAD_API_KEY");
+
+    deployment.operate(&format!("keys revoke {}", created["id"])).await;
+    let restarted = deployment.serve("--workers 0").await;
+    refused(restarted.client().await.usage().await, StatusCode::Unauthenticated, "BAD_API_KEY");
+    let open = deployment.serve("--workers 0 --auth none").await;
+    assert_eq!(open.client().await.usage().await.unwrap().tenant, "default");
 }
 
 async fn names_and_idempotency_keys_are_each_tenants_own(deployment: &Deployment) {

@@ -39,8 +39,8 @@ async fn the_examples_prove_and_a_verifier_pins_their_text() {
     with_keys(&folder).await;
     for (name, flags, bound, answer) in [
         ("factors", r#"--tape 3233 --text '{"secret": [53, 61], "step-bound": 100}'"#, "100", "0"),
-        ("sort", r#"--text '{"secret": [9, "2", 5]}'"#, "4", "5"),
-        ("fibonacci", "--tape 6 --context nonce", "4", "8"),
+        ("sort", r#"--text '{"secret": [9, "2", 5]}'"#, "4294967295", "5"),
+        ("fibonacci", "--tape 6 --context nonce", "4294967295", "8"),
     ] {
         folder.write(&format!("{name}.s"), example(name));
         let made =
@@ -57,17 +57,17 @@ async fn the_examples_prove_and_a_verifier_pins_their_text() {
         );
         folder.run(&line).await
     };
-    let claim = "--public 4 --public 8 --min-security 77";
+    let claim = "--public 4294967295 --public 8 --min-security 77";
     verify("fibonacci.s", &format!("--tape 6 {claim}")).await.ok();
     for (program, rest, why) in [
         (
             "fibonacci.s",
-            "--tape 6 --public 4 --public 8".into(),
+            "--tape 6 --public 4294967295 --public 8".into(),
             "77 bits of security; the minimum is 100",
         ),
         (
             "fibonacci.s",
-            "--tape 6 --public 4 --public -9 --min-security 77".into(),
+            "--tape 6 --public 4294967295 --public -9 --min-security 77".into(),
             "its answer differs",
         ),
         ("fibonacci.s", format!("--tape '6, 0' {claim}"), "its public tape hash differs"),
@@ -151,7 +151,12 @@ async fn a_program_resumes_when_its_worker_dies_and_stops_when_cancelled() {
         source: Some(Source::JobId(id.clone())),
         statement: Some(ExpectedStatement {
             circuit: "machine".into(),
-            public_values: vec![example("fibonacci"), "[12]".into(), "8".into(), answer.into()],
+            public_values: vec![
+                example("fibonacci"),
+                "[12]".into(),
+                u32::MAX.to_string(),
+                answer.into(),
+            ],
             ..Default::default()
         }),
         min_security_bits: Some(77),

@@ -1,7 +1,8 @@
 """The Python client of the proofmill proving service. The service sees each witness."""
 
+from proofmill._blindings import draw_blindings
 from proofmill._client import Client
 from proofmill._errors import Error
 from proofmill._types import Claim, JobOptions, Proof, Verdict
 
-__all__ = ["Claim", "Client", "Error", "JobOptions", "Proof", "Verdict"]
+__all__ = ["Claim", "Client", "Error", "JobOptions", "Proof", "Verdict", "draw_blindings"]

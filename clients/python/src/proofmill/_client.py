@@ -10,6 +10,8 @@ from typing import Any, Self, TypeVar, Unpack
 import grpc
 from google.protobuf.message import Message
 
+from proofmill._blindings import with_blindings
+from proofmill._channel import open_channel
 from proofmill._errors import Error, Patience
 from proofmill._types import Claim, JobOptions, Proof, Verdict
 from proofmill.v1 import circuit_service_pb2 as circuits
@@ -28,9 +30,10 @@ _BLAME_THE_WITNESS = ("FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED")
 class Client:
     """A connection to the service at `target`, such as "127.0.0.1:50051". Threads can share it.
 
-    Without `credentials` nothing is encrypted. A call is tried again for up to `retry_seconds`, and
-    then raises `Error`. `timeout` bounds each call that does not wait for a job. `metadata` gives
-    more to send with each call, such as a traceparent. `options` are gRPC's, for the channel.
+    The connection uses TLS unless the host is this machine, or `target` starts with "http://".
+    `credentials` replace the system's authorities. A call is tried again for up to `retry_seconds`,
+    and then raises `Error`. `timeout` bounds each call that does not wait for a job. `metadata`
+    gives more to send with each call, such as a traceparent. `options` are gRPC's, for the channel.
     """
 
     def __init__(
@@ -46,13 +49,7 @@ class Client:
     ) -> None:
         if api_key is not None and not (api_key.isascii() and api_key.strip().isprintable()):
             raise ValueError("an API key is one line of ASCII")
-        if target.startswith(("http://", "https://")):
-            raise ValueError("give HOST:PORT; for TLS, give credentials too")
-        self._channel = (
-            grpc.insecure_channel(target, options)
-            if credentials is None
-            else grpc.secure_channel(target, credentials, options)
-        )
+        self._channel = open_channel(target, credentials, options)
         self._key = {} if api_key is None else {"authorization": f"Bearer {api_key.strip()}"}
         self._retry_seconds = retry_seconds
         self._timeout = timeout
@@ -79,14 +76,16 @@ class Client:
         """Submits a job, waits for it, and returns its proof, whatever its size.
 
         The witness is the message for a hash, and otherwise JSON, as bytes or as a mapping.
+        For "range", a mapping with no "blindings" gets random ones, which come back in the `Proof`.
         """
+        witness, blindings = with_blindings(circuit, witness, options)
         patience = Patience(self._retry_seconds, timeout)
         job_id = self._submit(_spec(circuit, witness, options), patience).id
         try:
             job = _succeeded(self._wait(job_id, patience))
-            return Proof(job, self._download(job_id, patience))
+            return Proof(job, self._download(job_id, patience), blindings)
         except Error as error:
-            error.job_id = job_id
+            error.job_id, error.blindings = job_id, blindings
             raise
 
     def submit(self, circuit: str, witness: _Witness, **options: Unpack[JobOptions]) -> proofs.Job:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 import grpc
@@ -24,6 +24,8 @@ class Error(Exception):
         """The seconds after which it may help to try again, if the service said."""
         self.job_id = ""
         """The job that was being waited for, if one was. Unless it has ended, it goes on."""
+        self.blindings: Sequence[str] = ()
+        """Those that `prove` drew for that job, if it is a range proof."""
 
     def __reduce__(self) -> tuple[object, ...]:
         """Lets it cross from a process pool, which `args` alone would not."""

@@ -28,6 +28,8 @@ class Proof:
 
     job: Job
     file: bytes = field(repr=False)
+    blindings: Sequence[str] = field(default=(), repr=False)
+    """Those that `prove` drew for a range proof. Keep them secret: they open the commitments."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 {{- /* Endpoints take a moment to forget a pod, so it goes on serving for this long. */}}
 {{- $linger := 5 }}
 {{- if and $api.tls.mutual (not $api.tls.secretName) }}{{ fail "api.tls.mutual needs api.tls.secretName" }}{{ end }}
+{{- if not (or $api.tls.secretName $api.plaintext) }}{{ fail "set api.tls.secretName, or api.plaintext if a mesh or an ingress adds TLS" }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "proofmill.metadata" $us | nindent 2 }}
@@ -46,6 +47,8 @@ spec:
             {{- if $api.tls.secretName }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
+            {{- else }}
+            - --plaintext
             {{- end }}
             {{- if $api.tls.mutual }}
             - --tls-client-ca=/tls/ca.crt

@@ -22,6 +22,8 @@ const MEMORY_BYTES: u64 = 100 << 20;
 pub(crate) const FAKE_LONG: System = System {
     name: NAME,
     default_security_bits: 100,
+    level_params: &[],
+    max_security_bits: |_| u32::MAX,
     combines: false,
     has_gpu_path: false,
     is_long: true,

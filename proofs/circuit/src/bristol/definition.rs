@@ -99,7 +99,7 @@ impl Bristol {
     }
 }
 
-/// As `docs/format.md` gives it. Spacing and wire numbers do not count.
+/// As `docs/format-circuits.md` gives it. Spacing and wire numbers do not count.
 fn verifier_hash(netlist: &Netlist<Bit>) -> VerifierHash {
     let mut hasher = blake3::Hasher::new_derive_key("proofmill v1 bristol circuit");
     let mut absorb = |words: &mut dyn Iterator<Item = u32>| {

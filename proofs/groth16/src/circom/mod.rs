@@ -8,6 +8,7 @@ pub(crate) mod key_json;
 mod kind;
 mod proof_json;
 mod sections;
+mod task;
 pub(crate) mod wasm;
 mod wtns;
 mod zkey;
@@ -31,6 +32,7 @@ use self::input::Signals;
 use self::key_json::KeyJson;
 use self::kind::Kind;
 use self::sections::Sections;
+pub use self::task::run_public_values_task;
 use self::wasm::Wasm;
 use self::zkey::Zkey;
 use crate::SYSTEM;
@@ -250,6 +252,10 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
         format!("Groth16 on {}, {public} public, {takes}{weak}", C::NAME)
     }
 
+    fn flaw(&self) -> Option<&'static str> {
+        self.flaw
+    }
+
     fn memory_bytes(&self) -> usize {
         const PAIRINGS: usize = 64 << 10;
         PAIRINGS
@@ -317,6 +323,10 @@ impl<C: Curve> KeyedCircuit for Circom<C> {
         let signals = Signals::parse::<C::ScalarField>(witness.expose(), wasm.input_count()?)?;
         wasm.check(&signals)?;
         Ok((signals.pack(), None))
+    }
+
+    fn public_values_task(&self, witness: &Witness) -> Result<Witness> {
+        Ok(task::pack(self.wasm()?, self.verifier.public_count(), witness))
     }
 
     fn witness_bytes(&self) -> u64 {

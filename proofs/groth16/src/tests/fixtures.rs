@@ -106,7 +106,7 @@ fn rapidsnarks_files_verify() {
 #[test]
 fn the_level_is_the_curves_or_zero_without_a_contribution() {
     for (name, bits) in
-        [("multiplier", 100), ("multiplier-bls12-381", 120), ("multiplier-no-contribution", 0)]
+        [("multiplier", 100), ("multiplier-bls12-381", 117), ("multiplier-no-contribution", 0)]
     {
         let key = verifying_key(name);
         let file = key.import(&snarkjs_files(name), &[]).unwrap();

@@ -101,7 +101,13 @@ impl ProvingKey {
         circuits::translation(&mut builder, &self.circuits.step_verifier, input, &proof);
         let unsatisfied = "the proving key is damaged, or was made for other constraints";
         let proof = prove(&self.translation, shape, builder, unsatisfied, control)?;
-        Ok(Carried { message, proof: proof.encode().try_into().expect("the curve's length") })
+        let carried =
+            Carried { message, proof: proof.encode().try_into().expect("the curve's length") };
+        // Under a tampered key, a proof that does not verify can show something of the witness.
+        self.key
+            .verify(&carried)
+            .map_err(|_| Error::new(Code::FalseWitness, unsatisfied).in_field("witness"))?;
+        Ok(carried)
     }
 
     fn accept(&self, predicate: &dyn Predicate, incoming: &[Carried]) -> Result<Incoming> {

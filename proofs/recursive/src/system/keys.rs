@@ -16,6 +16,10 @@ use crate::tinyram::{Claim, Size};
 
 const SAMPLE: &str = r#"{"program": "read r0, 1\nmull r0, r0, r0\nanswer r0", "secret": [7]}"#;
 
+/// The step bound of an input that names none. Any bound that followed the run's length would show
+/// something of the secret, and a high bound costs nothing to prove.
+const DEFAULT_STEP_BOUND: u32 = u32::MAX;
+
 pub(super) struct Keys {
     pub(super) size: Size,
     pub(super) head: Head,
@@ -131,15 +135,16 @@ impl KeyedCircuit for Keys {
         self.head.circuits.as_ref().ok_or_else(Error::only_verifies)?;
         let (size @ Size { words, .. }, most) = (self.size, self.most_steps);
         let (input, asked) = input::parse(&witness, words)?;
+        let asked = asked.filter(|&bound| bound != DEFAULT_STEP_BOUND);
         let outcome = match asked.unwrap_or(most) {
             steps if steps > most => None,
             steps => interpret(size, &input, steps)?,
         };
-        let Outcome { steps, answer } = outcome.ok_or_else(|| self.too_long(asked))?;
+        let Outcome { answer, .. } = outcome.ok_or_else(|| self.too_long(asked))?;
         let claim = Claim {
             program: program_hash(words, &input.program),
             tape: tape_hash(words, &input.public),
-            step_bound: asked.or(steps.checked_next_power_of_two()).unwrap_or(u32::MAX),
+            step_bound: asked.unwrap_or(DEFAULT_STEP_BOUND),
             answer,
             ..Claim::default()
         };

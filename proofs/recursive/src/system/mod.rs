@@ -31,7 +31,7 @@ const LEVEL: Level = Level {
     security_bits: MNT4_298::SECURITY_BITS,
     trusted_setup: true,
     repetitions: 1,
-    proven_bits: None,
+    conjectured_bits: None,
 };
 
 /// Whether a file that starts with these bytes is for [`read`].

@@ -91,7 +91,22 @@ impl Accounts {
         if let Some(found) = find().filter(|_| is_trusted) {
             return Ok(found);
         }
-        // It may have been made a moment ago.
+        // The key may have been made a moment ago.
+        self.read_again().await?;
+        find().ok_or_else(|| unauthenticated("the API key is unknown, or has been revoked"))
+    }
+
+    /// Whether the database has an API key. A caller who sent one may have made it a moment ago.
+    pub(super) async fn has_keys(&self, caller_sent_one: bool) -> Result<bool, Failure> {
+        let is_unread = self.reads.borrow().succeeded.is_none();
+        if !self.directory().has_keys() && (caller_sent_one || is_unread) {
+            self.read_again().await?;
+        }
+        Ok(self.directory().has_keys())
+    }
+
+    /// Waits for a read of the directory that starts after now.
+    async fn read_again(&self) -> Result<(), Failure> {
         let _place = self.waiting.try_acquire().map_err(|_| {
             Failure::overloaded("too many calls wait for their keys to be looked up")
         })?;
@@ -102,7 +117,7 @@ impl Accounts {
         if !reads.is_ok_and(|reads| reads.succeeded >= asked) {
             return Err(Failure::database_away());
         }
-        find().ok_or_else(|| unauthenticated("the API key is unknown, or has been revoked"))
+        Ok(())
     }
 
     /// Ends when a key is no longer live.

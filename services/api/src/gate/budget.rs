@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,7 +21,8 @@ pub(crate) struct Budget {
     limit: u64,
     /// What is counted, and the flag that sets the limit.
     name: &'static str,
-    among_tenants: bool,
+    /// Set once callers need API keys.
+    among_tenants: Arc<AtomicBool>,
     held: Mutex<(u64, HashMap<Arc<str>, u64>)>,
 }
 
@@ -32,7 +34,7 @@ pub(crate) struct Charge {
 }
 
 impl Budget {
-    pub(crate) fn new(limit: u64, name: &'static str, among_tenants: bool) -> Arc<Self> {
+    pub(crate) fn new(limit: u64, name: &'static str, among_tenants: Arc<AtomicBool>) -> Arc<Self> {
         Arc::new(Self { limit, name, among_tenants, held: Mutex::default() })
     }
 
@@ -62,7 +64,7 @@ impl Charge {
                 "the service is at its limit of {limit} {name}"
             )));
         }
-        if *among_tenants && *own - self.amount >= left {
+        if among_tenants.load(Relaxed) && *own - self.amount >= left {
             return Err(Failure::overloaded(format!(
                 "the tenant has its share of the {limit} {name}"
             )));
@@ -109,7 +111,7 @@ mod tests {
 
     #[test]
     fn each_tenant_leaves_as_much_as_it_takes() {
-        let budget = Budget::new(64, "things", true);
+        let budget = Budget::new(64, "things", Arc::new(true.into()));
         let held = ["a", "b", "c"].map(|tenant| fill(&budget, tenant));
         assert_eq!(held.each_ref().map(Vec::len), [32, 16, 8]);
         drop(held);
@@ -120,6 +122,6 @@ mod tests {
 
     #[test]
     fn without_tenants_a_caller_can_take_all() {
-        assert_eq!(fill(&Budget::new(64, "things", false), "a").len(), 64);
+        assert_eq!(fill(&Budget::new(64, "things", Arc::default()), "a").len(), 64);
     }
 }

@@ -10,6 +10,7 @@ mod connections;
 mod meter;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -30,7 +31,7 @@ pub(crate) use self::budget::Charge;
 use self::connections::{Connection, Connections, Peer};
 use self::meter::Meter;
 use crate::methods::{METHODS, Method};
-use crate::{Api, Call, Failure, Limits};
+use crate::{Api, Auth, Call, Failure, Limits};
 
 /// All that a key for verifying may call.
 const FOR_VERIFIERS: [&str; 5] =
@@ -44,7 +45,9 @@ const MOST_ANONYMOUS: usize = 256;
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Gate {
-    needs_keys: bool,
+    auth: Auth,
+    /// Once this is set, it stays set.
+    needs_keys: Arc<AtomicBool>,
     accounts: Accounts,
     connections: Arc<Connections>,
     anonymous: Arc<Semaphore>,
@@ -72,10 +75,12 @@ impl Drop for Pass {
 }
 
 impl Gate {
-    pub(crate) fn new(limits: &Limits, needs_keys: bool) -> Self {
-        let budget = |limit, name| Budget::new(limit, name, needs_keys);
+    pub(crate) fn new(limits: &Limits, auth: Auth) -> Self {
+        let needs_keys = Arc::new(AtomicBool::new(auth == Auth::Keys));
+        let budget = |limit, name| Budget::new(limit, name, needs_keys.clone());
         Self {
-            needs_keys,
+            auth,
+            needs_keys: needs_keys.clone(),
             accounts: Accounts::new(),
             connections: Connections::new(limits.connections),
             anonymous: Semaphore::new(MOST_ANONYMOUS).into(),
@@ -105,6 +110,18 @@ impl Gate {
             tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;
             None
         })
+    }
+
+    /// The key that a call is to be identified by, or `None` if callers need no keys.
+    async fn demand_key(&self, sent: Option<KeyHash>) -> Result<Option<KeyHash>, Failure> {
+        if self.auth == Auth::Auto && self.accounts.has_keys(sent.is_some()).await? {
+            self.needs_keys.store(true, Relaxed);
+        }
+        let message = "this service needs an API key: give --api-key, or the metadata `authorization: Bearer KEY`";
+        self.needs_keys
+            .load(Relaxed)
+            .then(|| sent.ok_or_else(|| unauthenticated(message)))
+            .transpose()
     }
 
     fn pass_anonymously(&self, peer: Arc<Peer>) -> Result<Pass, Failure> {
@@ -149,11 +166,6 @@ impl Api {
         let (gate, defaults) = (&self.gate, &self.limits);
         let (tenant, verify_only) = match key {
             Some(key) => gate.accounts.identify(&key).await?,
-            None if gate.needs_keys => {
-                return Err(unauthenticated(
-                    "this service needs an API key: give --api-key, or the metadata `authorization: Bearer KEY`",
-                ));
-            }
             None => (DEFAULT_TENANT.into(), false),
         };
         if verify_only && !FOR_VERIFIERS.contains(&&method.name[..]) {
@@ -217,7 +229,10 @@ where
         let peer = peer(&request)
             .ok_or_else(|| Failure::internal("a call came on no known connection"))?;
         let method = METHODS.get(request.uri().path());
-        let key = (gate.needs_keys && method.is_some()).then(|| bearer(&request)).flatten();
+        let key = match method {
+            Some(_) => gate.demand_key(bearer(&request)).await?,
+            None => None,
+        };
         let pass = match method {
             Some(method) => {
                 let call = self.api.admit(method, key, peer).await?;

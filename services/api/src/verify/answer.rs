@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use prometheus::{HistogramVec, Registry, histogram_opts};
-use proofmill_catalog::{Begun, Claim, Expected, Pending, SYSTEMS, System, Verdict};
+use proofmill_catalog::{Begun, Expected, Pending, SYSTEMS, System, Verdict};
 use proofmill_core::Control;
 use proofmill_jobs::{register, seconds_buckets};
 use proofmill_proto::VerifyResponse;
 
 use super::item::{Item, Proof};
-use crate::{Api, Call, Failure, statement_message};
+use crate::{Api, Call, Failure, verdict_message};
 
 /// More would save little, and hold a thread for long.
 pub(super) const MOST_COMBINED: usize = 256;
@@ -71,7 +71,7 @@ impl Call {
         let threads = if item.proof.combines() { &self.gathering } else { &self.verifying };
         let begin = move || {
             let _charge = item.charge;
-            let circuit = item.circuit.map(|found| call.load(&found)).transpose()?;
+            let circuit = item.circuit.map(|circuit| circuit.load(&call)).transpose()?;
             let (started, expected) = (Instant::now(), Expected { circuit, ..item.expected });
             let begun = match &item.proof {
                 Proof::Given(file) => call.catalog.begin(file, &expected, &control),
@@ -139,20 +139,13 @@ impl Call {
 }
 
 impl Api {
-    fn response(&self, Verdict { claim, reason }: Verdict, time: Duration) -> VerifyResponse {
-        let system = claim.as_ref().and_then(|claim| System::named(&claim.statement.system).ok());
-        let result = if reason.is_none() { "valid" } else { "invalid" };
+    fn response(&self, verdict: Verdict, time: Duration) -> VerifyResponse {
+        let claimed = verdict.claim.as_ref().map(|claim| &claim.statement.system);
+        let system = claimed.and_then(|name| System::named(name).ok());
+        let result = if verdict.reason.is_none() { "valid" } else { "invalid" };
         let labels = [system.map_or(UNKNOWN_SYSTEM, |system| system.name), result];
         self.verify_seconds.with_label_values(&labels).observe(time.as_secs_f64());
-        VerifyResponse {
-            valid: reason.is_none(),
-            reason: reason.map(|reason| Failure::from(reason).into()),
-            statement: claim.map(|Claim { statement, level }| {
-                let (bits, trusted) =
-                    level.map_or((0, false), |l| (l.security_bits, l.trusted_setup));
-                statement_message(statement, bits, trusted)
-            }),
-        }
+        verdict_message(verdict)
     }
 }
 

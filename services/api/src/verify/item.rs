@@ -1,18 +1,19 @@
 //! From a request to its proof and its circuit.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use proofmill_catalog::{Circuit, Expected, System};
 use proofmill_core::{ProofFile, Snarkjs, Statement};
-use proofmill_jobs::Job;
+use proofmill_jobs::{Job, Registered};
 use proofmill_proto::VerifyRequest;
 use proofmill_proto::verify_request::Source;
 use prost::Message;
 use tokio::sync::Mutex;
 
-use crate::circuits::{Found, Purpose};
+use crate::circuits::Purpose;
 use crate::convert::given;
 use crate::gate::Charge;
 use crate::{Call, Failure, statement_message};
@@ -26,11 +27,29 @@ const STATEMENT_OVERHEAD_BYTES: usize = 256;
 /// A request whose circuit and job have been looked up.
 pub(super) struct Item {
     pub(super) proof: Proof,
-    pub(super) circuit: Option<Found>,
+    pub(super) circuit: Option<WantedCircuit>,
     /// Without its circuit.
     pub(super) expected: Expected,
     /// The memory for its proof, unless the request's covers that.
     pub(super) charge: Option<Charge>,
+}
+
+/// The circuit that a verifier named.
+#[derive(Clone)]
+pub(super) enum WantedCircuit {
+    BuiltIn(Circuit),
+    /// The name or the hash that was given, and the row that it found.
+    Stored(Arc<(String, Registered)>),
+}
+
+impl WantedCircuit {
+    /// This may read a file, so it is for a blocking thread.
+    pub(super) fn load(self, call: &Call) -> Result<Circuit, Failure> {
+        match self {
+            Self::BuiltIn(circuit) => Ok(circuit),
+            Self::Stored(found) => call.load_checked(&found.0, &found.1),
+        }
+    }
 }
 
 pub(super) enum Proof {
@@ -41,16 +60,20 @@ pub(super) enum Proof {
 
 /// The circuits that one call has named. Looking one up can cost more than a proof in a batch.
 #[derive(Default)]
-pub(super) struct Named(Mutex<HashMap<String, (Instant, Found)>>);
+pub(super) struct Named(Mutex<HashMap<String, (Instant, WantedCircuit)>>);
 
 impl Named {
-    async fn find(&self, call: &Call, reference: String) -> Result<Found, Failure> {
+    async fn find(&self, call: &Call, reference: String) -> Result<WantedCircuit, Failure> {
+        if let Ok(circuit) = Circuit::built_in(&reference) {
+            return Ok(WantedCircuit::BuiltIn(circuit));
+        }
         let mut known = self.0.lock().await;
         if let Some((_, found)) = known.get(&reference).filter(|(at, _)| at.elapsed() < RECALL) {
             return Ok(found.clone());
         }
-        let found = call.find(&reference, Purpose::Verifying).await;
-        let found = found.map_err(|failure| failure.within("statement"))?;
+        let stored = call.find_stored(&reference, Purpose::Verifying).await;
+        let stored = stored.map_err(|failure| failure.within("statement"))?;
+        let found = WantedCircuit::Stored((reference.clone(), stored).into());
         if known.len() == MOST_RECALLED {
             known.clear();
         }

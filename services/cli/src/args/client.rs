@@ -9,6 +9,7 @@ use proofmill_core::Params;
 use proofmill_core::text::{decode_hex, quoted};
 
 use super::program::Program;
+use super::public::PublicValues;
 use crate::failure::{Failure, Result};
 use crate::files;
 
@@ -19,6 +20,8 @@ pub(crate) struct Prove {
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
+    #[command(flatten)]
+    pub(crate) public: PublicValues,
     /// Where to write the proof; - is standard output [default: the job's id, then .proof; for
     /// snarkjs, proof.json]
     #[arg(short, long, value_name = "FILE")]
@@ -29,7 +32,7 @@ pub(crate) struct Prove {
     /// Submit the job and print its id, without waiting for the proof
     #[arg(long, conflicts_with_all = ["output", "format"])]
     pub(crate) no_wait: bool,
-    /// Makes a retry safe: the same request with the same key finds the first job
+    /// Makes a retry safe: the same statement with the same key finds the first job
     #[arg(long, value_name = "KEY")]
     pub(crate) idempotency_key: Option<String>,
     /// The job's place in the queue
@@ -193,10 +196,8 @@ pub(crate) struct Verify {
     /// The circuit that the proof must be of: a name, an id, a verifier hash or a file
     #[arg(long)]
     pub(crate) circuit: Option<String>,
-    /// A public value that it must have, such as the digest; repeat it for each, in order. After
-    /// --program, the step bound and the answer are left
-    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
-    pub(crate) public: Vec<String>,
+    #[command(flatten)]
+    pub(crate) public: PublicValues,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
     /// The lowest level to accept [default: 128 for ZKBoo, and 100 otherwise]
@@ -205,6 +206,10 @@ pub(crate) struct Verify {
     /// Let the proof choose whatever is not named, and show what it chose
     #[arg(long)]
     pub(crate) any_statement: bool,
+    /// Have --server check the proofs, and trust its answers. Without this flag they are checked
+    /// here, and the server only supplies circuits
+    #[arg(long)]
+    pub(crate) remote: bool,
 }
 
 #[derive(Args)]

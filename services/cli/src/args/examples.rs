@@ -16,7 +16,7 @@ proofmill prove sha256 --text "my secret" --server http://127.0.0.1:50051 --no-w
     (
         "verify",
         r#"proofmill verify order.proof --circuit sha256 --public DIGEST --context "order 17"
-proofmill verify proof.json --circuit verification_key.json --public 33
+proofmill verify proof.json --circuit verification_key.json --public-file public.json
 proofmill verify --batch proofs.jsonl"#,
     ),
     ("inspect", "proofmill inspect order.proof"),

@@ -22,7 +22,7 @@ pub(crate) struct Limits {
     pub(crate) max_request_bytes: u64,
     /// The size of a circuit's files
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
-    max_circuit_bytes: u64,
+    pub(crate) max_circuit_bytes: u64,
     /// All stored circuits and proofs, with those of the accepted jobs
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
     max_stored_bytes: u64,

@@ -9,6 +9,7 @@ mod limits;
 mod measuring;
 mod places;
 mod program;
+mod public;
 mod server;
 mod tenants;
 mod values;
@@ -38,7 +39,7 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Service and output")]
 pub(crate) struct Global {
     /// Use the service at this URL, not one within this process
@@ -50,6 +51,9 @@ pub(crate) struct Global {
         hide_env_values = true
     )]
     pub(crate) server: Option<String>,
+    /// Whether `server` came from its variable, and not from the command line.
+    #[arg(skip)]
+    pub(crate) server_is_inherited: bool,
     /// Keep jobs and proofs in this folder
     #[arg(long, global = true, value_name = "DIR", env = "PROOFMILL_DATA_DIR")]
     pub(crate) data_dir: Option<PathBuf>,
@@ -144,6 +148,9 @@ pub(crate) enum Command {
     /// What `serve` runs to check an uploaded circuit
     #[command(hide = true)]
     Examine(Examine),
+    /// What `serve` runs to compute the public values of a circom input
+    #[command(hide = true)]
+    PublicValues(WasmLimits),
     /// Time the prover and the verifier alone
     Bench(Bench),
     /// Drive a service, and report its throughput and latency

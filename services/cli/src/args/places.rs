@@ -172,6 +172,7 @@ impl Cli {
             _ => {
                 given.secret("server", &mut global.server, None)?;
                 given.one_place("server", &mut global.server, &mut global.data_dir)?;
+                global.server_is_inherited = !given.is_typed("server");
                 // A key in the environment is for the place in the environment, or for a server.
                 let is_for_the_folder = given.is_typed("api_key") || !given.is_typed("data_dir");
                 if global.server.is_none() && !(global.data_dir.is_some() && is_for_the_folder) {

@@ -1,11 +1,12 @@
 //! A TinyRAM program from a file of its own, so that nobody has to write assembly into JSON.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
 use proofmill_catalog::Circuit;
-use proofmill_core::text::without_bom;
+use proofmill_core::text::decode;
 use serde_json::value::{RawValue, to_raw_value};
 use zeroize::Zeroizing;
 
@@ -49,7 +50,7 @@ impl Program {
     }
 
     /// Those that name the same program and tape to `verify`, if they can be read again.
-    pub(crate) fn flags(&self) -> Vec<(&'static str, String)> {
+    pub(crate) fn flags(&self) -> Vec<(&'static str, OsString)> {
         let Some(path) = self.program.as_ref().filter(|path| path.is_file()) else {
             return Vec::new();
         };
@@ -57,14 +58,12 @@ impl Program {
             .tape
             .iter()
             .map(|tape| tape.iter().map(i64::to_string).collect::<Vec<_>>().join(","));
-        let tape = tape.filter(|tape| !tape.is_empty()).map(|tape| ("--tape", tape));
-        [("--program", path.to_string_lossy().into())].into_iter().chain(tape).collect()
+        let tape = tape.filter(|tape| !tape.is_empty()).map(|tape| ("--tape", tape.into()));
+        [("--program", path.into())].into_iter().chain(tape).collect()
     }
+
     fn text(&self) -> Result<Option<String>> {
-        let read = |path: &PathBuf| {
-            String::from_utf8(files::read(path, MOST_BYTES)?)
-                .map_err(|_| Failure::input("it is not text in UTF-8").about(path.display()))
-        };
+        let read = |path: &PathBuf| Ok(files::read_text(path, MOST_BYTES)?.to_string());
         self.program.as_ref().map(read).transpose()
     }
 
@@ -78,11 +77,11 @@ impl Program {
     /// The input that was given, with the program and its public tape put in.
     pub(crate) fn added_to(&self, input: Option<Vec<u8>>) -> Result<Option<Vec<u8>>> {
         let Some(text) = self.text()? else { return Ok(input) };
-        let input = Zeroizing::new(input.unwrap_or_else(|| b"{}".into()));
-        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(without_bom(&input))
-            .map_err(|_| {
-            Failure::input(r#"with --program, the input is {"secret": [WORD, ...]}"#)
-        })?;
+        let input = decode(&Zeroizing::new(input.unwrap_or_else(|| b"{}".into())));
+        let mut fields: BTreeMap<String, &RawValue> =
+            serde_json::from_str(&input).map_err(|_| {
+                Failure::input(r#"with --program, the input is {"secret": [WORD, ...]}"#)
+            })?;
         let raw = |value| to_raw_value(&value).expect("plain JSON");
         let tape =
             self.tape.as_ref().map(|tape| ("public", "--tape", raw(serde_json::json!(tape))));

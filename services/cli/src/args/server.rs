@@ -20,9 +20,13 @@ pub(crate) struct Serve {
     /// The address for gRPC
     #[arg(long, value_name = "ADDR", env = "PROOFMILL_LISTEN", default_value = "127.0.0.1:50051", value_parser = address)]
     pub(crate) listen: SocketAddr,
-    /// How callers are told apart. Listening beyond loopback needs this to be given
+    /// Whether callers need API keys [default: auto. Beyond loopback, a database with no keys needs
+    /// this flag to be given]
     #[arg(long, env = "PROOFMILL_AUTH")]
     pub(crate) auth: Option<Auth>,
+    /// Listen beyond loopback without TLS. Only for behind a proxy that adds TLS, or on a private network
+    #[arg(long, env = "PROOFMILL_PLAINTEXT", value_parser = BoolishValueParser::new())]
+    pub(crate) plaintext: bool,
     /// Threads that prove in this process; 0 makes an API replica [default: one a core]
     #[arg(long, value_name = "N", env = "PROOFMILL_WORKERS", value_parser = value_parser!(u16).range(..=256))]
     pub(crate) workers: Option<u16>,
@@ -54,10 +58,22 @@ pub(crate) struct Serve {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Auth {
-    /// By the API keys of `proofmill keys`, each a tenant's
+    /// Every caller needs a key from `proofmill keys`
     Keys,
-    /// They are not: whoever can connect can read and change every job
+    /// Every caller needs a key from the moment that the first one is made
+    Auto,
+    /// Nobody needs a key: whoever can connect can read and change every job of the tenant `default`
     None,
+}
+
+impl From<Auth> for proofmill_api::Auth {
+    fn from(auth: Auth) -> Self {
+        match auth {
+            Auth::Keys => Self::Keys,
+            Auth::Auto => Self::Auto,
+            Auth::None => Self::None,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -82,6 +98,13 @@ pub(crate) struct Examine {
     #[arg(value_parser = seconds)]
     pub(crate) time: Duration,
     pub(crate) wasm_memory_bytes: u64,
+}
+
+#[derive(Args)]
+pub(crate) struct WasmLimits {
+    #[arg(value_parser = seconds)]
+    pub(crate) time: Duration,
+    pub(crate) memory_bytes: u64,
 }
 
 /// What any long-running process has.

@@ -29,9 +29,7 @@ impl Format {
 
     /// Where the public values go: `public.json` for `proof.json`, and `a.public.json` for `a.json`.
     pub(crate) fn public_file(self, proof: &Path) -> Option<PathBuf> {
-        let is_a_stream =
-            files::is_standard(proof) || proof.metadata().is_ok_and(|file| !file.is_file());
-        if self != Self::Snarkjs || is_a_stream {
+        if self != Self::Snarkjs || files::is_stream(proof) {
             return None;
         }
         Some(match proof.file_name()?.to_str().and_then(|name| name.rsplit_once("proof")) {

@@ -3,20 +3,18 @@
 use std::io::Write;
 use std::path::Path;
 
-use proofmill_api::{catalog_request, exported_message, statement_message};
-use proofmill_catalog::{Catalog, Format};
+use proofmill_api::{catalog_request, exported_message, statement_message, verdict_message};
+use proofmill_catalog::{Catalog, Expected, Format};
 use proofmill_client::Client;
 use proofmill_client::proto::exported_proof::Proof;
-use proofmill_client::proto::verify_request::Source;
-use proofmill_client::proto::{
-    ExpectedStatement, JobSpec, ProofFormat, SnarkjsProof, Statement, VerifyRequest,
-};
-use proofmill_core::Control;
+use proofmill_client::proto::{JobSpec, ProofFormat, Statement};
+use proofmill_core::{Control, Snarkjs};
 use serde_json::{Value, json};
 
 use super::circuits::{self, CircuitFiles};
 use super::export::ProofFiles;
-use super::{prove, verify};
+use super::prove;
+use super::verify::Report;
 use crate::args::{Global, Groth16Command, Groth16Files, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::files;
@@ -33,7 +31,7 @@ pub(super) async fn run(global: &Global, command: Groth16Command, output: Output
             make(global, &[&zkey, &wasm], &input, &files, output).await
         }
         Groth16Command::Verify { key, public, proof, min_security } => {
-            check(global, &key, &public, &proof, min_security, output).await
+            check(&key, &public, &proof, min_security, output)
         }
     }
 }
@@ -67,6 +65,7 @@ async fn make(
     let new = ProofFiles::create(&names.proof, Some(&names.public), &[circuit, &[input]].concat())?;
 
     let (proof, statement, object) = if global.keeps() {
+        global.say_where_the_witness_goes();
         global
             .with_client(&settings, Needs::Workers(None), async |client| {
                 by_a_service(&client, &key, spec, input).await
@@ -119,8 +118,8 @@ fn here(catalog: &Catalog, key: &CircuitFiles, spec: JobSpec, input: &Path) -> R
     Ok((exported_message(exported).proof.expect("an exported proof"), statement, object))
 }
 
-async fn check(
-    global: &Global,
+/// No service is involved: the verifier has the key, and trusts nobody else.
+fn check(
     key: &Path,
     public: &Path,
     proof: &Path,
@@ -128,22 +127,25 @@ async fn check(
     output: Output,
 ) -> Result<Exit> {
     let settings = Settings::from_environment()?;
-    let text = |path| {
-        verify::json_text(files::read(path, settings.limits.max_request_bytes)?)
-            .map_err(|why| why.about(path.display()))
-    };
-    let files = SnarkjsProof { public_json: Some(text(public)?), proof_json: text(proof)? };
-    let ask = async |client: Client| {
-        let circuit = circuits::file_to_verify(&client, key).await?;
-        let request = VerifyRequest {
-            source: Some(Source::Snarkjs(files)),
-            statement: Some(ExpectedStatement { circuit, ..ExpectedStatement::default() }),
-            min_security_bits,
-            ..VerifyRequest::default()
+    let (catalog, control) = (Catalog::new(settings.catalog_limits()), Control::default());
+    let read = |path| files::read(path, settings.limits.max_request_bytes);
+    let circuit = Some(CircuitFiles::new(&[key])?.read(&catalog)?);
+    let snarkjs = Snarkjs { public: Some(read(public)?), proof: read(proof)? };
+    let expected = Expected { circuit, min_security_bits, ..Expected::default() };
+
+    let begun = catalog.begin_snarkjs(&snarkjs, &expected, &control);
+    let mut verdict = begun.and_then(|begun| begun.finish(&control)).map_err(|error| {
+        let at_fault = match error.field {
+            Some("circuit") => key,
+            Some("public_values") => public,
+            _ => proof,
         };
-        Ok(client.verify(request).await?)
-    };
-    let answer = global.with_client(&settings, Needs::NoWorkers, ask).await?;
+        Failure::from(error).about(at_fault.display())
+    })?;
+    if let Some(reason) = verdict.reason.as_mut().filter(|it| it.field == Some("public_values")) {
+        reason.message = format!("{}: {}", public.display(), reason.message);
+    }
+    let answer = verdict_message(verdict);
     answer.statement.iter().for_each(warn_of);
-    verify::report(proof, Ok(answer), false, output)
+    Report::on(proof.into()).print(Ok(answer), output)
 }

@@ -9,7 +9,8 @@ use crate::args::{Global, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::files;
 use crate::output::{
-    Output, merged, minimum_above, row, statement_json, statement_rows, verify_command,
+    Output, VerifierHints, merged, minimum_above, row, statement_json, statement_rows,
+    verify_command,
 };
 
 pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> {
@@ -27,14 +28,17 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     };
     let (statement, level) = read().map_err(|failure: Failure| failure.about(path.display()))?;
 
-    let command = verify_command(path, &statement, global, &Default::default());
+    // Whoever inspects a proof is its verifier, so this server or folder is their own choice.
+    let server = global.server.iter().map(|url| ("--server", url.into()));
+    let folder = global.data_dir.iter().map(|folder| ("--data-dir", folder.into()));
+    let hints =
+        VerifierHints { download_from: server.chain(folder).collect(), ..Default::default() };
+    let command = verify_command(path, &statement, &hints);
     let mut rows = vec![row("file", path.display())];
     rows.extend(statement_rows(&statement));
-    rows.extend(
-        level
-            .proven_bits
-            .map(|bits| row("proven", format!("{bits} bits; the level above is conjectured"))),
-    );
+    rows.extend(level.conjectured_bits.map(|bits| {
+        row("conjectured", format!("{bits} bits; only the proven level above counts"))
+    }));
     rows.extend((level.repetitions > 1).then(|| row("repetitions", level.repetitions)));
     rows.extend([
         row("verifier hash", &statement.verifier_hash),
@@ -57,7 +61,8 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
         "file": path.to_string_lossy(),
         "proof_bytes": file.len(),
         "repetitions": level.repetitions,
-        "proven_security_bits": level.proven_bits,
+        "proven_security_bits": level.conjectured_bits.map(|_| level.security_bits),
+        "conjectured_security_bits": level.conjectured_bits,
         "verify_command": command,
     });
     output.print(&merged([statement_json(Some(&statement)), own]), &rows)?;

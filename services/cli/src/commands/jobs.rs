@@ -6,11 +6,14 @@ use proofmill_client::proto::{Job, JobState, ListJobsRequest};
 use proofmill_workers::GpuJobs;
 use serde_json::json;
 
+use super::circuits::save_for_verifiers;
 use super::export::ProofFiles;
-use crate::args::{Device, Global, JobsCommand, Settings, State};
+use crate::args::{Device, Format, Global, JobsCommand, Settings, State};
 use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
-use crate::output::{Output, job_json, job_rows, print_proof, row, state, times};
+use crate::output::{
+    Output, VerifierHints, WrittenProof, job_json, job_rows, print_proof, row, state, times,
+};
 use crate::progress;
 use crate::service::embedded::Needs;
 
@@ -38,7 +41,13 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
                     }
                     None => download(&client, &id, &path).await?,
                 };
-                print_proof(output, &job, (&path, format), global, &Default::default())?
+                let circuit_file = match format {
+                    Format::Calldata => None,
+                    _ => save_for_verifiers(&client, &job, &path).await,
+                };
+                let hints = VerifierHints { circuit_file, ..VerifierHints::default() };
+                let written = WrittenProof { file: &path, format, hints, blindings_file: None };
+                print_proof(output, &job, &written)?
             }
             JobsCommand::Cancel { id } => summarise(&client.cancel(&id).await?, output)?,
             JobsCommand::Delete { id } => {

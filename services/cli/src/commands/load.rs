@@ -20,6 +20,9 @@ pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<E
         false => Some(super::circuits::fetch(global, &settings, &catalog, &args.circuit).await?),
     };
     let mut spec = args.proof.spec(&args.circuit, &settings, sample.as_ref())?;
+    if args.proof.input.is_given() {
+        global.say_where_the_witness_goes();
+    }
     let drive = async |client: Client| {
         spec.circuit = super::circuits::reference(&client, &args.circuit).await?;
         let one = async |_| {

@@ -1,5 +1,5 @@
-mod batch_file;
 mod bench;
+mod blindings;
 pub(crate) mod circuits;
 mod compare;
 mod completions;
@@ -37,6 +37,7 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
             tenants::tenants(&global, &database, command, output).await
         }
         Command::Examine(limits) => crate::service::examiner::run(limits),
+        Command::PublicValues(limits) => crate::service::public_values::run(&limits),
         Command::Setup(args) => setup::run(&global, args, output).await,
         Command::Compare(args) => compare::run(&args, output),
         Command::Measure { case } => compare::measure(&case),

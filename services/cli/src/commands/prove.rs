@@ -5,12 +5,16 @@ use proofmill_catalog::Circuit;
 use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
 use proofmill_workers::GpuJobs;
+use serde_json::json;
 
+use super::blindings::SavedBlindings;
 use super::circuits;
 use super::export::ProofFiles;
 use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings};
 use crate::failure::{Exit, Failure, Result};
-use crate::output::{Output, Typed, job_json, job_rows, print_proof};
+use crate::output::{
+    Output, VerifierHints, WrittenProof, blindings_row, job_json, job_rows, merged, print_proof,
+};
 use crate::service::embedded::Needs;
 use crate::{files, progress};
 
@@ -63,11 +67,15 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     let (input, format) = (args.proof.input.file.as_deref(), args.format);
     let circuit_file = Some(Path::new(&args.circuit)).filter(|_| circuits::is_path(&args.circuit));
     let wasm = circuit_file.map(|path| path.with_extension("wasm"));
-    let inputs: Vec<_> = [input, circuit_file, wasm.as_deref()].into_iter().flatten().collect();
+    let inputs: Vec<_> =
+        [input, circuit_file, wasm.as_deref(), args.public.file()].into_iter().flatten().collect();
     let create =
         |path: &Path| ProofFiles::create(path, format.public_file(path).as_deref(), &inputs);
     let settings = Settings::from_environment()?;
     let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
+    if let Some(demanded) = args.public.read()? {
+        spec.public_values = [args.proof.statement.program.public_values()?, demanded].concat();
+    }
     let is_keyed = args.idempotency_key.is_some();
     spec.idempotency_key = args.idempotency_key.unwrap_or_default();
     spec.set_priority(match args.priority {
@@ -76,11 +84,20 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         Priority::High => proto::Priority::High,
     });
 
+    let proof_file = args.output.as_deref().filter(|path| !files::is_stream(path));
+    let folder = proof_file.and_then(Path::parent).unwrap_or(Path::new(""));
+    global.say_where_the_witness_goes();
+
     if args.no_wait {
         let submit = async |client: Client| {
             spec.circuit = circuits::reference(&client, &args.circuit).await?;
-            let job = client.submit(spec).await.map_err(|error| naming(input, error))?;
-            output.print(&job_json(&job), &job_rows(&job)).map(|()| Exit::Done)
+            let blindings = SavedBlindings::add_to(&mut spec, folder)?;
+            let job =
+                client.submit(spec).await.map_err(|error| refusal(input, &blindings, error))?;
+            let file = blindings.as_ref().map(|saved| saved.path.as_path());
+            let rows = job_rows(&job).into_iter().chain(file.map(blindings_row));
+            let own = json!({ "blindings_file": file.map(Path::to_string_lossy) });
+            output.print(&merged([job_json(&job), own]), &Vec::from_iter(rows)).map(|()| Exit::Done)
         };
         return global.with_client(&settings, Needs::NoWorkers, submit).await;
     }
@@ -90,8 +107,9 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         let fixed = (format == Format::Snarkjs).then(|| format.file_name("").into());
         let named = args.output.clone().or(fixed).as_deref().map(create).transpose()?;
         spec.circuit = circuits::reference(&client, &args.circuit).await?;
+        let blindings = SavedBlindings::add_to(&mut spec, folder)?;
         let accepted = client.start_for(spec, format.exported().unwrap_or_default()).await;
-        let accepted = accepted.map_err(|error| naming(input, error))?;
+        let accepted = accepted.map_err(|error| refusal(input, &blindings, error))?;
         // The id names a file, so it is trusted no further than a UUID's alphabet.
         let id: String =
             accepted.id().chars().filter(|c| c.is_ascii_hexdigit() || *c == '-').collect();
@@ -107,9 +125,16 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         if args.proof.device == Device::Gpu && proof.job.device() != proto::Device::Gpu {
             progress::note("the GPU failed or could not hold this proof, so the processor made it");
         }
-        let typed =
-            Typed { circuit: Some(&args.circuit), program: args.proof.statement.program.flags() };
-        print_proof(output, &proof.job, (&path, format), global, &typed).map(|()| Exit::Done)
+        let circuit_file = match circuit_file {
+            Some(typed) => Some(circuits::verifying_file(typed)),
+            None if format == Format::Calldata => None,
+            None => circuits::save_for_verifiers(&client, &proof.job, &path).await,
+        };
+        let program = args.proof.statement.program.flags();
+        let hints = VerifierHints { circuit_file, program, ..VerifierHints::default() };
+        let blindings_file = blindings.as_ref().map(|saved| saved.path.as_path());
+        let written = WrittenProof { file: &path, format, hints, blindings_file };
+        print_proof(output, &proof.job, &written).map(|()| Exit::Done)
     };
     let needs = match Needs::to_prove(1, args.proof.device, &settings) {
         // The job that a key finds may have asked for a GPU.
@@ -125,6 +150,19 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         },
         _ => failure,
     })
+}
+
+/// The failure for a submission that got no job. Unless the service blamed the request, a job may exist.
+fn refusal(
+    input: Option<&Path>,
+    blindings: &Option<SavedBlindings>,
+    error: proofmill_client::Error,
+) -> Failure {
+    let failure = naming(input, error);
+    if failure.exit == Exit::BadInput {
+        blindings.iter().for_each(SavedBlindings::discard_if_new);
+    }
+    failure
 }
 
 /// Names the input's file in an error that is about it.

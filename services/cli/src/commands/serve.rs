@@ -13,19 +13,12 @@ use crate::failure::{Exit, Failure, Result};
 use crate::output::Output;
 use crate::service::monitor::{Role, listen};
 use crate::service::traces::Traces;
-use crate::service::{Place, Service, cores, examiner, gpu, logging, tls};
+use crate::service::{Place, Service, cores, examiner, gpu, logging, public_values, tls};
 
 const DEFAULT_FOLDER: &str = "proofmill-data";
 
 pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
-    let (is_exposed, needs_keys) =
-        (!args.listen.ip().to_canonical().is_loopback(), args.auth == Some(Auth::Keys));
-    if is_exposed && args.auth.is_none() {
-        return Err(Failure::input(format!(
-            "whoever reaches {} could read and change every job; give --auth keys, or --auth none to allow that",
-            args.listen
-        )));
-    }
+    let is_exposed = !args.listen.ip().to_canonical().is_loopback();
     let servers = &args.servers;
     let (place, store) = match (&servers.database.database_url, &servers.redis_url) {
         (None, None) => {
@@ -38,6 +31,15 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         _ => (Place::Servers(servers), "PostgreSQL".into()),
     };
     let tls = tls::of_server(global, &args.tls_client_ca)?;
+    if is_exposed && tls.is_none() && !args.plaintext {
+        let and_keys =
+            if args.auth.is_none() { ". It also needs an API key, or --auth none" } else { "" };
+        return Err(Failure::input(format!(
+            "{} is beyond loopback, where witnesses and API keys must not travel in the clear; give \
+             --tls-cert and --tls-key, or --plaintext if a proxy or a private network protects them{and_keys}",
+            args.listen
+        )));
+    }
     logging::start(&args.process);
     let traces = Traces::start(&args.process, "proofmill-api")?;
     let (settings, work) = (&args.settings, &args.settings.work);
@@ -49,6 +51,15 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     let is_alone = workers > 0 && matches!(place, Place::Folder(..));
     let no_gpu = gpu.as_ref().err().filter(|_| is_alone).cloned();
     let service = Service::open(place, migrate, work, settings.catalog_limits()).await?;
+    let (auth, has_keys) = (args.auth.unwrap_or(Auth::Auto), service.has_api_keys().await?);
+    if is_exposed && args.auth.is_none() && !has_keys {
+        return Err(Failure::input(format!(
+            "whoever reaches {} could read and change every job; make a key with `proofmill keys \
+             create`, or give --auth keys, or --auth none to allow that",
+            args.listen
+        )));
+    }
+    let needs_keys = auth == Auth::Keys || (auth == Auth::Auto && has_keys);
 
     if workers > 0 {
         gpu::log(&gpu);
@@ -61,16 +72,17 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         grace: work.lease / 2,
     };
     let is_encrypted = tls.is_some();
-    if is_exposed && !is_encrypted {
-        tracing::warn!(
-            "witnesses and API keys cross the network in the clear, unless a proxy in front adds TLS; see --tls-cert"
-        );
-    }
-    let (limits, examiner) =
-        (args.callers.api_limits(settings), examiner::in_a_child(args.callers.examine(work)));
+    let config = proofmill_api::Config {
+        limits: args.callers.api_limits(settings),
+        auth: auth.into(),
+        tls,
+        examiner: examiner::in_a_child(args.callers.examine(work)),
+        public_values_runner: public_values::in_a_child(work.catalog_limits().sandbox),
+        no_gpu,
+    };
     let api = service.api(
         TcpIncoming::from(listener).with_nodelay(Some(true)),
-        proofmill_api::Config { limits, needs_keys, tls, examiner, no_gpu },
+        config,
         upkeep,
         worker,
         args.process.drain,

@@ -1,75 +1,67 @@
 //! The `verify` command that goes with a proof.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use proofmill_catalog::Circuit;
+use os_display::Quoted;
+use proofmill_catalog::{Circuit, System};
 use proofmill_client::proto::Statement;
 
-use crate::args::Global;
-use crate::commands::circuits::is_path;
-use crate::commands::setup::{PROVING_KEY, VERIFYING_KEY};
+type Flags = Vec<(&'static str, OsString)>;
 
-/// How the user named a statement's parts.
+/// What the command needs that a statement does not say.
 #[derive(Default)]
-pub(crate) struct Typed<'a> {
-    pub(crate) circuit: Option<&'a str>,
+pub(crate) struct VerifierHints {
+    /// The circuit's file. Without one, such a circuit is named by its verifier hash.
+    pub(crate) circuit_file: Option<PathBuf>,
+    /// The flags that say where to download a circuit by its hash.
+    pub(crate) download_from: Flags,
     /// The flags that stand for a TinyRAM statement's first two public values.
-    pub(crate) program: Vec<(&'static str, String)>,
+    pub(crate) program: Flags,
 }
 
 /// The shell command that verifies `file` against exactly this statement, at the default minimum.
-/// A circuit file is named by the path that was `typed`, or else by its hash and where it is kept.
-pub(crate) fn verify_command(
-    file: &Path,
-    statement: &Statement,
-    global: &Global,
-    typed: &Typed,
-) -> String {
-    let path = |path: &str| {
-        if path.len() > 1 && path.starts_with('-') { format!("./{path}") } else { path.into() }
-    };
-    let mut words = vec![path(&file.to_string_lossy())];
-    let mut flag = |name: &str, value: String| words.extend([name.into(), value]);
-    match typed.circuit.filter(|typed| is_path(typed)) {
-        Some(typed) => {
-            let beside = Some(Path::new(typed)).filter(|key| key.ends_with(PROVING_KEY));
-            let beside =
-                beside.map(|key| key.with_file_name(VERIFYING_KEY)).filter(|key| key.is_file());
-            flag(
-                "--circuit",
-                path(&beside.as_deref().unwrap_or(Path::new(typed)).to_string_lossy()),
-            );
-        }
+pub(crate) fn verify_command(file: &Path, statement: &Statement, hints: &VerifierHints) -> String {
+    let mut flags = Flags::new();
+    match &hints.circuit_file {
+        Some(path) => flags.push(("--circuit", path.into())),
         None if Circuit::is_from_a_file(&statement.circuit) => {
-            global.server.iter().for_each(|url| flag("--server", url.clone()));
-            global
-                .data_dir
-                .iter()
-                .for_each(|folder| flag("--data-dir", path(&folder.to_string_lossy())));
-            flag("--circuit", statement.verifier_hash.clone());
+            flags.extend(hints.download_from.clone());
+            flags.push(("--circuit", statement.verifier_hash.clone().into()));
         }
-        None => flag("--circuit", statement.circuit.clone()),
+        None => flags.push(("--circuit", statement.circuit.clone().into())),
     }
     if Circuit::built_in(&statement.circuit)
         .is_ok_and(|circuit| circuit.default_system() != statement.system)
     {
-        flag("--system", statement.system.clone());
+        flags.push(("--system", statement.system.clone().into()));
     }
-    statement.params.iter().for_each(|(key, value)| flag("--param", format!("{key}={value}")));
-    typed.program.iter().for_each(|(name, value)| flag(name, value.clone()));
-    let named = if typed.program.is_empty() { 0 } else { 2 };
-    statement.public_values.iter().skip(named).for_each(|value| flag("--public", value.clone()));
-    if let Some((name, value)) = context_flag(statement) {
-        flag(name, value);
+    let level_params = System::named(&statement.system).map_or(&[][..], |it| it.level_params);
+    let params = statement.params.iter().filter(|(key, _)| !level_params.contains(&key.as_str()));
+    flags.extend(params.map(|(key, value)| ("--param", format!("{key}={value}").into())));
+    flags.extend(hints.program.clone());
+    let named = if hints.program.is_empty() { 0 } else { 2 };
+    flags
+        .extend(statement.public_values.iter().skip(named).map(|value| ("--public", value.into())));
+    flags.extend(context_flag(statement).map(|(name, value)| (name, value.into())));
+
+    let is_like_a_flag = |word: &OsString| word.len() > 1 && word.as_encoded_bytes()[0] == b'-';
+    let file = if is_like_a_flag(&file.into()) { Path::new(".").join(file) } else { file.into() };
+    let mut command = format!("proofmill verify {}", quote(file.into()));
+    for (name, value) in flags {
+        let joiner = if is_like_a_flag(&value) { '=' } else { ' ' };
+        command += &format!(" {name}{joiner}{}", quote(value));
     }
-    let quote = |word: &String| match word
-        .bytes()
-        .all(|b| b.is_ascii_alphanumeric() || b"=,-_./:".contains(&b))
-    {
-        true => word.clone(),
-        false => shlex::try_quote(word).map_or_else(|_| "''".into(), String::from),
-    };
-    format!("proofmill verify {}", words.iter().map(quote).collect::<Vec<_>>().join(" "))
+    command
+}
+
+/// Control characters and bytes that are not UTF-8 come out in `$'…'`, which bash and zsh read.
+fn quote(word: OsString) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"=,-_./:".contains(byte);
+    match word.to_str() {
+        Some(text) if !text.is_empty() && text.as_bytes().iter().all(is_plain) => text.into(),
+        _ => Quoted::unix_raw(word.as_encoded_bytes()).to_string(),
+    }
 }
 
 pub(super) fn context_flag(

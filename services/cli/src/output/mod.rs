@@ -7,10 +7,10 @@ use std::io::{ErrorKind, Write};
 
 use serde_json::{Map, Value};
 
-pub(crate) use self::command::{Typed, verify_command};
+pub(crate) use self::command::{VerifierHints, verify_command};
 pub(crate) use self::records::{
-    device, job_json, job_rows, minimum_above, print_proof, state, statement_json, statement_rows,
-    times,
+    WrittenProof, blindings_row, device, job_json, job_rows, minimum_above, print_proof, state,
+    statement_json, statement_rows, times,
 };
 use crate::failure::{Exit, Failure, Result};
 
@@ -24,7 +24,7 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) fn print(self, object: &Value, lines: &[String]) -> Result<()> {
         let text = if self.json {
-            format!("{object}\n")
+            escaped_json(object) + "\n"
         } else {
             lines.iter().map(|line| printable(line) + "\n").collect()
         };
@@ -42,17 +42,25 @@ pub(crate) fn write_to(stream: &mut dyn Write, bytes: &[u8]) -> Result<()> {
     })
 }
 
-/// Escapes what would break a line, drive a terminal or reorder what it shows.
-pub(crate) fn printable(text: &str) -> String {
+/// Whether a character would break a line, drive a terminal or reorder what it shows.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escaping(text: &str, escape: impl Fn(char) -> String) -> String {
     let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
+    text.chars().for_each(|c| if is_unsafe(c) { shown += &escape(c) } else { shown.push(c) });
     shown
+}
+
+/// Text that is safe to show on a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    escaping(text, |c| c.escape_default().collect())
+}
+
+/// JSON itself escapes only the control characters below U+0020.
+fn escaped_json(object: &Value) -> String {
+    escaping(&object.to_string(), |c| format!("\\u{:04x}", u32::from(c)))
 }
 
 pub(crate) fn row(label: &str, value: impl std::fmt::Display) -> String {

@@ -8,8 +8,8 @@ use proofmill_client::proto::{Job, Statement};
 use serde_json::{Value, json};
 
 use super::command::context_flag;
-use super::{Output, Typed, merged, row, verify_command};
-use crate::args::{Format, Global};
+use super::{Output, VerifierHints, merged, row, verify_command};
+use crate::args::Format;
 use crate::failure::Result;
 
 /// Every field is there even if the statement is not, as `null`.
@@ -99,28 +99,50 @@ pub(crate) fn job_rows(job: &Job) -> Vec<String> {
     rows
 }
 
-/// Reports a job whose proof is now in `file`, and ends with the command that verifies it.
-pub(crate) fn print_proof(
-    output: Output,
-    job: &Job,
-    (file, format): (&Path, Format),
-    global: &Global,
-    typed: &Typed,
-) -> Result<()> {
-    // The level is the one that this user asked for. That of a stranger's file is never copied.
-    let command = job.statement.as_ref().filter(|_| format != Format::Calldata).map(|statement| {
-        let bar = minimum_above(statement)
-            .map(|_| format!(" --min-security {}", statement.security_bits));
-        verify_command(file, statement, global, typed) + &bar.unwrap_or_default()
-    });
+/// The files that a command has written for one proof.
+pub(crate) struct WrittenProof<'a> {
+    pub(crate) file: &'a Path,
+    pub(crate) format: Format,
+    pub(crate) hints: VerifierHints,
+    pub(crate) blindings_file: Option<&'a Path>,
+}
+
+/// Reports a job whose proof has been written, and ends with the command that verifies it.
+pub(crate) fn print_proof(output: Output, job: &Job, written: &WrittenProof) -> Result<()> {
+    let WrittenProof { file, format, hints, blindings_file } = written;
+    let statement = job.statement.as_ref().filter(|_| *format != Format::Calldata);
+    let mut command = statement.map(|statement| verify_command(file, statement, hints));
+    let mut warning = None;
+    if let (Some(statement), Some(command)) = (statement, &mut command)
+        && let Some(minimum) = minimum_above(statement)
+    {
+        let bits = statement.security_bits;
+        *command += &format!(" --min-security {bits}");
+        warning = Some(format!(
+            "the proof gives only {bits} bits, so its command lowers the verifier's minimum from {minimum}"
+        ));
+    }
+
+    let public_file = format.public_file(file);
     let mut rows = job_rows(job);
-    let public_file = format.public_file(file).map(|path| path.to_string_lossy().into_owned());
     rows.extend([row("device", device(job)), row("file", file.display())]);
-    rows.extend(public_file.iter().map(|path| row("file", path)));
+    rows.extend(public_file.iter().map(|path| row("file", path.display())));
+    rows.extend(blindings_file.map(blindings_row));
+    rows.extend(warning.iter().map(|warning| row("warning", warning)));
     rows.extend(
         command.iter().flat_map(|command| ["", "To verify it:", command].map(String::from)),
     );
-    let own = json!({ "file": file.to_string_lossy(), "public_file": public_file, "verify_command": command });
+    let own = json!({
+        "file": file.to_string_lossy(),
+        "public_file": public_file.as_deref().map(Path::to_string_lossy),
+        "blindings_file": blindings_file.map(Path::to_string_lossy),
+        "verify_command": command,
+        "verify_warning": warning,
+    });
     Output { displaced: crate::files::is_standard(file), ..output }
         .print(&merged([job_json(job), own]), &rows)
+}
+
+pub(crate) fn blindings_row(file: &Path) -> String {
+    row("blindings", format!("{} (secret; it opens the commitments)", file.display()))
 }

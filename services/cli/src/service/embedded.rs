@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::stream;
 use hyper_util::rt::TokioIo;
+use proofmill_api::Auth;
 use proofmill_catalog::SYSTEMS;
 use proofmill_client::{Client, StatusCode};
 use proofmill_jobs::{Migrate, Upkeep};
@@ -14,9 +15,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tonic::transport::Endpoint;
 
-use super::{Place, Service, cores, examiner, gpu, signals, tls};
+use super::{Place, Service, cores, examiner, gpu, public_values, signals, tls};
 use crate::args::{CENTURY, Device, Global, Settings};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, without_credentials};
+use crate::output::printable;
+use crate::progress;
 
 const STARTING_TIME: Duration = Duration::from_secs(2);
 
@@ -45,6 +48,14 @@ impl Global {
     /// Whether jobs outlast this process.
     pub(crate) fn keeps(&self) -> bool {
         self.server.is_some() || self.data_dir.is_some()
+    }
+
+    /// A variable that was set long ago should not send a secret away unnoticed.
+    pub(crate) fn say_where_the_witness_goes(&self) {
+        if let Some(url) = self.server.as_ref().filter(|_| self.server_is_inherited) {
+            let url = printable(&without_credentials(url));
+            progress::note(&format!("sending the witness to {url}, which PROOFMILL_SERVER names"));
+        }
     }
 
     pub(crate) fn require_keeping(&self, what: &str) -> Result<()> {
@@ -172,9 +183,10 @@ impl Embedded {
         let examiner = examiner::in_this_process(settings.catalog_limits());
         let config = proofmill_api::Config {
             limits: settings.api_limits(),
-            needs_keys,
+            auth: if needs_keys { Auth::Keys } else { Auth::None },
             tls: None,
             examiner,
+            public_values_runner: public_values::in_this_process(settings.catalog_limits()),
             no_gpu: None,
         };
         let running =

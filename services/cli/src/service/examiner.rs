@@ -5,9 +5,7 @@
 //! Whatever is registered is then known to load within them.
 
 use std::fs::File;
-use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::io::Seek;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -15,21 +13,12 @@ use std::time::{Duration, Instant};
 use proofmill_api::{Examined, Examiner};
 use proofmill_catalog::{Catalog, Limits};
 use proofmill_core::{Code, Error, Result, Sandbox};
-use serde::{Deserialize, Serialize};
 
+use super::child::{self, Input};
 use super::memory::peak_bytes;
 use crate::args::Examine;
 
 const WATCH_EVERY: Duration = Duration::from_millis(2);
-
-/// The child's one line of output.
-#[derive(Serialize, Deserialize)]
-enum Report {
-    Sound { kind: String, verifier_hash: String, summary: String },
-    Invalid(String),
-    PastALimit(String),
-    Failed(String),
-}
 
 /// `on_read` is called before the check of a proving key, which takes time in step with its size.
 fn examine(catalog: &Catalog, file: File, on_read: impl FnOnce()) -> Result<Examined> {
@@ -49,37 +38,16 @@ pub(crate) fn in_this_process(limits: Limits) -> Examiner {
 }
 
 pub(crate) fn in_a_child(Examine { memory_bytes, time, wasm_memory_bytes }: Examine) -> Examiner {
+    let arguments = [
+        "examine".into(),
+        memory_bytes.to_string(),
+        time.as_secs_f64().to_string(),
+        wasm_memory_bytes.to_string(),
+    ];
     Box::new(move |file| {
-        let ours = |why| Error::new(Code::Internal, format!("cannot check the circuit: {why}"));
-        // This name outlasts an upgrade of the program's file.
-        let running = Some(Path::new("/proc/self/exe")).filter(|path| path.exists());
-        let program = running.map_or_else(std::env::current_exe, |path| Ok(PathBuf::from(path)));
-        let mut command = Command::new(program.map_err(|why| ours(why.to_string()))?);
-        for (name, _) in std::env::vars_os()
-            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PROOFMILL_"))
-        {
-            command.env_remove(name);
-        }
-        command.arg("examine").args([
-            memory_bytes.to_string(),
-            time.as_secs_f64().to_string(),
-            wasm_memory_bytes.to_string(),
-        ]);
-        let output = command
-            .stdin(file)
-            .stderr(Stdio::null())
-            .output()
-            .map_err(|why| ours(why.to_string()))?;
-        match serde_json::from_slice(&output.stdout)
-            .map_err(|_| ours(format!("its process ended with {}", output.status)))?
-        {
-            Report::Sound { kind, verifier_hash, summary } => {
-                Ok(Examined { kind, verifier_hash, summary })
-            }
-            Report::Invalid(message) => Err(Error::new(Code::InvalidField, message)),
-            Report::PastALimit(message) => Err(Error::new(Code::LimitExceeded, message)),
-            Report::Failed(message) => Err(Error::new(Code::Internal, message)),
-        }
+        let (kind, verifier_hash, summary) =
+            child::run(&arguments, Input::File(file), "check the circuit")?;
+        Ok(Examined { kind, verifier_hash, summary })
     })
 }
 
@@ -97,29 +65,15 @@ pub(crate) fn run(Examine { memory_bytes, time, wasm_memory_bytes }: Examine) ->
             } else {
                 continue;
             };
-            end(&Report::PastALimit(format!(
-                "reading and compiling the circuit takes more than {limit}"
-            )));
+            let message = format!("reading and compiling the circuit takes more than {limit}");
+            child::end::<()>(Err(Error::new(Code::LimitExceeded, message)));
         }
     });
     let sandbox = Sandbox { memory_bytes: wasm_memory_bytes, ..Sandbox::default() };
     let catalog = Catalog::new(Limits { sandbox, ..Limits::default() });
     let file = standard_input().map_err(Error::unreadable_circuit);
-    end(&match file.and_then(|file| examine(&catalog, file, || IS_READ.store(true, Relaxed))) {
-        Ok(Examined { kind, verifier_hash, summary }) => {
-            Report::Sound { kind, verifier_hash, summary }
-        }
-        Err(Error { code: Code::LimitExceeded, message, .. }) => Report::PastALimit(message),
-        Err(Error { code: Code::Internal, message, .. }) => Report::Failed(message),
-        Err(Error { message, .. }) => Report::Invalid(message),
-    })
-}
-
-/// The lock is never given back, so only one thread reports.
-fn end(report: &Report) -> ! {
-    let mut out = std::io::stdout().lock();
-    let is_written = serde_json::to_writer(&mut out, report).is_ok() && out.flush().is_ok();
-    std::process::exit(i32::from(!is_written))
+    let examined = file.and_then(|file| examine(&catalog, file, || IS_READ.store(true, Relaxed)));
+    child::end(examined.map(|found| (found.kind, found.verifier_hash, found.summary)))
 }
 
 fn standard_input() -> std::io::Result<File> {

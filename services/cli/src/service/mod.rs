@@ -1,11 +1,13 @@
 //! Puts the service together: a store and a queue, with an API or a worker or both.
 
+mod child;
 pub(crate) mod embedded;
 pub(crate) mod examiner;
 pub(crate) mod gpu;
 pub(crate) mod logging;
 pub(crate) mod memory;
 pub(crate) mod monitor;
+pub(crate) mod public_values;
 pub(crate) mod signals;
 pub(crate) mod tls;
 pub(crate) mod traces;
@@ -18,7 +20,7 @@ use futures_util::Stream;
 use prometheus::Registry;
 use proofmill_api::{Api, Shutdown, Socket};
 use proofmill_catalog::{Catalog, Limits, SYSTEMS, System};
-use proofmill_jobs::{Jobs, Keyring, Lane, Migrate, Queue, Store, Upkeep};
+use proofmill_jobs::{Directory, Jobs, Keyring, Lane, Migrate, Queue, Store, Upkeep};
 use proofmill_workers::{Config, Worker};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -192,6 +194,12 @@ impl Service {
             };
             served.map_err(|why| Failure::service(format!("the API stopped: {why}")))
         }
+    }
+
+    /// Whether an API key was ever made in this database.
+    pub(crate) async fn has_api_keys(&self) -> Result<bool> {
+        let directory = self.jobs.directory(&Directory::default()).await?;
+        Ok(directory.is_some_and(|directory| directory.has_keys()))
     }
 
     pub(crate) async fn close(&self) {

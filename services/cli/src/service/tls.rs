@@ -12,15 +12,14 @@ use crate::files::read_secret;
 
 fn pem(flag: &str, path: Option<&Path>, label: &str) -> Result<Option<Vec<u8>>> {
     let Some(path) = path else { return Ok(None) };
-    let bytes = read_secret(flag, path)?;
-    let bytes = proofmill_core::text::without_bom(&bytes);
-    if !bytes.windows(label.len() + 5).any(|text| text == [label, "-----"].concat().as_bytes()) {
+    let text = read_secret(flag, path)?;
+    if !text.contains(&format!("{label}-----")) {
         return Err(Failure::input(format!(
             "the file of --{flag} holds no {} in PEM",
             label.to_lowercase()
         )));
     }
-    Ok(Some(bytes.into()))
+    Ok(Some(text.as_bytes().into()))
 }
 
 fn certificates(flag: &str, path: &Option<PathBuf>) -> Result<Option<Vec<u8>>> {

@@ -11,9 +11,13 @@ macro_rules! oversized {
 
 /// What a claim gives its worker, beside the columns of a [`Job`].
 macro_rules! claimed {
-    () => {
-        " RETURNING tenant, trace_context, claim, circuit_key, any_device, memory_bytes, options,
-              witness, checkpoint, seal_key_id, "
+    ($witness:expr) => {
+        concat!(
+            " RETURNING tenant, trace_context, claim, circuit_key, any_device, memory_bytes, options,
+                  checkpoint, seal_key_id, ",
+            $witness,
+            " AS witness, "
+        )
     };
 }
 
@@ -32,7 +36,8 @@ use sqlx::migrate::Migrator;
 pub(crate) use self::record::{convert, from_row};
 use self::session::arguments;
 pub(crate) use self::session::{Access, Argument, Rows, Session};
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result, State};
+use crate::idempotency::SealedWitness;
+use crate::{Claim, Claimed, Error, FirstJob, Job, JobId, Lane, NewJob, Proved, Result, State};
 
 /// A list ends early with the job whose statement passes this many bytes in all.
 pub const LIST_BYTES: u32 = 8 << 20;
@@ -74,23 +79,6 @@ impl Store {
     }
 }
 
-/// A job that has an idempotency key.
-pub(crate) struct Keyed {
-    pub(crate) job: Job,
-    pub(crate) idempotency_key: String,
-    pub(crate) circuit_key: Option<crate::CircuitKey>,
-    pub(crate) fingerprint: Vec<u8>,
-    pub(crate) seal_key_id: String,
-}
-
-from_row!(Keyed, |row| {
-    job = Job::from_row(row)?,
-    idempotency_key,
-    circuit_key,
-    fingerprint,
-    seal_key_id,
-});
-
 /// The unfinished jobs of one tenant, in one lane and state.
 pub(crate) struct Backlog {
     pub(crate) tenant: String,
@@ -130,7 +118,8 @@ pub(crate) trait Backend: Send + Sync {
     async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>>;
 
     async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>>;
-    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>>;
+    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<FirstJob>>;
+    async fn sealed_witness(&self, id: JobId) -> Result<Option<SealedWitness>>;
     async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>>;
     async fn list(
         &self,
@@ -189,6 +178,11 @@ pub(crate) trait Backend: Send + Sync {
         most: u32,
     ) -> Result<Vec<Job>>;
     async fn purge(&self, age: Duration, most: u32) -> Result<u64>;
+
+    /// Removes what the database's own files still hold of ended jobs' witnesses, where it can.
+    async fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
 
     async fn backlog(&self) -> Result<Vec<Backlog>>;
     /// By tenant.

@@ -146,6 +146,10 @@ impl Wasm {
         })
     }
 
+    pub(super) fn code(&self) -> &[u8] {
+        &self.code
+    }
+
     /// About what it takes, compiled.
     pub(super) fn code_bytes(&self) -> usize {
         8 * self.code.len()

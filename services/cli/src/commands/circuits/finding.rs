@@ -42,29 +42,6 @@ pub(crate) async fn reference_of(client: &Client, files: &CircuitFiles) -> Resul
     Ok(upload(client, files, RegisterCircuitRequest::default()).await?.id)
 }
 
-/// The same for a verifier.
-pub(crate) async fn reference_to_verify(client: &Client, circuit: &str) -> Result<String> {
-    match is_path(circuit) {
-        true => file_to_verify(client, Path::new(circuit)).await,
-        false => reference(client, circuit).await,
-    }
-}
-
-/// A verifier sends no proving key, and does not bring a removed circuit back by using it.
-pub(crate) async fn file_to_verify(client: &Client, path: &Path) -> Result<String> {
-    let mut files = CircuitFiles::new(&[path])?;
-    if files.is_a_proving_key()?
-        && let Some(key) = files.read(&Catalog::new(Limits::default()))?.verifying_key()
-    {
-        files = CircuitFiles::in_memory(path, key);
-    }
-    let id = files.id()?;
-    match client.download_circuit(&id).await {
-        Ok(_) => Ok(id),
-        Err(_) => reference_of(client, &files).await,
-    }
-}
-
 /// The circuit itself, from wherever it is. Of a registered key, only what verifies comes.
 pub(crate) async fn fetch(
     global: &Global,
@@ -78,14 +55,34 @@ pub(crate) async fn fetch(
     if Circuit::is_reserved(circuit) || !global.keeps() {
         return Ok(Circuit::built_in(circuit)?);
     }
-    let download = async |client: Client| {
-        Ok(client.download_circuit(circuit).await?.map_ok(Vec::from).try_concat().await?)
-    };
-    let file = global.with_client(settings, Needs::NoWorkers, download).await?;
-    CircuitFiles::in_memory(Path::new(circuit), file).read(catalog)
+    download(global, settings, circuit).await?.read(catalog)
 }
 
-pub(super) async fn upload(
+/// What a verifier needs of a circuit that is registered at `--server` or in `--data-dir`.
+pub(crate) async fn download(
+    global: &Global,
+    settings: &Settings,
+    circuit: &str,
+) -> Result<CircuitFiles> {
+    let limit = settings.limits.max_circuit_bytes;
+    let download = async |client: Client| {
+        let mut pieces = client.download_circuit(&reference(&client, circuit).await?).await?;
+        let mut file = Vec::new();
+        while let Some(piece) = pieces.try_next().await? {
+            if (file.len() + piece.len()) as u64 > limit {
+                return Err(Failure::input(format!(
+                    "the circuit {circuit} passes the limit of {limit} bytes (--max-circuit-bytes)"
+                )));
+            }
+            file.extend_from_slice(&piece);
+        }
+        Ok(CircuitFiles::in_memory(Path::new(circuit), file))
+    };
+    global.require_folder()?;
+    global.with_client(settings, Needs::NoWorkers, download).await
+}
+
+pub(crate) async fn upload(
     client: &Client,
     files: &CircuitFiles,
     mut first: RegisterCircuitRequest,

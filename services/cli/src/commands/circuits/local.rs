@@ -125,10 +125,11 @@ impl CircuitFiles {
     pub(crate) fn read(&self, catalog: &Catalog) -> Result<Circuit> {
         // Read with its wasm, a truncated key would be blamed for that file's bytes.
         self.key_alone().map(|key| key.read(catalog)).transpose()?;
-        let files = self.clone();
+        // The key alone is sound by now, so a fault is the last file's.
+        let (files, last) = (self.clone(), self.0[self.0.len() - 1].name.display());
         catalog
             .read(move || files.open())
-            .map_err(|error| Failure::input(error.message).about(self.name()))
+            .map_err(|error| Failure::input(error.message).about(last))
     }
 }
 

@@ -1,14 +1,13 @@
 //! `circuits`, and how every command finds its circuit.
 
 mod finding;
+mod for_verifiers;
 mod local;
 
 use std::path::{Path, PathBuf};
 
-use finding::upload;
-pub(crate) use finding::{
-    fetch, file_to_verify, is_path, reference, reference_of, reference_to_verify,
-};
+pub(crate) use finding::{download, fetch, is_path, reference, reference_of, upload};
+pub(crate) use for_verifiers::{save_for_verifiers, verifying_file, verifying_part};
 use futures_util::TryStreamExt;
 pub(crate) use local::CircuitFiles;
 use proofmill_client::Client;
@@ -18,7 +17,7 @@ use serde_json::json;
 use crate::args::{CircuitsCommand, Global, Settings};
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, NewFile};
-use crate::output::{Output, row};
+use crate::output::{Output, merged, row};
 use crate::progress;
 use crate::service::embedded::Needs;
 
@@ -40,7 +39,12 @@ pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Outpu
         CircuitsCommand::List => list(&client, output).await,
         CircuitsCommand::Get { name } => show(&client.circuit(&name).await?, output),
         CircuitsCommand::Export { name, output: path } => {
-            export(&client, &name, &path, output).await
+            let circuit = export(&client, &name, &path).await?;
+            let own = json!({ "file": path.to_string_lossy() });
+            let object = merged([circuit.as_ref().map(object).unwrap_or_default(), own]);
+            let line =
+                format!("Wrote {}. Give it to `proofmill verify` as --circuit.", path.display());
+            Output { displaced: files::is_standard(&path), ..output }.print(&object, &[line])
         }
         CircuitsCommand::Remove { name } => {
             let circuit = client.circuit(&name).await?;
@@ -96,7 +100,8 @@ async fn list(client: &Client, output: Output) -> Result<()> {
     }
 }
 
-async fn export(client: &Client, name: &str, path: &Path, output: Output) -> Result<()> {
+/// Writes what a verifier needs of a circuit, and returns the circuit's description.
+async fn export(client: &Client, name: &str, path: &Path) -> Result<Option<proto::Circuit>> {
     // A removed circuit is no longer described, and can still be exported.
     let circuit = client.circuit(name).await.ok();
     let mut pieces =
@@ -109,9 +114,5 @@ async fn export(client: &Client, name: &str, path: &Path, output: Output) -> Res
         bar.inc(piece.len() as u64);
     }
     drop(bar);
-    file.finish()?;
-    let own = json!({ "file": path.to_string_lossy() });
-    let object = crate::output::merged([circuit.as_ref().map(object).unwrap_or_default(), own]);
-    let line = format!("Wrote {}. Give it to `proofmill verify` as --circuit.", path.display());
-    Output { displaced: files::is_standard(path), ..output }.print(&object, &[line])
+    file.finish().map(|()| circuit)
 }

@@ -40,7 +40,9 @@ pub(super) struct Figures {
     pub(super) verifying_key_bytes: u64,
     pub(super) peak_memory_bytes: Option<u64>,
     pub(super) security_bits: u32,
+    /// Both are given only for a system that has a conjectured level.
     pub(super) proven_security_bits: Option<u32>,
+    pub(super) conjectured_security_bits: Option<u32>,
     pub(super) trusted_setup: bool,
 }
 
@@ -127,7 +129,8 @@ impl Case {
             verifying_key_bytes: key_bytes[1],
             peak_memory_bytes: peak_bytes(),
             security_bits: plan.level.security_bits,
-            proven_security_bits: plan.level.proven_bits,
+            proven_security_bits: plan.level.conjectured_bits.map(|_| plan.level.security_bits),
+            conjectured_security_bits: plan.level.conjectured_bits,
             trusted_setup: plan.level.trusted_setup,
         })
     }

@@ -21,7 +21,7 @@ use crate::progress;
 /// The study's, for its sweep.
 const SWEEP_ROUNDS: u32 = 255;
 const SWEEPS: [(&str, &[u32]); 4] = [
-    ("queries", &[16, 32, 46, 64, 128]),
+    ("queries", &[32, 46, 64, 128, 192]),
     ("blowup", &[2, 4, 8, 16, 32]),
     ("grinding", &[0, 8, 16, 20]),
     ("folding", &[2, 4, 8, 16]),

@@ -15,7 +15,9 @@ type Measure = (&'static str, &'static str, fn(&Figures) -> f64);
 const PROVE: Measure = ("prove", "time to prove, ms", |of| of.prove_ms);
 const VERIFY: Measure = ("verify", "time to verify, ms", |of| of.verify_ms);
 const SIZE: Measure = ("size", "proof, bytes", |of| of.body_bytes as f64);
-const LEVEL: Measure = ("level", "conjectured bits", |of| of.security_bits.into());
+const PROVEN: Measure = ("proven", "proven bits", |of| of.security_bits.into());
+const CONJECTURED: Measure =
+    ("conjectured", "conjectured bits", |of| of.conjectured_security_bits.unwrap_or(0).into());
 
 /// Okabe and Ito's, which stay apart for the colour-blind.
 const COLOURS: [RGBColor; 5] = [
@@ -40,7 +42,7 @@ pub(super) fn of(study: &Study) -> Result<Vec<(String, String)>> {
             })
             .collect(),
         "stark" => {
-            Ok(vec![("stark-options.svg".into(), svg((1080, 720), |area| by_option(area, study))?)])
+            Ok(vec![("stark-options.svg".into(), svg((1080, 900), |area| by_option(area, study))?)])
         }
         _ => Ok(Vec::new()),
     }
@@ -105,7 +107,7 @@ fn by_rounds(area: &Area, rows: &[Row], measure: Measure) -> Drawn {
 
 /// A column for each option and a row for each measure. A row's panels share their scale.
 fn by_option(area: &Area, study: &Study) -> Drawn {
-    let measures = [PROVE, SIZE, LEVEL];
+    let measures = [PROVE, SIZE, PROVEN, CONJECTURED];
     let panels =
         area.titled(&study.title, (FONT, 22))?.split_evenly((measures.len(), SWEEPS.len()));
     for (index, panel) in panels.iter().enumerate() {

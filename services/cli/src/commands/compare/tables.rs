@@ -3,7 +3,7 @@
 use super::Study;
 
 /// The fields of a row's JSON object, in order.
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 16] = [
     "circuit",
     "system",
     "param",
@@ -19,6 +19,7 @@ const COLUMNS: [&str; 15] = [
     "security_bits",
     "proven_security_bits",
     "trusted_setup",
+    "conjectured_security_bits",
 ];
 
 const HEADINGS: [&str; 13] = [
@@ -33,7 +34,7 @@ const HEADINGS: [&str; 13] = [
     "verifying key B",
     "peak MB",
     "bits",
-    "proven",
+    "conjectured",
     "setup",
 ];
 
@@ -73,7 +74,7 @@ pub(super) fn lines(study: &Study) -> Vec<String> {
             key(of.verifying_key_bytes),
             or_dash(of.peak_memory_bytes.map(|bytes| (bytes / 1_000_000).to_string())),
             of.security_bits.to_string(),
-            or_dash(of.proven_security_bits.map(|bits| bits.to_string())),
+            or_dash(of.conjectured_security_bits.map(|bits| bits.to_string())),
             if of.trusted_setup { "trusted" } else { "none" }.into(),
         ])
     });

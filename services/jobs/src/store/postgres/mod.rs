@@ -10,10 +10,11 @@ use sqlx::{Connection, PgConnection, query_as, query_scalar};
 
 use self::connection::Pool;
 use super::{
-    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, LIST_BYTES, Migrate, Session,
+    APPLIED_VERSION, Abilities, Access, Backend, Backlog, LIST_BYTES, Migrate, Session,
     migration_failed, signed,
 };
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result};
+use crate::idempotency::SealedWitness;
+use crate::{Claim, Claimed, Error, FirstJob, Job, JobId, Lane, NewJob, Proved, Result};
 
 const CONNECTIONS: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -105,7 +106,7 @@ impl Backend for Postgres {
             .bind(column(jobs, |job| &job.witness[..]))
             .bind(column(jobs, |job| &job.seal_key_id[..]))
             .bind(column(jobs, |job| job.request.idempotency_key.as_deref()))
-            .bind(column(jobs, NewJob::fingerprint))
+            .bind(column(jobs, NewJob::circuit_reference))
             .bind(column(jobs, |job| job.request.circuit_key))
             .bind(column(jobs, |job| signed(job.request.memory_bytes)))
             .bind(column(jobs, NewJob::trace_context))
@@ -113,8 +114,12 @@ impl Backend for Postgres {
         self.pool.all(insert).await
     }
 
-    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>> {
+    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<FirstJob>> {
         self.pool.all(query_as(sql::KEYED).bind(tenant).bind(keys)).await
+    }
+
+    async fn sealed_witness(&self, id: JobId) -> Result<Option<SealedWitness>> {
+        Ok(self.pool.all(query_as(sql::SEALED_WITNESS).bind(id)).await?.pop())
     }
 
     async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {

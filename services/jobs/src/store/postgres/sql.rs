@@ -29,20 +29,23 @@ pub(super) const CONFIGURE: &str = "
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, memory_bytes, trace_context, any_device)
+         circuit_reference, circuit_key, memory_bytes, trace_context, any_device)
      SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
          $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
-         $13::text[], $14::text[], $15::bytea[], $16::uuid[], $17::bigint[], $18::text[],
+         $13::text[], $14::text[], $15::text[], $16::uuid[], $17::bigint[], $18::text[],
          $19::boolean[])
      RETURNING",
     job!()
 );
 
 pub(super) const KEYED: &str = concat!(
-    "SELECT idempotency_key, circuit_key, fingerprint, seal_key_id,",
+    "SELECT idempotency_key, circuit_key, circuit_reference, options,",
     job!(),
     "FROM jobs WHERE tenant = $1 AND idempotency_key = ANY($2)"
 );
+
+pub(super) const SEALED_WITNESS: &str =
+    "SELECT statement, witness, seal_key_id FROM jobs WHERE id = $1 AND witness IS NOT NULL";
 
 pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = $1 AND id = $2");
 
@@ -125,12 +128,12 @@ pub(super) const CLAIM: &str = concat!(
              SELECT id, sum(memory_bytes) OVER (ROWS UNBOUNDED PRECEDING) AS so_far FROM next
          ) summed WHERE so_far <= $6))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'",
-    claimed!(),
+    claimed!("witness"),
     job!()
 );
 
 pub(super) const CLAIM_AGAIN: &str =
-    concat!(start!("$2"), "WHERE id = $1 AND state = 'queued'", claimed!(), job!());
+    concat!(start!("$2"), "WHERE id = $1 AND state = 'queued'", claimed!("witness"), job!());
 
 pub(super) const OTHER_SEAL_KEY: &str = "
     SELECT seal_key_id FROM jobs WHERE state = 'queued' AND seal_key_id <> ALL($1)

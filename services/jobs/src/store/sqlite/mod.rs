@@ -14,20 +14,26 @@ use sqlx::sqlite::{
 use sqlx::{ConnectOptions, SqlitePool, query, query_as, query_scalar};
 
 use super::{
-    APPLIED_VERSION, Abilities, Access, Backend, Backlog, Keyed, LIST_BYTES, Migrate, Session,
+    APPLIED_VERSION, Abilities, Access, Backend, Backlog, LIST_BYTES, Migrate, Session,
     migration_failed, signed,
 };
-use crate::{Claim, Claimed, Error, Job, JobId, Lane, NewJob, Proved, Result};
+use crate::idempotency::SealedWitness;
+use crate::seal::NONCE_BYTES;
+use crate::{Claim, Claimed, Error, FirstJob, Job, JobId, Lane, NewJob, Proved, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// How long to wait for another process that uses the same folder.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Writers wait while a checkpoint waits for readers. If it gives up, the next sweep tries again.
+const SCRUB_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(super) struct Sqlite {
     /// One connection: writers queue here, rather than sleep in SQLite's busy handler.
     writer: SqlitePool,
     readers: SqlitePool,
     prompt: SqlitePool,
+    /// Empties the write-ahead log. A temporary database has none.
+    scrubber: Option<SqlitePool>,
 }
 
 impl Sqlite {
@@ -60,8 +66,12 @@ impl Sqlite {
         {
             migrator.run(&writer).await.map_err(migration_failed)?;
         }
+        if let Err(error) = vacuum_if_asked(&writer).await {
+            tracing::warn!(%error, "cannot compact the database to erase old witnesses; the next start tries again");
+        }
         let [readers, prompt] = [4, 1].map(|size| pool(size).connect_lazy_with(options.clone()));
-        Ok(Self { writer, readers, prompt })
+        let scrubber = Some(pool(1).connect_lazy_with(options.busy_timeout(SCRUB_TIMEOUT)));
+        Ok(Self { writer, readers, prompt, scrubber })
     }
 
     /// With no name, SQLite keeps a database in its cache, and spills to a file that it has
@@ -70,7 +80,7 @@ impl Sqlite {
         let options = options().filename("").synchronous(SqliteSynchronous::Off);
         let only = pool(1).connect_with(options.pragma("cache_size", "-32768")).await?;
         proofmill_migrations::sqlite().run(&only).await.map_err(migration_failed)?;
-        Ok(Self { writer: only.clone(), readers: only.clone(), prompt: only })
+        Ok(Self { writer: only.clone(), readers: only.clone(), prompt: only, scrubber: None })
     }
 
     /// Steps to the statement's end: it is only there that SQLite commits, or says that it cannot.
@@ -80,6 +90,14 @@ impl Sqlite {
     ) -> Result<Option<Job>> {
         Ok(change.fetch_all(&self.writer).await?.pop())
     }
+}
+
+/// A migration cannot run `VACUUM` within its transaction, so it asks for one by setting `user_version`.
+async fn vacuum_if_asked(writer: &SqlitePool) -> sqlx::Result<()> {
+    if query_scalar::<_, i64>("PRAGMA user_version").fetch_one(writer).await? != 0 {
+        query("VACUUM; PRAGMA user_version = 0").execute(writer).await?;
+    }
+    Ok(())
 }
 
 fn options() -> SqliteConnectOptions {
@@ -105,6 +123,10 @@ impl Backend for Sqlite {
     }
 
     async fn close(&self) {
+        self.scrub().await.ok();
+        if let Some(scrubber) = &self.scrubber {
+            scrubber.close().await;
+        }
         self.prompt.close().await;
         self.readers.close().await;
         self.writer.close().await;
@@ -124,7 +146,9 @@ impl Backend for Sqlite {
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         let mut inserted = Vec::with_capacity(jobs.len());
         for job in jobs {
-            let request = &job.request;
+            let (request, (nonce, witness)) = (&job.request, job.witness.split_at(NONCE_BYTES));
+            let slots: Vec<i64> =
+                query_scalar(sql::KEEP_NONCE).bind(nonce).fetch_all(&mut *transaction).await?;
             let insert = query_as(sql::INSERT)
                 .bind(tenant)
                 .bind(job.id)
@@ -137,23 +161,28 @@ impl Backend for Sqlite {
                 .bind(request.security_bits)
                 .bind(request.trusted_setup)
                 .bind(request.max_proof_bytes as i64)
-                .bind(&job.witness)
+                .bind(witness)
                 .bind(&job.seal_key_id)
                 .bind(&request.idempotency_key)
-                .bind(job.fingerprint())
+                .bind(job.circuit_reference())
                 .bind(request.circuit_key)
                 .bind(signed(request.memory_bytes))
                 .bind(job.trace_context())
-                .bind(request.any_device);
+                .bind(request.any_device)
+                .bind(slots.first());
             inserted.extend(insert.fetch_all(&mut *transaction).await?);
         }
         transaction.commit().await?;
         Ok(inserted)
     }
 
-    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<Keyed>> {
+    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<FirstJob>> {
         let keyed = query_as(sql::KEYED).bind(tenant).bind(json!(keys).to_string());
         Ok(keyed.fetch_all(&self.readers).await?)
+    }
+
+    async fn sealed_witness(&self, id: JobId) -> Result<Option<SealedWitness>> {
+        Ok(query_as(sql::SEALED_WITNESS).bind(id).fetch_optional(&self.readers).await?)
     }
 
     async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
@@ -307,6 +336,14 @@ impl Backend for Sqlite {
     async fn purge(&self, age: Duration, most: u32) -> Result<u64> {
         let purge = query(sql::PURGE).bind(micros(age)).bind(most);
         Ok(purge.execute(&self.writer).await?.rows_affected())
+    }
+
+    /// The write-ahead log keeps old versions of pages, and so erased nonces, until it is emptied.
+    async fn scrub(&self) -> Result<()> {
+        let Some(scrubber) = &self.scrubber else { return Ok(()) };
+        // Holding the writer's connection keeps this process's writes from starving the checkpoint.
+        let _turn = self.writer.acquire().await?;
+        Ok(query("PRAGMA wal_checkpoint(TRUNCATE)").execute(scrubber).await.map(drop)?)
     }
 
     async fn backlog(&self) -> Result<Vec<Backlog>> {

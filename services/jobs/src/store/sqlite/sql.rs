@@ -16,11 +16,25 @@ macro_rules! now {
     };
 }
 
+/// A job's sealed witness, with its nonce put back. Migration 9 says why they are kept apart.
+macro_rules! witness {
+    () => {
+        " CAST(coalesce((SELECT nonce FROM nonces WHERE slot = nonce_slot), x'') || witness AS BLOB) "
+    };
+}
+
+/// Takes a free slot, or else adds one.
+pub(super) const KEEP_NONCE: &str = "
+    INSERT INTO nonces VALUES (
+        (SELECT slot FROM nonces INDEXED BY nonces_free WHERE nonce = zeroblob(24) LIMIT 1), ?1)
+    ON CONFLICT (slot) DO UPDATE SET nonce = ?1 RETURNING slot";
+
 pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
          security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         fingerprint, circuit_key, memory_bytes, trace_context, any_device, created_us, queued_us)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+         circuit_reference, circuit_key, memory_bytes, trace_context, any_device, nonce_slot,
+         created_us, queued_us)
+     VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
     now!(),
     ",",
     now!(),
@@ -29,10 +43,16 @@ pub(super) const INSERT: &str = concat!(
 );
 
 pub(super) const KEYED: &str = concat!(
-    "SELECT idempotency_key, circuit_key, fingerprint, seal_key_id,",
+    "SELECT idempotency_key, circuit_key, circuit_reference, options,",
     job!(),
     "FROM jobs INDEXED BY jobs_idempotent WHERE tenant = ?1 AND idempotency_key IS NOT NULL
          AND idempotency_key IN (SELECT value FROM json_each(?2))"
+);
+
+pub(super) const SEALED_WITNESS: &str = concat!(
+    "SELECT statement, seal_key_id,",
+    witness!(),
+    "AS witness FROM jobs WHERE id = ?1 AND jobs.witness IS NOT NULL"
 );
 
 pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = ?1 AND id = ?2");
@@ -105,18 +125,19 @@ pub(super) const CLAIM: &str = concat!(
          SELECT id FROM (
              SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
                  SELECT id, priority, memory_bytes FROM jobs INDEXED BY jobs_queued
-                 WHERE state = 'queued' AND tenant = ?7 AND kind IN (SELECT value FROM json_each(?1))
+                 WHERE state = 'queued' AND tenant = ?7
+                     AND replace(kind, ' split', '') IN (SELECT value FROM json_each(?1))
                      AND device IN (SELECT value FROM json_each(?2))
                      AND seal_key_id IN (SELECT value FROM json_each(?3))
                      AND memory_bytes <= ?6
                  ORDER BY priority DESC, id LIMIT ?4)
          ) WHERE so_far <= ?6)",
-    claimed!(),
+    claimed!(witness!()),
     job!()
 );
 
 pub(super) const CLAIM_AGAIN: &str =
-    concat!(start!("?2"), "WHERE id = ?1 AND state = 'queued'", claimed!(), job!());
+    concat!(start!("?2"), "WHERE id = ?1 AND state = 'queued'", claimed!(witness!()), job!());
 
 pub(super) const OTHER_SEAL_KEY: &str = "
     SELECT seal_key_id FROM jobs INDEXED BY jobs_queued

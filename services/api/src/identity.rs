@@ -1,0 +1,72 @@
+//! Checks that a stored circuit is the one whose hash a verifier gave.
+//!
+//! The database says which row has a hash, and whoever can write to the database can change that. So the
+//! hash is compared with the circuit that was loaded.
+
+use std::collections::HashMap;
+use std::io::{self, Seek};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use proofmill_catalog::Circuit;
+use proofmill_core::{Code, Error, VerifierHash};
+use proofmill_jobs::{Registered, is_hash};
+
+use crate::circuits::Found;
+use crate::{Call, Failure};
+
+const MAX_KNOWN_IDS: usize = 4096;
+
+/// The verifier hash of the file with each id, as this process worked it out.
+#[derive(Default)]
+pub(crate) struct KnownIds(Mutex<HashMap<(Arc<str>, String), VerifierHash>>);
+
+impl Call {
+    /// Loads the circuit that `reference` found. If that is a hash, the circuit must really have it.
+    /// This reads files, so it is for a blocking thread.
+    pub(crate) fn load_checked(
+        &self,
+        reference: &str,
+        stored: &Registered,
+    ) -> Result<Circuit, Failure> {
+        let (circuit, hash) = (self.load(&Found::Stored(stored.key))?, reference.to_lowercase());
+        let found = circuit.verifier_hash();
+        if !is_hash(reference)
+            || hex::encode(found) == hash
+            || (stored.id == hash && self.verifier_hash_of_file(stored)? == Some(found))
+        {
+            return Ok(circuit);
+        }
+        tracing::error!(hash, "a stored circuit does not have the hash that the database gives it");
+        let message = format!("the stored circuit does not have the hash {hash}");
+        Err(Error::new(Code::ChecksumMismatch, message).in_field("circuit").into())
+    }
+
+    /// `None` if the stored file does not have its id. The file is copied first, so that the bytes that
+    /// are hashed are the bytes that are read.
+    fn verifier_hash_of_file(&self, stored: &Registered) -> Result<Option<VerifierHash>, Failure> {
+        let key = (self.tenant().clone(), stored.id.clone());
+        if let Some(&known) = self.known_ids.0.lock().get(&key) {
+            return Ok(Some(known));
+        }
+        let _room = self.gate.uploads.open(self.tenant()).of(stored.bytes)?;
+        let copy_and_hash = || {
+            let mut copy = tempfile::tempfile()?;
+            io::copy(&mut self.jobs.circuit_file(stored.key)()?, &mut copy)?;
+            copy.rewind()?;
+            let id = blake3::Hasher::new().update_reader(&copy)?.finalize();
+            Ok((Arc::new(copy), id))
+        };
+        let (copy, id) = copy_and_hash().map_err(Error::unreadable_circuit)?;
+        if id.to_hex()[..] != stored.id {
+            return Ok(None);
+        }
+        let circuit = self.catalog.read(move || (&*copy).rewind().map(|()| copy.clone()))?;
+        let mut known = self.known_ids.0.lock();
+        if known.len() == MAX_KNOWN_IDS {
+            known.clear();
+        }
+        known.insert(key, circuit.verifier_hash());
+        Ok(Some(circuit.verifier_hash()))
+    }
+}

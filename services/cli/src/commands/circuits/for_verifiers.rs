@@ -1,0 +1,59 @@
+//! The part of a circuit that a verifier needs.
+
+use std::path::{Path, PathBuf};
+
+use proofmill_catalog::{Catalog, Circuit, Limits};
+use proofmill_client::Client;
+use proofmill_client::proto::Job;
+
+use super::CircuitFiles;
+use crate::commands::setup::{PROVING_KEY, VERIFYING_KEY};
+use crate::failure::Result;
+use crate::output::printable;
+use crate::{files, progress};
+
+/// The verifying key of a proving key, and any other circuit as it is.
+pub(crate) fn verifying_part(path: &Path) -> Result<CircuitFiles> {
+    let files = CircuitFiles::new(&[path])?;
+    if files.is_a_proving_key()?
+        && let Some(key) = files.read(&Catalog::new(Limits::default()))?.verifying_key()
+    {
+        return Ok(CircuitFiles::in_memory(path, key));
+    }
+    Ok(files)
+}
+
+/// The `verifying.key` beside a `proving.key`, or else the circuit's own file.
+pub(crate) fn verifying_file(circuit: &Path) -> PathBuf {
+    let beside = circuit.with_file_name(VERIFYING_KEY);
+    if circuit.ends_with(PROVING_KEY) && beside.is_file() { beside } else { circuit.into() }
+}
+
+/// Saves a registered circuit beside its proof, so that a verifier needs nothing from the prover's
+/// service. The file is named by the verifier hash, so all proofs of one circuit share it.
+pub(crate) async fn save_for_verifiers(
+    client: &Client,
+    job: &Job,
+    proof: &Path,
+) -> Option<PathBuf> {
+    let statement = job.statement.as_ref().filter(|it| Circuit::is_from_a_file(&it.circuit))?;
+    // The hash names a file, so the server's word for it is not enough.
+    let hash = Some(&statement.verifier_hash).filter(|hash| proofmill_jobs::is_hash(hash))?;
+    if files::is_stream(proof) {
+        return None;
+    }
+    let extension = match &statement.circuit[..] {
+        "bristol" => "txt",
+        "circom" => "json",
+        _ => "key",
+    };
+    let path = proof.with_file_name(format!("circuit-{}.{extension}", &hash[..16]));
+    if !path.is_file()
+        && let Err(failure) = super::export(client, hash, &path).await
+    {
+        let why = printable(&failure.message);
+        progress::note(&format!("the proof is written, but not its circuit for verifiers: {why}"));
+        return None;
+    }
+    Some(path)
+}

@@ -1,0 +1,193 @@
+//! The file of `verify --batch`: one JSON object a line. What `prove --json` prints is such a line.
+//!
+//! The prover may have written the file. So a line can never overrule a flag, and once the flags name a
+//! circuit or its public values, a line cannot change what those mean either.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, Read};
+use std::path::{Path, PathBuf};
+
+use proofmill_catalog::Circuit;
+use proofmill_client::proto::{ExpectedStatement, Reason, Statement, VerifyRequest};
+use proofmill_core::Code;
+use proofmill_core::text::{decoding_reader, hex_digits, quoted};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{Item, Report};
+use crate::args::from_hex;
+use crate::failure::{Failure, Result};
+use crate::files;
+
+/// More than the longest statement takes.
+const MAX_LINE_BYTES: u64 = 4 << 20;
+
+/// What the commands print beside a statement. Any other field may be a misspelt check.
+const PASSED_OVER: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
+    attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
+    reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line";
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a \"file\"")]
+struct Line {
+    file: PathBuf,
+    circuit: Option<String>,
+    verifier_hash: Option<String>,
+    system: Option<String>,
+    params: Option<BTreeMap<String, Param>>,
+    public: Option<Vec<String>>,
+    context: Option<String>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a parameter's value must be a string or a whole number")]
+enum Param {
+    Text(String),
+    Number(u64),
+}
+
+/// The parts of a statement that a line gave and the flags did not.
+pub(super) struct LineChoices(ExpectedStatement);
+
+impl LineChoices {
+    /// Why the proof does not have the system or the parameters that its line gave.
+    pub(super) fn mismatch(&self, proved: &Statement) -> Option<Reason> {
+        let Self(ExpectedStatement { system, params, .. }) = self;
+        let other_system = (!system.is_empty() && *system != proved.system).then_some("system");
+        let other_param = params.iter().find(|(key, value)| proved.params.get(*key) != Some(value));
+        let which = other_system.or(other_param.map(|(key, _)| &key[..]))?;
+        let message = format!("the proof's {} is not the one in its line", quoted(which));
+        Some(Reason { code: Code::StatementMismatch.as_str().into(), message })
+    }
+
+    fn fields(&self) -> Vec<(&'static str, Value, String)> {
+        let Self(chosen) = self;
+        let params: Vec<_> =
+            chosen.params.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let context = hex::encode(chosen.context.as_deref().unwrap_or_default());
+        let mut fields = vec![
+            ("circuit", json!(chosen.circuit), chosen.circuit.clone()),
+            ("verifier_hash", json!(chosen.verifier_hash), chosen.verifier_hash.clone()),
+            ("system", json!(chosen.system), chosen.system.clone()),
+            ("params", json!(chosen.params), params.join(" ")),
+            ("public", json!(chosen.public_values), chosen.public_values.join(" ")),
+            ("context", json!(context), context),
+        ];
+        fields.retain(|(.., text)| !text.is_empty());
+        fields
+    }
+
+    pub(super) fn json(&self) -> Value {
+        self.fields().into_iter().map(|(name, value, _)| (name, value)).collect()
+    }
+
+    pub(super) fn text(&self) -> Option<String> {
+        let fields = self.fields().into_iter().map(|(name, _, text)| format!("{name} {text}"));
+        let fields = fields.collect::<Vec<_>>().join(", ");
+        (!fields.is_empty()).then(|| format!("its line chose {fields}"))
+    }
+}
+
+/// A bad line is an error in its place, and the rest are still checked. `flags` gives what a line
+/// omits.
+pub(super) fn read(path: &Path, flags: &VerifyRequest) -> Result<Vec<Result<Item>>> {
+    let mut reader = decoding_reader(files::open(path)?);
+    let (mut items, mut bytes) = (Vec::new(), Vec::new());
+    for number in 1u64.. {
+        let place = || format!("{} line {number}", path.display());
+        bytes.clear();
+        let read = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes);
+        match read.map_err(|why| files::unreadable(path, &why))? as u64 {
+            0 => break,
+            MAX_LINE_BYTES => return Err(Failure::input("it is longer than 4 MiB").about(place())),
+            _ => {}
+        }
+        let line = bytes.trim_ascii();
+        if !line.is_empty() {
+            items.push(item(line, flags).map_err(|failure| failure.about(place())));
+        }
+    }
+    if items.is_empty() {
+        return Err(Failure::input(format!("{} names no proof", path.display())));
+    }
+    Ok(items)
+}
+
+fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
+    let line: Line = serde_json::from_slice(line).map_err(|why| {
+        Failure::input(why.to_string().replace(" at line 1 column ", " at column "))
+    })?;
+    if let Some(key) =
+        line.others.keys().find(|key| !PASSED_OVER.split(' ').any(|known| known == *key))
+    {
+        let known = "file, circuit, verifier_hash, system, params, public and context";
+        return Err(Failure::input(format!(
+            "there is no field {}; there are {known}",
+            quoted(key)
+        )));
+    }
+    let mut request = flags.clone();
+    let statement = request.statement.get_or_insert_default();
+    let names_a_part = !statement.circuit.is_empty() || !statement.public_values.is_empty();
+    let is_pinned = names_a_part && !flags.any_statement;
+
+    let spelled = |values: &[String]| {
+        values.iter().map(|value| hex_digits(value).to_lowercase()).collect::<Vec<_>>()
+    };
+    let public = line.public.filter(|public| spelled(public) != spelled(&statement.public_values));
+    let context = line.context.map(|digits| from_hex("context", &digits)).transpose()?;
+    // A proof calls every circuit file the same, so a flag that says which is no contradiction.
+    let circuit =
+        line.circuit.filter(|name| statement.circuit.is_empty() || !Circuit::is_from_a_file(name));
+    let mut chosen = ExpectedStatement {
+        circuit: beyond_flag("circuit", &statement.circuit, circuit.unwrap_or_default())?,
+        system: beyond_flag("system", &statement.system, line.system.unwrap_or_default())?,
+        public_values: beyond_flag("public", &statement.public_values, public.unwrap_or_default())?,
+        context: beyond_flag("context", &statement.context, context)?,
+        ..ExpectedStatement::default()
+    };
+    for (key, value) in line.params.unwrap_or_default() {
+        let value = match value {
+            Param::Text(text) => text,
+            Param::Number(number) => number.to_string(),
+        };
+        // An empty value is a value: it says that no input is public.
+        let new = beyond_flag("params", &statement.params.get(&key).cloned(), Some(value))?;
+        chosen.params.extend(new.map(|value| (key, value)));
+    }
+    if is_pinned && !chosen.circuit.is_empty() && Circuit::built_in(&chosen.circuit).is_err() {
+        return Err(Failure::input(
+            "the line names a circuit of its own, under which your public values could mean anything; \
+             give --circuit",
+        ));
+    }
+
+    statement.verifier_hash = line.verifier_hash.unwrap_or_default();
+    if Circuit::is_from_a_file(&chosen.circuit) {
+        chosen.verifier_hash.clone_from(&statement.verifier_hash);
+    }
+    statement.circuit += &chosen.circuit;
+    statement.public_values.extend(chosen.public_values.clone());
+    statement.context = statement.context.take().or(chosen.context.clone());
+    // Otherwise the system and the parameters keep their defaults, and the line's are compared afterwards.
+    if !is_pinned {
+        statement.system += &chosen.system;
+        statement.params.extend(chosen.params.clone());
+    }
+    let report = Report { line: Some(LineChoices(chosen)), ..Report::on(line.file) };
+    Ok(Item { request, report })
+}
+
+/// What a line gives, unless a flag gives it too. The two may not differ.
+fn beyond_flag<T: Default + PartialEq>(name: &str, from_flag: &T, from_line: T) -> Result<T> {
+    if *from_flag == T::default() {
+        Ok(from_line)
+    } else if from_line == T::default() || from_line == *from_flag {
+        Ok(T::default())
+    } else {
+        Err(Failure::input(format!("\"{name}\" differs from what the command line gives")))
+    }
+}

@@ -1,0 +1,117 @@
+//! Gives the checking service each circuit that a verifier names.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use proofmill_catalog::Circuit;
+use proofmill_client::Client;
+use proofmill_client::proto::verify_request::Source;
+use proofmill_client::proto::{RegisterCircuitRequest, VerifyRequest};
+use proofmill_core::ProofFile;
+use proofmill_jobs::is_hash;
+
+use crate::args::{Global, Settings};
+use crate::commands::circuits::{download, is_path, reference, upload, verifying_part};
+use crate::failure::{Exit, Failure, Result};
+
+/// How far an answer depends on something other than this process and the user's own files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Local,
+    /// The circuit came from `--server` or `--data-dir`.
+    Downloaded,
+    /// The answer itself came from `--server`.
+    Remote,
+}
+
+pub(super) struct Circuits<'a> {
+    checker: &'a Client,
+    global: &'a Global,
+    settings: &'a Settings,
+    is_remote: bool,
+    /// For each circuit as it was named, what the checker calls it.
+    known: HashMap<String, Result<(String, Origin)>>,
+}
+
+impl<'a> Circuits<'a> {
+    pub(super) fn new(
+        checker: &'a Client,
+        global: &'a Global,
+        settings: &'a Settings,
+        is_remote: bool,
+    ) -> Self {
+        Self { checker, global, settings, is_remote, known: HashMap::new() }
+    }
+
+    /// Gets a request's circuit ready. Fails only for what would stop every other request too.
+    pub(super) async fn prepare(&mut self, request: &VerifyRequest) -> Result<()> {
+        match self.find(named_circuit(request)).await {
+            Err(failure) if failure.exit != Exit::BadInput => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    /// Names the request's circuit as the checker knows it.
+    pub(super) async fn fill_in(&mut self, request: &mut VerifyRequest) -> Result<Origin> {
+        let (reference, origin) = self.find(named_circuit(request)).await?;
+        request.statement.get_or_insert_default().circuit = reference;
+        Ok(if self.is_remote { Origin::Remote } else { origin })
+    }
+
+    async fn find(&mut self, circuit: String) -> Result<(String, Origin)> {
+        if !self.known.contains_key(&circuit) {
+            self.known.insert(circuit.clone(), self.hand_over(&circuit).await);
+        }
+        self.known[&circuit].clone()
+    }
+
+    async fn hand_over(&self, circuit: &str) -> Result<(String, Origin)> {
+        if is_path(circuit) {
+            return Ok((self.hand_over_file(Path::new(circuit)).await?, Origin::Local));
+        }
+        let is_registered = !circuit.is_empty() && !Circuit::is_reserved(circuit);
+        if self.is_remote || !self.global.keeps() || !is_registered {
+            return Ok((reference(self.checker, circuit).await?, Origin::Local));
+        }
+
+        let file = download(self.global, self.settings, circuit).await?;
+        let found = upload(self.checker, &file, RegisterCircuitRequest::default()).await?;
+        let has_the_hash = [&found.id, &found.verifier_hash].contains(&&circuit.to_lowercase());
+        // A download holds only the verifying key, which does not have the proving key's id. A data
+        // folder is read by this very process, whose service has checked that id against the whole file.
+        let is_checked = self.global.server.is_none() && Circuit::has_keys(&found.kind);
+        if is_hash(circuit) && !has_the_hash && !is_checked {
+            return Err(Failure::input(format!(
+                "the circuit that was downloaded does not have the hash {circuit}; if that is the id \
+                 of a proving key, give its verifier hash instead"
+            )));
+        }
+        Ok((found.verifier_hash, Origin::Downloaded))
+    }
+
+    async fn hand_over_file(&self, path: &Path) -> Result<String> {
+        let file = verifying_part(path)?;
+        if self.is_remote {
+            // Registering the file again would bring back a circuit that was removed.
+            let id = file.id()?;
+            if self.checker.download_circuit(&id).await.is_ok() {
+                return Ok(id);
+            }
+        }
+        Ok(upload(self.checker, &file, RegisterCircuitRequest::default()).await?.verifier_hash)
+    }
+}
+
+/// Proofs call every circuit file by its kind, such as `circom`. The verifier hash then says which.
+fn named_circuit(request: &VerifyRequest) -> String {
+    let named = request.statement.as_ref().map(|it| (&it.circuit[..], &it.verifier_hash[..]));
+    match (named.unwrap_or_default(), &request.source) {
+        ((kind, hash), _) if Circuit::is_from_a_file(kind) && is_hash(hash) => hash.into(),
+        (("", _), Some(Source::Proof(file))) if request.any_statement => ProofFile::parse(file)
+            .ok()
+            .filter(|proof| Circuit::is_from_a_file(&proof.statement.circuit))
+            .map(|proof| hex::encode(proof.statement.verifier_hash))
+            .unwrap_or_default(),
+        ((circuit, _), _) => circuit.into(),
+    }
+}
