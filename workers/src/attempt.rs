@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use proofmill_core::{Code, Control, Error, Witness};
-use proofmill_jobs::{Claimed, Proved};
+use proofmill_jobs::{ClaimedJob, Proved};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Worker;
@@ -40,7 +40,7 @@ impl Drop for CancelOnDrop {
 }
 
 /// How an attempt ends, if not with its proof stored.
-enum Setback {
+enum AttemptError {
     /// The job's own fault: no attempt would do better.
     Failed(&'static str, String),
     /// The worker's fault.
@@ -51,7 +51,7 @@ enum Setback {
     Delayed,
 }
 
-impl From<Error> for Setback {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
         match error.code {
             Code::Internal => Self::Crashed(error.message),
@@ -64,7 +64,7 @@ impl From<Error> for Setback {
 impl Worker {
     pub(crate) async fn attempt(
         self: Arc<Self>,
-        claimed: Arc<Claimed>,
+        claimed: Arc<ClaimedJob>,
         start: Start,
         memory: Arc<Memory>,
         place: Option<Place>,
@@ -86,7 +86,7 @@ impl Worker {
                     .await
                     .map_err(|_| {
                         let seconds = limit.as_secs_f64();
-                        Setback::Failed(
+                        AttemptError::Failed(
                             "JOB_TIMEOUT",
                             format!("it ran for more than {seconds} s ({flag})"),
                         )
@@ -99,9 +99,9 @@ impl Worker {
             };
             let (proof, _room) = tokio::select! {
                 in_hand = in_hand => in_hand,
-                () = subscription.ended() => Err(Setback::Interrupted),
-                () = lease.lost.cancelled() => Err(Setback::Interrupted),
-                () = make_way.cancelled() => Err(Setback::Interrupted),
+                () = subscription.ended() => Err(AttemptError::Interrupted),
+                () = lease.lost.cancelled() => Err(AttemptError::Interrupted),
+                () = make_way.cancelled() => Err(AttemptError::Interrupted),
             }?;
             let _span = trace.step("store");
             // Storing the proof ends the claim too, and then the answer is on its way.
@@ -112,19 +112,19 @@ impl Worker {
             tokio::select! {
               biased;
               stored = self.store(&claimed, &proof) => stored,
-              () = void => Err(Setback::Interrupted),
+              () = void => Err(AttemptError::Interrupted),
             }
         };
         let outcome = tokio::select! {
             biased;
             outcome = work => outcome,
-            () = self.abandon.cancelled() => Err(Setback::Interrupted),
+            () = self.abandon.cancelled() => Err(AttemptError::Interrupted),
         };
         let Err(setback) = outcome else { return };
         trace.fail(match setback {
-            Setback::Failed(code, _) => code,
-            Setback::Crashed(_) => Code::Internal.as_str(),
-            Setback::Interrupted | Setback::Delayed => "INTERRUPTED",
+            AttemptError::Failed(code, _) => code,
+            AttemptError::Crashed(_) => Code::Internal.as_str(),
+            AttemptError::Interrupted | AttemptError::Delayed => "INTERRUPTED",
         });
         while let Err(error) = self.record(&claimed, &setback).await {
             if !error.is_an_outage() || self.abandon.is_cancelled() {
@@ -135,7 +135,7 @@ impl Worker {
     }
 
     /// This is not the job's running time: other jobs take most of it.
-    async fn wait_for_a_slot(&self, claimed: &Claimed, start: Start) -> (Option<Outcome>, Held) {
+    async fn wait_for_a_slot(&self, claimed: &ClaimedJob, start: Start) -> (Option<Outcome>, Held) {
         let threads = Control::threads_for(claimed.job.max_proof_bytes, self.config.threads);
         match start {
             Start::Now(slots) => (None, slots),
@@ -149,11 +149,11 @@ impl Worker {
     /// The thread keeps the slots and the memory, so they are not free until it has really stopped.
     async fn prove_on_a_thread(
         self: &Arc<Self>,
-        claimed: &Arc<Claimed>,
+        claimed: &Arc<ClaimedJob>,
         on_gpu: Option<Outcome>,
         slots: Held,
         memory: Arc<Memory>,
-    ) -> Result<(Proved, Held, Arc<Memory>), Setback> {
+    ) -> Result<(Proved, Held, Arc<Memory>), AttemptError> {
         let checkpoint = self.jobs.open_checkpoint(claimed).map(Witness::new);
         let control = Control::with_threads(slots.count()).borrowing(self.slots.idle());
         let control = CancelOnDrop(control.resuming(checkpoint).into());
@@ -164,14 +164,14 @@ impl Worker {
         loop {
             match timeout(PROGRESS_EVERY, &mut thread).await {
                 Ok(Ok(proved)) => return Ok(proved?),
-                Ok(Err(_)) => return Err(Setback::Crashed("the prover panicked".into())),
+                Ok(Err(_)) => return Err(AttemptError::Crashed("the prover panicked".into())),
                 Err(_) => self.report(claimed, &control.0).await,
             }
         }
     }
 
     /// A step is reported once it is stored. If it cannot be, the next checkpoint stands in for it.
-    async fn report(&self, claimed: &Claimed, control: &Control) {
+    async fn report(&self, claimed: &ClaimedJob, control: &Control) {
         let (id, progress) = (claimed.job.id, control.progress());
         if let Some(checkpoint) = control.take_checkpoint() {
             match self.jobs.checkpoint(claimed, checkpoint.expose()).await {
@@ -184,7 +184,7 @@ impl Worker {
     }
 
     /// It waits out an outage or a full disk, however long. Any other failure gets a lease's time.
-    async fn store(&self, claimed: &Claimed, proof: &Proved) -> Result<(), Setback> {
+    async fn store(&self, claimed: &ClaimedJob, proof: &Proved) -> Result<(), AttemptError> {
         let (id, mut give_up) = (claimed.job.id, None);
         loop {
             let error = match self.jobs.succeed(claimed.claim, proof).await {
@@ -197,7 +197,7 @@ impl Worker {
             let now = Instant::now();
             if !error.is_an_outage() && now > *give_up.get_or_insert(now + self.config.lease) {
                 tracing::warn!(job = %id, %error, "cannot store a proof");
-                return Err(Setback::Crashed("the database refused its proof".into()));
+                return Err(AttemptError::Crashed("the database refused its proof".into()));
             }
             if self.warned_of_storing.at_most_every(WARN_EVERY) {
                 tracing::warn!(job = %id, %error, "cannot store a proof; trying again");
@@ -206,19 +206,23 @@ impl Worker {
         }
     }
 
-    async fn record(&self, claimed: &Claimed, setback: &Setback) -> proofmill_jobs::Result<bool> {
+    async fn record(
+        &self,
+        claimed: &ClaimedJob,
+        setback: &AttemptError,
+    ) -> proofmill_jobs::Result<bool> {
         let (id, attempts) = (claimed.job.id, claimed.job.attempts);
         match setback {
-            Setback::Failed(code, message) => {
+            AttemptError::Failed(code, message) => {
                 tracing::info!(job = %id, code, "a job failed");
                 self.jobs.fail(claimed.claim, code, message).await
             }
-            Setback::Crashed(cause) => {
+            AttemptError::Crashed(cause) => {
                 tracing::error!(job = %id, attempts, cause, "an attempt crashed");
                 self.jobs.crash(claimed, Code::Internal.as_str(), cause).await
             }
-            Setback::Interrupted | Setback::Delayed => {
-                if matches!(setback, Setback::Delayed) {
+            AttemptError::Interrupted | AttemptError::Delayed => {
+                if matches!(setback, AttemptError::Delayed) {
                     sleep(RETRY_AFTER).await;
                 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use proofmill_catalog::Gpu;
 use proofmill_core::{Code, Result, Statement};
-use proofmill_jobs::{Claimed, Lane, Moment};
+use proofmill_jobs::{ClaimedJob, Lane, LastSeen};
 use tokio::sync::oneshot;
 
 use crate::Worker;
@@ -60,7 +60,7 @@ pub(crate) struct Gathered {
 
 /// The streams' side. What a cancelled job holds is not free until its batch has ended.
 pub(crate) struct Waiting {
-    claimed: Arc<Claimed>,
+    claimed: Arc<ClaimedJob>,
     statement: Statement,
     outcome: oneshot::Sender<Outcome>,
     _held: (Arc<Held>, Arc<Memory>),
@@ -76,7 +76,7 @@ impl Waiting {
     }
 }
 
-pub(crate) fn places_for(claimed: &Claimed) -> usize {
+pub(crate) fn places_for(claimed: &ClaimedJob) -> usize {
     claimed.job.max_proof_bytes.div_ceil(BYTES_A_PLACE).clamp(1, PLACES as u64) as usize
 }
 
@@ -94,7 +94,7 @@ pub(crate) struct Batches {
     pub(crate) metrics: GpuMetrics,
     pub(crate) costs: Mutex<Costs>,
     line: Mutex<Line>,
-    failed: Moment,
+    failed: LastSeen,
 }
 
 impl Batches {
@@ -107,12 +107,12 @@ impl Batches {
             metrics,
             costs: Mutex::default(),
             line: Mutex::default(),
-            failed: Moment::default(),
+            failed: LastSeen::default(),
         }
     }
 
     /// A last attempt is not for the GPU: a driver may be what killed its other workers.
-    pub(crate) fn takes(&self, claimed: &Claimed) -> bool {
+    pub(crate) fn takes(&self, claimed: &ClaimedJob) -> bool {
         let may = claimed.job.lane.device == Lane::GPU
             || (claimed.any_device && self.takes != GpuJobs::Asked);
         may && !claimed.is_last_attempt()
@@ -121,7 +121,7 @@ impl Batches {
     /// Gives a job its places, or the last that are free.
     pub(crate) fn admit(
         &self,
-        claimed: &Arc<Claimed>,
+        claimed: &Arc<ClaimedJob>,
         memory: &Arc<Memory>,
     ) -> Option<(Waiting, Gathered)> {
         let statement = Statement::decode(&claimed.job.statement).ok()?;

@@ -12,7 +12,7 @@ const RUNS_TO_TRUST: u32 = 2;
 /// The slower device gets one batch in this many, in case its time was bad luck.
 const RETRY_EVERY: u32 = 128;
 /// Callers choose circuits and lengths, so what is kept of them needs a bound.
-const MOST_CLASSES: usize = 4096;
+const MAX_CLASSES: usize = 4096;
 
 /// Jobs whose times are in step with their sizes: one circuit and options, within a factor of two.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ pub(crate) struct Costs(HashMap<(VerifierHash, Vec<u8>, u32), Times>);
 
 impl Costs {
     fn of(&mut self, class: &Class) -> &mut Times {
-        if self.0.len() >= MOST_CLASSES && !self.0.contains_key(&class.key) {
+        if self.0.len() >= MAX_CLASSES && !self.0.contains_key(&class.key) {
             self.0.clear();
         }
         self.0.entry(class.key.clone()).or_default()
@@ -133,9 +133,9 @@ mod tests {
     #[test]
     fn what_is_kept_is_bounded() {
         let mut costs = Costs::default();
-        for options in 0..3 * MOST_CLASSES {
+        for options in 0..3 * MAX_CLASSES {
             costs.cpu_took(&Class::new([1; 32], &options.to_le_bytes(), 1), Duration::ZERO);
-            assert!(costs.0.len() <= MOST_CLASSES);
+            assert!(costs.0.len() <= MAX_CLASSES);
         }
     }
 }

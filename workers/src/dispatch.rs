@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use proofmill_core::Control;
-use proofmill_jobs::{Claimed, Lane, Moment, Result};
+use proofmill_jobs::{ClaimedJob, Lane, LastSeen, Result};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -20,10 +20,10 @@ use crate::memory::Memory;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// The longest that one read of the queue lasts.
-const LONGEST_READ: Duration = Duration::from_secs(5);
+const MAX_READ: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 const SAY_EVERY: Duration = Duration::from_secs(60);
-const MOST_TICKETS_A_READ: usize = 256;
+const MAX_TICKETS_PER_READ: usize = 256;
 
 /// The claims that a worker has a reason to try.
 struct Credit {
@@ -55,10 +55,9 @@ impl Credit {
         }
         worker.slots.wait_for_one().await;
         while self.tickets == 0 && !self.polling() {
-            let wait = self.next_poll.map_or(LONGEST_READ, |due| due - Instant::now());
-            let most = worker.slots.free().max(self.stale_run.clamp(1, MOST_TICKETS_A_READ));
-            self.tickets =
-                worker.jobs.take_tickets(&self.lanes, most, wait.min(LONGEST_READ)).await;
+            let wait = self.next_poll.map_or(MAX_READ, |due| due - Instant::now());
+            let most = worker.slots.free().max(self.stale_run.clamp(1, MAX_TICKETS_PER_READ));
+            self.tickets = worker.jobs.take_tickets(&self.lanes, most, wait.min(MAX_READ)).await;
             if self.tickets < most {
                 self.stale_run = 0;
             }
@@ -88,8 +87,8 @@ impl Credit {
 
 #[derive(Default)]
 struct KeyCheck {
-    looked: Moment,
-    said: Moment,
+    looked: LastSeen,
+    said: LastSeen,
 }
 
 impl Worker {
@@ -158,7 +157,8 @@ impl Worker {
         let mut claimed =
             self.jobs.claim(kinds, devices, self.free_memory.bytes(), most, lease).await?;
         let found = claimed.len();
-        if claimed.iter().any(Claimed::is_last_attempt) && (found > 1 || !self.attempts.is_empty())
+        if claimed.iter().any(ClaimedJob::is_last_attempt)
+            && (found > 1 || !self.attempts.is_empty())
         {
             let mut suspects: Vec<_> =
                 claimed.extract_if(.., |job| job.is_last_attempt()).collect();
@@ -173,9 +173,9 @@ impl Worker {
             }
             claimed = self.jobs.claim_again(suspects[0].job.id, lease).await?;
         }
-        let alone = claimed.iter().any(Claimed::is_last_attempt);
+        let alone = claimed.iter().any(ClaimedJob::is_last_attempt);
         let for_the_gpu =
-            |job: &Claimed| self.batches.as_ref().is_some_and(|batches| batches.takes(job));
+            |job: &ClaimedJob| self.batches.as_ref().is_some_and(|batches| batches.takes(job));
         let places =
             claimed.iter().map(places_for).max().filter(|_| claimed.iter().all(for_the_gpu));
         let advanced = self.long_jobs.advanced.notified();
@@ -197,7 +197,7 @@ impl Worker {
 
     /// Each job that is not for the GPU gets a slot, and those large enough to gain by it share out
     /// the rest. Only jobs for a GPU, and long ones, can be more than there is room for.
-    async fn start(self: &Arc<Self>, mut claimed: Vec<Claimed>) -> Result<()> {
+    async fn start(self: &Arc<Self>, mut claimed: Vec<ClaimedJob>) -> Result<()> {
         claimed.sort_by_key(|claimed| (-(claimed.job.priority as i32), claimed.job.id));
         let threads = (self.slots.free() / claimed.len().max(1)).max(1);
         let (mut gathered, mut surplus, mut one_may_wait) = (Vec::new(), Vec::new(), true);

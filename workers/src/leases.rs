@@ -3,23 +3,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use proofmill_jobs::{Claim, Jobs};
+use proofmill_jobs::{Jobs, LeaseToken};
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
 /// The claims that a worker holds, each with the signal that it no longer does.
 #[derive(Clone, Default)]
-pub(crate) struct Leases(Arc<Mutex<HashMap<Claim, CancellationToken>>>);
+pub(crate) struct Leases(Arc<Mutex<HashMap<LeaseToken, CancellationToken>>>);
 
 /// Keeps one claim renewed until it is dropped.
 pub(crate) struct Lease {
     pub(crate) lost: CancellationToken,
-    claim: Claim,
+    claim: LeaseToken,
     leases: Leases,
 }
 
 impl Leases {
-    pub(crate) fn hold(&self, claim: Claim) -> Lease {
+    pub(crate) fn hold(&self, claim: LeaseToken) -> Lease {
         let lost = CancellationToken::new();
         self.0.lock().insert(claim, lost.clone());
         Lease { lost, claim, leases: self.clone() }

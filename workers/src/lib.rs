@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_catalog::{Catalog, Gpu, System};
-use proofmill_jobs::{Jobs, Lane, Moment};
+use proofmill_jobs::{Jobs, Lane, LastSeen};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -65,7 +65,7 @@ pub struct Worker {
     batches: Option<Arc<batches::Batches>>,
     free_memory: memory::Free,
     storing: Semaphore,
-    warned_of_storing: Moment,
+    warned_of_storing: LastSeen,
     leases: leases::Leases,
     metrics: metrics::Metrics,
     attempts: TaskTracker,
@@ -94,7 +94,7 @@ impl Worker {
             batches,
             free_memory: memory::Free::new(config.memory_bytes),
             storing: Semaphore::new(attempt::STORING_UNITS as usize),
-            warned_of_storing: Moment::default(),
+            warned_of_storing: LastSeen::default(),
             leases: leases::Leases::default(),
             metrics,
             config,

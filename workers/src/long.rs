@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use proofmill_catalog::System;
-use proofmill_jobs::Claimed;
+use proofmill_jobs::ClaimedJob;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -33,10 +33,10 @@ struct Running {
 pub(crate) struct Place {
     pub(crate) make_way: CancellationToken,
     worker: Arc<Worker>,
-    claimed: Arc<Claimed>,
+    claimed: Arc<ClaimedJob>,
 }
 
-pub(crate) fn is_long(claimed: &Claimed) -> bool {
+pub(crate) fn is_long(claimed: &ClaimedJob) -> bool {
     System::named(&claimed.job.lane.system).is_ok_and(|system| system.is_long)
 }
 
@@ -59,7 +59,7 @@ impl Running {
 }
 
 impl Place {
-    pub(crate) fn take(worker: &Arc<Worker>, claimed: &Arc<Claimed>) -> Option<Self> {
+    pub(crate) fn take(worker: &Arc<Worker>, claimed: &Arc<ClaimedJob>) -> Option<Self> {
         let mut running = worker.long_jobs.running.lock();
         running.is_full = !running.takes(claimed.memory_bytes, &worker.config);
         (!running.is_full).then(|| {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use proofmill_jobs::{Claimed, PRESENCE_EVERY};
+use proofmill_jobs::{ClaimedJob, PRESENCE_EVERY};
 
 use crate::Worker;
 
@@ -12,12 +12,12 @@ const LARGE_BYTES: u64 = 32 << 20;
 /// free until then.
 pub(crate) struct Memory {
     worker: Arc<Worker>,
-    claimed: Arc<Claimed>,
+    claimed: Arc<ClaimedJob>,
 }
 
 impl Memory {
     /// The job was claimed because it fits.
-    pub(crate) fn take(worker: &Arc<Worker>, claimed: &Arc<Claimed>) -> Self {
+    pub(crate) fn take(worker: &Arc<Worker>, claimed: &Arc<ClaimedJob>) -> Self {
         worker.free_memory.0.fetch_sub(claimed.memory_bytes, Relaxed);
         Self { worker: worker.clone(), claimed: claimed.clone() }
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
-use proofmill_jobs::{Claimed, Lane, Proved};
+use proofmill_jobs::{ClaimedJob, Lane, Proved};
 
 use crate::Worker;
 use crate::batches::Outcome;
@@ -14,7 +14,7 @@ impl Worker {
     /// A proof from the GPU is only checked, unless it is wrong.
     pub(crate) fn prove(
         &self,
-        claimed: &Claimed,
+        claimed: &ClaimedJob,
         mut on_gpu: Option<Outcome>,
         control: &Control,
     ) -> Result<Proved> {
@@ -52,12 +52,16 @@ impl Worker {
         check(file, Lane::CPU, Default::default())
     }
 
-    pub(crate) fn witness_of(&self, claimed: &Claimed) -> Result<Witness> {
+    pub(crate) fn witness_of(&self, claimed: &ClaimedJob) -> Result<Witness> {
         let opened = self.jobs.open(claimed);
         opened.map(Witness::new).map_err(|why| Error::new(Code::Internal, why.to_string()))
     }
 
-    pub(crate) fn circuit_of(&self, claimed: &Claimed, statement: &Statement) -> Result<Circuit> {
+    pub(crate) fn circuit_of(
+        &self,
+        claimed: &ClaimedJob,
+        statement: &Statement,
+    ) -> Result<Circuit> {
         match claimed.circuit_key {
             Some(key) => self.catalog.load(key.as_u128(), self.jobs.circuit_file(key)),
             None => Circuit::built_in(&statement.circuit),

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use opentelemetry::global::{self, BoxedSpan, BoxedTracer};
 use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
-use proofmill_jobs::Claimed;
+use proofmill_jobs::ClaimedJob;
 
 /// It ends when it is dropped, and so does each step.
 pub(crate) struct Trace {
@@ -15,7 +15,7 @@ pub(crate) struct Trace {
 }
 
 impl Trace {
-    pub(crate) fn start(claimed: &Claimed) -> Self {
+    pub(crate) fn start(claimed: &ClaimedJob) -> Self {
         let (job, call, tracer) = (&claimed.job, claimed.trace(), global::tracer("proofmill"));
         let facts = || {
             [

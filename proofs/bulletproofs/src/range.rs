@@ -17,7 +17,7 @@ use zeroize::Zeroizing;
 use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
 
 const BITS: &str = "bits";
-const MOST_VALUES: usize = 64;
+const MAX_VALUES: usize = 64;
 /// A value and its blinding, packed.
 const OPENING_BYTES: usize = 8 + ITEM_BYTES;
 
@@ -35,10 +35,10 @@ fn bits(params: &Params) -> Result<usize> {
 }
 
 fn check_count(count: usize, field: &'static str) -> Result<()> {
-    if !(1..=MOST_VALUES).contains(&count) {
+    if !(1..=MAX_VALUES).contains(&count) {
         return Err(Error::invalid(
             field,
-            format!("range takes 1 to {MOST_VALUES} values, got {count}"),
+            format!("range takes 1 to {MAX_VALUES} values, got {count}"),
         ));
     }
     Ok(())
@@ -145,7 +145,7 @@ impl ProofSystem for Prepared {
     }
 
     fn check(&self, effort: Effort) -> Result<Estimate> {
-        protocol::estimate(effort, self.body_bytes(MOST_VALUES), self.bits * MOST_VALUES / 8)
+        protocol::estimate(effort, self.body_bytes(MAX_VALUES), self.bits * MAX_VALUES / 8)
     }
 
     fn prove(

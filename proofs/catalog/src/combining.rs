@@ -5,7 +5,7 @@ use std::sync::Arc;
 use proofmill_core::{Control, ProofFile, Result, VerifierHash};
 
 use crate::prepared::Prepared;
-use crate::{Claim, Verdict};
+use crate::{ProofSummary, Verdict};
 
 /// How far [`Catalog::begin`](crate::Catalog::begin) came with a proof.
 pub enum Begun {
@@ -18,7 +18,7 @@ pub enum Begun {
 /// A proof that is valid if its system says so.
 pub struct Pending {
     pub(crate) prepared: Arc<Prepared>,
-    pub(crate) claim: Claim,
+    pub(crate) claim: ProofSummary,
     pub(crate) file: Vec<u8>,
 }
 

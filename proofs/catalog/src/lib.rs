@@ -23,7 +23,7 @@ pub use formats::{Exported, Format};
 pub use gpu::Gpu;
 pub use proving::{Plan, Request};
 pub use systems::{SYSTEMS, System};
-pub use verifying::{Claim, Expected, Verdict};
+pub use verifying::{Expected, ProofSummary, Verdict};
 
 use proofmill_core::{Code, Error, Level, Result, Sandbox};
 

@@ -35,7 +35,7 @@ pub struct Expected {
 
 /// What a proof file says of itself.
 #[derive(Clone, Debug)]
-pub struct Claim {
+pub struct ProofSummary {
     /// Its statement.
     pub statement: Statement,
     /// The level that it has if it verifies. Unknown if its body was not read.
@@ -46,14 +46,14 @@ pub struct Claim {
 #[derive(Debug)]
 pub struct Verdict {
     /// What the proof claims, if that can be read.
-    pub claim: Option<Claim>,
+    pub claim: Option<ProofSummary>,
     /// Why it is invalid. `None` means valid.
     pub reason: Option<Error>,
 }
 
 impl Verdict {
     /// An error that is no verdict stays an error.
-    pub(crate) fn of(claim: Option<Claim>, answer: Result<()>) -> Result<Self> {
+    pub(crate) fn of(claim: Option<ProofSummary>, answer: Result<()>) -> Result<Self> {
         match answer {
             Err(error) if !error.code.is_verdict() => Err(error),
             answer => Ok(Self { claim, reason: answer.err() }),
@@ -125,7 +125,7 @@ impl Catalog {
         &self,
         file: &[u8],
         expected: &Expected,
-        claim: &mut Option<Claim>,
+        claim: &mut Option<ProofSummary>,
     ) -> Result<(Arc<Prepared>, &'static System)> {
         let whole = (!expected.any_statement).then(|| Wanted::whole(expected)).transpose()?;
         let pinned = expected.verifier_hash.as_deref().map(decode_hex).transpose();
@@ -133,7 +133,7 @@ impl Catalog {
             .map_err(|why| Error::invalid("verifier_hash", format!("the verifier hash: {why}")))?;
         let proof = ProofFile::parse(file)?;
         let statement = &proof.statement;
-        let claim = claim.insert(Claim { statement: statement.clone(), level: None });
+        let claim = claim.insert(ProofSummary { statement: statement.clone(), level: None });
 
         if pinned.is_some_and(|pinned| *pinned != statement.verifier_hash) {
             return Err(another_circuit());

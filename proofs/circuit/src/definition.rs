@@ -76,7 +76,7 @@ pub trait Relation: Send + Sync {
     fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)>;
 
     /// What these public values put on the wires.
-    fn claim(&self, public: &[String]) -> Result<Claim>;
+    fn claim(&self, public: &[String]) -> Result<PublicWires>;
 }
 
 /// A circuit, of whichever kind.
@@ -92,7 +92,7 @@ pub enum Gates<'a> {
 
 /// The public wires of a circuit, packed.
 #[derive(Debug)]
-pub struct Claim {
+pub struct PublicWires {
     /// The public input.
     pub input: Vec<u8>,
     /// The output.

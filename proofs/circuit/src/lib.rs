@@ -20,6 +20,6 @@ pub mod word;
 
 #[doc(hidden)]
 pub use definition::{
-    Claim, Definition, Gates, Native, Relation, built_in_hash, number_param, only_params,
+    Definition, Gates, Native, PublicWires, Relation, built_in_hash, number_param, only_params,
 };
 pub use proofmill_core::{Code, Error, Result};

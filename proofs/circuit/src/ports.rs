@@ -8,7 +8,7 @@ use proofmill_core::{Error, Result, Witness};
 use zeroize::Zeroizing;
 
 use crate::ring::{Bit, Circuit, Netlist, Ring, pack};
-use crate::{Claim, Gates, Relation, json};
+use crate::{Gates, PublicWires, Relation, json};
 
 #[derive(Clone)]
 pub(crate) struct Ports {
@@ -152,9 +152,9 @@ impl Relation for Ported {
         Ok((Witness::new(pack(&secret)), ports.write_public(&public)))
     }
 
-    fn claim(&self, public: &[String]) -> Result<Claim> {
+    fn claim(&self, public: &[String]) -> Result<PublicWires> {
         let bits = self.ports.read_public(public)?;
         let (input, output) = bits.split_at(self.circuit.public_elements());
-        Ok(Claim { input: pack(input).to_vec(), output: pack(output).to_vec() })
+        Ok(PublicWires { input: pack(input).to_vec(), output: pack(output).to_vec() })
     }
 }

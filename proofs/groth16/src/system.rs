@@ -6,7 +6,7 @@ use proofmill_core::{
     Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
     Witness,
 };
-use proofmill_snark::{Claim, Curve as _, Proof, Verifier};
+use proofmill_snark::{Curve as _, Proof, ProofWithInputs, Verifier};
 
 use crate::circom::{CIRCUIT, Circom, public_values, weakness};
 use crate::curve::Curve;
@@ -71,9 +71,9 @@ impl<C: Curve> Groth16<C> {
         level::<C>(self.is_forgeable)
     }
 
-    fn claim(&self, file: &ProofFile) -> Result<Claim<C>> {
+    fn claim(&self, file: &ProofFile) -> Result<ProofWithInputs<C>> {
         level_on::<C>(file)?;
-        Ok(Claim {
+        Ok(ProofWithInputs {
             public: public_values(&self.verifier, &file.statement.public)?,
             proof: Proof::decode(file.body)?,
         })

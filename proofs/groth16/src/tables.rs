@@ -12,7 +12,7 @@ use crate::constraints::Constraints;
 use crate::curve::{Curve, Value};
 
 /// With the narrowest digits that pay, one copy for each.
-const MOST_COPIES: usize = 32;
+const MAX_COPIES: usize = 32;
 
 /// A process builds for one key at a time.
 static BUILDING: Mutex<()> = Mutex::new(());
@@ -44,7 +44,7 @@ impl<C: Curve> WarmKey<C> {
     /// Plans the largest tables that fit `budget` bytes.
     pub(crate) fn new((key, constraints): Loaded<C>, budget: u64) -> Self {
         let copies =
-            (2..=MOST_COPIES).rev().find(|&copies| table_bytes(&key, copies) as u64 <= budget);
+            (2..=MAX_COPIES).rev().find(|&copies| table_bytes(&key, copies) as u64 <= budget);
         Self { key: key.into(), constraints, copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
     }
 

@@ -5,7 +5,7 @@ use ark_ff::PrimeField;
 use crate::Group;
 
 /// Wider digits would need more buckets than any cache holds.
-const MOST_BITS: usize = 17;
+const MAX_BITS: usize = 17;
 
 /// Digit `copy * rounds + round` of a scalar multiplies that copy of its point, and goes to that
 /// round's buckets. Each copy is the one before it, times `2^(bits * rounds)`.
@@ -25,7 +25,7 @@ impl Layout {
             let rounds = digits.div_ceil(most_copies);
             Self { bits, rounds, copies: digits.div_ceil(rounds) }
         };
-        (2..=MOST_BITS).map(layout).min_by_key(|layout| layout.cost(scalars)).expect("a width")
+        (2..=MAX_BITS).map(layout).min_by_key(|layout| layout.cost(scalars)).expect("a width")
     }
 
     /// One for each magnitude but zero.

@@ -10,26 +10,26 @@ use ark_ff::{AdditiveGroup, PrimeField};
 use proofmill_core::{Control, Result};
 
 use crate::curve::{Curve, fill_randomly};
-use crate::verifier::{Claim, Verifier};
+use crate::verifier::{ProofWithInputs, Verifier};
 
 /// arkworks shares a Miller loop's squarings among this many pairs.
 const CLAIMS_A_LEAF: usize = 4;
 
 /// A few claims, with the costly part of their product.
 struct Leaf<'a, C: Curve> {
-    claims: &'a [Claim<C>],
+    claims: &'a [ProofWithInputs<C>],
     weights: Vec<C::ScalarField>,
     /// The product of `e(weight · A, B)`, before the final exponentiation.
     pairs: C::TargetField,
 }
 
 impl<'a, C: Curve> Leaf<'a, C> {
-    fn new(claims: &'a [Claim<C>]) -> Result<Self> {
+    fn new(claims: &'a [ProofWithInputs<C>]) -> Result<Self> {
         let mut bytes = vec![[0; 16]; claims.len()];
         fill_randomly(bytes.as_flattened_mut())?;
         let weights: Vec<C::ScalarField> =
             bytes.into_iter().map(|w| u128::from_le_bytes(w).into()).collect();
-        let weighted = |(claim, weight): (&Claim<C>, &C::ScalarField)| {
+        let weighted = |(claim, weight): (&ProofWithInputs<C>, &C::ScalarField)| {
             claim.proof.a.mul_bigint(weight.into_bigint())
         };
         let a =
@@ -43,7 +43,7 @@ impl<C: Curve> Verifier<C> {
     /// What [`verify`](Self::verify) says of each claim, or why there was none to read.
     pub fn verify_all(
         &self,
-        read: impl Iterator<Item = Result<Claim<C>>>,
+        read: impl Iterator<Item = Result<ProofWithInputs<C>>>,
         control: &Control,
     ) -> Result<Vec<Result<()>>> {
         let mut claims = Vec::new();
@@ -55,7 +55,11 @@ impl<C: Curve> Verifier<C> {
         Ok(answers)
     }
 
-    fn verify_together(&self, claims: &[Claim<C>], control: &Control) -> Result<Vec<Result<()>>> {
+    fn verify_together(
+        &self,
+        claims: &[ProofWithInputs<C>],
+        control: &Control,
+    ) -> Result<Vec<Result<()>>> {
         if let [only] = claims {
             return Ok(vec![self.verify(only)]);
         }

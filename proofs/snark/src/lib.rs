@@ -26,4 +26,4 @@ pub use points::{Points, Shape};
 pub use proof::Proof;
 pub use prover::ProvingKey;
 pub use quotient::Domain;
-pub use verifier::{Claim, Verifier, VerifyingKey};
+pub use verifier::{ProofWithInputs, Verifier, VerifyingKey};

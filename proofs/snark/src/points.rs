@@ -57,7 +57,7 @@ impl Shape {
         let rows = reader.u32("the count of rows")? as usize;
         if wires < public_wires
             || !rows.is_power_of_two()
-            || rows > Domain::<C::ScalarField>::MOST_ROWS
+            || rows > Domain::<C::ScalarField>::MAX_ROWS
         {
             return Err(Error::malformed(format!("no key has {wires} wires and {rows} rows")));
         }

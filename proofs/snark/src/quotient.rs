@@ -30,7 +30,7 @@ pub struct Domain<F> {
 
 impl<F: ScalarField> Domain<F> {
     /// There must be a root of unity of twice this order.
-    pub const MOST_ROWS: usize = 1 << (F::TWO_ADICITY - 1);
+    pub const MAX_ROWS: usize = 1 << (F::TWO_ADICITY - 1);
 
     /// `rows` is a power of two.
     pub fn new(rows: usize) -> Self {

@@ -88,7 +88,7 @@ pub struct Verifier<C: Curve> {
 }
 
 /// A proof with as many public values as its key takes.
-pub struct Claim<C: Curve> {
+pub struct ProofWithInputs<C: Curve> {
     /// The proof.
     pub proof: Proof<C>,
     /// The values.
@@ -123,7 +123,7 @@ impl<C: Curve> Verifier<C> {
     }
 
     /// Checks the equation.
-    pub fn verify(&self, Claim { proof, public }: &Claim<C>) -> Result<()> {
+    pub fn verify(&self, ProofWithInputs { proof, public }: &ProofWithInputs<C>) -> Result<()> {
         let inputs =
             C::G1::msm(&self.key.ic[1..], public).expect("a claim's count") + self.key.ic[0];
         let product = C::multi_miller_loop(

@@ -14,7 +14,7 @@ use crate::config::{Challenge, EXTENSION, SALT_ELEMENTS};
 
 /// FRI stops folding at a polynomial of 32 coefficients.
 const LOG_FINAL_LENGTH: usize = 5;
-const LEAST_HEIGHT: usize = 1 << LOG_FINAL_LENGTH;
+const MIN_HEIGHT: usize = 1 << LOG_FINAL_LENGTH;
 /// Rounded down: p² is a little under 2^128.
 const FIELD_BITS: usize = 127;
 /// BLAKE3's, against collisions.
@@ -93,7 +93,7 @@ impl Options {
     /// over, all that a proof shows of it.
     pub(crate) fn height(&self) -> usize {
         let shown = self.queries + EXTENSION * OPENING_POINTS;
-        (self.rounds + 1).max(2 * shown).max(LEAST_HEIGHT).next_power_of_two()
+        (self.rounds + 1).max(2 * shown).max(MIN_HEIGHT).next_power_of_two()
     }
 
     /// Of the trace with its random rows.

@@ -37,13 +37,13 @@ const REHEARSAL: Cases =
     Cases { repetitions: &[32], profiled_repetitions: 32, batches: &[2], long_message_bytes: 56 };
 
 /// That an input of zeros gives its output. No time depends on the input.
-struct Claim<'a> {
+struct Workload<'a> {
     function: Function<'a>,
     input: Vec<u8>,
     output: Vec<u8>,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> Workload<'a> {
     fn words(circuit: &'a word::Circuit) -> Self {
         let input = vec![0; circuit.input_bytes()];
         let output = circuit.trace(&input, &Control::default()).expect("not cancelled").output;
@@ -121,7 +121,7 @@ fn main() {
         FULL
     };
     let (block, long) = (SHA256.circuit(55), SHA256.circuit(cases.long_message_bytes));
-    let sha256 = Claim::words(&block);
+    let sha256 = Workload::words(&block);
     sha256.on_gpu(&gpu, 1, REPETITIONS);
     println!("{}, beside {} cores with {:?}.", gpu.name(), cores(), Backend::best());
     println!("Finding and opening it, with a first proof: {:.2?}.", started.elapsed());
@@ -132,10 +132,10 @@ fn main() {
         bristol::read(&text[..]).and_then(|netlist| netlist.compile(&[])).expect("a circuit")
     });
     let long_name = format!("sha256, {} bytes", cases.long_message_bytes);
-    let others = [(&long_name[..], Claim::words(&long)), ("aes128", Claim::bits(&aes))];
+    let others = [(&long_name[..], Workload::words(&long)), ("aes128", Workload::bits(&aes))];
     let others: Vec<_> = others
         .into_iter()
-        .chain(file.iter().map(|file| ("sha256.txt", Claim::bits(file))))
+        .chain(file.iter().map(|file| ("sha256.txt", Workload::bits(file))))
         .collect();
 
     println!("\nOne proof. Target on an H100: under 2 ms at 1,000 repetitions.\n");
@@ -176,7 +176,7 @@ fn main() {
     }
 }
 
-fn one_proof(gpu: &Gpu, (name, claim): (&str, &Claim), repetitions: u32) {
+fn one_proof(gpu: &Gpu, (name, claim): (&str, &Workload), repetitions: u32) {
     claim.verify(&claim.on_gpu(gpu, 1, repetitions)[0]);
     let [on_gpu, one, all] = medians([
         &|| drop(claim.on_gpu(gpu, 1, repetitions)),
@@ -186,7 +186,7 @@ fn one_proof(gpu: &Gpu, (name, claim): (&str, &Claim), repetitions: u32) {
     println!("| {name} | {repetitions} | {on_gpu:.2} | {one:.2} | {all:.2} |");
 }
 
-fn many_proofs(gpu: &Gpu, (name, claim): (&str, &Claim), batches: &[usize]) {
+fn many_proofs(gpu: &Gpu, (name, claim): (&str, &Workload), batches: &[usize]) {
     let on_cpu = rate(cores(), || usize::from(!claim.on_cpu(1, REPETITIONS).is_empty()));
     for &batch in batches {
         claim.on_gpu(gpu, batch, REPETITIONS).iter().for_each(|file| claim.verify(file));

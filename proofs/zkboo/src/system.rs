@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use proofmill_circuit::{Claim, Relation};
+use proofmill_circuit::{PublicWires, Relation};
 use proofmill_core::{
     Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Reader, Result,
     Statement, Witness,
@@ -58,7 +58,7 @@ impl Zkboo {
         Function::new(self.relation.gates(), &[]).circuit
     }
 
-    fn instance<'a>(&'a self, claim: &'a Claim, header: &'a [u8]) -> Instance<'a> {
+    fn instance<'a>(&'a self, claim: &'a PublicWires, header: &'a [u8]) -> Instance<'a> {
         Instance {
             function: Function::new(self.relation.gates(), &claim.input),
             output: &claim.output,

@@ -1,6 +1,8 @@
 //! Between the API's messages and the types behind them.
 
-use proofmill_catalog::{Circuit, Claim, Exported, Format, Remarks, Request, System, Verdict};
+use proofmill_catalog::{
+    Circuit, Exported, Format, ProofSummary, Remarks, Request, System, Verdict,
+};
 use proofmill_core::text::quoted;
 use proofmill_core::{Device, Effort, Statement, Witness};
 use proofmill_jobs::{Job, JobId, Priority, State};
@@ -53,7 +55,7 @@ pub fn verdict_message(Verdict { claim, reason }: Verdict) -> proto::VerifyRespo
     proto::VerifyResponse {
         valid: reason.is_none(),
         reason: reason.map(|reason| Failure::from(reason).into()),
-        statement: claim.map(|Claim { statement, level }| {
+        statement: claim.map(|ProofSummary { statement, level }| {
             let (bits, trusted) = level.map_or((0, false), |l| (l.security_bits, l.trusted_setup));
             statement_message(statement, bits, trusted)
         }),

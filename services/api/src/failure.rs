@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use proofmill_jobs::{Job, Moment, State};
+use proofmill_jobs::{Job, LastSeen, State};
 use proofmill_proto::Reason;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
@@ -131,7 +131,7 @@ impl From<proofmill_jobs::Error> for Failure {
             Damaged(_) => (Code::DataLoss, proofmill_core::Code::ChecksumMismatch.as_str()),
             Overloaded => return Self::overloaded(error.to_string()),
             Database(_) | Unreachable(_) => {
-                static WARNED: Moment = Moment::new();
+                static WARNED: LastSeen = LastSeen::new();
                 if WARNED.at_most_every(RETRY_AFTER) {
                     tracing::warn!(%error, "a call failed");
                 }

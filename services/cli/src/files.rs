@@ -53,13 +53,13 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Zeroizing<String>> {
 /// The file of a flag that names a secret or a certificate. Its path is never shown: the secret itself
 /// may have been given by mistake.
 pub(crate) fn read_secret(flag: &str, path: &Path) -> Result<Zeroizing<String>> {
-    const MOST_BYTES: usize = 1 << 20;
+    const MAX_BYTES: usize = 1 << 20;
     let mut bytes = Zeroizing::new(Vec::with_capacity(8192));
     let read =
-        File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
+        File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
     let cause = match read {
         Ok(0) => "it is empty".into(),
-        Ok(..=MOST_BYTES) => return Ok(decode(&bytes)),
+        Ok(..=MAX_BYTES) => return Ok(decode(&bytes)),
         Ok(_) => "it has more than 1 MiB".into(),
         Err(why) => why.to_string(),
     };

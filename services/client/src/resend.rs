@@ -16,7 +16,7 @@ use tonic::body::Body;
 use tonic::transport::{Channel, Error};
 use tower::{Service, ServiceExt};
 
-const MOST_RESENDS: usize = 2;
+const MAX_RESENDS: usize = 2;
 /// A slower failure is of making a connection, and would only be slow again.
 const PROMPTLY: Duration = Duration::from_secs(5);
 
@@ -42,7 +42,7 @@ impl Service<Request<Body>> for Resending {
                 let outcome =
                     channel.clone().oneshot(Request::from_parts(head.clone(), lent)).await;
                 let may_resend =
-                    outcome.is_err() && resends < MOST_RESENDS && started.elapsed() < PROMPTLY;
+                    outcome.is_err() && resends < MAX_RESENDS && started.elapsed() < PROMPTLY;
                 let Some(untouched) = unread.lock().take_if(|_| may_resend) else { return outcome };
                 (body, resends) = (untouched, resends + 1);
             }

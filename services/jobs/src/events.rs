@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{JobId, Moment};
+use crate::{JobId, LastSeen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
@@ -34,7 +34,7 @@ struct News {
 #[derive(Default)]
 pub(crate) struct Events {
     watched: Mutex<HashMap<JobId, watch::Sender<News>>>,
-    pub(crate) disk_full: Moment,
+    pub(crate) disk_full: LastSeen,
 }
 
 impl Events {

@@ -19,7 +19,7 @@ use crate::{CircuitKey, Error, Jobs, Registered, Result};
 const CHUNK_BYTES: u64 = 1 << 20;
 const CHUNKS_A_TRANSACTION: u64 = 16;
 /// An upload is copied from a local file. One that has taken this long has lost its process.
-const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
+const MAX_UPLOAD: Duration = Duration::from_secs(3600);
 
 const BEGIN_UPLOAD: &str = "INSERT INTO loose_files VALUES ($1, true)";
 /// Also locks the row, so that the sweeper cannot pass a chunk that is on its way.
@@ -120,7 +120,7 @@ impl Jobs {
     /// Deletes some of a loose file, and says whether there was one.
     pub(crate) async fn purge_loose_file(&self) -> Result<bool> {
         let since_1970 =
-            SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(LONGEST_UPLOAD);
+            SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(MAX_UPLOAD);
         let stale =
             uuid::Builder::from_unix_timestamp_millis(since_1970.as_millis() as u64, &[0; 10]);
         let mut session = self.store.session(Access::Write).await?;

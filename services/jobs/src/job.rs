@@ -173,20 +173,20 @@ impl Job {
 
 /// The right to finish one job. It is void once the job is cancelled or its lease is swept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Claim {
+pub struct LeaseToken {
     /// The job.
     pub id: JobId,
     pub(crate) number: i64,
 }
 
-from_row!(Claim, |row| { id, number = row.try_get("claim")? });
+from_row!(LeaseToken, |row| { id, number = row.try_get("claim")? });
 
 /// A job with what its worker needs.
-pub struct Claimed {
+pub struct ClaimedJob {
     /// The job, now running.
     pub job: Job,
     /// The right to finish it.
-    pub claim: Claim,
+    pub claim: LeaseToken,
     /// The proof system's settings.
     pub options: Vec<u8>,
     /// About the most memory that proving it takes.
@@ -204,9 +204,9 @@ pub struct Claimed {
     pub(crate) has_advanced: AtomicBool,
 }
 
-from_row!(Claimed, |row| {
+from_row!(ClaimedJob, |row| {
     job = Job::from_row(row)?,
-    claim = Claim::from_row(row)?,
+    claim = LeaseToken::from_row(row)?,
     options,
     memory_bytes as i64,
     any_device,
@@ -219,7 +219,7 @@ from_row!(Claimed, |row| {
     has_advanced = AtomicBool::new(false),
 });
 
-impl Claimed {
+impl ClaimedJob {
     /// Whether one more crash fails the job.
     pub fn is_last_attempt(&self) -> bool {
         self.job.attempts >= crate::MAX_ATTEMPTS && !self.has_advanced.load(Relaxed)

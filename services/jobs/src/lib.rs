@@ -9,8 +9,8 @@ mod events;
 mod files;
 mod idempotency;
 mod job;
+mod last_seen;
 mod metrics;
-mod moment;
 mod proofs;
 mod query;
 mod queue;
@@ -31,9 +31,9 @@ pub use error::{Error, Result};
 pub use events::Subscription;
 pub use files::StoredFile;
 pub use idempotency::FirstJob;
-pub use job::{Claim, Claimed, Job, JobId, Lane, Priority, State};
+pub use job::{ClaimedJob, Job, JobId, Lane, LeaseToken, Priority, State};
+pub use last_seen::LastSeen;
 pub use metrics::{register, seconds_buckets};
-pub use moment::Moment;
 use parking_lot::Mutex;
 use prometheus::Registry;
 pub use proofs::{ProofReader, Proved};
@@ -58,11 +58,11 @@ pub struct Jobs {
     keys: Keyring,
     counts: quota::Cache,
     inserting: Semaphore,
-    inserted: Moment,
+    inserted: LastSeen,
     /// The tenant whose job this process claimed last.
     last_tenant: Mutex<String>,
     /// When the sweeper last found the database away.
-    outage: Moment,
+    outage: LastSeen,
     metrics: metrics::Metrics,
 }
 
@@ -82,9 +82,9 @@ impl Jobs {
             events: queue.events,
             keys,
             counts: quota::Cache::default(),
-            inserted: Moment::default(),
+            inserted: LastSeen::default(),
             last_tenant: Mutex::default(),
-            outage: Moment::default(),
+            outage: LastSeen::default(),
             metrics: metrics::Metrics::new(registry, lanes),
         }
     }

@@ -13,7 +13,7 @@ const GOOD_TO_ACCEPT: Duration = Duration::from_secs(1);
 const GOOD_TO_REFUSE: Duration = Duration::from_millis(100);
 /// Counting takes time in step with the queue. It gets at most one part in this many of the time.
 const REST: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_secs(5);
+const MAX_REST: Duration = Duration::from_secs(5);
 /// A worker that cannot store its proof says so every second.
 const DISK_STAYS_FULL: Duration = Duration::from_secs(3);
 
@@ -80,7 +80,7 @@ impl Counts {
 
     /// When they may next be read.
     fn rested_at(&self) -> Instant {
-        self.read_at + LONGEST_REST.min(REST * (self.read_at - self.asked_at))
+        self.read_at + MAX_REST.min(REST * (self.read_at - self.asked_at))
     }
 
     fn are_good_for(&self, period: Duration) -> bool {

@@ -10,7 +10,7 @@ use crate::events::Event;
 use crate::{Jobs, MAX_ATTEMPTS, PRESENCE_EVERY, Result, State};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
-const LONGEST_REST: Duration = Duration::from_secs(5);
+const MAX_REST: Duration = Duration::from_secs(5);
 /// Deleting a proof costs as much as storing it, so a transaction takes few.
 const BATCH: u32 = 100;
 
@@ -39,7 +39,7 @@ async fn repeat<F: Future<Output = Result<bool>>>(what: &str, step: impl Fn() ->
         failing = outcome.is_err();
         match outcome {
             Ok(true) => {}
-            Ok(false) => sleep((10 * started.elapsed()).clamp(SWEEP_EVERY, LONGEST_REST)).await,
+            Ok(false) => sleep((10 * started.elapsed()).clamp(SWEEP_EVERY, MAX_REST)).await,
             Err(_) => sleep(SWEEP_EVERY).await,
         }
     }

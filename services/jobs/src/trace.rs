@@ -29,7 +29,7 @@ pub(crate) fn encode(context: &Context) -> Option<String> {
     ))
 }
 
-impl crate::Claimed {
+impl crate::ClaimedJob {
     /// The context of the call that submitted it.
     pub fn trace(&self) -> Context {
         let headers = self.trace_context.as_ref().and_then(|text| text.split_once(' '));

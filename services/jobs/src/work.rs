@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use crate::events::Event;
 use crate::seal::Binding;
 use crate::store::Abilities;
-use crate::{Claim, Claimed, Job, JobId, Jobs, Lane, Proved, Result, Subscription};
+use crate::{ClaimedJob, Job, JobId, Jobs, Lane, LeaseToken, Proved, Result, Subscription};
 
 /// How many times a job may crash, or lose its worker, before it fails.
 pub const MAX_ATTEMPTS: u32 = 3;
@@ -19,7 +19,7 @@ pub const MAX_ATTEMPTS: u32 = 3;
 pub const PRESENCE_EVERY: Duration = Duration::from_secs(5);
 
 /// No statement ends so, and a checkpoint cannot pass for a witness.
-fn of_checkpoints(claimed: &Claimed) -> Vec<u8> {
+fn of_checkpoints(claimed: &ClaimedJob) -> Vec<u8> {
     [&claimed.job.statement[..], b"checkpoint"].concat()
 }
 
@@ -46,7 +46,7 @@ impl Jobs {
         memory_bytes: u64,
         most: usize,
         lease: Duration,
-    ) -> Result<Vec<Claimed>> {
+    ) -> Result<Vec<ClaimedJob>> {
         let (seal_key_ids, last_tenant) = (&self.keys.ids(), &self.last_tenant.lock().clone());
         let abilities = Abilities { kinds, devices, memory_bytes, seal_key_ids, last_tenant };
         let claimed = self.noting(self.store.claim(&abilities, most, lease).await)?;
@@ -59,7 +59,7 @@ impl Jobs {
     }
 
     /// Claims a job that this worker has handed back, out of turn, unless another has taken it.
-    pub async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>> {
+    pub async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
         self.noting(self.store.claim_again(id, lease).await)
     }
 
@@ -75,19 +75,19 @@ impl Jobs {
     }
 
     /// The witness of a claimed job.
-    pub fn open(&self, claimed: &Claimed) -> Result<Zeroizing<Vec<u8>>> {
+    pub fn open(&self, claimed: &ClaimedJob) -> Result<Zeroizing<Vec<u8>>> {
         let binding = Binding { id: claimed.job.id, statement: &claimed.job.statement };
         self.keys.open(&claimed.seal_key_id, &binding, &claimed.witness)
     }
 
     /// Its last checkpoint. Without one that opens, it starts again.
-    pub fn open_checkpoint(&self, claimed: &Claimed) -> Option<Zeroizing<Vec<u8>>> {
+    pub fn open_checkpoint(&self, claimed: &ClaimedJob) -> Option<Zeroizing<Vec<u8>>> {
         let binding = Binding { id: claimed.job.id, statement: &of_checkpoints(claimed) };
         self.keys.open(&claimed.seal_key_id, &binding, claimed.checkpoint.as_ref()?).ok()
     }
 
     /// Stores how far a job has come, and forgets its earlier crashes.
-    pub async fn checkpoint(&self, claimed: &Claimed, checkpoint: &[u8]) -> Result<bool> {
+    pub async fn checkpoint(&self, claimed: &ClaimedJob, checkpoint: &[u8]) -> Result<bool> {
         let binding = Binding { id: claimed.job.id, statement: &of_checkpoints(claimed) };
         let sealed = self.keys.seal_under(&claimed.seal_key_id, &binding, checkpoint)?;
         let held = self.noting(self.store.checkpoint(claimed.claim, &sealed).await)?;
@@ -101,7 +101,7 @@ impl Jobs {
     }
 
     /// Extends leases, and returns the claims that still hold.
-    pub async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
+    pub async fn renew(&self, claims: &[LeaseToken], lease: Duration) -> Result<Vec<LeaseToken>> {
         self.noting(self.store.renew(claims, lease).await)
     }
 
@@ -111,17 +111,17 @@ impl Jobs {
     }
 
     /// Stores the proof, ends the job and erases its witness, all or nothing.
-    pub async fn succeed(&self, claim: Claim, proof: &Proved) -> Result<bool> {
+    pub async fn succeed(&self, claim: LeaseToken, proof: &Proved) -> Result<bool> {
         Ok(self.announce_any(self.noting(self.store.succeed(claim, proof).await)?))
     }
 
     /// Ends a job that cannot succeed.
-    pub async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<bool> {
+    pub async fn fail(&self, claim: LeaseToken, code: &str, message: &str) -> Result<bool> {
         Ok(self.announce_any(self.store.fail(claim, code, message).await?))
     }
 
     /// Queues a job again after a fault of the worker's, or fails it on its last attempt.
-    pub async fn crash(&self, claimed: &Claimed, code: &str, message: &str) -> Result<bool> {
+    pub async fn crash(&self, claimed: &ClaimedJob, code: &str, message: &str) -> Result<bool> {
         if claimed.is_last_attempt() {
             return self.fail(claimed.claim, code, message).await;
         }
@@ -132,7 +132,7 @@ impl Jobs {
     }
 
     /// Queues a job again as if it had not been claimed.
-    pub async fn hand_back(&self, claim: Claim) -> Result<bool> {
+    pub async fn hand_back(&self, claim: LeaseToken) -> Result<bool> {
         Ok(self.announce_any(self.store.requeue(claim, 1).await?))
     }
 

@@ -22,7 +22,7 @@ on_both_pairs![a_flood_is_shed_and_what_is_accepted_is_proved];
 
 const TIGHT: &str = "--max-bytes-in-flight 64MiB --log-level debug";
 /// What a replica with that limit may grow by. Each test offers it gigabytes.
-const MOST_GROWTH: u64 = 256 << 20;
+const MAX_GROWTH: u64 = 256 << 20;
 
 /// The error of a call that announces a message of `length` bytes, and then sends `pieces`.
 async fn raw_call(
@@ -114,7 +114,7 @@ async fn slow_readers_hold_little_and_are_cut_off() {
     let readers =
         join_all((0..200).map(async |_| service.client().await.download(&job.id).await)).await;
     let (mut stalled, shed): (Vec<_>, Vec<_>) = readers.into_iter().partition(Result::is_ok);
-    assert!(!shed.is_empty() && service.peak_memory_bytes() - before < MOST_GROWTH);
+    assert!(!shed.is_empty() && service.peak_memory_bytes() - before < MAX_GROWTH);
     for refusal in shed {
         refused(refusal, StatusCode::ResourceExhausted, "OVERLOADED");
     }
@@ -174,7 +174,7 @@ async fn many_large_requests_at_once_are_not_all_taken_in() {
         count("CALLER_IDLE") >= 2 && count("CALLER_IDLE") + count("OVERLOADED") == 100,
         "{errors:?}"
     );
-    assert!(service.peak_memory_bytes() - before < MOST_GROWTH);
+    assert!(service.peak_memory_bytes() - before < MAX_GROWTH);
     let whole = of("a", Source::Proof(vec![1; LENGTH as usize].into()));
     assert!(!service.client().await.verify(whole).await.unwrap().valid);
 }
@@ -195,7 +195,7 @@ async fn a_small_request_that_would_decode_to_gigabytes_is_refused() {
         .await;
         assert!(error.message.contains("--max-bytes-in-flight"), "{error}");
     }
-    assert!(service.peak_memory_bytes() - before < MOST_GROWTH);
+    assert!(service.peak_memory_bytes() - before < MAX_GROWTH);
     let error = raw_call(
         &service,
         "ProofService/GetJob",

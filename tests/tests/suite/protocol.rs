@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_jobs::{
-    Claimed, Error, Job, Jobs, Keyring, Lane, MAX_ATTEMPTS, Migrate, NewJob, Priority, Proved,
+    ClaimedJob, Error, Job, Jobs, Keyring, Lane, MAX_ATTEMPTS, Migrate, NewJob, Priority, Proved,
     Queue, Quota, State, Store, Submission, Upkeep,
 };
 use proofmill_tests::{Deployment, HANG, SEAL_KEY, eventually, within};
@@ -84,7 +84,7 @@ async fn submit(jobs: &Jobs, request: Submission) -> Job {
     jobs.submit(TENANT, &ROOMY, &[jobs.seal(request, b"witness").unwrap()]).await.unwrap().remove(0)
 }
 
-async fn claim(jobs: &Jobs, lease: Duration) -> Option<Claimed> {
+async fn claim(jobs: &Jobs, lease: Duration) -> Option<ClaimedJob> {
     jobs.claim(&["kind".into()], &["cpu"], u64::MAX, 1, lease).await.unwrap().pop()
 }
 
@@ -224,7 +224,7 @@ async fn the_jobs_of_one_claim_fit_the_memory_together(deployment: &Deployment) 
 async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
     let jobs = open(deployment).await;
     let id = submit(&jobs, request()).await.id;
-    let writes_nothing = async |stale: &Claimed| {
+    let writes_nothing = async |stale: &ClaimedJob| {
         let before = jobs.get(TENANT, id).await.unwrap();
         assert!(!jobs.succeed(stale.claim, &proof("small")).await.unwrap());
         assert!(!jobs.succeed(stale.claim, &proof(vec![0; 5 << 20])).await.unwrap());

@@ -6,7 +6,7 @@ use proofmill_core::{Code, Error, Params, Result, Witness};
 use super::hidden;
 use crate::definition::{number_param, only_params};
 use crate::word::Circuit;
-use crate::{Claim, Definition, Gates, Relation};
+use crate::{Definition, Gates, PublicWires, Relation};
 
 const LENGTH: &str = "length";
 const AT_MOST: &str = "max-length";
@@ -149,8 +149,8 @@ impl Relation for Preimage {
         Ok((input, vec![hex::encode((self.hash.digest)(message))]))
     }
 
-    fn claim(&self, public: &[String]) -> Result<Claim> {
-        Ok(Claim { input: Vec::new(), output: self.hash.read_digest(public)? })
+    fn claim(&self, public: &[String]) -> Result<PublicWires> {
+        Ok(PublicWires { input: Vec::new(), output: self.hash.read_digest(public)? })
     }
 }
 

@@ -6,7 +6,7 @@ use proofmill_core::{Params, Result, Witness};
 
 use super::{Arithmetic, Field, NAME, Number, Preimage, constants, hash};
 use crate::ring::{Builder, Circuit, Fp, Netlist, Ring, Wire, element_at, pack};
-use crate::{Claim, Definition, Gates, Relation};
+use crate::{Definition, Gates, PublicWires, Relation};
 
 /// Preimages of MiMC in the field [`Fp`].
 #[derive(Clone, Copy)]
@@ -104,8 +104,8 @@ impl Relation for Compiled {
         self.0.evaluate(witness)
     }
 
-    fn claim(&self, public: &[String]) -> Result<Claim> {
-        Ok(Claim {
+    fn claim(&self, public: &[String]) -> Result<PublicWires> {
+        Ok(PublicWires {
             input: Vec::new(),
             output: pack(&[Preimage::<Fp>::read_hash(public)?]).to_vec(),
         })

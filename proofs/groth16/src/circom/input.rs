@@ -14,8 +14,8 @@ use zeroize::Zeroizing;
 use super::{bad_witness, json};
 use crate::curve::VALUE_BYTES;
 
-const MOST_DEPTH: usize = 64;
-const MOST_NAME_BYTES: usize = 1024;
+const MAX_DEPTH: usize = 64;
+const MAX_NAME_BYTES: usize = 1024;
 /// An input may have this many bytes, and [`BYTES_A_VALUE`] more for each value that it must hold.
 const SPARE_BYTES: usize = 8 << 20;
 const BYTES_A_VALUE: usize = 128;
@@ -81,8 +81,8 @@ fn each<'a>(
 }
 
 fn descend(depth: usize) -> Result<usize> {
-    let message = || format!("the input is nested more than {MOST_DEPTH} deep");
-    (depth < MOST_DEPTH)
+    let message = || format!("the input is nested more than {MAX_DEPTH} deep");
+    (depth < MAX_DEPTH)
         .then_some(depth + 1)
         .ok_or_else(|| Error::new(Code::LimitExceeded, message()).in_field("witness"))
 }
@@ -109,7 +109,7 @@ impl<'a> Flattened<'a> {
 
     fn add(&mut self, name: String, value: &'a RawValue, depth: usize) -> Result<()> {
         let room =
-            self.room_for_names.checked_sub(name.len()).filter(|_| name.len() <= MOST_NAME_BYTES);
+            self.room_for_names.checked_sub(name.len()).filter(|_| name.len() <= MAX_NAME_BYTES);
         self.room_for_names = room.ok_or_else(|| {
             bad_witness(format!("the circuit has no input signal {}", quoted(&name)))
         })?;

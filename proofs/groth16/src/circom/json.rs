@@ -12,9 +12,9 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 /// Longer than any number below a modulus, without leading zeros.
-const MOST_DIGITS: usize = 120;
+const MAX_DIGITS: usize = 120;
 /// No list of a key or a proof is longer, so one that is need not be split.
-const MOST_POINT_BYTES: usize = 1 << 16;
+const MAX_POINT_BYTES: usize = 1 << 16;
 
 /// Why `text` did not parse. The parser's words for a syntax error are fixed, but its words for a value
 /// of the wrong type repeat that value, which may be a secret.
@@ -63,7 +63,7 @@ pub(super) fn natural(text: &str) -> Option<BigUint> {
     }
     let digits = digits.trim_start_matches('0');
     Some(
-        BigUint::parse_bytes(&digits.as_bytes()[..digits.len().min(MOST_DIGITS)], radix)
+        BigUint::parse_bytes(&digits.as_bytes()[..digits.len().min(MAX_DIGITS)], radix)
             .unwrap_or_default(),
     )
 }
@@ -82,14 +82,14 @@ pub(super) fn number_text(value: &RawValue) -> String {
     let bare = Some(value.get()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()));
     match bare.and_then(whole_number) {
         Some((digits, zeros)) => {
-            digits.chain(std::iter::repeat_n('0', zeros.min(MOST_DIGITS as u64) as usize)).collect()
+            digits.chain(std::iter::repeat_n('0', zeros.min(MAX_DIGITS as u64) as usize)).collect()
         }
         None => text_of(value),
     }
 }
 
 fn list(value: &RawValue) -> Option<Vec<&RawValue>> {
-    let text = Some(value.get()).filter(|text| text.len() <= MOST_POINT_BYTES)?;
+    let text = Some(value.get()).filter(|text| text.len() <= MAX_POINT_BYTES)?;
     serde_json::from_str(text).ok()
 }
 

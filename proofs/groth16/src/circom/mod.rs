@@ -43,7 +43,7 @@ use crate::tables::WarmKey;
 /// What every such circuit is called in its proofs. Their verifier hashes tell them apart.
 pub(crate) const CIRCUIT: &str = "circom";
 /// As many as always fit in a statement.
-const MOST_PUBLIC_VALUES: usize = 12_000;
+const MAX_PUBLIC_VALUES: usize = 12_000;
 /// The one parameter, which only a key with no contribution has.
 const WEAKNESS: (&str, &str) = ("contribution", "none");
 
@@ -119,8 +119,8 @@ fn tail(file: &mut dyn CircuitFile, start: u64, limit: u64, what: &str) -> Resul
 }
 
 fn check_public_count(count: usize) -> Result<()> {
-    if count > MOST_PUBLIC_VALUES {
-        let message = format!("{count} public values pass the limit of {MOST_PUBLIC_VALUES}");
+    if count > MAX_PUBLIC_VALUES {
+        let message = format!("{count} public values pass the limit of {MAX_PUBLIC_VALUES}");
         return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use proofmill_core::{CircuitFile, Error, Result};
 
-const MOST_SECTIONS: u32 = 64;
+const MAX_SECTIONS: u32 = 64;
 const NEWEST_VERSION: u32 = 2;
 const HEADER_BYTES: u64 = 12;
 
@@ -39,7 +39,7 @@ impl Sections {
                 index.bad(format!("has version {version}; the newest known is {NEWEST_VERSION}"))
             );
         }
-        if count > MOST_SECTIONS {
+        if count > MAX_SECTIONS {
             return Err(index.bad(format!("is damaged: it claims {count} sections")));
         }
         for _ in 0..count {

@@ -108,8 +108,7 @@ impl<C: Curve> Zkey<C> {
         let counts_at = moduli::<C>().len();
         let header = sections.start_of(file, HEADER, counts_at + 12 + 3 * (first + second))?;
         let [wires, public, rows] = [0, 4, 8].map(|at| u32_at(&header, counts_at + at) as usize);
-        if public >= wires || !rows.is_power_of_two() || rows > Domain::<C::ScalarField>::MOST_ROWS
-        {
+        if public >= wires || !rows.is_power_of_two() || rows > Domain::<C::ScalarField>::MAX_ROWS {
             let counts = format!("{wires} wires, {public} public values and a domain of {rows}");
             return Err(sections.bad(format!("is damaged: no key has {counts}")));
         }

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use ark_bls12_381::Fr;
 use ark_ff::{AdditiveGroup, Field, PrimeField};
 use proofmill_circuit::ring::{self, Node, Ring};
-use proofmill_circuit::{Claim, Gates, word};
+use proofmill_circuit::{Gates, PublicWires, word};
 use proofmill_core::{Control, Result};
 
 use super::r1cs::{Builder, ONE, Wire, value_of};
@@ -206,7 +206,7 @@ pub(super) fn public_wires(gates: Gates) -> usize {
     widths(gates)[1..].iter().map(|bits| bits.div_ceil(8 * PACKED_BYTES)).sum()
 }
 
-pub(super) fn pack(Claim { input, output }: &Claim) -> Vec<Fr> {
+pub(super) fn pack(PublicWires { input, output }: &PublicWires) -> Vec<Fr> {
     [input, output]
         .into_iter()
         .flat_map(|bytes| bytes.chunks(PACKED_BYTES))

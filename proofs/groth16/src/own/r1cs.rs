@@ -9,7 +9,7 @@ use proofmill_core::{Code, Error, Result, Wiped};
 use proofmill_snark::Shape;
 
 /// About 40 blocks of SHA-256, and a proving key of 1.2 GB.
-const MOST_CONSTRAINTS: usize = 1 << 21;
+const MAX_CONSTRAINTS: usize = 1 << 21;
 
 pub(super) type Wire = u32;
 /// The wire that is always 1. The public ones follow it.
@@ -62,7 +62,7 @@ impl Builder {
 
     /// `a · b = c`.
     pub(super) fn enforce(&mut self, a: &Sum, b: &Sum, c: &Sum) {
-        if self.values.is_none() && self.rows <= MOST_CONSTRAINTS {
+        if self.values.is_none() && self.rows <= MAX_CONSTRAINTS {
             let row = self.rows as u32;
             for (matrix, sum) in [a, b, c].into_iter().enumerate() {
                 let terms = sum.iter().filter(|(_, coefficient)| *coefficient != Fr::ZERO);
@@ -90,10 +90,9 @@ impl Builder {
     }
 
     pub(super) fn check_size(&self) -> Result<()> {
-        if self.rows > MOST_CONSTRAINTS {
-            let message = format!(
-                "the circuit has over {MOST_CONSTRAINTS} constraints, the limit of a setup"
-            );
+        if self.rows > MAX_CONSTRAINTS {
+            let message =
+                format!("the circuit has over {MAX_CONSTRAINTS} constraints, the limit of a setup");
             return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
         }
         Ok(())

@@ -16,7 +16,7 @@ use super::r1cs::Builder;
 use crate::CIRCUITS;
 
 /// The verifier multiplies a point for each.
-const MOST_PUBLIC_WIRES: usize = 4096;
+const MAX_PUBLIC_WIRES: usize = 4096;
 
 /// A circuit to make keys for.
 pub struct Subject {
@@ -81,7 +81,7 @@ impl Subject {
             return Err(Error::invalid("params", message));
         }
         let relation = definition.compile(&params)?;
-        if boolean::public_wires(relation.gates()) >= MOST_PUBLIC_WIRES {
+        if boolean::public_wires(relation.gates()) >= MAX_PUBLIC_WIRES {
             let message = "the circuit has over a million public bits, the limit of a setup";
             return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
         }

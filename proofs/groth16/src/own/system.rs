@@ -6,7 +6,7 @@ use proofmill_core::{
     Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
     Wiped, Witness,
 };
-use proofmill_snark::{Claim, Proof};
+use proofmill_snark::{Proof, ProofWithInputs};
 
 use super::keys::Keys;
 use crate::curve::Value;
@@ -21,9 +21,9 @@ pub(super) struct Own {
 }
 
 impl Own {
-    fn claim(&self, file: &ProofFile) -> Result<Claim<Bls12_381>> {
+    fn claim(&self, file: &ProofFile) -> Result<ProofWithInputs<Bls12_381>> {
         self.level(file)?;
-        Ok(Claim {
+        Ok(ProofWithInputs {
             public: self.keys.subject.public_inputs(&file.statement)?,
             proof: Proof::decode(file.body)?,
         })

@@ -5,7 +5,7 @@ use ark_ec::{AffineRepr, CurveGroup};
 use ark_ff::{BigInteger, PrimeField, UniformRand};
 use ark_std::rand::SeedableRng;
 use ark_std::rand::rngs::StdRng;
-use proofmill_snark::{Claim, VerifyingKey};
+use proofmill_snark::{ProofWithInputs, VerifyingKey};
 
 use super::*;
 
@@ -29,7 +29,7 @@ impl<C: Mnt> Case<C> {
         let [alpha, fixed, varying, a, c] = [alpha, fixed, varying, a, c].map(multiple);
         let key = VerifyingKey { alpha, beta, gamma, delta, ic: vec![fixed, varying] };
         let (verifier, proof) = (Verifier::new(key).unwrap(), Proof { a, b, c });
-        verifier.verify(&Claim { proof: proof.clone(), public: vec![input] }).unwrap();
+        verifier.verify(&ProofWithInputs { proof: proof.clone(), public: vec![input] }).unwrap();
         Self { verifier, proof, input }
     }
 

@@ -3,7 +3,7 @@ use std::io::Cursor;
 use ark_ec::AffineRepr;
 use ark_mnt6_298::MNT6_298;
 use proofmill_core::{Code, Error, Result};
-use proofmill_snark::{Claim, Proof, Verifier};
+use proofmill_snark::{Proof, ProofWithInputs, Verifier};
 
 use super::circuits::{input, key_hash, widened};
 use super::file::Head;
@@ -48,7 +48,11 @@ impl VerifyingKey {
         self.verifier.verify(&self.claim(&carried.message, &carried.proof)?)
     }
 
-    pub(crate) fn claim(&self, message: &[Field], proof: &[u8]) -> Result<Claim<MNT6_298>> {
+    pub(crate) fn claim(
+        &self,
+        message: &[Field],
+        proof: &[u8],
+    ) -> Result<ProofWithInputs<MNT6_298>> {
         if message.len() != self.message_length {
             let (found, wanted) = (message.len(), self.message_length);
             let message = format!("the message has {found} elements; the key takes {wanted}");
@@ -59,7 +63,7 @@ impl VerifyingKey {
         if proof.a.is_zero() || proof.b.is_zero() || proof.c.is_zero() {
             return Err(Error::malformed("a point of the proof is at infinity"));
         }
-        Ok(Claim { proof, public: vec![widened(self.input(message))] })
+        Ok(ProofWithInputs { proof, public: vec![widened(self.input(message))] })
     }
 
     /// The public input of both circuits.

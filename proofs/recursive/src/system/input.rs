@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
 use crate::tinyram::assembler::assemble;
-use crate::tinyram::{Input, MOST_PUBLIC_WORDS, Words};
+use crate::tinyram::{Input, MAX_PUBLIC_WORDS, Words};
 
-const LEAST_SECRET_WORDS: usize = 4096;
+const MIN_SECRET_WORDS: usize = 4096;
 
 /// With the step bound that it asks for.
 pub(super) fn parse(witness: &Witness, words: Words) -> Result<(Input, Option<u32>)> {
@@ -33,9 +33,9 @@ pub(super) fn parse(witness: &Witness, words: Words) -> Result<(Input, Option<u3
 
 pub(super) fn public_tape(list: &RawValue, words: Words) -> Result<Zeroizing<Vec<u32>>> {
     let tape = tape(list, "the public tape", words)?;
-    if tape.len() > MOST_PUBLIC_WORDS {
+    if tape.len() > MAX_PUBLIC_WORDS {
         let message =
-            format!("the public tape has {} words; the limit is {MOST_PUBLIC_WORDS}", tape.len());
+            format!("the public tape has {} words; the limit is {MAX_PUBLIC_WORDS}", tape.len());
         return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
     }
     Ok(tape)
@@ -65,9 +65,9 @@ pub(super) fn word(digits: &str, words: Words) -> Option<u32> {
         .map(|number| words.wrap(number as u64))
 }
 
-/// The secret tape is padded to a power of two, and to at least [`LEAST_SECRET_WORDS`].
+/// The secret tape is padded to a power of two, and to at least [`MIN_SECRET_WORDS`].
 pub(super) fn encode(Input { program, public, secret }: &Input) -> Witness {
-    let padded = secret.len().next_power_of_two().max(LEAST_SECRET_WORDS);
+    let padded = secret.len().next_power_of_two().max(MIN_SECRET_WORDS);
     let length = 12 + 8 * program.len() + 4 * (public.len() + padded);
     let mut bytes = Zeroizing::new(Vec::with_capacity(length));
     bytes.extend((8 * program.len() as u32).to_le_bytes());

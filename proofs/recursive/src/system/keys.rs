@@ -12,7 +12,7 @@ use crate::Field;
 use crate::pcd::ProvingKey;
 use crate::pcd::file::{Circuits, Head};
 use crate::tinyram::run::{Outcome, interpret, program_hash, tape_hash};
-use crate::tinyram::{Claim, Size};
+use crate::tinyram::{RunStatement, Size};
 
 const SAMPLE: &str = r#"{"program": "read r0, 1\nmull r0, r0, r0\nanswer r0", "secret": [7]}"#;
 
@@ -141,12 +141,12 @@ impl KeyedCircuit for Keys {
             steps => interpret(size, &input, steps)?,
         };
         let Outcome { answer, .. } = outcome.ok_or_else(|| self.too_long(asked))?;
-        let claim = Claim {
+        let claim = RunStatement {
             program: program_hash(words, &input.program),
             tape: tape_hash(words, &input.public),
             step_bound: asked.unwrap_or(DEFAULT_STEP_BOUND),
             answer,
-            ..Claim::default()
+            ..RunStatement::default()
         };
         Ok((input::encode(&input), Some(public::spell(&claim))))
     }

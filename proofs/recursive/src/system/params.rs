@@ -5,7 +5,7 @@ use crate::tinyram::{Size, Words};
 
 const WORD_BITS: &str = "word-bits";
 const INSTRUCTIONS: &str = "instructions-per-step";
-const MOST_INSTRUCTIONS: usize = 1024;
+const MAX_INSTRUCTIONS: usize = 1024;
 
 pub(super) const DEFAULT: Size = Size { words: Words::Short, instructions: 128 };
 
@@ -19,8 +19,8 @@ pub(super) fn size(given: &Params, mut size: Size) -> Result<Size> {
             (WORD_BITS, Ok(16)) => size.words = Words::Short,
             (WORD_BITS, Ok(32)) => size.words = Words::Long,
             (WORD_BITS, _) => return Err(bad("16 or 32".into())),
-            (INSTRUCTIONS, Ok(count @ 1..=MOST_INSTRUCTIONS)) => size.instructions = count,
-            (INSTRUCTIONS, _) => return Err(bad(format!("from 1 to {MOST_INSTRUCTIONS}"))),
+            (INSTRUCTIONS, Ok(count @ 1..=MAX_INSTRUCTIONS)) => size.instructions = count,
+            (INSTRUCTIONS, _) => return Err(bad(format!("from 1 to {MAX_INSTRUCTIONS}"))),
             _ => {
                 let key = quoted(key);
                 let message = format!(

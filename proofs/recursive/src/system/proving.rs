@@ -5,7 +5,7 @@ use proofmill_core::{
     Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
     Witness,
 };
-use proofmill_snark::Claim;
+use proofmill_snark::ProofWithInputs;
 
 use super::keys::Keys;
 use super::{LEVEL, SYSTEM, claimed_level, input, public};
@@ -20,7 +20,7 @@ pub(super) struct Recursive {
 }
 
 impl Recursive {
-    fn claim(&self, proof: &ProofFile) -> Result<Claim<MNT6_298>> {
+    fn claim(&self, proof: &ProofFile) -> Result<ProofWithInputs<MNT6_298>> {
         claimed_level(proof)?;
         let message = public::claim(&proof.statement, self.keys.size.words)?.last_message();
         self.keys.head.key.claim(&message, proof.body)

@@ -8,20 +8,20 @@ use super::input;
 use crate::Field;
 use crate::tinyram::assembler::assemble;
 use crate::tinyram::run::{program_hash, tape_hash};
-use crate::tinyram::{Claim, Words};
+use crate::tinyram::{RunStatement, Words};
 
 /// The digits of the largest element.
-const MOST_DIGITS: usize = 90;
+const MAX_DIGITS: usize = 90;
 
 /// The one spelling.
-pub(super) fn spell(claim: &Claim) -> Vec<String> {
-    let Claim { program, tape, step_bound, answer, .. } = claim;
+pub(super) fn spell(claim: &RunStatement) -> Vec<String> {
+    let RunStatement { program, tape, step_bound, answer, .. } = claim;
     vec![program.to_string(), tape.to_string(), step_bound.to_string(), answer.to_string()]
 }
 
 /// As a verifier gives them. In the place of each hash may stand what it is of: the program's text, and
 /// the tape as a JSON list. The claim has no context.
-pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
+pub(super) fn read(given: &[String], words: Words) -> Result<RunStatement> {
     let [program, tape, step_bound, answer] = given else {
         let message = format!(
             "tinyram takes 4 public values, not {}: the program, the public tape, the step bound and the answer",
@@ -49,7 +49,7 @@ pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
     let not_a = |what: &str, text: &str, bits: usize| {
         invalid(format!("{what} is not a whole number that fits {bits} bits: {}", quoted(text)))
     };
-    Ok(Claim {
+    Ok(RunStatement {
         program,
         tape,
         step_bound: step_bound
@@ -63,9 +63,9 @@ pub(super) fn read(given: &[String], words: Words) -> Result<Claim> {
 }
 
 /// What a proof claims, with its context.
-pub(super) fn claim(statement: &Statement, words: Words) -> Result<Claim> {
+pub(super) fn claim(statement: &Statement, words: Words) -> Result<RunStatement> {
     let context = blake3::derive_key("proofmill v1 tinyram context", &statement.context);
-    Ok(Claim {
+    Ok(RunStatement {
         context: Field::from_le_bytes_mod_order(&context),
         ..read(&statement.public, words)?
     })
@@ -76,7 +76,7 @@ fn hash(text: &str, what: &str) -> Option<Result<Field>> {
     let text = text.trim();
     (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| {
         let number =
-            Some(text).filter(|text| text.len() <= MOST_DIGITS).and_then(|text| text.parse().ok());
+            Some(text).filter(|text| text.len() <= MAX_DIGITS).and_then(|text| text.parse().ok());
         number
             .and_then(Field::from_bigint)
             .ok_or_else(|| mismatch(format!("{what} is not below the modulus")))

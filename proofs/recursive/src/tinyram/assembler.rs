@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use zeroize::Zeroizing;
 
 use super::instruction::{Instruction, Op, Operand};
-use super::{MOST_INSTRUCTIONS, REGISTERS, Words};
+use super::{MAX_INSTRUCTIONS, REGISTERS, Words};
 
 /// The program's double words, or what is wrong with it.
 pub(crate) fn assemble(text: &str, words: Words) -> Result<Zeroizing<Vec<u64>>, String> {
@@ -29,10 +29,8 @@ pub(crate) fn assemble(text: &str, words: Words) -> Result<Zeroizing<Vec<u64>>, 
         if !code.trim().is_empty() {
             instructions.push((line, code.trim()));
         }
-        if instructions.len() > MOST_INSTRUCTIONS {
-            return Err(at(line)(format!(
-                "a program has at most {MOST_INSTRUCTIONS} instructions"
-            )));
+        if instructions.len() > MAX_INSTRUCTIONS {
+            return Err(at(line)(format!("a program has at most {MAX_INSTRUCTIONS} instructions")));
         }
     }
     if instructions.is_empty() {

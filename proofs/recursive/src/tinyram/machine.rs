@@ -4,7 +4,7 @@ use proofmill_core::{Error, Result};
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::instruction::{Instruction, Op};
-use super::memory::{Lines, Place};
+use super::memory::{Lines, Span};
 use super::{REGISTERS, Size, Words};
 
 /// A program with its tapes.
@@ -80,7 +80,7 @@ impl<'a> Machine<'a> {
         let mut advice = Zeroizing::new(Vec::with_capacity(size.instructions));
         let mut lines = Zeroizing::new(Vec::with_capacity(size.lines() + 2));
         while advice.len() < size.instructions && self.answer.is_none() {
-            let (code, before) = (Place::at(self.state.pc, 2 * self.words.bytes()), lines.len());
+            let (code, before) = (Span::at(self.state.pc, 2 * self.words.bytes()), lines.len());
             let instruction = self.fetch(code)?;
             let data = self.data(instruction);
             for place in [code].into_iter().chain(data) {
@@ -103,7 +103,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Zeros are `and r0, r0, r0`, but a program that runs into them has lost its way.
-    fn fetch(&self, code: Place) -> Result<Instruction> {
+    fn fetch(&self, code: Span) -> Result<Instruction> {
         let double_word = self.lines.load(code);
         if double_word == 0
             && self.state.pc as usize / (2 * self.words.bytes()) >= self.program_length
@@ -120,19 +120,19 @@ impl<'a> Machine<'a> {
     }
 
     /// What it loads or stores.
-    fn data(&self, instruction: Instruction) -> Option<Place> {
+    fn data(&self, instruction: Instruction) -> Option<Span> {
         match (instruction.op, self.last(instruction)) {
-            (Op::LoadB | Op::StoreB, address) => Some(Place::at(address, 1)),
-            (Op::LoadW | Op::StoreW, address) => Some(Place::at(address, self.words.bytes())),
+            (Op::LoadB | Op::StoreB, address) => Some(Span::at(address, 1)),
+            (Op::LoadW | Op::StoreW, address) => Some(Span::at(address, self.words.bytes())),
             (Op::Read, 0) if self.state.position < self.tape_bytes => {
-                Some(Place::on_tape(self.state.position, self.words))
+                Some(Span::on_tape(self.state.position, self.words))
             }
             _ => None,
         }
     }
 
     /// Returns the word that it took from the secret tape, or 0.
-    fn execute(&mut self, instruction: Instruction, data: Option<Place>) -> u32 {
+    fn execute(&mut self, instruction: Instruction, data: Option<Span>) -> u32 {
         let (Instruction { op, first, second, .. }, words) = (instruction, self.words);
         let (y, state) = (self.last(instruction), &mut *self.state);
         let (mut next, mut secret) =

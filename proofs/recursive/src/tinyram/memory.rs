@@ -19,13 +19,13 @@ pub(super) struct Lines(BTreeMap<u32, Box<Zeroizing<[u8; LINE_BYTES]>>>);
 
 /// Some bytes within one line.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Span {
     pub(super) line: u32,
     offset: usize,
     bytes: usize,
 }
 
-impl Place {
+impl Span {
     /// In memory. The address is rounded down to a multiple of `bytes`.
     pub(super) fn at(address: u32, bytes: usize) -> Self {
         let offset = address as usize % LINE_BYTES / bytes * bytes;
@@ -44,10 +44,10 @@ impl Lines {
     pub(super) fn new(words: Words, program: &[u64], tape: &[u32]) -> Self {
         let mut lines = Self::default();
         for (address, &double_word) in (0..).step_by(2 * words.bytes()).zip(program) {
-            lines.store(Place::at(address, 2 * words.bytes()), double_word);
+            lines.store(Span::at(address, 2 * words.bytes()), double_word);
         }
         for (position, &word) in (0..).step_by(words.bytes()).zip(tape) {
-            lines.store(Place::on_tape(position, words), word.into());
+            lines.store(Span::on_tape(position, words), word.into());
         }
         lines
     }
@@ -57,12 +57,12 @@ impl Lines {
         self.0.keys().copied().collect()
     }
 
-    pub(super) fn load(&self, Place { line, offset, bytes }: Place) -> u64 {
+    pub(super) fn load(&self, Span { line, offset, bytes }: Span) -> u64 {
         let stored = self.0.get(&line).map_or(&[][..], |line| &line[offset..offset + bytes]);
         stored.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
     }
 
-    pub(super) fn store(&mut self, Place { line, offset, bytes }: Place, number: u64) {
+    pub(super) fn store(&mut self, Span { line, offset, bytes }: Span, number: u64) {
         self.0.entry(line).or_default()[offset..offset + bytes]
             .copy_from_slice(&number.to_le_bytes()[..bytes]);
     }
@@ -71,7 +71,7 @@ impl Lines {
     pub(super) fn leaf(&self, line: u32) -> Field {
         let limb = |index: usize| match 8 * index {
             LINE_BYTES => 0,
-            offset => self.load(Place { line, offset, bytes: 8 }),
+            offset => self.load(Span { line, offset, bytes: 8 }),
         };
         Field::new(BigInt(std::array::from_fn(limb)))
     }

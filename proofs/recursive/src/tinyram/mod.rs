@@ -16,7 +16,7 @@ pub(crate) mod run;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::circuit::{Claim, Step};
+pub(crate) use self::circuit::{RunStatement, Step};
 pub(crate) use self::machine::Input;
 
 const REGISTERS: usize = 16;
@@ -24,9 +24,9 @@ const REGISTERS: usize = 16;
 const OFFSET_BITS: usize = 5;
 const LINE_BYTES: usize = 1 << OFFSET_BITS;
 /// All of a 16-bit memory. It bounds what a verifier must hash.
-pub(crate) const MOST_INSTRUCTIONS: usize = 1 << 14;
+pub(crate) const MAX_INSTRUCTIONS: usize = 1 << 14;
 /// The most whose end has a 16-bit address.
-pub(crate) const MOST_PUBLIC_WORDS: usize = (1 << 15) - 1;
+pub(crate) const MAX_PUBLIC_WORDS: usize = (1 << 15) - 1;
 
 /// The size of a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

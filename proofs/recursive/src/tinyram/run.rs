@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proofmill_core::{Code, Control, Error, Result, Witness};
 
-use super::circuit::{Claim, Snapshot, Step};
+use super::circuit::{RunStatement, Snapshot, Step};
 use super::machine::{Input, Machine};
 use super::memory::{Lines, Tree};
 use super::{Size, Words};
@@ -50,7 +50,7 @@ pub(crate) fn interpret(size: Size, input: &Input, most_steps: u32) -> Result<Op
 /// A run between two steps.
 pub(super) struct Run<'a> {
     size: Size,
-    claim: Claim,
+    claim: RunStatement,
     pub(super) machine: Machine<'a>,
     tree: Tree,
     steps: u32,
@@ -60,7 +60,7 @@ impl<'a> Run<'a> {
     /// With this many steps behind it.
     pub(super) fn new(
         size: Size,
-        claim: Claim,
+        claim: RunStatement,
         mut machine: Machine<'a>,
         steps: u32,
         control: &Control,
@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
 pub(crate) fn prove(
     key: &ProvingKey,
     size: Size,
-    claim: Claim,
+    claim: RunStatement,
     input: &Input,
     control: &Control,
 ) -> Result<[u8; PROOF_BYTES]> {

@@ -7,9 +7,9 @@ use super::commands::IMMEDIATE_WORDS;
 use super::plan::{Buffer, Limits};
 
 /// Keeps every address within 32 bits, and one dispatch from taking a whole device.
-const MOST_BINDING_BYTES: u64 = 1 << 30;
-const MOST_BUFFER_BYTES: u64 = 2 << 30;
-const MOST_WORKGROUP_BYTES: u32 = 48 << 10;
+const MAX_BINDING_BYTES: u64 = 1 << 30;
+const MAX_BUFFER_BYTES: u64 = 2 << 30;
+const MAX_WORKGROUP_BYTES: u32 = 48 << 10;
 
 /// A card before an integrated GPU, and software last. `WGPU_ADAPTER_NAME` keeps those whose names
 /// hold it, and `WGPU_BACKEND` those of one API. After a fault, only the `same` one will do.
@@ -67,12 +67,12 @@ fn will_do(adapter: &wgpu::Adapter) -> bool {
 
 pub(super) fn limits(adapter: &wgpu::Adapter) -> Limits {
     let limits = adapter.limits();
-    let buffer = limits.max_buffer_size.min(MOST_BUFFER_BYTES);
-    let binding = limits.max_storage_buffer_binding_size.min(MOST_BINDING_BYTES).min(buffer);
+    let buffer = limits.max_buffer_size.min(MAX_BUFFER_BYTES);
+    let binding = limits.max_storage_buffer_binding_size.min(MAX_BINDING_BYTES).min(buffer);
     let [binding, buffer] = [binding, buffer].map(|bytes| bytes as usize / 32 * 32);
     Limits {
         binding,
         buffer,
-        workgroup: limits.max_compute_workgroup_storage_size.min(MOST_WORKGROUP_BYTES) as usize,
+        workgroup: limits.max_compute_workgroup_storage_size.min(MAX_WORKGROUP_BYTES) as usize,
     }
 }

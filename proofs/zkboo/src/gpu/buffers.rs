@@ -7,7 +7,7 @@ use wgpu::BufferUsages as Usage;
 
 use super::plan::{Buffer, Limits};
 
-const SMALLEST_BYTES: usize = 64 << 10;
+const MIN_BYTES: usize = 64 << 10;
 
 pub(super) struct Buffers {
     all: [wgpu::Buffer; 9],
@@ -65,7 +65,7 @@ impl Buffers {
                 Buffer::Download => (Usage::MAP_READ | Usage::COPY_DST, limits.buffer),
                 _ => (Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST, limits.binding),
             };
-            let needed = sizes[buffer as usize].max(SMALLEST_BYTES);
+            let needed = sizes[buffer as usize].max(MIN_BYTES);
             device.create_buffer(&wgpu::BufferDescriptor {
                 label: Some(&format!("{buffer:?}")),
                 size: needed.next_power_of_two().min(most).max(needed) as u64,

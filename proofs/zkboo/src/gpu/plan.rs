@@ -21,7 +21,7 @@ pub(super) const INPUT_AT: usize = 9;
 pub(super) const ROOT_WORDS: usize = 26;
 
 /// One thread draws a whole challenge, and lavapipe ends a thread's loops after 65,535 rounds.
-const MOST_REPETITIONS: u32 = 20_000;
+const MAX_REPETITIONS: u32 = 20_000;
 const CHUNK_BYTES: usize = 1024;
 pub(super) const REGISTER_BYTES: usize = 16;
 
@@ -104,7 +104,7 @@ impl Plan {
         limits: Limits,
     ) -> Result<Self> {
         let too_large = || Error::new(Code::LimitExceeded, "the proof is too large for the GPU");
-        if layout.repetitions > MOST_REPETITIONS {
+        if layout.repetitions > MAX_REPETITIONS {
             return Err(too_large());
         }
         let words = |bytes: usize| bytes.div_ceil(4);

@@ -9,7 +9,7 @@ use super::context::{Context, fault};
 
 pub(super) const FEATURES: wgpu::Features =
     wgpu::Features::TIMESTAMP_QUERY.union(wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
-const MOST_READINGS: u32 = 1024;
+const MAX_READINGS: u32 = 1024;
 
 /// Each phase on the device with its time, in the order that they first ran.
 pub type Profile = Vec<(&'static str, Duration)>;
@@ -24,7 +24,7 @@ impl Clock {
         let descriptor = wgpu::QuerySetDescriptor {
             label: None,
             ty: wgpu::QueryType::Timestamp,
-            count: MOST_READINGS,
+            count: MAX_READINGS,
         };
         Self { readings: device.create_query_set(&descriptor), phases: Vec::new() }
     }

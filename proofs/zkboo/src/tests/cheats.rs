@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use proofmill_circuit::word::{Builder, Circuit, Evaluator};
 
-use super::{Claim, noise};
+use super::{Example, noise};
 use crate::encoding::Body;
 use crate::party::Party;
 use crate::reference::protocol::Committed;
@@ -82,7 +82,7 @@ impl Evaluator for Cheat<'_> {
 }
 
 fn commit(
-    claim: &Claim,
+    claim: &Example,
     fault: Fault,
     repetitions: u32,
     attempt: usize,
@@ -104,14 +104,14 @@ fn commit(
     (coins, committed)
 }
 
-fn prove(claim: &Claim, fault: Fault, repetitions: u32, attempt: usize) -> Vec<u8> {
+fn prove(claim: &Example, fault: Fault, repetitions: u32, attempt: usize) -> Vec<u8> {
     let (coins, committed) = commit(claim, fault, repetitions, attempt);
     claim.body(&fiat_shamir(&claim.instance(), &coins.salt, &committed))
 }
 
 /// A claim to the digest that the faulty computation gives, which is not the message's.
-fn faulty_claim(fault: Fault) -> Claim {
-    let mut claim = Claim::sha256(&noise(0, 55));
+fn faulty_claim(fault: Fault) -> Example {
+    let mut claim = Example::sha256(&noise(0, 55));
     let (_, committed) = commit(&claim, fault, 1, 0);
     let output = sum(committed[0].y.each_ref().map(Vec::as_slice));
     assert_ne!(output, claim.output);
@@ -119,19 +119,19 @@ fn faulty_claim(fault: Fault) -> Claim {
     claim
 }
 
-fn challenge_of(claim: &Claim, body: &[u8]) -> Party {
+fn challenge_of(claim: &Example, body: &[u8]) -> Party {
     Body::parse(body, &claim.circuit).unwrap().responses[0].challenge
 }
 
 #[test]
 fn a_cheat_with_no_fault_is_accepted() {
-    let claim = Claim::sha256(&noise(0, 55));
+    let claim = Example::sha256(&noise(0, 55));
     assert_eq!(claim.verify(&prove(&claim, Fault::None, FULL, 0)), Ok(()));
 }
 
 #[test]
 fn refuses_a_forged_output() {
-    let mut claim = Claim::sha256(b"not the preimage");
+    let mut claim = Example::sha256(b"not the preimage");
     claim.output[31] ^= 1;
     assert_eq!(claim.refusal(&prove(&claim, Fault::None, FULL, 0)), MISMATCH);
 
@@ -183,11 +183,11 @@ fn one_wrong_and_passes_no_full_proof() {
 }
 
 /// A claim that is cheap enough to verify once for each repetition.
-fn one_gate() -> Claim {
+fn one_gate() -> Example {
     let (mut builder, _) = Builder::new(0);
     let (x, y) = (builder.input(), builder.input());
     let both = builder.and(x, y);
-    Claim::new(Circuit::new(8, vec![(Arc::new(builder.finish(&[both])), 1)]), b"two word")
+    Example::new(Circuit::new(8, vec![(Arc::new(builder.finish(&[both])), 1)]), b"two word")
 }
 
 /// Every view is honest, so the first message is too. Only that one challenge is wrong.
@@ -249,7 +249,7 @@ fn refuses_an_input_share_chosen_after_the_challenge() {
     let not_x = builder.xor(x, u32::MAX.into());
     let never = builder.and(x, not_x);
     let circuit = Circuit::new(4, vec![(Arc::new(builder.finish(&[never])), 1)]);
-    let claim = Claim { output: vec![1, 0, 0, 0], ..Claim::new(circuit, b"four") };
+    let claim = Example { output: vec![1, 0, 0, 0], ..Example::new(circuit, b"four") };
 
     let proof = prove(&claim, Fault::WrongAnd(Party::Two), FULL, 0);
     let mut body = Body::parse(&proof, &claim.circuit).unwrap();

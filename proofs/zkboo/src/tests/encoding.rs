@@ -2,12 +2,12 @@
 
 use proofmill_core::Code;
 
-use super::{Claim, noise};
+use super::{Example, noise};
 
 /// Where the challenge starts: after the count and the salt.
 const CHALLENGE: usize = 36;
 
-fn malformed(claim: &Claim, body: &[u8]) -> String {
+fn malformed(claim: &Example, body: &[u8]) -> String {
     let error = claim.verify(body).unwrap_err();
     assert_eq!(error.code, Code::MalformedProof);
     error.message
@@ -15,12 +15,15 @@ fn malformed(claim: &Claim, body: &[u8]) -> String {
 
 #[test]
 fn refuses_a_proof_with_no_repetitions() {
-    assert_eq!(malformed(&Claim::sha256(b"abc"), &[0; CHALLENGE]), "the proof has no repetitions");
+    assert_eq!(
+        malformed(&Example::sha256(b"abc"), &[0; CHALLENGE]),
+        "the proof has no repetitions"
+    );
 }
 
 #[test]
 fn refuses_a_challenge_of_three() {
-    let claim = Claim::sha256(b"abc");
+    let claim = Example::sha256(b"abc");
     for repetition in 0..5 {
         let mut body = claim.prove(5, 0);
         body[CHALLENGE + repetition / 4] |= 3 << (2 * (repetition % 4));
@@ -30,7 +33,7 @@ fn refuses_a_challenge_of_three() {
 
 #[test]
 fn refuses_spare_bits_that_are_not_zero() {
-    let claim = Claim::sha256(b"abc");
+    let claim = Example::sha256(b"abc");
     for bit in 2..8 {
         let mut body = claim.prove(5, 0);
         body[CHALLENGE + 1] |= 1 << bit;
@@ -40,7 +43,7 @@ fn refuses_spare_bits_that_are_not_zero() {
 
 #[test]
 fn refuses_trailing_bytes_and_an_unused_input_share() {
-    let claim = Claim::sha256(b"abc");
+    let claim = Example::sha256(b"abc");
     for extra in [1, 3] {
         let body = [claim.prove(5, 0), vec![0; extra]].concat();
         assert_eq!(malformed(&claim, &body), format!("{extra} trailing bytes follow the proof"));
@@ -49,7 +52,7 @@ fn refuses_trailing_bytes_and_an_unused_input_share() {
 
 #[test]
 fn refuses_every_truncation() {
-    let claim = Claim::sha256(b"abc");
+    let claim = Example::sha256(b"abc");
     let body = claim.prove(3, 0);
     for length in 0..body.len() {
         assert!(malformed(&claim, &body[..length]).contains("truncated"));
@@ -58,7 +61,7 @@ fn refuses_every_truncation() {
 
 #[test]
 fn a_huge_repetition_count_allocates_nothing() {
-    let claim = Claim::sha256(b"abc");
+    let claim = Example::sha256(b"abc");
     for count in [u32::MAX, 20_000] {
         let mut body = claim.prove(3, 0);
         body[..4].copy_from_slice(&count.to_le_bytes());
@@ -68,7 +71,7 @@ fn a_huge_repetition_count_allocates_nothing() {
 
 #[test]
 fn refuses_a_change_to_any_part() {
-    let claim = Claim::sha256(b"abcde");
+    let claim = Example::sha256(b"abcde");
     let body = claim.prove(40, 0);
     assert_eq!(claim.verify(&body), Ok(()));
     let everywhere = (0..body.len()).step_by(997);

@@ -22,14 +22,14 @@ use crate::{Backend, Engine, Function, Instance, reference};
 const HEADER: &[u8] = b"a header that names the statement";
 
 /// A claim, which is true unless a test changes it.
-struct Claim {
+struct Example {
     circuit: Circuit,
     input: Vec<u8>,
     output: Vec<u8>,
     header: Vec<u8>,
 }
 
-impl Claim {
+impl Example {
     fn new(circuit: Circuit, input: &[u8]) -> Self {
         let output = circuit.trace(input, &Control::default()).unwrap().output;
         Self { circuit, input: input.to_vec(), output, header: HEADER.to_vec() }

@@ -4,11 +4,11 @@ use proofmill_circuit::builtin::{SHA1, SHA256};
 use proofmill_core::{Code, Control};
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Claim, noise, random_words};
+use super::{Example, noise, random_words};
 use crate::encoding::Layout;
 use crate::{Backend, Engine, reference};
 
-fn assert_all_paths_agree(claim: &Claim, repetitions: u32) {
+fn assert_all_paths_agree(claim: &Example, repetitions: u32) {
     let (instance, entropy) = (claim.instance(), [9; 32]);
     let expected = reference::prove(&instance, &claim.input, repetitions, &entropy).unwrap();
     for backend in Backend::available() {
@@ -34,7 +34,7 @@ fn agree_on_both_sides_of_each_block_boundary() {
     println!("back ends: {:?}", Backend::available().collect::<Vec<_>>());
     for hash in [SHA256, SHA1] {
         for length in [0, 1, 2, 3, 4, 54, 55, 56, 63, 64, 65, 119, 120, 127, 128, 129, 200, 700] {
-            assert_all_paths_agree(&Claim::new(hash.circuit(length), &noise(length, length)), 5);
+            assert_all_paths_agree(&Example::new(hash.circuit(length), &noise(length, length)), 5);
         }
     }
 }
@@ -42,7 +42,7 @@ fn agree_on_both_sides_of_each_block_boundary() {
 #[test]
 fn agree_on_both_sides_of_each_lane_count() {
     for repetitions in [1, 2, 7, 8, 9, 15, 16, 17, 33, 69, 137, 219] {
-        assert_all_paths_agree(&Claim::sha256(&noise(0, 55)), repetitions);
+        assert_all_paths_agree(&Example::sha256(&noise(0, 55)), repetitions);
     }
 }
 
@@ -54,7 +54,7 @@ fn a_one_block_proof_is_small_whatever_its_challenge() {
 
 #[test]
 fn a_false_witness_yields_no_proof() {
-    let (claim, control) = (Claim::sha256(b"right"), Control::default());
+    let (claim, control) = (Example::sha256(b"right"), Control::default());
     let fast =
         Engine::new(Backend::best(), &control).prove(&claim.instance(), b"wrong", 9, &[0; 32]);
     assert_eq!(fast.unwrap_err().code, Code::FalseWitness);
@@ -64,7 +64,7 @@ fn a_false_witness_yields_no_proof() {
 
 #[test]
 fn cancelled_work_stops() {
-    let (claim, control) = (Claim::sha256(b"message"), Control::with_threads(2));
+    let (claim, control) = (Example::sha256(b"message"), Control::with_threads(2));
     control.cancel();
     let (engine, instance) = (Engine::new(Backend::best(), &control), claim.instance());
     assert_eq!(
@@ -85,6 +85,6 @@ proptest! {
     #[test]
     fn agree_on_random_circuits(circuit in random_words(), seed: usize, repetitions in 1..20u32) {
         let input = noise(seed, circuit.input_bytes());
-        assert_all_paths_agree(&Claim::new(circuit, &input), repetitions);
+        assert_all_paths_agree(&Example::new(circuit, &input), repetitions);
     }
 }

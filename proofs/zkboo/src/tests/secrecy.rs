@@ -6,7 +6,7 @@ use proofmill_circuit::Definition;
 use proofmill_circuit::builtin::SHA256;
 use proofmill_core::{Control, Effort, ProofSystem, Statement, Witness};
 
-use super::{Claim, noise};
+use super::{Example, noise};
 use crate::Zkboo;
 use crate::encoding::Body;
 use crate::party::Party;
@@ -16,7 +16,7 @@ use crate::transcript::Coins;
 #[test]
 fn nothing_of_the_hidden_party_leaves_the_prover() {
     // One more than a vector of any width holds, so that the last group has spare lanes.
-    let (claim, repetitions) = (Claim::sha256(&noise(0, 55)), 17);
+    let (claim, repetitions) = (Example::sha256(&noise(0, 55)), 17);
     let bytes = claim.prove(repetitions, 7);
     let pieces: HashSet<_> = bytes.windows(8).collect();
     let appears = |secret: &[u8]| secret.chunks_exact(8).any(|piece| pieces.contains(piece));
@@ -38,8 +38,9 @@ fn nothing_of_the_hidden_party_leaves_the_prover() {
 
 #[test]
 fn stuck_entropy_never_puts_the_same_seeds_under_two_challenges() {
-    let (claim, stuck) = (Claim::sha256(b"abc"), [0; 32]);
-    let other_statement = Claim { header: b"another context".to_vec(), ..Claim::sha256(b"abc") };
+    let (claim, stuck) = (Example::sha256(b"abc"), [0; 32]);
+    let other_statement =
+        Example { header: b"another context".to_vec(), ..Example::sha256(b"abc") };
     let coins = [
         Coins::derive(&stuck, &claim.instance(), b"abc", 5),
         Coins::derive(&stuck, &claim.instance(), b"abc", 6),

@@ -2,18 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::{Claim, noise};
+use super::{Example, noise};
 use crate::party::Party;
 use crate::tape::Tape;
 use crate::transcript::{Identity, challenge};
 
 #[test]
 fn a_proof_is_of_its_own_header_and_output_alone() {
-    let claim = Claim::sha256(b"abc");
+    let claim = Example::sha256(b"abc");
     let body = claim.prove(219, 0);
     assert_eq!(claim.verify(&body), Ok(()));
-    assert!(Claim { header: b"another".to_vec(), ..Claim::sha256(b"abc") }.verify(&body).is_err());
-    assert!(Claim::sha256(b"abd").verify(&body).is_err());
+    assert!(
+        Example { header: b"another".to_vec(), ..Example::sha256(b"abc") }.verify(&body).is_err()
+    );
+    assert!(Example::sha256(b"abd").verify(&body).is_err());
 }
 
 #[test]

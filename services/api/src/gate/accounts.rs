@@ -19,8 +19,8 @@ const READ_EVERY: Duration = Duration::from_secs(1);
 const READ_AT_MOST_EVERY: Duration = Duration::from_millis(50);
 /// A replica that has not heard from the database for longer cannot know what has been revoked.
 const TRUSTED_FOR: Duration = Duration::from_secs(5);
-const SMALLEST_BURST: u64 = 10;
-const MOST_WAITING: usize = 1024;
+const MIN_BURST: u64 = 10;
+const MAX_WAITING: usize = 1024;
 
 pub(super) struct Accounts {
     directory: watch::Sender<Arc<Directory>>,
@@ -48,7 +48,7 @@ impl Accounts {
             directory: watch::Sender::default(),
             reads: watch::Sender::default(),
             wanted: Notify::new(),
-            waiting: Semaphore::new(MOST_WAITING),
+            waiting: Semaphore::new(MAX_WAITING),
             buckets: Mutex::default(),
         }
     }
@@ -132,7 +132,7 @@ impl Accounts {
     /// Counts a call. A tenant can save up one second's worth, and at least what one command needs.
     pub(super) fn count_call(&self, tenant: &Arc<str>, rate: u64) -> Result<(), Failure> {
         let (mut buckets, full) =
-            (self.buckets.lock(), if rate == 0 { 0 } else { rate.max(SMALLEST_BURST) } as f64);
+            (self.buckets.lock(), if rate == 0 { 0 } else { rate.max(MIN_BURST) } as f64);
         let now = Instant::now();
         let (left, at) = buckets.entry(tenant.clone()).or_insert((full, now));
         (*left, *at) = (full.min(*left + rate as f64 * (now - *at).as_secs_f64()), now);

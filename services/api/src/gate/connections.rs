@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tonic::transport::server::Connected;
 
-const FEWEST_IDLE: usize = 64;
+const MIN_IDLE: usize = 64;
 
 pub(super) struct Connections {
     most: usize,
@@ -73,7 +73,7 @@ impl Connections {
                 (state.calls == 0).then_some((state.last_used, key))
             });
             let idle: Vec<_> = idle.collect();
-            let longest = idle.iter().min().filter(|_| idle.len() >= FEWEST_IDLE.min(self.most));
+            let longest = idle.iter().min().filter(|_| idle.len() >= MIN_IDLE.min(self.most));
             longest.and_then(|(_, key)| open.remove(key)).inspect(|peer| peer.close());
         }
         let state = State {

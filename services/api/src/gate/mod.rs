@@ -18,7 +18,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{Stream, StreamExt};
 use http::{Request, Response};
 use parking_lot::Mutex;
-use proofmill_jobs::{DEFAULT_TENANT, KeyHash, Moment, Quota};
+use proofmill_jobs::{DEFAULT_TENANT, KeyHash, LastSeen, Quota};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::body::Body;
 use tonic::transport::server::TlsConnectInfo;
@@ -41,7 +41,7 @@ const CALL_BYTES: u64 = 32 << 10;
 /// The same with the largest reply and its encoding, or with what a stream holds unread.
 const BULK_CALL_BYTES: u64 = 8 << 20;
 /// Health and reflection need no key. Beyond this many such calls, a connection gets only one.
-const MOST_ANONYMOUS: usize = 256;
+const MAX_ANONYMOUS: usize = 256;
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Gate {
@@ -83,7 +83,7 @@ impl Gate {
             needs_keys: needs_keys.clone(),
             accounts: Accounts::new(),
             connections: Connections::new(limits.connections),
-            anonymous: Semaphore::new(MOST_ANONYMOUS).into(),
+            anonymous: Semaphore::new(MAX_ANONYMOUS).into(),
             calls: budget(limits.calls.into(), "calls at once (--max-calls)"),
             memory: budget(limits.bytes_in_flight, "bytes in flight (--max-bytes-in-flight)"),
             uploads: budget(
@@ -98,7 +98,7 @@ impl Gate {
         &self,
         connections: impl Stream<Item = std::io::Result<IO>>,
     ) -> impl Stream<Item = std::io::Result<Connection<IO>>> {
-        static WARNED: Moment = Moment::new();
+        static WARNED: LastSeen = LastSeen::new();
         connections.filter_map(async |accepted| {
             let error = match accepted {
                 Ok(io) => return Some(Ok(self.connections.admit(io))),

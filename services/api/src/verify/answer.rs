@@ -16,9 +16,9 @@ use super::item::{Item, Proof};
 use crate::{Api, Call, Failure, verdict_message};
 
 /// More would save little, and hold a thread for long.
-pub(super) const MOST_COMBINED: usize = 256;
+pub(super) const MAX_COMBINED: usize = 256;
 /// With fewer, sharing them out among cores costs more than it saves.
-const FEWEST_A_THREAD: usize = 8;
+const MIN_PER_THREAD: usize = 8;
 /// The label for a proof whose system cannot be read, or is not one of ours.
 const UNKNOWN_SYSTEM: &str = "unknown";
 
@@ -103,7 +103,7 @@ impl Call {
         let mut lots = Vec::new();
         for mut group in by_key.into_values() {
             let size =
-                group.len().div_ceil(self.verifying.count).clamp(FEWEST_A_THREAD, MOST_COMBINED);
+                group.len().div_ceil(self.verifying.count).clamp(MIN_PER_THREAD, MAX_COMBINED);
             while !group.is_empty() {
                 lots.push(group.split_off(group.len().saturating_sub(size)));
             }

@@ -20,7 +20,7 @@ use crate::{Call, Failure, statement_message};
 
 /// How long a call goes on taking a name to mean the same circuit.
 const RECALL: Duration = Duration::from_secs(1);
-const MOST_RECALLED: usize = 1024;
+const MAX_RECALLED: usize = 1024;
 /// The most that a circom statement takes in a reply, beside its public values.
 const STATEMENT_OVERHEAD_BYTES: usize = 256;
 
@@ -74,7 +74,7 @@ impl Named {
         let stored = call.find_stored(&reference, Purpose::Verifying).await;
         let stored = stored.map_err(|failure| failure.within("statement"))?;
         let found = WantedCircuit::Stored((reference.clone(), stored).into());
-        if known.len() == MOST_RECALLED {
+        if known.len() == MAX_RECALLED {
             known.clear();
         }
         known.insert(reference, (Instant::now(), found.clone()));

@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Streaming};
 
-use self::answer::{Answer, MOST_COMBINED, Step};
+use self::answer::{Answer, MAX_COMBINED, Step};
 use self::item::{Item, Named};
 use crate::gate::Charge;
 use crate::replies::{Replies, deadline};
@@ -28,7 +28,7 @@ use crate::{Call, Failure, Handlers, Reply};
 /// In a batch a reason's text is cut to this, so that the reply's size is known beforehand.
 const BATCH_MESSAGE_BYTES: usize = 160;
 /// Each holds its verifying key, which the cache may no longer share.
-const MOST_PENDING: usize = 4 * MOST_COMBINED;
+const MAX_PENDING: usize = 4 * MAX_COMBINED;
 /// The most that a result in a batch has beside its statement.
 const RESULT_OVERHEAD_BYTES: usize = BATCH_MESSAGE_BYTES + 56;
 
@@ -63,7 +63,7 @@ impl VerifyService for Handlers {
         }
         let mut results = Vec::with_capacity(items.len());
         while !items.is_empty() {
-            let lot: Vec<_> = items.drain(..items.len().min(MOST_PENDING)).collect();
+            let lot: Vec<_> = items.drain(..items.len().min(MAX_PENDING)).collect();
             let steps = call.in_order(stream::iter(lot), Call::begin).collect().await;
             results.extend(call.finish(steps).await.into_iter().map(result).map(shortened));
         }
@@ -102,7 +102,7 @@ impl VerifyService for Handlers {
             };
             // Whatever gathers while one lot is checked makes the next, so no answer waits for a
             // request that may never come.
-            let (gather, mut gathered) = mpsc::channel(MOST_COMBINED);
+            let (gather, mut gathered) = mpsc::channel(MAX_COMBINED);
             let gathering = async {
                 let (gather, mut steps) = (gather, pin!(call.in_order(requests, begin)));
                 while let Some(step) = steps.next().await {
@@ -111,7 +111,7 @@ impl VerifyService for Handlers {
             };
             let answering = async {
                 let mut lot = Vec::new();
-                while gathered.recv_many(&mut lot, MOST_COMBINED).await > 0 {
+                while gathered.recv_many(&mut lot, MAX_COMBINED).await > 0 {
                     for answer in call.finish(std::mem::take(&mut lot)).await {
                         replies.send(result(answer)).await;
                     }

@@ -6,7 +6,7 @@ use clap::{Args, Parser, value_parser};
 use proofmill_core::Sandbox;
 use proofmill_jobs::Quota;
 
-use super::values::{FEWEST_IN_FLIGHT, in_flight, positive_seconds, size};
+use super::values::{MIN_IN_FLIGHT, in_flight, positive_seconds, size};
 use super::{CENTURY, Examine, Work};
 use crate::failure::Result;
 use crate::service::memory::available_bytes;
@@ -79,7 +79,7 @@ impl Callers {
     pub(crate) fn api_limits(&self, settings: &Settings) -> proofmill_api::Limits {
         let unbounded = settings.api_limits();
         let largest = settings.limits.max_request_bytes.min(u32::MAX.into());
-        let default_in_flight = || (available_bytes() / 8).max(2 * largest + FEWEST_IN_FLIGHT);
+        let default_in_flight = || (available_bytes() / 8).max(2 * largest + MIN_IN_FLIGHT);
         proofmill_api::Limits {
             quota: Quota {
                 tenant_bytes: self.max_tenant_bytes.unwrap_or(u64::MAX),

@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result};
 use crate::files;
 
 /// Far more than the longest program takes.
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Args)]
 pub(crate) struct Program {
@@ -63,7 +63,7 @@ impl Program {
     }
 
     fn text(&self) -> Result<Option<String>> {
-        let read = |path: &PathBuf| Ok(files::read_text(path, MOST_BYTES)?.to_string());
+        let read = |path: &PathBuf| Ok(files::read_text(path, MAX_BYTES)?.to_string());
         self.program.as_ref().map(read).transpose()
     }
 

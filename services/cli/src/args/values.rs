@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::CENTURY;
 
 /// With less, the calls that reserve most could not run beside any other.
-pub(super) const FEWEST_IN_FLIGHT: u64 = 64 << 20;
+pub(super) const MIN_IN_FLIGHT: u64 = 64 << 20;
 
 /// A number of seconds, or a duration such as `90m`.
 pub(super) fn seconds(text: &str) -> Result<Duration, String> {
@@ -38,7 +38,7 @@ pub(super) fn size(text: &str) -> Result<u64, String> {
 
 pub(super) fn in_flight(text: &str) -> Result<u64, String> {
     Some(size(text)?)
-        .filter(|&bytes| bytes >= FEWEST_IN_FLIGHT)
+        .filter(|&bytes| bytes >= MIN_IN_FLIGHT)
         .ok_or_else(|| "it must be at least 64MiB".into())
 }
 

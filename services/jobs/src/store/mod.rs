@@ -37,7 +37,9 @@ pub(crate) use self::record::{convert, from_row};
 use self::session::arguments;
 pub(crate) use self::session::{Access, Argument, Rows, Session};
 use crate::idempotency::SealedWitness;
-use crate::{Claim, Claimed, Error, FirstJob, Job, JobId, Lane, NewJob, Proved, Result, State};
+use crate::{
+    ClaimedJob, Error, FirstJob, Job, JobId, Lane, LeaseToken, NewJob, Proved, Result, State,
+};
 
 /// A list ends early with the job whose statement passes this many bytes in all.
 pub const LIST_BYTES: u32 = 8 << 20;
@@ -141,18 +143,18 @@ pub(crate) trait Backend: Send + Sync {
         can: &Abilities<'_>,
         most: usize,
         lease: Duration,
-    ) -> Result<Vec<Claimed>>;
+    ) -> Result<Vec<ClaimedJob>>;
     /// Claims this one job, if it is queued.
-    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>>;
+    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>>;
     /// The seal key of some queued job that is under none of these.
     async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>>;
-    async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>>;
+    async fn renew(&self, claims: &[LeaseToken], lease: Duration) -> Result<Vec<LeaseToken>>;
     /// Says whether the claim held.
-    async fn checkpoint(&self, claim: Claim, sealed: &[u8]) -> Result<bool>;
-    async fn succeed(&self, claim: Claim, proof: &Proved) -> Result<Option<Job>>;
-    async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>>;
+    async fn checkpoint(&self, claim: LeaseToken, sealed: &[u8]) -> Result<bool>;
+    async fn succeed(&self, claim: LeaseToken, proof: &Proved) -> Result<Option<Job>>;
+    async fn fail(&self, claim: LeaseToken, code: &str, message: &str) -> Result<Option<Job>>;
     /// Takes `refund` off the job's attempts.
-    async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>>;
+    async fn requeue(&self, claim: LeaseToken, refund: i32) -> Result<Option<Job>>;
 
     /// Requeues jobs whose leases ran out, and fails those that have had `attempts`.
     async fn expire_leases(

@@ -31,7 +31,7 @@ const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
 const TIME_AT_SUBMISSION: Duration = Duration::from_millis(100);
 const LEFT_TO_WORKERS: Duration = Duration::from_secs(30);
 /// Packed, they are as large as a request can be.
-const MOST_INPUTS: u32 = 8 << 20;
+const MAX_INPUTS: u32 = 8 << 20;
 
 const UNKNOWN_SIGNAL: u32 = 1;
 const TOO_MANY_SIGNALS: u32 = 2;
@@ -214,9 +214,9 @@ impl Wasm {
             return Ok(count);
         }
         match self.describe(TIME_TO_DESCRIBE, count_inputs)? {
-            count @ ..=MOST_INPUTS => Ok(*self.input_count.get_or_init(|| count as usize)),
+            count @ ..=MAX_INPUTS => Ok(*self.input_count.get_or_init(|| count as usize)),
             count => Err(bad_file(format!(
-                "the wasm takes {count} input values; the limit is {MOST_INPUTS}"
+                "the wasm takes {count} input values; the limit is {MAX_INPUTS}"
             ))),
         }
     }

@@ -12,7 +12,7 @@ use wasmparser::{
 };
 
 const PAGE_BYTES: u64 = 1 << 16;
-const MOST_PARAMETERS: usize = 16;
+const MAX_PARAMETERS: usize = 16;
 /// Takes the base, the exponent's address, its length in bytes, and the result's address.
 const POWER: &str = "Fr_F1m_exp";
 
@@ -57,7 +57,7 @@ impl Outline {
             match &payload {
                 Payload::TypeSection(section) => {
                     for function in section.clone().into_iter_err_on_gc_types() {
-                        outline.is_tangled |= function?.params().len() > MOST_PARAMETERS;
+                        outline.is_tangled |= function?.params().len() > MAX_PARAMETERS;
                     }
                 }
                 Payload::ImportSection(section) => {
@@ -143,7 +143,7 @@ pub(super) fn is_truncated(wasm: &[u8]) -> bool {
 /// dozen locals, and tens of bytes to a branch.
 fn is_tangled(body: &FunctionBody) -> Result<bool, BinaryReaderError> {
     const MOST: u64 = 6_000_000;
-    let (mut locals, mut branches) = (MOST_PARAMETERS as u64, 0);
+    let (mut locals, mut branches) = (MAX_PARAMETERS as u64, 0);
     for group in body.get_locals_reader()? {
         locals += u64::from(group?.0);
     }

@@ -17,11 +17,11 @@ use crate::curve::VALUE_BYTES;
 
 /// The allocator that gives the best code can take a time that grows with the square of a function.
 const LARGE_FUNCTION_BYTES: usize = 128 << 10;
-const MOST_TABLE_ENTRIES: usize = 1 << 20;
+const MAX_TABLE_ENTRIES: usize = 1 << 20;
 /// How often the clock and the caller are asked whether to go on.
 const WATCH_EVERY: Duration = Duration::from_millis(10);
-const MOST_MESSAGE_BYTES: usize = 256;
-const MOST_PLACES: usize = 8;
+const MAX_MESSAGE_BYTES: usize = 256;
+const MAX_PLACES: usize = 8;
 
 /// With [`Reservation::AsNeeded`], how far a memory can grow before it must be moved.
 const SPARE_ADDRESS_BYTES: u64 = 16 << 20;
@@ -122,7 +122,7 @@ impl ResourceLimiter for Host {
         entries: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        Ok(entries <= MOST_TABLE_ENTRIES)
+        Ok(entries <= MAX_TABLE_ENTRIES)
     }
 
     fn tables(&self) -> usize {
@@ -251,7 +251,7 @@ fn runtime(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
 
 fn note_place(caller: &mut Caller<Host>) {
     let host = caller.data_mut();
-    if host.places.len() < MOST_PLACES && !std::mem::replace(&mut host.is_reading_a_message, true) {
+    if host.places.len() < MAX_PLACES && !std::mem::replace(&mut host.is_reading_a_message, true) {
         let place = place(caller);
         caller.data_mut().places.extend(place);
         caller.data_mut().is_reading_a_message = false;
@@ -266,7 +266,7 @@ fn place(caller: &mut Caller<Host>) -> Option<String> {
         .typed::<(), u32>(&caller)
         .ok()?;
     let units = std::iter::from_fn(|| next.call(&mut *caller, ()).ok().filter(|&unit| unit != 0));
-    let text: String = units.take(MOST_MESSAGE_BYTES).map(|unit| char::from(unit as u8)).collect();
+    let text: String = units.take(MAX_MESSAGE_BYTES).map(|unit| char::from(unit as u8)).collect();
     let (template, line) = text.strip_prefix("Error in template ")?.split_once(" line: ")?;
     let is_plain =
         template.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(&byte));

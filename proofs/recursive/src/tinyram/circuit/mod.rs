@@ -22,7 +22,7 @@ use crate::r1cs::{Builder, Value};
 
 /// That this program, on this public tape and some secret one, gives this answer within this many steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Claim {
+pub(crate) struct RunStatement {
     pub(crate) program: Field,
     pub(crate) tape: Field,
     pub(crate) step_bound: u32,
@@ -31,7 +31,7 @@ pub(crate) struct Claim {
     pub(crate) context: Field,
 }
 
-impl Claim {
+impl RunStatement {
     fn elements(&self) -> [Field; 5] {
         [self.program, self.tape, self.step_bound.into(), self.answer.into(), self.context]
     }
@@ -73,7 +73,7 @@ impl Snapshot {
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(super) size: Size,
-    pub(super) claim: Claim,
+    pub(super) claim: RunStatement,
     pub(super) before: Snapshot,
     /// The root's children, which only the first step uses.
     pub(super) top: Zeroizing<Children>,
@@ -88,7 +88,7 @@ impl Step {
         let path = vec![Children::default(); size.words.levels()];
         Self {
             size,
-            claim: Claim::default(),
+            claim: RunStatement::default(),
             before: Snapshot::default(),
             top: Zeroizing::default(),
             paths: vec![(0, path.into()); size.lines()],

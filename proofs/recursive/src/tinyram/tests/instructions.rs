@@ -13,7 +13,7 @@ use crate::tinyram::circuit::cache::Cache;
 use crate::tinyram::circuit::cpu::{Choice, Cpu};
 use crate::tinyram::instruction::Op;
 use crate::tinyram::machine::{Advice, Machine, State};
-use crate::tinyram::memory::{Children, Place};
+use crate::tinyram::memory::{Children, Span};
 
 /// Mostly where results and flags turn.
 fn word(rng: &mut Rng, words: Words) -> u32 {
@@ -62,12 +62,12 @@ impl<'a> Case<'a> {
         let last = word(rng, words);
         for address in machine.state.registers.into_iter().chain([last]) {
             for offset in (0..32).step_by(8) {
-                machine.lines.store(Place::at(address & !31 | offset, 8), rng.u64(..));
+                machine.lines.store(Span::at(address & !31 | offset, 8), rng.u64(..));
             }
         }
         let rest = rng.u64(..) >> (64 - (words.bits() - 5)) | 1;
         let double_word = (opcode << (words.bits() - 5) | rest) << words.bits() | u64::from(last);
-        machine.lines.store(Place::at(pc, 2 * bytes), double_word);
+        machine.lines.store(Span::at(pc, 2 * bytes), double_word);
         Self::new(words, machine)
     }
 

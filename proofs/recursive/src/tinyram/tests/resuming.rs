@@ -5,7 +5,7 @@ use proofmill_core::{Control, Witness};
 use super::*;
 use crate::pcd::{self, Carried, ProvingKey};
 use crate::tinyram::run::{program_hash, prove, tape_hash};
-use crate::tinyram::{Claim, Size, Step};
+use crate::tinyram::{RunStatement, Size, Step};
 
 #[test]
 fn a_run_goes_on_from_its_own_checkpoint_and_from_no_other() {
@@ -13,7 +13,7 @@ fn a_run_goes_on_from_its_own_checkpoint_and_from_no_other() {
     pcd::setup(&Step::blank(size), &mut file, &Control::with_threads(2)).unwrap();
     let (key, input) = (ProvingKey::read(file).unwrap(), input(size.words, "answer 3", &[], &[]));
     let (program, tape) = (program_hash(size.words, &input.program), tape_hash(size.words, &[]));
-    let claim = Claim { program, tape, step_bound: 1, answer: 3, context: 0.into() };
+    let claim = RunStatement { program, tape, step_bound: 1, answer: 3, context: 0.into() };
 
     // The new checkpoint, which there is only if the step was proved again.
     let after = |checkpoint: Option<Vec<u8>>| {

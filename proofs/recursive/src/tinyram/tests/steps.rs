@@ -11,7 +11,7 @@ use crate::r1cs::{Builder, Value};
 use crate::tinyram::circuit::cache::Cache;
 use crate::tinyram::machine::Machine;
 use crate::tinyram::run::{Run, interpret, program_hash, tape_hash};
-use crate::tinyram::{Claim, Size, Step};
+use crate::tinyram::{RunStatement, Size, Step};
 
 const PROGRAM: &str = "
         read r1, 0
@@ -46,7 +46,7 @@ fn solve(step: &Step, incoming: Option<&[Field]>, mut builder: Builder) -> (Vec<
 
 fn history(size: Size, input: &Input) -> Vec<(Step, Option<Vec<Field>>)> {
     let outcome = interpret(size, input, 100).unwrap().unwrap();
-    let claim = Claim {
+    let claim = RunStatement {
         program: program_hash(size.words, &input.program),
         tape: tape_hash(size.words, &input.public),
         step_bound: outcome.steps,
@@ -203,7 +203,8 @@ fn refuses_a_base_case_in_mid_run_and_a_step_after_the_last() {
 
 #[test]
 fn refuses_another_answer_or_too_low_a_bound_from_the_start() {
-    let changes: [fn(&mut Claim); 2] = [|claim| claim.answer += 1, |claim| claim.step_bound -= 1];
+    let changes: [fn(&mut RunStatement); 2] =
+        [|claim| claim.answer += 1, |claim| claim.step_bound -= 1];
     for change in changes {
         let (mut history, mut message) = (example(), None);
         history.iter_mut().for_each(|(step, _)| change(&mut step.claim));

@@ -15,7 +15,7 @@ const ZKEY: &[u8] = b"zkey";
 const PROVING_KEYS: [&[u8]; 2] = [b"\x89PMPROV\n", b"\x89PMPCDP\n"];
 const WASM: &[u8] = b"\0asm";
 /// A pipe cannot be read twice, so it is kept in memory.
-const MOST_PIPED_BYTES: u64 = 4 << 30;
+const MAX_PIPED_BYTES: u64 = 4 << 30;
 
 #[derive(Clone)]
 pub(crate) struct CircuitFiles(Vec<Part>);
@@ -29,7 +29,7 @@ struct Part {
 
 impl Part {
     fn new(path: &Path) -> Result<Self> {
-        let piped = || files::read(path, MOST_PIPED_BYTES).map(Arc::from);
+        let piped = || files::read(path, MAX_PIPED_BYTES).map(Arc::from);
         Ok(Self {
             name: path.into(),
             bytes: (files::is_standard(path) || !path.is_file()).then(piped).transpose()?,

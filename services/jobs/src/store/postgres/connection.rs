@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::{CONNECT_TIMEOUT, sql};
 use crate::store::{Argument, Rows, Session, arguments};
-use crate::{Error, Moment, Result};
+use crate::{Error, LastSeen, Result};
 
 type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
 
@@ -24,7 +24,7 @@ pub(super) struct Pool {
     address: String,
     /// How long a statement may take.
     patience: Duration,
-    answered: Moment,
+    answered: LastSeen,
 }
 
 pub(super) struct Connection<'a> {
@@ -68,7 +68,7 @@ impl Pool {
             })
             .connect_lazy_with(options.clone());
         let address = format!("{}:{}", options.get_host(), options.get_port());
-        Self { pool, address, patience, answered: Moment::default() }
+        Self { pool, address, patience, answered: LastSeen::default() }
     }
 
     pub(super) async fn acquire(&self) -> Result<Connection<'_>> {

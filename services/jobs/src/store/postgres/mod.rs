@@ -14,7 +14,7 @@ use super::{
     migration_failed, signed,
 };
 use crate::idempotency::SealedWitness;
-use crate::{Claim, Claimed, Error, FirstJob, Job, JobId, Lane, NewJob, Proved, Result};
+use crate::{ClaimedJob, Error, FirstJob, Job, JobId, Lane, LeaseToken, NewJob, Proved, Result};
 
 const CONNECTIONS: u32 = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -170,13 +170,13 @@ impl Backend for Postgres {
         can: &Abilities<'_>,
         most: usize,
         lease: Duration,
-    ) -> Result<Vec<Claimed>> {
+    ) -> Result<Vec<ClaimedJob>> {
         let claim = query_as(sql::CLAIM).bind(can.kinds).bind(can.devices).bind(can.seal_key_ids);
         let claim = claim.bind(most as i64).bind(lease.as_secs_f64());
         self.work.all(claim.bind(signed(can.memory_bytes)).bind(can.last_tenant)).await
     }
 
-    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>> {
+    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
         self.work.all(query_as(sql::CLAIM_AGAIN).bind(id).bind(lease.as_secs_f64())).await
     }
 
@@ -184,18 +184,18 @@ impl Backend for Postgres {
         Ok(self.work.all(query_as(sql::OTHER_SEAL_KEY).bind(ids)).await?.pop().map(|(id,)| id))
     }
 
-    async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
+    async fn renew(&self, claims: &[LeaseToken], lease: Duration) -> Result<Vec<LeaseToken>> {
         let (ids, numbers): (Vec<_>, Vec<_>) = claims.iter().map(|c| (c.id, c.number)).unzip();
         let renew = query_as(sql::RENEW).bind(ids).bind(numbers).bind(lease.as_secs_f64());
         self.leases.all(renew).await
     }
 
-    async fn checkpoint(&self, claim: Claim, sealed: &[u8]) -> Result<bool> {
+    async fn checkpoint(&self, claim: LeaseToken, sealed: &[u8]) -> Result<bool> {
         let save = query_as::<_, ()>(sql::CHECKPOINT).bind(claim.id).bind(claim.number);
         Ok(!self.work.all(save.bind(sealed)).await?.is_empty())
     }
 
-    async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
+    async fn succeed(&self, claim: LeaseToken, proved: &Proved) -> Result<Option<Job>> {
         let Proved { statement, file: proof, checksum, device } = proved;
         let (first, rest) = proof.split_at(proof.len().min(STATEMENT_BYTES));
         let finish = query_as(sql::SUCCEED).bind(claim.id).bind(first).bind(0i64);
@@ -220,12 +220,12 @@ impl Backend for Postgres {
         Ok(Some(job))
     }
 
-    async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>> {
+    async fn fail(&self, claim: LeaseToken, code: &str, message: &str) -> Result<Option<Job>> {
         let fail = query_as(sql::FAIL).bind(claim.id).bind(claim.number).bind(code).bind(message);
         Ok(self.work.all(fail).await?.pop())
     }
 
-    async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>> {
+    async fn requeue(&self, claim: LeaseToken, refund: i32) -> Result<Option<Job>> {
         let requeue = query_as(sql::REQUEUE).bind(claim.id).bind(claim.number).bind(refund);
         Ok(self.work.all(requeue).await?.pop())
     }

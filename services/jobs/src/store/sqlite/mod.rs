@@ -19,7 +19,7 @@ use super::{
 };
 use crate::idempotency::SealedWitness;
 use crate::seal::NONCE_BYTES;
-use crate::{Claim, Claimed, Error, FirstJob, Job, JobId, Lane, NewJob, Proved, Result};
+use crate::{ClaimedJob, Error, FirstJob, Job, JobId, Lane, LeaseToken, NewJob, Proved, Result};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// How long to wait for another process that uses the same folder.
@@ -228,11 +228,11 @@ impl Backend for Sqlite {
         can: &Abilities<'_>,
         most: usize,
         lease: Duration,
-    ) -> Result<Vec<Claimed>> {
+    ) -> Result<Vec<ClaimedJob>> {
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         let turns: Vec<String> =
             query_scalar(sql::TURNS).bind(can.last_tenant).fetch_all(&mut *transaction).await?;
-        let (mut claimed, share) = (Vec::<Claimed>::new(), most.div_ceil(turns.len().max(1)));
+        let (mut claimed, share) = (Vec::<ClaimedJob>::new(), most.div_ceil(turns.len().max(1)));
         for tenant in turns {
             let taken: u64 = claimed.iter().map(|job| job.memory_bytes).sum();
             let claim = query_as(sql::CLAIM)
@@ -252,7 +252,7 @@ impl Backend for Sqlite {
         Ok(claimed)
     }
 
-    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<Claimed>> {
+    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
         Ok(query_as(sql::CLAIM_AGAIN).bind(id).bind(micros(lease)).fetch_all(&self.writer).await?)
     }
 
@@ -261,19 +261,19 @@ impl Backend for Sqlite {
         Ok(find.fetch_optional(&self.readers).await?)
     }
 
-    async fn renew(&self, claims: &[Claim], lease: Duration) -> Result<Vec<Claim>> {
+    async fn renew(&self, claims: &[LeaseToken], lease: Duration) -> Result<Vec<LeaseToken>> {
         let claims: Vec<_> =
             claims.iter().map(|claim| (hex::encode(claim.id), claim.number)).collect();
         let renew = query_as(sql::RENEW).bind(json!(claims).to_string()).bind(micros(lease));
         Ok(renew.fetch_all(&self.writer).await?)
     }
 
-    async fn checkpoint(&self, claim: Claim, sealed: &[u8]) -> Result<bool> {
+    async fn checkpoint(&self, claim: LeaseToken, sealed: &[u8]) -> Result<bool> {
         let save = query(sql::CHECKPOINT).bind(claim.id).bind(claim.number).bind(sealed);
         Ok(save.execute(&self.writer).await?.rows_affected() > 0)
     }
 
-    async fn succeed(&self, claim: Claim, proved: &Proved) -> Result<Option<Job>> {
+    async fn succeed(&self, claim: LeaseToken, proved: &Proved) -> Result<Option<Job>> {
         let Proved { statement, file: proof, checksum, device } = proved;
         let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
         let finish = query_as(sql::SUCCEED)
@@ -292,12 +292,12 @@ impl Backend for Sqlite {
         Ok(Some(job))
     }
 
-    async fn fail(&self, claim: Claim, code: &str, message: &str) -> Result<Option<Job>> {
+    async fn fail(&self, claim: LeaseToken, code: &str, message: &str) -> Result<Option<Job>> {
         self.change(query_as(sql::FAIL).bind(claim.id).bind(claim.number).bind(code).bind(message))
             .await
     }
 
-    async fn requeue(&self, claim: Claim, refund: i32) -> Result<Option<Job>> {
+    async fn requeue(&self, claim: LeaseToken, refund: i32) -> Result<Option<Job>> {
         self.change(query_as(sql::REQUEUE).bind(claim.id).bind(claim.number).bind(refund)).await
     }
 

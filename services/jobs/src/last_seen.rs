@@ -4,9 +4,9 @@ use parking_lot::Mutex;
 
 /// When something last happened, if it has.
 #[derive(Default)]
-pub struct Moment(Mutex<Option<Instant>>);
+pub struct LastSeen(Mutex<Option<Instant>>);
 
-impl Moment {
+impl LastSeen {
     /// It has not.
     pub const fn new() -> Self {
         Self(Mutex::new(None))
