@@ -80,6 +80,11 @@ async fn a_server_that_always_says_yes_is_believed_only_with_remote() {
         "verify proof.json --circuit verification_key.json --public-file public.json";
     folder.run(with_the_file).await.fails(1, "invalid");
     folder.write("public.json", "[33]");
+    folder
+        .run(with_the_file)
+        .await
+        .fails(2, "public.json: public values must be a JSON list of strings");
+    folder.write("public.json", "[\"33\"]\0");
     folder.run(with_the_file).await.ok();
 }
 
@@ -90,7 +95,7 @@ async fn a_registered_circuit_is_downloaded_and_the_printed_command_needs_no_ser
     let (client, server) = (service.client().await, format!("--server {}", service.url()));
     let xor = add(&client, "xor", vec![XOR.into()]).await.unwrap();
     let proved = folder.run(&format!("prove xor {INPUT} -o p {server}")).await.ok();
-    for name in ["xor", &xor.id, &xor.verifier_hash.to_uppercase()] {
+    for name in ["xor", &xor.id, &format!("0x{}", xor.verifier_hash.to_uppercase())] {
         let ran = folder.run(&format!("verify p --circuit {name} --public 1 {server}")).await.ok();
         assert!(ran.out.ends_with(&format!("verifier hash {}\n", xor.verifier_hash)), "{ran:?}");
     }
@@ -101,7 +106,13 @@ async fn a_registered_circuit_is_downloaded_and_the_printed_command_needs_no_ser
     let by_id = format!("verify q --public 33 --circuit {}", key.id);
     folder.run(&format!("{by_id} {server}")).await.fails(2, "give its verifier hash");
     folder.run(&format!("{by_id} {server} --remote")).await.ok();
-    folder.run(&format!("{by_id} --data-dir proofmill-data")).await.ok();
+    folder.run(&format!("{by_id} --data-dir proofmill-data")).await.fails(2, "verifier hash");
+    let shortened = &key.verifier_hash[1..];
+    add_as(&client, shortened, "multiplier").await;
+    folder
+        .run(&format!("verify q --public 33 --circuit {shortened} {server}"))
+        .await
+        .fails(2, "whole hash");
 
     service.stop().await;
     assert!(!proved.out.contains("--server"));
@@ -165,6 +176,16 @@ async fn a_batch_line_cannot_choose_what_the_flags_mean() {
     line["params"]["length"] = 2.into();
     folder.write("batch", line.to_string());
     folder.run("verify --batch batch --circuit sha256").await.fails(1, "not the one in its line");
+
+    folder
+        .write("batch", folder.json("prove sha256 --text a --context old -o a").await.to_string());
+    folder.run("verify --batch batch --circuit sha256").await.ok();
+    let whole = format!("verify --batch batch --circuit sha256 --public {}", digest("a"));
+    folder.run(&whole).await.fails(1, "another context");
+    folder.run(&format!("{whole} --context old")).await.ok();
+    folder.write("none.json", "[]");
+    folder.run("verify --batch batch --public-file none.json").await.fails(2, "the list is empty");
+    folder.run("verify --batch batch --circuit bristol").await.fails(2, "a kind of circuit");
 
     folder.write("own.txt", XOR);
     folder.json(&format!("prove own.txt {INPUT} -o x")).await;

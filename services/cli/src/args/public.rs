@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::value::RawValue;
 
 use crate::failure::{Failure, Result};
 use crate::files;
@@ -14,10 +13,10 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 #[derive(Args)]
 pub(crate) struct PublicValues {
     /// A public value that the proof must have, such as the digest; repeat it for each, in order.
-    /// After --program, the step bound and the answer are left
+    /// With --program, give only the step bound and the answer
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     public: Vec<String>,
-    /// A JSON list of all those values, such as snarkjs's public.json
+    /// A JSON list of all those values as strings, such as snarkjs's public.json
     #[arg(long, value_name = "FILE", conflicts_with = "public")]
     public_file: Option<PathBuf>,
 }
@@ -27,21 +26,24 @@ impl PublicValues {
         self.public_file.as_deref()
     }
 
-    /// `None` if neither flag was given.
-    pub(crate) fn read(&self) -> Result<Option<Vec<String>>> {
-        let Some(path) = self.file() else {
-            return Ok(Some(self.public.clone()).filter(|values| !values.is_empty()));
-        };
+    /// The values, or an empty list if neither flag was given. Where the caller would take an empty
+    /// list to mean "any values", `empty_means_any` refuses a file that has none.
+    pub(crate) fn read(&self, empty_means_any: bool) -> Result<Vec<String>> {
+        let Some(path) = self.file() else { return Ok(self.public.clone()) };
         let text = files::read_text(path, MAX_FILE_BYTES)?;
-        let items: Vec<&RawValue> = serde_json::from_str(&text).map_err(|why| {
-            let place = format!("line {}, column {}", why.line(), why.column());
-            Failure::input(format!("it is not a JSON list of public values: see {place}"))
-                .about(path.display())
-        })?;
-        // A bare number is taken by its digits, so that it stays exact.
-        let value = |item: &RawValue| {
-            serde_json::from_str(item.get()).unwrap_or_else(|_| item.get().into())
+        // rapidsnark pads its files with zeros. A bare number is refused, as some circuits would read it as hex.
+        let message = match serde_json::from_str::<Vec<String>>(text.trim_end_matches('\0')) {
+            Ok(values) if values.is_empty() && empty_means_any => {
+                "the list is empty; for a circuit with no public values, leave --public-file out"
+                    .into()
+            }
+            Ok(values) => return Ok(values),
+            Err(why) => format!(
+                "public values must be a JSON list of strings, such as [\"33\"]: see line {}, column {}",
+                why.line(),
+                why.column()
+            ),
         };
-        Ok(Some(items.into_iter().map(value).collect()))
+        Err(Failure::input(message).about(path.display()))
     }
 }

@@ -73,7 +73,8 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         |path: &Path| ProofFiles::create(path, format.public_file(path).as_deref(), &inputs);
     let settings = Settings::from_environment()?;
     let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
-    if let Some(demanded) = args.public.read()? {
+    let demanded = args.public.read(true)?;
+    if !demanded.is_empty() {
         spec.public_values = [args.proof.statement.program.public_values()?, demanded].concat();
     }
     let is_keyed = args.idempotency_key.is_some();
@@ -102,12 +103,13 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         return global.with_client(&settings, Needs::NoWorkers, submit).await;
     }
 
-    let mut kept_as = None;
+    let (mut kept_as, mut kept_blindings) = (None, None);
     let prove = async |client: Client| {
         let fixed = (format == Format::Snarkjs).then(|| format.file_name("").into());
         let named = args.output.clone().or(fixed).as_deref().map(create).transpose()?;
         spec.circuit = circuits::reference(&client, &args.circuit).await?;
         let blindings = SavedBlindings::add_to(&mut spec, folder)?;
+        kept_blindings = blindings.as_ref().map(|saved| saved.path.clone());
         let accepted = client.start_for(spec, format.exported().unwrap_or_default()).await;
         let accepted = accepted.map_err(|error| refusal(input, &blindings, error))?;
         // The id names a file, so it is trusted no further than a UUID's alphabet.
@@ -143,12 +145,14 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         }
         needs => needs,
     };
-    global.with_client(&settings, needs, prove).await.map_err(|failure| match kept_as {
-        Some(id) if !failure.message.contains(&format!("job {id}")) => Failure {
-            message: format!("{}; job {id} is kept: see `proofmill jobs`", failure.message),
-            ..failure
-        },
-        _ => failure,
+    global.with_client(&settings, needs, prove).await.map_err(|mut failure| {
+        if let Some(id) = kept_as.filter(|id| !failure.message.contains(&format!("job {id}"))) {
+            failure.message += &format!("; job {id} is kept: see `proofmill jobs`");
+        }
+        if let Some(path) = kept_blindings.filter(|path| path.exists()) {
+            failure.message += &format!("; the blindings are in {}", path.display());
+        }
+        failure
     })
 }
 

@@ -39,18 +39,16 @@ pub(crate) async fn save_for_verifiers(
     let statement = job.statement.as_ref().filter(|it| Circuit::is_from_a_file(&it.circuit))?;
     // The hash names a file, so the server's word for it is not enough.
     let hash = Some(&statement.verifier_hash).filter(|hash| proofmill_jobs::is_hash(hash))?;
-    if files::is_stream(proof) {
-        return None;
-    }
     let extension = match &statement.circuit[..] {
         "bristol" => "txt",
         "circom" => "json",
         _ => "key",
     };
-    let path = proof.with_file_name(format!("circuit-{}.{extension}", &hash[..16]));
-    if !path.is_file()
-        && let Err(failure) = super::export(client, hash, &path).await
-    {
+    let name = format!("circuit-{}.{extension}", &hash[..16]);
+    // `--circuit` takes only UTF-8, so the working folder stands in for any other.
+    let beside = Some(proof.with_file_name(&name)).filter(|path| path.to_str().is_some());
+    let path = beside.filter(|_| !files::is_stream(proof)).unwrap_or_else(|| name.into());
+    if let Err(failure) = super::export(client, hash, &path).await {
         let why = printable(&failure.message);
         progress::note(&format!("the proof is written, but not its circuit for verifiers: {why}"));
         return None;

@@ -53,12 +53,13 @@ enum Param {
 pub(super) struct LineChoices(ExpectedStatement);
 
 impl LineChoices {
-    /// Why the proof does not have the system or the parameters that its line gave.
+    /// Why the proof does not have the system, the parameters or the context that its line gave.
     pub(super) fn mismatch(&self, proved: &Statement) -> Option<Reason> {
-        let Self(ExpectedStatement { system, params, .. }) = self;
+        let Self(ExpectedStatement { system, params, context, .. }) = self;
+        let other_context = context.as_ref().filter(|it| **it != proved.context).map(|_| "context");
         let other_system = (!system.is_empty() && *system != proved.system).then_some("system");
         let other_param = params.iter().find(|(key, value)| proved.params.get(*key) != Some(value));
-        let which = other_system.or(other_param.map(|(key, _)| &key[..]))?;
+        let which = other_system.or(other_context).or(other_param.map(|(key, _)| &key[..]))?;
         let message = format!("the proof's {} is not the one in its line", quoted(which));
         Some(Reason { code: Code::StatementMismatch.as_str().into(), message })
     }
@@ -133,6 +134,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     let statement = request.statement.get_or_insert_default();
     let names_a_part = !statement.circuit.is_empty() || !statement.public_values.is_empty();
     let is_pinned = names_a_part && !flags.any_statement;
+    let is_whole =
+        is_pinned && !statement.circuit.is_empty() && !statement.public_values.is_empty();
 
     let spelled = |values: &[String]| {
         values.iter().map(|value| hex_digits(value).to_lowercase()).collect::<Vec<_>>()
@@ -171,8 +174,10 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     }
     statement.circuit += &chosen.circuit;
     statement.public_values.extend(chosen.public_values.clone());
-    statement.context = statement.context.take().or(chosen.context.clone());
-    // Otherwise the system and the parameters keep their defaults, and the line's are compared afterwards.
+    // What is not copied from the line keeps its default, and is compared with the line afterwards.
+    if !is_whole {
+        statement.context = statement.context.take().or(chosen.context.clone());
+    }
     if !is_pinned {
         statement.system += &chosen.system;
         statement.params.extend(chosen.params.clone());

@@ -8,7 +8,8 @@ use proofmill_client::Client;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{RegisterCircuitRequest, VerifyRequest};
 use proofmill_core::ProofFile;
-use proofmill_jobs::is_hash;
+use proofmill_core::text::{hex_digits, quoted};
+use proofmill_jobs::{is_hash, is_name};
 
 use crate::args::{Global, Settings};
 use crate::commands::circuits::{download, is_path, reference, upload, verifying_part};
@@ -74,15 +75,18 @@ impl<'a> Circuits<'a> {
             return Ok((reference(self.checker, circuit).await?, Origin::Local));
         }
 
-        let file = download(self.global, self.settings, circuit).await?;
-        let found = upload(self.checker, &file, RegisterCircuitRequest::default()).await?;
-        let has_the_hash = [&found.id, &found.verifier_hash].contains(&&circuit.to_lowercase());
-        // A download holds only the verifying key, which does not have the proving key's id. A data
-        // folder is read by this very process, whose service has checked that id against the whole file.
-        let is_checked = self.global.server.is_none() && Circuit::has_keys(&found.kind);
-        if is_hash(circuit) && !has_the_hash && !is_checked {
+        let hash = Some(hex_digits(circuit).to_lowercase()).filter(|digits| is_hash(digits));
+        if hash.is_none() && (!is_name(circuit) || looks_like_a_hash(circuit)) {
             return Err(Failure::input(format!(
-                "the circuit that was downloaded does not have the hash {circuit}; if that is the id \
+                "{} is neither a circuit's name nor a whole hash of 64 hex digits",
+                quoted(circuit)
+            )));
+        }
+        let file = download(self.global, self.settings, hash.as_deref().unwrap_or(circuit)).await?;
+        let found = upload(self.checker, &file, RegisterCircuitRequest::default()).await?;
+        if let Some(hash) = hash.filter(|hash| *hash != found.id && *hash != found.verifier_hash) {
+            return Err(Failure::input(format!(
+                "the circuit that was downloaded does not have the hash {hash}; if that is the id \
                  of a proving key, give its verifier hash instead"
             )));
         }
@@ -100,6 +104,11 @@ impl<'a> Circuits<'a> {
         }
         Ok(upload(self.checker, &file, RegisterCircuitRequest::default()).await?.verifier_hash)
     }
+}
+
+/// A mistyped hash must not be taken for a name, since the server decides what a name means.
+fn looks_like_a_hash(name: &str) -> bool {
+    name.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 16)
 }
 
 /// Proofs call every circuit file by its kind, such as `circom`. The verifier hash then says which.

@@ -35,8 +35,13 @@ pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result
         return Err(Failure::input("--remote needs --server"));
     }
     args.statement.program.check_circuit(args.circuit.as_deref().unwrap_or_default())?;
-    let public =
-        [args.statement.program.public_values()?, args.public.read()?.unwrap_or_default()].concat();
+    if let Some(kind) = args.circuit.as_ref().filter(|name| Circuit::is_from_a_file(name)) {
+        return Err(Failure::input(format!(
+            "{kind} is a kind of circuit; give the circuit's own file, name or hash as --circuit"
+        )));
+    }
+    let given = args.public.read(args.any_statement || args.batch.is_some())?;
+    let public = [args.statement.program.public_values()?, given].concat();
     // Only a circuit's file says whether that circuit has public values.
     let is_whole = |circuit: &String| !public.is_empty() || Circuit::built_in(circuit).is_err();
     let is_named = args.any_statement || args.circuit.as_ref().is_some_and(is_whole);
