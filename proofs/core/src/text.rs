@@ -27,6 +27,23 @@ pub fn quoted(text: &str) -> String {
     format!("\"{shown}{}\"", if escaped.next().is_some() { "..." } else { "" })
 }
 
+/// Writes a size for a message: "651 bytes", "1.5 KiB", "256 MiB", "4 GiB".
+///
+/// The size is rounded up to one decimal, so that one byte over a limit of 256 MiB reads "256.1 MiB".
+pub fn size(bytes: u64) -> String {
+    const UNITS: [&str; 7] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    if bytes == 1 {
+        return "1 byte".to_owned();
+    }
+    let power = bytes.max(1).ilog(1024);
+    let tenths = (u128::from(bytes) * 10).div_ceil(1024u128.pow(power));
+    let unit = UNITS[power as usize];
+    match tenths % 10 {
+        0 => format!("{} {unit}", tenths / 10),
+        tenth => format!("{}.{tenth} {unit}", tenths / 10),
+    }
+}
+
 /// The digits of a hex string, without the space around it or a leading `0x`.
 pub fn hex_digits(text: &str) -> &str {
     let text = text.trim();
@@ -70,6 +87,24 @@ mod tests {
     fn quoting_escapes_control_characters_and_is_bounded() {
         assert_eq!(quoted("a\x1b[2J\n"), r#""a\u{1b}[2J\n""#);
         assert!(quoted(&"\u{202e}".repeat(1000)).len() < 80);
+    }
+
+    #[test]
+    fn a_size_takes_the_largest_unit_and_is_rounded_up() {
+        let sizes = [0, 1, 651, 1536, 256 << 20, (256 << 20) + 1, 4 << 30, u64::MAX];
+        assert_eq!(
+            sizes.map(size),
+            [
+                "0 bytes",
+                "1 byte",
+                "651 bytes",
+                "1.5 KiB",
+                "256 MiB",
+                "256.1 MiB",
+                "4 GiB",
+                "16 EiB"
+            ]
+        );
     }
 
     #[test]
