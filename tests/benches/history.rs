@@ -10,7 +10,7 @@ use prometheus::Registry;
 use proofmill_client::Client;
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::{JobSpec, JobState, ListJobsRequest};
-use proofmill_jobs::{Jobs, Keyring, Migrate, Queue, Store, Upkeep};
+use proofmill_jobs::{Database, Keyring, Migrate, Queue, Storage, SweepSettings};
 use proofmill_tests::{Daemon, Deployment, HANG, median, milliseconds};
 
 const ROUNDS: usize = 300;
@@ -22,7 +22,7 @@ struct Subject {
     service: Daemon,
     client: Client,
     /// For sweeping, which no call does.
-    jobs: Jobs,
+    storage: Storage,
     times: [Vec<f64>; STEPS.len()],
     _deployment: Deployment,
 }
@@ -46,11 +46,13 @@ impl Subject {
             Some((postgres, _)) => {
                 postgres.execute("VACUUM").await;
                 postgres.execute("CHECKPOINT").await;
-                Store::postgres(&postgres.url, Migrate::Refuse, HANG).await
+                Database::postgres(&postgres.url, Migrate::Refuse, HANG).await
             }
-            None => Store::sqlite(&deployment.folder.path("proofmill-data"), Migrate::Refuse).await,
+            None => {
+                Database::sqlite(&deployment.folder.path("proofmill-data"), Migrate::Refuse).await
+            }
         };
-        let jobs = Jobs::new(
+        let storage = Storage::new(
             store.unwrap(),
             Queue::memory(),
             Keyring::random().unwrap(),
@@ -61,7 +63,7 @@ impl Subject {
         Self {
             client: service.client().await,
             service,
-            jobs,
+            storage,
             times: Default::default(),
             _deployment: deployment,
         }
@@ -75,9 +77,9 @@ impl Subject {
                 .await
                 .unwrap()
         };
-        let upkeep = Upkeep {
+        let settings = SweepSettings {
             grace: Duration::ZERO,
-            queue_timeout: WEEK,
+            queue_timeout: Some(WEEK),
             oversize_timeout: WEEK,
             retention: Some(WEEK),
         };
@@ -87,7 +89,7 @@ impl Subject {
             milliseconds(async { client.wait(&id, |_| ()).await.unwrap() }).await,
             milliseconds(list(JobState::Unspecified)).await,
             milliseconds(list(JobState::Failed)).await,
-            milliseconds(async { self.jobs.sweep(&upkeep).await.unwrap() }).await,
+            milliseconds(async { self.storage.sweeper.sweep_once(&settings).await.unwrap() }).await,
             milliseconds(self.service.metric("proofmill_stored_bytes")).await,
         ];
         self.times.iter_mut().zip(times).for_each(|(all, time)| all.push(time));

@@ -1,34 +1,50 @@
-//! One attempt at one job: prove, check, store.
+//! One attempt at one job: wait for slots, prove, and record the result.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use proofmill_core::{Code, Control, Error, Witness};
-use proofmill_jobs::{ClaimedJob, Proved};
-use tokio::time::{Instant, sleep, timeout};
+use proofmill_jobs::{ClaimedJob, FinishedProof};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
-use crate::batches::{Gathered, Outcome};
+use crate::batches::GpuOutcome;
 use crate::leases::Lease;
-use crate::long::Place;
-use crate::memory::Memory;
-use crate::slots::Held;
+use crate::resources::Reservation;
 use crate::trace::Trace;
 
-/// Up to eight proofs are being stored at once, or 64 MiB, or one that is larger.
-pub(crate) const STORING_UNITS: u32 = 8;
-const UNIT_BYTES: usize = 8 << 20;
+/// A proof takes one unit per 8 MiB while it is being stored. So a worker stores up to eight proofs
+/// at once, or 64 MiB of them, or one proof that is larger.
+pub(crate) const STORING_UNITS: usize = 8;
+const BYTES_PER_STORING_UNIT: usize = 8 << 20;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
-const RETRY_AFTER: Duration = Duration::from_secs(1);
-const WARN_EVERY: Duration = Duration::from_secs(10);
+/// Storing a proof ends its lease too. So a lost lease stops the storing only after this time,
+/// which lets the database's answer arrive.
+const LAST_ANSWER_TIME: Duration = Duration::from_secs(2);
 
-/// How an attempt begins.
-pub(crate) enum Start {
-    Now(Held),
-    /// The check of a GPU's proof took its slot.
-    OnceASlotIsFree,
-    Gathered(Gathered),
+/// Why an attempt ended without a stored proof.
+pub(crate) enum AttemptError {
+    /// The job is at fault, so no attempt would do better. It has an error code and a message.
+    Failed(&'static str, String),
+    /// The worker is at fault.
+    Crashed(String),
+    /// The worker is stopping, or needs the room, or seems to have lost the job.
+    Interrupted,
+    /// The database could not be reached. The attempt does not count.
+    DatabaseUnavailable,
+}
+
+impl From<Error> for AttemptError {
+    fn from(error: Error) -> Self {
+        match error.code {
+            Code::Internal => Self::Crashed(error.message),
+            Code::DatabaseUnavailable => Self::DatabaseUnavailable,
+            code => Self::Failed(code.as_str(), error.message),
+        }
+    }
 }
 
 struct CancelOnDrop(Arc<Control>);
@@ -39,199 +55,125 @@ impl Drop for CancelOnDrop {
     }
 }
 
-/// How an attempt ends, if not with its proof stored.
-enum AttemptError {
-    /// The job's own fault: no attempt would do better.
-    Failed(&'static str, String),
-    /// The worker's fault.
-    Crashed(String),
-    /// The worker is stopping, or the job seems to be no longer its own.
-    Interrupted,
-    /// The database is away, which is no reason to count an attempt.
-    Delayed,
-}
-
-impl From<Error> for AttemptError {
-    fn from(error: Error) -> Self {
-        match error.code {
-            Code::Internal => Self::Crashed(error.message),
-            Code::DatabaseUnavailable => Self::Delayed,
-            code => Self::Failed(code.as_str(), error.message),
-        }
-    }
-}
-
 impl Worker {
+    /// Runs a job to its end. `gpu_outcome` is given if the job has been sent to the GPU.
     pub(crate) async fn attempt(
         self: Arc<Self>,
-        claimed: Arc<ClaimedJob>,
-        start: Start,
-        memory: Arc<Memory>,
-        place: Option<Place>,
+        reservation: Arc<Reservation>,
+        gpu_outcome: Option<oneshot::Receiver<GpuOutcome>>,
         lease: Lease,
+        interrupt: CancellationToken,
     ) {
-        let (id, trace) = (claimed.job.id, Trace::start(&claimed));
-        let mut subscription = self.jobs.subscribe(id);
-        let (limit, flag) = match place {
-            Some(_) => (self.config.long_job_timeout, "--long-job-timeout"),
-            None => (self.config.job_timeout, "--job-timeout"),
-        };
-        let make_way = place.as_ref().map(|place| place.make_way.clone()).unwrap_or_default();
+        let claimed = reservation.claimed.clone();
+        let trace = Trace::start(&claimed);
+        let mut events = self.claims.subscribe(claimed.job.id);
 
-        let work = async {
-            let proving = async {
-                let _span = trace.step("prove");
-                let (on_gpu, slots) = self.wait_for_a_slot(&claimed, start).await;
-                timeout(limit, self.prove_on_a_thread(&claimed, on_gpu, slots, memory))
-                    .await
-                    .map_err(|_| {
-                        let seconds = limit.as_secs_f64();
-                        AttemptError::Failed(
-                            "JOB_TIMEOUT",
-                            format!("it ran for more than {seconds} s ({flag})"),
-                        )
-                    })?
-            };
-            let in_hand = async {
-                let (proof, _slots, _memory) = proving.await?;
-                let units = proof.bytes().div_ceil(UNIT_BYTES).min(STORING_UNITS as usize);
-                Ok((proof, self.storing.acquire_many(units as u32).await))
-            };
+        // The job keeps its slots until there is room to store its proof, so proofs cannot pile up.
+        let prove = async {
+            let proof = self.prove_in_time(&reservation, gpu_outcome, &trace).await?;
+            let units = proof.bytes().div_ceil(BYTES_PER_STORING_UNIT).min(STORING_UNITS);
+            let room = self.storing.acquire_many(units as u32).await;
+            drop(reservation);
+            Ok((proof, room))
+        };
+        let prove_and_store = async {
             let (proof, _room) = tokio::select! {
-                in_hand = in_hand => in_hand,
-                () = subscription.ended() => Err(AttemptError::Interrupted),
+                proved = prove => proved,
+                () = events.ended() => Err(AttemptError::Interrupted),
                 () = lease.lost.cancelled() => Err(AttemptError::Interrupted),
-                () = make_way.cancelled() => Err(AttemptError::Interrupted),
+                () = interrupt.cancelled() => Err(AttemptError::Interrupted),
             }?;
             let _span = trace.step("store");
-            // Storing the proof ends the claim too, and then the answer is on its way.
-            let void = async {
+            let lease_lost = async {
                 lease.lost.cancelled().await;
-                sleep(2 * RETRY_AFTER).await;
+                sleep(LAST_ANSWER_TIME).await;
             };
             tokio::select! {
-              biased;
-              stored = self.store(&claimed, &proof) => stored,
-              () = void => Err(AttemptError::Interrupted),
+                biased;
+                stored = self.store(lease.token, &proof) => stored,
+                () = lease_lost => Err(AttemptError::Interrupted),
             }
         };
         let outcome = tokio::select! {
             biased;
-            outcome = work => outcome,
-            () = self.abandon.cancelled() => Err(AttemptError::Interrupted),
+            outcome = prove_and_store => outcome,
+            () = self.drain_is_over.cancelled() => Err(AttemptError::Interrupted),
         };
-        let Err(setback) = outcome else { return };
-        trace.fail(match setback {
-            AttemptError::Failed(code, _) => code,
-            AttemptError::Crashed(_) => Code::Internal.as_str(),
-            AttemptError::Interrupted | AttemptError::Delayed => "INTERRUPTED",
-        });
-        while let Err(error) = self.record(&claimed, &setback).await {
-            if !error.is_an_outage() || self.abandon.is_cancelled() {
-                return tracing::warn!(job = %id, %error, "cannot record a job's outcome; its lease will run out");
-            }
-            sleep(RETRY_AFTER).await;
+
+        if let Err(error) = outcome {
+            trace.fail(match error {
+                AttemptError::Failed(code, _) => code,
+                AttemptError::Crashed(_) => Code::Internal.as_str(),
+                AttemptError::Interrupted | AttemptError::DatabaseUnavailable => "INTERRUPTED",
+            });
+            self.record_failure(&claimed, error, lease).await;
         }
     }
 
-    /// This is not the job's running time: other jobs take most of it.
-    async fn wait_for_a_slot(&self, claimed: &ClaimedJob, start: Start) -> (Option<Outcome>, Held) {
-        let threads = Control::threads_for(claimed.job.max_proof_bytes, self.config.threads);
-        match start {
-            Start::Now(slots) => (None, slots),
-            Start::OnceASlotIsFree => (None, self.slots.take_up_to(threads).await),
-            Start::Gathered(mut wait) => {
-                ((&mut wait.outcome).await.ok(), self.slots.take_up_to(threads).await)
-            }
-        }
+    /// The job's timeout starts once it has slots, because other jobs cause the wait until then.
+    async fn prove_in_time(
+        self: &Arc<Self>,
+        reservation: &Arc<Reservation>,
+        gpu_outcome: Option<oneshot::Receiver<GpuOutcome>>,
+        trace: &Trace,
+    ) -> Result<FinishedProof, AttemptError> {
+        let _span = trace.step("prove");
+        let gpu_outcome = match gpu_outcome {
+            Some(outcome) => outcome.await.ok(),
+            None => None,
+        };
+        let proof_bytes = reservation.claimed.job.max_proof_bytes;
+        let slots = reservation
+            .wait_for_slots(Control::threads_for(proof_bytes, self.config.threads))
+            .await;
+
+        let (limit, flag) = match reservation.is_long() {
+            true => (self.config.long_job_timeout, "--long-job-timeout"),
+            false => (self.config.job_timeout, "--job-timeout"),
+        };
+        let proving = self.prove_on_a_thread(reservation, gpu_outcome, slots);
+        timeout(limit, proving).await.map_err(|_| {
+            let message = format!("the job ran for more than {} s ({flag})", limit.as_secs_f64());
+            AttemptError::Failed("JOB_TIMEOUT", message)
+        })?
     }
 
-    /// The thread keeps the slots and the memory, so they are not free until it has really stopped.
     async fn prove_on_a_thread(
         self: &Arc<Self>,
-        claimed: &Arc<ClaimedJob>,
-        on_gpu: Option<Outcome>,
-        slots: Held,
-        memory: Arc<Memory>,
-    ) -> Result<(Proved, Held, Arc<Memory>), AttemptError> {
-        let checkpoint = self.jobs.open_checkpoint(claimed).map(Witness::new);
-        let control = Control::with_threads(slots.count()).borrowing(self.slots.idle());
+        reservation: &Arc<Reservation>,
+        gpu_outcome: Option<GpuOutcome>,
+        slots: usize,
+    ) -> Result<FinishedProof, AttemptError> {
+        let checkpoint = self.claims.open_checkpoint(&reservation.claimed).map(Witness::new);
+        // The prover may also use free slots without taking them, so it keeps no other job waiting.
+        let resources = self.resources.clone();
+        let control = Control::with_threads(slots).borrowing(move || resources.free_slots());
         let control = CancelOnDrop(control.resuming(checkpoint).into());
         let mut thread = tokio::task::spawn_blocking({
-            let (worker, claimed, control) = (self.clone(), claimed.clone(), control.0.clone());
-            move || worker.prove(&claimed, on_gpu, &control).map(|proof| (proof, slots, memory))
+            let (worker, reservation) = (self.clone(), reservation.clone());
+            let control = control.0.clone();
+            move || worker.prove(&reservation.claimed, gpu_outcome, &control)
         });
         loop {
             match timeout(PROGRESS_EVERY, &mut thread).await {
                 Ok(Ok(proved)) => return Ok(proved?),
                 Ok(Err(_)) => return Err(AttemptError::Crashed("the prover panicked".into())),
-                Err(_) => self.report(claimed, &control.0).await,
+                Err(_) => self.report_progress(&reservation.claimed, &control.0).await,
             }
         }
     }
 
-    /// A step is reported once it is stored. If it cannot be, the next checkpoint stands in for it.
-    async fn report(&self, claimed: &ClaimedJob, control: &Control) {
+    /// Stores the latest checkpoint first, so that a reported step is not lost. If the checkpoint
+    /// cannot be stored, the next one makes up for it.
+    async fn report_progress(&self, claimed: &ClaimedJob, control: &Control) {
         let (id, progress) = (claimed.job.id, control.progress());
         if let Some(checkpoint) = control.take_checkpoint() {
-            match self.jobs.checkpoint(claimed, checkpoint.expose()).await {
-                Ok(true) => self.long_jobs.advanced.notify_waiters(),
+            match self.claims.checkpoint(claimed, checkpoint.expose()).await {
+                Ok(true) => self.checkpoint_stored.notify_waiters(),
                 Ok(false) => {}
                 Err(error) => tracing::warn!(job = %id, %error, "cannot store a checkpoint"),
             }
         }
-        self.jobs.report_progress(id, progress);
-    }
-
-    /// It waits out an outage or a full disk, however long. Any other failure gets a lease's time.
-    async fn store(&self, claimed: &ClaimedJob, proof: &Proved) -> Result<(), AttemptError> {
-        let (id, mut give_up) = (claimed.job.id, None);
-        loop {
-            let error = match self.jobs.succeed(claimed.claim, proof).await {
-                Ok(stored) => {
-                    tracing::debug!(job = %id, bytes = proof.bytes(), stored, "proved");
-                    return Ok(());
-                }
-                Err(error) => error,
-            };
-            let now = Instant::now();
-            if !error.is_an_outage() && now > *give_up.get_or_insert(now + self.config.lease) {
-                tracing::warn!(job = %id, %error, "cannot store a proof");
-                return Err(AttemptError::Crashed("the database refused its proof".into()));
-            }
-            if self.warned_of_storing.at_most_every(WARN_EVERY) {
-                tracing::warn!(job = %id, %error, "cannot store a proof; trying again");
-            }
-            sleep(RETRY_AFTER).await;
-        }
-    }
-
-    async fn record(
-        &self,
-        claimed: &ClaimedJob,
-        setback: &AttemptError,
-    ) -> proofmill_jobs::Result<bool> {
-        let (id, attempts) = (claimed.job.id, claimed.job.attempts);
-        match setback {
-            AttemptError::Failed(code, message) => {
-                tracing::info!(job = %id, code, "a job failed");
-                self.jobs.fail(claimed.claim, code, message).await
-            }
-            AttemptError::Crashed(cause) => {
-                tracing::error!(job = %id, attempts, cause, "an attempt crashed");
-                self.jobs.crash(claimed, Code::Internal.as_str(), cause).await
-            }
-            AttemptError::Interrupted | AttemptError::Delayed => {
-                if matches!(setback, AttemptError::Delayed) {
-                    sleep(RETRY_AFTER).await;
-                }
-
-                let held = self.jobs.hand_back(claimed.claim).await?;
-                if held {
-                    tracing::info!(job = %id, "handed a job back");
-                }
-                Ok(held)
-            }
-        }
+        self.claims.report_progress(id, progress);
     }
 }

@@ -1,8 +1,8 @@
-//! Gathers jobs for the GPU.
+//! Gathers jobs into batches for the GPU.
 //!
-//! A job that a GPU may prove takes *places* by its size, and no slot, and waits here. A free stream takes
-//! the oldest at once, with all that share its circuit. So batches grow only while the GPU is busy.
-//! Each job then goes on alone: a slot checks its proof, or makes it if the GPU did not.
+//! Jobs wait here in a queue. A free stream of the GPU takes the oldest job at once, with all the
+//! jobs that share its circuit. So batches grow only while the GPU is busy. Each job then goes on
+//! alone: a slot checks its proof, or makes the proof if the GPU did not.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,171 +16,148 @@ use proofmill_jobs::{ClaimedJob, Lane, LastSeen};
 use tokio::sync::oneshot;
 
 use crate::Worker;
-use crate::costs::{Class, Costs};
-use crate::memory::Memory;
+use crate::costs::{Costs, JobClass};
 use crate::metrics::{Fallback, GpuMetrics};
-use crate::slots::{Held, Slots};
+use crate::resources::Reservation;
 
-/// The most jobs in a batch. More gain little.
+/// The most jobs in a batch. Larger batches gain little.
 pub const BATCH_JOBS: usize = 64;
-pub(crate) const PLACES: usize = Gpu::STREAMS * BATCH_JOBS;
-/// One block of SHA-256 at 128 bits takes one. This bounds the work that a new job finds ahead of it.
-const BYTES_A_PLACE: u64 = 700_000;
+pub(crate) const GPU_PLACES: usize = Gpu::STREAMS * BATCH_JOBS;
 
-/// A device that fails this often in a row is left alone for a while, as opening it takes long.
-const FAULTS_BEFORE_A_REST: u32 = Gpu::STREAMS as u32 + 1;
-const REST: Duration = Duration::from_secs(10);
-/// What a batch that the GPU could not prove counts as having taken.
-const NEVER: Duration = Duration::from_secs(3600);
+/// A GPU that fails this often in a row is not used for a while, because opening it again is slow.
+const FAULTS_BEFORE_PAUSE: u32 = Gpu::STREAMS as u32 + 1;
+const PAUSE: Duration = Duration::from_secs(10);
+/// The time that is recorded for a batch that the GPU could not prove.
+const TIME_OF_FAILED_BATCH: Duration = Duration::from_secs(3600);
 
-/// Which jobs a worker proves on its GPU. Each choice includes the ones before.
+/// Which jobs a worker proves on its GPU. Each choice includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GpuJobs {
-    /// Those that asked for one.
+    /// The jobs that asked for a GPU.
     Asked,
-    /// Those that left it open, where the GPU has been the quicker.
+    /// The jobs that named no device, where the GPU has been quicker than the processor.
     Quicker,
-    /// All that left it open.
+    /// All jobs that named no device.
     All,
 }
 
-/// What the GPU did with a job. One that it failed on hears nothing.
-pub(crate) enum Outcome {
-    /// With the time that its batch took.
-    Made(Vec<u8>, Duration),
-    /// Nothing. The processor's time for it counts for this class.
-    Declined(Class),
+/// What the GPU did with a job. If the GPU failed, the job gets no outcome.
+pub(crate) enum GpuOutcome {
+    /// The proof file, and the time that its batch took.
+    Proved(Vec<u8>, Duration),
+    /// The processor should be quicker. Its time is to be recorded under this class.
+    Declined(JobClass),
 }
 
-/// A job's side of the wait.
-pub(crate) struct Gathered {
-    pub(crate) outcome: oneshot::Receiver<Outcome>,
-    _places: Arc<Held>,
-}
-
-/// The streams' side. What a cancelled job holds is not free until its batch has ended.
-pub(crate) struct Waiting {
-    claimed: Arc<ClaimedJob>,
+/// A job that waits for a batch.
+pub(crate) struct GpuJob {
+    reservation: Arc<Reservation>,
     statement: Statement,
-    outcome: oneshot::Sender<Outcome>,
-    _held: (Arc<Held>, Arc<Memory>),
+    outcome: oneshot::Sender<GpuOutcome>,
 }
 
-impl Waiting {
-    fn goes_with(&self, other: &Self) -> bool {
+impl GpuJob {
+    pub(crate) fn new(
+        reservation: &Arc<Reservation>,
+    ) -> Result<(Self, oneshot::Receiver<GpuOutcome>)> {
+        let statement = Statement::decode(&reservation.claimed.job.statement)?;
+        let (outcome, receiver) = oneshot::channel();
+        Ok((Self { reservation: reservation.clone(), statement, outcome }, receiver))
+    }
+
+    fn claimed(&self) -> &ClaimedJob {
+        &self.reservation.claimed
+    }
+
+    fn can_share_batch_with(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.statement, &other.statement);
-        (self.claimed.circuit_key, &self.claimed.options)
-            == (other.claimed.circuit_key, &other.claimed.options)
+        (self.claimed().circuit_key, &self.claimed().options)
+            == (other.claimed().circuit_key, &other.claimed().options)
             && (&ours.circuit, &ours.system, &ours.params)
                 == (&theirs.circuit, &theirs.system, &theirs.params)
     }
 }
 
-pub(crate) fn places_for(claimed: &ClaimedJob) -> usize {
-    claimed.job.max_proof_bytes.div_ceil(BYTES_A_PLACE).clamp(1, PLACES as u64) as usize
-}
-
 #[derive(Default)]
-struct Line {
-    waiting: VecDeque<Waiting>,
-    streams: usize,
+struct GpuQueue {
+    waiting: VecDeque<GpuJob>,
+    busy_streams: usize,
     faults_in_a_row: u32,
 }
 
-pub(crate) struct Batches {
+/// A worker's GPU, with the jobs that wait for it.
+pub(crate) struct GpuBatches {
     gpu: Gpu,
-    takes: GpuJobs,
-    pub(crate) places: Slots,
+    accepted_jobs: GpuJobs,
     pub(crate) metrics: GpuMetrics,
     pub(crate) costs: Mutex<Costs>,
-    line: Mutex<Line>,
-    failed: LastSeen,
+    queue: Mutex<GpuQueue>,
+    last_fault: LastSeen,
 }
 
-impl Batches {
-    pub(crate) fn new((gpu, takes): (Gpu, GpuJobs), metrics: GpuMetrics) -> Self {
-        let places = Slots::new(PLACES, metrics.busy_places.clone());
+impl GpuBatches {
+    pub(crate) fn new((gpu, accepted_jobs): (Gpu, GpuJobs), metrics: GpuMetrics) -> Self {
         Self {
             gpu,
-            takes,
-            places,
+            accepted_jobs,
             metrics,
             costs: Mutex::default(),
-            line: Mutex::default(),
-            failed: LastSeen::default(),
+            queue: Mutex::default(),
+            last_fault: LastSeen::default(),
         }
     }
 
-    /// A last attempt is not for the GPU: a driver may be what killed its other workers.
-    pub(crate) fn takes(&self, claimed: &ClaimedJob) -> bool {
-        let may = claimed.job.lane.device == Lane::GPU
-            || (claimed.any_device && self.takes != GpuJobs::Asked);
-        may && !claimed.is_last_attempt()
+    /// A last attempt is never for the GPU, because a driver may be what killed its other workers.
+    pub(crate) fn accepts(&self, claimed: &ClaimedJob) -> bool {
+        let is_allowed = claimed.job.lane.device == Lane::GPU
+            || (claimed.any_device && self.accepted_jobs != GpuJobs::Asked);
+        is_allowed && !claimed.is_last_attempt()
     }
 
-    /// Gives a job its places, or the last that are free.
-    pub(crate) fn admit(
-        &self,
-        claimed: &Arc<ClaimedJob>,
-        memory: &Arc<Memory>,
-    ) -> Option<(Waiting, Gathered)> {
-        let statement = Statement::decode(&claimed.job.statement).ok()?;
-        let places =
-            Arc::new(self.places.try_take(places_for(claimed).min(self.places.free()).max(1))?);
-        let (sender, outcome) = oneshot::channel();
-        let waiting = Waiting {
-            claimed: claimed.clone(),
-            statement,
-            outcome: sender,
-            _held: (places.clone(), memory.clone()),
-        };
-        Some((waiting, Gathered { outcome, _places: places }))
-    }
-
-    /// With none, the stream has ended.
-    fn next(&self) -> Option<Vec<Waiting>> {
-        let mut line = self.line.lock();
-        line.waiting.retain(|job| !job.outcome.is_closed());
-        let Some(oldest) = line.waiting.pop_front() else {
-            line.streams -= 1;
+    /// Takes the next batch for a stream. `None` means that the stream is free again.
+    fn next_batch(&self) -> Option<Vec<GpuJob>> {
+        let mut queue = self.queue.lock();
+        queue.waiting.retain(|job| !job.outcome.is_closed());
+        let Some(oldest) = queue.waiting.pop_front() else {
+            queue.busy_streams -= 1;
             return None;
         };
         let mut batch = vec![oldest];
-        for job in std::mem::take(&mut line.waiting) {
-            match batch.len() < BATCH_JOBS && job.goes_with(&batch[0]) {
+        for job in std::mem::take(&mut queue.waiting) {
+            match batch.len() < BATCH_JOBS && job.can_share_batch_with(&batch[0]) {
                 true => batch.push(job),
-                false => line.waiting.push_back(job),
+                false => queue.waiting.push_back(job),
             }
         }
         Some(batch)
     }
 
-    pub(crate) fn count_a_fault(&self) {
-        self.line.lock().faults_in_a_row += 1;
-        self.failed.mark();
+    pub(crate) fn count_fault(&self) {
+        self.queue.lock().faults_in_a_row += 1;
+        self.last_fault.mark();
     }
 
-    pub(crate) fn count_a_valid_proof(&self) {
-        self.line.lock().faults_in_a_row = 0;
+    pub(crate) fn count_valid_proof(&self) {
+        self.queue.lock().faults_in_a_row = 0;
     }
 
-    fn is_resting(&self) -> bool {
-        self.line.lock().faults_in_a_row >= FAULTS_BEFORE_A_REST && self.failed.is_within(REST)
+    fn is_paused(&self) -> bool {
+        self.queue.lock().faults_in_a_row >= FAULTS_BEFORE_PAUSE && self.last_fault.is_within(PAUSE)
     }
 }
 
 impl Worker {
-    /// Lines up the jobs of one claim together, and starts the streams that are free.
-    pub(crate) fn line_up(self: &Arc<Self>, jobs: Vec<Waiting>) {
-        let Some(batches) = &self.batches else { return };
-        let mut line = batches.line.lock();
-        let starting = jobs.len().min(Gpu::STREAMS - line.streams);
-        line.waiting.extend(jobs);
-        line.streams += starting;
+    /// Queues the jobs of one claim together, and starts the streams that are free.
+    pub(crate) fn send_to_gpu(self: &Arc<Self>, jobs: Vec<GpuJob>) {
+        let Some(batches) = &self.gpu else { return };
+        let mut queue = batches.queue.lock();
+        let starting = jobs.len().min(Gpu::STREAMS - queue.busy_streams);
+        queue.waiting.extend(jobs);
+        queue.busy_streams += starting;
         for _ in 0..starting {
             let (worker, batches) = (self.clone(), batches.clone());
-            self.attempts.spawn_blocking(move || {
-                while let Some(batch) = batches.next() {
+            self.tasks.spawn_blocking(move || {
+                while let Some(batch) = batches.next_batch() {
                     // A job whose sender is dropped goes to the processor.
                     catch_unwind(AssertUnwindSafe(|| worker.run_batch(&batches, batch))).ok();
                 }
@@ -188,21 +165,21 @@ impl Worker {
         }
     }
 
-    fn run_batch(&self, batches: &Batches, batch: Vec<Waiting>) {
-        let Waiting { claimed, statement, .. } = &batch[0];
+    fn run_batch(&self, batches: &GpuBatches, batch: Vec<GpuJob>) {
+        let (claimed, statement) = (batch[0].claimed(), &batch[0].statement);
         let class =
-            Class::new(statement.verifier_hash, &claimed.options, claimed.job.max_proof_bytes);
-        // Where one job has asked for the GPU, the others ride along.
-        let has_a_choice =
-            batches.takes == GpuJobs::Quicker && batch.iter().all(|job| job.claimed.any_device);
+            JobClass::new(statement.verifier_hash, &claimed.options, claimed.job.max_proof_bytes);
+        // If one job has asked for the GPU, the whole batch goes there.
+        let has_a_choice = batches.accepted_jobs == GpuJobs::Quicker
+            && batch.iter().all(|job| job.claimed().any_device);
         if has_a_choice
             && !batches.costs.lock().prefer_gpu(&class, batch.len(), self.config.threads)
         {
             return batch
                 .into_iter()
-                .for_each(|job| _ = job.outcome.send(Outcome::Declined(class.clone())));
+                .for_each(|job| _ = job.outcome.send(GpuOutcome::Declined(class.clone())));
         }
-        if batches.is_resting() {
+        if batches.is_paused() {
             return batches.metrics.fell_back(Fallback::Fault, batch.len());
         }
 
@@ -213,7 +190,7 @@ impl Worker {
                 batches.costs.lock().gpu_took(&class, batch.len(), time);
                 batches.metrics.batch_jobs.observe(batch.len() as f64);
                 for (job, file) in batch.into_iter().zip(files) {
-                    job.outcome.send(Outcome::Made(file, time)).ok();
+                    job.outcome.send(GpuOutcome::Proved(file, time)).ok();
                 }
             }
             Err(error) => {
@@ -223,10 +200,10 @@ impl Worker {
                     _ => Fallback::Job,
                 };
                 if cause == Fallback::Fault {
-                    batches.count_a_fault();
+                    batches.count_fault();
                 }
                 if cause != Fallback::Job {
-                    batches.costs.lock().gpu_took(&class, batch.len(), NEVER);
+                    batches.costs.lock().gpu_took(&class, batch.len(), TIME_OF_FAILED_BATCH);
                 }
                 batches.metrics.fell_back(cause, batch.len());
                 tracing::warn!(jobs = batch.len(), %error, "a batch goes to the processor");
@@ -234,11 +211,11 @@ impl Worker {
         }
     }
 
-    fn prove_together(&self, batches: &Batches, batch: &[Waiting]) -> Result<Vec<Vec<u8>>> {
-        let Waiting { claimed, statement, .. } = &batch[0];
+    fn prove_together(&self, batches: &GpuBatches, batch: &[GpuJob]) -> Result<Vec<Vec<u8>>> {
+        let (claimed, statement) = (batch[0].claimed(), &batch[0].statement);
         let circuit = self.circuit_of(claimed, statement)?;
         let witnesses =
-            batch.iter().map(|job| self.witness_of(&job.claimed)).collect::<Result<Vec<_>>>()?;
+            batch.iter().map(|job| self.witness_of(job.claimed())).collect::<Result<Vec<_>>>()?;
         let jobs: Vec<_> = batch.iter().map(|job| &job.statement).zip(&witnesses).collect();
         self.catalog.prove_on_gpu(&batches.gpu, &circuit, &claimed.options, &jobs)
     }

@@ -1,4 +1,4 @@
-//! Which device is the quicker for a batch, going by the times of earlier ones.
+//! Predicts which device is quicker for a batch, from the times of earlier batches.
 //!
 //! A GPU takes about as long for one proof as for ten, so it is timed for each size of batch.
 
@@ -11,17 +11,18 @@ use proofmill_core::VerifierHash;
 const RUNS_TO_TRUST: u32 = 2;
 /// The slower device gets one batch in this many, in case its time was bad luck.
 const RETRY_EVERY: u32 = 128;
-/// Callers choose circuits and lengths, so what is kept of them needs a bound.
+/// Callers choose circuits and lengths, so the number of classes needs a bound.
 const MAX_CLASSES: usize = 4096;
 
-/// Jobs whose times are in step with their sizes: one circuit and options, within a factor of two.
+/// Jobs with one circuit and the same options, whose proofs differ in size by less than twofold.
+/// Within a class, time is proportional to size.
 #[derive(Clone, Debug)]
-pub(crate) struct Class {
+pub(crate) struct JobClass {
     key: (VerifierHash, Vec<u8>, u32),
     bytes: f64,
 }
 
-impl Class {
+impl JobClass {
     pub(crate) fn new(circuit: VerifierHash, options: &[u8], proof_bytes: u64) -> Self {
         let bytes = proof_bytes.max(1);
         Self { key: (circuit, options.into(), bytes.ilog2()), bytes: bytes as f64 }
@@ -30,13 +31,13 @@ impl Class {
 
 /// Seconds for each byte of proof.
 #[derive(Default)]
-struct Pace {
+struct TimePerByte {
     seconds: f64,
     runs: u32,
 }
 
-impl Pace {
-    /// Noise only ever adds time, so this falls at once and rises slowly.
+impl TimePerByte {
+    /// Noise only ever adds time, so the estimate falls at once and rises slowly.
     fn observe(&mut self, seconds: f64) {
         self.seconds = if self.runs == 0 {
             seconds
@@ -49,34 +50,34 @@ impl Pace {
 
 #[derive(Default)]
 struct Times {
-    cpu: Pace,
-    /// By the batch's size, within a factor of two, with the choices made at that size.
-    gpu: HashMap<u32, (Pace, u32)>,
+    cpu: TimePerByte,
+    /// Keyed by the log2 of the batch's size. The number counts the choices made at that size.
+    gpu: HashMap<u32, (TimePerByte, u32)>,
 }
 
 #[derive(Default)]
 pub(crate) struct Costs(HashMap<(VerifierHash, Vec<u8>, u32), Times>);
 
 impl Costs {
-    fn of(&mut self, class: &Class) -> &mut Times {
+    fn times_of(&mut self, class: &JobClass) -> &mut Times {
         if self.0.len() >= MAX_CLASSES && !self.0.contains_key(&class.key) {
             self.0.clear();
         }
         self.0.entry(class.key.clone()).or_default()
     }
 
-    pub(crate) fn cpu_took(&mut self, class: &Class, time: Duration) {
-        self.of(class).cpu.observe(time.as_secs_f64() / class.bytes);
+    pub(crate) fn cpu_took(&mut self, class: &JobClass, time: Duration) {
+        self.times_of(class).cpu.observe(time.as_secs_f64() / class.bytes);
     }
 
-    pub(crate) fn gpu_took(&mut self, class: &Class, jobs: usize, time: Duration) {
-        let (pace, _) = self.of(class).gpu.entry(jobs.ilog2()).or_default();
-        pace.observe(time.as_secs_f64() / class.bytes / jobs as f64);
+    pub(crate) fn gpu_took(&mut self, class: &JobClass, jobs: usize, time: Duration) {
+        let (per_byte, _) = self.times_of(class).gpu.entry(jobs.ilog2()).or_default();
+        per_byte.observe(time.as_secs_f64() / class.bytes / jobs as f64);
     }
 
-    /// What has not been timed is tried, the processor first.
-    pub(crate) fn prefer_gpu(&mut self, class: &Class, jobs: usize, threads: usize) -> bool {
-        let Times { cpu, gpu } = self.of(class);
+    /// A device that has not been timed yet is tried, the processor first.
+    pub(crate) fn prefer_gpu(&mut self, class: &JobClass, jobs: usize, threads: usize) -> bool {
+        let Times { cpu, gpu } = self.times_of(class);
         let (gpu, choices) = gpu.entry(jobs.ilog2()).or_default();
         if cpu.runs < RUNS_TO_TRUST || gpu.runs < RUNS_TO_TRUST {
             return cpu.runs >= RUNS_TO_TRUST;
@@ -98,7 +99,7 @@ mod tests {
         gpu_us: u64,
         rounds: usize,
     ) -> usize {
-        let class = Class::new([1; 32], &[219], 650_000);
+        let class = JobClass::new([1; 32], &[219], 650_000);
         let mut round = || {
             let on_gpu = costs.prefer_gpu(&class, jobs, threads);
             match on_gpu {
@@ -134,7 +135,7 @@ mod tests {
     fn what_is_kept_is_bounded() {
         let mut costs = Costs::default();
         for options in 0..3 * MAX_CLASSES {
-            costs.cpu_took(&Class::new([1; 32], &options.to_le_bytes(), 1), Duration::ZERO);
+            costs.cpu_took(&JobClass::new([1; 32], &options.to_le_bytes(), 1), Duration::ZERO);
             assert!(costs.0.len() <= MAX_CLASSES);
         }
     }

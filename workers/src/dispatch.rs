@@ -1,244 +1,183 @@
-//! When to claim, and how many.
-//!
-//! A ticket buys one claim. Once in each poll period a worker also claims without one, and goes on
-//! for as long as that finds work. While it finds only jobs for its GPU, it claims more and more of
-//! them at once, and hands back any others that it has no room for.
+//! The worker's main loop: claim jobs, ask the scheduler what to do with them, and spawn that.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use proofmill_core::Control;
-use proofmill_jobs::{ClaimedJob, Lane, LastSeen, Result};
-use tokio::time::{Instant, sleep};
+use backon::BackoffBuilder;
+use proofmill_catalog::System;
+use proofmill_jobs::{ClaimedJob, JobId, Lane, LastSeen, Result, backoff};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
-use crate::attempt::Start;
-use crate::batches::places_for;
-use crate::long::{Place, is_long};
-use crate::memory::Memory;
+use crate::batches::GpuJob;
+use crate::budget::{ClaimBudget, ClaimOutcome};
+use crate::resources::Reservation;
+use crate::scheduler::{Decision, Demand};
 
-const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// The longest that one read of the queue lasts.
-const MAX_READ: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_secs(5);
-const SAY_EVERY: Duration = Duration::from_secs(60);
-const MAX_TICKETS_PER_READ: usize = 256;
-
-/// The claims that a worker has a reason to try.
-struct Credit {
-    lanes: Vec<Lane>,
-    tickets: usize,
-    next_poll: Option<Instant>,
-    /// Claims without tickets leave tickets behind. While reads bring only those, they grow.
-    stale_run: usize,
-    last: Found,
-}
-
-/// What one claim started.
-#[derive(Clone, Copy, Default)]
-struct Found {
-    jobs: usize,
-    /// If all were for the GPU, the most places that one takes.
-    places: Option<usize>,
-}
-
-impl Credit {
-    fn polling(&self) -> bool {
-        self.next_poll.is_some_and(|due| due <= Instant::now())
-    }
-
-    /// Waits for a free slot and a reason, and says how many jobs to claim.
-    async fn wait(&mut self, worker: &Worker) -> usize {
-        if let Some(batches) = &worker.batches {
-            batches.places.wait_for_one().await;
-        }
-        worker.slots.wait_for_one().await;
-        while self.tickets == 0 && !self.polling() {
-            let wait = self.next_poll.map_or(MAX_READ, |due| due - Instant::now());
-            let most = worker.slots.free().max(self.stale_run.clamp(1, MAX_TICKETS_PER_READ));
-            self.tickets = worker.jobs.take_tickets(&self.lanes, most, wait.min(MAX_READ)).await;
-            if self.tickets < most {
-                self.stale_run = 0;
-            }
-        }
-        let asked =
-            worker.slots.free().clamp(1, if self.polling() { usize::MAX } else { self.tickets });
-        match worker.batches.as_ref().zip(self.last.places) {
-            Some((batches, each)) => {
-                batches.places.free().div_ceil(each).clamp(1, asked + 4 * self.last.jobs)
-            }
-            None => asked,
-        }
-    }
-
-    fn spend(&mut self, last: Found, poll: Option<Duration>) {
-        self.last = last;
-        let found = last.jobs;
-        self.stale_run = if found == 0 { self.stale_run + self.tickets } else { 0 };
-        if found > 0 {
-            self.tickets = self.tickets.saturating_sub(found);
-        } else {
-            self.tickets = 0;
-            self.next_poll = poll.map(|period| Instant::now() + period);
-        }
-    }
-}
+const SEAL_KEY_CHECK_EVERY: Duration = Duration::from_secs(5);
+const SEAL_KEY_ERROR_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-struct KeyCheck {
-    looked: LastSeen,
-    said: LastSeen,
+struct SealKeyCheck {
+    checked: LastSeen,
+    logged: LastSeen,
 }
 
 impl Worker {
-    /// Claims and starts jobs until `stop`. A claim under way is never dropped.
+    /// Claims and starts jobs until `stop`. It never abandons a claim that is under way.
     pub(crate) async fn dispatch(self: &Arc<Self>, stop: &CancellationToken) {
         let [short_kinds, all_kinds] = [false, true].map(|with_long| {
             let systems = self.config.systems.iter().filter(|system| with_long || !system.is_long);
             systems.flat_map(|system| system.kinds()).collect::<Vec<_>>()
         });
-        let next_poll = self.config.poll.map(|_| Instant::now());
-        let mut credit = Credit {
-            lanes: self.lanes(),
-            tickets: 0,
-            next_poll,
-            stale_run: 0,
-            last: Found::default(),
-        };
-        let (mut failing, key_check) = (false, KeyCheck::default());
-        while let Some(asked) = stop.run_until_cancelled(credit.wait(self)).await {
-            let kinds = if self.long_jobs.has_room() { &all_kinds } else { &short_kinds };
-            let outcome = self.claim_and_start(kinds, asked, stop).await;
-            match &outcome {
-                Ok(found) => {
-                    credit.spend(*found, self.config.poll);
-                    if found.jobs == 0 {
-                        self.check_keys(&key_check).await;
+        let mut budget = ClaimBudget::new(self.lanes(), self.config.poll);
+        let seal_key_check = SealKeyCheck::default();
+        // The pauses between failed claims. `None` while claims succeed.
+        let mut pauses = None;
+        while let Some(limit) = stop.run_until_cancelled(budget.wait(self)).await {
+            let wants_long_jobs = self.resources.scheduler.lock().wants_long_jobs();
+            let kinds = if wants_long_jobs { &all_kinds } else { &short_kinds };
+            match self.claim_and_start(kinds, limit, stop).await {
+                Ok(outcome) => {
+                    pauses = None;
+                    budget.spend(outcome);
+                    if outcome.jobs == 0 {
+                        self.check_seal_keys(&seal_key_check).await;
                     }
                 }
                 Err(error) => {
-                    if !failing {
-                        tracing::warn!(%error, "cannot claim jobs; trying again every second");
-                    }
-                    stop.run_until_cancelled(sleep(RETRY_AFTER)).await;
+                    let pauses = pauses.get_or_insert_with(|| {
+                        tracing::warn!(%error, "cannot claim jobs; trying again");
+                        backoff().build()
+                    });
+                    stop.run_until_cancelled(sleep(pauses.next().unwrap_or_default())).await;
                 }
             }
-            failing = outcome.is_err();
         }
     }
 
-    /// Says so if this worker finds nothing to do while jobs wait that it cannot open.
-    async fn check_keys(&self, KeyCheck { looked, said }: &KeyCheck) {
-        if !said.is_within(SAY_EVERY)
-            && looked.at_most_every(LOOK_EVERY)
-            && let Ok(Some((needed, ours))) = self.jobs.missing_seal_key().await
+    async fn claim_and_start(
+        self: &Arc<Self>,
+        kinds: &[String],
+        limit: usize,
+        stop: &CancellationToken,
+    ) -> Result<ClaimOutcome> {
+        let lease = self.config.lease;
+        let devices = if self.gpu.is_some() { &[Lane::CPU, Lane::GPU][..] } else { &[Lane::CPU] };
+        let memory_bytes = self.resources.scheduler.lock().free_memory_bytes();
+        let claimed = self.claims.claim(kinds, devices, memory_bytes, limit, lease).await?;
+        let mut outcome = self.outcome_of(&claimed);
+
+        if let Some(id) = self.start(claimed, stop).await {
+            outcome.gpu_places_each = None;
+            std::mem::take(&mut *self.interrupt_long_jobs.lock()).cancel();
+            if stop.run_until_cancelled(self.idle()).await.is_some() {
+                self.start(self.claims.claim_again(id, lease).await?, stop).await;
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Carries out the scheduler's decisions. Returns the job that must run alone later, if any.
+    async fn start(
+        self: &Arc<Self>,
+        mut claimed: Vec<ClaimedJob>,
+        stop: &CancellationToken,
+    ) -> Option<JobId> {
+        claimed.sort_by_key(|claimed| (Reverse(claimed.job.priority as i32), claimed.job.id));
+        let demands: Vec<_> = claimed.iter().map(|claimed| self.demand_of(claimed)).collect();
+        let (free_slots, is_idle) = (self.resources.free_slots(), self.tasks.is_empty());
+        let decisions = self.resources.scheduler.lock().decide(&demands, free_slots, is_idle);
+
+        let checkpoint_stored = self.checkpoint_stored.notified();
+        let (mut for_gpu, mut run_alone_later) = (Vec::new(), None);
+        for (claimed, decision) in claimed.into_iter().zip(decisions) {
+            let lease = self.leases.hold(claimed.token);
+            let grant = match decision {
+                Decision::Start(grant, _)
+                | Decision::WaitForSlot(grant)
+                | Decision::SendToGpu(grant) => grant,
+                Decision::HandBack | Decision::RunAloneLater => {
+                    if decision == Decision::RunAloneLater {
+                        run_alone_later = Some(claimed.job.id);
+                    }
+                    self.tasks.spawn(self.clone().hand_back(lease));
+                    continue;
+                }
+            };
+            let reservation = Arc::new(Reservation::new(&self.resources, claimed, grant));
+            let mut gpu_outcome = None;
+            match decision {
+                Decision::Start(_, slots) => reservation.try_take_slots(slots),
+                Decision::SendToGpu(_) => {
+                    // A statement that cannot be read goes to a slot, which reports the error.
+                    if let Ok((job, outcome)) = GpuJob::new(&reservation) {
+                        for_gpu.push(job);
+                        gpu_outcome = Some(outcome);
+                    }
+                }
+                _ => {}
+            }
+            let interrupt = match reservation.is_long() {
+                true => self.interrupt_long_jobs.lock().clone(),
+                false => CancellationToken::new(),
+            };
+            self.tasks.spawn(self.clone().attempt(reservation, gpu_outcome, lease, interrupt));
+        }
+        self.send_to_gpu(for_gpu);
+
+        // Nothing more is claimed beside a last attempt, until it ends or stores a checkpoint.
+        if run_alone_later.is_none() && demands.iter().any(|demand| demand.is_last_attempt) {
+            tokio::select! {
+                () = self.idle() => {}
+                () = checkpoint_stored => {}
+                () = stop.cancelled() => {}
+            }
+        }
+        run_alone_later
+    }
+
+    fn demand_of(&self, claimed: &ClaimedJob) -> Demand {
+        Demand {
+            memory_bytes: claimed.memory_bytes,
+            proof_bytes: claimed.job.max_proof_bytes,
+            is_long: System::named(&claimed.job.lane.system).is_ok_and(|system| system.is_long),
+            is_last_attempt: claimed.is_last_attempt(),
+            is_for_gpu: self.gpu.as_ref().is_some_and(|gpu| gpu.accepts(claimed)),
+        }
+    }
+
+    fn outcome_of(&self, claimed: &[ClaimedJob]) -> ClaimOutcome {
+        let scheduler = self.resources.scheduler.lock();
+        let places = claimed.iter().map(|claimed| {
+            let demand = self.demand_of(claimed);
+            demand.is_for_gpu.then(|| scheduler.gpu_places_for(&demand))
+        });
+        let gpu_places_each =
+            places.collect::<Option<Vec<_>>>().and_then(|places| places.into_iter().max());
+        ClaimOutcome { jobs: claimed.len(), gpu_places_each }
+    }
+
+    /// Waits until no job is being proved, stored or handed back.
+    pub(crate) async fn idle(&self) {
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Logs an error if this worker has nothing to do while jobs wait whose witnesses it cannot open.
+    async fn check_seal_keys(&self, SealKeyCheck { checked, logged }: &SealKeyCheck) {
+        if !logged.is_within(SEAL_KEY_ERROR_EVERY)
+            && checked.at_most_every(SEAL_KEY_CHECK_EVERY)
+            && let Ok(Some((needed, ours))) = self.claims.missing_seal_key().await
         {
-            said.mark();
+            logged.mark();
             tracing::error!(
                 needed_key_id = needed,
                 own_key_ids = ours.join(","),
                 "queued jobs are sealed under a key that is not in this worker's PROOFMILL_SEAL_KEY; they are left to other workers"
             );
         }
-    }
-
-    /// A job on its last attempt may be what killed two workers. It runs with nothing beside it,
-    /// and is not held while others run: they might be what kills this one.
-    async fn claim_and_start(
-        self: &Arc<Self>,
-        kinds: &[String],
-        most: usize,
-        stop: &CancellationToken,
-    ) -> Result<Found> {
-        let lease = self.config.lease;
-        let devices =
-            if self.batches.is_some() { &[Lane::CPU, Lane::GPU][..] } else { &[Lane::CPU] };
-        let mut claimed =
-            self.jobs.claim(kinds, devices, self.free_memory.bytes(), most, lease).await?;
-        let found = claimed.len();
-        if claimed.iter().any(ClaimedJob::is_last_attempt)
-            && (found > 1 || !self.attempts.is_empty())
-        {
-            let mut suspects: Vec<_> =
-                claimed.extract_if(.., |job| job.is_last_attempt()).collect();
-            suspects.sort_by_key(|suspect| (-(suspect.job.priority as i32), suspect.job.id));
-            self.start(claimed).await?;
-            for suspect in &suspects {
-                self.jobs.hand_back(suspect.claim).await?;
-            }
-            self.long_jobs.make_way();
-            if stop.run_until_cancelled(self.idle()).await.is_none() {
-                return Ok(Found { jobs: found, places: None });
-            }
-            claimed = self.jobs.claim_again(suspects[0].job.id, lease).await?;
-        }
-        let alone = claimed.iter().any(ClaimedJob::is_last_attempt);
-        let for_the_gpu =
-            |job: &ClaimedJob| self.batches.as_ref().is_some_and(|batches| batches.takes(job));
-        let places =
-            claimed.iter().map(places_for).max().filter(|_| claimed.iter().all(for_the_gpu));
-        let advanced = self.long_jobs.advanced.notified();
-        self.start(claimed).await?;
-        if alone {
-            tokio::select! {
-                () = self.idle() => {}
-                () = advanced => {}
-            }
-        }
-        Ok(Found { jobs: found, places })
-    }
-
-    /// Waits until no job is being proved or stored.
-    pub(crate) async fn idle(&self) {
-        self.attempts.close();
-        self.attempts.wait().await;
-    }
-
-    /// Each job that is not for the GPU gets a slot, and those large enough to gain by it share out
-    /// the rest. Only jobs for a GPU, and long ones, can be more than there is room for.
-    async fn start(self: &Arc<Self>, mut claimed: Vec<ClaimedJob>) -> Result<()> {
-        claimed.sort_by_key(|claimed| (-(claimed.job.priority as i32), claimed.job.id));
-        let threads = (self.slots.free() / claimed.len().max(1)).max(1);
-        let (mut gathered, mut surplus, mut one_may_wait) = (Vec::new(), Vec::new(), true);
-        for claimed in claimed.into_iter().map(Arc::new) {
-            let place = is_long(&claimed).then(|| Place::take(self, &claimed));
-            if matches!(place, Some(None)) {
-                surplus.push(claimed.claim);
-                continue;
-            }
-            let memory = Arc::new(Memory::take(self, &claimed));
-            let batches = self.batches.as_ref().filter(|batches| batches.takes(&claimed));
-            let start = if let Some((waiting, wait)) =
-                batches.and_then(|batches| batches.admit(&claimed, &memory))
-            {
-                gathered.push(waiting);
-                Some(Start::Gathered(wait))
-            } else if batches.is_some_and(|batches| batches.places.free() == 0) {
-                None
-            } else {
-                let slots =
-                    self.slots.try_take(Control::threads_for(claimed.job.max_proof_bytes, threads));
-                let may_wait = std::mem::take(&mut one_may_wait);
-                slots.map(Start::Now).or(may_wait.then_some(Start::OnceASlotIsFree))
-            };
-            let Some(start) = start else {
-                surplus.push(claimed.claim);
-                continue;
-            };
-            let lease = self.leases.hold(claimed.claim);
-            self.attempts.spawn(self.clone().attempt(
-                claimed,
-                start,
-                memory,
-                place.flatten(),
-                lease,
-            ));
-        }
-        self.line_up(gathered);
-        for claim in surplus {
-            self.jobs.hand_back(claim).await?;
-        }
-        Ok(())
     }
 }

@@ -3,30 +3,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use proofmill_jobs::{Jobs, LeaseToken};
+use proofmill_jobs::{Claims, LeaseToken};
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
-/// The claims that a worker holds, each with the signal that it no longer does.
+/// The leases that a worker holds. Each has a signal, which fires if the lease is lost.
 #[derive(Clone, Default)]
 pub(crate) struct Leases(Arc<Mutex<HashMap<LeaseToken, CancellationToken>>>);
 
-/// Keeps one claim renewed until it is dropped.
+/// Keeps one lease renewed until it is dropped.
 pub(crate) struct Lease {
     pub(crate) lost: CancellationToken,
-    claim: LeaseToken,
+    pub(crate) token: LeaseToken,
     leases: Leases,
 }
 
 impl Leases {
-    pub(crate) fn hold(&self, claim: LeaseToken) -> Lease {
+    pub(crate) fn hold(&self, token: LeaseToken) -> Lease {
         let lost = CancellationToken::new();
-        self.0.lock().insert(claim, lost.clone());
-        Lease { lost, claim, leases: self.clone() }
+        self.0.lock().insert(token, lost.clone());
+        Lease { lost, token, leases: self.clone() }
     }
 
-    /// Renews them all in one statement, often enough that two renewals in a row may fail.
-    pub(crate) async fn keep(&self, jobs: &Jobs, lease: Duration) {
+    /// Renews all leases in one statement, often enough that two renewals in a row may fail.
+    pub(crate) async fn keep_renewed(&self, claims: &Claims, lease: Duration) {
         let mut ticks = interval(lease / 4);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -35,11 +35,11 @@ impl Leases {
             if held.is_empty() {
                 continue;
             }
-            let claims: Vec<_> = held.keys().copied().collect();
-            match jobs.renew(&claims, lease).await {
+            let tokens: Vec<_> = held.keys().copied().collect();
+            match claims.renew(&tokens, lease).await {
                 Ok(kept) => {
-                    for claim in kept {
-                        held.remove(&claim);
+                    for token in kept {
+                        held.remove(&token);
                     }
                     held.values().for_each(CancellationToken::cancel);
                 }
@@ -51,6 +51,6 @@ impl Leases {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.leases.0.lock().remove(&self.claim);
+        self.leases.0.lock().remove(&self.token);
     }
 }

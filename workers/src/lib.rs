@@ -1,39 +1,54 @@
 //! Claims jobs, proves them and stores the proofs.
 //!
-//! A worker has one *slot* for each thread. A job holds a slot while it is proved and checked, and
-//! gives it up once there is room to store its proof, so storing overlaps the next proof.
-//! It claims only jobs that fit the memory that its running jobs leave free. With a GPU, it makes
-//! some proofs there in batches, and its slots check them.
+//! A job goes through these modules in order:
+//!
+//! | module | what it does |
+//! |---|---|
+//! | `budget` | Waits for a ticket or a poll, and says how many jobs to claim. |
+//! | `dispatch` | Claims the jobs, and carries out what the `scheduler` decides. |
+//! | `resources` | Holds the job's slots, memory and GPU places. |
+//! | `batches` | Proves the job on the GPU with others, if it is for the GPU. |
+//! | `attempt`, `proving` | Proves the job on its slots, and checks the proof. |
+//! | `finish` | Stores the proof, records the failure or hands the job back. |
+//!
+//! A worker has one *slot* for each thread. A job frees its slots before its proof is stored, so
+//! storing one proof overlaps making the next.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
 mod attempt;
 mod batches;
+mod budget;
 mod costs;
 mod dispatch;
+mod finish;
 mod leases;
-mod long;
-mod memory;
 mod metrics;
 mod proving;
-mod slots;
+mod resources;
+mod scheduler;
 mod trace;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prometheus::Registry;
 use proofmill_catalog::{Catalog, Gpu, System};
-use proofmill_jobs::{Jobs, Lane, LastSeen};
-use tokio::sync::Semaphore;
+use proofmill_jobs::{CircuitRegistry, Claims, HEARTBEAT_EVERY, Lane, LastSeen, Storage};
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::batches::{BATCH_JOBS, GpuJobs};
+use crate::batches::{GPU_PLACES, GpuBatches};
+use crate::metrics::{GpuMetrics, Metrics};
+use crate::resources::Resources;
+use crate::scheduler::Capacity;
 
-/// How long the database has, after the drain, to take back what is unfinished.
+/// How long a worker tries to hand back unfinished jobs, once the drain is over.
 const HAND_BACK_TIME: Duration = Duration::from_secs(4);
 
 /// What a worker takes on.
@@ -43,68 +58,86 @@ pub struct Config {
     pub threads: usize,
     /// The memory for the jobs that are being proved.
     pub memory_bytes: u64,
-    /// The systems that it proves.
+    /// The systems whose jobs the worker claims.
     pub systems: Vec<&'static System>,
-    /// How long a claim lasts without renewal.
+    /// How long a lease lasts without renewal.
     pub lease: Duration,
-    /// How often to try a claim without a ticket.
+    /// How often to try a claim without a ticket. `None` never does.
     pub poll: Option<Duration>,
     /// How long a job may run.
     pub job_timeout: Duration,
-    /// The same for a job of a system whose proofs can take hours.
+    /// How long a job may run if its system's proofs can take hours.
     pub long_job_timeout: Duration,
 }
 
 /// One worker.
 pub struct Worker {
-    jobs: Arc<Jobs>,
+    claims: Arc<Claims>,
+    circuits: CircuitRegistry,
     catalog: Arc<Catalog>,
     config: Config,
-    slots: slots::Slots,
-    long_jobs: long::LongJobs,
-    batches: Option<Arc<batches::Batches>>,
-    free_memory: memory::Free,
+    resources: Arc<Resources>,
+    gpu: Option<Arc<GpuBatches>>,
+    /// Bounds the proofs that are being stored.
     storing: Semaphore,
-    warned_of_storing: LastSeen,
     leases: leases::Leases,
-    metrics: metrics::Metrics,
-    attempts: TaskTracker,
-    /// The drain is over: hand back what is unfinished.
-    abandon: CancellationToken,
+    metrics: Metrics,
+    warned_of_retry: LastSeen,
+    /// The attempts, GPU batches and hand-backs that are under way.
+    tasks: TaskTracker,
+    /// Makes the running long jobs hand themselves back, so that another job can run alone.
+    interrupt_long_jobs: Mutex<CancellationToken>,
+    checkpoint_stored: Notify,
+    /// Makes every unfinished job hand itself back.
+    drain_is_over: CancellationToken,
+    /// Ends the writes that are still being retried.
+    has_stopped: CancellationToken,
 }
 
 impl Worker {
-    /// A worker that has not started, with its metrics at zero.
+    /// Creates a worker that has not started, with its metrics at zero.
     pub fn new(
-        jobs: Arc<Jobs>,
+        storage: &Storage,
         catalog: Arc<Catalog>,
         config: Config,
         gpu: Option<(Gpu, GpuJobs)>,
         registry: &Registry,
     ) -> Self {
-        let metrics = metrics::Metrics::new(registry, &lanes(&config.systems, gpu.is_some()));
-        let batches = gpu.map(|gpu| {
-            batches::Batches::new(gpu, metrics::GpuMetrics::new(registry, &metrics)).into()
-        });
+        let metrics = Metrics::new(registry, &lanes(&config.systems, gpu.is_some()));
+        let gpu = gpu.map(|gpu| Arc::new(GpuBatches::new(gpu, GpuMetrics::new(registry))));
+        let capacity = Capacity {
+            slots: config.threads,
+            memory_bytes: config.memory_bytes,
+            gpu_places: if gpu.is_some() { GPU_PLACES } else { 0 },
+        };
+        let resources = Resources::new(
+            capacity,
+            metrics.slots(Lane::CPU, config.threads),
+            gpu.as_ref().map(|_| metrics.slots(Lane::GPU, GPU_PLACES)),
+            storage.claims.clone(),
+        );
         Self {
-            jobs,
+            claims: storage.claims.clone(),
+            circuits: storage.circuits.clone(),
             catalog,
-            slots: slots::Slots::new(config.threads, metrics.slots(Lane::CPU, config.threads)),
-            long_jobs: long::LongJobs::default(),
-            batches,
-            free_memory: memory::Free::new(config.memory_bytes),
-            storing: Semaphore::new(attempt::STORING_UNITS as usize),
-            warned_of_storing: LastSeen::default(),
+            config,
+            resources: resources.into(),
+            gpu,
+            storing: Semaphore::new(attempt::STORING_UNITS),
             leases: leases::Leases::default(),
             metrics,
-            config,
-            attempts: TaskTracker::new(),
-            abandon: CancellationToken::new(),
+            warned_of_retry: LastSeen::default(),
+            tasks: TaskTracker::new(),
+            interrupt_long_jobs: Mutex::default(),
+            checkpoint_stored: Notify::new(),
+            drain_is_over: CancellationToken::new(),
+            has_stopped: CancellationToken::new(),
         }
     }
 
     /// Works until `stop`. Running jobs then have `drain` to finish, and the rest are handed back.
     pub async fn run(self, stop: CancellationToken, drain: Duration) {
+        let _has_stopped = self.has_stopped.clone().drop_guard();
         let worker = Arc::new(self);
         let working = async {
             worker.dispatch(&stop).await;
@@ -113,24 +146,35 @@ impl Worker {
         let out_of_time = async {
             stop.cancelled().await;
             sleep(drain).await;
-            worker.abandon.cancel();
+            worker.drain_is_over.cancel();
             sleep(HAND_BACK_TIME).await;
             tracing::warn!("the database did not take back every job; their leases will run out");
         };
         tokio::select! {
             () = working => {}
             () = out_of_time => {}
-            () = worker.stay_present() => {}
-            () = worker.leases.keep(&worker.jobs, worker.config.lease) => {}
+            () = worker.send_heartbeats() => {}
+            () = worker.leases.keep_renewed(&worker.claims, worker.config.lease) => {}
+        }
+    }
+
+    /// Tells the database this worker's size, so that a job that fits no worker can fail early.
+    async fn send_heartbeats(&self) {
+        loop {
+            if let Err(error) = self.claims.heartbeat(&self.lanes(), self.config.memory_bytes).await
+            {
+                tracing::debug!(%error, "cannot record this worker's size");
+            }
+            sleep(HEARTBEAT_EVERY).await;
         }
     }
 
     fn lanes(&self) -> Vec<Lane> {
-        lanes(&self.config.systems, self.batches.is_some())
+        lanes(&self.config.systems, self.gpu.is_some())
     }
 }
 
-/// Where the jobs of these systems wait, for a worker with a GPU or one without.
+/// The lanes from which a worker takes the jobs of these systems.
 pub fn lanes(systems: &[&System], has_gpu: bool) -> Vec<Lane> {
     let on_gpu = systems
         .iter()

@@ -3,7 +3,7 @@ use prometheus::{
 };
 use proofmill_jobs::{Lane, register, seconds_buckets};
 
-use crate::batches::{BATCH_JOBS, PLACES};
+use crate::batches::BATCH_JOBS;
 
 pub(crate) struct Metrics {
     pub(crate) prove_seconds: HistogramVec,
@@ -35,11 +35,14 @@ impl Metrics {
                 "proofmill_worker_slots",
                 "Threads that can prove, or places for jobs on the GPU.",
             ),
-            busy_slots: gauge("proofmill_worker_slots_busy", "Those that hold a job."),
+            busy_slots: gauge(
+                "proofmill_worker_slots_busy",
+                "Slots or GPU places that a job holds.",
+            ),
         }
     }
 
-    /// Sets a device's slots, and returns the gauge of those that are busy.
+    /// Sets the number of a device's slots, and returns the gauge of its busy slots.
     pub(crate) fn slots(&self, device: &str, count: usize) -> IntGauge {
         self.slots.with_label_values(&[device]).set(count as i64);
         self.busy_slots.with_label_values(&[device])
@@ -59,13 +62,12 @@ pub(crate) enum Fallback {
 const FALLBACKS: [&str; 4] = ["fault", "too_large", "wrong_proof", "job"];
 
 pub(crate) struct GpuMetrics {
-    pub(crate) busy_places: IntGauge,
     pub(crate) batch_jobs: Histogram,
     fallbacks: IntCounterVec,
 }
 
 impl GpuMetrics {
-    pub(crate) fn new(registry: &Registry, metrics: &Metrics) -> Self {
+    pub(crate) fn new(registry: &Registry) -> Self {
         let sizes = (0..=BATCH_JOBS.ilog2()).map(|power| f64::from(1 << power)).collect();
         let batch_jobs = histogram_opts!(
             "proofmill_gpu_batch_jobs",
@@ -78,11 +80,7 @@ impl GpuMetrics {
         for cause in FALLBACKS {
             fallbacks.with_label_values(&[cause]);
         }
-        Self {
-            busy_places: metrics.slots(Lane::GPU, PLACES),
-            batch_jobs: register(registry, Histogram::with_opts(batch_jobs)),
-            fallbacks,
-        }
+        Self { batch_jobs: register(registry, Histogram::with_opts(batch_jobs)), fallbacks }
     }
 
     pub(crate) fn fell_back(&self, cause: Fallback, jobs: usize) {

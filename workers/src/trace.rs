@@ -1,5 +1,5 @@
-//! The spans of one attempt, under that of the call that submitted the job. They hold what a log
-//! line would: never a statement or an error's text.
+//! The spans of one attempt, which are children of the call that submitted the job. Like a log
+//! line, a span never holds a statement or an error's text.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +8,7 @@ use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
 use proofmill_jobs::ClaimedJob;
 
-/// It ends when it is dropped, and so does each step.
+/// The span of an attempt. Dropping it ends the span, and the same goes for each step.
 pub(crate) struct Trace {
     tracer: BoxedTracer,
     attempt: Context,
@@ -25,7 +25,7 @@ impl Trace {
                 KeyValue::new("proofmill.device", job.lane.device.clone()),
             ]
         };
-        // By the database's clock for its length, and by ours for its place.
+        // The wait's length comes from the database's clock, and its end from ours.
         let waited = job.started_us.unwrap_or(job.created_us) - job.created_us;
         let since = SystemTime::now() - Duration::from_micros(waited.try_into().unwrap_or(0));
         if job.attempts == 1 {

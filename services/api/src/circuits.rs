@@ -4,7 +4,7 @@ use std::io::Seek;
 
 use proofmill_catalog::Circuit;
 use proofmill_core::text::quoted;
-use proofmill_jobs::{CircuitKey, Registered, is_hash, is_name};
+use proofmill_jobs::{CircuitKey, RegisteredCircuit, is_hash, is_name};
 use proofmill_proto::circuit_service_server::CircuitService;
 use proofmill_proto::{
     self as proto, DeleteCircuitRequest, DownloadCircuitRequest, DownloadCircuitResponse,
@@ -23,10 +23,11 @@ const PIECE_BYTES: usize = 1 << 20;
 const PAGE_BYTES: u64 = 2 << 20;
 
 /// Reads and checks all of an uploaded file. It may block.
-pub type Examiner = Box<dyn Fn(std::fs::File) -> proofmill_core::Result<Examined> + Send + Sync>;
+pub type CircuitValidator =
+    Box<dyn Fn(std::fs::File) -> proofmill_core::Result<CircuitInfo> + Send + Sync>;
 
 /// What a sound file turned out to be.
-pub struct Examined {
+pub struct CircuitInfo {
     /// Its format.
     pub kind: String,
     /// In hex.
@@ -37,7 +38,7 @@ pub struct Examined {
 
 /// A circuit that has been found, and not yet read.
 #[derive(Clone)]
-pub(crate) enum Found {
+pub(crate) enum CircuitRef {
     BuiltIn(Circuit),
     Stored(CircuitKey),
 }
@@ -51,18 +52,18 @@ pub(crate) enum Purpose {
 
 impl Call {
     /// The circuit that a job names.
-    pub(crate) async fn find(&self, reference: &str) -> Result<Found, Failure> {
+    pub(crate) async fn find(&self, reference: &str) -> Result<CircuitRef, Failure> {
         if let Ok(circuit) = Circuit::built_in(reference) {
-            return Ok(Found::BuiltIn(circuit));
+            return Ok(CircuitRef::BuiltIn(circuit));
         }
-        Ok(Found::Stored(self.find_stored(reference, Purpose::AnythingElse).await?.key))
+        Ok(CircuitRef::Stored(self.find_stored(reference, Purpose::AnythingElse).await?.key))
     }
 
     pub(crate) async fn find_stored(
         &self,
         reference: &str,
         purpose: Purpose,
-    ) -> Result<Registered, Failure> {
+    ) -> Result<RegisteredCircuit, Failure> {
         if reference.is_empty() {
             return Err(Failure::invalid("circuit", "circuit is required"));
         }
@@ -80,10 +81,10 @@ impl Call {
     }
 
     /// It may read and compile a file, so it is for a blocking thread.
-    pub(crate) fn load(&self, found: &Found) -> proofmill_core::Result<Circuit> {
+    pub(crate) fn load(&self, found: &CircuitRef) -> proofmill_core::Result<Circuit> {
         match found {
-            Found::BuiltIn(circuit) => Ok(circuit.clone()),
-            Found::Stored(key) => self.catalog.load(key.as_u128(), self.jobs.circuit_file(*key)),
+            CircuitRef::BuiltIn(circuit) => Ok(circuit.clone()),
+            CircuitRef::Stored(key) => self.catalog.load(key.as_u128(), self.circuits.opener(*key)),
         }
     }
 
@@ -91,12 +92,16 @@ impl Call {
         &self,
         reference: &str,
         purpose: Purpose,
-    ) -> Result<Option<Registered>, Failure> {
-        let found = self.jobs.find_circuit(self.tenant(), reference).await?;
+    ) -> Result<Option<RegisteredCircuit>, Failure> {
+        let found = self.circuits.find(self.tenant(), reference).await?;
         Ok(found.filter(|circuit| !circuit.removed || purpose == Purpose::Verifying))
     }
 
-    async fn existing(&self, reference: &str, purpose: Purpose) -> Result<Registered, Failure> {
+    async fn existing(
+        &self,
+        reference: &str,
+        purpose: Purpose,
+    ) -> Result<RegisteredCircuit, Failure> {
         self.registered(reference, purpose).await?.ok_or_else(|| not_found(reference))
     }
 }
@@ -109,8 +114,8 @@ fn not_found(reference: &str) -> Failure {
     )
 }
 
-fn message(circuit: Registered) -> proto::Circuit {
-    let Registered { id, name, kind, verifier_hash, bytes, summary, .. } = circuit;
+fn message(circuit: RegisteredCircuit) -> proto::Circuit {
+    let RegisteredCircuit { id, name, kind, verifier_hash, bytes, summary, .. } = circuit;
     proto::Circuit {
         id,
         name: name.unwrap_or_default(),
@@ -130,7 +135,7 @@ impl Call {
     async fn verifying_key(
         &self,
         reference: String,
-        circuit: &Registered,
+        circuit: &RegisteredCircuit,
     ) -> Result<Option<Vec<u8>>, Failure> {
         if !Circuit::has_keys(&circuit.kind) {
             return Ok(None);
@@ -171,15 +176,15 @@ impl Call {
         file: File,
         id: String,
         bytes: u64,
-    ) -> Result<(Registered, File), Failure> {
+    ) -> Result<(RegisteredCircuit, File), Failure> {
         let (mut file, call) = (file.into_std().await, self.clone());
         let check = move || {
-            let Examined { kind, verifier_hash, summary } =
-                (call.examiner)(file.try_clone().map_err(spool_failed)?)
+            let CircuitInfo { kind, verifier_hash, summary } =
+                (call.circuit_validator)(file.try_clone().map_err(spool_failed)?)
                     .map_err(|error| error.in_field("data"))?;
             file.rewind().map_err(spool_failed)?;
             let key = CircuitKey::now_v7();
-            let registered = Registered {
+            let registered = RegisteredCircuit {
                 key,
                 id,
                 name: None,
@@ -241,10 +246,10 @@ impl CircuitService for Handlers {
                     .await
                     .map(|(circuit, file)| (circuit, Some(file)))?,
             };
-        let circuit = Registered { name: given(name), ..circuit };
+        let circuit = RegisteredCircuit { name: given(name), ..circuit };
         // A task of its own, so that a caller who goes leaves no half of a file behind.
         let register = async move {
-            call.jobs.register(call.tenant(), call.quota(), circuit, replace, file).await
+            call.circuits.register(call.tenant(), call.quota(), circuit, replace, file).await
         };
         let registered = tokio::spawn(register).await.map_err(Failure::from)?;
         Ok(message(registered.map_err(Failure::from)?).into())
@@ -273,7 +278,7 @@ impl CircuitService for Handlers {
         let call = Call::of(&request)?;
         call.reserve(PAGE_BYTES).await?;
         let mut found =
-            call.jobs.list_circuits(call.tenant(), after, size + 1).await.map_err(Failure::from)?;
+            call.circuits.list(call.tenant(), after, size + 1).await.map_err(Failure::from)?;
         let has_more = found.len() > size as usize;
         found.truncate(size as usize);
         let token = found
@@ -302,7 +307,7 @@ impl CircuitService for Handlers {
             let mut sent = 0;
             while sent < circuit.bytes {
                 let data =
-                    call.jobs.read_circuit(circuit.key, sent).await.map_err(Failure::from)?;
+                    call.circuits.read_chunk(circuit.key, sent).await.map_err(Failure::from)?;
 
                 sent += data.len() as u64;
                 replies.send(DownloadCircuitResponse { data: data.into() }).await;
@@ -317,7 +322,7 @@ impl CircuitService for Handlers {
         // Several files can have one verifier hash.
         let mut next = Some(call.existing(reference, Purpose::AnythingElse).await?);
         while let Some(circuit) = next {
-            call.jobs.remove_circuit(&circuit, reference).await.map_err(Failure::from)?;
+            call.circuits.remove(&circuit, reference).await.map_err(Failure::from)?;
             next = call.registered(reference, Purpose::AnythingElse).await?;
         }
         Ok(().into())

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Error, VerifierHash};
-use proofmill_jobs::{Registered, is_hash};
+use proofmill_jobs::{RegisteredCircuit, is_hash};
 
-use crate::circuits::Found;
+use crate::circuits::CircuitRef;
 use crate::{Call, Failure};
 
 const MAX_KNOWN_IDS: usize = 4096;
@@ -27,9 +27,10 @@ impl Call {
     pub(crate) fn load_checked(
         &self,
         reference: &str,
-        stored: &Registered,
+        stored: &RegisteredCircuit,
     ) -> Result<Circuit, Failure> {
-        let (circuit, hash) = (self.load(&Found::Stored(stored.key))?, reference.to_lowercase());
+        let (circuit, hash) =
+            (self.load(&CircuitRef::Stored(stored.key))?, reference.to_lowercase());
         let found = circuit.verifier_hash();
         if !is_hash(reference)
             || hex::encode(found) == hash
@@ -44,7 +45,10 @@ impl Call {
 
     /// `None` if the stored file does not have its id. The file is copied first, so that the bytes that
     /// are hashed are the bytes that are read.
-    fn verifier_hash_of_file(&self, stored: &Registered) -> Result<Option<VerifierHash>, Failure> {
+    fn verifier_hash_of_file(
+        &self,
+        stored: &RegisteredCircuit,
+    ) -> Result<Option<VerifierHash>, Failure> {
         let key = (self.tenant().clone(), stored.id.clone());
         if let Some(&known) = self.known_ids.0.lock().get(&key) {
             return Ok(Some(known));
@@ -52,7 +56,7 @@ impl Call {
         let _room = self.gate.uploads.open(self.tenant()).of(stored.bytes)?;
         let copy_and_hash = || {
             let mut copy = tempfile::tempfile()?;
-            io::copy(&mut self.jobs.circuit_file(stored.key)()?, &mut copy)?;
+            io::copy(&mut self.circuits.opener(stored.key)()?, &mut copy)?;
             copy.rewind()?;
             let id = blake3::Hasher::new().update_reader(&copy)?.finalize();
             Ok((Arc::new(copy), id))

@@ -22,14 +22,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use circuits::{Examined, Examiner};
+pub use circuits::{CircuitInfo, CircuitValidator};
 pub use convert::{catalog_request, exported_message, statement_message, verdict_message};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
-use proofmill_jobs::{Jobs, Quota};
+use proofmill_jobs::{CircuitRegistry, Jobs, Quota, Quotas, Storage, TenantDirectory};
 use proofmill_proto::circuit_service_server::{self, CircuitServiceServer};
 use proofmill_proto::proof_service_server::{self, ProofServiceServer};
 use proofmill_proto::verify_service_server::{self, VerifyServiceServer};
@@ -56,7 +56,7 @@ const ANONYMOUS_REQUEST_BYTES: usize = 4096;
 /// The least time that a peer has for a handshake, or to answer a ping.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// What one request may ask for, and how much the service takes on.
+/// What one request may ask for, and how much the service takes on. `None` is no limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// The size of one request message.
@@ -70,15 +70,15 @@ pub struct Limits {
     /// The same for its calls a second.
     pub request_rate: Option<u64>,
     /// Calls at once.
-    pub calls: u32,
+    pub calls: Option<u32>,
     /// Connections at once.
-    pub connections: usize,
+    pub connections: Option<usize>,
     /// The requests and replies that are held at once.
-    pub bytes_in_flight: u64,
+    pub bytes_in_flight: Option<u64>,
     /// How long a caller may leave a request unfinished, or a reply unread.
-    pub idle_timeout: Duration,
+    pub idle_timeout: Option<Duration>,
     /// How long a connection takes new calls.
-    pub connection_age: Duration,
+    pub connection_age: Option<Duration>,
 }
 
 /// Whether callers need API keys. Without keys, all callers are one tenant.
@@ -101,7 +101,7 @@ pub struct Config {
     /// Absent for plain HTTP/2.
     pub tls: Option<ServerTlsConfig>,
     /// What checks the circuits that they upload.
-    pub examiner: Examiner,
+    pub circuit_validator: CircuitValidator,
     /// What computes the public values of a circom job, to compare it with a retry.
     pub public_values_runner: PublicValuesRunner,
     /// Why to refuse jobs that ask for a GPU, where no worker with one can come.
@@ -120,10 +120,13 @@ pub struct Shutdown {
 /// The services, ready to serve.
 pub struct Api {
     jobs: Arc<Jobs>,
+    circuits: CircuitRegistry,
+    tenants: TenantDirectory,
+    quotas: Arc<Quotas>,
     catalog: Arc<Catalog>,
     limits: Limits,
     tls: Option<ServerTlsConfig>,
-    examiner: Examiner,
+    circuit_validator: CircuitValidator,
     public_values_runner: PublicValuesRunner,
     known_ids: identity::KnownIds,
     no_gpu: Option<proofmill_core::Error>,
@@ -143,19 +146,22 @@ pub struct Api {
 impl Api {
     /// Starts the API's metrics at zero.
     pub fn new(
-        jobs: Arc<Jobs>,
+        storage: &Storage,
         catalog: Arc<Catalog>,
-        Config { limits, auth, tls, examiner, public_values_runner, no_gpu }: Config,
+        Config { limits, auth, tls, circuit_validator, public_values_runner, no_gpu }: Config,
         shutdown: Shutdown,
         registry: &Registry,
     ) -> Self {
         Self {
-            jobs,
+            jobs: storage.jobs.clone(),
+            circuits: storage.circuits.clone(),
+            tenants: storage.tenants.clone(),
+            quotas: storage.quotas.clone(),
             catalog,
             gate: gate::Gate::new(&limits, auth),
             limits,
             tls,
-            examiner,
+            circuit_validator,
             public_values_runner,
             known_ids: identity::KnownIds::default(),
             no_gpu,
@@ -210,17 +216,22 @@ impl Api {
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
         let (most, few) = (api.limits.request_bytes, ANONYMOUS_REQUEST_BYTES);
-        let (patience, gated) = (api.limits.idle_timeout.max(PATIENCE), api.clone());
-        let server = match api.tls.clone() {
+        let (patience, gated) =
+            (api.limits.idle_timeout.map(|idle| idle.max(PATIENCE)), api.clone());
+        let mut server = match api.tls.clone() {
             Some(tls) => Server::builder().tls_config(tls.timeout(PATIENCE))?,
             None => Server::builder(),
         };
+        if let Some(age) = api.limits.connection_age {
+            server = server.max_connection_age(age);
+        }
         let serving = server
             // With more streams than calls, a client hears of overload rather than queue its own.
-            .max_concurrent_streams(api.limits.calls.max(2048).saturating_mul(2))
-            .max_connection_age(api.limits.connection_age)
-            .http2_keepalive_interval(Some(patience))
-            .http2_keepalive_timeout(Some(patience))
+            .max_concurrent_streams(
+                api.limits.calls.map_or(u32::MAX, |calls| calls.max(2048).saturating_mul(2)),
+            )
+            .http2_keepalive_interval(patience)
+            .http2_keepalive_timeout(patience)
             .layer(api.observe.clone())
             .layer(tower::layer::layer_fn(move |inner| gate::Gated { api: gated.clone(), inner }))
             .add_service(ProofServiceServer::new(Handlers).max_decoding_message_size(most))

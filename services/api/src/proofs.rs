@@ -104,7 +104,7 @@ impl ProofService for Handlers {
         let job = call.proved_job("id", &request.get_ref().id).await?;
         call.reserve(download_bytes(job.proof_bytes)).await?;
         let replies = Replies::new(deadline(&request), async move |replies| {
-            let mut reader = call.jobs.proof_reader(call.tenant(), &job).map_err(Failure::from)?;
+            let mut reader = call.jobs.proof(call.tenant(), &job).map_err(Failure::from)?;
             while let Some(data) = reader.next().await.map_err(Failure::from)? {
                 replies.send(DownloadProofResponse { data: data.into() }).await;
             }
@@ -123,7 +123,7 @@ impl ProofService for Handlers {
     async fn get_usage(&self, request: Request<GetUsageRequest>) -> Reply<proto::Usage> {
         let call = Call::of(&request)?;
         let Usage { queued_jobs, running_jobs, stored_bytes, reserved_bytes } =
-            call.jobs.usage(call.tenant()).await.map_err(Failure::from)?;
+            call.quotas.usage(call.tenant()).await.map_err(Failure::from)?;
         let usage = proto::Usage {
             tenant: call.tenant().to_string(),
             queued_jobs,
@@ -131,7 +131,10 @@ impl ProofService for Handlers {
             stored_bytes,
             reserved_bytes,
             max_queued_jobs: call.quota().queued_jobs,
-            max_stored_bytes: call.quota().tenant_bytes.min(call.quota().stored_bytes),
+            max_stored_bytes: call
+                .quota()
+                .stored_bytes
+                .min(call.quota().tenant_bytes.unwrap_or(u64::MAX)),
             max_request_rate: call.request_rate(),
         };
         Ok(usage.into())
@@ -141,7 +144,7 @@ impl ProofService for Handlers {
 impl Call {
     async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
         format.check_statement(&proofmill_core::Statement::decode(&job.statement)?)?;
-        let file = self.jobs.read_proof(self.tenant(), job).await?;
+        let file = self.jobs.proof(self.tenant(), job)?.read_all().await?;
         self.gathering.run(self, move || Ok(exported_message(format.export(&file)?))).await
     }
 
@@ -178,7 +181,7 @@ impl Call {
             && job.proof_bytes <= room as u64
             && self.reserve(2 * job.proof_bytes).await.is_ok()
         {
-            reply.proof = self.jobs.read_proof(self.tenant(), job).await?.into();
+            reply.proof = self.jobs.proof(self.tenant(), job)?.read_all().await?.into();
         }
         Ok(reply)
     }

@@ -6,7 +6,7 @@
 use proofmill_core::{Code, Statement, Witness};
 use proofmill_jobs::{CircuitKey, Error, FirstJob, Follower, Job, JobId, NewJob, State};
 
-use crate::circuits::Found;
+use crate::circuits::CircuitRef;
 use crate::{Call, Failure};
 
 /// Runs a task from `Circuit::public_values_task`. It may block.
@@ -103,7 +103,7 @@ impl Call {
     ) -> Result<Option<Vec<String>>, Failure> {
         let call = self.clone();
         let compute = move || {
-            let task = call.load(&Found::Stored(circuit))?.public_values_task(&witness)?;
+            let task = call.load(&CircuitRef::Stored(circuit))?.public_values_task(&witness)?;
             match (call.public_values_runner)(&task) {
                 Ok(values) => Ok(Some(values)),
                 Err(error) => match error.code {

@@ -10,7 +10,7 @@ use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
 
-use crate::circuits::Found;
+use crate::circuits::CircuitRef;
 use crate::convert::{device, given, priority};
 use crate::{Call, Failure, catalog_request, statement_message};
 
@@ -41,11 +41,11 @@ impl Call {
         &self,
         specs: &[JobSpec],
         place: impl Fn(Failure, usize) -> Failure,
-    ) -> Result<Vec<Found>, Failure> {
+    ) -> Result<Vec<CircuitRef>, Failure> {
         // Under overload most requests are refused, and that should cost little. A retry is not one.
         let fresh = specs.iter().filter(|spec| spec.idempotency_key.is_empty()).count();
         if fresh > 0 {
-            self.jobs.check_room(self.quota(), self.tenant(), fresh as u64)?;
+            self.quotas.check_room(self.quota(), self.tenant(), fresh as u64)?;
         }
         let mut keys = Vec::new();
         for (index, JobSpec { idempotency_key: key, circuit, .. }) in specs.iter().enumerate() {
@@ -63,11 +63,11 @@ impl Call {
         for (index, JobSpec { idempotency_key, circuit, .. }) in specs.iter().enumerate() {
             // A retry means the first job's circuit, whatever has become of its name.
             let first = first_jobs.get(idempotency_key);
-            let first_circuit = first.and_then(|first| first.circuit_key).map(Found::Stored);
+            let first_circuit = first.and_then(|first| first.circuit_key).map(CircuitRef::Stored);
             let name_is_recorded = first.is_some_and(|first| first.circuit_reference.is_some());
             circuits.push(match (first_circuit, named.entry(circuit)) {
                 (Some(found), _) if name_is_recorded => found,
-                (_, Entry::Occupied(known)) => Found::clone(known.get()),
+                (_, Entry::Occupied(known)) => CircuitRef::clone(known.get()),
                 (first_circuit, Entry::Vacant(unknown)) => match self.find(circuit).await {
                     Ok(found) => unknown.insert(found).clone(),
                     Err(failure) => first_circuit
@@ -114,7 +114,7 @@ struct Sealed {
 }
 
 impl Call {
-    fn seal(&self, circuit: &Found, mut spec: JobSpec) -> Result<Sealed, Failure> {
+    fn seal(&self, circuit: &CircuitRef, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let (priority, asked) = (priority(spec.priority)?, device(spec.device)?);
         let plan = self.catalog.plan(catalog_request(self.load(circuit)?, spec))?;
@@ -131,7 +131,7 @@ impl Call {
             any_device: device == Device::Auto,
             kind: plan.kind,
             circuit: reference,
-            circuit_key: if let Found::Stored(key) = circuit { Some(*key) } else { None },
+            circuit_key: if let CircuitRef::Stored(key) = circuit { Some(*key) } else { None },
             priority,
             statement: plan.statement.encode(),
             is_open: plan.is_open,

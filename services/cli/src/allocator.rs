@@ -11,12 +11,18 @@ static ALLOCATOR: MiMalloc = MiMalloc;
 #[global_allocator]
 static ALLOCATOR: cap::Cap<MiMalloc> = cap::Cap::new(MiMalloc, usize::MAX);
 
-/// Exports how many bytes are allocated and not yet freed, so that a test can find a leak. Resident
-/// memory cannot tell a leak from the free pages that mimalloc keeps.
-#[cfg(debug_assertions)]
-pub(crate) fn export_heap_size(registry: &prometheus::Registry) {
-    let (name, help) = ("proofmill_debug_heap_bytes", "Bytes allocated. Only in debug builds.");
-    let gauge =
-        prometheus::PullingGauge::new(name, help, Box::new(|| ALLOCATOR.allocated() as f64));
-    proofmill_jobs::register(registry, gauge);
+/// A registry for a server's metrics.
+///
+/// In a debug build it also exports how many bytes are allocated, so that a test can find a leak.
+/// Resident memory cannot tell a leak from the free pages that mimalloc keeps.
+pub(crate) fn metrics_registry() -> prometheus::Registry {
+    let registry = prometheus::Registry::new();
+    #[cfg(debug_assertions)]
+    {
+        let (name, help) = ("proofmill_debug_heap_bytes", "Bytes allocated. Only in debug builds.");
+        let gauge =
+            prometheus::PullingGauge::new(name, help, Box::new(|| ALLOCATOR.allocated() as f64));
+        proofmill_jobs::register(&registry, gauge);
+    }
+    registry
 }

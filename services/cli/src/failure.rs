@@ -122,6 +122,20 @@ impl From<proofmill_jobs::Error> for Failure {
     }
 }
 
+impl From<proofmill_server::Error> for Failure {
+    fn from(error: proofmill_server::Error) -> Self {
+        use proofmill_server::Error;
+        match error {
+            Error::Storage(error) => error.into(),
+            Error::Gpu(error) => error.into(),
+            Error::NoApiKeys | Error::OtlpEndpoint => Self::input(error.to_string()),
+            Error::Listen { .. } | Error::Api(_) | Error::Task(_) => {
+                Self::service(error.to_string())
+            }
+        }
+    }
+}
+
 impl From<tokio::task::JoinError> for Failure {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::service(error.to_string())

@@ -4,13 +4,17 @@
 mod allocator;
 mod args;
 mod commands;
+mod connect;
 mod failure;
 mod files;
+mod logging;
 mod output;
 #[cfg(unix)]
 mod process;
 mod progress;
-mod service;
+mod signals;
+mod storage;
+mod tls;
 
 use std::process::ExitCode;
 

@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use proofmill_proto::{
@@ -10,7 +11,12 @@ use proofmill_proto::{
 
 use crate::{Client, Error, PATIENCE, Result, StatusCode};
 
-const RETRY_AFTER: Duration = Duration::from_millis(250);
+/// The pauses between tries. They have jitter, so that clients do not all come back at once.
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_millis(400))
+    .with_jitter()
+    .without_max_times();
 
 impl Client {
     /// Submits a job, and returns once it is durably stored.
@@ -55,15 +61,17 @@ impl Client {
     }
 
     /// Waits until a job has ended, in whatever state, and shows it to `on_change` on the way.
-    /// It outlasts ten seconds' absence or overload of the service.
+    ///
+    /// It tries again while the service is unreachable or overloaded, for up to ten seconds in a row.
     pub async fn wait(&self, id: &str, mut on_change: impl FnMut(&Job)) -> Result<Job> {
-        let mut away_since = None;
+        let mut pauses = PAUSES.build();
+        let mut failing_since = None;
         loop {
             let watching = async {
                 let mut jobs =
                     self.proofs().watch_job(WatchJobRequest { id: id.into() }).await?.into_inner();
                 while let Some(job) = jobs.message().await? {
-                    away_since = None;
+                    (pauses, failing_since) = (PAUSES.build(), None);
                     on_change(&job);
                     if job.state().has_ended() {
                         return Ok(job);
@@ -71,12 +79,13 @@ impl Client {
                 }
                 Err(Error::incomplete("the job's end"))
             };
+            // This is not a call to `retry`, because each message starts the ten seconds anew.
             match watching.await {
                 Err(Error {
                     status: StatusCode::Unavailable | StatusCode::ResourceExhausted,
                     ..
-                }) if away_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
-                    tokio::time::sleep(RETRY_AFTER).await;
+                }) if failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
+                    tokio::time::sleep(pauses.next().unwrap_or_default()).await;
                 }
                 outcome => return outcome,
             }
@@ -94,22 +103,21 @@ impl Client {
             .ok_or_else(|| Error::incomplete("the proof"))
     }
 
-    /// The proof file of a job that has succeeded, piece by piece. It outlasts ten seconds' overload.
+    /// The proof file of a job that has succeeded, piece by piece.
+    ///
+    /// It tries again for up to ten seconds while the service is overloaded.
     pub async fn download(
         &self,
         id: &str,
     ) -> Result<impl Stream<Item = Result<Bytes>> + Unpin + use<>> {
         let started = Instant::now();
-        loop {
-            match self.proofs().download_proof(DownloadProofRequest { id: id.into() }).await {
-                Err(refusal)
-                    if refusal.code() == StatusCode::ResourceExhausted
-                        && started.elapsed() < PATIENCE =>
-                {
-                    tokio::time::sleep(RETRY_AFTER).await
-                }
-                pieces => return Ok(pieces?.into_inner().map_ok(|piece| piece.data).err_into()),
-            }
-        }
+        let call = || {
+            let (mut proofs, request) = (self.proofs(), DownloadProofRequest { id: id.into() });
+            async move { proofs.download_proof(request).await }
+        };
+        let pieces = call.retry(PAUSES).when(|refusal| {
+            refusal.code() == StatusCode::ResourceExhausted && started.elapsed() < PATIENCE
+        });
+        Ok(pieces.await?.into_inner().map_ok(|piece| piece.data).err_into())
     }
 }

@@ -1,3 +1,5 @@
+use proofmill_core::text::size;
+
 use crate::{JobId, State};
 
 /// The result of the job protocol.
@@ -38,7 +40,7 @@ pub enum Error {
     WrongState {
         /// The job.
         id: JobId,
-        /// Where it stands.
+        /// The job's state.
         state: State,
         /// What therefore cannot be done.
         consequence: &'static str,
@@ -56,22 +58,23 @@ pub enum Error {
     #[error("the queue is full: the tenant's limit is {0} queued jobs (--max-queued-jobs)")]
     QueueFull(u64),
     /// The proofs of the accepted jobs would not all fit.
-    #[error("storage is full: the limit is {0} bytes (--max-stored-bytes); delete some jobs")]
+    #[error("storage is full: the limit is {} (--max-stored-bytes); delete some jobs", size(*.0))]
     StorageFull(u64),
-    /// The request would pass a quota with nothing else there.
-    #[error("this request alone needs {needed}, and the limit is {limit} {what}")]
+    /// The request alone exceeds a quota.
+    #[error("this request alone needs {needed}, and the limit is {limit} ({flag})")]
     NeverFits {
-        /// What it needs.
-        needed: u64,
+        /// What the request needs.
+        needed: String,
         /// The quota.
-        limit: u64,
-        /// What is counted, and the flag that sets the quota.
-        what: &'static str,
+        limit: String,
+        /// The flag that sets the quota.
+        flag: &'static str,
     },
     /// The proofs would not fit within one tenant's limit.
     #[error(
-        "the tenant's storage is full: its limit is {0} bytes (--max-tenant-bytes, or `tenants set \
-         --max-stored-bytes`); delete some jobs"
+        "the tenant's storage is full: its limit is {} (--max-tenant-bytes, or `tenants set \
+         --max-stored-bytes`); delete some jobs",
+        size(*.0)
     )]
     TenantStorageFull(u64),
 }
@@ -89,7 +92,7 @@ impl From<sqlx::Error> for Error {
 }
 
 impl Error {
-    /// The operator is told too.
+    /// Makes the error for damaged bytes, and logs it for the operator.
     pub(crate) fn damaged(what: String) -> Self {
         tracing::error!(what, "stored bytes fail their checksum");
         Self::Damaged(what)

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::store::from_row;
+use crate::database::from_row;
 
 /// Names a job. A later job has a greater id, as far as the API replicas' clocks agree.
 pub type JobId = uuid::Uuid;
@@ -186,7 +186,7 @@ pub struct ClaimedJob {
     /// The job, now running.
     pub job: Job,
     /// The right to finish it.
-    pub claim: LeaseToken,
+    pub token: LeaseToken,
     /// The proof system's settings.
     pub options: Vec<u8>,
     /// About the most memory that proving it takes.
@@ -206,7 +206,7 @@ pub struct ClaimedJob {
 
 from_row!(ClaimedJob, |row| {
     job = Job::from_row(row)?,
-    claim = LeaseToken::from_row(row)?,
+    token = LeaseToken::from_row(row)?,
     options,
     memory_bytes as i64,
     any_device,

@@ -1,126 +1,135 @@
-//! The life of a job. The [`Store`] holds the truth; the [`Queue`] only says when to look, and
-//! may lose anything. Statements and proofs are opaque bytes here.
+//! Everything that the service keeps: jobs, registered circuits, tenants and the bytes of proofs.
+//!
+//! The [`Database`] holds the truth. The [`Queue`] only says when to look, and may lose anything.
+//! Statements, proofs and circuit files are opaque bytes here.
+//!
+//! | part | what it is for |
+//! |---|---|
+//! | [`Jobs`] | What tenants do with jobs: submit, read, cancel and delete. |
+//! | [`Claims`] | What workers do with jobs: claim, renew and finish. |
+//! | [`Sweeper`] | What nobody else does: expire leases, time jobs out and delete old ones. |
+//! | `JobStore` | The statements behind those three, in both SQL dialects. |
+//! | [`CircuitRegistry`] | Circuits by name and by hash. |
+//! | [`TenantDirectory`] | Tenants, their limits and their API keys. |
+//! | `BlobStore` | The bytes of proofs and of circuit files. |
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod blobs;
+mod claims;
+mod database;
 mod error;
 mod events;
-mod files;
-mod idempotency;
 mod job;
+mod jobs;
 mod last_seen;
 mod metrics;
+mod notifier;
 mod proofs;
-mod query;
 mod queue;
 mod quota;
 mod registry;
 mod seal;
 mod store;
-mod submit;
-mod sweep;
+mod sweeper;
 mod tenants;
 mod trace;
 mod url;
-mod work;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-pub use error::{Error, Result};
-pub use events::Subscription;
-pub use files::StoredFile;
-pub use idempotency::FirstJob;
-pub use job::{ClaimedJob, Job, JobId, Lane, LeaseToken, Priority, State};
-pub use last_seen::LastSeen;
-pub use metrics::{register, seconds_buckets};
-use parking_lot::Mutex;
+use backon::ExponentialBuilder;
 use prometheus::Registry;
-pub use proofs::{ProofReader, Proved};
-pub use query::Follower;
-pub use queue::{Queue, RedisTls};
-pub use quota::{Quota, Usage};
-pub use registry::{CircuitKey, Registered, is_hash, is_name};
-pub use seal::Keyring;
-pub use store::{LIST_BYTES, Migrate, Store};
-pub use submit::{NewJob, Submission};
-pub use sweep::Upkeep;
-pub use tenants::{ApiKey, DEFAULT_TENANT, Directory, KeyHash, TenantLimits};
-use tokio::sync::Semaphore;
-pub use trace::trace_from_headers;
-pub use work::{MAX_ATTEMPTS, PRESENCE_EVERY};
 
-/// The job protocol, for the API and for workers.
-pub struct Jobs {
-    store: Box<dyn store::Backend>,
-    queue: Box<dyn queue::Backend>,
-    events: Arc<events::Events>,
-    keys: Keyring,
-    counts: quota::Cache,
-    inserting: Semaphore,
-    inserted: LastSeen,
-    /// The tenant whose job this process claimed last.
-    last_tenant: Mutex<String>,
-    /// When the sweeper last found the database away.
-    outage: LastSeen,
-    metrics: metrics::Metrics,
+pub use self::claims::{Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS};
+pub use self::database::{Database, Migrate};
+pub use self::error::{Error, Result};
+pub use self::events::Subscription;
+pub use self::job::{ClaimedJob, Job, JobId, Lane, LeaseToken, Priority, State};
+pub use self::jobs::{FirstJob, Follower, Jobs, NewJob, Submission};
+pub use self::last_seen::LastSeen;
+pub use self::metrics::{register, seconds_buckets};
+pub use self::proofs::{FinishedProof, ProofReader};
+pub use self::queue::{Queue, RedisTls};
+pub use self::quota::{Quota, Quotas, Usage};
+pub use self::registry::{
+    CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, is_hash, is_name,
+};
+pub use self::seal::Keyring;
+pub use self::store::LIST_BYTES;
+pub use self::sweeper::{SweepSettings, Sweeper};
+pub use self::tenants::{ApiKey, DEFAULT_TENANT, KeyHash, Snapshot, TenantDirectory, TenantLimits};
+pub use self::trace::trace_from_headers;
+use crate::blobs::BlobStore;
+use crate::notifier::Notifier;
+use crate::store::JobStore;
+
+/// All the parts, joined to one database and one queue. Clones share them.
+#[derive(Clone)]
+pub struct Storage {
+    /// What tenants do with jobs.
+    pub jobs: Arc<Jobs>,
+    /// What workers do with jobs.
+    pub claims: Arc<Claims>,
+    /// Ends and deletes the jobs that nobody else will.
+    pub sweeper: Arc<Sweeper>,
+    /// The registered circuits.
+    pub circuits: CircuitRegistry,
+    /// The tenants and their API keys.
+    pub tenants: TenantDirectory,
+    /// What each tenant has stored and queued.
+    pub quotas: Arc<Quotas>,
+    /// The database behind them all.
+    pub database: Database,
+    notifier: Arc<Notifier>,
 }
 
-impl Jobs {
-    /// Joins a store and a queue, and starts the metrics of each of `lanes` at zero.
+impl Storage {
+    /// Joins the parts, and starts the metrics of each of `lanes` at zero.
     pub fn new(
-        store: Store,
+        database: Database,
         queue: Queue,
         keys: Keyring,
         lanes: &[Lane],
         registry: &Registry,
     ) -> Self {
+        let (keys, blobs) = (Arc::new(keys), BlobStore::new(&database));
+        let store = JobStore::new(&database);
+        let notifier = Arc::new(Notifier::new(queue, metrics::Metrics::new(registry, lanes)));
+        let quotas = Arc::new(Quotas::new(&store, &notifier));
+        let circuits = CircuitRegistry::new(&database, &blobs, &quotas, &notifier);
         Self {
-            inserting: Semaphore::new(store.0.inserters()),
-            store: store.0,
-            queue: queue.backend,
-            events: queue.events,
-            keys,
-            counts: quota::Cache::default(),
-            inserted: LastSeen::default(),
-            last_tenant: Mutex::default(),
-            outage: LastSeen::default(),
-            metrics: metrics::Metrics::new(registry, lanes),
+            jobs: Jobs::new(&store, &blobs, &quotas, &keys, &notifier).into(),
+            claims: Claims::new(&store, &blobs, &keys, &notifier).into(),
+            sweeper: Sweeper::new(&store, &blobs, &circuits, &notifier).into(),
+            tenants: TenantDirectory::new(&database),
+            circuits,
+            quotas,
+            database,
+            notifier,
         }
     }
 
-    /// Succeeds if the database answers.
-    pub async fn ping(&self) -> Result<()> {
-        self.store
-            .session(store::Access::Prompt)
-            .await?
-            .rows("SELECT 1 FROM tenants LIMIT 1", &[])
-            .await
-            .map(drop)
+    /// The gauges that come from the database, as they stand now. Every replica reports the same values.
+    pub async fn database_gauges(&self, lanes: &[Lane]) -> Result<Registry> {
+        metrics::database_gauges(&JobStore::new(&self.database), lanes).await
     }
 
-    /// Sends the tickets and events still in hand, and closes the database.
+    /// Sends the tickets and events that are still waiting, and closes the database.
     pub async fn close(&self) {
-        self.queue.flush().await;
-        self.store.close().await;
+        self.notifier.queue.flush().await;
+        self.database.close().await;
     }
+}
 
-    /// Tells every replica if a write found the disk full. A job's row may still fit where its proof
-    /// does not, so they could not all find out for themselves.
-    fn noting<T>(&self, outcome: Result<T>) -> Result<T> {
-        if let Err(Error::DiskFull) = outcome {
-            self.queue.publish(JobId::nil(), events::Event::DiskFull);
-        }
-        outcome
-    }
-
-    /// Tells whoever should know that this process has just queued a job again, or ended it.
-    fn announce(&self, job: &Job) {
-        if job.state == State::Queued {
-            self.queue.enqueue(&job.lane, job.id);
-        } else {
-            self.metrics.ended(job);
-            self.queue.publish(job.id, events::Event::Ended);
-        }
-    }
+/// The pauses between tries of a step that needs the database or Redis. They grow to about a second,
+/// have jitter so that processes do not retry in step, and never run out.
+pub fn backoff() -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_delay(Duration::from_millis(600))
+        .with_jitter()
+        .without_max_times()
 }

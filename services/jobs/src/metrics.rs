@@ -1,8 +1,8 @@
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, HistogramVec, IntCounterVec, IntGauge, Registry, histogram_opts, opts};
 
-use crate::store::Backlog;
-use crate::{Job, Jobs, Lane, Result, State};
+use crate::store::{Backlog, JobStore};
+use crate::{Job, Lane, Result, State};
 
 /// Adds a new metric to `registry`, and returns it.
 pub fn register<M: Collector + Clone + 'static>(
@@ -92,39 +92,34 @@ impl Metrics {
     }
 }
 
-impl Jobs {
-    /// The gauges that come from the database, as they stand now. Every replica gives the same.
-    pub async fn census(&self, lanes: &[Lane]) -> Result<Registry> {
-        let (backlog, stored_bytes) =
-            tokio::try_join!(self.store.backlog(), self.store.stored_bytes())?;
-        let registry = Registry::new();
-        let [depth, oldest, running] = [
-            ("proofmill_queue_depth", "Queued jobs."),
-            ("proofmill_queue_oldest_seconds", "How long the oldest queued job has waited."),
-            ("proofmill_jobs_running", "Running jobs."),
-        ]
-        .map(|(name, help)| {
-            register(&registry, GaugeVec::new(opts!(name, help), &["system", "device"]))
-        });
-        let series =
-            |gauge: &GaugeVec, lane: &Lane| gauge.with_label_values(&[&lane.system, &lane.device]);
-        for lane in lanes {
-            for gauge in [&depth, &oldest, &running] {
-                series(gauge, lane);
-            }
+pub(crate) async fn database_gauges(store: &JobStore, lanes: &[Lane]) -> Result<Registry> {
+    let (backlog, stored_bytes) = tokio::try_join!(store.backlog(), store.stored_bytes())?;
+    let registry = Registry::new();
+    let [depth, oldest, running] = [
+        ("proofmill_queue_depth", "Queued jobs."),
+        ("proofmill_queue_oldest_seconds", "How long the oldest queued job has waited."),
+        ("proofmill_jobs_running", "Running jobs."),
+    ]
+    .map(|(name, help)| {
+        register(&registry, GaugeVec::new(opts!(name, help), &["system", "device"]))
+    });
+    let series =
+        |gauge: &GaugeVec, lane: &Lane| gauge.with_label_values(&[&lane.system, &lane.device]);
+    for lane in lanes {
+        for gauge in [&depth, &oldest, &running] {
+            series(gauge, lane);
         }
-        for Backlog { lane, state, jobs, oldest_seconds, .. } in backlog {
-            if state == State::Running {
-                series(&running, &lane).add(jobs as f64);
-            } else {
-                series(&depth, &lane).add(jobs as f64);
-                let oldest = series(&oldest, &lane);
-                oldest.set(oldest.get().max(oldest_seconds));
-            }
-        }
-        let stored =
-            IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs and circuits.");
-        register(&registry, stored).set(stored_bytes.iter().map(|(_, bytes)| bytes).sum());
-        Ok(registry)
     }
+    for Backlog { lane, state, jobs, oldest_seconds, .. } in backlog {
+        if state == State::Running {
+            series(&running, &lane).add(jobs as f64);
+        } else {
+            series(&depth, &lane).add(jobs as f64);
+            let oldest = series(&oldest, &lane);
+            oldest.set(oldest.get().max(oldest_seconds));
+        }
+    }
+    let stored = IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs and circuits.");
+    register(&registry, stored).set(stored_bytes.iter().map(|(_, bytes)| bytes).sum());
+    Ok(registry)
 }

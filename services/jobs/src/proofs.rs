@@ -1,78 +1,67 @@
-//! Proofs on their way into the database and out of it, under a checksum.
+//! A proof on its way into the blob store and out of it, under one checksum.
 
-use crate::{Error, Job, Jobs, Result};
-
-/// About how much of a proof is read at once.
-const PIECE_BYTES: u64 = 1 << 20;
+use crate::blobs::BlobStore;
+use crate::store::JobStore;
+use crate::{Error, Job, Result};
 
 /// A proof that is ready to store.
-pub struct Proved {
+pub struct FinishedProof {
     pub(crate) statement: Vec<u8>,
     pub(crate) file: Vec<u8>,
     pub(crate) checksum: [u8; 32],
     pub(crate) device: &'static str,
 }
 
-impl Proved {
-    /// `statement` takes the place of the job's, which may have left its public values open. This
-    /// takes time in step with the file.
+impl FinishedProof {
+    /// Hashes the file, so this is for a blocking thread. `statement` replaces the job's own, which may
+    /// lack its public values.
     pub fn new(statement: Vec<u8>, file: Vec<u8>, device: &'static str) -> Self {
         Self { device, statement, checksum: blake3::hash(&file).into(), file }
     }
 
-    /// The size of its file.
+    /// The size of the proof file.
     pub fn bytes(&self) -> usize {
         self.file.len()
     }
 }
 
-/// Reads a stored proof. The last piece comes only if the whole is as it was written.
+/// Reads a stored proof. It gives the last piece only if the whole proof passes its checksum.
 pub struct ProofReader<'a> {
-    jobs: &'a Jobs,
-    tenant: &'a str,
-    job: &'a Job,
-    read: blake3::Hasher,
+    pub(crate) store: &'a JobStore,
+    pub(crate) blobs: &'a BlobStore,
+    pub(crate) tenant: &'a str,
+    pub(crate) job: &'a Job,
+    pub(crate) so_far: blake3::Hasher,
 }
 
 impl ProofReader<'_> {
-    /// The next megabyte or so, if there is more.
+    /// The next mebibyte or so, or `None` at the end.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
-        let (Job { id, proof_bytes, proof_checksum, .. }, start) = (self.job, self.read.count());
+        let (Job { id, proof_bytes, proof_checksum, .. }, start) = (self.job, self.so_far.count());
         if start >= *proof_bytes {
             return Ok(None);
         }
-        let piece = self.jobs.store.read_proof(*id, start..start + PIECE_BYTES).await?.concat();
-        if piece.is_empty() {
-            // Deleting the job takes chunks away too.
-            self.jobs.get(self.tenant, *id).await?;
+        let piece = self.blobs.read_proof(*id, start).await?;
+        // Chunks also go missing when someone deletes the job, and that is no damage.
+        if piece.is_empty() && self.store.get(self.tenant, *id).await?.is_none() {
+            return Err(Error::NotFound(*id));
         }
-        self.read.update(&piece);
-        let is_last = piece.is_empty() || self.read.count() >= *proof_bytes;
+        self.so_far.update(&piece);
+        let is_last = piece.is_empty() || self.so_far.count() >= *proof_bytes;
         let is_whole = || {
-            self.read.count() == *proof_bytes
-                && proof_checksum
-                    .as_ref()
-                    .is_none_or(|checksum| self.read.finalize() == checksum[..])
+            self.so_far.count() == *proof_bytes
+                && proof_checksum.as_ref().is_some_and(|sum| self.so_far.finalize() == sum[..])
         };
         if is_last && !is_whole() {
             return Err(Error::damaged(format!("the stored proof of job {id}")));
         }
         Ok(Some(piece))
     }
-}
 
-impl Jobs {
-    /// A job's proof, piece by piece.
-    pub fn proof_reader<'a>(&'a self, tenant: &'a str, job: &'a Job) -> Result<ProofReader<'a>> {
-        job.check_proved()?;
-        Ok(ProofReader { jobs: self, tenant, job, read: blake3::Hasher::new() })
-    }
-
-    /// A job's whole proof.
-    pub async fn read_proof(&self, tenant: &str, job: &Job) -> Result<Vec<u8>> {
-        let mut reader = self.proof_reader(tenant, job)?;
-        let mut proof = reader.next().await?.unwrap_or_default();
-        while let Some(piece) = reader.next().await? {
+    /// The whole proof.
+    pub async fn read_all(mut self) -> Result<Vec<u8>> {
+        let mut proof = self.next().await?.unwrap_or_default();
+        while let Some(piece) = self.next().await? {
             proof.extend_from_slice(&piece);
         }
         Ok(proof)

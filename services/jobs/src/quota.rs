@@ -1,48 +1,56 @@
-//! Stops submission while the accepted jobs still have room. Counts are cached briefly, so
-//! replicas together can pass a limit by what they accept in that time.
+//! Refuses new work while the accepted jobs still have room. Counts are cached briefly, so replicas
+//! together can exceed a limit by what they accept in that time.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use proofmill_core::text::size;
 use tokio::sync::Mutex;
 
-use crate::store::Backend;
-use crate::{Error, Jobs, Result, State, Store};
+use crate::notifier::Notifier;
+use crate::store::JobStore;
+use crate::{Error, Result, State};
 
-const GOOD_TO_ACCEPT: Duration = Duration::from_secs(1);
-const GOOD_TO_REFUSE: Duration = Duration::from_millis(100);
-/// Counting takes time in step with the queue. It gets at most one part in this many of the time.
-const REST: u32 = 20;
+/// How old the counts may be when they accept work, and when they refuse it.
+const MAX_AGE_TO_ACCEPT: Duration = Duration::from_secs(1);
+const MAX_AGE_TO_REFUSE: Duration = Duration::from_millis(100);
+/// Counting is slower for a longer queue. After a count, the next waits this many times as long.
+const REST_FACTOR: u32 = 20;
 const MAX_REST: Duration = Duration::from_secs(5);
-/// A worker that cannot store its proof says so every second.
+/// How long the disk counts as full. A worker that cannot store its proof repeats the news sooner.
 const DISK_STAYS_FULL: Duration = Duration::from_secs(3);
 
-/// How much the service takes on from one tenant.
+/// How much the service accepts from one tenant.
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
-    /// The tenant's queued jobs.
+    /// The most queued jobs of the tenant.
     pub queued_jobs: u64,
-    /// The tenant's stored and reserved bytes.
-    pub tenant_bytes: u64,
-    /// The same of all tenants together.
+    /// The most stored and reserved bytes of the tenant. `None` leaves only the next limit.
+    pub tenant_bytes: Option<u64>,
+    /// The most stored and reserved bytes of all tenants together.
     pub stored_bytes: u64,
 }
 
 /// What one tenant has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
-    /// Its jobs that wait for a worker.
+    /// The jobs that wait for a worker.
     pub queued_jobs: u64,
-    /// Its jobs that a worker holds.
+    /// The jobs that a worker holds.
     pub running_jobs: u64,
-    /// Its proofs and circuits.
+    /// The size of the tenant's proofs and circuits.
     pub stored_bytes: u64,
-    /// Its unfinished jobs' witnesses, and the most that their proofs can take.
+    /// The unfinished jobs' witnesses, and the most that their proofs can take.
     pub reserved_bytes: u64,
 }
 
-#[derive(Default)]
-pub(crate) struct Cache(Mutex<Cached>);
+/// Counts what each tenant has, and holds new work to a [`Quota`].
+pub struct Quotas {
+    store: JobStore,
+    notifier: Arc<Notifier>,
+    cached: Mutex<Cached>,
+}
 
 #[derive(Default)]
 enum Cached {
@@ -60,7 +68,7 @@ struct Counts {
 }
 
 impl Counts {
-    async fn read(store: &dyn Backend) -> Result<Self> {
+    async fn read(store: &JobStore) -> Result<Self> {
         let (asked_at, mut tenants) = (Instant::now(), HashMap::<_, Usage>::new());
         // In this order, a job that ends in between is counted twice rather than not at all.
         for group in store.backlog().await? {
@@ -78,13 +86,13 @@ impl Counts {
         Ok(Self { asked_at, read_at: Instant::now(), tenants, bytes })
     }
 
-    /// When they may next be read.
-    fn rested_at(&self) -> Instant {
-        self.read_at + MAX_REST.min(REST * (self.read_at - self.asked_at))
+    /// The earliest time at which to count again.
+    fn next_read_at(&self) -> Instant {
+        self.read_at + MAX_REST.min(REST_FACTOR * (self.read_at - self.asked_at))
     }
 
-    fn are_good_for(&self, period: Duration) -> bool {
-        Instant::now() < self.rested_at().max(self.read_at + period)
+    fn are_fresh_for(&self, period: Duration) -> bool {
+        Instant::now() < self.next_read_at().max(self.read_at + period)
     }
 
     fn of(&self, tenant: &str) -> Usage {
@@ -92,26 +100,28 @@ impl Counts {
     }
 
     fn check(&self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
-        let alone = [
-            (jobs, quota.queued_jobs, "queued jobs (--max-queued-jobs)"),
-            (
-                bytes,
-                quota.tenant_bytes,
-                "bytes (--max-tenant-bytes, or `tenants set --max-stored-bytes`)",
-            ),
-            (bytes, quota.stored_bytes, "bytes (--max-stored-bytes)"),
-        ];
-        if let Some((needed, limit, what)) =
-            alone.into_iter().find(|(needed, limit, _)| needed > limit)
-        {
-            return Err(Error::NeverFits { needed, limit, what });
+        let too_large =
+            |needed: String, limit: String, flag| Error::NeverFits { needed, limit, flag };
+        let tenant_bytes = quota.tenant_bytes.unwrap_or(u64::MAX);
+        if jobs > quota.queued_jobs {
+            let [needed, limit] =
+                [jobs, quota.queued_jobs].map(|count| format!("{count} queued jobs"));
+            return Err(too_large(needed, limit, "--max-queued-jobs"));
+        }
+        for (limit, flag) in [
+            (tenant_bytes, "--max-tenant-bytes, or `tenants set --max-stored-bytes`"),
+            (quota.stored_bytes, "--max-stored-bytes"),
+        ] {
+            if bytes > limit {
+                return Err(too_large(size(bytes), size(limit), flag));
+            }
         }
         let usage = self.of(tenant);
         if jobs > 0 && usage.queued_jobs + jobs > quota.queued_jobs {
             return Err(Error::QueueFull(quota.queued_jobs));
         }
-        if (usage.stored_bytes + usage.reserved_bytes).saturating_add(bytes) > quota.tenant_bytes {
-            return Err(Error::TenantStorageFull(quota.tenant_bytes));
+        if (usage.stored_bytes + usage.reserved_bytes).saturating_add(bytes) > tenant_bytes {
+            return Err(Error::TenantStorageFull(tenant_bytes));
         }
         if self.bytes.saturating_add(bytes) > quota.stored_bytes {
             return Err(Error::StorageFull(quota.stored_bytes));
@@ -130,8 +140,8 @@ impl Counts {
 }
 
 impl Cached {
-    async fn refresh(&mut self, store: &dyn Backend, asked_at: Instant) -> Result<&mut Counts> {
-        // All who waited for a read share its failure, rather than each fail in turn.
+    async fn refresh(&mut self, store: &JobStore, asked_at: Instant) -> Result<&mut Counts> {
+        // Everyone who waited for a failed count shares its failure, and does not try again in turn.
         if let Self::Failure(at, cause) = self
             && *at >= asked_at
         {
@@ -146,8 +156,12 @@ impl Cached {
     }
 }
 
-impl Jobs {
-    /// Counts new jobs in, if they fit.
+impl Quotas {
+    pub(crate) fn new(store: &JobStore, notifier: &Arc<Notifier>) -> Self {
+        Self { store: store.clone(), notifier: notifier.clone(), cached: Mutex::default() }
+    }
+
+    /// Adds new jobs and bytes to the counts, or fails if they do not fit.
     pub(crate) async fn admit(
         &self,
         quota: &Quota,
@@ -155,25 +169,25 @@ impl Jobs {
         jobs: u64,
         bytes: u64,
     ) -> Result<()> {
-        if self.events.disk_full.is_within(DISK_STAYS_FULL) {
+        if self.notifier.events.disk_full.is_within(DISK_STAYS_FULL) {
             return Err(Error::DiskFull);
         }
-        let (asked_at, mut cached) = (Instant::now(), self.counts.0.lock().await);
+        let (asked_at, mut cached) = (Instant::now(), self.cached.lock().await);
         if let Cached::Counts(counts) = &mut *cached
-            && counts.are_good_for(GOOD_TO_ACCEPT)
+            && counts.are_fresh_for(MAX_AGE_TO_ACCEPT)
         {
             let outcome = counts.add(quota, tenant, jobs, bytes);
-            if outcome.is_ok() || counts.are_good_for(GOOD_TO_REFUSE) {
+            if outcome.is_ok() || counts.are_fresh_for(MAX_AGE_TO_REFUSE) {
                 return outcome;
             }
         }
-        cached.refresh(&*self.store, asked_at).await?.add(quota, tenant, jobs, bytes)
+        cached.refresh(&self.store, asked_at).await?.add(quota, tenant, jobs, bytes)
     }
 
-    /// Refuses at no cost, if it is already known that these jobs would not fit.
+    /// Refuses these jobs if the cache already shows that they would not fit. This makes no query.
     pub fn check_room(&self, quota: &Quota, tenant: &str, jobs: u64) -> Result<()> {
-        match self.counts.0.try_lock().as_deref() {
-            Ok(Cached::Counts(counts)) if counts.are_good_for(GOOD_TO_REFUSE) => {
+        match self.cached.try_lock().as_deref() {
+            Ok(Cached::Counts(counts)) if counts.are_fresh_for(MAX_AGE_TO_REFUSE) => {
                 counts.check(quota, tenant, jobs, 0)
             }
             _ => Ok(()),
@@ -184,23 +198,23 @@ impl Jobs {
     pub async fn usage(&self, tenant: &str) -> Result<Usage> {
         let asked_at = Instant::now();
         loop {
-            let mut cached = self.counts.0.lock().await;
-            let rested_at = match &*cached {
+            let mut cached = self.cached.lock().await;
+            let next_read_at = match &*cached {
                 Cached::Counts(counts) if counts.asked_at >= asked_at => {
                     return Ok(counts.of(tenant));
                 }
-                Cached::Counts(counts) if counts.rested_at() > Instant::now() => counts.rested_at(),
-                _ => return Ok(cached.refresh(&*self.store, asked_at).await?.of(tenant)),
+                Cached::Counts(counts) if counts.next_read_at() > Instant::now() => {
+                    counts.next_read_at()
+                }
+                _ => return Ok(cached.refresh(&self.store, asked_at).await?.of(tenant)),
             };
             drop(cached);
-            tokio::time::sleep_until(rested_at.into()).await;
+            tokio::time::sleep_until(next_read_at.into()).await;
         }
     }
 }
 
-impl Store {
-    /// What a tenant has.
-    pub async fn usage(&self, tenant: &str) -> Result<Usage> {
-        Ok(Counts::read(&*self.0).await?.of(tenant))
-    }
+/// Counts what a tenant has, with no cache.
+pub(crate) async fn count(store: &JobStore, tenant: &str) -> Result<Usage> {
+    Ok(Counts::read(store).await?.of(tenant))
 }

@@ -1,23 +1,23 @@
-//! Tenants, their limits and their API keys. The statements suit both databases.
+//! The tenant directory: tenants, their limits and their API keys. The statements suit both databases.
 //!
-//! A key is `pm_`, its public id, `_` and 256 random bits. Only its hash is stored; with that many
-//! bits, a fast hash leaves nothing to guess.
+//! A key is `pm_`, its public id, `_` and 256 random bits. Only the key's hash is stored. With that
+//! many random bits, a fast hash is enough.
 
 use std::collections::HashMap;
 use std::time::SystemTime;
 
 use zeroize::Zeroizing;
 
+use crate::database::{Database, Pool, Session, from_row, values};
 use crate::seal::random;
-use crate::store::Argument::{Bytes, Flag, Number, NumberOrNull, Text};
-use crate::store::{Access, Session, from_row};
-use crate::{Error, Jobs, Result, Store, is_name};
+use crate::store::JobStore;
+use crate::{Error, Result, Usage, is_name, quota};
 
-/// Who owns everything where callers are not told apart.
+/// The tenant of every caller who needs no API key.
 pub const DEFAULT_TENANT: &str = "default";
 const ID_BYTES: usize = 8;
 
-const TOUCH: &str = "
+const RAISE_REVISION: &str = "
     INSERT INTO tenants (name, revision) VALUES ($1, 1)
     ON CONFLICT (name) DO UPDATE SET revision = tenants.revision + 1";
 const SET_LIMITS: &str = "
@@ -33,14 +33,14 @@ const KEYS: &str = "SELECT * FROM api_keys ORDER BY tenant, created_us, id";
 const LIVE_KEYS: &str = "SELECT * FROM api_keys WHERE revoked_us IS NULL";
 const ANY_KEY: &str = "SELECT id FROM api_keys LIMIT 1";
 
-/// A tenant's own limits. `None` is the service's default.
+/// A tenant's own limits. `None` means the service's default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TenantLimits {
-    /// Its queued jobs.
+    /// The most queued jobs.
     pub queued_jobs: Option<u64>,
-    /// Its stored and reserved bytes.
+    /// The most stored and reserved bytes.
     pub stored_bytes: Option<u64>,
-    /// Its calls a second, at each API replica.
+    /// The most calls per second, at each API replica.
     pub request_rate: Option<u64>,
 }
 
@@ -65,15 +65,15 @@ impl Tenant {
 
 /// All that is known of an API key. Times are microseconds since 1970.
 pub struct ApiKey {
-    /// Its public name.
+    /// The key's public name.
     pub id: String,
-    /// Whom it stands for.
+    /// The tenant that the key belongs to.
     pub tenant: String,
-    /// It may only verify, and fetch what a verifier needs.
+    /// Whether the key may only verify, and fetch what a verifier needs.
     pub verify_only: bool,
-    /// When it was made.
+    /// When the key was made.
     pub created_us: i64,
-    /// When it was revoked.
+    /// When the key was revoked.
     pub revoked_us: Option<i64>,
     hash: Vec<u8>,
 }
@@ -85,7 +85,7 @@ from_row!(ApiKey, |row| { id, tenant, verify_only, created_us, revoked_us, hash 
 pub struct KeyHash([u8; 32]);
 
 impl KeyHash {
-    /// Of what a caller sent.
+    /// Hashes the key that a caller sent.
     pub fn of(key: &[u8]) -> Self {
         Self(blake3::derive_key("proofmill v1 api key", key))
     }
@@ -93,14 +93,14 @@ impl KeyHash {
 
 /// The live keys and the tenants' limits, as they stood at one revision.
 #[derive(Default)]
-pub struct Directory {
+pub struct Snapshot {
     revision: i64,
     has_keys: bool,
     keys: HashMap<KeyHash, ApiKey>,
     limits: HashMap<String, TenantLimits>,
 }
 
-impl Directory {
+impl Snapshot {
     /// Whether an API key was ever made. Revoking the last one must not open the service to everyone.
     pub fn has_keys(&self) -> bool {
         self.has_keys
@@ -117,46 +117,60 @@ impl Directory {
     }
 }
 
-impl Jobs {
-    /// The directory as it stands, if that is not `known`.
-    pub async fn directory(&self, known: &Directory) -> Result<Option<Directory>> {
-        let mut session = self.store.session(Access::Prompt).await?;
-        // It is read first, so that a change in between is read again next time.
-        let (revision,) = session.rows(REVISION, &[]).await?.decode()?.swap_remove(0);
+fn now_us() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
+}
+
+/// The tenants in one database.
+#[derive(Clone)]
+pub struct TenantDirectory {
+    database: Database,
+}
+
+impl TenantDirectory {
+    /// The directory needs no queue and no seal key, so an operator's command can use it alone.
+    pub fn new(database: &Database) -> Self {
+        Self { database: database.clone() }
+    }
+
+    /// The current keys and limits, or `None` if they have not changed since `known`.
+    pub async fn snapshot(&self, known: &Snapshot) -> Result<Option<Snapshot>> {
+        let Self { database } = self;
+        // The revision is read first, so a change during the other reads is read again next time.
+        let (revision,) = database.read(Pool::Probes, REVISION, &[]).await?.swap_remove(0);
         if revision == known.revision {
             return Ok(None);
         }
-        let keys = session.rows(LIVE_KEYS, &[]).await?.decode::<ApiKey>()?.into_iter();
-        let tenants = session.rows(TENANTS, &[]).await?.decode::<Tenant>()?.into_iter();
-        Ok(Some(Directory {
+        let keys = database.read::<ApiKey>(Pool::Probes, LIVE_KEYS, &[]).await?.into_iter();
+        let tenants = database.read::<Tenant>(Pool::Probes, TENANTS, &[]).await?.into_iter();
+        Ok(Some(Snapshot {
             revision,
-            has_keys: !session.rows(ANY_KEY, &[]).await?.decode::<(String,)>()?.is_empty(),
+            has_keys: self.has_keys().await?,
             keys: keys
                 .filter_map(|key| Some((KeyHash(key.hash[..].try_into().ok()?), key)))
                 .collect(),
             limits: tenants.map(|tenant| (tenant.name.clone(), tenant.limits())).collect(),
         }))
     }
-}
 
-fn now_us() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
-}
+    /// Whether an API key was ever made.
+    pub async fn has_keys(&self) -> Result<bool> {
+        Ok(!self.database.read::<()>(Pool::Probes, ANY_KEY, &[]).await?.is_empty())
+    }
 
-impl Store {
-    /// A transaction that has made or locked a tenant.
-    async fn change_tenant(&self, tenant: &str) -> Result<Box<dyn Session + '_>> {
+    /// Begins a transaction that has created or locked a tenant.
+    async fn change_tenant(&self, tenant: &str) -> Result<Session<'_>> {
         if !is_name(tenant) {
             return Err(Error::Setting(
                 "a tenant's name is up to 64 letters, digits, - and _".into(),
             ));
         }
-        let mut session = self.0.session(Access::Write).await?;
-        session.execute(TOUCH, &[Text(tenant)]).await?;
-        Ok(session)
+        let mut transaction = self.database.transaction(Pool::Callers).await?;
+        transaction.execute(RAISE_REVISION, &values![tenant]).await?;
+        Ok(transaction)
     }
 
-    /// Makes a key, and its tenant if that is new. The key cannot be had again.
+    /// Makes a key, and its tenant if that is new. The key itself is returned only this once.
     pub async fn create_key(
         &self,
         tenant: &str,
@@ -166,53 +180,55 @@ impl Store {
         let digits = Zeroizing::new(hex::encode(&random::<32>()?[..]));
         let secret = Zeroizing::new(["pm", &id, &digits].join("_"));
         let KeyHash(hash) = KeyHash::of(secret.as_bytes());
-        let row = [Text(&id), Text(tenant), Bytes(&hash), Flag(verify_only), Number(now_us())];
-        let mut session = self.change_tenant(tenant).await?;
-        let key = session.rows(INSERT_KEY, &row).await?.decode()?.swap_remove(0);
-        session.commit().await.map(|()| (key, secret))
+        let row = values![&id, tenant, &hash[..], verify_only, now_us()];
+        let mut transaction = self.change_tenant(tenant).await?;
+        let key = transaction.rows(INSERT_KEY, &row).await?.swap_remove(0);
+        transaction.commit().await.map(|()| (key, secret))
     }
 
-    /// Every key, the revoked ones too.
+    /// Every key, including the revoked ones.
     pub async fn keys(&self) -> Result<Vec<ApiKey>> {
-        self.0.read(KEYS, &[]).await
+        self.database.read(Pool::Callers, KEYS, &[]).await
     }
 
     /// Revokes a key for good. Revoking it again succeeds.
     pub async fn revoke_key(&self, id: &str) -> Result<ApiKey> {
-        // What is no id may be a key, and is not repeated.
+        // Text that is not an id may be a whole key, so the error does not repeat it.
         if hex::decode_to_slice(id, &mut [0; ID_BYTES]).is_err() {
             return Err(Error::Setting(
                 "a key's id is the 16 hex digits after its pm_; see `keys list`".into(),
             ));
         }
-        let mut session = self.0.session(Access::Write).await?;
-        let revoked = session.rows(REVOKE, &[Text(&id.to_lowercase()), Number(now_us())]).await?;
-        let key: ApiKey = revoked
-            .decode()?
-            .pop()
-            .ok_or_else(|| Error::Setting(format!("there is no key {id}")))?;
-        session.execute(TOUCH, &[Text(&key.tenant)]).await?;
-        session.commit().await.map(|()| key)
+        let mut transaction = self.database.transaction(Pool::Callers).await?;
+        let mut revoked = transaction.rows(REVOKE, &values![&id.to_lowercase(), now_us()]).await?;
+        let key: ApiKey =
+            revoked.pop().ok_or_else(|| Error::Setting(format!("there is no key {id}")))?;
+        transaction.execute(RAISE_REVISION, &values![&key.tenant]).await?;
+        transaction.commit().await.map(|()| key)
     }
 
-    /// A tenant's own limits, if it has been made.
+    /// A tenant's own limits, or `None` if there is no such tenant.
     pub async fn limits(&self, tenant: &str) -> Result<Option<TenantLimits>> {
-        Ok(self.0.read::<Tenant>(TENANT, &[Text(tenant)]).await?.first().map(Tenant::limits))
+        let found = self.database.read::<Tenant>(Pool::Callers, TENANT, &values![tenant]).await?;
+        Ok(found.first().map(Tenant::limits))
     }
 
-    /// Changes a tenant's limits, making the tenant if it is new, and returns them all.
+    /// Changes a tenant's limits, and returns them all. A new tenant is created.
     pub async fn set_limits(
         &self,
         tenant: &str,
         change: impl FnOnce(&mut TenantLimits),
     ) -> Result<TenantLimits> {
-        let mut session = self.change_tenant(tenant).await?;
-        let mut limits =
-            session.rows(TENANT, &[Text(tenant)]).await?.decode::<Tenant>()?[0].limits();
+        let mut transaction = self.change_tenant(tenant).await?;
+        let mut limits = transaction.rows::<Tenant>(TENANT, &values![tenant]).await?[0].limits();
         change(&mut limits);
-        let [jobs, bytes, rate] =
-            [limits.queued_jobs, limits.stored_bytes, limits.request_rate].map(NumberOrNull);
-        session.execute(SET_LIMITS, &[Text(tenant), jobs, bytes, rate]).await?;
-        session.commit().await.map(|()| limits)
+        let values = values![tenant, limits.queued_jobs, limits.stored_bytes, limits.request_rate];
+        transaction.execute(SET_LIMITS, &values).await?;
+        transaction.commit().await.map(|()| limits)
+    }
+
+    /// Counts what a tenant has now. A server uses the cache in [`Quotas`](crate::Quotas) instead.
+    pub async fn usage(&self, tenant: &str) -> Result<Usage> {
+        quota::count(&JobStore::new(&self.database), tenant).await
     }
 }

@@ -282,7 +282,7 @@ async fn completions_offer_commands_and_flags_but_nothing_hidden() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = folder.run(&format!("completions {shell}")).await.ok().out;
         assert!(script.contains("inspect") && script.contains("min-security"), "{shell}");
-        assert!(!script.contains("examine"), "{shell}");
+        assert!(!script.contains("validate-circuit"), "{shell}");
     }
 }
 

@@ -37,6 +37,7 @@ mod erasure;
 mod faults;
 mod format_fixtures;
 mod gpu;
+mod in_process;
 mod limits;
 mod long_jobs;
 mod metrics;

@@ -64,9 +64,10 @@ async fn a_flipped_bit_is_caught_retried_and_counted() {
 async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) {
     let service = deployment.serve("").await;
     let client = service.client().await;
-    // In the order of their ids: a changed byte, a lost first chunk, a lost last one, and no harm.
+    // In the order of their ids: a changed byte, a lost first chunk, a lost last one, a lost
+    // checksum, and no harm.
     let (large, mut ids) = (spec([7; 200]), Vec::new());
-    for _ in 0..4 {
+    for _ in 0..5 {
         ids.push(client.prove_and_keep(large.clone()).await.unwrap().id);
     }
     add_as(&client, "product", "multiplier").await;
@@ -103,6 +104,8 @@ async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) 
             of_job!(2),
             " RETURNING start"
         ),
+        "UPDATE jobs SET proof_checksum = NULL
+         WHERE id = (SELECT id FROM jobs ORDER BY id LIMIT 1 OFFSET 3) RETURNING proof_bytes",
     ];
     for damage in changes.into_iter().chain(losses) {
         deployment.count(damage).await;
@@ -110,7 +113,7 @@ async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) 
 
     let service = deployment.serve("").await;
     let client = service.client().await;
-    for id in &ids[..3] {
+    for id in &ids[..4] {
         let download = async { client.download(id).await?.try_collect::<Vec<_>>().await };
         refused(download.await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
         refused(
@@ -119,7 +122,7 @@ async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) 
             "CHECKSUM_MISMATCH",
         );
     }
-    proved(&client, &ids[3], &large).await;
+    proved(&client, &ids[4], &large).await;
     let line = format!("jobs proof {} -o a.proof --server {}", ids[0], service.url());
     deployment.folder.run(&line).await.fails(3, "checksum");
     assert!(!deployment.folder.path("a.proof").exists());

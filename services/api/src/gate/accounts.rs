@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use proofmill_jobs::{Directory, Jobs, KeyHash};
+use proofmill_jobs::{KeyHash, Snapshot, TenantDirectory};
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Code;
@@ -23,7 +23,7 @@ const MIN_BURST: u64 = 10;
 const MAX_WAITING: usize = 1024;
 
 pub(super) struct Accounts {
-    directory: watch::Sender<Arc<Directory>>,
+    snapshot: watch::Sender<Arc<Snapshot>>,
     reads: watch::Sender<Reads>,
     wanted: Notify,
     waiting: Semaphore,
@@ -45,7 +45,7 @@ pub(super) fn unauthenticated(message: &str) -> Failure {
 impl Accounts {
     pub(super) fn new() -> Self {
         Self {
-            directory: watch::Sender::default(),
+            snapshot: watch::Sender::default(),
             reads: watch::Sender::default(),
             wanted: Notify::new(),
             waiting: Semaphore::new(MAX_WAITING),
@@ -53,16 +53,16 @@ impl Accounts {
         }
     }
 
-    pub(super) fn directory(&self) -> Arc<Directory> {
-        self.directory.borrow().clone()
+    pub(super) fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.borrow().clone()
     }
 
-    pub(super) async fn read(&self, jobs: &Jobs) {
+    pub(super) async fn read(&self, tenants: &TenantDirectory) {
         let began = Some(Instant::now());
-        let succeeded = match jobs.directory(&self.directory()).await {
+        let succeeded = match tenants.snapshot(&self.snapshot()).await {
             Ok(changed) => {
-                if let Some(directory) = changed {
-                    self.directory.send_replace(directory.into());
+                if let Some(snapshot) = changed {
+                    self.snapshot.send_replace(snapshot.into());
                 }
                 began
             }
@@ -74,19 +74,18 @@ impl Accounts {
         self.reads.send_replace(Reads { tried: began, succeeded });
     }
 
-    pub(super) async fn keep_reading(&self, jobs: &Jobs) {
+    pub(super) async fn keep_reading(&self, tenants: &TenantDirectory) {
         loop {
             sleep(READ_AT_MOST_EVERY).await;
             timeout(READ_EVERY, self.wanted.notified()).await.ok();
-            self.read(jobs).await;
+            self.read(tenants).await;
         }
     }
 
     /// A key's tenant, and whether it may only verify.
     pub(super) async fn identify(&self, hash: &KeyHash) -> Result<(Arc<str>, bool), Failure> {
-        let find = || {
-            self.directory.borrow().key(hash).map(|key| (key.tenant[..].into(), key.verify_only))
-        };
+        let find =
+            || self.snapshot.borrow().key(hash).map(|key| (key.tenant[..].into(), key.verify_only));
         let is_trusted = self.reads.borrow().succeeded.is_some_and(|at| at.elapsed() < TRUSTED_FOR);
         if let Some(found) = find().filter(|_| is_trusted) {
             return Ok(found);
@@ -99,10 +98,10 @@ impl Accounts {
     /// Whether the database has an API key. A caller who sent one may have made it a moment ago.
     pub(super) async fn has_keys(&self, caller_sent_one: bool) -> Result<bool, Failure> {
         let is_unread = self.reads.borrow().succeeded.is_none();
-        if !self.directory().has_keys() && (caller_sent_one || is_unread) {
+        if !self.snapshot().has_keys() && (caller_sent_one || is_unread) {
             self.read_again().await?;
         }
-        Ok(self.directory().has_keys())
+        Ok(self.snapshot().has_keys())
     }
 
     /// Waits for a read of the directory that starts after now.
@@ -122,9 +121,9 @@ impl Accounts {
 
     /// Ends when a key is no longer live.
     pub(super) fn revoked(&self, hash: KeyHash) -> impl Future<Output = Failure> + use<> {
-        let mut directory = self.directory.subscribe();
+        let mut snapshot = self.snapshot.subscribe();
         async move {
-            directory.wait_for(|directory| directory.key(&hash).is_none()).await.ok();
+            snapshot.wait_for(|snapshot| snapshot.key(&hash).is_none()).await.ok();
             unauthenticated("the API key has been revoked")
         }
     }

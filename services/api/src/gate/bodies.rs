@@ -28,7 +28,7 @@ pub(super) struct Incoming {
     pub(super) pass: Arc<Pass>,
     /// A call that needs no key has a small limit of its own instead.
     pub(super) meter: Option<Meter>,
-    pub(super) patience: Duration,
+    pub(super) patience: Option<Duration>,
     /// The end of the wait for the next piece or message, and how much of the piece has come.
     pub(super) waiting: Option<(Pin<Box<Sleep>>, usize)>,
 }
@@ -55,7 +55,7 @@ impl http_body::Body for Incoming {
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Polled {
         let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) else {
-            let patience = self.patience;
+            let Some(patience) = self.patience else { return Poll::Pending };
             ready!(
                 self.waiting.get_or_insert_with(|| (Box::pin(sleep(patience)), 0)).0.poll_unpin(cx)
             );

@@ -1,25 +1,38 @@
-//! What the calls of one replica may hold at once, of one thing.
+//! Limits how much of one resource, such as memory, the calls of one replica hold at once.
 //!
-//! Among tenants, each is refused once it holds as much as is left. So one alone gets about half, a
-//! second a quarter, and there is room for a newcomer.
+//! With API keys, a tenant is refused once it holds as much as is left. So the first tenant gets
+//! about half and the second a quarter, and there is always room for a newcomer.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, RetryableWithContext};
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use proofmill_core::text::size;
 
 use crate::Failure;
 
-/// The pauses of [`Charge::wait_for`] double from the first to the last: ten seconds in all.
-const PAUSES: std::ops::Range<u32> = 0..11;
-const FIRST_PAUSE: Duration = Duration::from_millis(5);
+/// The pauses of [`Charge::wait_for`].
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(5))
+    .with_max_delay(Duration::from_secs(1))
+    .with_total_delay(Some(Duration::from_secs(10)))
+    .without_max_times()
+    .with_jitter();
+
+/// What a budget counts.
+#[derive(Clone, Copy)]
+pub(crate) enum Unit {
+    Calls,
+    Bytes,
+}
 
 pub(crate) struct Budget {
-    limit: u64,
-    /// What is counted, and the flag that sets the limit.
+    limit: Option<u64>,
+    unit: Unit,
+    /// Follows the limit in a message, and names the flag that sets it.
     name: &'static str,
     /// Set once callers need API keys.
     among_tenants: Arc<AtomicBool>,
@@ -34,8 +47,13 @@ pub(crate) struct Charge {
 }
 
 impl Budget {
-    pub(crate) fn new(limit: u64, name: &'static str, among_tenants: Arc<AtomicBool>) -> Arc<Self> {
-        Arc::new(Self { limit, name, among_tenants, held: Mutex::default() })
+    pub(crate) fn new(
+        limit: Option<u64>,
+        unit: Unit,
+        name: &'static str,
+        among_tenants: Arc<AtomicBool>,
+    ) -> Arc<Self> {
+        Arc::new(Self { limit, unit, name, among_tenants, held: Mutex::default() })
     }
 
     /// A charge of nothing yet.
@@ -47,26 +65,33 @@ impl Budget {
 impl Charge {
     /// Grows to `amount`, unless it is already as large.
     pub(crate) fn raise_to(&mut self, amount: u64) -> Result<(), Failure> {
-        let Budget { limit, name, among_tenants, held } = &*self.budget;
+        let Budget { limit: Some(limit), unit, name, among_tenants, held } = &*self.budget else {
+            return Ok(());
+        };
         if amount <= self.amount {
             return Ok(());
         }
+        let described = || match unit {
+            Unit::Calls => format!("{limit} calls {name}"),
+            Unit::Bytes => format!("{} {name}", size(*limit)),
+        };
         if amount > *limit {
-            return Err(Failure::too_large(format!(
-                "this call alone passes the limit of {limit} {name}"
-            )));
+            let message = format!("this call alone passes the limit of {}", described());
+            return Err(Failure::too_large(message));
         }
         let (all, tenants) = &mut *held.lock();
         let own = tenants.entry(self.tenant.clone()).or_default();
         let left = limit - (*all - self.amount);
         if amount > left {
             return Err(Failure::overloaded(format!(
-                "the service is at its limit of {limit} {name}"
+                "the service is at its limit of {}",
+                described()
             )));
         }
         if among_tenants.load(Relaxed) && *own - self.amount >= left {
             return Err(Failure::overloaded(format!(
-                "the tenant has its share of the {limit} {name}"
+                "the tenant has its share of the {}",
+                described()
             )));
         }
         *all += amount - self.amount;
@@ -79,15 +104,15 @@ impl Charge {
         self.raise_to(amount).map(|()| self)
     }
 
-    /// The same for a call that holds little meanwhile, and so can wait for room.
-    pub(crate) async fn wait_for(mut self, amount: u64) -> Result<Self, Failure> {
-        for doublings in PAUSES {
-            if amount > self.budget.limit || self.raise_to(amount).is_ok() {
-                break;
-            }
-            sleep(FIRST_PAUSE * (1 << doublings)).await;
-        }
-        self.of(amount)
+    /// Grows to `amount`, and waits a while for room. Only a call that holds little may wait.
+    pub(crate) async fn wait_for(self, amount: u64) -> Result<Self, Failure> {
+        let can_fit = self.budget.limit.is_none_or(|limit| amount <= limit);
+        let raise = |mut charge: Self| {
+            let raised = charge.raise_to(amount);
+            std::future::ready((charge, raised))
+        };
+        let (charge, raised) = raise.retry(PAUSES).context(self).when(|_| can_fit).await;
+        raised.map(|()| charge)
     }
 }
 
@@ -111,7 +136,7 @@ mod tests {
 
     #[test]
     fn each_tenant_leaves_as_much_as_it_takes() {
-        let budget = Budget::new(64, "things", Arc::new(true.into()));
+        let budget = Budget::new(Some(64), Unit::Calls, "at once", Arc::new(true.into()));
         let held = ["a", "b", "c"].map(|tenant| fill(&budget, tenant));
         assert_eq!(held.each_ref().map(Vec::len), [32, 16, 8]);
         drop(held);
@@ -122,6 +147,9 @@ mod tests {
 
     #[test]
     fn without_tenants_a_caller_can_take_all() {
-        assert_eq!(fill(&Budget::new(64, "things", Arc::default()), "a").len(), 64);
+        assert_eq!(
+            fill(&Budget::new(Some(64), Unit::Calls, "at once", Arc::default()), "a").len(),
+            64
+        );
     }
 }

@@ -19,7 +19,7 @@ use tonic::transport::server::Connected;
 const MIN_IDLE: usize = 64;
 
 pub(super) struct Connections {
-    most: usize,
+    limit: Option<usize>,
     /// By their addresses in memory.
     open: Mutex<HashMap<usize, Arc<Peer>>>,
 }
@@ -59,21 +59,23 @@ impl Peer {
 }
 
 impl Connections {
-    pub(super) fn new(most: usize) -> Arc<Self> {
-        Arc::new(Self { most, open: Mutex::default() })
+    pub(super) fn new(limit: Option<usize>) -> Arc<Self> {
+        Arc::new(Self { limit, open: Mutex::default() })
     }
 
     /// At the limit, the connection that has been idle longest makes way. A few idle ones are always
     /// let be, so that a newcomer has time to call. The busy ones are no more than the calls.
     pub(super) fn admit<IO>(self: &Arc<Self>, io: IO) -> Connection<IO> {
         let mut open = self.open.lock();
-        if open.len() >= self.most {
+        if let Some(limit) = self.limit
+            && open.len() >= limit
+        {
             let idle = open.iter().filter_map(|(&key, peer)| {
                 let state = peer.state.lock();
                 (state.calls == 0).then_some((state.last_used, key))
             });
             let idle: Vec<_> = idle.collect();
-            let longest = idle.iter().min().filter(|_| idle.len() >= MIN_IDLE.min(self.most));
+            let longest = idle.iter().min().filter(|_| idle.len() >= MIN_IDLE.min(limit));
             longest.and_then(|(_, key)| open.remove(key)).inspect(|peer| peer.close());
         }
         let state = State {
@@ -92,7 +94,8 @@ impl Connections {
         Connection { io, peer, all: self.clone() }
     }
 
-    pub(super) async fn close_stalled(&self, patience: Duration) {
+    pub(super) async fn close_stalled(&self, patience: Option<Duration>) {
+        let Some(patience) = patience else { return };
         loop {
             tokio::time::sleep(patience.min(Duration::from_secs(1))).await;
             for peer in self.open.lock().values() {

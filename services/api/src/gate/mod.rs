@@ -26,8 +26,8 @@ use tonic::{Code, Status};
 
 use self::accounts::{Accounts, unauthenticated};
 use self::bodies::{Incoming, Outgoing};
-use self::budget::Budget;
 pub(crate) use self::budget::Charge;
+use self::budget::{Budget, Unit};
 use self::connections::{Connection, Connections, Peer};
 use self::meter::Meter;
 use crate::methods::{METHODS, Method};
@@ -77,18 +77,23 @@ impl Drop for Pass {
 impl Gate {
     pub(crate) fn new(limits: &Limits, auth: Auth) -> Self {
         let needs_keys = Arc::new(AtomicBool::new(auth == Auth::Keys));
-        let budget = |limit, name| Budget::new(limit, name, needs_keys.clone());
+        let budget = |limit, unit, name| Budget::new(limit, unit, name, needs_keys.clone());
         Self {
             auth,
             needs_keys: needs_keys.clone(),
             accounts: Accounts::new(),
             connections: Connections::new(limits.connections),
             anonymous: Semaphore::new(MAX_ANONYMOUS).into(),
-            calls: budget(limits.calls.into(), "calls at once (--max-calls)"),
-            memory: budget(limits.bytes_in_flight, "bytes in flight (--max-bytes-in-flight)"),
+            calls: budget(limits.calls.map(u64::from), Unit::Calls, "at once (--max-calls)"),
+            memory: budget(
+                limits.bytes_in_flight,
+                Unit::Bytes,
+                "in flight (--max-bytes-in-flight)",
+            ),
             uploads: budget(
-                limits.circuit_bytes.saturating_mul(2),
-                "bytes being uploaded (twice --max-circuit-bytes)",
+                Some(limits.circuit_bytes.saturating_mul(2)),
+                Unit::Bytes,
+                "being uploaded (twice --max-circuit-bytes)",
             ),
         }
     }
@@ -146,13 +151,13 @@ impl Gate {
 impl Api {
     /// Reads the keys and limits for the first time.
     pub(crate) async fn open_gate(&self) {
-        self.gate.accounts.read(&self.jobs).await;
+        self.gate.accounts.read(&self.tenants).await;
     }
 
     pub(crate) async fn tend_gate(&self) {
         let Gate { accounts, connections, .. } = &self.gate;
         tokio::join!(
-            accounts.keep_reading(&self.jobs),
+            accounts.keep_reading(&self.tenants),
             connections.close_stalled(self.limits.idle_timeout)
         );
     }
@@ -172,12 +177,12 @@ impl Api {
             let message = format!("this API key can only verify, and cannot call {}", method.name);
             return Err(Failure::new(Code::PermissionDenied, "VERIFY_ONLY_KEY", message));
         }
-        let own = gate.accounts.directory().limits(&tenant);
+        let own = gate.accounts.snapshot().limits(&tenant);
         let request_rate = own.request_rate.or(defaults.request_rate);
         request_rate.map_or(Ok(()), |rate| gate.accounts.count_call(&tenant, rate))?;
         let quota = Quota {
             queued_jobs: own.queued_jobs.unwrap_or(defaults.quota.queued_jobs),
-            tenant_bytes: own.stored_bytes.unwrap_or(defaults.quota.tenant_bytes),
+            tenant_bytes: own.stored_bytes.or(defaults.quota.tenant_bytes),
             ..defaults.quota
         };
 

@@ -60,7 +60,8 @@ impl Call {
     async fn try_to_begin(&self, mut item: Item) -> Result<Step, Failure> {
         if let Proof::Stored(job) = &item.proof {
             item.charge = Some(self.borrow(job.proof_bytes).await?);
-            item.proof = Proof::Given(self.jobs.read_proof(self.tenant(), job).await?.into());
+            item.proof =
+                Proof::Given(self.jobs.proof(self.tenant(), job)?.read_all().await?.into());
         }
         let bytes = if let Proof::Given(file) = &item.proof { file.len() } else { 0 };
         let guard = CancelOnDrop(Arc::new(Control::with_threads(Control::threads_for(

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use proofmill_catalog::{Circuit, Expected, System};
 use proofmill_core::{ProofFile, Snarkjs, Statement};
-use proofmill_jobs::{Job, Registered};
+use proofmill_jobs::{Job, RegisteredCircuit};
 use proofmill_proto::VerifyRequest;
 use proofmill_proto::verify_request::Source;
 use prost::Message;
@@ -39,7 +39,7 @@ pub(super) struct Item {
 pub(super) enum WantedCircuit {
     BuiltIn(Circuit),
     /// The name or the hash that was given, and the row that it found.
-    Stored(Arc<(String, Registered)>),
+    Stored(Arc<(String, RegisteredCircuit)>),
 }
 
 impl WantedCircuit {

@@ -5,11 +5,12 @@ use std::time::Duration;
 use clap::{Args, Parser, value_parser};
 use proofmill_core::Sandbox;
 use proofmill_jobs::Quota;
+use proofmill_server::ValidationLimits;
 
+use super::Work;
 use super::values::{MIN_IN_FLIGHT, in_flight, positive_seconds, size};
-use super::{CENTURY, Examine, Work};
 use crate::failure::Result;
-use crate::service::memory::available_bytes;
+use proofmill_server::memory::available_bytes;
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
@@ -81,22 +82,19 @@ impl Callers {
         let largest = settings.limits.max_request_bytes.min(u32::MAX.into());
         let default_in_flight = || (available_bytes() / 8).max(2 * largest + MIN_IN_FLIGHT);
         proofmill_api::Limits {
-            quota: Quota {
-                tenant_bytes: self.max_tenant_bytes.unwrap_or(u64::MAX),
-                ..unbounded.quota
-            },
+            quota: Quota { tenant_bytes: self.max_tenant_bytes, ..unbounded.quota },
             request_rate: self.max_request_rate.map(u64::from),
-            calls: self.max_calls,
-            connections: self.max_connections as usize,
-            bytes_in_flight: self.max_bytes_in_flight.unwrap_or_else(default_in_flight),
-            idle_timeout: self.idle_timeout,
-            connection_age: self.max_connection_age.unwrap_or(CENTURY),
+            calls: Some(self.max_calls),
+            connections: Some(self.max_connections as usize),
+            bytes_in_flight: Some(self.max_bytes_in_flight.unwrap_or_else(default_in_flight)),
+            idle_timeout: Some(self.idle_timeout),
+            connection_age: self.max_connection_age,
             ..unbounded
         }
     }
 
-    pub(crate) fn examine(&self, work: &Work) -> Examine {
-        Examine {
+    pub(crate) fn validation_limits(&self, work: &Work) -> ValidationLimits {
+        ValidationLimits {
             memory_bytes: self.max_circuit_memory_bytes.unwrap_or_else(|| available_bytes() / 4),
             time: self.circuit_timeout,
             wasm_memory_bytes: work.wasm_memory_bytes,
@@ -136,15 +134,15 @@ impl Settings {
             batch_items: limits.max_batch,
             quota: Quota {
                 queued_jobs: limits.max_queued_jobs,
-                tenant_bytes: u64::MAX,
+                tenant_bytes: None,
                 stored_bytes: limits.max_stored_bytes,
             },
             request_rate: None,
-            calls: u32::MAX,
-            connections: usize::MAX,
-            bytes_in_flight: u64::MAX,
-            idle_timeout: CENTURY,
-            connection_age: CENTURY,
+            calls: None,
+            connections: None,
+            bytes_in_flight: None,
+            idle_timeout: None,
+            connection_age: None,
         }
     }
 }

@@ -4,13 +4,13 @@
 mod client;
 mod examples;
 mod groth16;
-mod kept;
 mod limits;
 mod measuring;
-mod places;
 mod program;
 mod public;
 mod server;
+mod servers;
+mod stored;
 mod tenants;
 mod values;
 
@@ -20,11 +20,11 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub(crate) use client::*;
 pub(crate) use groth16::*;
-pub(crate) use kept::*;
 pub(crate) use limits::*;
 pub(crate) use measuring::*;
-pub(crate) use places::*;
 pub(crate) use server::*;
+pub(crate) use servers::*;
+pub(crate) use stored::*;
 pub(crate) use tenants::*;
 
 use crate::failure::{Failure, Result};
@@ -130,24 +130,24 @@ pub(crate) enum Command {
     /// Prove the jobs of a service that uses PostgreSQL and Redis
     Worker(Worker),
     /// Bring a PostgreSQL database up to this release's schema
-    Migrate(Database),
+    Migrate(DatabaseFlags),
     /// Make, list and revoke API keys
     Keys {
         #[command(flatten)]
-        database: Database,
+        database: DatabaseFlags,
         #[command(subcommand)]
         command: KeysCommand,
     },
     /// Set a tenant's limits, and show what it has
     Tenants {
         #[command(flatten)]
-        database: Database,
+        database: DatabaseFlags,
         #[command(subcommand)]
         command: TenantsCommand,
     },
     /// What `serve` runs to check an uploaded circuit
     #[command(hide = true)]
-    Examine(Examine),
+    ValidateCircuit(ValidationFlags),
     /// What `serve` runs to compute the public values of a circom input
     #[command(hide = true)]
     PublicValues(WasmLimits),

@@ -7,13 +7,12 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
 use proofmill_core::Sandbox;
+use proofmill_server::{WorkerConfig, cores};
+use proofmill_workers::GpuJobs;
 
 use super::values::{address, lease, positive_seconds, seconds, size};
 use super::{Callers, Device, Servers, Settings};
-use crate::service::memory::available_bytes;
-
-/// Long enough to mean "never", and short enough for every clock and database to add.
-pub(crate) const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+use proofmill_server::memory::available_bytes;
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -93,7 +92,7 @@ pub(crate) struct Worker {
 }
 
 #[derive(Args)]
-pub(crate) struct Examine {
+pub(crate) struct ValidationFlags {
     pub(crate) memory_bytes: u64,
     #[arg(value_parser = seconds)]
     pub(crate) time: Duration,
@@ -170,9 +169,28 @@ pub(crate) struct Work {
     pub(crate) wasm_memory_bytes: u64,
 }
 
+impl Device {
+    /// Which jobs a worker with this setting sends to a GPU.
+    pub(crate) fn gpu_jobs(self) -> Option<GpuJobs> {
+        match self {
+            Self::Cpu => None,
+            Self::Auto => Some(GpuJobs::Quicker),
+            Self::Gpu => Some(GpuJobs::All),
+        }
+    }
+}
+
 impl Work {
-    pub(crate) fn memory_bytes(&self) -> u64 {
-        self.memory_bytes.unwrap_or_else(|| available_bytes() / 2)
+    /// A worker for all systems. Without a number of threads, it has one for each core.
+    pub(crate) fn worker(&self, threads: Option<u16>) -> WorkerConfig {
+        WorkerConfig {
+            threads: threads.map_or_else(cores, usize::from),
+            gpu_jobs: self.device.gpu_jobs(),
+            memory_bytes: self.memory_bytes.unwrap_or_else(|| available_bytes() / 2),
+            job_timeout: self.job_timeout,
+            long_job_timeout: self.long_job_timeout,
+            ..WorkerConfig::default()
+        }
     }
 
     /// With the default limits on proofs, which only an API applies.

@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::CENTURY;
+/// Durations are cut to this, so that every clock and database can add them.
+const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 /// With less, the calls that reserve most could not run beside any other.
 pub(super) const MIN_IN_FLIGHT: u64 = 64 << 20;

@@ -16,11 +16,12 @@ use super::export::ProofFiles;
 use super::prove;
 use super::verify::Report;
 use crate::args::{Global, Groth16Command, Groth16Files, Settings};
+use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files;
 use crate::output::{Output, job_json, merged, printable, statement_json};
-use crate::service::embedded::Needs;
-use crate::service::{cores, signals};
+use crate::signals;
+use proofmill_server::cores;
 
 pub(super) async fn run(global: &Global, command: Groth16Command, output: Output) -> Result<Exit> {
     match command {

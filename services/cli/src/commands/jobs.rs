@@ -9,13 +9,13 @@ use serde_json::json;
 use super::circuits::save_for_verifiers;
 use super::export::ProofFiles;
 use crate::args::{Device, Format, Global, JobsCommand, Settings, State};
+use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
 use crate::output::{
     Output, VerifierHints, WrittenProof, job_json, job_rows, print_proof, row, state, times,
 };
 use crate::progress;
-use crate::service::embedded::Needs;
 
 pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -> Result<Exit> {
     global.require_keeping("jobs")?;

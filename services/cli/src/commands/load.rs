@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::percentile_ms;
 use crate::args::{Global, Load, Settings};
+use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, row};
 use crate::progress;
-use crate::service::embedded::Needs;
 
 pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;

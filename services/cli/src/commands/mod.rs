@@ -14,7 +14,10 @@ pub(crate) mod setup;
 mod tenants;
 mod verify;
 
-use crate::args::{Cli, Command};
+use proofmill_server::ValidationLimits;
+use proofmill_server::child::{circuit_validator, public_values};
+
+use crate::args::{Cli, Command, ValidationFlags};
 use crate::failure::{Exit, Result};
 use crate::output::Output;
 
@@ -36,8 +39,10 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Tenants { database, command } => {
             tenants::tenants(&global, &database, command, output).await
         }
-        Command::Examine(limits) => crate::service::examiner::run(limits),
-        Command::PublicValues(limits) => crate::service::public_values::run(&limits),
+        Command::ValidateCircuit(ValidationFlags { memory_bytes, time, wasm_memory_bytes }) => {
+            circuit_validator::run(ValidationLimits { memory_bytes, time, wasm_memory_bytes })
+        }
+        Command::PublicValues(limits) => public_values::run(limits.time, limits.memory_bytes),
         Command::Setup(args) => setup::run(&global, args, output).await,
         Command::Compare(args) => compare::run(&args, output),
         Command::Measure { case } => compare::measure(&case),

@@ -11,11 +11,11 @@ use super::blindings::SavedBlindings;
 use super::circuits;
 use super::export::ProofFiles;
 use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings};
+use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{
     Output, VerifierHints, WrittenProof, blindings_row, job_json, job_rows, merged, print_proof,
 };
-use crate::service::embedded::Needs;
 use crate::{files, progress};
 
 /// A job that ends sooner shows no progress bar.

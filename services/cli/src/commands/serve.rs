@@ -4,32 +4,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use proofmill_catalog::{SYSTEMS, System};
-use proofmill_jobs::{Migrate, Store, Upkeep};
+use proofmill_jobs::{Database, Migrate};
+use proofmill_server::{
+    ApiConfig, Config, Error, MonitorAddress, Server, StorageLocation, Traces, WorkerConfig,
+};
 use serde_json::json;
-use tonic::transport::server::TcpIncoming;
+use tracing::field::display;
 
-use crate::args::{self, Auth, Database, Device, Global};
+use crate::args::{self, Auth, DatabaseFlags, Device, Global, Process, Work};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Output;
-use crate::service::monitor::{Role, listen};
-use crate::service::traces::Traces;
-use crate::service::{Place, Service, cores, examiner, gpu, logging, public_values, tls};
+use crate::{allocator, logging, signals, storage, tls};
 
 const DEFAULT_FOLDER: &str = "proofmill-data";
 
 pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     let is_exposed = !args.listen.ip().to_canonical().is_loopback();
-    let servers = &args.servers;
-    let (place, store) = match (&servers.database.database_url, &servers.redis_url) {
-        (None, None) => {
-            let folder = global.data_dir.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
-            (
-                Place::Folder(folder, servers.seal_key_file.as_deref()),
-                format!("SQLite in {}", folder.display()),
-            )
-        }
-        _ => (Place::Servers(servers), "PostgreSQL".into()),
-    };
     let tls = tls::of_server(global, &args.tls_client_ca)?;
     if is_exposed && tls.is_none() && !args.plaintext {
         let and_keys =
@@ -41,79 +31,106 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         )));
     }
     logging::start(&args.process);
-    let traces = Traces::start(&args.process, "proofmill-api")?;
-    let (settings, work) = (&args.settings, &args.settings.work);
-    let (listener, address) = listen(args.listen, "--listen").await?;
-    let migrate = if args.no_migrate { Migrate::Refuse } else { Migrate::Apply };
-    let workers = args.workers.map_or_else(cores, usize::from);
-    let gpu = gpu::find(work.device.gpu_jobs().filter(|_| workers > 0))?;
-    // With PostgreSQL, a worker that has a GPU may be on its way.
-    let is_alone = workers > 0 && matches!(place, Place::Folder(..));
-    let no_gpu = gpu.as_ref().err().filter(|_| is_alone).cloned();
-    let service = Service::open(place, migrate, work, settings.catalog_limits()).await?;
-    let (auth, has_keys) = (args.auth.unwrap_or(Auth::Auto), service.has_api_keys().await?);
-    if is_exposed && args.auth.is_none() && !has_keys {
-        return Err(Failure::input(format!(
+    let traces = Traces::start(args.process.otlp_endpoint.clone(), "proofmill-api")?;
+
+    let (servers, settings, work) = (&args.servers, &args.settings, &args.settings.work);
+    let (storage, store) = match (&servers.database.database_url, &servers.redis_url) {
+        (None, None) => {
+            let folder = global.data_dir.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
+            let storage = storage::in_folder(folder, servers.seal_key_file.as_deref())?;
+            (storage, format!("SQLite in {}", folder.display()))
+        }
+        _ => (storage::in_servers(servers)?, "PostgreSQL".into()),
+    };
+    let worker = Some(work.worker(args.workers)).filter(|worker| worker.threads > 0);
+    let (workers, has_tls) = (worker.as_ref().map_or(0, |worker| worker.threads), tls.is_some());
+    let api = ApiConfig {
+        listen: Some(args.listen),
+        tls,
+        auth: args.auth.unwrap_or(Auth::Auto).into(),
+        must_have_api_keys: is_exposed && args.auth.is_none(),
+        limits: args.callers.api_limits(settings),
+        isolation: Some(args.callers.validation_limits(work)),
+        // With PostgreSQL, a worker that has a GPU may be on its way.
+        refuses_gpu_jobs_without_gpu: workers > 0
+            && matches!(storage, StorageLocation::Folder { .. }),
+        queue_timeout: Some(args.queue_timeout),
+        oversize_timeout: args.oversize_timeout,
+        retention: Some(args.retention),
+    };
+    let config = Config {
+        migrate: if args.no_migrate { Migrate::Refuse } else { Migrate::Apply },
+        catalog_limits: settings.catalog_limits(),
+        api: Some(api),
+        ..config_without_api(storage, worker, work, &args.process)
+    };
+    let server = proofmill_server::start(config).await.map_err(|error| match error {
+        Error::NoApiKeys => Failure::input(format!(
             "whoever reaches {} could read and change every job; make a key with `proofmill keys \
              create`, or give --auth keys, or --auth none to allow that",
             args.listen
-        )));
-    }
-    let needs_keys = auth == Auth::Keys || (auth == Auth::Auto && has_keys);
+        )),
+        error => error.into(),
+    })?;
 
-    if workers > 0 {
-        gpu::log(&gpu);
-    }
-    let worker = service.worker(workers, gpu, SYSTEMS.iter().collect(), work, args.process.drain);
-    let upkeep = Upkeep {
-        queue_timeout: args.queue_timeout,
-        oversize_timeout: args.oversize_timeout,
-        retention: Some(args.retention),
-        grace: work.lease / 2,
-    };
-    let is_encrypted = tls.is_some();
-    let config = proofmill_api::Config {
-        limits: args.callers.api_limits(settings),
-        auth: auth.into(),
-        tls,
-        examiner: examiner::in_a_child(args.callers.examine(work)),
-        public_values_runner: public_values::in_a_child(work.catalog_limits().sandbox),
-        no_gpu,
-    };
-    let api = service.api(
-        TcpIncoming::from(listener).with_nodelay(Some(true)),
-        config,
-        upkeep,
-        worker,
-        args.process.drain,
-    );
-    let metrics = service.monitor(args.process.metrics_listen, Role::Api).await?;
-    service.drain_on_signal()?;
-    tracing::info!(%address, %metrics, workers, store, keys = needs_keys, tls = is_encrypted, "serving");
-    let served = api.await;
-    tokio::join!(service.close(), traces.flush());
-    tracing::info!("stopped");
-    served.map(|()| Exit::Done)
+    drain_on_signal(&server)?;
+    let (address, metrics) = (server.address.map(display), server.monitor_address.map(display));
+    let keys = server.needs_api_keys;
+    tracing::info!(address, metrics, workers, store, keys, tls = has_tls, "serving");
+    wait_until_stopped(server, traces).await
 }
 
 pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
-    let systems = systems_of(&args)?;
-    let gpu = gpu::find(args.work.device.gpu_jobs())?;
+    let worker = WorkerConfig { systems: systems_of(&args)?, ..args.work.worker(args.threads) };
+    let threads = worker.threads;
     logging::start(&args.process);
-    let traces = Traces::start(&args.process, "proofmill-worker")?;
-    let place = Place::Servers(&args.servers);
-    let limits = args.work.catalog_limits();
-    let service = Service::open(place, Migrate::Refuse, &args.work, limits).await?;
+    let traces = Traces::start(args.process.otlp_endpoint.clone(), "proofmill-worker")?;
+    let storage = storage::in_servers(&args.servers)?;
+    let config = config_without_api(storage, Some(worker), &args.work, &args.process);
+    let server = proofmill_server::start(config).await?;
 
-    let threads = args.threads.map_or_else(cores, usize::from);
-    gpu::log(&gpu);
-    let worker = service.worker(threads, gpu, systems, &args.work, args.process.drain);
-    let metrics = service.monitor(args.process.metrics_listen, Role::Worker).await?;
-    service.drain_on_signal()?;
-    tracing::info!(%metrics, threads, "working");
-    tokio::spawn(worker).await?;
-    tokio::join!(service.close(), traces.flush());
+    drain_on_signal(&server)?;
+    tracing::info!(metrics = server.monitor_address.map(display), threads, "working");
+    wait_until_stopped(server, traces).await
+}
+
+fn config_without_api(
+    storage: StorageLocation,
+    worker: Option<WorkerConfig>,
+    work: &Work,
+    process: &Process,
+) -> Config {
+    let monitor =
+        process.metrics_listen.map_or(MonitorAddress::FirstFreePort, MonitorAddress::Exactly);
+    Config {
+        storage,
+        migrate: Migrate::Refuse,
+        lease: work.lease,
+        poll: work.poll(),
+        drain: process.drain,
+        catalog_limits: work.catalog_limits(),
+        api: None,
+        worker,
+        monitor: Some(monitor),
+        registry: allocator::metrics_registry(),
+    }
+}
+
+fn drain_on_signal(server: &Server) -> Result<()> {
+    let (signal, drain) = (signals::stop()?, server.drain_token());
+    tokio::spawn(async move {
+        signal.await;
+        tracing::info!("draining");
+        drain.cancel();
+    });
+    Ok(())
+}
+
+async fn wait_until_stopped(server: Server, traces: Traces) -> Result<Exit> {
+    let stopped = server.wait().await;
+    traces.flush().await;
     tracing::info!("stopped");
+    stopped?;
     Ok(Exit::Done)
 }
 
@@ -132,10 +149,10 @@ fn systems_of(args: &args::Worker) -> Result<Vec<&'static System>> {
         .collect())
 }
 
-pub(super) async fn migrate(database: Database, output: Output) -> Result<Exit> {
+pub(super) async fn migrate(database: DatabaseFlags, output: Output) -> Result<Exit> {
     let url =
         database.database_url.ok_or_else(|| Failure::input("migrate needs --database-url"))?;
-    Store::postgres(&url, Migrate::Apply, Duration::MAX).await?;
+    Database::postgres(&url, Migrate::Apply, Duration::MAX).await?;
     output.print(&json!({ "migrated": true }), &["The database is up to date.".into()])?;
     Ok(Exit::Done)
 }

@@ -13,7 +13,8 @@ use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
 use crate::output::{Output, row};
 use crate::progress;
-use crate::service::{cores, signals};
+use crate::signals;
+use proofmill_server::cores;
 
 pub(crate) const PROVING_KEY: &str = "proving.key";
 pub(crate) const VERIFYING_KEY: &str = "verifying.key";

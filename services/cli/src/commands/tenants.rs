@@ -3,19 +3,21 @@
 use std::time::{Duration, SystemTime};
 
 use proofmill_core::text::quoted;
-use proofmill_jobs::{ApiKey, DEFAULT_TENANT, Migrate, Store, TenantLimits, Usage};
+use proofmill_jobs::{
+    ApiKey, DEFAULT_TENANT, Database, Migrate, TenantDirectory, TenantLimits, Usage,
+};
 use serde_json::{Value, json};
 
-use crate::args::{Database, Global, KeysCommand, Limit, TenantsCommand};
+use crate::args::{DatabaseFlags, Global, KeysCommand, Limit, TenantsCommand};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, merged, row};
 
 /// A command that is paused in a transaction holds its locks for half of this.
 const LEASE: Duration = Duration::from_secs(30);
 
-async fn open(global: &Global, database: &Database, may_make: bool) -> Result<Store> {
-    match (&database.database_url, &global.data_dir) {
-        (Some(url), _) => Ok(Store::postgres(
+async fn open(global: &Global, flags: &DatabaseFlags, may_make: bool) -> Result<Database> {
+    match (&flags.database_url, &global.data_dir) {
+        (Some(url), _) => Ok(Database::postgres(
             url,
             if may_make { Migrate::IfEmpty } else { Migrate::Refuse },
             LEASE,
@@ -25,7 +27,7 @@ async fn open(global: &Global, database: &Database, may_make: bool) -> Result<St
             if !may_make {
                 global.require_folder()?;
             }
-            Ok(Store::sqlite(folder, Migrate::Apply).await?)
+            Ok(Database::sqlite(folder, Migrate::Apply).await?)
         }
         (None, None) => Err(Failure::input(
             "give the --database-url or the --data-dir of the service; for `serve` that is proofmill-data unless it was given another",
@@ -35,14 +37,15 @@ async fn open(global: &Global, database: &Database, may_make: bool) -> Result<St
 
 pub(super) async fn keys(
     global: &Global,
-    database: &Database,
+    flags: &DatabaseFlags,
     command: KeysCommand,
     output: Output,
 ) -> Result<Exit> {
-    let store = open(global, database, matches!(command, KeysCommand::Create { .. })).await?;
+    let database = open(global, flags, matches!(command, KeysCommand::Create { .. })).await?;
+    let directory = TenantDirectory::new(&database);
     match command {
         KeysCommand::Create { tenant, verify_only } => {
-            let (key, secret) = store.create_key(&tenant, verify_only).await?;
+            let (key, secret) = directory.create_key(&tenant, verify_only).await?;
             let rows = [
                 row("id", &key.id),
                 row("tenant", &key.tenant),
@@ -53,11 +56,11 @@ pub(super) async fn keys(
             output.print(&merged([key_json(&key), json!({ "key": *secret })]), &rows)?;
         }
         KeysCommand::List => {
-            store.keys().await?.iter().try_for_each(|key| show_key(key, output))?
+            directory.keys().await?.iter().try_for_each(|key| show_key(key, output))?
         }
-        KeysCommand::Revoke { id } => show_key(&store.revoke_key(&id).await?, output)?,
+        KeysCommand::Revoke { id } => show_key(&directory.revoke_key(&id).await?, output)?,
     }
-    store.close().await;
+    database.close().await;
     Ok(Exit::Done)
 }
 
@@ -92,11 +95,12 @@ fn show_key(key: &ApiKey, output: Output) -> Result<()> {
 
 pub(super) async fn tenants(
     global: &Global,
-    database: &Database,
+    flags: &DatabaseFlags,
     command: TenantsCommand,
     output: Output,
 ) -> Result<Exit> {
-    let store = open(global, database, matches!(command, TenantsCommand::Set { .. })).await?;
+    let database = open(global, flags, matches!(command, TenantsCommand::Set { .. })).await?;
+    let directory = TenantDirectory::new(&database);
     let (name, limits) = match command {
         TenantsCommand::Set { name, max_queued_jobs, max_stored_bytes, max_request_rate } => {
             let change = |limits: &mut TenantLimits| {
@@ -107,19 +111,21 @@ pub(super) async fn tenants(
                 set(&mut limits.stored_bytes, max_stored_bytes);
                 set(&mut limits.request_rate, max_request_rate);
             };
-            let limits = store.set_limits(&name, change).await?;
+            let limits = directory.set_limits(&name, change).await?;
             (name, limits)
         }
         TenantsCommand::Usage { name } => {
-            let limits =
-                store.limits(&name).await?.or((name == DEFAULT_TENANT).then(TenantLimits::default));
+            let limits = directory
+                .limits(&name)
+                .await?
+                .or((name == DEFAULT_TENANT).then(TenantLimits::default));
             let limits = limits
                 .ok_or_else(|| Failure::input(format!("there is no tenant {}", quoted(&name))))?;
             (name, limits)
         }
     };
-    show_tenant(&name, store.usage(&name).await?, limits, output)?;
-    store.close().await;
+    show_tenant(&name, directory.usage(&name).await?, limits, output)?;
+    database.close().await;
     Ok(Exit::Done)
 }
 

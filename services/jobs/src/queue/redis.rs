@@ -9,31 +9,32 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use backon::Retryable;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use redis::aio::{MultiplexedConnection, PubSub};
+use redis::aio::{ConnectionManager, ConnectionManagerConfig, PubSub};
 use redis::streams::StreamReadReply;
-use redis::{AsyncConnectionConfig, Client, ClientTlsConfig, RedisResult, TlsCertificates};
+use redis::{Client, ClientTlsConfig, RedisResult, TlsCertificates};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Backend, MAX_TICKETS, RedisTls};
 use crate::events::{Event, Events};
-use crate::{Error, JobId, Lane, Result, url};
+use crate::{Error, JobId, Lane, Result, backoff, url};
 
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
-const PATIENCE: Duration = Duration::from_secs(2);
-const RETRY_AFTER: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_secs(2);
+const PAUSE_WHILE_AWAY: Duration = Duration::from_millis(500);
 /// How long the event channel may be silent before it is tested.
-const SILENCE: Duration = Duration::from_secs(10);
+const PING_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Redis {
     server: Arc<Server>,
     outbox: mpsc::Sender<Outgoing>,
     /// A blocking read holds its connection, so each has its own.
-    idle_readers: Mutex<Vec<MultiplexedConnection>>,
+    idle_readers: Mutex<Vec<ConnectionManager>>,
     events: Arc<Events>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
@@ -81,7 +82,7 @@ impl Redis {
         wait: Duration,
     ) -> RedisResult<usize> {
         let idle = self.idle_readers.lock().pop();
-        let mut connection = self.server.connection(idle).await?;
+        let mut connection = idle.map_or_else(|| self.server.connection(), Ok)?;
         let streams: Vec<_> = lanes.iter().map(stream).collect();
         let mut read = redis::cmd("XREADGROUP");
         read.arg((
@@ -129,10 +130,7 @@ fn stream(lane: &Lane) -> String {
 }
 
 /// From 0, so that tickets added before the group are not passed over.
-async fn make_groups(
-    connection: &mut MultiplexedConnection,
-    streams: &[String],
-) -> RedisResult<()> {
+async fn make_groups(connection: &mut ConnectionManager, streams: &[String]) -> RedisResult<()> {
     for stream in streams {
         let mut create = redis::cmd("XGROUP");
         match create.arg(("CREATE", stream, GROUP, 0, "MKSTREAM")).exec_async(connection).await {
@@ -165,24 +163,11 @@ impl Server {
         outcome.ok()
     }
 
-    async fn connection(
-        &self,
-        kept: Option<MultiplexedConnection>,
-    ) -> RedisResult<MultiplexedConnection> {
-        let config = AsyncConnectionConfig::new().set_response_timeout(None);
-        match kept {
-            Some(connection) => Ok(connection),
-            None => self.client.get_multiplexed_async_connection_with_config(&config).await,
-        }
-    }
-
-    async fn run(
-        &self,
-        kept: Option<MultiplexedConnection>,
-        pipeline: &redis::Pipeline,
-    ) -> RedisResult<MultiplexedConnection> {
-        let mut connection = self.connection(kept).await?;
-        pipeline.exec_async(&mut connection).await.map(|()| connection)
+    /// A connection that opens on first use, and opens again by itself after it is closed.
+    fn connection(&self) -> RedisResult<ConnectionManager> {
+        let config =
+            ConnectionManagerConfig::new().set_response_timeout(None).set_number_of_retries(0);
+        ConnectionManager::new_lazy_with_config(self.client.clone(), config)
     }
 
     /// Sends whatever has gathered in one round trip.
@@ -199,15 +184,19 @@ impl Server {
             if pipeline.is_empty() {
                 continue;
             }
-            // A kept connection may be older than a restart of Redis.
-            let reused = kept.is_some();
-            kept = self.attempt(PATIENCE, self.run(kept, &pipeline)).await;
-            if reused && kept.is_none() {
-                kept = self.attempt(PATIENCE, self.run(None, &pipeline)).await;
-            }
+            let sending = async {
+                let connection = kept.take().map_or_else(|| self.connection(), Ok)?;
+                // After a restart of Redis, the first try only discovers that the connection is closed.
+                (|| async { pipeline.exec_async(&mut connection.clone()).await })
+                    .retry(backoff().with_min_delay(Duration::ZERO).with_max_times(1))
+                    .await
+                    .map(|()| connection)
+            };
+            // A connection that failed is dropped, since its manager would keep one that has gone silent.
+            kept = self.attempt(TIMEOUT, sending).await;
             drop(flushes);
             if kept.is_none() {
-                sleep(RETRY_AFTER).await;
+                sleep(PAUSE_WHILE_AWAY).await;
             }
         }
     }
@@ -217,26 +206,27 @@ impl Server {
             let mut subscription = self.client.get_async_pubsub().await?;
             subscription.subscribe(&self.channel).await.map(|()| subscription)
         };
-        self.attempt(PATIENCE, subscribing).await
+        self.attempt(TIMEOUT, subscribing).await
     }
 
     async fn listen(self: Arc<Self>, mut subscribed: Option<PubSub>, events: Arc<Events>) {
         loop {
             if let Some((mut sink, mut messages)) = subscribed.map(PubSub::split) {
                 loop {
-                    match timeout(SILENCE, messages.next()).await {
+                    match timeout(PING_AFTER, messages.next()).await {
                         Ok(Some(message)) => {
                             if let Some((id, event)) = decode(message.get_payload_bytes()) {
                                 events.deliver(id, event);
                             }
                         }
-                        Err(_) if self.attempt(PATIENCE, sink.ping::<()>()).await.is_some() => {}
+                        Err(_) if self.attempt(TIMEOUT, sink.ping::<()>()).await.is_some() => {}
                         _ => break,
                     }
                 }
             }
-            sleep(RETRY_AFTER).await;
-            subscribed = self.subscribe().await;
+            sleep(PAUSE_WHILE_AWAY).await;
+            subscribed =
+                (|| async { self.subscribe().await.ok_or(()) }).retry(backoff()).await.ok();
         }
     }
 }
@@ -283,9 +273,8 @@ impl Backend for Redis {
     }
 
     async fn take(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {
-        let until = sleep(wait.min(RETRY_AFTER));
-        let taken =
-            self.server.attempt(wait + PATIENCE, self.read_tickets(lanes, most, wait)).await;
+        let until = sleep(wait.min(PAUSE_WHILE_AWAY));
+        let taken = self.server.attempt(wait + TIMEOUT, self.read_tickets(lanes, most, wait)).await;
         if taken.is_none() {
             until.await;
         }
@@ -295,7 +284,7 @@ impl Backend for Redis {
     async fn flush(&self) {
         let (done, sent) = oneshot::channel();
         if self.outbox.try_send(Outgoing::Flush(done)).is_ok() {
-            timeout(PATIENCE, sent).await.ok();
+            timeout(TIMEOUT, sent).await.ok();
         }
     }
 }

@@ -1,15 +1,17 @@
-//! Where jobs and proofs are kept. Each change of state is one named statement.
+//! The job store. Each change to a job's state is one named SQL statement, written once for each database.
+//!
+//! A method that changes a job returns the job as it then stands, or `None` if the change did not apply.
 
-/// The error of a job that fits no worker, where the largest has `bytes`.
+/// Sets the error of a job that fits no worker. The largest worker has `bytes` of memory.
 macro_rules! oversized {
     () => {
         " error_code = 'JOB_TOO_LARGE',
-          error_message = 'it fits no worker: it needs ' || memory_bytes
-              || ' bytes of memory, and the largest has ' || bytes || ' (--memory-bytes)' "
+          error_message = 'it fits no worker: it needs ' || ((memory_bytes + 1048575) / 1048576)
+              || ' MiB of memory, and the largest has ' || (bytes / 1048576) || ' MiB (--memory-bytes)' "
     };
 }
 
-/// What a claim gives its worker, beside the columns of a [`Job`].
+/// The columns that a claim gives its worker, beside those of a [`Job`].
 macro_rules! claimed {
     ($witness:expr) => {
         concat!(
@@ -21,73 +23,43 @@ macro_rules! claimed {
     };
 }
 
+/// The statement of this name, in the dialect of the store's database.
+macro_rules! sql {
+    ($store:ident, $name:ident) => {
+        match $store.database.dialect() {
+            Dialect::Postgres => postgres::$name,
+            Dialect::Sqlite => sqlite::$name,
+        }
+    };
+}
+
 mod postgres;
-mod record;
-mod session;
 mod sqlite;
 
-use std::ops::Range;
-use std::path::Path;
 use std::time::Duration;
 
-use async_trait::async_trait;
-use sqlx::migrate::Migrator;
-
-pub(crate) use self::record::{convert, from_row};
-use self::session::arguments;
-pub(crate) use self::session::{Access, Argument, Rows, Session};
-use crate::idempotency::SealedWitness;
+use crate::database::{Database, Dialect, Pool, Session, Value, from_row, values};
+use crate::jobs::SealedWitness;
+use crate::seal::NONCE_BYTES;
 use crate::{
-    ClaimedJob, Error, FirstJob, Job, JobId, Lane, LeaseToken, NewJob, Proved, Result, State,
+    ClaimedJob, FinishedProof, FirstJob, Job, JobId, Lane, LeaseToken, NewJob, Result, State,
 };
 
-/// A list ends early with the job whose statement passes this many bytes in all.
+/// A list of jobs ends early once their statements exceed this many bytes in all.
 pub const LIST_BYTES: u32 = 8 << 20;
 
-/// An open database.
-pub struct Store(pub(crate) Box<dyn Backend>);
-
-/// What to do about a schema that is older than this release's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Migrate {
-    /// Bring it up to date.
-    Apply,
-    /// Make it if there is none, and otherwise refuse.
-    IfEmpty,
-    /// Refuse to start.
-    Refuse,
+#[derive(Clone)]
+pub(crate) struct JobStore {
+    pub(crate) database: Database,
 }
 
-impl Store {
-    /// Connects to PostgreSQL. A transaction that stays idle for half of `lease` is ended, so that
-    /// a paused process cannot hold its locks.
-    pub async fn postgres(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
-        Ok(Self(Box::new(postgres::Postgres::connect(url, migrate, lease).await?)))
-    }
-
-    /// Opens or makes the SQLite database in `folder`.
-    pub async fn sqlite(folder: &Path, migrate: Migrate) -> Result<Self> {
-        Ok(Self(Box::new(sqlite::Sqlite::open(folder, migrate).await?)))
-    }
-
-    /// Closes it.
-    pub async fn close(self) {
-        self.0.close().await;
-    }
-
-    /// A SQLite database that ends with this process.
-    pub async fn temporary() -> Result<Self> {
-        Ok(Self(Box::new(sqlite::Sqlite::temporary().await?)))
-    }
-}
-
-/// The unfinished jobs of one tenant, in one lane and state.
+/// The unfinished jobs of one tenant, in one lane and one state.
 pub(crate) struct Backlog {
     pub(crate) tenant: String,
     pub(crate) lane: Lane,
     pub(crate) state: State,
     pub(crate) jobs: u64,
-    /// Their witnesses, and the most that their proofs can take.
+    /// The jobs' witnesses, and the most that their proofs can take.
     pub(crate) reserved_bytes: u64,
     pub(crate) oldest_seconds: f64,
 }
@@ -101,125 +73,259 @@ from_row!(Backlog, |row| {
     oldest_seconds,
 });
 
-/// The jobs that one worker can run.
-pub(crate) struct Abilities<'a> {
+/// Which jobs one worker can run.
+pub(crate) struct ClaimFilter<'a> {
     pub(crate) kinds: &'a [String],
     pub(crate) devices: &'a [&'a str],
-    pub(crate) memory_bytes: u64,
     pub(crate) seal_key_ids: &'a [String],
-    /// The tenant that it served last.
+    pub(crate) memory_bytes: u64,
+    /// The tenant that this worker served last.
     pub(crate) last_tenant: &'a str,
 }
 
-/// A method that changes a job returns it as it then stands, or `None` if it did not apply.
-#[async_trait]
-pub(crate) trait Backend: Send + Sync {
-    /// How many submissions it gains by taking at once.
-    fn inserters(&self) -> usize;
-    async fn close(&self);
-    async fn session(&self, access: Access) -> Result<Box<dyn Session + '_>>;
+/// The columns of `INSERT` that follow the tenant.
+fn new_row<'a>(job: &'a NewJob, witness: &'a [u8]) -> [Value<'a>; 18] {
+    let request = &job.request;
+    values![
+        job.id,
+        &request.lane.system,
+        &request.lane.device,
+        &request.kind,
+        request.priority as i64,
+        &request.statement,
+        &request.options,
+        request.security_bits,
+        request.trusted_setup,
+        request.max_proof_bytes,
+        witness,
+        &job.seal_key_id,
+        job.idempotency_key(),
+        job.circuit_reference(),
+        request.circuit_key,
+        request.memory_bytes,
+        job.trace_context.as_deref(),
+        request.any_device,
+    ]
+}
 
-    async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>>;
-    async fn keyed(&self, tenant: &str, keys: &[&str]) -> Result<Vec<FirstJob>>;
-    async fn sealed_witness(&self, id: JobId) -> Result<Option<SealedWitness>>;
-    async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>>;
-    async fn list(
+/// What tenants ask for.
+impl JobStore {
+    pub(crate) fn new(database: &Database) -> Self {
+        Self { database: database.clone() }
+    }
+
+    /// Stores all of these jobs or none. There must be at least one.
+    pub(crate) async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>> {
+        if self.database.dialect() == Dialect::Postgres {
+            let columns = Value::columns(jobs.iter().map(|job| new_row(job, &job.witness)));
+            let values: Vec<_> = values![tenant].into_iter().chain(columns).collect();
+            return self.change(Pool::Callers, postgres::INSERT, &values).await;
+        }
+        let mut transaction = self.database.transaction(Pool::Callers).await?;
+        let mut inserted = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            let (nonce, witness) = job.witness.split_at(NONCE_BYTES);
+            let (slot,): (i64,) = transaction.rows(sqlite::KEEP_NONCE, &values![nonce]).await?[0];
+            let values = values![tenant].into_iter().chain(new_row(job, witness));
+            let values: Vec<_> = values.chain(values![slot]).collect();
+            inserted.extend(transaction.rows(sqlite::INSERT, &values).await?);
+        }
+        transaction.commit().await.map(|()| inserted)
+    }
+
+    pub(crate) async fn with_keys(&self, tenant: &str, keys: &[&str]) -> Result<Vec<FirstJob>> {
+        self.database.read(Pool::Callers, sql!(self, KEYED), &values![tenant, keys]).await
+    }
+
+    pub(crate) async fn sealed_witness(&self, id: JobId) -> Result<Option<SealedWitness>> {
+        Ok(self.database.read(Pool::Callers, sql!(self, SEALED_WITNESS), &values![id]).await?.pop())
+    }
+
+    pub(crate) async fn get(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
+        Ok(self.database.read(Pool::Callers, sql!(self, GET), &values![tenant, id]).await?.pop())
+    }
+
+    pub(crate) async fn list(
         &self,
         tenant: &str,
         states: &[&str],
         before: JobId,
-        most: u32,
-    ) -> Result<Vec<Job>>;
-    /// Those of `ids` that have not ended, each with whether it is running.
-    async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>>;
-    async fn cancel(&self, tenant: &str, id: JobId) -> Result<Option<Job>>;
-    async fn delete(&self, id: JobId) -> Result<()>;
-    /// The chunks that start in `starts`, in order.
-    async fn read_proof(&self, id: JobId, starts: Range<u64>) -> Result<Vec<Vec<u8>>>;
+        limit: u32,
+    ) -> Result<Vec<Job>> {
+        let values = values![tenant, states, before, limit, LIST_BYTES];
+        self.database.read(Pool::Callers, sql!(self, LIST), &values).await
+    }
 
-    async fn be_present(&self, lane: &Lane, memory_bytes: u64) -> Result<()>;
-    async fn claim(
+    pub(crate) async fn cancel(&self, tenant: &str, id: JobId) -> Result<Option<Job>> {
+        Ok(self.change(Pool::Callers, sql!(self, CANCEL), &values![tenant, id]).await?.pop())
+    }
+
+    pub(crate) async fn delete(&self, id: JobId) -> Result<()> {
+        let mut writer = self.database.writer(Pool::Callers).await?;
+        writer.execute(sql!(self, DELETE), &values![id]).await.map(drop)
+    }
+
+    async fn change(
         &self,
-        can: &Abilities<'_>,
-        most: usize,
+        pool: Pool,
+        sql: &'static str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<Job>> {
+        self.database.writer(pool).await?.rows(sql, values).await
+    }
+}
+
+/// What workers ask for.
+impl JobStore {
+    pub(crate) async fn heartbeat(&self, lane: &Lane, memory_bytes: u64) -> Result<()> {
+        let values = values![&lane.system, &lane.device, memory_bytes];
+        let mut writer = self.database.writer(Pool::Work).await?;
+        writer.execute(sql!(self, HEARTBEAT), &values).await.map(drop)
+    }
+
+    pub(crate) async fn claim(
+        &self,
+        filter: &ClaimFilter<'_>,
+        limit: usize,
         lease: Duration,
-    ) -> Result<Vec<ClaimedJob>>;
+    ) -> Result<Vec<ClaimedJob>> {
+        let ClaimFilter { kinds, devices, seal_key_ids, memory_bytes, last_tenant } = *filter;
+        if self.database.dialect() == Dialect::Postgres {
+            let values =
+                values![kinds, devices, seal_key_ids, limit, lease, memory_bytes, last_tenant];
+            return self.database.writer(Pool::Work).await?.rows(postgres::CLAIM, &values).await;
+        }
+        let mut transaction = self.database.transaction(Pool::Work).await?;
+        let tenants: Vec<(String,)> =
+            transaction.rows(sqlite::TURNS, &values![last_tenant]).await?;
+        let (mut claimed, share) = (Vec::<ClaimedJob>::new(), limit.div_ceil(tenants.len().max(1)));
+        for (tenant,) in &tenants {
+            let free_bytes = memory_bytes - claimed.iter().map(|job| job.memory_bytes).sum::<u64>();
+            let count = share.min(limit - claimed.len());
+            let values = values![kinds, devices, seal_key_ids, count, lease, free_bytes, tenant];
+            claimed.extend(transaction.rows(sqlite::CLAIM, &values).await?);
+            if claimed.len() == limit {
+                break;
+            }
+        }
+        transaction.commit().await.map(|()| claimed)
+    }
+
     /// Claims this one job, if it is queued.
-    async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>>;
-    /// The seal key of some queued job that is under none of these.
-    async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>>;
-    async fn renew(&self, claims: &[LeaseToken], lease: Duration) -> Result<Vec<LeaseToken>>;
-    /// Says whether the claim held.
-    async fn checkpoint(&self, claim: LeaseToken, sealed: &[u8]) -> Result<bool>;
-    async fn succeed(&self, claim: LeaseToken, proof: &Proved) -> Result<Option<Job>>;
-    async fn fail(&self, claim: LeaseToken, code: &str, message: &str) -> Result<Option<Job>>;
-    /// Takes `refund` off the job's attempts.
-    async fn requeue(&self, claim: LeaseToken, refund: i32) -> Result<Option<Job>>;
-
-    /// Requeues jobs whose leases ran out, and fails those that have had `attempts`.
-    async fn expire_leases(
-        &self,
-        attempts: u32,
-        code: &str,
-        message: &str,
-        most: u32,
-    ) -> Result<Vec<Job>>;
-    async fn expire_queued(
-        &self,
-        age: Duration,
-        code: &str,
-        message: &str,
-        most: u32,
-    ) -> Result<Vec<Job>>;
-    /// Fails jobs that have waited for `age` with no worker large enough, while a smaller one has
-    /// been seen within `presence`.
-    async fn expire_oversized(
-        &self,
-        age: Duration,
-        presence: Duration,
-        most: u32,
-    ) -> Result<Vec<Job>>;
-    async fn purge(&self, age: Duration, most: u32) -> Result<u64>;
-
-    /// Removes what the database's own files still hold of ended jobs' witnesses, where it can.
-    async fn scrub(&self) -> Result<()> {
-        Ok(())
+    pub(crate) async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
+        let mut writer = self.database.writer(Pool::Work).await?;
+        writer.rows(sql!(self, CLAIM_AGAIN), &values![id, lease]).await
     }
 
-    async fn backlog(&self) -> Result<Vec<Backlog>>;
-    /// By tenant.
-    async fn stored_bytes(&self) -> Result<Vec<(String, i64)>>;
-}
+    /// The id of a seal key that some queued job needs, and that is not among `ids`.
+    pub(crate) async fn other_seal_key(&self, ids: &[String]) -> Result<Option<String>> {
+        let mut found =
+            self.database.read(Pool::Work, sql!(self, OTHER_SEAL_KEY), &values![ids]).await?;
+        Ok(found.pop().map(|(id,)| id))
+    }
 
-fn signed(bytes: u64) -> i64 {
-    bytes.try_into().unwrap_or(i64::MAX)
-}
+    pub(crate) async fn renew(
+        &self,
+        tokens: &[LeaseToken],
+        lease: Duration,
+    ) -> Result<Vec<LeaseToken>> {
+        let (ids, numbers): (Vec<_>, Vec<_>) = tokens.iter().map(|it| (it.id, it.number)).unzip();
+        let mut writer = self.database.writer(Pool::Leases).await?;
+        writer.rows(sql!(self, RENEW), &values![&ids[..], &numbers[..], lease]).await
+    }
 
-const APPLIED_VERSION: &str =
-    "SELECT coalesce(max(version), 0) FROM _sqlx_migrations WHERE success";
+    /// Returns whether the lease was still held.
+    pub(crate) async fn checkpoint(&self, token: LeaseToken, sealed: &[u8]) -> Result<bool> {
+        let values = values![token.id, token.number, sealed];
+        Ok(self.database.writer(Pool::Work).await?.execute(sql!(self, CHECKPOINT), &values).await?
+            > 0)
+    }
 
-impl Migrate {
-    /// Whether to migrate. Takes the answer to [`APPLIED_VERSION`], which fails where no migration
-    /// has run.
-    fn decide(self, migrator: &Migrator, applied: sqlx::Result<i64>) -> Result<bool> {
-        let needed = migrator.iter().map(|migration| migration.version).max().unwrap_or(0);
-        let applied = applied.or_else(|error| match &error {
-            sqlx::Error::Database(cause) if cause.message().contains("_sqlx_migrations") => Ok(0),
-            _ => Err(error),
-        })?;
-        if self == Self::IfEmpty && applied == 0 {
-            return Ok(true);
-        }
-        if applied < needed {
-            return Err(Error::Startup(format!(
-                "the database has schema version {applied}, and this release needs {needed}; \
-                 run `proofmill migrate`, or `proofmill serve` without --no-migrate"
-            )));
-        }
-        Ok(false)
+    /// Records the proof's size and checksum. The caller stores its bytes in the same transaction.
+    pub(crate) async fn succeed(
+        &self,
+        transaction: &mut Session<'_>,
+        token: LeaseToken,
+        proof: &FinishedProof,
+    ) -> Result<Option<Job>> {
+        let FinishedProof { statement, file, checksum, device } = proof;
+        let values = values![token.id, token.number, file.len(), statement, &checksum[..], *device];
+        Ok(transaction.rows(sql!(self, SUCCEED), &values).await?.pop())
+    }
+
+    pub(crate) async fn fail(
+        &self,
+        token: LeaseToken,
+        code: &str,
+        message: &str,
+    ) -> Result<Option<Job>> {
+        let values = values![token.id, token.number, code, message];
+        Ok(self.change(Pool::Work, sql!(self, FAIL), &values).await?.pop())
+    }
+
+    /// Queues the job again, and takes `refund` off its count of attempts.
+    pub(crate) async fn requeue(&self, token: LeaseToken, refund: u32) -> Result<Option<Job>> {
+        let values = values![token.id, token.number, refund];
+        Ok(self.change(Pool::Work, sql!(self, REQUEUE), &values).await?.pop())
     }
 }
 
-fn migration_failed(why: sqlx::migrate::MigrateError) -> Error {
-    Error::Startup(format!("cannot migrate the database: {why}"))
+/// What the sweeper, the quotas and the metrics ask for.
+impl JobStore {
+    /// Requeues the jobs whose leases ran out, and fails those that have had `max_attempts`.
+    pub(crate) async fn expire_leases(
+        &self,
+        max_attempts: u32,
+        (code, message): (&str, &str),
+        limit: u32,
+    ) -> Result<Vec<Job>> {
+        let values = values![max_attempts, code, message, limit];
+        self.change(Pool::Work, sql!(self, EXPIRE_LEASES), &values).await
+    }
+
+    /// Fails the jobs that have been queued for longer than `age`.
+    pub(crate) async fn expire_queued(
+        &self,
+        age: Duration,
+        (code, message): (&str, &str),
+        limit: u32,
+    ) -> Result<Vec<Job>> {
+        self.change(Pool::Work, sql!(self, EXPIRE_QUEUED), &values![age, code, message, limit])
+            .await
+    }
+
+    /// Fails the jobs that have waited for `age` with no worker large enough, if a smaller worker has
+    /// sent a heartbeat within `alive_within`.
+    pub(crate) async fn expire_oversized(
+        &self,
+        age: Duration,
+        alive_within: Duration,
+        limit: u32,
+    ) -> Result<Vec<Job>> {
+        self.change(Pool::Work, sql!(self, EXPIRE_OVERSIZED), &values![age, alive_within, limit])
+            .await
+    }
+
+    /// Deletes the jobs that ended more than `age` ago, and returns how many.
+    pub(crate) async fn purge(&self, age: Duration, limit: u32) -> Result<u64> {
+        self.database
+            .writer(Pool::Work)
+            .await?
+            .execute(sql!(self, PURGE), &values![age, limit])
+            .await
+    }
+
+    /// The jobs among `ids` that have not ended, each with whether it is running.
+    pub(crate) async fn unfinished(&self, ids: &[JobId]) -> Result<Vec<(JobId, bool)>> {
+        self.database.read(Pool::Work, sql!(self, UNFINISHED), &values![ids]).await
+    }
+
+    pub(crate) async fn backlog(&self) -> Result<Vec<Backlog>> {
+        self.database.read(Pool::Work, sql!(self, BACKLOG), &[]).await
+    }
+
+    /// The bytes of each tenant's proofs and circuits.
+    pub(crate) async fn stored_bytes(&self) -> Result<Vec<(String, i64)>> {
+        self.database.read(Pool::Work, sql!(self, STORED_BYTES), &[]).await
+    }
 }

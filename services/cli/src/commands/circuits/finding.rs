@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 
 use super::CircuitFiles;
 use crate::args::{Global, Settings};
+use crate::connect::Needs;
 use crate::failure::{Failure, Result};
 use crate::progress;
-use crate::service::embedded::Needs;
 
 const PIECE_BYTES: u64 = 1 << 20;
 

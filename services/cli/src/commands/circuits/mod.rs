@@ -15,11 +15,11 @@ use proofmill_client::proto::{self, ListCircuitsRequest, RegisterCircuitRequest}
 use serde_json::json;
 
 use crate::args::{CircuitsCommand, Global, Settings};
+use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, NewFile};
 use crate::output::{Output, merged, row};
 use crate::progress;
-use crate::service::embedded::Needs;
 
 pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Output) -> Result<Exit> {
     global.require_keeping("circuits")?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::commands::percentile_ms;
 use crate::failure::{Exit, Failure, Result};
-use crate::service::memory::peak_bytes;
+use proofmill_server::memory::peak_bytes;
 
 /// The most proofs that are verified as one batch.
 const BATCH: usize = 64;

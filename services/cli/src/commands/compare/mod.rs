@@ -95,9 +95,9 @@ fn studies(args: &Compare) -> Vec<Study> {
     studies
 }
 
-fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
+fn write(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let mut file = NewFile::create(&folder.join(name))?;
-    file.write(text.as_bytes())?;
+    file.write(bytes)?;
     file.finish()
 }
 
@@ -122,8 +122,12 @@ pub(super) fn run(args: &Compare, output: Output) -> Result<Exit> {
             }
             bar.inc(1);
         }
-        write(&args.out, &format!("{}.csv", study.name), &tables::csv(study))?;
-        plots::of(study)?.iter().try_for_each(|(name, svg)| write(&args.out, name, svg))?;
+        let csv = tables::csv(study)
+            .map_err(|why| Failure::service(format!("cannot write CSV: {why}")))?;
+        write(&args.out, &format!("{}.csv", study.name), &csv)?;
+        plots::of(study)?
+            .iter()
+            .try_for_each(|(name, svg)| write(&args.out, name, svg.as_bytes()))?;
         if !output.json {
             bar.suspend(|| output.print(&json!(null), &tables::lines(study)))?;
         }

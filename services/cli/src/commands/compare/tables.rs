@@ -1,5 +1,8 @@
 //! A study's figures as text: rounded for a person, and whole as CSV.
 
+use comfy_table::{CellAlignment, Table, presets};
+use serde_json::Value;
+
 use super::Study;
 
 /// The fields of a row's JSON object, in order.
@@ -38,20 +41,21 @@ const HEADINGS: [&str; 13] = [
     "setup",
 ];
 
-/// No field has a comma or a quote.
-pub(super) fn csv(study: &Study) -> String {
-    let field = |value: &serde_json::Value| {
-        if value.is_null() { String::new() } else { value.to_string().replace('"', "") }
+pub(super) fn csv(study: &Study) -> csv::Result<Vec<u8>> {
+    let field = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        value => value.to_string(),
     };
-    let rows = study
-        .rows
-        .iter()
-        .map(|row| row.object())
-        .map(|object| COLUMNS.map(|name| field(&object[name])).join(","));
-    [COLUMNS.join(",")].into_iter().chain(rows).map(|line| line + "\n").collect()
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(COLUMNS)?;
+    for object in study.rows.iter().map(|row| row.object()) {
+        writer.write_record(COLUMNS.map(|name| field(&object[name])))?;
+    }
+    writer.into_inner().map_err(|error| error.into_error().into())
 }
 
-/// Three figures, or all that are before the point.
+/// Rounds to three significant digits, but keeps every digit before the point.
 fn rounded(value: f64) -> String {
     let places = (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize;
     format!("{value:.places$}")
@@ -78,14 +82,16 @@ pub(super) fn lines(study: &Study) -> Vec<String> {
             if of.trusted_setup { "trusted" } else { "none" }.into(),
         ])
     });
-    let rows: Vec<_> = [HEADINGS.map(String::from)].into_iter().chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let line = |row: &[String; 13]| {
-        let cell = |(column, text)| match column {
-            0 | 1 => format!("{text:<0$}", width(column)),
-            _ => format!("{text:>0$}", width(column)),
-        };
-        row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  ")
-    };
-    [study.title.clone()].into_iter().chain(rows.iter().map(line)).chain([String::new()]).collect()
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(HEADINGS).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if index < 2 {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    let lines = table.lines().map(|line| line.trim_end().into());
+    [study.title.clone()].into_iter().chain(lines).chain([String::new()]).collect()
 }

@@ -18,9 +18,9 @@ use self::circuits::Circuits;
 pub(super) use self::report::Report;
 use super::inspect;
 use crate::args::{Global, Settings, Verify};
+use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::Output;
-use crate::service::embedded::Needs;
 use crate::{files, progress};
 
 /// One proof to check: a request that lacks only the proof's bytes, and how to report its answer.

@@ -1,0 +1,189 @@
+//! Where jobs are kept, and the secrets that open those places.
+
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+
+use super::{Cli, Command};
+use crate::failure::{Failure, Result};
+use crate::{files, progress};
+
+const HEADING: &str = "Servers";
+
+#[derive(Args)]
+pub(crate) struct DatabaseFlags {
+    /// PostgreSQL. For TLS, end it with ?sslmode=verify-full&sslrootcert=FILE
+    #[arg(long, global = true, value_name = "URL", env = "PROOFMILL_DATABASE_URL", hide_env_values = true, help_heading = HEADING)]
+    pub(crate) database_url: Option<String>,
+    /// A file that holds that URL
+    #[arg(long, global = true, value_name = "FILE", env = "PROOFMILL_DATABASE_URL_FILE", help_heading = HEADING)]
+    database_url_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Servers {
+    #[command(flatten)]
+    pub(crate) database: DatabaseFlags,
+    /// Redis, which goes with --database-url. For TLS, start it with rediss://
+    #[arg(long, value_name = "URL", env = "PROOFMILL_REDIS_URL", hide_env_values = true, help_heading = HEADING)]
+    pub(crate) redis_url: Option<String>,
+    /// A file that holds that URL
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_URL_FILE", help_heading = HEADING)]
+    redis_url_file: Option<PathBuf>,
+    /// The authority that signed Redis's certificate, in PEM [default: the system's]
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_CA", help_heading = HEADING)]
+    pub(crate) redis_tls_ca: Option<PathBuf>,
+    /// A certificate to show Redis, in PEM
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_CERT", help_heading = HEADING)]
+    pub(crate) redis_tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_KEY", hide_env_values = true, help_heading = HEADING)]
+    pub(crate) redis_tls_key: Option<PathBuf>,
+    /// A file that holds the seal keys, in place of PROOFMILL_SEAL_KEY. PostgreSQL needs one of the two
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_SEAL_KEY_FILE", hide_env_values = true, help_heading = HEADING)]
+    pub(crate) seal_key_file: Option<PathBuf>,
+}
+
+/// What is typed outranks what the environment holds.
+struct Given<'a>(&'a ArgMatches);
+
+impl Given<'_> {
+    fn is_typed(&self, id: &str) -> bool {
+        [id, &format!("{id}_file")].iter().any(|id| self.is_typed_itself(id))
+    }
+
+    fn is_typed_itself(&self, id: &str) -> bool {
+        self.0.try_contains_id(id).is_ok()
+            && self.0.value_source(id) == Some(ValueSource::CommandLine)
+    }
+
+    /// Of two settings that exclude each other and are both there, whether the first wins.
+    fn prefers(&self, [first, second]: [&str; 2], typed: [bool; 2]) -> Result<bool> {
+        let [first, second] = [first, second].map(|id| id.replace('_', "-"));
+        let source = match typed {
+            [true, false] | [false, true] => return Ok(typed[0]),
+            [true, true] => "",
+            [false, false] => ": each has its PROOFMILL_ variable set",
+        };
+        Err(Failure::input(format!("give --{first} or --{second}, not both{source}")))
+    }
+
+    /// Leaves a secret in `value`, from its file if that is where it is.
+    fn secret(&self, id: &str, value: &mut Option<String>, file: Option<&Path>) -> Result<()> {
+        value.take_if(|text| text.is_empty() && !self.is_typed_itself(id));
+        let ids = [id, &format!("{id}_file")];
+        if let Some(file) = file
+            && (value.is_none() || !self.prefers(ids, ids.map(|id| self.is_typed_itself(id)))?)
+        {
+            *value = Some(files::read_secret_line(&ids[1].replace('_', "-"), file)?.to_string());
+        }
+        Ok(())
+    }
+
+    fn one_place(
+        &self,
+        id: &str,
+        url: &mut Option<String>,
+        folder: &mut Option<PathBuf>,
+    ) -> Result<()> {
+        let ids = [id, "data_dir"];
+        if url.is_some() && folder.is_some() {
+            match self.prefers(ids, ids.map(|id| self.is_typed(id)))? {
+                true => *folder = None,
+                false => *url = None,
+            }
+        }
+        Ok(())
+    }
+
+    fn database(
+        &self,
+        DatabaseFlags { database_url, database_url_file }: &mut DatabaseFlags,
+    ) -> Result<()> {
+        self.secret("database_url", database_url, database_url_file.as_deref())
+    }
+
+    fn servers(&self, servers: &mut Servers) -> Result<()> {
+        self.database(&mut servers.database)?;
+        self.secret("redis_url", &mut servers.redis_url, servers.redis_url_file.as_deref())
+    }
+
+    fn refuse(&self, command: &str, ids: &[&str], instead: &str) -> Result<()> {
+        match ids.iter().find(|id| self.is_typed(id)) {
+            Some(id) => Err(Failure::input(format!(
+                "{command} does not take --{}; {instead}",
+                id.replace('_', "-")
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Cli {
+    /// Leaves one place for jobs to be, with its secrets read.
+    pub(super) fn settle(&mut self, name: &str, matches: &ArgMatches) -> Result<()> {
+        const OF_CLIENTS: [&str; 5] = ["server", "api_key", "tls_ca", "tls_cert", "tls_key"];
+        let (given, global) = (Given(matches), &mut self.global);
+        match &mut self.command {
+            Command::Serve(serve) => {
+                given.refuse(name, &["server"], "it takes --listen")?;
+                given.refuse(name, &["api_key"], "it takes --auth keys")?;
+                given.refuse(name, &["tls_ca"], "for mutual TLS it takes --tls-client-ca")?;
+                let servers = &mut serve.servers;
+                given.servers(servers)?;
+                given.one_place(
+                    "database_url",
+                    &mut servers.database.database_url,
+                    &mut global.data_dir,
+                )?;
+                servers
+                    .redis_url
+                    .take_if(|_| global.data_dir.is_some() && !given.is_typed("redis_url"));
+                Ok(())
+            }
+            Command::Worker(worker) => {
+                given.refuse(
+                    name,
+                    &[&OF_CLIENTS[..], &["data_dir"]].concat(),
+                    "it takes --database-url",
+                )?;
+                given.servers(&mut worker.servers)
+            }
+            Command::Migrate(database) => {
+                given.refuse(
+                    name,
+                    &[&OF_CLIENTS[..], &["data_dir"]].concat(),
+                    "it takes --database-url",
+                )?;
+                given.database(database)
+            }
+            Command::Keys { database, .. } | Command::Tenants { database, .. } => {
+                given.refuse(name, &OF_CLIENTS, "it takes --database-url or --data-dir")?;
+                given.database(database)?;
+                let had_url = database.database_url.is_some();
+                given.one_place(
+                    "database_url",
+                    &mut database.database_url,
+                    &mut global.data_dir,
+                )?;
+                if had_url && database.database_url.is_none() {
+                    progress::note("this works on --data-dir, not on the environment's PostgreSQL");
+                }
+                Ok(())
+            }
+            _ => {
+                given.secret("server", &mut global.server, None)?;
+                given.one_place("server", &mut global.server, &mut global.data_dir)?;
+                global.server_is_inherited = !given.is_typed("server");
+                // A key in the environment is for the place in the environment, or for a server.
+                let is_for_the_folder = given.is_typed("api_key") || !given.is_typed("data_dir");
+                if global.server.is_none() && !(global.data_dir.is_some() && is_for_the_folder) {
+                    global.api_key = None;
+                    return Ok(());
+                }
+                given.secret("api_key", &mut global.api_key, global.api_key_file.as_deref())
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Turns the flags that say where jobs are kept into a [`StorageLocation`].
+
+use std::path::Path;
+
+use proofmill_jobs::Keyring;
+use proofmill_server::StorageLocation;
+use zeroize::Zeroizing;
+
+use crate::args::Servers;
+use crate::failure::{Failure, Result};
+use crate::files::read_secret_line;
+use crate::tls;
+
+const SEAL_KEY: &str = "PROOFMILL_SEAL_KEY";
+
+pub(crate) fn in_servers(servers: &Servers) -> Result<StorageLocation> {
+    let (Some(database_url), Some(redis_url)) =
+        (servers.database.database_url.clone(), servers.redis_url.clone())
+    else {
+        return Err(Failure::input("give both --database-url and --redis-url"));
+    };
+    let redis_tls = tls::of_redis(servers)?;
+    let seal_keys = seal_keys(servers.seal_key_file.as_deref())?.ok_or_else(|| {
+        Failure::input(format!(
+            "--database-url needs {SEAL_KEY} or --seal-key-file: 64 hex digits (try \
+             `openssl rand -hex 32`), the same for every process"
+        ))
+    })?;
+    Ok(StorageLocation::Servers { database_url, redis_url, redis_tls, seal_keys })
+}
+
+pub(crate) fn in_folder(path: &Path, seal_key_file: Option<&Path>) -> Result<StorageLocation> {
+    Ok(StorageLocation::Folder { path: path.into(), seal_keys: seal_keys(seal_key_file)? })
+}
+
+/// No flag takes the keys themselves, because other users of a machine can see a command line.
+fn seal_keys(file: Option<&Path>) -> Result<Option<Keyring>> {
+    let (text, source) = match (std::env::var_os(SEAL_KEY).filter(|text| !text.is_empty()), file) {
+        (None, None) => return Ok(None),
+        (Some(text), None) => (Zeroizing::new(text.into_string().unwrap_or_default()), SEAL_KEY),
+        (None, Some(file)) => (read_secret_line("seal-key-file", file)?, "--seal-key-file"),
+        (Some(_), Some(_)) => {
+            return Err(Failure::input(format!("give {SEAL_KEY} or --seal-key-file, not both")));
+        }
+    };
+    Keyring::parse(&text).map(Some).map_err(|why| Failure::from(why).about(source))
+}

@@ -1,0 +1,161 @@
+//! The blob store, which keeps the bytes of proofs and of circuit files as chunks in the database.
+//!
+//! A proof is written in the transaction that ends its job, and a trigger deletes it with that job.
+//!
+//! A circuit's file can have gigabytes, so it is written and deleted in many short transactions. The file is
+//! *loose* from the start of its upload until its circuit is registered, and again once the circuit is
+//! deleted. The sweeper deletes loose files that are not being uploaded.
+
+use std::time::{Duration, SystemTime};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::database::{Database, Dialect, Pool, Session, values};
+use crate::{CircuitKey, Error, JobId, Result};
+
+/// The size of a circuit's chunks, and about how much of a proof is read at once.
+pub(crate) const CHUNK_BYTES: u64 = 1 << 20;
+const CHUNKS_PER_TRANSACTION: u64 = 16;
+/// An upload is copied from a local file. If it has taken this long, its process has died.
+const MAX_UPLOAD_TIME: Duration = Duration::from_secs(3600);
+
+/// PostgreSQL stores a proof fastest in rows that each fill one page, so the server cuts each piece up.
+const APPEND_PROOF_POSTGRES: &str = "
+    INSERT INTO proof_chunks SELECT $1, $2::bigint + at, substring($3::bytea FROM at + 1 FOR 8100)
+    FROM generate_series(0, length($3) - 1, 8100) at";
+const APPEND_PROOF_SQLITE: &str = "INSERT INTO proof_chunks VALUES ($1, $2, $3)";
+/// How much of a proof one statement carries to PostgreSQL. Both ends keep buffers of this size.
+const POSTGRES_PIECE_BYTES: u64 = 4 << 20;
+const READ_PROOF: &str =
+    "SELECT data FROM proof_chunks WHERE job_id = $1 AND start >= $2 AND start < $3 ORDER BY start";
+
+const BEGIN_UPLOAD: &str = "INSERT INTO loose_files VALUES ($1, true)";
+/// This also locks the row, so that the sweeper cannot miss a chunk that is being written.
+const CONTINUE_UPLOAD: &str =
+    "UPDATE loose_files SET uploading = true WHERE key = $1 AND uploading";
+const APPEND_FILE: &str = "INSERT INTO circuit_chunks VALUES ($1, $2, $3, $4)";
+const KEEP: &str = "DELETE FROM loose_files WHERE key = $1 AND uploading";
+const ABANDON: &str = "UPDATE loose_files SET uploading = false WHERE key = $1";
+const ABANDON_BEFORE: &str =
+    "UPDATE loose_files SET uploading = false WHERE key < $1 AND uploading";
+const READ_FILE: &str =
+    "SELECT data, checksum FROM circuit_chunks WHERE circuit_key = $1 AND start = $2";
+const PURGE_CHUNKS: &str = "
+    DELETE FROM circuit_chunks WHERE (circuit_key, start) IN (
+        SELECT circuit_key, start FROM circuit_chunks
+        WHERE circuit_key = (SELECT key FROM loose_files WHERE NOT uploading ORDER BY key LIMIT 1)
+        LIMIT $1)";
+const PURGE_EMPTY: &str = "
+    DELETE FROM loose_files WHERE NOT uploading
+        AND NOT EXISTS (SELECT 1 FROM circuit_chunks WHERE circuit_key = loose_files.key)";
+
+#[derive(Clone)]
+pub(crate) struct BlobStore {
+    database: Database,
+}
+
+/// The checksum covers the chunk's position too.
+fn checksum(key: CircuitKey, start: u64, chunk: &[u8]) -> blake3::Hash {
+    let position = blake3::hash(&[key.as_bytes(), &start.to_le_bytes()[..]].concat());
+    blake3::keyed_hash(position.as_bytes(), chunk)
+}
+
+fn abandoned() -> Error {
+    Error::Internal("the upload took too long to store")
+}
+
+impl BlobStore {
+    pub(crate) fn new(database: &Database) -> Self {
+        Self { database: database.clone() }
+    }
+
+    /// Stores a job's proof, which appears when the transaction commits.
+    pub(crate) async fn write_proof(
+        &self,
+        transaction: &mut Session<'_>,
+        id: JobId,
+        proof: &[u8],
+    ) -> Result<()> {
+        let (append, piece_bytes) = match self.database.dialect() {
+            Dialect::Postgres => (APPEND_PROOF_POSTGRES, POSTGRES_PIECE_BYTES),
+            Dialect::Sqlite => (APPEND_PROOF_SQLITE, CHUNK_BYTES),
+        };
+        for (piece, index) in proof.chunks(piece_bytes as usize).zip(0..) {
+            transaction.execute(append, &values![id, index * piece_bytes, piece]).await?;
+        }
+        Ok(())
+    }
+
+    /// About a mebibyte of a proof, from `start` on. The result is empty if nothing is stored there.
+    pub(crate) async fn read_proof(&self, id: JobId, start: u64) -> Result<Vec<u8>> {
+        let values = values![id, start, start + CHUNK_BYTES];
+        let chunks: Vec<(Vec<u8>,)> =
+            self.database.read(Pool::Callers, READ_PROOF, &values).await?;
+        Ok(chunks.iter().map(|(chunk,)| &chunk[..]).collect::<Vec<_>>().concat())
+    }
+
+    /// Stores a loose file under a new key.
+    pub(crate) async fn upload_file(
+        &self,
+        key: CircuitKey,
+        bytes: u64,
+        mut file: impl AsyncRead + Unpin,
+    ) -> Result<()> {
+        self.database.writer(Pool::Callers).await?.execute(BEGIN_UPLOAD, &values![key]).await?;
+        let part_bytes = CHUNKS_PER_TRANSACTION * CHUNK_BYTES;
+        let mut buffer = vec![0; part_bytes.min(bytes) as usize];
+        for start in (0..bytes).step_by(part_bytes as usize) {
+            buffer.truncate(part_bytes.min(bytes - start) as usize);
+            file.read_exact(&mut buffer)
+                .await
+                .map_err(|_| Error::Internal("cannot read the upload back"))?;
+            let mut transaction = self.database.transaction(Pool::Callers).await?;
+            if transaction.execute(CONTINUE_UPLOAD, &values![key]).await? == 0 {
+                return Err(abandoned());
+            }
+            for (chunk, index) in buffer.chunks(CHUNK_BYTES as usize).zip(0..) {
+                let start = start + index * CHUNK_BYTES;
+                let checksum = checksum(key, start, chunk);
+                let values = values![key, start, chunk, checksum.as_slice()];
+                transaction.execute(APPEND_FILE, &values).await?;
+            }
+            transaction.commit().await?;
+        }
+        Ok(())
+    }
+
+    /// Makes an uploaded file permanent when the transaction commits.
+    pub(crate) async fn keep_file(
+        &self,
+        transaction: &mut Session<'_>,
+        key: CircuitKey,
+    ) -> Result<()> {
+        (transaction.execute(KEEP, &values![key]).await? == 1).then_some(()).ok_or_else(abandoned)
+    }
+
+    /// Leaves a file to the sweeper, if the file is still loose.
+    pub(crate) async fn abandon_file(&self, key: CircuitKey) -> Result<()> {
+        self.database.writer(Pool::Callers).await?.execute(ABANDON, &values![key]).await.map(drop)
+    }
+
+    /// The chunk of a file that begins at `start`. `None` if that chunk is missing or fails its checksum.
+    pub(crate) async fn read_file(&self, key: CircuitKey, start: u64) -> Result<Option<Vec<u8>>> {
+        let found: Option<(Vec<u8>, Option<Vec<u8>>)> =
+            self.database.read(Pool::Callers, READ_FILE, &values![key, start]).await?.pop();
+        Ok(found.and_then(|(chunk, stored)| {
+            (checksum(key, start, &chunk) == stored?[..]).then_some(chunk)
+        }))
+    }
+
+    /// Deletes part of one loose file, and returns whether there was one.
+    pub(crate) async fn purge_loose_file(&self) -> Result<bool> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let too_old_ms = now.saturating_sub(MAX_UPLOAD_TIME).as_millis() as u64;
+        let too_old = uuid::Builder::from_unix_timestamp_millis(too_old_ms, &[0; 10]).into_uuid();
+        let mut transaction = self.database.transaction(Pool::Callers).await?;
+        transaction.execute(ABANDON_BEFORE, &values![too_old]).await?;
+        let chunks = transaction.execute(PURGE_CHUNKS, &values![CHUNKS_PER_TRANSACTION]).await?;
+        transaction.execute(PURGE_EMPTY, &[]).await?;
+        transaction.commit().await.map(|()| chunks > 0)
+    }
+}

@@ -1,0 +1,161 @@
+//! The one way to reach PostgreSQL or SQLite: a statement with its values, and rows back.
+
+mod postgres;
+mod record;
+mod session;
+mod sqlite;
+mod value;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::migrate::Migrator;
+
+pub(crate) use self::record::{convert, from_row};
+pub(crate) use self::session::Session;
+use self::session::{RawSession, Record};
+pub(crate) use self::value::{Value, values};
+use crate::{Error, Result};
+
+/// An open database. Clones share its connections.
+#[derive(Clone)]
+pub struct Database(Arc<dyn Driver>);
+
+/// What to do about a schema that is older than this release's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Migrate {
+    /// Bring the schema up to date.
+    Apply,
+    /// Create the schema if there is none, and otherwise refuse to start.
+    IfEmpty,
+    /// Refuse to start.
+    Refuse,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Postgres,
+    Sqlite,
+}
+
+/// Whose connections a statement uses. The pools are apart so that a flood of callers cannot hold up
+/// work, and work cannot hold up a lease or a probe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pool {
+    Callers,
+    Work,
+    Leases,
+    Probes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Read,
+    /// Each statement commits by itself.
+    Write,
+    Transaction,
+}
+
+#[async_trait]
+trait Driver: Send + Sync {
+    fn dialect(&self) -> Dialect;
+    /// How many transactions of callers it is worth running at once.
+    fn max_writers(&self) -> usize;
+    async fn session(&self, pool: Pool, access: Access) -> Result<Box<dyn RawSession + '_>>;
+    /// Removes old versions of rows from the database's own files, if the database can.
+    async fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
+    async fn close(&self);
+}
+
+impl Database {
+    /// Connects to PostgreSQL. The server ends a transaction that stays idle for half of `lease`, so
+    /// that a paused process cannot keep its locks.
+    pub async fn postgres(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
+        Ok(Self(Arc::new(postgres::Postgres::connect(url, migrate, lease).await?)))
+    }
+
+    /// Opens or creates the SQLite database in `folder`.
+    pub async fn sqlite(folder: &Path, migrate: Migrate) -> Result<Self> {
+        Ok(Self(Arc::new(sqlite::Sqlite::open(folder, migrate).await?)))
+    }
+
+    /// Creates a SQLite database that ends with this process.
+    pub async fn temporary() -> Result<Self> {
+        Ok(Self(Arc::new(sqlite::Sqlite::temporary().await?)))
+    }
+
+    /// Succeeds if the database answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.read::<()>(Pool::Probes, "SELECT 1 FROM tenants LIMIT 1", &[]).await.map(drop)
+    }
+
+    /// Closes the connections of every clone.
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.0.dialect()
+    }
+
+    pub(crate) fn max_writers(&self) -> usize {
+        self.0.max_writers()
+    }
+
+    pub(crate) async fn scrub(&self) -> Result<()> {
+        self.0.scrub().await
+    }
+
+    /// Runs a query that changes nothing.
+    pub(crate) async fn read<T: Record>(
+        &self,
+        pool: Pool,
+        sql: &'static str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<T>> {
+        Session(self.0.session(pool, Access::Read).await?).rows(sql, values).await
+    }
+
+    /// A connection on which each statement commits by itself.
+    pub(crate) async fn writer(&self, pool: Pool) -> Result<Session<'_>> {
+        Ok(Session(self.0.session(pool, Access::Write).await?))
+    }
+
+    /// A transaction, which is rolled back unless it is committed.
+    pub(crate) async fn transaction(&self, pool: Pool) -> Result<Session<'_>> {
+        Ok(Session(self.0.session(pool, Access::Transaction).await?))
+    }
+}
+
+const APPLIED_VERSION: &str =
+    "SELECT coalesce(max(version), 0) FROM _sqlx_migrations WHERE success";
+
+impl Migrate {
+    /// Whether to migrate. `applied` is the answer to [`APPLIED_VERSION`], which is an error if no
+    /// migration has ever run.
+    fn decide(self, migrator: &Migrator, applied: sqlx::Result<i64>) -> Result<bool> {
+        let needed = migrator.iter().map(|migration| migration.version).max().unwrap_or(0);
+        let applied = applied.or_else(|error| match &error {
+            sqlx::Error::Database(cause) if cause.message().contains("_sqlx_migrations") => Ok(0),
+            _ => Err(error),
+        })?;
+        if self == Self::IfEmpty && applied == 0 {
+            return Ok(true);
+        }
+        if applied < needed {
+            return Err(Error::Startup(format!(
+                "the database has schema version {applied}, and this release needs {needed}; \
+                 run `proofmill migrate`, or `proofmill serve` without --no-migrate"
+            )));
+        }
+        Ok(false)
+    }
+}
+
+fn migration_failed(why: sqlx::migrate::MigrateError) -> Error {
+    Error::Startup(format!("cannot migrate the database: {why}"))
+}

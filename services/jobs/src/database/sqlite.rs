@@ -1,0 +1,197 @@
+//! SQLite: a data folder's database, or a temporary one.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backon::Retryable;
+use sqlx::pool::PoolConnection;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{
+    ConnectOptions, SqliteConnection, SqlitePool, Transaction, query, query_scalar, query_with,
+};
+
+use super::session::{RawSession, Rows};
+use super::value::{Value, for_sqlite};
+use super::{APPLIED_VERSION, Access, Dialect, Driver, Migrate, Pool, migration_failed};
+use crate::{Error, Result, backoff};
+
+/// How long to wait for another process that uses the same folder.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Writers wait while a checkpoint waits for readers. If it gives up, the next sweep tries again.
+const SCRUB_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(super) struct Sqlite {
+    /// This pool has one connection, so writers queue for it and do not sleep in SQLite's busy handler.
+    writer: SqlitePool,
+    readers: SqlitePool,
+    probes: SqlitePool,
+    /// Empties the write-ahead log. A temporary database has none.
+    scrubber: Option<SqlitePool>,
+}
+
+impl Sqlite {
+    pub(super) async fn open(folder: &Path, migrate: Migrate) -> Result<Self> {
+        let unusable = |why: &dyn std::fmt::Display| {
+            Error::Setting(format!("cannot use the data folder {}: {why}", folder.display()))
+        };
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(folder).map_err(|why| unusable(&why))?;
+
+        let _lock = lock_folder(folder).await.map_err(|why| match why {
+            TryLockError::WouldBlock => unusable(&format!(
+                "another process has been opening it for {} s; try again",
+                BUSY_TIMEOUT.as_secs()
+            )),
+            TryLockError::Error(why) => unusable(&format!("cannot lock open.lock: {why}")),
+        })?;
+
+        // An absolute path cannot be taken for a `file:` URI.
+        let path =
+            std::path::absolute(folder.join("proofmill.db")).map_err(|why| unusable(&why))?;
+        let options = options().filename(path).journal_mode(SqliteJournalMode::Wal);
+        let options = options.synchronous(SqliteSynchronous::Full);
+        let writer = pool(1).connect_with(options.clone()).await.map_err(|why| unusable(&why))?;
+        let migrator = proofmill_migrations::sqlite();
+        if migrate == Migrate::Apply
+            || migrate.decide(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&writer).await)?
+        {
+            migrator.run(&writer).await.map_err(migration_failed)?;
+        }
+        if let Err(error) = vacuum_if_asked(&writer).await {
+            tracing::warn!(%error, "cannot compact the database to erase old witnesses; the next start tries again");
+        }
+        let [readers, probes] = [4, 1].map(|size| pool(size).connect_lazy_with(options.clone()));
+        let scrubber = Some(pool(1).connect_lazy_with(options.busy_timeout(SCRUB_TIMEOUT)));
+        Ok(Self { writer, readers, probes, scrubber })
+    }
+
+    /// SQLite keeps a database that has no name in its cache, and spills to a file that it has
+    /// already unlinked.
+    pub(super) async fn temporary() -> Result<Self> {
+        let options = options().filename("").synchronous(SqliteSynchronous::Off);
+        let only = pool(1).connect_with(options.pragma("cache_size", "-32768")).await?;
+        proofmill_migrations::sqlite().run(&only).await.map_err(migration_failed)?;
+        Ok(Self { writer: only.clone(), readers: only.clone(), probes: only, scrubber: None })
+    }
+}
+
+/// Processes that start together take turns. SQLite does not wait for the lock that creating a
+/// write-ahead log needs, and sqlx takes no lock while it migrates.
+async fn lock_folder(folder: &Path) -> Result<File, TryLockError> {
+    let file = File::create(folder.join("open.lock")).map_err(TryLockError::Error)?;
+    let pauses = backoff().with_min_delay(Duration::from_millis(5));
+    (|| std::future::ready(file.try_lock()))
+        .retry(pauses.with_total_delay(Some(BUSY_TIMEOUT)))
+        .when(|why| matches!(why, TryLockError::WouldBlock))
+        .await?;
+    Ok(file)
+}
+
+/// A migration cannot run `VACUUM` within its transaction, so it asks for one by setting `user_version`.
+async fn vacuum_if_asked(writer: &SqlitePool) -> sqlx::Result<()> {
+    if query_scalar::<_, i64>("PRAGMA user_version").fetch_one(writer).await? != 0 {
+        query("VACUUM; PRAGMA user_version = 0").execute(writer).await?;
+    }
+    Ok(())
+}
+
+fn options() -> SqliteConnectOptions {
+    // Larger pages store proofs with less work, and make each small commit write more.
+    let options = SqliteConnectOptions::new().create_if_missing(true).page_size(16 << 10);
+    options.busy_timeout(BUSY_TIMEOUT).pragma("secure_delete", "FAST").disable_statement_logging()
+}
+
+fn pool(connections: u32) -> SqlitePoolOptions {
+    let options = SqlitePoolOptions::new().max_connections(connections).test_before_acquire(false);
+    options.idle_timeout(None).max_lifetime(None).acquire_timeout(2 * BUSY_TIMEOUT)
+}
+
+#[async_trait]
+impl Driver for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    /// With one, a worker waits behind one submission at most.
+    fn max_writers(&self) -> usize {
+        1
+    }
+
+    async fn session(&self, pool: Pool, access: Access) -> Result<Box<dyn RawSession + '_>> {
+        Ok(Box::new(match (access, pool) {
+            (Access::Read, Pool::Probes) => Connection::Plain(self.probes.acquire().await?),
+            (Access::Read, _) => Connection::Plain(self.readers.acquire().await?),
+            (Access::Write, _) => Connection::Plain(self.writer.acquire().await?),
+            (Access::Transaction, _) => {
+                Connection::InTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?)
+            }
+        }))
+    }
+
+    /// The write-ahead log keeps old versions of pages, and so erased nonces, until it is emptied.
+    async fn scrub(&self) -> Result<()> {
+        let Some(scrubber) = &self.scrubber else { return Ok(()) };
+        // Holding the writer's connection keeps this process's writes from starving the checkpoint.
+        let _turn = self.writer.acquire().await?;
+        Ok(query("PRAGMA wal_checkpoint(TRUNCATE)").execute(scrubber).await.map(drop)?)
+    }
+
+    async fn close(&self) {
+        self.scrub().await.ok();
+        for pool in self.scrubber.iter().chain([&self.probes, &self.readers, &self.writer]) {
+            pool.close().await;
+        }
+    }
+}
+
+enum Connection {
+    Plain(PoolConnection<sqlx::Sqlite>),
+    InTransaction(Transaction<'static, sqlx::Sqlite>),
+    Committed,
+}
+
+impl Connection {
+    fn inner(&mut self) -> Result<&mut SqliteConnection> {
+        match self {
+            Self::Plain(connection) => Ok(connection),
+            Self::InTransaction(transaction) => Ok(transaction),
+            Self::Committed => Err(Error::Internal("a statement came after its commit")),
+        }
+    }
+}
+
+#[async_trait]
+impl RawSession for Connection {
+    async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+        Ok(query_with(sql, for_sqlite(values)?).execute(self.inner()?).await?.rows_affected())
+    }
+
+    async fn rows(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<Rows> {
+        Ok(Rows::Sqlite(query_with(sql, for_sqlite(values)?).fetch_all(self.inner()?).await?))
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        if let Self::InTransaction(transaction) = std::mem::replace(self, Self::Committed) {
+            transaction.commit().await?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_folder_that_stays_locked_is_not_opened() {
+        let folder = tempfile::tempdir().unwrap();
+        let _held = lock_folder(folder.path()).await.unwrap();
+        let error = Sqlite::open(folder.path(), Migrate::Apply).await.err().unwrap();
+        assert!(error.to_string().contains("another process has been opening it"), "{error}");
+        assert!(!folder.path().join("proofmill.db").exists());
+    }
+}

@@ -1,0 +1,147 @@
+//! The values of a statement's parameters, and how each database takes them.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sqlx::Arguments;
+use sqlx::postgres::PgArguments;
+use sqlx::sqlite::SqliteArguments;
+use uuid::Uuid;
+
+use crate::Result;
+
+/// A duration is in seconds for PostgreSQL, and in microseconds for SQLite. A list is an array for
+/// PostgreSQL, and a JSON array for SQLite, with keys and bytes in hex.
+pub(crate) enum Value<'a> {
+    Key(Option<Uuid>),
+    Text(Option<&'a str>),
+    Bytes(&'a [u8]),
+    Number(Option<i64>),
+    Flag(bool),
+    Duration(Duration),
+    KeyList(Vec<Option<Uuid>>),
+    TextList(Vec<Option<&'a str>>),
+    BytesList(Vec<&'a [u8]>),
+    NumberList(Vec<Option<i64>>),
+    FlagList(Vec<bool>),
+}
+
+/// Converts each argument into a [`Value`].
+macro_rules! values {
+    ($($value:expr),* $(,)?) => {
+        [$($crate::database::Value::from($value)),*]
+    };
+}
+
+pub(crate) use values;
+
+macro_rules! conversions {
+    ($($from:ty => |$value:ident| $conversion:expr;)*) => {
+        $(impl<'a> From<$from> for Value<'a> {
+            fn from($value: $from) -> Self {
+                $conversion
+            }
+        })*
+    };
+}
+
+conversions! {
+    Uuid => |key| Self::Key(Some(key));
+    Option<Uuid> => |key| Self::Key(key);
+    &'a str => |text| Self::Text(Some(text));
+    &'a String => |text| Self::Text(Some(text));
+    Option<&'a str> => |text| Self::Text(text);
+    &'a [u8] => |bytes| Self::Bytes(bytes);
+    &'a Vec<u8> => |bytes| Self::Bytes(bytes);
+    i64 => |number| Self::Number(Some(number));
+    u32 => |number| Self::Number(Some(number.into()));
+    u64 => |number| Some(number).into();
+    usize => |number| (number as u64).into();
+    Option<u64> => |number| Self::Number(number.map(|it| it.try_into().unwrap_or(i64::MAX)));
+    bool => |flag| Self::Flag(flag);
+    Duration => |duration| Self::Duration(duration);
+    &'a [Uuid] => |keys| Self::KeyList(keys.iter().copied().map(Some).collect());
+    &'a [&'a str] => |texts| Self::TextList(texts.iter().copied().map(Some).collect());
+    &'a [String] => |texts| Self::TextList(texts.iter().map(|text| Some(&text[..])).collect());
+    &'a [i64] => |numbers| Self::NumberList(numbers.iter().copied().map(Some).collect());
+}
+
+impl<'a> Value<'a> {
+    /// Turns rows of single values into one list for each column. There must be at least one row.
+    pub(crate) fn columns<const N: usize>(mut rows: impl Iterator<Item = [Self; N]>) -> [Self; N] {
+        let mut columns = rows.next().expect("at least one row").map(Self::into_list);
+        for row in rows {
+            columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
+        }
+        columns
+    }
+
+    fn into_list(self) -> Self {
+        match self {
+            Self::Key(key) => Self::KeyList(vec![key]),
+            Self::Text(text) => Self::TextList(vec![text]),
+            Self::Bytes(bytes) => Self::BytesList(vec![bytes]),
+            Self::Number(number) => Self::NumberList(vec![number]),
+            Self::Flag(flag) => Self::FlagList(vec![flag]),
+            _ => unreachable!("no column holds durations or lists"),
+        }
+    }
+
+    fn push(&mut self, value: Self) {
+        match (self, value) {
+            (Self::KeyList(list), Self::Key(key)) => list.push(key),
+            (Self::TextList(list), Self::Text(text)) => list.push(text),
+            (Self::BytesList(list), Self::Bytes(bytes)) => list.push(bytes),
+            (Self::NumberList(list), Self::Number(number)) => list.push(number),
+            (Self::FlagList(list), Self::Flag(flag)) => list.push(flag),
+            _ => unreachable!("a column holds one type"),
+        }
+    }
+}
+
+pub(super) fn for_postgres(values: &[Value]) -> Result<PgArguments> {
+    let mut arguments = PgArguments::default();
+    for value in values {
+        match value {
+            Value::Key(key) => arguments.add(key),
+            Value::Text(text) => arguments.add(text),
+            Value::Bytes(bytes) => arguments.add(bytes),
+            Value::Number(number) => arguments.add(number),
+            Value::Flag(flag) => arguments.add(flag),
+            Value::Duration(duration) => arguments.add(duration.as_secs_f64()),
+            Value::KeyList(list) => arguments.add(list),
+            Value::TextList(list) => arguments.add(list),
+            Value::BytesList(list) => arguments.add(list),
+            Value::NumberList(list) => arguments.add(list),
+            Value::FlagList(list) => arguments.add(list),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}
+
+pub(super) fn for_sqlite(values: &[Value]) -> Result<SqliteArguments> {
+    let mut arguments = SqliteArguments::default();
+    for value in values {
+        match value {
+            Value::Key(key) => arguments.add(key),
+            Value::Text(text) => arguments.add(text),
+            Value::Bytes(bytes) => arguments.add(bytes),
+            Value::Number(number) => arguments.add(number),
+            Value::Flag(flag) => arguments.add(flag),
+            Value::Duration(time) => arguments.add(time.as_micros().try_into().unwrap_or(i64::MAX)),
+            Value::KeyList(list) => {
+                let list: Vec<_> = list.iter().map(|key| key.map(hex::encode)).collect();
+                arguments.add(json!(list).to_string())
+            }
+            Value::TextList(list) => arguments.add(json!(list).to_string()),
+            Value::BytesList(list) => {
+                arguments.add(json!(list.iter().map(hex::encode).collect::<Vec<_>>()).to_string())
+            }
+            Value::NumberList(list) => arguments.add(json!(list).to_string()),
+            Value::FlagList(list) => arguments.add(json!(list).to_string()),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}

@@ -1,0 +1,98 @@
+//! The writes that end a worker's hold on a job: a proof, a failure, or handing the job back.
+//!
+//! The caller keeps the job's lease renewed while a write is retried. If the lease ran out instead,
+//! the job would lose an attempt.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::Retryable;
+use futures_util::FutureExt;
+use proofmill_core::Code;
+use proofmill_jobs::{ClaimedJob, FinishedProof, JobId, LeaseToken, Result, backoff};
+use tokio::time::{Instant, sleep};
+
+use crate::Worker;
+use crate::attempt::AttemptError;
+use crate::leases::Lease;
+
+const WARN_EVERY: Duration = Duration::from_secs(10);
+/// Without this pause, a job whose circuit cannot be read now would be claimed again at once.
+const PAUSE_AFTER_OUTAGE: Duration = Duration::from_secs(1);
+
+impl Worker {
+    pub(crate) async fn store(
+        &self,
+        token: LeaseToken,
+        proof: &FinishedProof,
+    ) -> Result<(), AttemptError> {
+        let write = || self.claims.succeed(token, proof);
+        match self.write_with_retries(token.id, "store a proof", write).await {
+            Some(stored) => {
+                tracing::debug!(job = %token.id, bytes = proof.bytes(), stored, "proved");
+                Ok(())
+            }
+            None => Err(AttemptError::Crashed("the database refused the job's proof".into())),
+        }
+    }
+
+    pub(crate) async fn record_failure(
+        self: &Arc<Self>,
+        claimed: &ClaimedJob,
+        error: AttemptError,
+        lease: Lease,
+    ) {
+        let (id, attempts, purpose) = (claimed.job.id, claimed.job.attempts, "record a failure");
+        match error {
+            AttemptError::Failed(code, message) => {
+                tracing::info!(job = %id, code, "a job failed");
+                let write = || self.claims.fail(lease.token, code, &message);
+                self.write_with_retries(id, purpose, write).await;
+            }
+            AttemptError::Crashed(cause) => {
+                tracing::error!(job = %id, attempts, cause, "an attempt crashed");
+                let write = || self.claims.crash(claimed, Code::Internal.as_str(), &cause);
+                self.write_with_retries(id, purpose, write).await;
+            }
+            AttemptError::Interrupted | AttemptError::DatabaseUnavailable => {
+                if matches!(error, AttemptError::DatabaseUnavailable) {
+                    sleep(PAUSE_AFTER_OUTAGE).await;
+                }
+                if self.clone().hand_back(lease).await {
+                    tracing::info!(job = %id, "handed a job back");
+                }
+            }
+        }
+    }
+
+    /// Queues a job again without counting the attempt. Returns whether this worker still held it.
+    pub(crate) async fn hand_back(self: Arc<Self>, lease: Lease) -> bool {
+        let write = || self.claims.hand_back(lease.token);
+        self.write_with_retries(lease.token.id, "hand a job back", write).await == Some(true)
+    }
+
+    /// Retries for as long as the database is away or full, and for one lease after any other error.
+    /// Returns whether the lease was still held, or `None` if the write never succeeded.
+    async fn write_with_retries<F: Future<Output = Result<bool>> + Send>(
+        &self,
+        id: JobId,
+        purpose: &str,
+        write: impl FnMut() -> F + Send,
+    ) -> Option<bool> {
+        let mut deadline = None;
+        let written = write
+            .retry(backoff())
+            .when(|error| {
+                let now = Instant::now();
+                error.is_an_outage() || now <= *deadline.get_or_insert(now + self.config.lease)
+            })
+            .notify(|error, _| {
+                if self.warned_of_retry.at_most_every(WARN_EVERY) {
+                    tracing::warn!(job = %id, %error, "cannot {purpose}; trying again");
+                }
+            })
+            .boxed();
+        let written = self.has_stopped.run_until_cancelled(written).await?;
+        written.inspect_err(|error| tracing::warn!(job = %id, %error, "cannot {purpose}")).ok()
+    }
+}

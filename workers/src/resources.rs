@@ -1,0 +1,138 @@
+//! A worker's slots, memory and GPU places, and the guard by which a job holds its part of them.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use prometheus::IntGauge;
+use proofmill_jobs::{ClaimedJob, Claims};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+use crate::scheduler::{Capacity, Grant, Scheduler};
+
+/// A smaller job seldom keeps another from fitting, and the next poll finds any that it did.
+const LARGE_JOB_BYTES: u64 = 32 << 20;
+
+pub(crate) struct Resources {
+    pub(crate) scheduler: Mutex<Scheduler>,
+    /// The slots are a semaphore, because jobs wait for them in turn.
+    slots: Arc<Semaphore>,
+    gpu_places_freed: Notify,
+    large_job_bytes: u64,
+    busy_slots: IntGauge,
+    busy_gpu_places: Option<IntGauge>,
+    claims: Arc<Claims>,
+}
+
+impl Resources {
+    pub(crate) fn new(
+        capacity: Capacity,
+        busy_slots: IntGauge,
+        busy_gpu_places: Option<IntGauge>,
+        claims: Arc<Claims>,
+    ) -> Self {
+        Self {
+            scheduler: Scheduler::new(capacity).into(),
+            slots: Semaphore::new(capacity.slots).into(),
+            gpu_places_freed: Notify::new(),
+            large_job_bytes: LARGE_JOB_BYTES.min(capacity.memory_bytes / 16),
+            busy_slots,
+            busy_gpu_places,
+            claims,
+        }
+    }
+
+    pub(crate) fn free_slots(&self) -> usize {
+        self.slots.available_permits()
+    }
+
+    /// Waits until a slot is free and, with a GPU, a place on it too.
+    pub(crate) async fn wait_for_room(&self) {
+        while self.busy_gpu_places.is_some() && self.scheduler.lock().free_gpu_places() == 0 {
+            self.gpu_places_freed.notified().await;
+        }
+        drop(self.slots.acquire().await);
+    }
+
+    fn release(&self, grant: Grant) {
+        self.scheduler.lock().release(grant);
+        if let Some(gauge) = self.busy_gpu_places.as_ref().filter(|_| grant.gpu_places > 0) {
+            gauge.sub(grant.gpu_places as i64);
+            self.gpu_places_freed.notify_one();
+        }
+    }
+}
+
+/// All that one job holds on its worker. Dropping it frees everything.
+///
+/// The thread or the GPU batch that works on the job shares the reservation. So what a cancelled
+/// job holds is not free until that work has really stopped.
+pub(crate) struct Reservation {
+    pub(crate) claimed: Arc<ClaimedJob>,
+    resources: Arc<Resources>,
+    grant: Mutex<Grant>,
+    slots: OnceLock<OwnedSemaphorePermit>,
+}
+
+impl Reservation {
+    /// Guards what the scheduler has granted to `claimed`.
+    pub(crate) fn new(resources: &Arc<Resources>, claimed: ClaimedJob, grant: Grant) -> Self {
+        if let Some(gauge) = &resources.busy_gpu_places {
+            gauge.add(grant.gpu_places as i64);
+        }
+        Self {
+            claimed: claimed.into(),
+            resources: resources.clone(),
+            grant: grant.into(),
+            slots: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn is_long(&self) -> bool {
+        self.grant.lock().is_long
+    }
+
+    /// Takes `count` slots if that many are free. Otherwise [`Self::wait_for_slots`] will wait.
+    pub(crate) fn try_take_slots(&self, count: usize) {
+        if let Ok(permit) = self.resources.slots.clone().try_acquire_many_owned(count as u32) {
+            self.keep(permit);
+        }
+    }
+
+    /// Returns how many slots the job holds. A job with none waits its turn for one, and takes up
+    /// to `limit` of those that are then free. It then needs its places on the GPU no longer.
+    pub(crate) async fn wait_for_slots(&self, limit: usize) -> usize {
+        if let Some(permit) = self.slots.get() {
+            return permit.num_permits();
+        }
+        let slots = &self.resources.slots;
+        let mut permit = slots.clone().acquire_owned().await.expect("nothing closes the slots");
+        let more = slots.available_permits().min(limit - 1);
+        if let Ok(more) = slots.clone().try_acquire_many_owned(more as u32) {
+            permit.merge(more);
+        }
+        let gpu_places = std::mem::take(&mut self.grant.lock().gpu_places);
+        self.resources.release(Grant { gpu_places, ..Grant::default() });
+        self.keep(permit)
+    }
+
+    fn keep(&self, permit: OwnedSemaphorePermit) -> usize {
+        let count = self.slots.get_or_init(|| permit).num_permits();
+        self.resources.busy_slots.add(count as i64);
+        count
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let (resources, grant) = (&self.resources, *self.grant.get_mut());
+        // The slots are freed last, because a free slot starts the next claim.
+        resources.release(grant);
+        if let Some(permit) = self.slots.take() {
+            resources.busy_slots.sub(permit.num_permits() as i64);
+        }
+        // A queued job may fit now, but its ticket was spent when it did not.
+        if grant.is_long || grant.memory_bytes >= resources.large_job_bytes {
+            resources.claims.send_spare_ticket(&self.claimed.job);
+        }
+    }
+}
