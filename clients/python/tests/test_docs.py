@@ -52,6 +52,11 @@ def as_a_user(script, root, binary, folder):
     return run(["bash", "-eo", "pipefail", "-c", prelude + script], folder)
 
 
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return f"127.0.0.1:{free.getsockname()[1]}"
+
+
 def test_the_readmes_commands_work(root, binary, tmp_path):
     first, service, compose = re.findall(r"```sh\n(.*?)```", (root / "README.md").read_text(), re.S)
     prove, tests = first.splitlines()
@@ -59,8 +64,7 @@ def test_the_readmes_commands_work(root, binary, tmp_path):
     assert tests in (root / ".ci/run").read_text().splitlines()
     assert "-f deploy/compose/compose.yaml up" in compose
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = free_address()
     script = f"""
         {prove} | tail -1 | bash
         export PROOFMILL_LISTEN={address}
@@ -68,6 +72,45 @@ def test_the_readmes_commands_work(root, binary, tmp_path):
     """
     output = as_a_user(script, root, binary, tmp_path)
     assert "secret.proof: valid" in output and output.count("To verify it:") == 1
+
+
+def test_the_tutorial_works_and_prints_what_it_shows(root, binary, tmp_path):
+    page, address = (root / "docs/tutorial.md").read_text(), free_address()
+    commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
+    script = f"export PROOFMILL_LISTEN={address}\n" + commands.replace("127.0.0.1:50051", address)
+    output = as_a_user(script, root, binary, tmp_path)
+
+    shown = "".join(re.findall(r"```text\n(.*?)```", page, re.S))
+    assert set(shown.splitlines()) <= set(output.splitlines())
+    assert re.findall(r"^(\w+)\.proof: (valid|invalid)", output, re.M) == [
+        ("password", "valid"),
+        ("guess", "invalid"),
+        ("login", "valid"),
+        ("login", "invalid"),
+        ("hidden", "valid"),
+        ("later", "valid"),
+    ]
+    assert re.findall(r"^exit code (\d+)", output, re.M) == ["1", "1"]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_relative_link_leads_to_a_file_and_a_heading(root):
+    broken = []
+    for page in [*root.glob("*.md"), *root.glob("docs/*.md"), root / "tests/fixtures/README.md"]:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
 
 
 def test_the_tinyram_example_works(root, binary, tmp_path):
