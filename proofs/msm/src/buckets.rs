@@ -1,8 +1,8 @@
-//! Sums points into numbered buckets, with many affine additions to one inversion.
+//! Sums points into numbered buckets. Many affine additions share one field inversion.
 //!
-//! A bucket holds at most one point. When a second arrives, both leave as a pending addition, and
-//! their sum later arrives like any other point. So no addition waits for another, however the
-//! points are spread: even if all go to one bucket.
+//! A bucket holds at most one point. When a second point arrives, both leave the bucket as a
+//! pending addition, and their sum later arrives like any other point. So no addition waits for
+//! another, even if all points go to the same bucket.
 
 use ark_ec::short_weierstrass::Affine;
 use ark_ff::{AdditiveGroup, Field, Zero};
@@ -11,11 +11,12 @@ use proofmill_core::Wiped;
 use crate::field::prefetch;
 use crate::{Element, Group, Lanes};
 
-/// The pending additions stay in the second-level cache, which is larger where there are vectors.
+/// Batch sizes that keep the pending additions in the L2 cache, which is larger on processors that
+/// have the vector instructions.
 const BATCH_BYTES: usize = 192 << 10;
 const VECTOR_BATCH_BYTES: usize = 512 << 10;
 
-/// One addition in each lane. The line through its two points has the slope `rise / run`.
+/// One addition per lane. The line through an addition's two points has the slope `rise / run`.
 #[derive(Clone, Copy)]
 struct Additions<V> {
     x: V,
@@ -23,7 +24,7 @@ struct Additions<V> {
     other_x: V,
     rise: V,
     run: V,
-    /// The product of the runs before these, lane by lane.
+    /// For each lane, the product of the `run` values of all earlier additions in the batch.
     before: V,
 }
 
@@ -31,11 +32,11 @@ pub(crate) struct Buckets<G: Group, V: Copy> {
     points: Wiped<Affine<G>>,
     is_full: Wiped<bool>,
     additions: Wiped<Additions<V>>,
-    /// The two points of each addition that waits for a vector to fill.
+    /// The two points of each addition that is waiting until there are enough to fill a vector.
     pairs: Wiped<[G::BaseField; 4]>,
-    /// A bit for each of those whose points are the same.
+    /// One bit per entry of `pairs`, set if the entry's two points are equal.
     doublings: u32,
-    /// The bucket of each addition.
+    /// The bucket that receives the result of each addition.
     targets: Wiped<u32>,
     pending: usize,
     runs: V,
@@ -43,7 +44,8 @@ pub(crate) struct Buckets<G: Group, V: Copy> {
 }
 
 impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
-    /// `arrivals` bounds the points that will be added.
+    /// Creates `count` empty buckets. `arrivals` is an upper bound on the points that will be
+    /// added.
     pub(crate) fn new(count: usize, arrivals: usize) -> Self {
         let bytes = if V::COUNT == 1 { BATCH_BYTES } else { VECTOR_BATCH_BYTES };
         let batch = (bytes / size_of::<Additions<V>>()).min(arrivals / (2 * V::COUNT) + 1);
@@ -68,7 +70,7 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         prefetch(&self.is_full[bucket]);
     }
 
-    /// Adds a point that is on the curve, and is not the point at infinity.
+    /// Adds a point to a bucket. The point must be on the curve and must not be at infinity.
     #[inline(always)]
     pub(crate) fn add(&mut self, bucket: usize, x: &G::BaseField, y: &G::BaseField) {
         self.arrive(bucket, x, y);
@@ -77,7 +79,7 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         }
     }
 
-    /// The buckets whose sums are not the point at infinity.
+    /// Finishes the pending additions, and returns each bucket whose sum is not at infinity.
     pub(crate) fn sums(&mut self) -> impl Iterator<Item = (usize, &Affine<G>)> + Clone {
         while self.pending > 0 {
             self.add_pending();
@@ -139,7 +141,7 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
     fn add_pending(&mut self) {
         let count = std::mem::take(&mut self.pending);
         if !count.is_multiple_of(V::COUNT) {
-            // Lanes to spare need a run that is not zero.
+            // Unused lanes need a nonzero `run`, because all lanes are inverted together.
             let (zero, one) = (G::BaseField::ZERO, G::BaseField::ONE);
             self.pairs[count % V::COUNT..].fill([zero, zero, one, one]);
             self.prepare(count / V::COUNT);
@@ -154,7 +156,7 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
 
     #[inline(always)]
     fn add_with(&mut self, count: usize, mut inverse: V) {
-        // One pass for each step, so that neighbouring products do not wait for each other.
+        // Each step is a separate pass, so that neighbouring multiplications are independent.
         let all = &mut self.additions[..count.div_ceil(V::COUNT)];
         for each in all.iter_mut().rev() {
             each.before = each.before.times(&inverse);
@@ -167,7 +169,8 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
             each.other_x = each.rise.squared().minus(&each.x).minus(&each.other_x);
             each.before = each.x.minus(&each.other_x);
         }
-        // An arrival makes at most one addition, so none is overwritten before it is read.
+        // Each arrival queues at most one new addition, so no entry is overwritten before it is
+        // read.
         for at in 0..all.len() {
             let each = &self.additions[at];
             let (x, y) = (each.other_x, each.rise.times(&each.before).minus(&each.y));
@@ -182,7 +185,7 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
     }
 }
 
-/// The rise and the run of the tangent at a point.
+/// Returns the slope of the tangent at a point, as `(rise, run)`.
 #[inline(always)]
 pub(crate) fn tangent<G: Group, V: Lanes<G::BaseField>>(x: &V, y: &V) -> (V, V) {
     let square = x.squared();

@@ -1,4 +1,4 @@
-//! How scalars are cut into digits, and what that costs.
+//! How scalars are split into digits, and the cost of each way to split them.
 
 use ark_ff::PrimeField;
 
@@ -7,8 +7,9 @@ use crate::Group;
 /// Wider digits would need more buckets than any cache holds.
 const MAX_BITS: usize = 17;
 
-/// Digit `copy * rounds + round` of a scalar multiplies that copy of its point, and goes to that
-/// round's buckets. Each copy is the one before it, times `2^(bits * rounds)`.
+/// Splits a scalar into digits of `bits` bits. Digit `copy * rounds + round` multiplies copy `copy`
+/// of the point, and goes to the buckets of round `round`. Each copy is the previous copy times
+/// `2^(bits * rounds)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
     pub(crate) bits: usize,
@@ -17,31 +18,32 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// The cheapest for this many full-size scalars.
-    pub(crate) fn best<G: Group>(scalars: usize, most_copies: usize) -> Self {
+    /// Returns the cheapest layout for this many full-size scalars.
+    pub(crate) fn best<G: Group>(scalars: usize, max_copies: usize) -> Self {
         let layout = |bits: usize| {
             // A signed digit can carry one bit past the top.
             let digits = (G::ScalarField::MODULUS_BIT_SIZE as usize + 1).div_ceil(bits);
-            let rounds = digits.div_ceil(most_copies);
+            let rounds = digits.div_ceil(max_copies);
             Self { bits, rounds, copies: digits.div_ceil(rounds) }
         };
         (2..=MAX_BITS).map(layout).min_by_key(|layout| layout.cost(scalars)).expect("a width")
     }
 
-    /// One for each magnitude but zero.
+    /// The number of buckets per round: one for each nonzero magnitude of a digit.
     pub(crate) fn buckets(&self) -> usize {
         1 << (self.bits - 1)
     }
 
-    /// In affine additions. Weighing a bucket takes two. The last steps of weighing are
-    /// projective, and cost about four times as much.
+    /// Estimates the cost in affine additions. Weighting the buckets takes two additions per
+    /// bucket. The last steps of weighting are projective additions, which cost about four times as
+    /// much.
     pub(crate) fn cost(&self, scalars: usize) -> usize {
-        let weighing = 2 * self.buckets() + 16 * self.buckets().isqrt();
-        self.rounds * (self.copies * scalars + weighing)
+        let weighting = 2 * self.buckets() + 16 * self.buckets().isqrt();
+        self.rounds * (self.copies * scalars + weighting)
     }
 
-    /// A digit from `-buckets` to `buckets`. Booth's recoding needs no carry from the digit below,
-    /// only its top bit.
+    /// Returns a signed digit, from `-buckets` to `buckets`. Booth recoding needs no carry from the
+    /// digit below, only that digit's top bit.
     #[inline(always)]
     pub(crate) fn digit(&self, limbs: &[u64], index: usize) -> i64 {
         let limb = |at: usize| u128::from(limbs.get(at).copied().unwrap_or(0));

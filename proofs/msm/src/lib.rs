@@ -1,6 +1,6 @@
-//! Multi-scalar multiplication: the sum of `scalar[i] * point[i]`, by Pippenger's bucket method
-//! with signed digits, and affine additions that share their inversions. Its time and its memory
-//! accesses depend on the scalars.
+//! Multi-scalar multiplication (MSM): the sum of `scalar[i] * point[i]`. This crate uses
+//! Pippenger's bucket method, with signed digits and affine additions that share their inversions.
+//! The running time and the memory accesses depend on the scalars.
 //!
 //! Internal to proofmill: these items may change in any release.
 
@@ -17,13 +17,13 @@ pub use bases::Bases;
 pub use field::{Arithmetic, Element, Lanes};
 pub use sum::{Shared, Sum, work_out};
 
-/// A group that can be summed over.
+/// A curve group that this crate can run an MSM on.
 pub trait Group: SWCurveConfig<BaseField: Element> {}
 
 impl<G: SWCurveConfig<BaseField: Element>> Group for G {}
 
-/// A scalar as a plain number, below the group's order.
+/// A scalar as a plain integer (not in Montgomery form), below the group's order.
 pub type Scalar<G> = <<G as ark_ec::CurveConfig>::ScalarField as PrimeField>::BigInt;
 
-/// Several coordinates side by side.
+/// A vector of coordinates, one per lane.
 type Vector<G> = <<G as ark_ec::CurveConfig>::BaseField as Element>::Vector;

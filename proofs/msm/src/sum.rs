@@ -1,4 +1,5 @@
-//! One sum, shared out among threads by its buckets.
+//! One MSM, divided among threads by its buckets. A *share* is the unit of work that one thread
+//! takes at a time.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -13,51 +14,53 @@ use crate::field::prefetch;
 use crate::layout::Layout;
 use crate::{Arithmetic, Group, Lanes, Scalar, Vector};
 
-/// Rounds with fewer buckets than this are done together, to fill the batches of additions.
-const BUCKETS_A_SHARE: usize = 4096;
-/// Digits are worked out this far ahead of their additions, so that memory can be asked for early.
+/// Rounds with fewer buckets than this are combined into one share, so that the batches of
+/// additions fill up.
+const BUCKETS_PER_SHARE: usize = 4096;
+/// Digits are computed this far ahead of their additions, so that memory can be prefetched.
 const DIGITS_AT_ONCE: usize = 1024;
 const PREFETCH_DISTANCE: usize = 24;
 /// With fewer points, waking a thread costs more than it saves.
-const POINTS_A_THREAD: usize = 128;
+const POINTS_PER_THREAD: usize = 128;
 
-/// A sum that has been cut into shares.
+/// An MSM that has been divided into shares.
 pub struct Sum<'a, G: Group> {
-    /// With their copies, as in a table.
+    /// The points, with their copies if they come from a table.
     points: &'a [Affine<G>],
-    places: &'a [u32],
+    indices: &'a [u32],
     scalars: &'a [Scalar<G>],
     layout: Layout,
     threads: usize,
     has_vectors: bool,
-    /// Each with its total for each of its rounds.
+    /// Each share, and once it has run, its total for each of its rounds.
     shares: Vec<(Share, OnceLock<Vec<Projective<G>>>)>,
 }
 
-/// The same buckets of each of some rounds. Bucket `i` is for the magnitude `i + 1`.
+/// A range of buckets in each of a range of rounds. Bucket `i` is for digits of magnitude `i + 1`.
 struct Share {
     rounds: Range<usize>,
     buckets: Range<usize>,
 }
 
-/// A [`Sum`] over any group.
+/// A [`Sum`] with its group erased, so that sums over different groups can run together.
 pub trait Shared: Sync {
-    /// How many shares it has, and how many threads they are worth.
+    /// Returns the number of shares, and the number of threads that are worth using.
     fn shares(&self) -> (usize, usize);
 
-    /// Works one out.
-    fn work_out(&self, share: usize, control: &Control) -> Result<()>;
+    /// Computes one share.
+    fn run_share(&self, share: usize, control: &Control) -> Result<()>;
 }
 
-/// Works out every share of these sums, in order, so give the largest first. A thread that is done
-/// with one sum goes on to the next, rather than wait for the others. Progress counts the shares.
+/// Runs every share of these MSMs. They start in order, so pass the largest first. A thread that
+/// finishes with one MSM moves on to the next without waiting for the other threads. Progress is
+/// counted in shares.
 pub fn work_out(sums: &[&dyn Shared], control: &Control) -> Result<()> {
     let threads = sums.iter().map(|sum| sum.shares().1).max().unwrap_or(1);
     let shares: Vec<_> =
         sums.iter().flat_map(|&sum| (0..sum.shares().0).map(move |share| (sum, share))).collect();
     control.begin(shares.len() as u64);
     parallel::try_for_each(threads, shares.into_iter(), |(sum, share)| {
-        sum.work_out(share, control).inspect(|()| control.advance(1))
+        sum.run_share(share, control).inspect(|()| control.advance(1))
     })
 }
 
@@ -77,13 +80,13 @@ impl<G: Group> Shared for Sum<'_, G> {
         (self.shares.len(), self.threads)
     }
 
-    fn work_out(&self, share: usize, control: &Control) -> Result<()> {
+    fn run_share(&self, share: usize, control: &Control) -> Result<()> {
         let (share, totals) = &self.shares[share];
-        let weighed = match self.has_vectors {
-            true => weigh(&mut self.fill::<Vector<G>>(share, control)?, share),
-            false => weigh(&mut self.fill::<G::BaseField>(share, control)?, share),
+        let weighted = match self.has_vectors {
+            true => weighted_totals(&mut self.fill::<Vector<G>>(share, control)?, share),
+            false => weighted_totals(&mut self.fill::<G::BaseField>(share, control)?, share),
         };
-        totals.get_or_init(|| weighed);
+        totals.get_or_init(|| weighted);
         Ok(())
     }
 }
@@ -91,56 +94,60 @@ impl<G: Group> Shared for Sum<'_, G> {
 impl<'a, G: Group> Sum<'a, G> {
     pub(crate) fn new(
         points: &'a [Affine<G>],
-        places: &'a [u32],
+        indices: &'a [u32],
         scalars: &'a [Scalar<G>],
         layout: Layout,
         threads: usize,
     ) -> Self {
-        let threads = threads.min(places.len() / POINTS_A_THREAD).max(1);
+        let threads = threads.min(indices.len() / POINTS_PER_THREAD).max(1);
         let (rounds, buckets) = (layout.rounds, layout.buckets());
-        let rounds_a_share = (BUCKETS_A_SHARE / buckets).clamp(1, rounds.div_ceil(threads));
-        // Each part of a round reads all its digits again, so there is only one for each thread.
-        let parts = if rounds_a_share > 1 { 1 } else { threads.div_ceil(rounds) };
-        let shares = pieces(rounds, rounds_a_share).flat_map(|rounds| {
+        let rounds_per_share = (BUCKETS_PER_SHARE / buckets).clamp(1, rounds.div_ceil(threads));
+        // Each part of a round reads all the round's digits again, so use only one part per thread.
+        let parts = if rounds_per_share > 1 { 1 } else { threads.div_ceil(rounds) };
+        let shares = pieces(rounds, rounds_per_share).flat_map(|rounds| {
             pieces(buckets, buckets.div_ceil(parts))
                 .map(move |buckets| (Share { rounds: rounds.clone(), buckets }, OnceLock::new()))
         });
         let has_vectors = Vector::<G>::is_available();
-        Self { points, places, scalars, layout, threads, has_vectors, shares: shares.collect() }
+        Self { points, indices, scalars, layout, threads, has_vectors, shares: shares.collect() }
     }
 
-    /// The same sum as a processor without vectors does it, so that any machine can test that.
+    /// Turns off the vector instructions, so that any machine can test the scalar path.
     #[must_use]
     pub fn without_vectors(self) -> Self {
         Self { has_vectors: false, ..self }
     }
 
-    /// The result, once it has been worked out.
+    /// Returns the result. Call this only after [`work_out`] has succeeded.
     pub fn total(&self) -> Projective<G> {
         let Layout { bits, rounds, .. } = self.layout;
         let mut totals = Wiped::new(rounds, Projective::ZERO);
-        for (share, of_share) in &self.shares {
-            let of_share = of_share.get().expect("a share that has been worked out");
-            share.rounds.clone().zip(of_share).for_each(|(round, total)| totals[round] += total);
+        for (share, share_totals) in &self.shares {
+            let share_totals = share_totals.get().expect("every share has been run");
+            share
+                .rounds
+                .clone()
+                .zip(share_totals)
+                .for_each(|(round, total)| totals[round] += total);
         }
         let shifted = |sum: Projective<G>| (0..bits).fold(sum, |sum, _| sum.double());
         totals.iter().rev().fold(Projective::ZERO, |sum, total| shifted(sum) + total)
     }
 
-    /// Adds each point to the buckets of its digits, as far as they are in this share.
+    /// Adds each point to the buckets that its digits select, skipping buckets outside this share.
     fn fill<V: Lanes<G::BaseField>>(
         &self,
         share: &Share,
         control: &Control,
     ) -> Result<Buckets<G, V>> {
         let Layout { bits, rounds, copies } = self.layout;
-        let (width, digits_a_point) = (share.buckets.len(), copies * share.rounds.len());
+        let (width, digits_per_point) = (share.buckets.len(), copies * share.rounds.len());
         let mut buckets =
-            Buckets::new(share.rounds.len() * width, self.places.len() * digits_a_point);
-        let mut digits = Wiped::new(DIGITS_AT_ONCE + digits_a_point, Digit::default());
+            Buckets::new(share.rounds.len() * width, self.indices.len() * digits_per_point);
+        let mut digits = Wiped::new(DIGITS_AT_ONCE + digits_per_point, Digit::default());
         let mut count = 0;
-        for (point, &place) in self.places.iter().enumerate() {
-            let scalar = &self.scalars[place as usize];
+        for (point, &scalar_index) in self.indices.iter().enumerate() {
+            let scalar = &self.scalars[scalar_index as usize];
             let length = scalar.num_bits() as usize;
             'digits: for copy in 0..copies {
                 for (offset, round) in share.rounds.clone().enumerate() {
@@ -159,7 +166,7 @@ impl<'a, G: Group> Sum<'a, G> {
                     count += usize::from(bucket < width);
                 }
             }
-            if count >= DIGITS_AT_ONCE || point + 1 == self.places.len() {
+            if count >= DIGITS_AT_ONCE || point + 1 == self.indices.len() {
                 control.proceed()?;
                 self.add(&digits[..std::mem::take(&mut count)], &mut buckets);
             }
@@ -181,9 +188,10 @@ impl<'a, G: Group> Sum<'a, G> {
     }
 }
 
-/// For each round, the sum of its buckets times their magnitudes. With the buckets laid out in a
-/// square, that takes only the sums of its rows and of its columns, which are again affine.
-fn weigh<G: Group, V: Lanes<G::BaseField>>(
+/// For each round, returns the sum of each bucket times its magnitude. With the buckets laid out in
+/// a square, this needs only the sums of the rows and of the columns, which can again use affine
+/// additions.
+fn weighted_totals<G: Group, V: Lanes<G::BaseField>>(
     buckets: &mut Buckets<G, V>,
     share: &Share,
 ) -> Vec<Projective<G>> {
@@ -206,7 +214,7 @@ fn weigh<G: Group, V: Lanes<G::BaseField>>(
     sums.chunks(2 * side).map(total).collect()
 }
 
-/// The sum of each point times its index, and the plain sum.
+/// Returns the sum of each point times its index, and the plain sum of the points.
 fn times_index<G: Group>(points: &[Affine<G>]) -> (Projective<G>, Projective<G>) {
     let step = |(weighted, plain), point| (weighted + plain, plain + point);
     points.iter().rev().fold((Projective::ZERO, Projective::ZERO), step)

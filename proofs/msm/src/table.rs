@@ -5,10 +5,11 @@ use crate::buckets::tangent;
 use crate::layout::Layout;
 use crate::{Group, Lanes, Vector};
 
-/// How many points are doubled to one inversion.
+/// How many point doublings share one inversion.
 const BATCH: usize = 512;
 
-/// Multiples of each point, so that several digits of its scalar can share one round's buckets.
+/// Precomputed multiples (*copies*) of each point, so that several digits of a scalar can share one
+/// round's buckets.
 pub(crate) struct Table<G: Group> {
     pub(crate) layout: Layout,
     /// All copies of the first point, then those of the second, and so on.
@@ -16,7 +17,8 @@ pub(crate) struct Table<G: Group> {
 }
 
 impl<G: Group> Table<G> {
-    /// `None` if it is no longer wanted, memory is short, or a point has an even order.
+    /// Builds the table. Returns `None` if `is_wanted` returns `false`, if memory cannot be
+    /// allocated, or if a point has even order.
     pub(crate) fn build(
         bases: &[Affine<G>],
         layout: Layout,
@@ -27,8 +29,8 @@ impl<G: Group> Table<G> {
         for batch in bases.chunks(BATCH) {
             is_wanted().then_some(())?;
             match Vector::<G>::is_available() {
-                true => copy::<G, Vector<G>>(batch, layout, &mut points),
-                false => copy::<G, G::BaseField>(batch, layout, &mut points),
+                true => append_copies::<G, Vector<G>>(batch, layout, &mut points),
+                false => append_copies::<G, G::BaseField>(batch, layout, &mut points),
             }?;
         }
         Some(Self { layout, points })
@@ -36,7 +38,7 @@ impl<G: Group> Table<G> {
 }
 
 /// Appends the copies of each point.
-fn copy<G: Group, V: Lanes<G::BaseField>>(
+fn append_copies<G: Group, V: Lanes<G::BaseField>>(
     batch: &[Affine<G>],
     Layout { bits, rounds, copies }: Layout,
     out: &mut Vec<Affine<G>>,

@@ -1,4 +1,4 @@
-//! Every kernel and every way to sum gives what arkworks gives.
+//! Checks that every field kernel and every MSM path gives the same result as arkworks.
 
 use std::io::Write;
 
@@ -29,7 +29,7 @@ fn check_pairs<F: Element>(mut values: Vec<F>) {
     check_lanes::<F, F>(&values);
     match F::Vector::is_available() {
         true => check_lanes::<F, F::Vector>(&values),
-        // Unlike `eprintln!`, this is shown although the test passes.
+        // Unlike `eprintln!`, a direct write is shown even when the test passes.
         false => {
             drop(writeln!(std::io::stderr(), "Not tested here: field arithmetic on AVX-512 IFMA."))
         }
@@ -60,7 +60,8 @@ fn check_lanes<F: Element, V: Lanes<F>>(values: &[F]) {
     }
 }
 
-/// Every pattern of empty and full limbs, and their negatives: where carries go wrong.
+/// Returns values that expose carry bugs: every pattern of empty and full limbs, and their
+/// negatives.
 fn edges<P: MontConfig<N>, const N: usize>() -> Vec<Fp<MontBackend<P, N>, N>> {
     let pattern = |bits: usize| {
         let mut limbs: [u64; N] = std::array::from_fn(|i| if bits >> i & 1 == 1 { !0 } else { 0 });
@@ -124,7 +125,7 @@ fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
     }
 }
 
-/// Among them are points at infinity, repeats and negatives.
+/// Returns test points, including points at infinity, repeats and negatives.
 fn points<G: Group>(count: usize) -> Vec<Affine<G>> {
     let (step, mut last) = (Projective::<G>::rand(&mut rng()), Projective::ZERO);
     let next = |index| {

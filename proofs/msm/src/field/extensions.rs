@@ -1,5 +1,5 @@
-//! The fields of the curves' second groups, by Karatsuba's products. Each formula is written once,
-//! for coefficients that are elements or vectors of them.
+//! The extension fields of the curves' G2 groups, with Karatsuba multiplication. Each formula is
+//! written once, and works on single coefficients and on vectors of them.
 
 use std::marker::PhantomData;
 
@@ -8,11 +8,11 @@ use ark_mnt6_298::{Fq, Fq3};
 
 use super::{Arithmetic, Element, Lanes};
 
-/// How the `D` coefficients of an extension's elements multiply.
+/// An extension field of degree `D`, with its multiplication in terms of coefficients.
 pub trait Extension<const D: usize>: Copy + Send + Sync {
     type Base: Element;
 
-    fn of(coefficients: [Self::Base; D]) -> Self;
+    fn from_coefficients(coefficients: [Self::Base; D]) -> Self;
 
     fn coefficients(&self) -> [&Self::Base; D];
 
@@ -24,11 +24,11 @@ pub trait Extension<const D: usize>: Copy + Send + Sync {
     }
 }
 
-/// An extension by the square root of a small number.
+/// A quadratic extension by the square root of a small non-residue.
 pub trait Quadratic: Fp2Config<Fp: Element> {
-    /// `sum`, plus that number times `value`. The default is for -1.
+    /// Returns `sum + nonresidue * value`. The default is for the non-residue -1.
     #[inline(always)]
-    fn wrapped<T: Arithmetic>(sum: &T, value: &T) -> T {
+    fn add_nonresidue_times<T: Arithmetic>(sum: &T, value: &T) -> T {
         sum.minus(value)
     }
 }
@@ -37,9 +37,9 @@ impl Quadratic for ark_bn254::Fq2Config {}
 impl Quadratic for ark_bls12_381::Fq2Config {}
 
 impl Quadratic for ark_mnt4_298::Fq2Config {
-    /// The number is 17.
+    /// The non-residue is 17.
     #[inline(always)]
-    fn wrapped<T: Arithmetic>(sum: &T, value: &T) -> T {
+    fn add_nonresidue_times<T: Arithmetic>(sum: &T, value: &T) -> T {
         sum.plus(&fourfold(&fourfold(value))).plus(value)
     }
 }
@@ -54,7 +54,7 @@ impl<P: Quadratic> Extension<2> for Fp2<P> {
     type Base = P::Fp;
 
     #[inline(always)]
-    fn of([c0, c1]: [P::Fp; 2]) -> Self {
+    fn from_coefficients([c0, c1]: [P::Fp; 2]) -> Self {
         Self::new(c0, c1)
     }
 
@@ -67,14 +67,14 @@ impl<P: Quadratic> Extension<2> for Fp2<P> {
     fn product<T: Arithmetic>(a: [&T; 2], b: [&T; 2]) -> [T; 2] {
         let (low, high) = (a[0].times(b[0]), a[1].times(b[1]));
         let all = a[0].plus(a[1]).times(&b[0].plus(b[1]));
-        [P::wrapped(&low, &high), all.minus(&low).minus(&high)]
+        [P::add_nonresidue_times(&low, &high), all.minus(&low).minus(&high)]
     }
 
     #[inline(always)]
     fn square<T: Arithmetic>([c0, c1]: [&T; 2]) -> [T; 2] {
         let mixed = c0.times(c1);
-        let all = c0.plus(c1).times(&P::wrapped(c0, c1));
-        [all.minus(&P::wrapped(&mixed, &mixed)), mixed.plus(&mixed)]
+        let all = c0.plus(c1).times(&P::add_nonresidue_times(c0, c1));
+        [all.minus(&P::add_nonresidue_times(&mixed, &mixed)), mixed.plus(&mixed)]
     }
 }
 
@@ -83,7 +83,7 @@ impl Extension<3> for Fq3 {
     type Base = Fq;
 
     #[inline(always)]
-    fn of([c0, c1, c2]: [Fq; 3]) -> Self {
+    fn from_coefficients([c0, c1, c2]: [Fq; 3]) -> Self {
         Self::new(c0, c1, c2)
     }
 
@@ -107,32 +107,32 @@ impl Extension<3> for Fq3 {
     }
 }
 
-/// Several elements of the extension `E`: a vector `V` for each coefficient.
+/// Several elements of the extension `E`, stored as one vector `V` per coefficient.
 #[derive(Clone, Copy)]
 pub struct Vectors<E, V, const D: usize>([V; D], PhantomData<E>);
 
-/// `$at` counts the coefficients.
+/// Implements the arithmetic traits for an extension. `$at` lists the coefficients' indices.
 macro_rules! extension {
     ([$($generics:tt)*] $field:ty, $base:ty, $degree:literal, $($at:literal)*) => {
         impl<$($generics)*> Arithmetic for $field {
             #[inline(always)]
             fn plus(&self, other: &Self) -> Self {
-                Self::of([$(self.coefficients()[$at].plus(other.coefficients()[$at])),*])
+                Self::from_coefficients([$(self.coefficients()[$at].plus(other.coefficients()[$at])),*])
             }
 
             #[inline(always)]
             fn minus(&self, other: &Self) -> Self {
-                Self::of([$(self.coefficients()[$at].minus(other.coefficients()[$at])),*])
+                Self::from_coefficients([$(self.coefficients()[$at].minus(other.coefficients()[$at])),*])
             }
 
             #[inline(never)]
             fn times(&self, other: &Self) -> Self {
-                Self::of(<Self as Extension<$degree>>::product(self.coefficients(), other.coefficients()))
+                Self::from_coefficients(<Self as Extension<$degree>>::product(self.coefficients(), other.coefficients()))
             }
 
             #[inline]
             fn squared(&self) -> Self {
-                Self::of(<Self as Extension<$degree>>::square(self.coefficients()))
+                Self::from_coefficients(<Self as Extension<$degree>>::square(self.coefficients()))
             }
         }
 
@@ -202,7 +202,7 @@ impl<E: Extension<D> + Element, V: Lanes<E::Base>, const D: usize> Lanes<E> for 
 
     #[inline(always)]
     fn get(&self, lane: usize) -> E {
-        E::of(std::array::from_fn(|at| self.0[at].get(lane)))
+        E::from_coefficients(std::array::from_fn(|at| self.0[at].get(lane)))
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
-//! Eight elements at once, by the 52-bit products of AVX-512 IFMA.
+//! Field arithmetic on eight elements at once, using the 52-bit multiplications of AVX-512 IFMA.
 //!
-//! A lane holds the same number as arkworks' `N` limbs of 64 bits, in `L` limbs of 52. It is always
-//! below the modulus.
+//! A lane holds the same number that arkworks stores in `N` limbs of 64 bits, but in `L` limbs of
+//! 52 bits. The number is always below the modulus.
 #![allow(unsafe_code)]
 #![allow(clippy::needless_range_loop, reason = "an index is a limb's weight")]
 
@@ -21,7 +21,8 @@ use super::{Arithmetic, Element, Lanes};
 const BITS: usize = 52;
 const MASK: u64 = (1 << BITS) - 1;
 
-/// Only [`Lanes::splat`] makes one from nothing, so a value shows that the processor has IFMA.
+/// Eight field elements. Only [`Lanes::splat`] creates a value without an existing one, and `splat`
+/// checks the processor. So holding a value proves that the processor has IFMA.
 #[repr(align(64))]
 pub struct Eight<F, const L: usize> {
     limbs: [[u64; 8]; L],
@@ -41,7 +42,8 @@ macro_rules! element {
         impl<P: MontConfig<$wide>> Element for Fp<MontBackend<P, $wide>, $wide> {
             type Vector = Eight<Self, $narrow>;
 
-            /// Past four limbs, comparing arrays is a call to `memcmp`.
+            /// Compares limb by limb, because `==` on more than four limbs compiles to a `memcmp`
+            /// call.
             #[inline(always)]
             fn equals(&self, other: &Self) -> bool {
                 self.0.0.iter().zip(&other.0.0).all(|(a, b)| a == b)
@@ -69,7 +71,7 @@ const fn narrowed<const N: usize, const L: usize>(wide: &[u64; N]) -> [u64; L] {
 
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn all(value: u64) -> __m512i {
+fn broadcast(value: u64) -> __m512i {
     _mm512_set1_epi64(value as i64)
 }
 
@@ -85,7 +87,8 @@ fn lanes(vector: __m512i) -> [u64; 8] {
     unsafe { std::mem::transmute(vector) }
 }
 
-/// Swaps the two far corners of the square, then those of each quarter, and so on.
+/// Transposes an 8×8 matrix by swapping its off-diagonal 4×4 blocks, then the 2×2 blocks within
+/// each quarter, then single words.
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn transposed(mut rows: [__m512i; 8]) -> [__m512i; 8] {
@@ -116,7 +119,7 @@ impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N
     #[inline]
     #[target_feature(enable = "avx512f")]
     fn fill(&mut self, values: [&[u64; N]; 8]) {
-        let mut rows = [all(0); 8];
+        let mut rows = [broadcast(0); 8];
         for (row, value) in rows.iter_mut().zip(values) {
             // SAFETY: the mask allows `N` limbs to be read, which the value has.
             *row = unsafe { _mm512_maskz_loadu_epi64((1 << N) - 1, value.as_ptr().cast()) };
@@ -124,15 +127,16 @@ impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N
         let words = transposed(rows);
         for at in 0..L {
             let (word, bit) = (at * BITS / 64, (at * BITS % 64) as u64);
-            let above = if word + 1 < N { words[word + 1] } else { all(0) };
-            let limb = or(shift_down(words[word], all(bit)), shift_up(above, all(64 - bit)));
-            self.limbs[at] = lanes(and(limb, all(MASK)));
+            let above = if word + 1 < N { words[word + 1] } else { broadcast(0) };
+            let limb =
+                or(shift_down(words[word], broadcast(bit)), shift_up(above, broadcast(64 - bit)));
+            self.limbs[at] = lanes(and(limb, broadcast(MASK)));
         }
     }
 
     #[inline]
     #[target_feature(enable = "avx512f")]
-    fn turn(square: &mut [Self]) {
+    fn transpose_square(square: &mut [Self]) {
         for at in 0..L {
             let rows = transposed(std::array::from_fn(|row| square[row].limb(at)));
             for (each, row) in square.iter_mut().zip(rows) {
@@ -141,21 +145,22 @@ impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N
         }
     }
 
-    /// From a number below twice the modulus, whose limbs are signed and have not carried.
+    /// Carries and reduces a number below twice the modulus. The limbs of `value` are signed, and
+    /// their carries have not been propagated.
     #[inline]
     #[target_feature(enable = "avx512f")]
     fn reduced(mut value: [__m512i; L]) -> Self {
         let mut less = value;
         for at in 0..L {
-            less[at] = sub(value[at], all(Self::MODULUS[at]));
+            less[at] = sub(value[at], broadcast(Self::MODULUS[at]));
         }
         for at in 1..L {
             value[at] = add(value[at], _mm512_srai_epi64::<52>(value[at - 1]));
             less[at] = add(less[at], _mm512_srai_epi64::<52>(less[at - 1]));
         }
-        let (was_in_range, mut limbs) = (is_less(less[L - 1], all(0)), [[0; 8]; L]);
+        let (was_in_range, mut limbs) = (is_less(less[L - 1], broadcast(0)), [[0; 8]; L]);
         for at in 0..L {
-            limbs[at] = lanes(and(blend(was_in_range, less[at], value[at]), all(MASK)));
+            limbs[at] = lanes(and(blend(was_in_range, less[at], value[at]), broadcast(MASK)));
         }
         Self { limbs, field: PhantomData }
     }
@@ -163,7 +168,7 @@ impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N
     #[inline]
     #[target_feature(enable = "avx512f")]
     fn sum(&self, other: &Self) -> Self {
-        let mut sum = [all(0); L];
+        let mut sum = [broadcast(0); L];
         for at in 0..L {
             sum[at] = add(self.limb(at), other.limb(at));
         }
@@ -173,35 +178,37 @@ impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N
     #[inline]
     #[target_feature(enable = "avx512f")]
     fn difference(&self, other: &Self) -> Self {
-        let mut sum = [all(0); L];
+        let mut sum = [broadcast(0); L];
         for at in 0..L {
-            sum[at] = sub(add(self.limb(at), all(Self::MODULUS[at])), other.limb(at));
+            sum[at] = sub(add(self.limb(at), broadcast(Self::MODULUS[at])), other.limb(at));
         }
         Self::reduced(sum)
     }
 
-    /// Montgomery's product. It divides by `2^(52 L)`, where arkworks' form calls for `2^(64 N)`, so
-    /// one factor is first shifted up by the difference. A column sums at most `4 L` numbers of 52
-    /// bits and a carry.
+    /// Montgomery multiplication. The reduction divides by `2^(52 L)`, but arkworks' form needs a
+    /// division by `2^(64 N)`, so one factor is first shifted left by the difference. A column sums
+    /// at most `4 L` numbers of 52 bits and a carry.
     #[inline]
     #[target_feature(enable = "avx512f,avx512ifma")]
     fn product(&self, other: &Self) -> Self {
-        let (shift, mut columns) = ((BITS * L - 64 * N) as u64, [all(0); 16]);
+        let (shift, mut columns) = ((BITS * L - 64 * N) as u64, [broadcast(0); 16]);
         for i in 0..L {
-            let below = if i == 0 { all(0) } else { self.limb(i - 1) };
+            let below = if i == 0 { broadcast(0) } else { self.limb(i - 1) };
             // The instructions ignore all but the low 52 bits.
-            let factor =
-                or(shift_up(self.limb(i), all(shift)), shift_down(below, all(BITS as u64 - shift)));
+            let factor = or(
+                shift_up(self.limb(i), broadcast(shift)),
+                shift_down(below, broadcast(BITS as u64 - shift)),
+            );
             for j in 0..L {
                 columns[i + j] = add_low(columns[i + j], factor, other.limb(j));
                 columns[i + j + 1] = add_high(columns[i + j + 1], factor, other.limb(j));
             }
         }
-        let mut high = [all(0); L];
+        let mut high = [broadcast(0); L];
         for i in 0..L {
-            let factor = add_low(all(0), columns[i], all(P::INV & MASK));
+            let factor = add_low(broadcast(0), columns[i], broadcast(P::INV & MASK));
             for j in 0..L {
-                let modulus = all(Self::MODULUS[j]);
+                let modulus = broadcast(Self::MODULUS[j]);
                 columns[i + j] = add_low(columns[i + j], factor, modulus);
                 columns[i + j + 1] = add_high(columns[i + j + 1], factor, modulus);
             }
@@ -302,6 +309,6 @@ where
     fn transpose(square: &mut [Self]) {
         assert_eq!(square.len(), 8);
         // SAFETY: its values show that the processor has the instructions.
-        unsafe { Self::turn(square) }
+        unsafe { Self::transpose_square(square) }
     }
 }

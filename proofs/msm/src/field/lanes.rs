@@ -1,18 +1,20 @@
 use super::{Arithmetic, Element};
 
-/// Elements of `F` side by side, which every operation treats alike. An element is itself one lane,
-/// so an algorithm is written once for processors with vectors and without.
+/// Several elements of `F` side by side, one per lane. Every operation acts on all lanes. A single
+/// element also implements this trait, with one lane, so one algorithm serves processors with and
+/// without vector instructions.
 pub trait Lanes<F: Element>: Arithmetic + Send + Sync {
-    /// A power of two.
+    /// The number of lanes, which is a power of two.
     const COUNT: usize;
 
-    /// Whether this processor has the instructions.
+    /// Whether this processor has the instructions that the type needs.
     fn is_available() -> bool;
 
-    /// Calls `work` where those instructions can be inlined. Panics unless they are available.
+    /// Calls `work` in a function where the vector instructions can be inlined. Panics if they are
+    /// not available.
     fn run<R>(work: impl FnOnce() -> R) -> R;
 
-    /// `value` in every lane. Panics unless the instructions are available.
+    /// Puts `value` in every lane. Panics if the vector instructions are not available.
     fn splat(value: &F) -> Self;
 
     /// Reads a lane.
@@ -24,7 +26,7 @@ pub trait Lanes<F: Element>: Arithmetic + Send + Sync {
     /// Writes every lane.
     fn load<'a>(&mut self, each: impl Fn(usize) -> &'a F);
 
-    /// Each lane's inverse, by one inversion. `None` if any is 0.
+    /// Inverts every lane with a single field inversion. Returns `None` if any lane is 0.
     fn inverses(&self) -> Option<Self> {
         let (mut inverses, mut product) = (*self, F::ONE);
         for lane in 0..Self::COUNT {

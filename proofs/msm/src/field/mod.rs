@@ -1,5 +1,6 @@
-//! Arithmetic on arkworks' own field elements. arkworks can use the ADX instructions only in a
-//! build for one processor, reduces a sum by a branch that cannot be predicted, and has no vectors.
+//! Faster arithmetic on arkworks' own field elements. arkworks can use the ADX instructions only
+//! when compiled for a specific processor, reduces a sum with an unpredictable branch, and uses no
+//! vector instructions.
 
 mod extensions;
 #[cfg(target_arch = "x86_64")]
@@ -14,7 +15,7 @@ use ark_ff::{Fp, MontBackend, MontConfig};
 
 pub use self::lanes::Lanes;
 
-/// The same results as a field's operators, sooner.
+/// Faster versions of a field's operators, with the same results.
 pub trait Arithmetic: Copy {
     /// The sum.
     fn plus(&self, other: &Self) -> Self;
@@ -32,18 +33,18 @@ pub trait Arithmetic: Copy {
     }
 }
 
-/// One element of a field that has such arithmetic.
+/// A field element that implements [`Arithmetic`].
 pub trait Element: Field + Arithmetic {
-    /// Several side by side, for processors that have the instructions.
+    /// Several elements side by side, for processors that have the vector instructions.
     type Vector: Lanes<Self>;
 
-    /// Whether they are the same.
+    /// Whether the two elements are equal.
     #[inline(always)]
     fn equals(&self, other: &Self) -> bool {
         self == other
     }
 
-    /// Whether it is 0.
+    /// Whether the element is 0.
     #[inline(always)]
     fn vanishes(&self) -> bool {
         self.equals(&Self::ZERO)
@@ -70,7 +71,7 @@ impl<P: MontConfig<N>, const N: usize> Element for Fp<MontBackend<P, N>, N> {
     type Vector = Self;
 }
 
-/// Asks for `value` to be brought into the cache.
+/// Asks the processor to load `value` into the cache.
 #[inline(always)]
 pub(crate) fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]

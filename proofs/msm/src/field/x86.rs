@@ -8,7 +8,7 @@ use ark_ff::{BigInt, Field, Fp, MontBackend, MontConfig};
 
 use super::Arithmetic;
 
-/// What the kernels find at `{m}`.
+/// The constants that the assembly kernels read through the pointer `{m}`.
 #[repr(C)]
 struct Modulus<const N: usize> {
     limbs: [u64; N],
@@ -18,7 +18,7 @@ struct Modulus<const N: usize> {
     inverse: u64,
 }
 
-/// One carry chain: the limbs, with those in memory at `$from`.
+/// Emits one carry chain that adds or subtracts the limbs in memory at `$from`.
 macro_rules! chain {
     ($first:literal, $then:literal, $from:literal, $low:ident $zero:literal $($t:ident $i:literal)*) => {
         concat!(
@@ -42,9 +42,9 @@ macro_rules! reduce {
     };
 }
 
-/// `t = (t + a * b[row] + k * modulus) / 2^64`, for the `k` that makes the division exact. The low
-/// halves of the products ride the overflow flag, and the high halves the carry flag. Each limb
-/// comes with the one below it.
+/// Computes `t = (t + a * b[row] + k * modulus) / 2^64`, for the `k` that makes the division exact.
+/// The low halves of the products carry through the overflow flag, and the high halves through the
+/// carry flag. The macro takes each limb together with the limb below it.
 macro_rules! row {
     ($row:literal, $top:ident, $(($below:ident $t:ident $i:literal))*) => {
         concat!(
@@ -63,7 +63,7 @@ macro_rules! row {
 
             "mov rdx, [{m} + 16*{n}]\n",
             "imul rdx, {t0}\n",
-            // The lowest limb becomes zero, and so carries unless it was zero.
+            // The lowest limb becomes zero, which carries unless the limb was already zero.
             "or rax, -1\n",
             "adcx rax, {t0}\n",
             "mulx {t0}, rax, [{m}]\n",
@@ -79,7 +79,8 @@ macro_rules! row {
     };
 }
 
-/// The three kernels for one size. Each reads `N` limbs of its operands, so `N` must be that size.
+/// Defines `plus`, `minus` and `times` for one number of limbs. Each kernel reads `N` limbs of its
+/// operands, so `N` must equal that number.
 macro_rules! kernels {
     ($name:ident, [$($t:ident $i:literal)*], $row:ident) => {
         mod $name {
