@@ -1,8 +1,9 @@
-//! Many proofs under one key. Each equation is raised to a weight of 128 fresh random bits, and
-//! their product is checked. All points are in groups of prime order, so if any equation is false
-//! the product holds with a chance of at most 2^-128.
+//! Verifies many proofs under one key. Each proof's equation is raised to a fresh random 128-bit
+//! weight, and the product of the equations is checked. All points are in groups of prime order, so
+//! if any equation is false, the product holds with probability at most 2^-128.
 //!
-//! Where it does not hold, each half is checked, and so on. Only [`Verifier::verify`] ever says no.
+//! If the product does not hold, each half of the batch is checked in the same way. A proof is only
+//! ever rejected by [`Verifier::verify`].
 
 use ark_ec::pairing::MillerLoopOutput;
 use ark_ec::{AffineRepr, CurveGroup, VariableBaseMSM};
@@ -13,9 +14,9 @@ use crate::curve::{Curve, fill_randomly};
 use crate::verifier::{ProofWithInputs, Verifier};
 
 /// arkworks shares a Miller loop's squarings among this many pairs.
-const CLAIMS_A_LEAF: usize = 4;
+const CLAIMS_PER_LEAF: usize = 4;
 
-/// A few claims, with the costly part of their product.
+/// A few claims, with the expensive part of their product precomputed.
 struct Leaf<'a, C: Curve> {
     claims: &'a [ProofWithInputs<C>],
     weights: Vec<C::ScalarField>,
@@ -40,7 +41,8 @@ impl<'a, C: Curve> Leaf<'a, C> {
 }
 
 impl<C: Curve> Verifier<C> {
-    /// What [`verify`](Self::verify) says of each claim, or why there was none to read.
+    /// Returns what [`verify`](Self::verify) would return for each claim. An item of `read` that is
+    /// already an error keeps that error.
     pub fn verify_all(
         &self,
         read: impl Iterator<Item = Result<ProofWithInputs<C>>>,
@@ -64,7 +66,7 @@ impl<C: Curve> Verifier<C> {
             return Ok(vec![self.verify(only)]);
         }
         let leaf = |claims| control.proceed().and_then(|()| Leaf::new(claims));
-        let leaves = claims.chunks(CLAIMS_A_LEAF).map(leaf).collect::<Result<Vec<_>>>()?;
+        let leaves = claims.chunks(CLAIMS_PER_LEAF).map(leaf).collect::<Result<Vec<_>>>()?;
         let mut answers = Vec::with_capacity(claims.len());
         self.search(&leaves, &mut answers, control)?;
         Ok(answers)

@@ -1,9 +1,11 @@
-//! A proof hides its witness by adding random multiples of delta to `A` and `B`. If both deltas generate
-//! their groups, then `A` and `B` are uniform, and the verifier's equation fixes `C`. So a proof that
-//! verifies shows nothing, whatever the rest of its proving key holds.
+//! Checks that a proving key blinds its proofs.
 //!
-//! The verifying key has no delta in the first group. Without this check, anyone could zero that
-//! point in a proving key, and its unblinded proofs would still verify under the genuine verifying key.
+//! A proof hides its witness by adding random multiples of delta to `A` and `B`. If both deltas
+//! generate their groups, then `A` and `B` are uniform, and the verifier's equation determines `C`.
+//! So a proof that verifies reveals nothing, whatever the rest of the proving key holds.
+//!
+//! The verifying key has no delta in G1. Without this check, anyone could zero that point in a
+//! proving key, and the unblinded proofs would still verify under the genuine verifying key.
 
 use ark_ec::AffineRepr;
 use ark_ff::Zero;

@@ -9,10 +9,10 @@ use proofmill_core::{Code, Error, Result};
 use proofmill_msm::{Arithmetic, Element, Group};
 use zeroize::Zeroizing;
 
-/// The value of a wire, as a plain number below the order of the groups.
+/// The value of a wire as a plain integer (not in Montgomery form), below the order of the groups.
 pub type Plain<C> = <<C as Pairing>::ScalarField as PrimeField>::BigInt;
 
-/// A pairing whose groups can be summed over.
+/// A pairing-friendly curve whose two groups support MSMs.
 pub trait Curve:
     Pairing<
         ScalarField: ScalarField,
@@ -23,16 +23,16 @@ pub trait Curve:
         G2Prepared: Send + Sync,
     >
 {
-    /// The first group.
+    /// The group G1.
     type First: Group<ScalarField = Self::ScalarField>;
-    /// The second.
+    /// The group G2.
     type Second: Group<ScalarField = Self::ScalarField>;
 
-    /// For a person, and for the hash of a key.
+    /// The curve's name. Shown to users, and also part of a verifying key's hash.
     const NAME: &str;
-    /// `docs/security.md` gives the sources.
+    /// The estimated security level. `docs/security.md` gives the sources.
     const SECURITY_BITS: u32;
-    /// Two points of the first group and one of the second, compressed.
+    /// The size of a proof: two compressed G1 points and one compressed G2 point.
     const PROOF_BYTES: usize;
 }
 
@@ -68,21 +68,22 @@ impl Curve for MNT6_298 {
     type Second = ark_mnt6_298::g2::Config;
 
     const NAME: &str = "MNT6-298";
-    /// It is only used with MNT4, which is the weaker.
+    /// MNT6 is only used together with MNT4, which is the weaker curve.
     const SECURITY_BITS: u32 = MNT4_298::SECURITY_BITS;
     const PROOF_BYTES: usize = 190;
 }
 
-/// The field of a circuit's wires. arkworks holds an element in Montgomery form.
+/// The field of a circuit's wires. arkworks stores an element in Montgomery form.
 pub trait ScalarField: PrimeField + Element {
-    /// The product with a plain number, read as a Montgomery form. With this element in Montgomery
-    /// form once, that is the plain product; twice, its Montgomery form.
+    /// Multiplies by a plain integer, treating its limbs as if they were in Montgomery form. If
+    /// `self` was converted to Montgomery form once, the result's limbs are the plain product. If
+    /// `self` was converted twice, they are the product's Montgomery form.
     fn times_plain(&self, value: &Self::BigInt) -> Self;
 
-    /// The limbs, as they are held.
+    /// Returns the limbs as they are stored, without converting from Montgomery form.
     fn held(&self) -> Self::BigInt;
 
-    /// A uniform element, from the system's entropy.
+    /// Draws a uniformly random element from the operating system's entropy.
     fn random() -> Result<Zeroizing<Self>> {
         let mut bytes = Zeroizing::new([0; 64]);
         fill_randomly(&mut *bytes)?;

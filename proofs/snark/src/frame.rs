@@ -1,5 +1,5 @@
-//! How a key file from a setup starts: its magic, its format version, and a head of a stated length.
-//! A proving key's points follow.
+//! The start of a key file that a setup wrote: the magic bytes, the format version, and a
+//! length-prefixed *head*. In a proving key, the points follow the head.
 
 use std::fmt::Display;
 use std::io::{Read, SeekFrom};
@@ -7,24 +7,24 @@ use std::io::{Read, SeekFrom};
 use proofmill_core::{CircuitFile, Error, Result};
 
 const VERSION: u32 = 1;
-/// The magic, the version and the head's length.
+/// The size of the magic bytes, the version and the head's length.
 const START_BYTES: usize = 16;
 
 /// The start of a key file.
 pub struct Frame {
-    /// What kind of key it is.
+    /// Identifies the kind of key.
     pub magic: [u8; 8],
-    /// All but the points.
+    /// Everything in the key except a proving key's points.
     pub head: Vec<u8>,
     file_bytes: u64,
 }
 
-/// The error for a key file that cannot be what a setup wrote.
+/// Creates the error for a key file that no setup could have written.
 pub fn damaged(why: impl Display) -> Error {
     Error::invalid("circuit", format!("the key is damaged: {why}"))
 }
 
-/// Bytes after their 32-bit length.
+/// Prefixes bytes with their 32-bit length.
 pub fn sized(bytes: &[u8]) -> Vec<u8> {
     [&(bytes.len() as u32).to_le_bytes(), bytes].concat()
 }
@@ -32,16 +32,16 @@ pub fn sized(bytes: &[u8]) -> Vec<u8> {
 fn read_bytes(file: &mut dyn CircuitFile, count: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(count as u64).read_to_end(&mut bytes).map_err(Error::unreadable_circuit)?;
-    if bytes.len() < count { Err(damaged("it is truncated")) } else { Ok(bytes) }
+    if bytes.len() < count { Err(damaged("the file is truncated")) } else { Ok(bytes) }
 }
 
 impl Frame {
-    /// What [`read`](Self::read) reads.
+    /// Encodes a frame in the form that [`read`](Self::read) accepts.
     pub fn encode(magic: &[u8; 8], head: &[u8]) -> Vec<u8> {
         [&magic[..], &VERSION.to_le_bytes(), &sized(head)].concat()
     }
 
-    /// Reads from the file's start.
+    /// Reads the frame from the start of the file.
     pub fn read(file: &mut dyn CircuitFile) -> Result<Self> {
         let file_bytes = file
             .seek(SeekFrom::End(0))
@@ -58,7 +58,7 @@ impl Frame {
         Ok(Self { magic: start.as_chunks().0[0], head, file_bytes })
     }
 
-    /// Where the points start.
+    /// The file offset at which the points start.
     pub fn end(&self) -> u64 {
         (START_BYTES + self.head.len()) as u64
     }
@@ -67,15 +67,16 @@ impl Frame {
     pub fn check_length(&self, points_bytes: u64) -> Result<()> {
         let (found, wanted) = (self.file_bytes, self.end() + points_bytes);
         if found != wanted {
-            return Err(damaged(format!("it has {found} bytes, and should have {wanted}")));
+            return Err(damaged(format!("the file has {found} bytes, but should have {wanted}")));
         }
         Ok(())
     }
 
-    /// Refuses a head that is not as `written` has it, which is what was read from it, encoded again.
+    /// Refuses a head that is not canonically encoded. `written` is the result of parsing the frame
+    /// and encoding it again.
     pub fn check_encoding(&self, written: &[u8]) -> Result<()> {
         if written != Self::encode(&self.magic, &self.head) {
-            return Err(damaged("its head is not in its one valid encoding"));
+            return Err(damaged("the header is not in its one valid encoding"));
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
-//! The setup of section 3.2, in the form that `prover` and `quotient` take.
+//! The setup of section 3.2, which makes keys in the form that `prover` and `quotient` use.
 //!
-//! With the trapdoor (tau, alpha, beta, gamma, delta), and `a`, `b` and `c` each wire's polynomials at
-//! tau, a wire has the points `a`, `b` and `(beta a + alpha b + c)`, the last over gamma if it is public
-//! and over delta if not. `H` has the Lagrange polynomials of the odd `2n`-th roots of unity at tau, over delta.
+//! The trapdoor is (tau, alpha, beta, gamma, delta). Let `a`, `b` and `c` be a wire's polynomials
+//! evaluated at tau. The wire has points for `a`, `b` and `(beta a + alpha b + c)`. The last is
+//! divided by gamma for a public wire, and by delta for a secret wire. `H` holds the Lagrange
+//! polynomials of the odd `2n`-th roots of unity, evaluated at tau and divided by delta.
 //!
-//! Every scalar on the heap is wiped. So the multiplications and inversions are not arkworks', which
-//! leave copies there.
+//! Every scalar on the heap is wiped. This module therefore has its own point multiplication and
+//! batch inversion, because arkworks' versions leave copies on the heap.
 
 use ark_ec::short_weierstrass::{Affine, Projective};
 use ark_ec::{AffineRepr, CurveGroup, PrimeGroup};
@@ -16,22 +17,22 @@ use proofmill_msm::{Arithmetic, Element, Group};
 use crate::quotient::root_of_unity;
 use crate::{Curve, Points, ScalarField, Shape, VerifyingKey};
 
-const POINTS_A_PIECE: usize = 1024;
+const POINTS_PER_PIECE: usize = 1024;
 
-/// One term of `A · B = C`.
+/// One entry of the constraint matrices in `A · B = C`.
 #[derive(Clone, Copy)]
 pub struct Entry<F> {
-    /// Its constraint.
+    /// The index of the constraint.
     pub row: u32,
-    /// 0, 1 and 2 for A, B and C.
+    /// The matrix: 0 for A, 1 for B and 2 for C.
     pub matrix: u8,
-    /// Wire 0 is always 1.
+    /// The index of the wire. Wire 0 always has the value 1.
     pub wire: u32,
     /// What the wire is multiplied by.
     pub coefficient: F,
 }
 
-/// Each byte's multiples of a group's generator.
+/// A table of multiples of a group's generator, with 256 entries for each byte of a scalar.
 struct Multiples<G: Group>(Vec<Affine<G>>);
 
 impl<G: Group> Multiples<G> {
@@ -48,16 +49,18 @@ impl<G: Group> Multiples<G> {
         Self(Projective::normalize_batch(&all))
     }
 
-    /// Adds one byte's multiple to every point at a time, so that the additions share an inversion.
-    /// No two points that are added have the same x: their scalars differ, and sum to less than the order.
+    /// Sets each point, which starts at infinity, to its scalar times the generator. Each pass adds
+    /// one byte's multiple to every point, so that the additions share an inversion. The two points
+    /// of an addition never have the same x, because their scalars differ and sum to less than the
+    /// order.
     fn fill(&self, points: &mut [Affine<G>], scalars: &[G::ScalarField]) {
         let plain = scalars.iter().map(|scalar| scalar.into_bigint()).collect();
         let plain = Wiped::from_vec(plain, Default::default());
         let mut pending = Wiped::new(points.len(), (0, Affine::identity()));
-        for (place, multiples) in self.0.chunks(256).enumerate() {
+        for (byte_index, multiples) in self.0.chunks(256).enumerate() {
             let mut count = 0;
             for (at, (point, scalar)) in points.iter_mut().zip(plain.iter()).enumerate() {
-                match usize::from(scalar.as_ref()[place / 8].to_le_bytes()[place % 8]) {
+                match usize::from(scalar.as_ref()[byte_index / 8].to_le_bytes()[byte_index % 8]) {
                     0 => {}
                     byte if point.is_zero() => *point = multiples[byte],
                     byte => (pending[count], count) = ((at, multiples[byte]), count + 1),
@@ -65,9 +68,9 @@ impl<G: Group> Multiples<G> {
             }
             let runs =
                 inverses(count, |index| pending[index].1.x.minus(&points[pending[index].0].x));
-            for ((at, other), over_run) in pending.iter().zip(runs.iter()) {
+            for ((at, other), run_inverse) in pending.iter().zip(runs.iter()) {
                 let point = &mut points[*at];
-                let slope = other.y.minus(&point.y).times(over_run);
+                let slope = other.y.minus(&point.y).times(run_inverse);
                 let x = slope.squared().minus(&point.x).minus(&other.x);
                 *point = Affine::new_unchecked(x, slope.times(&point.x.minus(&x)).minus(&point.y));
             }
@@ -82,7 +85,7 @@ impl<G: Group> Multiples<G> {
 
     fn all(&self, scalars: &[G::ScalarField], control: &Control) -> Result<Vec<Affine<G>>> {
         let mut points = vec![Affine::identity(); scalars.len()];
-        let pieces = points.chunks_mut(POINTS_A_PIECE).zip(scalars.chunks(POINTS_A_PIECE));
+        let pieces = points.chunks_mut(POINTS_PER_PIECE).zip(scalars.chunks(POINTS_PER_PIECE));
         parallel::try_for_each(control.threads(), pieces, |(points, scalars)| {
             self.fill(points, scalars);
             control.advance(scalars.len() as u64);
@@ -92,7 +95,7 @@ impl<G: Group> Multiples<G> {
     }
 }
 
-/// Of `count` values that are not 0, by one inversion.
+/// Inverts `count` nonzero values with a single field inversion.
 fn inverses<F: Element>(count: usize, value: impl Fn(usize) -> F) -> Wiped<F> {
     let (mut all, mut product) = (Wiped::new(count, F::ZERO), F::ONE);
     for (at, before) in all.iter_mut().enumerate() {
@@ -105,8 +108,9 @@ fn inverses<F: Element>(count: usize, value: impl Fn(usize) -> F) -> Wiped<F> {
     all
 }
 
-/// `factor` times the Lagrange polynomials at tau, over the roots of unity of this order, for the
-/// roots `first`, `first + step` and so on.
+/// Evaluates Lagrange polynomials at tau and multiplies them by `factor`. The domain is the roots
+/// of unity of this order, and the polynomials are those of roots `first`, `first + step` and so
+/// on.
 fn lagrange<F: ScalarField>(
     tau: F,
     order: usize,
@@ -124,7 +128,8 @@ fn lagrange<F: ScalarField>(
     values
 }
 
-/// Makes keys. A secret that is 0, or a root of unity, turns up once in 2^230 setups.
+/// Generates a key pair. The chance that a secret is 0 or a root of unity is one in 2^230, and is
+/// ignored.
 pub fn generate<C: Curve>(
     Shape { wires, public_wires, rows }: Shape,
     entries: &[Entry<C::ScalarField>],
@@ -132,7 +137,7 @@ pub fn generate<C: Curve>(
 ) -> Result<(VerifyingKey<C>, Points<C>)> {
     let (random, one) = (C::ScalarField::random, C::ScalarField::ONE);
     let (tau, alpha, beta, gamma, delta) = (random()?, random()?, random()?, random()?, random()?);
-    let (over_gamma, over_delta) = (one / *gamma, one / *delta);
+    let (gamma_inverse, delta_inverse) = (one / *gamma, one / *delta);
 
     let at_tau = lagrange(*tau, rows, [0, 1], one);
     let mut polynomials = [(); 3].map(|()| Wiped::new(wires, C::ScalarField::ZERO));
@@ -142,9 +147,9 @@ pub fn generate<C: Curve>(
     let [a, b, mut combined] = polynomials;
     for (wire, c) in combined.iter_mut().enumerate() {
         *c = (*beta * a[wire] + *alpha * b[wire] + *c)
-            * if wire < public_wires { over_gamma } else { over_delta };
+            * if wire < public_wires { gamma_inverse } else { delta_inverse };
     }
-    let h = lagrange(*tau, 2 * rows, [1, 2], over_delta);
+    let h = lagrange(*tau, 2 * rows, [1, 2], delta_inverse);
 
     control.begin((4 * wires + rows) as u64);
     let (g1, g2) = (Multiples::<C::First>::new(), Multiples::<C::Second>::new());

@@ -1,8 +1,8 @@
-//! Groth16 ("On the Size of Pairing-based Non-interactive Arguments", 2016, section 3.2), which
-//! the `groth16` and `recursive` systems share. It knows nothing of circuits or of statements.
+//! Groth16 ("On the Size of Pairing-based Non-interactive Arguments", 2016, section 3.2), which the
+//! `groth16` and `recursive` systems share. This crate knows nothing about circuits or statements.
 //!
-//! `verifier` and `batch` use arkworks alone. `generator`, `prover` and `quotient` use the tuned
-//! arithmetic, and do not run in constant time.
+//! `verifier` and `batch` use only arkworks. `generator`, `prover` and `quotient` use the faster
+//! arithmetic of `proofmill-msm`, and do not run in constant time.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]

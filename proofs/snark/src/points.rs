@@ -1,4 +1,5 @@
-//! A proving key's points in a file: uncompressed, those of the first group and then the second's.
+//! Reads and writes a proving key's points. The file holds them uncompressed: the G1 points, then
+//! the G2 points.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
@@ -9,25 +10,25 @@ use proofmill_msm::Bases;
 
 use crate::{Curve, Domain, ProvingKey, VerifyingKey, check_blinding, damaged};
 
-/// The place of delta among the first group's points.
+/// The index of delta among the G1 points.
 const DELTA: usize = 1;
 
 /// The size of a constraint system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
-    /// All of its wires.
+    /// The total number of wires.
     pub wires: usize,
-    /// The constant wire and the public ones, which come first.
+    /// The number of public wires, including the constant wire. These wires come first.
     pub public_wires: usize,
-    /// Its constraints, rounded up to a power of two.
+    /// The number of constraints, rounded up to a power of two.
     pub rows: usize,
 }
 
-/// What a proving key has beyond its verifying key.
+/// The points of a proving key that are not in its verifying key.
 pub struct Points<C: Curve> {
-    /// Beta and delta; then A, B, L and H.
+    /// The G1 points: beta and delta, then the lists A, B, L and H.
     pub(crate) first: Vec<C::G1Affine>,
-    /// B.
+    /// The G2 points: the list B.
     pub(crate) second: Vec<C::G2Affine>,
 }
 
@@ -46,12 +47,13 @@ impl<C: Curve> Points<C> {
 }
 
 impl Shape {
-    /// The counts of wires and rows.
+    /// Encodes the numbers of wires and rows.
     pub fn encode(&self) -> Vec<u8> {
         [self.wires, self.rows].map(|count| (count as u32).to_le_bytes()).concat()
     }
 
-    /// Reads them, and refuses any that no key on this curve has.
+    /// Reads what [`encode`](Self::encode) wrote, and refuses numbers that are impossible for a key
+    /// on this curve.
     pub fn decode<C: Curve>(reader: &mut Reader, public_wires: usize) -> Result<Self> {
         let wires = reader.u32("the count of wires")? as usize;
         let rows = reader.u32("the count of rows")? as usize;
@@ -68,25 +70,26 @@ impl Shape {
         2 + 3 * self.wires + self.rows - self.public_wires
     }
 
-    /// The size of its points in a file.
+    /// The size of the points in a proving key file.
     pub fn file_bytes<C: Curve>(&self) -> u64 {
         self.first_points() as u64 * point_bytes::<C::First>() as u64
             + self.wires as u64 * point_bytes::<C::Second>() as u64
     }
 
-    /// The most that its [`ProvingKey`] takes, without tables.
+    /// The maximum memory that a [`ProvingKey`] of this shape takes, not counting MSM tables.
     pub fn memory_bytes<C: Curve>(&self) -> usize {
         (3 * self.wires + self.rows) * Bases::<C::First>::POINT_BYTES
             + self.wires * Bases::<C::Second>::POINT_BYTES
             + self.rows * size_of::<C::ScalarField>()
     }
 
-    /// Reads all that [`load`](Self::load) does, and keeps none of it.
+    /// Reads and checks the points as [`load`](Self::load) does, without keeping them.
     pub fn check<C: Curve>(&self, file: &mut dyn Read, key: &VerifyingKey<C>) -> Result<()> {
         self.read(file, key, |_, _| (), drop)
     }
 
-    /// Reads the points, which the caller has seen that the file is long enough for.
+    /// Reads the points into a proving key. The caller must already have checked that the file is
+    /// long enough.
     pub fn load<C: Curve>(
         &self,
         file: &mut dyn Read,
@@ -113,7 +116,7 @@ impl Shape {
         })
     }
 
-    /// Hands over each point of the first group with its index, and then each of the second.
+    /// Calls `first` with each G1 point and its index, and then `second` with each G2 point.
     fn read<C: Curve>(
         &self,
         file: &mut dyn Read,
@@ -139,7 +142,8 @@ fn point_bytes<P: SWCurveConfig>() -> usize {
     P::GENERATOR.uncompressed_size()
 }
 
-/// A bad one that is on the curve spoils only this key's own proofs, which fail their self-check.
+/// Reads a point and checks only that it is on the curve. A wrong point that is on the curve spoils
+/// only this key's own proofs, which then fail their self-check.
 fn point<P: SWCurveConfig>(file: &mut impl Read, bytes: &mut [u8]) -> Result<Affine<P>> {
     file.read_exact(bytes).map_err(Error::unreadable_circuit)?;
     let point =

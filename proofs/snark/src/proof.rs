@@ -3,7 +3,8 @@ use proofmill_core::{Error, Result};
 
 use crate::curve::Curve;
 
-/// Three points of the groups. Only the prover makes one without checking that.
+/// A Groth16 proof: three points in their groups. Only the prover creates a proof without checking
+/// group membership.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the fields have the paper's names")]
 pub struct Proof<C: Curve> {
@@ -19,12 +20,13 @@ pub(crate) fn compressed(points: impl CanonicalSerialize) -> Vec<u8> {
 }
 
 impl<C: Curve> Proof<C> {
-    /// Its points, compressed.
+    /// Encodes the three points, compressed.
     pub fn encode(&self) -> Vec<u8> {
         compressed((self.a, self.b, self.c))
     }
 
-    /// Reads exactly what [`encode`](Self::encode) writes for points of the groups.
+    /// Decodes a proof. Accepts only the encoding that [`encode`](Self::encode) writes, and only
+    /// points in their groups.
     pub fn decode(body: &[u8]) -> Result<Self> {
         let (a, b, c) = CanonicalDeserialize::deserialize_compressed_unchecked(body)
             .map_err(|_| Error::malformed("a point of the proof is not on the curve"))?;

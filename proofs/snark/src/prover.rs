@@ -1,4 +1,4 @@
-//! With the wires' values `w`, the quotient's `h`, and fresh random `r` and `s`:
+//! The prover. With the wire values `w`, the quotient's values `h`, and fresh random `r` and `s`:
 //!
 //! ```text
 //! A = alpha + Σ w[i] A[i] + r delta
@@ -6,7 +6,8 @@
 //! C = Σ w[i] L[i] (secret wires only) + Σ h[i] H[i] + s A + r B − r s delta
 //! ```
 //!
-//! The `B` in `C` is that of the first group, where its `s delta` cancels the last term.
+//! The formula for `C` uses `B` computed in G1. The `s delta` in that `B` cancels the last term, so
+//! the code leaves out both.
 
 use proofmill_core::{Control, Result, Wiped};
 use proofmill_msm::{Bases, work_out};
@@ -15,24 +16,24 @@ use crate::curve::{Curve, Plain, ScalarField};
 use crate::proof::Proof;
 use crate::quotient::Domain;
 
-/// A key's points, ready to be summed.
+/// A proving key, with its points ready for MSMs.
 #[expect(missing_docs, reason = "the fields have the names above")]
 pub struct ProvingKey<C: Curve> {
     pub alpha: C::G1Affine,
     pub beta: (C::G1Affine, C::G2Affine),
     pub delta: (C::G1Affine, C::G2Affine),
-    /// The constant wire and the public ones, which come first.
+    /// The number of public wires, including the constant wire. These wires come first.
     pub public_wires: usize,
     pub domain: Domain<C::ScalarField>,
     pub a: Bases<C::First>,
     pub b: (Bases<C::First>, Bases<C::Second>),
-    /// L and then H: one sum fills one set of buckets.
+    /// The lists L and H, joined so that one MSM with one set of buckets covers both.
     pub c: Bases<C::First>,
 }
 
 impl<C: Curve> ProvingKey<C> {
-    /// `sides` has the values of A and then B, for each row in turn. The proof verifies only if the
-    /// wires satisfy the constraints.
+    /// Makes a proof. `sides` holds the value of A and then of B, for each row in turn. The proof
+    /// verifies only if the wires satisfy the constraints.
     pub fn prove(
         &self,
         wires: &[Plain<C>],

@@ -1,38 +1,42 @@
-//! The scalars for a key's H points, in snarkjs's form: the values of `a·b − c` at the odd powers
-//! of a `2n`-th root of unity, where `a`, `b` and `c = a·b` are given at its even powers.
+//! Computes the scalars for a key's H points, in snarkjs's form. The inputs are the values of `a`,
+//! `b` and `c = a·b` at the even powers of a `2n`-th root of unity. The outputs are the values of
+//! `a·b − c` at the odd powers.
 //!
-//! Both transforms split `X^2m − z²` into `X^m − z` and `X^m + z`, again and again. Node `k` of
-//! that tree has the children `2k` and `2k + 1`; `X^n − 1` is node 0, and `X^n + 1` is node 1. The
-//! leaves of either are its roots in bit-reversed order, so nothing is permuted in between.
+//! The FFT and its inverse both work on a tree that repeatedly splits `X^2m − z²` into `X^m − z`
+//! and `X^m + z`. Node `k` has the children `2k` and `2k + 1`. `X^n − 1` is node 0, and `X^n + 1`
+//! is node 1. The leaves under either node are its roots in bit-reversed order, so no permutation
+//! is needed between the two transforms.
 //!
-//! A vector holds neighbouring values, so a node whose halves are whole vectors has one root for all
-//! lanes. For the levels below that, each square of vectors is transposed, and each lane has its own.
+//! A vector holds neighbouring values, so a node whose halves are whole vectors uses one root for
+//! all lanes. For the levels below that, each square of vectors is transposed, and each lane has
+//! its own root.
 
 use proofmill_core::{Control, Result, Wiped, parallel};
 use proofmill_msm::Lanes;
 
 use crate::curve::ScalarField;
 
-/// This many elements are one thread's share at a time.
+/// The number of elements that a thread takes at a time.
 const BLOCK: usize = 1024;
 
-/// snarkjs takes its roots from 5, where arkworks takes BLS12-381's from 7. A square will not do.
+/// Returns the root of unity that snarkjs uses. snarkjs derives its roots from 5, while arkworks
+/// derives BLS12-381's from 7. The base must not be a square, so the search goes upwards from 5.
 pub(crate) fn root_of_unity<F: ScalarField>(order: usize) -> F {
     let base = (5u64..).map(F::from).find(|base| base.legendre().is_qnr());
     base.expect("half of a field is not squares").pow(F::MODULUS >> order.ilog2())
 }
 
-/// The roots of unity that a circuit's rows stand at.
+/// The evaluation domain: one root of unity per row of a circuit.
 pub struct Domain<F> {
     /// The `z` of each node.
     roots: Vec<F>,
 }
 
 impl<F: ScalarField> Domain<F> {
-    /// There must be a root of unity of twice this order.
+    /// The largest domain. The field must have a root of unity of twice this order.
     pub const MAX_ROWS: usize = 1 << (F::TWO_ADICITY - 1);
 
-    /// `rows` is a power of two.
+    /// Creates the domain for `rows` rows, which must be a power of two.
     pub fn new(rows: usize) -> Self {
         let mut roots = Vec::with_capacity(rows);
         roots.push(F::ONE);
@@ -43,7 +47,7 @@ impl<F: ScalarField> Domain<F> {
         Self { roots }
     }
 
-    /// How many.
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.roots.len()
     }
@@ -52,12 +56,13 @@ impl<F: ScalarField> Domain<F> {
         index.reverse_bits().checked_shr(usize::BITS - self.rows().ilog2()).unwrap_or(0)
     }
 
-    /// A root's inverse is minus the root that mirrors it within its level.
+    /// Returns minus the inverse of a node's root, which is the root at the mirrored position in
+    /// the same level.
     fn negated_inverse(&self, node: usize) -> F {
         node.checked_ilog2().map_or(-F::ONE, |level| self.roots[node ^ ((1 << level) - 1)])
     }
 
-    /// Fills `out`, which has one value for each row.
+    /// Writes the quotient's values to `out`, which must have one value per row.
     pub(crate) fn quotient(
         &self,
         sides: Wiped<F>,
@@ -73,17 +78,17 @@ impl<F: ScalarField> Domain<F> {
 
 #[derive(Clone, Copy)]
 enum Step {
-    /// From the remainder at a node, to those at its children.
+    /// Computes the remainders at a node's children from the remainder at the node.
     Split,
-    /// Undoes that, but for a factor of two.
+    /// Undoes `Split`, except that the result is doubled.
     Join,
 }
 
-/// Its lengths count vectors.
+/// Runs the FFTs on the three columns `a`, `b` and `c`. Lengths are counted in vectors.
 struct Transforms<'a, F, V> {
     domain: &'a Domain<F>,
     control: &'a Control,
-    /// Of a column.
+    /// The length of one column.
     length: usize,
     block: usize,
     zero: V,
@@ -97,7 +102,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
 
     fn quotient(&self, sides: Wiped<F>, out: &mut [F::BigInt]) -> Result<()> {
         let mut columns = Wiped::new(3 * self.length, self.zero);
-        self.each_square(
+        self.for_each_square(
             &mut columns,
             #[inline(always)]
             |first, [a, b, c]| {
@@ -130,7 +135,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
         let scale = F::from(self.domain.rows() as u64).inverse().expect("a power of two");
         let [scale, plain_scale] =
             [scale, F::ONE.times_plain(&scale.into_bigint())].map(|factor| V::splat(&factor));
-        self.each_square(
+        self.for_each_square(
             &mut columns,
             #[inline(always)]
             |first, mut square| {
@@ -146,7 +151,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
                 }
             },
         )?;
-        self.share(out.chunks_mut(BLOCK).enumerate(), |(block, out)| {
+        self.in_parallel(out.chunks_mut(BLOCK).enumerate(), |(block, out)| {
             for (at, value) in out.iter_mut().enumerate() {
                 let at = self.domain.reversed(block * BLOCK + at);
                 let (whole, lane) = (at / V::COUNT, at % V::COUNT);
@@ -156,8 +161,9 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
         })
     }
 
-    /// `work` gets the same square of the three columns, and the place of its first value.
-    fn each_square(
+    /// Calls `work` with the index of each square's first value, and that square in all three
+    /// columns.
+    fn for_each_square(
         &self,
         columns: &mut [V],
         work: impl Fn(usize, [&mut [V]; 3]) + Sync,
@@ -165,7 +171,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
         let (a, rest) = columns.split_at_mut(self.length);
         let (b, c) = rest.split_at_mut(self.length);
         let [a, b, c] = [a, b, c].map(|column| column.chunks_mut(self.block));
-        self.share(
+        self.in_parallel(
             a.zip(b).zip(c).enumerate(),
             #[inline(always)]
             |(block, ((a, b), c))| {
@@ -178,7 +184,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
         )
     }
 
-    /// On a transposed square. `half` counts values.
+    /// Runs one level of the tree on a transposed square. `half` is counted in values, not vectors.
     #[inline(always)]
     fn lowest_level(&self, step: Step, square: &mut [&mut [V]; 3], first: usize, half: usize) {
         let (nodes, mut roots) = (self.domain.rows() / (2 * half), self.zero);
@@ -195,7 +201,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
     }
 
     fn narrow_levels(&self, step: Step, columns: &mut [V], halves: &[usize]) -> Result<()> {
-        self.share(
+        self.in_parallel(
             columns.chunks_mut(self.block).enumerate(),
             #[inline(always)]
             |(index, block)| {
@@ -218,14 +224,14 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
             let pairs = low.chunks_mut(self.block).zip(high.chunks_mut(self.block));
             pairs.map(move |pair| (pair, node % nodes))
         });
-        self.share(
+        self.in_parallel(
             pieces.collect::<Vec<_>>().into_iter(),
             #[inline(always)]
             |((low, high), node)| self.at_node(step, low, high, nodes, node),
         )
     }
 
-    /// `node` counts within its level, which has `nodes`.
+    /// Returns a node's root. `node` is the index within its level, which has `nodes` nodes.
     #[inline(always)]
     fn root(&self, step: Step, nodes: usize, node: usize) -> F {
         match step {
@@ -258,7 +264,7 @@ impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
         }
     }
 
-    fn share<T>(
+    fn in_parallel<T>(
         &self,
         items: impl ExactSizeIterator<Item = T> + Send,
         work: impl Fn(T) + Sync,
@@ -285,7 +291,7 @@ mod tests {
         let at = |power: usize| {
             let x = root_of_unity::<F>(2 * rows).pow([power as u64]);
             let [top, middle] = [rows - 1, rows / 2].map(|power| x.pow([power as u64]));
-            // Of the product, 3 X^(3n/2 − 1) + X^n wrap around, and X^n is −1 at the odd powers.
+            // In the product, 3 X^(3n/2 − 1) + X^n wraps around, and X^n is −1 at the odd powers.
             let wrapped = F::from(3) * middle / x + F::ONE;
             ([top + F::from(2), F::from(3) * middle + x], -wrapped.double())
         };
