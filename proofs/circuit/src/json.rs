@@ -1,4 +1,5 @@
-//! A witness in JSON. The parser's own errors repeat what they meet, so only their place is shown.
+//! Reads a witness written in JSON. The parser's error messages quote the input, which is secret,
+//! so errors here give only the line and column.
 
 use std::collections::BTreeMap;
 
@@ -7,30 +8,34 @@ use proofmill_core::{Code, Error, Result, Witness};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-/// Twice what the widest circuit's inputs take in hex.
+/// Twice the size of the largest circuit input, written in hex.
 const MAX_BYTES: usize = 8 << 20;
 
-/// A fault in the witness.
+/// Creates the error for an invalid witness.
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::invalid("witness", message)
 }
 
-/// The text of a witness that should be JSON.
+/// Checks the size of a JSON witness and decodes it to text.
 pub fn text(witness: &Witness) -> Result<Zeroizing<String>> {
     let bytes = witness.expose();
     if bytes.len() > MAX_BYTES {
-        let message = format!("an input of {} bytes passes the limit of {MAX_BYTES}", bytes.len());
+        let message = format!(
+            "an input of {} bytes exceeds the limit of {} MiB",
+            bytes.len(),
+            MAX_BYTES >> 20
+        );
         return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
     }
     Ok(decode(bytes))
 }
 
-/// The values of an object that has exactly these fields.
+/// Parses an object that has exactly the fields `names`, and returns their values in that order.
 pub fn fields<'a>(text: &'a str, names: &[&str]) -> Result<Vec<&'a RawValue>> {
     fields_with(text, names, []).map(|(values, [])| values)
 }
 
-/// The values of an object that has the fields `names`, and may have the `optional` ones.
+/// Parses an object that must have the fields `names` and may have the `optional` fields.
 pub fn fields_with<'a, const N: usize>(
     text: &'a str,
     names: &[&str],
@@ -57,17 +62,18 @@ pub fn fields_with<'a, const N: usize>(
     Ok((values, others))
 }
 
-/// The items of a list.
+/// Parses a JSON list. `what` names the value in the error.
 pub fn list<'a>(value: &'a RawValue, what: &str) -> Result<Vec<&'a RawValue>> {
     serde_json::from_str(value.get()).map_err(|_| invalid(format!("{what} must be a list")))
 }
 
-/// The text of a string.
+/// Returns the text of a JSON string, or `None` for any other value.
 pub fn string(value: &RawValue) -> Option<Zeroizing<String>> {
     serde_json::from_str(value.get()).ok().map(Zeroizing::new)
 }
 
-/// The same, or a bare number's own digits, so that it stays exact.
+/// Returns the text of a JSON string, or a bare number as it was written, so that no precision is
+/// lost.
 pub fn digits(value: &RawValue) -> Zeroizing<String> {
     string(value).unwrap_or_else(|| value.get().to_owned().into())
 }

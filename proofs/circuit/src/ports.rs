@@ -1,5 +1,5 @@
-//! The inputs and outputs of a Boolean circuit, as users write them: each is a big-endian number
-//! in hex, whose bit 0 is its first wire.
+//! The inputs and outputs (*ports*) of a Boolean circuit, as users write them: big-endian numbers
+//! in hex. For the 16-bit input `0102`, wire 0 is the lowest bit of the last byte, `02`.
 
 use std::sync::Arc;
 
@@ -12,21 +12,21 @@ use crate::{Gates, PublicWires, Relation, json};
 
 #[derive(Clone)]
 pub(crate) struct Ports {
-    /// The width of each input, and whether it is public.
+    /// The width of each input in bits, and whether the input is public.
     pub(crate) inputs: Vec<(usize, bool)>,
     pub(crate) outputs: Vec<usize>,
-    /// The inputs' names and then the outputs'. With names, values are strings of bytes and must
-    /// have all their digits; without, the witness is a list of numbers.
+    /// The names of the inputs, then of the outputs. With names, each value is a byte string and
+    /// must have all its hex digits. Without names, the witness is a list of numbers.
     pub(crate) names: Option<&'static [&'static str]>,
 }
 
 impl Ports {
     pub(crate) fn compile(self, netlist: &Netlist<Bit>) -> Result<Arc<dyn Relation>> {
         let public: Vec<_> = (0..self.inputs.len()).filter(|&input| self.inputs[input].1).collect();
-        Ok(Arc::new(Ported { circuit: netlist.compile(&public)?, ports: self }))
+        Ok(Arc::new(PortRelation { circuit: netlist.compile(&public)?, ports: self }))
     }
 
-    /// The number and width of each public value's port. Outputs are numbered after inputs.
+    /// Returns the port number and width of each public value. Outputs are numbered after inputs.
     fn public_ports(&self) -> impl Iterator<Item = (usize, usize)> {
         let all =
             self.inputs.iter().copied().chain(self.outputs.iter().map(|&width| (width, true)));
@@ -41,7 +41,8 @@ impl Ports {
         }
     }
 
-    /// Appends a value's bits. An error shows no digit of it.
+    /// Parses a hex value and appends its bits. The value may be secret, so errors show none of its
+    /// digits.
     fn read(
         &self,
         port: usize,
@@ -55,7 +56,7 @@ impl Ports {
         }
         if digits.is_empty() || (self.names.is_some() && 4 * digits.len() != width) {
             return Err(format!(
-                "{name} has {} hex digits, got {}",
+                "{name} needs {} hex digits, got {}",
                 width.div_ceil(4),
                 digits.len()
             ));
@@ -69,7 +70,7 @@ impl Ports {
         Ok(())
     }
 
-    /// The bits of the public inputs, then of the outputs.
+    /// Parses the public values into bits: the public inputs, then the outputs.
     fn read_public(&self, values: &[String]) -> Result<Vec<Bit>> {
         let (wanted, mut bits) = (self.public_ports().count(), Vec::new());
         if values.len() != wanted {
@@ -110,12 +111,12 @@ impl Ports {
     }
 }
 
-struct Ported {
+struct PortRelation {
     ports: Ports,
     circuit: Circuit<Bit>,
 }
 
-impl Relation for Ported {
+impl Relation for PortRelation {
     fn gates(&self) -> Gates<'_> {
         Gates::Bits(&self.circuit)
     }

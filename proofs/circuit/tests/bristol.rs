@@ -11,10 +11,10 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
-/// Of inputs a (5 bits) and b (1 bit), the outputs are a4 ^ b, and then [1, !a0, a1 & a3, a2 & b].
+/// The inputs are a (5 bits) and b (1 bit). The outputs are a4 ^ b and [1, !a0, a1 & a3, a2 & b].
 const EVERY_GATE: &str = "5 12\n2 5 1\n2 1 4\n\n2 1 4 5 6 XOR\n1 1 6 7 EQW\n1 1 1 8 EQ\n1 1 0 9 INV\n4 2 1 2 3 5 10 11 MAND\n";
 
-/// Gives three bytes at a time, which puts line endings on the edges of a reader's buffer.
+/// Yields three bytes at a time, so that line endings fall on the edges of the reader's buffer.
 struct Trickle<'a>(&'a [u8]);
 
 impl Read for Trickle<'_> {
@@ -165,9 +165,9 @@ fn a_bad_file_is_refused_with_its_line() {
         ("0 9 INV", "0 8 INV", "line 8: wire 8 is set twice"),
         ("0 9 INV", "0 3 INV", "line 8: wire 3 is set twice"),
         ("0 9 INV", "12 9 INV", "line 8: wire 12 is out of range"),
-        ("1 1 0 9", "2 1 0 9", "line 8: before INV come 1, 1, and then 2 wires"),
-        ("4 2 1 2", "4 2 2", "line 9: before MAND"),
-        ("1 8 EQ", "2 8 EQ", "line 7: EQ sets a wire to 0 or to 1"),
+        ("1 1 0 9", "2 1 0 9", "line 8: INV must be preceded by 1 and 1, then 2 wire numbers"),
+        ("4 2 1 2", "4 2 2", "line 9: MAND must be preceded by"),
+        ("1 8 EQ", "2 8 EQ", "line 7: the value of an EQ gate must be 0 or 1"),
         ("XOR", "NAND", "line 5: \"NAND\" is not XOR"),
         (" XOR", "", "line 5: the gate has no name"),
         ("4 5 6", "4 -5 6", "line 5: \"-5\" is not a number"),
@@ -178,9 +178,9 @@ fn a_bad_file_is_refused_with_its_line() {
         ("5 12", "# A title\n5 12 gates", "line 2: a Bristol file starts with"),
         ("4 5 6 XOR", "4 5 # 6 XOR", "line 5: the gate has no name"),
         ("4 5 6 XOR", "4 9 6 OR", "line 5: wire 9 is used before it is set"),
-        ("2 5 1", "3 5 1", "line 2: it says 3 inputs, but gives 2 widths"),
+        ("2 5 1", "3 5 1", "line 2: the line declares 3 inputs, but gives 2 widths"),
         ("2 1 4\n", "2 0 4\n", "line 3: a circuit needs an output"),
-        // None of these claims is believed far enough to allocate for it.
+        // The reader must refuse these sizes without allocating memory for them.
         ("5 12", "9000000000 9000000000", "line 1: the header says 9000000000 gates"),
         ("5 12", "5 4000000000", "line 1: the header says 4000000000 wires"),
         ("2 5 1", "2 5 18446744073709551615", "line 2: the limit is"),
@@ -201,7 +201,7 @@ fn a_bad_input_is_named_and_not_shown() {
         (r#"{"inputs": ["77", "1"]}"#, "input 0 is wider than its 5 bits"),
         (r#"{"inputs": ["1", "77z"]}"#, "input 1: digit 3 is not a hex digit"),
         (r#"{"inputs": [77, "1"]}"#, "input 0 must be a string"),
-        (r#"{"inputs": ["", "1"]}"#, "input 0 has 2 hex digits, got 0"),
+        (r#"{"inputs": ["", "1"]}"#, "input 0 needs 2 hex digits, got 0"),
         (r#"{"inputs": ["77"]}"#, "the circuit has 2 inputs, got 1"),
         (r#"{"inputs": "77"}"#, "must be a list"),
         (r#"{"inputs": [], "77": 1}"#, "a field other than \"inputs\""),

@@ -37,7 +37,7 @@ fn aes_gives_the_vectors_of_fips_197_and_agrees_with_the_library() {
         encrypt("000102030405060708090a0b0c0d0e0f", "00112233445566778899aabbccddeeff");
     assert_eq!(appendix_c, "69c4e0d86a7b0430d8cdb78070b4c55a");
 
-    // The first round alone meets every input of the S-box.
+    // Across these 16 blocks, the first AES round alone covers every input of the S-box.
     for round in 0..16u8 {
         let key = [round.wrapping_mul(37); 16];
         let mut block = std::array::from_fn::<_, 16, _>(|i| (16 * round + i as u8) ^ key[0]).into();
@@ -51,7 +51,7 @@ fn aes_gives_the_vectors_of_fips_197_and_agrees_with_the_library() {
 fn the_ciphers_have_few_and_gates_and_take_only_whole_blocks() {
     assert_eq!([AES128, LOWMC].map(|cipher| cipher.netlist().multiplications()), [6400, 600]);
     let short = evaluate(&AES128, &Params::new(), r#"{"key": "00", "plaintext": "00"}"#);
-    assert_eq!(short.unwrap_err().message, "key has 32 hex digits, got 2");
+    assert_eq!(short.unwrap_err().message, "key needs 32 hex digits, got 2");
 }
 
 #[test]

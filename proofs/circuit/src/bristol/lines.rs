@@ -5,23 +5,23 @@ use proofmill_core::{Error, Result};
 
 use super::at_line;
 
-/// Room for a MAND of two million gates.
+/// Long enough for a `MAND` line with two million gates.
 const MAX_LINE_BYTES: usize = 64 << 20;
 pub(super) const FIRST_LINE: &str =
     "a Bristol file starts with the number of gates and the number of wires";
 
-/// The lines of a file in UTF-8, however they end. A `#` starts a comment that runs to the end of its
-/// line. Comments and blank lines are left out.
+/// Reads UTF-8 text line by line, with any kind of line ending. A `#` starts a comment that runs to
+/// the end of the line. Comments and blank lines are skipped.
 pub(super) struct Lines<B> {
     source: B,
     text: Vec<u8>,
     after_carriage_return: bool,
-    is_before_the_header: bool,
-    /// The current line, counted from 1.
+    is_before_header: bool,
+    /// The number of the current line, counted from 1.
     pub(super) number: u32,
-    /// Its words, but for a last one that is a name.
+    /// The numbers on the current line.
     pub(super) numbers: Vec<u64>,
-    /// That name in upper case, or nothing.
+    /// The gate name that ends the current line, in upper case. Empty if the line has no name.
     pub(super) name: Vec<u8>,
 }
 
@@ -31,18 +31,18 @@ impl<B: BufRead> Lines<B> {
             source,
             text: Vec::new(),
             after_carriage_return: false,
-            is_before_the_header: true,
+            is_before_header: true,
             number: 0,
             numbers: Vec::new(),
             name: Vec::new(),
         }
     }
 
-    /// Moves to the next line, if there is one.
+    /// Moves to the next line. Returns `false` at the end of the file.
     pub(super) fn advance(&mut self) -> Result<bool> {
         while self.read_line()? {
             let text = self.text.split(|&byte| byte == b'#').next().unwrap_or_default();
-            // A file that was joined from parts can have a zero-width space where each part starts.
+            // A file concatenated from parts can have a byte order mark at the start of each part.
             let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
             self.numbers.clear();
             self.name.clear();
@@ -51,17 +51,19 @@ impl<B: BufRead> Lines<B> {
             while let Some(word) = words.next() {
                 match number(word) {
                     Some(number) => self.numbers.push(number),
-                    None if self.is_before_the_header => {
-                        return Err(self.error(format!("{FIRST_LINE}, not with {}", show(word))));
+                    None if self.is_before_header => {
+                        return Err(
+                            self.error(format!("{FIRST_LINE}, not with {}", quote_word(word)))
+                        );
                     }
                     None if words.peek().is_none() && word[0].is_ascii_alphabetic() => {
                         self.name.extend(word.iter().map(u8::to_ascii_uppercase));
                     }
-                    None => return Err(self.error(format!("{} is not a number", show(word)))),
+                    None => return Err(self.error(format!("{} is not a number", quote_word(word)))),
                 }
             }
             if !self.numbers.is_empty() || !self.name.is_empty() {
-                self.is_before_the_header = false;
+                self.is_before_header = false;
                 return Ok(true);
             }
         }
@@ -108,6 +110,6 @@ fn number(word: &[u8]) -> Option<u64> {
     word.iter().try_fold(0, digit)
 }
 
-pub(super) fn show(word: &[u8]) -> String {
+pub(super) fn quote_word(word: &[u8]) -> String {
     quoted(&String::from_utf8_lossy(&word[..word.len().min(16)]))
 }

@@ -1,5 +1,5 @@
-//! The second pass: every wire is set once, before it is used. The netlist keeps the gates' order
-//! and none of the file's wire numbers.
+//! The second pass over a Bristol file: checks that every wire is set once, before it is used. The
+//! resulting netlist keeps the order of the gates, but not the file's wire numbers.
 
 use proofmill_core::Result;
 
@@ -7,14 +7,15 @@ use super::at_line;
 use super::read::{Gate, Header, Kind};
 use crate::ring::{Bit, Index, Netlist, Node};
 
-/// How many wire numbers a file may leave unused, beyond as many as it uses.
+/// A header may declare twice as many wires as the file sets, plus this many.
 const SPARE_WIRES: usize = 1 << 16;
-/// The place of 1 among the constants.
+/// The index of 1 in the netlist's list of constants.
 const ONE: u32 = 1;
 
 struct Linker {
     nodes: Vec<Node>,
-    /// For each wire, its node plus one. A table of zeros takes no memory until it is touched.
+    /// For each wire, its node index plus one, or 0 if the wire is not set. Zero is the marker
+    /// because a table of zeros takes no memory until it is touched.
     node_of: Vec<Index>,
     input_bits: usize,
 }
@@ -25,7 +26,8 @@ impl Linker {
         self.nodes.len() as Index - 1
     }
 
-    /// An input gets its node where it is first used, so that it holds no register until then.
+    /// Returns the node of a wire that is set. An input's node is created at its first use, so that
+    /// the input occupies no register until then.
     fn get(&mut self, wire: u32) -> Option<Index> {
         if self.node_of[wire as usize] == 0 && (wire as usize) < self.input_bits {
             self.node_of[wire as usize] = self.push(Node::Input(wire)) + 1;
@@ -88,12 +90,12 @@ pub(super) fn link(header: Header, gates: &[Gate]) -> Result<Netlist<Bit>> {
         input_bits,
     };
     let mut results = Vec::new();
-    // The gates of one MAND all read before any sets.
-    for together in gates.chunk_by(|a, b| a.line == b.line) {
-        for gate in together {
+    // All gates of one MAND line read their operands before any of them sets its output.
+    for same_line in gates.chunk_by(|a, b| a.line == b.line) {
+        for gate in same_line {
             results.push(linker.node(gate)?);
         }
-        together
+        same_line
             .iter()
             .zip(results.drain(..))
             .try_for_each(|(gate, node)| linker.set(gate, node))?;

@@ -1,18 +1,20 @@
-//! The first pass: the file's form. Memory follows the bytes read, never what the header claims.
+//! The first pass over a Bristol file: checks the syntax. Memory use grows with the bytes read,
+//! never with the sizes that the header claims.
 
 use std::io::BufRead;
 
 use proofmill_core::text::decoding_reader;
 use proofmill_core::{Error, Result};
 
-use super::lines::{FIRST_LINE, Lines, show};
+use super::lines::{FIRST_LINE, Lines, quote_word};
 use super::{at_line, link};
 use crate::ring::{Bit, Netlist};
 
 const MAX_GATES: usize = 100_000_000;
 const MAX_PORTS: usize = 1 << 16;
 const MAX_INPUT_BITS: u64 = 1 << 24;
-/// Each repetition of a proof handles three shares of the outputs.
+/// Outputs have a lower limit than inputs, because each repetition of a proof handles three shares
+/// of them.
 const MAX_OUTPUT_BITS: u64 = 1 << 18;
 
 pub(super) struct Header {
@@ -21,8 +23,9 @@ pub(super) struct Header {
     pub(super) wires: u64,
     pub(super) inputs: Vec<usize>,
     pub(super) outputs: Vec<usize>,
-    /// The line that was read in the older format, if Bristol Fashion's line of inputs could look the
-    /// same. `2 4 4` is inputs of 2 and 4 bits and an output of 4, or else two inputs of 4 bits.
+    /// The line that was read in the older format, if it could also be Bristol Fashion's line of
+    /// inputs. For example, `2 4 4` means inputs of 2 and 4 bits and a 4-bit output in the older
+    /// format, but two 4-bit inputs in Bristol Fashion.
     ambiguous_line: Option<u32>,
 }
 
@@ -32,12 +35,12 @@ pub(super) enum Kind {
     And,
     Or,
     Not,
-    /// Its operand is the value itself.
+    /// The operand is the constant's value, not a wire number.
     Constant,
     Copy,
 }
 
-/// A gate with the file's own wire numbers. One that takes one operand has it twice.
+/// A gate with the file's own wire numbers. A one-operand gate stores its operand twice.
 #[derive(Clone, Copy)]
 pub(super) struct Gate {
     pub(super) line: u32,
@@ -46,8 +49,8 @@ pub(super) struct Gate {
     pub(super) to: u32,
 }
 
-/// Reads a circuit in either format, and checks all of it. An error names its line. The text is UTF-8,
-/// or UTF-16 with a byte order mark.
+/// Reads and validates a circuit in Bristol Fashion or the older Bristol format. Errors give the
+/// line number. The text must be UTF-8, or UTF-16 with a byte order mark.
 pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
     let mut lines = Lines::new(decoding_reader(source));
     let (header, mut more) = header(&mut lines)?;
@@ -78,7 +81,7 @@ pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
     })
 }
 
-/// Leaves `lines` at the first gate, and says whether there is one.
+/// Reads the header and leaves `lines` at the first gate. The flag is `false` if there is no gate.
 fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
     if !lines.advance()? {
         return Err(Error::invalid("circuit", "the circuit file is empty"));
@@ -94,9 +97,13 @@ fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
 
     let mut ambiguous_line = None;
     let (inputs, outputs) = if more && lines.name.is_empty() {
-        let inputs =
-            widths(second_line, "input", counted(second_line, "input", &second)?, MAX_INPUT_BITS)?;
-        let outputs = counted(lines.number, "output", &lines.numbers)?;
+        let inputs = widths(
+            second_line,
+            "input",
+            strip_count(second_line, "input", &second)?,
+            MAX_INPUT_BITS,
+        )?;
+        let outputs = strip_count(lines.number, "output", &lines.numbers)?;
         let outputs = widths(lines.number, "output", outputs, MAX_OUTPUT_BITS)?;
         more = lines.advance()?;
         (inputs, outputs)
@@ -114,28 +121,28 @@ fn header(lines: &mut Lines<impl BufRead>) -> Result<(Header, bool)> {
     Ok((Header { line, gates, wires, inputs, outputs, ambiguous_line }, more))
 }
 
-fn counted<'a>(line: u32, what: &str, numbers: &'a [u64]) -> Result<&'a [u64]> {
+fn strip_count<'a>(line: u32, what: &str, numbers: &'a [u64]) -> Result<&'a [u64]> {
     let (count, widths) = (numbers[0], &numbers[1..]);
     if count != widths.len() as u64 {
         return Err(at_line(
             line,
-            format!("it says {count} {what}s, but gives {} widths", widths.len()),
+            format!("the line declares {count} {what}s, but gives {} widths", widths.len()),
         ));
     }
     Ok(widths)
 }
 
-fn widths(line: u32, what: &str, widths: &[u64], most_bits: u64) -> Result<Vec<usize>> {
+fn widths(line: u32, what: &str, widths: &[u64], max_bits: u64) -> Result<Vec<usize>> {
     if widths.is_empty() || widths.contains(&0) {
         return Err(at_line(
             line,
-            format!("a circuit needs an {what}, and each needs at least one bit"),
+            format!("a circuit needs an {what}, and each {what} needs at least one bit"),
         ));
     }
-    if widths.len() > MAX_PORTS || widths.iter().copied().fold(0, u64::saturating_add) > most_bits {
+    if widths.len() > MAX_PORTS || widths.iter().copied().fold(0, u64::saturating_add) > max_bits {
         return Err(at_line(
             line,
-            format!("the limit is {MAX_PORTS} {what}s, with {most_bits} bits in all"),
+            format!("the limit is {MAX_PORTS} {what}s, with {max_bits} bits in total"),
         ));
     }
     Ok(widths.iter().map(|&width| width as usize).collect())
@@ -152,9 +159,8 @@ fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> 
         b"EQW" => (Kind::Copy, 1),
         b"" => return Err(lines.error("the gate has no name")),
         _ => {
-            return Err(
-                lines.error(format!("{} is not XOR, AND, OR, INV, EQ, EQW or MAND", show(name)))
-            );
+            return Err(lines
+                .error(format!("{} is not XOR, AND, OR, INV, EQ, EQW or MAND", quote_word(name))));
         }
     };
     let wires = numbers.get(2..).unwrap_or_default();
@@ -162,13 +168,15 @@ fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> 
     let inputs = arity * outputs;
     if wires.len() != inputs + outputs || numbers[..2] != [inputs as u64, outputs as u64] {
         let form = match name {
-            b"MAND" => "2n, n, and then 3n wires".into(),
-            _ => format!("{inputs}, 1, and then {} wires", inputs + 1),
+            b"MAND" => "2n and n, then 3n wire numbers".into(),
+            _ => format!("{inputs} and 1, then {} wire numbers", inputs + 1),
         };
-        return Err(lines.error(format!("before {} come {form}", String::from_utf8_lossy(name))));
+        return Err(
+            lines.error(format!("{} must be preceded by {form}", String::from_utf8_lossy(name)))
+        );
     }
     if kind == Kind::Constant && wires[0] > 1 {
-        return Err(lines.error("EQ sets a wire to 0 or to 1"));
+        return Err(lines.error("the value of an EQ gate must be 0 or 1"));
     }
     let named = &wires[usize::from(kind == Kind::Constant)..];
     if let Some(wire) = named.iter().find(|&&wire| wire >= wire_count.min(u32::MAX.into())) {
@@ -177,7 +185,7 @@ fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> 
         );
     }
     if gates.len() + outputs > MAX_GATES {
-        return Err(lines.error(format!("the limit is {MAX_GATES} gates")));
+        return Err(lines.error(format!("the circuit exceeds the limit of {MAX_GATES} gates")));
     }
     gates.extend((0..outputs).map(|i| Gate {
         line: lines.number,

@@ -1,8 +1,9 @@
 //! AES-128 (FIPS 197), with 32 AND gates in each of its 200 S-boxes.
 //!
-//! The S-box inverts in GF(256) through its subfield GF(16). With x = a + bY, the norm
-//! N = x · x^16 lies in GF(16), and 1/x = a/N + (b/N) · Y^16. That is three products of nine ANDs
-//! each, and one inversion of five. Everything else is linear, and is worked out from the field.
+//! The S-box inverts in GF(256) through the subfield GF(16). With x = a + bY, the norm N = x · x^16
+//! lies in GF(16), and 1/x = a/N + (b/N) · Y^16. This takes three products of nine ANDs each, and
+//! one inversion of five ANDs. Everything else is linear, and is derived from the field's
+//! arithmetic when the circuit is built.
 
 use std::array;
 
@@ -10,13 +11,13 @@ use super::Cipher;
 use super::cipher::Bits;
 use crate::ring::{Bit, Builder, Netlist, Wire};
 
-/// Keys of AES-128.
+/// Proves knowledge of an AES-128 key.
 pub const AES128: Cipher = Cipher { name: "aes128", encrypt };
 
 type Byte = [Wire<Bit>; 8];
 /// An element of GF(16), in the basis 1, W, Z, WZ.
 type Nibble = [Wire<Bit>; 4];
-/// The sum of each constant times its wire.
+/// An element of GF(256), written as a sum of terms. Each term is a wire times a constant.
 type Terms = Vec<(Wire<Bit>, u8)>;
 
 /// Generators of GF(4), GF(16) and GF(256): 3^85, 3^17 and 3.
@@ -24,8 +25,8 @@ const W: u8 = 0xbd;
 const Z: u8 = 0xe1;
 const Y: u8 = 3;
 
-/// Inversion in GF(16), found by exhaustive search. A mask picks values to XOR from a list that
-/// starts as the four input bits, and to which each AND adds one.
+/// Inversion in GF(16), found by exhaustive search. Each mask selects values to XOR from a list.
+/// The list starts with the four input bits, and each AND appends its result.
 const INVERSION_ANDS: [[u16; 2]; 5] =
     [[0b1, 0b100], [0b1111, 0b10011], [0b11, 0b11000], [0b11101, 0b100011], [0b1010, 0b110001]];
 const INVERSION_OUTPUTS: [u16; 4] = [0b100000101, 0b100101111, 0b111110101, 0b110011110];
@@ -38,7 +39,7 @@ fn terms(byte: &Byte, factor: u8) -> impl Iterator<Item = (Wire<Bit>, u8)> {
     byte.iter().zip(0..).map(move |(&wire, k)| (wire, times(1 << k, factor)))
 }
 
-/// The low bits of a linear function of a sum.
+/// Returns wires for the low `N` bits of `linear(sum)`.
 fn bits<const N: usize>(
     gates: &mut Builder<Bit>,
     sum: &Terms,
@@ -52,7 +53,7 @@ fn bits<const N: usize>(
 
 struct Tower {
     basis: [u8; 4],
-    /// For each x = a + bY: a in the low four bits, and b in the high.
+    /// Maps each x = a + bY to a byte with a in the low four bits and b in the high four.
     coordinates: [u8; 256],
 }
 
@@ -74,21 +75,21 @@ impl Tower {
         let squares =
             |of: Nibble, factor| of.into_iter().zip(self.basis.map(|e| times(times(e, e), factor)));
 
-        let [a_forms, b_forms] = [a, b].map(|half| forms(gates, half));
-        let mut norm = product(gates, &a_forms, &b_forms, Y ^ conjugate);
+        let [a_operands, b_operands] = [a, b].map(|half| karatsuba_operands(gates, half));
+        let mut norm = product(gates, &a_operands, &b_operands, Y ^ conjugate);
         norm.extend(squares(a, 1).chain(squares(b, times(Y, conjugate))));
         let norm = bits(gates, &norm, coordinates);
         let reciprocal = invert(gates, norm);
-        let reciprocal = forms(gates, reciprocal);
-        let mut inverse = product(gates, &a_forms, &reciprocal, 1);
-        inverse.extend(product(gates, &b_forms, &reciprocal, conjugate));
+        let reciprocal = karatsuba_operands(gates, reciprocal);
+        let mut inverse = product(gates, &a_operands, &reciprocal, 1);
+        inverse.extend(product(gates, &b_operands, &reciprocal, conjugate));
 
         let mixed = bits(gates, &inverse, |x| (0..5).fold(0, |sum, by| sum ^ x.rotate_left(by)));
         add(gates, &mixed, &constant(0x63))
     }
 }
 
-/// The S-box alone, on one byte, lowest bit first.
+/// Builds the AES S-box as a circuit of its own, on one byte with the lowest bit first.
 pub fn aes_s_box() -> Netlist<Bit> {
     let mut gates = Builder::new();
     let input = gates.input(8);
@@ -97,8 +98,9 @@ pub fn aes_s_box() -> Netlist<Bit> {
     gates.finish()
 }
 
-/// Karatsuba's operands, twice over: low, high, and their sum.
-fn forms(gates: &mut Builder<Bit>, [a, b, c, d]: Nibble) -> [[Wire<Bit>; 3]; 3] {
+/// Returns the nine operands for two levels of Karatsuba multiplication. Each level has the low
+/// half, the high half and their sum.
+fn karatsuba_operands(gates: &mut Builder<Bit>, [a, b, c, d]: Nibble) -> [[Wire<Bit>; 3]; 3] {
     let sum = [gates.xor(a, c), gates.xor(b, d)];
     [[a, b], [c, d], sum].map(|[low, high]| [low, high, gates.xor(low, high)])
 }
@@ -152,7 +154,7 @@ fn encrypt(gates: &mut Builder<Bit>, key: Bits, plaintext: Bits) -> Bits {
             word[i % 4] = key[i];
         }
 
-        // Byte i of the shifted state is byte 5i of the old one.
+        // ShiftRows: byte i of the new state is byte 5i mod 16 of the old state.
         let shifted: [Byte; 16] = array::from_fn(|i| tower.substitute(gates, &state[5 * i % 16]));
         let factors = if round < 10 { [2, 3, 1, 1] } else { [1, 0, 0, 0] };
         state = array::from_fn(|i| {

@@ -8,7 +8,8 @@ use super::hidden::{self, BLOCK_BYTES};
 use super::sha256::INITIAL;
 use crate::word::{Builder, Circuit, Routine, Word};
 
-/// Preimages of BLAKE3. A hidden length must fit one chunk, as the tree's shape would show it.
+/// Proves knowledge of a BLAKE3 preimage. A message of hidden length must fit in one chunk, because
+/// the shape of the hash tree would reveal the length.
 pub const BLAKE3: Hash = Hash {
     name: "blake3",
     digest_bytes: 32,
@@ -27,8 +28,8 @@ const PERMUTATION: [usize; 16] = [2, 6, 3, 10, 7, 0, 4, 13, 1, 11, 12, 5, 9, 14,
 const COLUMNS: [[usize; 4]; 4] = [[0, 4, 8, 12], [1, 5, 9, 13], [2, 6, 10, 14], [3, 7, 11, 15]];
 const DIAGONALS: [[usize; 4]; 4] = [[0, 5, 10, 15], [1, 6, 11, 12], [2, 7, 8, 13], [3, 4, 9, 14]];
 
-/// The order of the additions is part of the proof format. Four mixes go in step, so that none
-/// waits for the one before it.
+/// BLAKE3's compression function. The order of the additions is part of the proof format. Four
+/// mixes are interleaved, so that no gate waits for the gate before it.
 fn compress(
     gates: &mut Builder,
     chain: [Word; 8],
@@ -68,7 +69,8 @@ fn chunk(gates: &mut Builder, bytes: usize, counter: Word, last_flags: u32) -> [
     })
 }
 
-/// A step of the tree. Its state is the chunk counter, and then a stack of chaining values.
+/// One step in hashing the tree. The state is the chunk counter, followed by a stack of chaining
+/// values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Step {
     Chunk { bytes: usize },
@@ -103,7 +105,8 @@ impl Step {
     }
 }
 
-/// The counter is a wire, so that all the chunks at one depth of the stack share a routine.
+/// Builds the circuit for a message of `length` bytes. The chunk counter is a wire, not a constant,
+/// so that all chunks at one stack depth can share a routine.
 fn circuit(length: usize) -> Circuit {
     if length <= CHUNK_BYTES {
         let (mut gates, _) = Builder::new(0);
@@ -129,10 +132,10 @@ fn circuit(length: usize) -> Circuit {
     Circuit::new(length, stages)
 }
 
-fn hidden_circuit(most: usize) -> Circuit {
-    let (blocks, (mut gates, _)) = (most.div_ceil(BLOCK_BYTES).max(1), Builder::new(0));
+fn hidden_circuit(max_length: usize) -> Circuit {
+    let (blocks, (mut gates, _)) = (max_length.div_ceil(BLOCK_BYTES).max(1), Builder::new(0));
     let (mut chain, mut digest) = (INITIAL.map(Word::from), [Word::from(0); 8]);
-    let (mut left, mut had_ended) = (hidden::length(&mut gates, most), Word::from(0));
+    let (mut left, mut had_ended) = (hidden::length(&mut gates, max_length), Word::from(0));
     for index in 0..blocks {
         let block = hidden::block(&mut gates, left);
         left = block.left;
@@ -142,7 +145,7 @@ fn hidden_circuit(most: usize) -> Circuit {
         let end = gates.and(is_last, (CHUNK_END | ROOT).into());
         let flags = gates.xor(end, if index == 0 { CHUNK_START } else { 0 }.into());
         chain = compress(&mut gates, chain, block.words, [0.into(), block.count, flags]);
-        hidden::keep_if(&mut gates, is_last, &chain, &mut digest);
+        hidden::xor_if(&mut gates, is_last, &chain, &mut digest);
     }
     Circuit::new(hidden::input_bytes(blocks), vec![(gates.finish(&digest).into(), 1)])
 }

@@ -9,10 +9,10 @@ use crate::{Definition, Relation};
 
 const BITS: usize = 128;
 
-/// The bits of a big-endian number, the lowest first.
+/// The bits of a big-endian number, lowest bit first.
 pub(super) type Bits = Vec<Wire<Bit>>;
 
-/// "I know the key that takes this plaintext to this ciphertext."
+/// The statement "I know the key that encrypts this plaintext to this ciphertext."
 #[derive(Clone, Copy)]
 pub struct Cipher {
     pub(super) name: &'static str,
@@ -20,7 +20,7 @@ pub struct Cipher {
 }
 
 impl Cipher {
-    /// The gates from a key and a plaintext to the ciphertext.
+    /// Builds the netlist that computes the ciphertext from a key and a plaintext.
     pub fn netlist(&self) -> Netlist<Bit> {
         let mut builder = Builder::new();
         let (key, plaintext) = (builder.input(BITS), builder.input(BITS));

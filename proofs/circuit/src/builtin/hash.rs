@@ -8,15 +8,16 @@ use crate::definition::{number_param, only_params};
 use crate::word::Circuit;
 use crate::{Definition, Gates, PublicWires, Relation};
 
-const LENGTH: &str = "length";
-const AT_MOST: &str = "max-length";
-/// Keeps every size that follows from a length far inside 32 bits. A service's limit on the size
-/// of a proof is met much sooner.
+const LENGTH_PARAM: &str = "length";
+const MAX_LENGTH_PARAM: &str = "max-length";
+/// Keeps every size derived from a message length well within 32 bits. A service reaches its limit
+/// on proof size much sooner.
 pub(super) const MAX_LENGTH: usize = 1 << 24;
 /// The longest message that SHA-1 and SHA-256 hash in one block.
 const SAMPLE_LENGTH: usize = 55;
 
-/// "I know a message of this length, or of at most this length, that has this digest."
+/// The statement "I know a message with this digest." The message has an exact length or a maximum
+/// length.
 #[derive(Clone, Copy)]
 pub struct Hash {
     pub(super) name: &'static str,
@@ -34,7 +35,7 @@ enum Length {
 }
 
 impl Hash {
-    /// The gates that hash a message of `length` bytes.
+    /// Builds the circuit that hashes a message of `length` bytes.
     pub fn circuit(&self, length: usize) -> Circuit {
         (self.circuit)(length)
     }
@@ -49,29 +50,32 @@ impl Hash {
         let digest = decode_hex(digest).map_err(|why| invalid(format!("the digest: {why}")))?;
         if digest.len() != *digest_bytes {
             let (wanted, got) = (2 * digest_bytes, 2 * digest.len());
-            return Err(invalid(format!("a {name} digest has {wanted} hex digits, got {got}")));
+            return Err(invalid(format!("a {name} digest needs {wanted} hex digits, got {got}")));
         }
         Ok(digest.to_vec())
     }
 
     fn read_length(&self, params: &Params) -> Result<Option<Length>> {
-        only_params(self.name, params, &[LENGTH, AT_MOST])?;
-        Ok(match (number_param(params, LENGTH)?, number_param(params, AT_MOST)?) {
+        only_params(self.name, params, &[LENGTH_PARAM, MAX_LENGTH_PARAM])?;
+        Ok(match (number_param(params, LENGTH_PARAM)?, number_param(params, MAX_LENGTH_PARAM)?) {
             (None, None) => None,
             (Some(length), None) => {
-                Some(Length::Exactly(within(length, MAX_LENGTH, LENGTH, "params")?))
+                Some(Length::Exactly(check_length(length, MAX_LENGTH, LENGTH_PARAM, "params")?))
             }
-            (None, Some(most)) => {
-                Some(Length::AtMost(within(most, self.max_hidden_length, AT_MOST, "params")?))
-            }
+            (None, Some(max_length)) => Some(Length::AtMost(check_length(
+                max_length,
+                self.max_hidden_length,
+                MAX_LENGTH_PARAM,
+                "params",
+            )?)),
             _ => return Err(Error::invalid("params", "give length or max-length, not both")),
         })
     }
 }
 
-fn within(length: usize, limit: usize, what: &str, field: &'static str) -> Result<usize> {
+fn check_length(length: usize, limit: usize, what: &str, field: &'static str) -> Result<usize> {
     if length > limit {
-        let message = format!("a {what} of {length} bytes passes the limit of {limit} bytes");
+        let message = format!("a {what} of {length} bytes exceeds the limit of {limit} bytes");
         return Err(Error::new(Code::LimitExceeded, message).in_field(field));
     }
     Ok(length)
@@ -84,11 +88,12 @@ impl Definition for Hash {
 
     fn params(&self, given: &Params, witness: Option<&Witness>) -> Result<Params> {
         let (key, length) = match (self.read_length(given)?, witness) {
-            (Some(Length::Exactly(length)), _) => (LENGTH, length),
-            (Some(Length::AtMost(most)), _) => (AT_MOST, most),
-            (None, Some(message)) => {
-                (LENGTH, within(message.expose().len(), MAX_LENGTH, "message", "witness")?)
-            }
+            (Some(Length::Exactly(length)), _) => (LENGTH_PARAM, length),
+            (Some(Length::AtMost(max_length)), _) => (MAX_LENGTH_PARAM, max_length),
+            (None, Some(message)) => (
+                LENGTH_PARAM,
+                check_length(message.expose().len(), MAX_LENGTH, "message", "witness")?,
+            ),
             (None, None) => return Ok(Params::new()),
         };
         Ok(Params::from([(key.into(), length.to_string())]))
@@ -103,7 +108,7 @@ impl Definition for Hash {
         let length = length.ok_or_else(|| Error::invalid("params", "length is missing"))?;
         let circuit = match length {
             Length::Exactly(length) => self.circuit(length),
-            Length::AtMost(most) => (self.hidden_circuit)(most),
+            Length::AtMost(max_length) => (self.hidden_circuit)(max_length),
         };
         Ok(Arc::new(Preimage { hash: *self, length, circuit }))
     }
@@ -133,7 +138,7 @@ impl Relation for Preimage {
             (witness.expose(), |message| Err(Error::invalid("params", message)));
         let input = match self.length {
             Length::Exactly(length) if message.len() == length => witness.clone(),
-            Length::AtMost(most) if message.len() <= most => {
+            Length::AtMost(max_length) if message.len() <= max_length => {
                 hidden::input(message, self.circuit.input_bytes())
             }
             Length::Exactly(length) => {
@@ -142,8 +147,8 @@ impl Relation for Preimage {
                     message.len()
                 ));
             }
-            Length::AtMost(most) => {
-                return invalid(format!("max-length is {most}, but the message is longer"));
+            Length::AtMost(max_length) => {
+                return invalid(format!("max-length is {max_length}, but the message is longer"));
             }
         };
         Ok((input, vec![hex::encode((self.hash.digest)(message))]))
@@ -186,19 +191,25 @@ mod tests {
         }
     }
 
-    /// The rest of the input is noise, and a length past the limit counts as 0: a prover gains
-    /// nothing by either.
+    /// The input past the message is noise, and a length that exceeds the limit counts as 0.
+    /// Neither helps a prover to cheat.
     #[test]
     fn with_a_hidden_length_every_input_hashes_a_message_within_the_limit() {
         for hash in [SHA1, SHA256, BLAKE3] {
-            for most in [0, 1, 55, 56, 63, 64, 65, 119, 120, 200, 1024] {
-                let circuit = (hash.hidden_circuit)(most);
+            for max_length in [0, 1, 55, 56, 63, 64, 65, 119, 120, 200, 1024] {
+                let circuit = (hash.hidden_circuit)(max_length);
                 let mut input = message(circuit.input_bytes());
-                for claimed in (0..most as u32 + 70).chain([1 << 24, (1 << 25) - 1, u32::MAX]) {
+                for claimed in (0..max_length as u32 + 70).chain([1 << 24, (1 << 25) - 1, u32::MAX])
+                {
                     input[..4].copy_from_slice(&claimed.to_le_bytes());
-                    let length = if claimed as usize <= most { claimed as usize } else { 0 };
+                    let length = if claimed as usize <= max_length { claimed as usize } else { 0 };
                     let digest = (hash.digest)(&input[4..][..length]);
-                    assert_eq!(run(&circuit, &input), digest, "{}: {claimed} of {most}", hash.name);
+                    assert_eq!(
+                        run(&circuit, &input),
+                        digest,
+                        "{}: {claimed} of {max_length}",
+                        hash.name
+                    );
                 }
             }
         }

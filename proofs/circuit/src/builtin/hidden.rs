@@ -1,8 +1,9 @@
-//! A message whose length is secret. The input is that length, and then whole blocks.
+//! Gates for hashing a message whose length is secret. The input is the length, followed by whole
+//! blocks.
 //!
-//! The circuit clears what lies past the length and does the padding itself, and takes a length
-//! past the limit for 0. So whatever the input, it hashes some message within the limit.
-//! The order of the gates is part of the proof format.
+//! The circuit zeroes the bytes past the length, adds the padding itself, and treats a length that
+//! exceeds the limit as 0. So every possible input hashes some message within the limit. The order
+//! of the gates is part of the proof format.
 
 use proofmill_core::Witness;
 use zeroize::Zeroizing;
@@ -10,14 +11,14 @@ use zeroize::Zeroizing;
 use crate::word::{Builder, Word};
 
 pub(super) const BLOCK_BYTES: usize = 64;
-/// Keeps a length far from the sign bit.
+/// Keeps a length small enough that arithmetic on it cannot overflow into the sign bit.
 const LENGTH_MASK: u32 = (1 << 25) - 1;
 
 pub(super) fn input_bytes(blocks: usize) -> usize {
     size_of::<u32>() + blocks * BLOCK_BYTES
 }
 
-/// The input, of `bytes` in all, for a message.
+/// Encodes a message as a circuit input of `bytes` bytes: the length, the message, then zeros.
 pub(super) fn input(message: &[u8], bytes: usize) -> Witness {
     let mut input = Zeroizing::new(vec![0; bytes]);
     input[..4].copy_from_slice(&(message.len() as u32).to_le_bytes());
@@ -25,7 +26,7 @@ pub(super) fn input(message: &[u8], bytes: usize) -> Witness {
     Witness::new(input)
 }
 
-/// All ones if `a` is negative, and otherwise zero.
+/// Returns all ones if `a` is negative, and zero otherwise.
 pub(super) fn sign(gates: &mut Builder, a: Word) -> Word {
     let top = gates.and(a, 0x8000_0000.into());
     smear(gates, top, &[1, 2, 4, 8, 16])
@@ -42,28 +43,29 @@ pub(super) fn plus(gates: &mut Builder, a: Word, constant: i32) -> Word {
     gates.add(a, constant.cast_unsigned().into())
 }
 
-/// Reads the length.
-pub(super) fn length(gates: &mut Builder, most: usize) -> Word {
+/// Reads the message length from the input. A length above `max_length` becomes 0.
+pub(super) fn length(gates: &mut Builder, max_length: usize) -> Word {
     let given = gates.input();
     let given = gates.and(given, LENGTH_MASK.into());
-    let excess = plus(gates, given, -(most as i32) - 1);
+    let excess = plus(gates, given, -(max_length as i32) - 1);
     let fits = sign(gates, excess);
     gates.and(given, fits)
 }
 
 /// One block of the input, in little-endian words.
 pub(super) struct Block {
-    /// The message, with zeros past its end.
+    /// The message bytes, with zeros past the end of the message.
     pub(super) words: [Word; 16],
-    /// 0x80 in the first byte past the message's end, if that is in this block.
+    /// Zeros, except for 0x80 in the first byte past the message if that byte is in this block.
     pub(super) end_marks: [Word; 16],
-    /// How many of its bytes are message.
+    /// The number of message bytes in this block.
     pub(super) count: Word,
-    /// The message's bytes from the next block on. It goes negative past the end.
+    /// The number of message bytes after this block. Negative if the message ends before the block
+    /// does.
     pub(super) left: Word,
 }
 
-/// Reads a block. `left` counts the message's bytes from this block on.
+/// Reads the next block. `left` is the number of message bytes in this block and later ones.
 pub(super) fn block(gates: &mut Builder, left: Word) -> Block {
     let next = plus(gates, left, -(BLOCK_BYTES as i32));
     let (is_past, is_short) = (sign(gates, left), sign(gates, next));
@@ -75,7 +77,7 @@ pub(super) fn block(gates: &mut Builder, left: Word) -> Block {
     let count = gates.xor(partial, full);
     let counts = smear(gates, count, &[8, 16]);
 
-    // In each byte, count + 127 - position has its top bit set if that byte is message.
+    // In each byte, count + 127 - position has its top bit set if the byte is part of the message.
     let is_reached = gates.xor(is_past, u32::MAX.into());
     let mut before = gates.and(is_reached, 0x80.into());
     let mut block = Block { words: [0.into(); 16], end_marks: [0.into(); 16], count, left: next };
@@ -95,7 +97,7 @@ pub(super) fn block(gates: &mut Builder, left: Word) -> Block {
 }
 
 /// XORs `state` into `result` where `is_last` is all ones.
-pub(super) fn keep_if(gates: &mut Builder, is_last: Word, state: &[Word], result: &mut [Word]) {
+pub(super) fn xor_if(gates: &mut Builder, is_last: Word, state: &[Word], result: &mut [Word]) {
     for (kept, &word) in result.iter_mut().zip(state) {
         let chosen = gates.and(word, is_last);
         *kept = gates.xor(*kept, chosen);

@@ -1,13 +1,13 @@
 //! LowMC with 128-bit blocks and keys, 10 S-boxes and 20 rounds: Picnic's first instance.
 //!
-//! LowMC counts bits from the top of the first byte. Here so does a list of wires, and a row of a
-//! matrix is a number whose highest bit is the first.
+//! LowMC counts bits from the top of the first byte. Lists of wires in this module use that order
+//! too, and a matrix row is a number whose highest bit comes first.
 
 use super::Cipher;
 use super::cipher::Bits;
 use crate::ring::{Bit, Builder, Wire};
 
-/// Keys of LowMC.
+/// Proves knowledge of a LowMC key.
 pub const LOWMC: Cipher = Cipher { name: "lowmc", encrypt };
 
 const ROUNDS: usize = 20;
@@ -15,7 +15,8 @@ const SBOXES: usize = 10;
 
 type Matrix = [u128; 128];
 
-/// The designers' source of constants: Grain's 80-bit LFSR as a self-shrinking generator.
+/// The generator that LowMC's designers take constants from: Grain's 80-bit LFSR, used as a
+/// self-shrinking generator.
 struct Grain(u128);
 
 impl Grain {
@@ -25,7 +26,8 @@ impl Grain {
         grain
     }
 
-    /// Two steps at once. The oldest bit of the state is its lowest.
+    /// Advances the LFSR by two steps and returns both bits. The lowest bit of the state is the
+    /// oldest.
     fn pair(&mut self) -> u128 {
         let pair = [0, 13, 23, 38, 51, 62].iter().fold(0, |sum, tap| sum ^ self.0 >> tap) & 3;
         self.0 = self.0 >> 2 | pair << 78;
@@ -58,7 +60,8 @@ fn has_full_rank(mut rows: Matrix) -> bool {
     !rows.contains(&0)
 }
 
-/// For each four wires, the sums of all their subsets. Sharing these halves a product's gates.
+/// Returns the sum of every subset of each group of four wires. Sharing these sums halves the gates
+/// in a matrix product.
 fn subset_sums(gates: &mut Builder<Bit>, vector: &[Wire<Bit>]) -> Vec<Bits> {
     let table = |four: &[Wire<Bit>]| {
         four.iter().rev().fold(vec![Bit::default().into()], |sums: Bits, &wire| {
@@ -69,8 +72,8 @@ fn subset_sums(gates: &mut Builder<Bit>, vector: &[Wire<Bit>]) -> Vec<Bits> {
     vector.chunks(4).map(table).collect()
 }
 
-/// `onto + matrix · vector`, from the vector's [`subset_sums`]. Taking all rows for each table
-/// leaves no gate waiting for the one before it.
+/// Computes `onto + matrix · vector` from the vector's [`subset_sums`]. The inner loop runs over
+/// the rows, so that no gate waits for the gate before it.
 fn add_product(gates: &mut Builder<Bit>, mut onto: Bits, matrix: &Matrix, sums: &[Bits]) -> Bits {
     for (index, table) in sums.iter().enumerate() {
         for (wire, row) in onto.iter_mut().zip(matrix) {

@@ -1,7 +1,7 @@
 //! The padding and chaining that SHA-1 and SHA-256 share (FIPS 180-4, sections 5.1.1 and 6).
 //!
 //! The initial value, the padding and the length are constants of the circuit. A prover who could
-//! choose them would show a preimage of the compression function only.
+//! choose them would prove only a preimage of the compression function, not of the hash.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::word::{Builder, Circuit, Word};
 
 pub(super) type Compress = fn(&mut Builder, &[Word], Vec<Word>) -> Vec<Word>;
 
-/// The circuit for a message of `length` bytes.
+/// Builds the circuit for a message of `length` bytes.
 pub(super) fn circuit(initial: &[u32], compress: Compress, length: usize) -> Circuit {
     let blocks = (length + 9).div_ceil(BLOCK_BYTES);
     let full_blocks = length / BLOCK_BYTES;
@@ -58,14 +58,15 @@ fn padded_word(b: &mut Builder, at: usize, length: usize, blocks: usize) -> Word
     if padding == 0 { word } else { b.xor(word, padding.into()) }
 }
 
-/// The circuit for a message of at most `most` bytes. It compresses as many blocks as the longest
-/// needs, and keeps the chaining value of the one that holds the length.
-pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, most: usize) -> Circuit {
-    let (blocks, words) = ((most + 9).div_ceil(BLOCK_BYTES), initial.len());
+/// Builds the circuit for a message of at most `max_length` bytes. The circuit compresses as many
+/// blocks as the longest message needs, and keeps the chaining value of the block whose padding
+/// holds the length.
+pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, max_length: usize) -> Circuit {
+    let (blocks, words) = ((max_length + 9).div_ceil(BLOCK_BYTES), initial.len());
     // The state is the length, the bytes left, the chaining value and the result.
     let start = {
         let (mut b, _) = Builder::new(0);
-        let length = hidden::length(&mut b, most);
+        let length = hidden::length(&mut b, max_length);
         let values = initial.iter().chain(&vec![0; words]).map(|&word| word.into()).collect();
         b.finish(&[vec![length, length], values].concat())
     };
@@ -83,13 +84,13 @@ pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, most: usize) -
             padded.push(b.swap_bytes(word));
         }
         let bits = b.shift_left(length, 3);
-        hidden::keep_if(&mut b, is_last, &[bits], &mut padded[15..]);
+        hidden::xor_if(&mut b, is_last, &[bits], &mut padded[15..]);
 
         state[1] = block.left;
         let (chain, result) = state[2..].split_at_mut(words);
         let compressed = compress(&mut b, chain, padded);
         chain.copy_from_slice(&compressed);
-        hidden::keep_if(&mut b, is_last, chain, result);
+        hidden::xor_if(&mut b, is_last, chain, result);
         b.finish(&state)
     };
     let end = {

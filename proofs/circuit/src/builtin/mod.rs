@@ -1,4 +1,4 @@
-//! The circuits that need no files.
+//! The built-in circuits, which need no circuit file.
 
 mod aes;
 mod blake3;

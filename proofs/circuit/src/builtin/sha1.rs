@@ -6,13 +6,13 @@ use super::hash::MAX_LENGTH;
 use super::{Hash, merkle_damgard};
 use crate::word::{Builder, Word};
 
-/// Preimages of SHA-1.
+/// Proves knowledge of a SHA-1 preimage.
 pub const SHA1: Hash = Hash {
     name: "sha1",
     digest_bytes: 20,
     digest: |message| Sha1::digest(message).to_vec(),
     circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
-    hidden_circuit: |most| merkle_damgard::hidden_circuit(&INITIAL, compress, most),
+    hidden_circuit: |max_length| merkle_damgard::hidden_circuit(&INITIAL, compress, max_length),
     max_hidden_length: MAX_LENGTH,
 };
 

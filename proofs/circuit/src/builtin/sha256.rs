@@ -6,13 +6,13 @@ use super::hash::MAX_LENGTH;
 use super::{Hash, merkle_damgard};
 use crate::word::{Builder, Word};
 
-/// Preimages of SHA-256.
+/// Proves knowledge of a SHA-256 preimage.
 pub const SHA256: Hash = Hash {
     name: "sha256",
     digest_bytes: 32,
     digest: |message| Sha256::digest(message).to_vec(),
     circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
-    hidden_circuit: |most| merkle_damgard::hidden_circuit(&INITIAL, compress, most),
+    hidden_circuit: |max_length| merkle_damgard::hidden_circuit(&INITIAL, compress, max_length),
     max_hidden_length: MAX_LENGTH,
 };
 
@@ -31,8 +31,9 @@ const K: [u32; 64] = [
     0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2,
 ];
 
-/// The order of the additions is part of the proof format. It keeps each apart from those that it
-/// waits for, so that the processor overlaps them, and lets K + W fold where W is padding.
+/// The order of the additions is part of the proof format. This order separates each addition from
+/// the ones it depends on, so that the processor can overlap them. It also lets K + W fold into a
+/// constant where W is padding.
 fn compress(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
     let mut working: [Word; 8] = std::array::from_fn(|i| state[i]);
     for t in 0..64 {

@@ -8,12 +8,12 @@ use super::{Arithmetic, Field, NAME, Number, Preimage, constants, hash};
 use crate::ring::{Builder, Circuit, Fp, Netlist, Ring, Wire, element_at, pack};
 use crate::{Definition, Gates, PublicWires, Relation};
 
-/// Preimages of MiMC in the field [`Fp`].
+/// Proves knowledge of a MiMC preimage in the field [`Fp`].
 #[derive(Clone, Copy)]
 pub struct Mimc;
 
 impl Mimc {
-    /// Two inputs and the hash, each of one element.
+    /// Builds the netlist. Its two inputs and its output, the hash, are one element each.
     pub fn netlist<R: Ring>(rounds: usize) -> Netlist<R> {
         let mut gates = Builder::new();
         let input = [(); 2].map(|()| gates.input(1)[0]);

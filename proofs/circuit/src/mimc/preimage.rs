@@ -1,4 +1,5 @@
-//! "I know the two field elements that have this hash": its parameter, witness and public value.
+//! The parameter, witness and public value of the statement "I know two field elements that have
+//! this hash."
 
 use crypto_bigint::U256;
 use proofmill_core::{Code, Error, Params, Result, Witness};
@@ -8,27 +9,27 @@ use super::{Arithmetic, NAME, constants, hash};
 use crate::definition::{number_param, only_params};
 use crate::json;
 
-/// The circuit's one parameter.
+/// The name of the circuit's only parameter.
 pub const ROUNDS: &str = "rounds";
-/// The hash's degree is 3 to the rounds, and meeting in the middle takes its square root. With fewer
-/// that is below 2^128, low enough to interpolate.
+/// The hash has degree 3^rounds, and a meet-in-the-middle attack reduces that to its square root.
+/// With fewer rounds the square root is below 2^128, which allows an interpolation attack.
 const SAFE_ROUNDS: usize = 162;
 const MAX_ROUNDS: usize = 1 << 14;
 const INPUTS: [&str; 2] = ["left", "right"];
 
-/// A whole number, little-endian.
+/// An unsigned 256-bit integer, little-endian.
 pub type Number = [u8; 32];
 
-/// A field of at least 120 bits, whose elements are written as the numbers below its size.
+/// A field of at least 120 bits. Each element is written as an integer below the field's size.
 pub trait Field: Send + Sync + 'static {
-    /// What it is made of.
+    /// An element of the field.
     type Element: Copy + PartialEq + Send + Sync;
-    /// Its size, for an error.
+    /// The field's size, as error messages show it.
     const SIZE: &str;
-    /// Enough for any element's number.
+    /// The number of bytes that any element fits in.
     const BYTES: usize;
 
-    /// The element with this number, if that is below the size.
+    /// Converts a number to an element. Returns `None` unless the number is below the field's size.
     fn element(number: &Number) -> Option<Self::Element>;
     /// The inverse of [`element`](Self::element).
     fn number(element: Self::Element) -> Number;
@@ -38,7 +39,7 @@ pub trait Field: Send + Sync + 'static {
     fn mul(a: Self::Element, b: Self::Element) -> Self::Element;
 }
 
-/// The rounds among these parameters, which may have others.
+/// Reads the number of rounds from `params`, and ignores any other parameter.
 pub fn rounds(params: &Params) -> Result<usize> {
     let rounds = number_param(params, ROUNDS)?.unwrap_or(SAFE_ROUNDS);
     let code = if rounds == 0 { Code::InvalidField } else { Code::LimitExceeded };
@@ -46,13 +47,14 @@ pub fn rounds(params: &Params) -> Result<usize> {
     (1..=MAX_ROUNDS).contains(&rounds).then_some(rounds).ok_or_else(|| refusal().in_field("params"))
 }
 
-/// [`Definition::params`](crate::Definition::params), for a system that adds none.
+/// Implements [`Definition::params`](crate::Definition::params) for a proof system that adds no
+/// parameters of its own.
 pub fn params(given: &Params) -> Result<Params> {
     only_params(NAME, given, &[ROUNDS])?;
     Ok(Params::from([(ROUNDS.into(), rounds(given)?.to_string())]))
 }
 
-/// Says so if these parameters are too weak for the hash to hide its input.
+/// Returns a warning if there are too few rounds for the hash to hide its input.
 pub fn weakness(params: &Params) -> Option<String> {
     let rounds = rounds(params).ok().filter(|&rounds| rounds < SAFE_ROUNDS)?;
     Some(format!(
@@ -60,33 +62,33 @@ pub fn weakness(params: &Params) -> Option<String> {
     ))
 }
 
-/// A witness to benchmark with.
+/// Returns a witness for benchmarks.
 pub fn sample_witness() -> Witness {
     Witness::new(br#"{"left": "1", "right": "2"}"#.to_vec())
 }
 
-/// MiMC with some number of rounds, in one field.
+/// MiMC over the field `F`, with a fixed number of rounds.
 pub struct Preimage<F: Field> {
     constants: Vec<F::Element>,
 }
 
 impl<F: Field> Preimage<F> {
-    /// With at least one round.
+    /// Derives the round constants. `rounds` must be at least 1.
     pub fn new(rounds: usize) -> Self {
         Self { constants: constants(rounds, F::BYTES, F::element) }
     }
 
-    /// One for each round.
+    /// The round constants, one per round.
     pub fn constants(&self) -> &[F::Element] {
         &self.constants
     }
 
-    /// The hash, in the clear.
+    /// Computes the hash on plain values.
     pub fn hash(&self, input: [F::Element; 2]) -> F::Element {
         hash(&mut Plain::<F>(std::marker::PhantomData), input, &self.constants)
     }
 
-    /// [`Relation::evaluate`](crate::Relation::evaluate).
+    /// Implements [`Relation::evaluate`](crate::Relation::evaluate).
     pub fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
         let mut packed = Zeroizing::new(Vec::with_capacity(2 * F::BYTES));
         for (name, value) in INPUTS.iter().zip(json::fields(&json::text(witness)?, &INPUTS)?) {
@@ -98,7 +100,7 @@ impl<F: Field> Preimage<F> {
         Ok((packed, vec![Self::spell(hash)]))
     }
 
-    /// The two elements of what [`evaluate`](Self::evaluate) gave.
+    /// Reads the two input elements from a witness that [`evaluate`](Self::evaluate) packed.
     pub fn unpack(packed: &Witness) -> Result<[F::Element; 2]> {
         let element = |bytes: &[u8]| {
             let mut number = Zeroizing::new(Number::default());
@@ -112,7 +114,8 @@ impl<F: Field> Preimage<F> {
         input.ok_or_else(|| json::invalid("the secret input is not two elements of the field"))
     }
 
-    /// The same, if they have the hash among these public values. With it, that hash.
+    /// Unpacks the two input elements and checks that they give the hash in `public`. Returns the
+    /// elements and the hash.
     pub fn open(
         &self,
         packed: &Witness,
@@ -125,7 +128,7 @@ impl<F: Field> Preimage<F> {
         Ok((input, hash))
     }
 
-    /// The one public value.
+    /// Parses the hash, which is the only public value.
     pub fn read_hash(public: &[String]) -> Result<F::Element> {
         match public {
             [hash] => Self::parse("the hash", hash),
@@ -134,7 +137,7 @@ impl<F: Field> Preimage<F> {
         .map_err(|why| Error::invalid("public_values", why))
     }
 
-    /// [`Definition::public`](crate::Definition::public).
+    /// Implements [`Definition::public`](crate::Definition::public).
     pub fn public(given: &[String]) -> Result<Vec<String>> {
         Ok(vec![Self::spell(Self::read_hash(given)?)])
     }
@@ -145,7 +148,7 @@ impl<F: Field> Preimage<F> {
         element.ok_or_else(|| format!("{what} must be a decimal number below {}", F::SIZE))
     }
 
-    /// In decimal.
+    /// Formats an element in decimal.
     pub fn spell(element: F::Element) -> String {
         U256::from_le_slice(&F::number(element)).to_string_radix_vartime(10)
     }

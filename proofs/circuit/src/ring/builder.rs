@@ -1,6 +1,6 @@
 use super::{Bit, Index, Netlist, Node, Ring};
 
-/// A value while a circuit is built: a constant, or a wire of the builder that made it.
+/// A value in a circuit under construction: a constant, or a wire of the builder that made it.
 #[derive(Clone, Copy, Debug)]
 pub struct Wire<R>(Value<R>);
 
@@ -27,7 +27,7 @@ impl<R: Ring> Builder<R> {
         Self::default()
     }
 
-    /// Adds an input of `width` elements. In a number made of bits, the lowest comes first.
+    /// Adds an input of `width` elements. For a number made of bits, the lowest bit comes first.
     pub fn input(&mut self, width: usize) -> Vec<Wire<R>> {
         let first: usize = self.0.input_widths.iter().sum();
         self.0.input_widths.push(width);
@@ -79,7 +79,7 @@ impl<R: Ring> Builder<R> {
         }
     }
 
-    /// Ends the circuit.
+    /// Returns the finished netlist.
     pub fn finish(self) -> Netlist<R> {
         self.0
     }
@@ -94,7 +94,8 @@ impl<R: Ring> Builder<R> {
         }
     }
 
-    /// A small ring has few elements, so a short look finds most that are already there.
+    /// Returns the index of a constant, adding it if needed. Only the first four constants are
+    /// searched: a small ring has few elements, so this finds most duplicates.
     fn constant(&mut self, value: R) -> u32 {
         let constants = &mut self.0.constants;
         constants.iter().take(4).position(|&known| known == value).unwrap_or_else(|| {

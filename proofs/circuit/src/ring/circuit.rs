@@ -3,13 +3,13 @@ use proofmill_core::{Error, Result};
 use super::{Index, Netlist, Node, Ring};
 use proofmill_core::Wiped;
 
-const GATES_A_CHECKPOINT: usize = 1 << 14;
+const GATES_PER_CHECKPOINT: usize = 1 << 14;
 
-/// A netlist that is ready to run: its public inputs are chosen, and its wires share as few
-/// registers as are live at once.
+/// A netlist that is ready to run. The public inputs are chosen, and wires are mapped to registers.
+/// The circuit uses only as many registers as there are wires live at once.
 #[derive(Debug)]
 pub struct Circuit<R> {
-    /// Each with the register that it sets.
+    /// Each gate, with the register that it sets.
     gates: Vec<(Index, Node)>,
     constants: Vec<R>,
     outputs: Vec<Index>,
@@ -19,12 +19,12 @@ pub struct Circuit<R> {
     multiplications: usize,
 }
 
-/// A meaning for each gate.
+/// Defines what each kind of gate computes when a circuit runs.
 pub trait Evaluator<R> {
     /// What a register holds.
     type Wire: Copy;
 
-    /// Called now and then; an error stops the run.
+    /// Called periodically during a run. Returning an error stops the run.
     fn checkpoint(&mut self) -> Result<()> {
         Ok(())
     }
@@ -55,7 +55,8 @@ impl Node {
 }
 
 impl<R: Ring> Netlist<R> {
-    /// Makes these inputs, counted from 0, public. The others are secret.
+    /// Compiles the netlist to a circuit. `public_inputs` lists the public inputs, counted from 0.
+    /// All other inputs are secret.
     pub fn compile(&self, public_inputs: &[usize]) -> Result<Circuit<R>> {
         let mut is_public = vec![false; self.input_widths.len()];
         for &input in public_inputs {
@@ -64,7 +65,8 @@ impl<R: Ring> Netlist<R> {
                 || format!("there is no input {input}: the {count} inputs are counted from 0");
             *is_public.get_mut(input).ok_or_else(|| Error::invalid("params", message()))? = true;
         }
-        // For each input: its first element among all, and among those as secret or public as it.
+        // For each input, the index of its first element among all inputs, and among the inputs of
+        // its own kind (secret or public).
         let (mut starts, mut totals) = (Vec::new(), [0; 2]);
         for (&width, &public) in self.input_widths.iter().zip(&is_public) {
             starts.push((totals[0] + totals[1], totals[usize::from(public)]));
@@ -92,8 +94,8 @@ impl<R: Ring> Netlist<R> {
     }
 }
 
-/// Going backwards, a value takes a register at its last use and frees it where it is set.
-/// Returns how many registers that needs.
+/// Assigns registers and returns how many are needed. The pass runs backwards, so a value takes a
+/// register at its last use and frees it at the gate that sets the value.
 fn allocate(gates: &mut [(Index, Node)], outputs: &mut [Index]) -> usize {
     const UNUSED: Index = Index::MAX;
     let (mut register_of, mut free, mut count) = (vec![UNUSED; gates.len()], Vec::new(), 0);
@@ -115,12 +117,13 @@ fn allocate(gates: &mut [(Index, Node)], outputs: &mut [Index]) -> usize {
 }
 
 impl<R: Ring> Circuit<R> {
-    /// The outputs' elements, in order. Each slice has its inputs' elements, in order.
+    /// Evaluates the circuit and returns the output elements in order. `secret` and `public` hold
+    /// the elements of the secret and public inputs, in order.
     pub fn evaluate(&self, secret: &[R], public: &[R]) -> Result<Vec<R>> {
         self.trace(secret, public, |_, _| ())
     }
 
-    /// The same, showing the operands of each multiplication.
+    /// Evaluates the circuit, and calls `watch` with the operands of each multiplication.
     #[doc(hidden)]
     pub fn trace(&self, secret: &[R], public: &[R], watch: impl FnMut(R, R)) -> Result<Vec<R>> {
         for (kind, wanted, found) in [
@@ -136,27 +139,27 @@ impl<R: Ring> Circuit<R> {
         self.run(public, &mut Plain { secret, watch })
     }
 
-    /// The elements of all secret inputs.
+    /// The total number of elements in the secret inputs.
     pub fn secret_elements(&self) -> usize {
         self.secret_elements
     }
 
-    /// The elements of all public inputs.
+    /// The total number of elements in the public inputs.
     pub fn public_elements(&self) -> usize {
         self.public_elements
     }
 
-    /// The elements of all outputs.
+    /// The total number of elements in the outputs.
     pub fn output_elements(&self) -> usize {
         self.outputs.len()
     }
 
-    /// The multiplications, or AND gates.
+    /// The number of multiplications, which are the AND gates of a Boolean circuit.
     pub fn multiplications(&self) -> usize {
         self.multiplications
     }
 
-    /// The most wires that are live at once.
+    /// The largest number of wires that are live at once.
     pub fn live_wires(&self) -> usize {
         self.registers
     }
@@ -164,7 +167,7 @@ impl<R: Ring> Circuit<R> {
     /// How many times a run calls [`Evaluator::checkpoint`].
     #[doc(hidden)]
     pub fn checkpoints(&self) -> usize {
-        self.gates.len().div_ceil(GATES_A_CHECKPOINT)
+        self.gates.len().div_ceil(GATES_PER_CHECKPOINT)
     }
 
     /// Each gate in order, with the register that it sets.
@@ -196,7 +199,7 @@ impl<R: Ring> Circuit<R> {
     pub fn run<E: Evaluator<R>>(&self, public: &[R], e: &mut E) -> Result<Vec<E::Wire>> {
         let mut registers = Wiped::new(self.registers, e.constant(R::default()));
         let (r, constants) = (&mut registers[..], &self.constants[..]);
-        for gates in self.gates.chunks(GATES_A_CHECKPOINT) {
+        for gates in self.gates.chunks(GATES_PER_CHECKPOINT) {
             for &(to, node) in gates {
                 // Most gates are additions, and a test for one is cheaper than a jump table.
                 // Without `cold_path`, the compiler folds this test into the table.

@@ -3,14 +3,16 @@ use std::fmt::{self, Debug};
 use crypto_bigint::{Limb, U128};
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
-/// A finite commutative ring whose elements fit in 128 bits. Its `Default` is zero.
+/// A finite commutative ring whose elements fit in 128 bits. The `Default` value must be zero.
 ///
-/// A prover's timing is independent of the witness only if that of these operations is.
+/// The prover's timing is independent of the witness only if the ring's operations run in constant
+/// time.
 pub trait Ring: DefaultIsZeroes + Eq + Debug + Send + Sync + 'static {
-    /// How many bits an element takes in a proof. At least half of their patterns must be elements.
+    /// The number of bits that an element takes in a proof. At least half of all bit patterns of
+    /// this length must be elements.
     const BITS: usize;
 
-    /// The element that these `BITS` bits stand for, if there is one.
+    /// Decodes an element from `BITS` bits. Returns `None` if the pattern is not an element.
     fn from_bits(bits: u128) -> Option<Self>;
     /// The inverse of [`from_bits`](Self::from_bits).
     fn to_bits(self) -> u128;
@@ -95,7 +97,8 @@ macro_rules! wrapping_ring {
 }
 wrapping_ring!(u32, u64);
 
-/// The field of the prime 2^128 - 173: the largest below 2^128 in which cubing is a permutation.
+/// The prime field of size 2^128 - 173. This is the largest prime below 2^128 for which cubing is a
+/// permutation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fp(U128);
 
@@ -104,7 +107,7 @@ impl DefaultIsZeroes for Fp {}
 impl Fp {
     /// The prime.
     pub const MODULUS: u128 = u128::MAX - 172;
-    const BELOW_A_POWER_OF_TWO: Limb = Limb::from_u8(173);
+    const MODULUS_OFFSET: Limb = Limb::from_u8(173);
 }
 
 impl Ring for Fp {
@@ -119,26 +122,26 @@ impl Ring for Fp {
     }
 
     fn plus(self, other: Self) -> Self {
-        Self(self.0.add_mod_special(&other.0, Self::BELOW_A_POWER_OF_TWO))
+        Self(self.0.add_mod_special(&other.0, Self::MODULUS_OFFSET))
     }
 
     fn minus(self, other: Self) -> Self {
-        Self(self.0.sub_mod_special(&other.0, Self::BELOW_A_POWER_OF_TWO))
+        Self(self.0.sub_mod_special(&other.0, Self::MODULUS_OFFSET))
     }
 
     fn times(self, other: Self) -> Self {
-        Self(self.0.mul_mod_special(&other.0, Self::BELOW_A_POWER_OF_TWO))
+        Self(self.0.mul_mod_special(&other.0, Self::MODULUS_OFFSET))
     }
 }
 
-/// In decimal.
+/// Formats the element in decimal.
 impl fmt::Display for Fp {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.to_bits())
     }
 }
 
-/// The elements' bits one after another, the lowest first, and zeros to the end of the byte.
+/// Concatenates the elements' bits, lowest bit first, and pads the last byte with zeros.
 pub fn pack<R: Ring>(elements: &[R]) -> Zeroizing<Vec<u8>> {
     let mut bytes = Zeroizing::new(vec![0; (elements.len() * R::BITS).div_ceil(8)]);
     for (index, element) in elements.iter().enumerate() {
@@ -154,7 +157,7 @@ pub fn pack<R: Ring>(elements: &[R]) -> Zeroizing<Vec<u8>> {
     bytes
 }
 
-/// The element in the `index`th place of packed bytes, if those bits are one.
+/// Reads element `index` from packed bytes. Returns `None` if those bits are not an element.
 pub fn element_at<R: Ring>(bytes: &[u8], index: usize) -> Option<R> {
     let start = index * R::BITS;
     R::from_bits(if R::BITS.is_multiple_of(8) {
@@ -167,7 +170,7 @@ pub fn element_at<R: Ring>(bytes: &[u8], index: usize) -> Option<R> {
     })
 }
 
-/// The inverse of [`pack`], but for the spare bits, which it does not look at.
+/// The inverse of [`pack`]. The padding bits of the last byte are not checked.
 pub fn unpack<R: Ring>(bytes: &[u8], count: usize) -> Option<Zeroizing<Vec<R>>> {
     if bytes.len() != (count * R::BITS).div_ceil(8) {
         return None;

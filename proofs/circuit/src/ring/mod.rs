@@ -31,16 +31,18 @@ pub use elements::{Bit, Fp, Ring};
 pub use elements::{element_at, pack, unpack};
 pub use zeroize::DefaultIsZeroes;
 
-/// Names a value: by its node in a netlist, or its register in a circuit.
+/// Identifies a value: a node index in a netlist, or a register in a circuit.
 pub(crate) type Index = u32;
 
-/// One value, from earlier ones. Constants are named by their place in the netlist's list.
+/// A gate that computes one value from earlier values. A constant is given by its index in the
+/// netlist's list of constants.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Node {
-    /// Counted over all inputs' elements. In a circuit, over the secret ones.
+    /// An input element. A netlist counts the elements of all inputs, and a circuit counts only the
+    /// secret ones.
     Input(u32),
-    /// Only in a circuit.
+    /// A public input element. Occurs only in a circuit, never in a netlist.
     Public(u32),
     Constant(u32),
     Add(Index, Index),
@@ -50,7 +52,7 @@ pub enum Node {
     Scale(Index, u32),
 }
 
-/// Gates in order, with inputs and outputs that each have some number of elements.
+/// An ordered list of gates, with inputs and outputs that each consist of ring elements.
 #[derive(Clone, Debug, Default)]
 pub struct Netlist<R> {
     pub(crate) input_widths: Vec<usize>,
@@ -71,7 +73,8 @@ impl<R: Ring> Netlist<R> {
         &self.output_widths
     }
 
-    /// The multiplications, or AND gates. A proof's size follows them.
+    /// The number of multiplications, which are the AND gates of a Boolean circuit. A proof's size
+    /// grows with this number.
     pub fn multiplications(&self) -> usize {
         self.nodes.iter().filter(|node| matches!(node, Node::Mul(..))).count()
     }

@@ -1,6 +1,6 @@
 use super::{Gate, Register, Routine};
 
-/// A value while a routine is built: a public constant, or the result of a gate.
+/// A value in a routine under construction: a public constant, or the result of a gate.
 #[derive(Clone, Copy, Debug)]
 pub struct Word(Value);
 
@@ -19,8 +19,9 @@ impl From<u32> for Word {
 
 /// Builds a [`Routine`].
 ///
-/// An operation on constants alone is done here, and `and` with a constant is a mask. Every other
-/// `and` and `add` becomes a gate, in the order of the calls: proofs depend on that order.
+/// An operation on constants alone is computed at once, and `and` with a constant becomes a mask.
+/// Every other `and` and `add` becomes a gate, in the order of the calls. Proofs depend on that
+/// order.
 #[derive(Debug)]
 pub struct Builder {
     state_words: usize,
@@ -29,7 +30,8 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Starts a routine that is handed `state_words` words, and returns those.
+    /// Starts a routine that receives `state_words` words of state. Returns the builder and those
+    /// words.
     pub fn new(state_words: usize) -> (Self, Vec<Word>) {
         let state = (0..state_words).map(|wire| Word(Wire(wire as Register))).collect();
         (Self { state_words, gates: Vec::new() }, state)
@@ -100,7 +102,7 @@ impl Builder {
         }
     }
 
-    /// The same, with a shift in place of the last rotation.
+    /// The XOR of two rotations of `a` and one right shift of `a`, each by 1 to 31 bits.
     pub fn xor_rotations_and_shift(&mut self, a: Word, by: [u8; 3]) -> Word {
         assert!(by.iter().all(|by| (1..32).contains(by)));
         let [first, second, shift] = by.map(u32::from);
@@ -137,7 +139,7 @@ impl Builder {
         self.xor(outvoted, b)
     }
 
-    /// Ends the routine, which hands on `results`.
+    /// Finishes the routine. `results` becomes the state that the next routine receives.
     pub fn finish(mut self, results: &[Word]) -> Routine {
         let mut results: Vec<Register> = results.iter().map(|&word| self.wire(word)).collect();
         let registers = allocate(self.state_words, &mut self.gates, &mut results);
@@ -198,7 +200,8 @@ impl Gate {
     }
 }
 
-/// Maps wires onto as few registers as are live at once, and returns how many that is.
+/// Maps wires to registers, reusing a register once its wire is dead. Returns the number of
+/// registers.
 fn allocate(state_words: usize, gates: &mut [Gate], results: &mut [Register]) -> usize {
     let mut uses = vec![0u32; state_words + gates.len()];
     for wire in gates.iter_mut().flat_map(|gate| gate.registers().1).chain(results.iter_mut()) {

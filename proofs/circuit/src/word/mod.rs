@@ -1,8 +1,9 @@
 //! Boolean circuits, described 32 wires at a time.
 //!
-//! A [`Circuit`] is a chain of [`Routine`]s that hand a few words of state to one another, so the
-//! description of a hash is the same size for a message of any length. An [`Evaluator`] says what
-//! a word is: a plain value, one share for each party, or a vector of those.
+//! A [`Circuit`] is a chain of [`Routine`]s, each of which passes a few words of state to the next.
+//! A routine can repeat, so the description of a hash has the same size for a message of any
+//! length. An [`Evaluator`] decides what a word is: a plain value, one share per party, or a vector
+//! of shares.
 
 mod builder;
 mod plain;
@@ -16,11 +17,12 @@ use proofmill_core::Result;
 
 use proofmill_core::Wiped;
 
-/// Where a routine keeps a word.
+/// The index of a slot in which a routine keeps a word.
 pub type Register = u32;
 
-/// One operation on registers; the first named is where the result goes. The last four are
-/// shorthand for several of the others: dispatching a gate costs more than a linear one does.
+/// One operation on registers. The first register receives the result. The last four variants each
+/// combine several simpler gates, because dispatching a gate costs more than computing a linear
+/// one.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "the builder's methods of the same names say what each does")]
 pub enum Gate {
@@ -38,12 +40,12 @@ pub enum Gate {
     Majority(Register, [Register; 3]),
 }
 
-/// A meaning for each gate. Only `and` and `add` are not linear over the bits.
+/// Defines what each kind of gate computes. Only `and` and `add` are nonlinear over the bits.
 pub trait Evaluator {
     /// What a register holds.
     type Word: Copy;
 
-    /// Called after each routine; an error stops the run.
+    /// Called after each routine. Returning an error stops the run.
     fn checkpoint(&mut self) -> Result<()> {
         Ok(())
     }
@@ -63,12 +65,13 @@ pub trait Evaluator {
     fn and(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
     /// `a + b` modulo 2^32.
     fn add(&mut self, a: Self::Word, b: Self::Word) -> Self::Word;
-    /// Called after each `and` and `add`, once no word is live but those in registers.
+    /// Called after each `and` and `add`, at a point where every live word is in a register.
     #[inline(always)]
     fn after_nonlinear(&mut self) {}
 }
 
-/// Straight-line code from one state, in the first registers, to the next.
+/// Straight-line code that computes the next state from the current state, which starts in the
+/// first registers.
 #[derive(Debug)]
 pub struct Routine {
     state_words: usize,
@@ -79,7 +82,8 @@ pub struct Routine {
     nonlinear_gates: usize,
 }
 
-/// A function from a secret input of fixed length to the last routine's words, little-endian.
+/// A function of a fixed-length secret input. The output is the last routine's result words,
+/// little-endian.
 #[derive(Debug)]
 pub struct Circuit {
     input_bytes: usize,
@@ -90,7 +94,8 @@ impl Circuit {
     /// Chains routines, each run the given number of times.
     ///
     /// # Panics
-    /// If a routine does not take the state that it is handed, or they read another input length.
+    /// If a routine expects a different number of state words than it receives, or if the routines
+    /// together do not read `input_bytes` of input.
     pub fn new(input_bytes: usize, stages: Vec<(Arc<Routine>, usize)>) -> Self {
         let mut state_words = 0;
         for (routine, times) in &stages {
@@ -103,17 +108,17 @@ impl Circuit {
         circuit
     }
 
-    /// The length of the secret input.
+    /// The length of the secret input, in bytes.
     pub fn input_bytes(&self) -> usize {
         self.input_bytes
     }
 
-    /// The length of the output.
+    /// The length of the output, in bytes.
     pub fn output_bytes(&self) -> usize {
         self.stages.last().map_or(0, |(routine, _)| 4 * routine.results.len())
     }
 
-    /// How many `and` and `add` gates a run meets.
+    /// How many `and` and `add` gates a run executes.
     pub fn nonlinear_gates(&self) -> usize {
         self.total(|routine| routine.nonlinear_gates)
     }
@@ -123,19 +128,20 @@ impl Circuit {
         self.total(|_| 1)
     }
 
-    /// The memory that the description holds.
+    /// The memory that the circuit's description takes, in bytes.
     pub fn memory_bytes(&self) -> usize {
         let distinct: HashMap<_, _> =
             self.stages.iter().map(|(r, _)| (Arc::as_ptr(r), size_of_val(&r.gates[..]))).collect();
         distinct.values().sum::<usize>() + size_of_val(&self.stages[..])
     }
 
-    /// The most registers that a routine uses.
+    /// The largest number of registers that any routine uses.
     pub fn registers(&self) -> usize {
         self.stages.iter().map(|(routine, _)| routine.registers).max().unwrap_or(0)
     }
 
-    /// Each run of a routine in turn: its gates, and the registers of the state that it hands on.
+    /// Lists the routines in execution order, with repeats. Each item is a routine's gates and the
+    /// registers that hold its results.
     pub fn routines(&self) -> impl Iterator<Item = (&[Gate], &[Register])> {
         self.stages.iter().flat_map(|(routine, times)| {
             std::iter::repeat_n((&routine.gates[..], &routine.results[..]), *times)
@@ -150,9 +156,9 @@ impl Circuit {
     // Inlined so that a vector evaluator's instruction set applies to the loop.
     #[inline(always)]
     pub fn run<E: Evaluator>(&self, evaluator: &mut E) -> Result<Vec<E::Word>> {
-        let most = self.registers();
-        let mut registers = Wiped::new(most, evaluator.constant(0));
-        let mut state = Wiped::new(most, evaluator.constant(0));
+        let register_count = self.registers();
+        let mut registers = Wiped::new(register_count, evaluator.constant(0));
+        let mut state = Wiped::new(register_count, evaluator.constant(0));
         let mut state_words = 0;
         for (routine, times) in &self.stages {
             for _ in 0..*times {

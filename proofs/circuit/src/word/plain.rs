@@ -3,9 +3,10 @@ use zeroize::Zeroizing;
 
 use super::{Circuit, Evaluator};
 
-/// A run of a circuit in the clear.
+/// The result of running a circuit on plain values.
 pub struct Trace {
-    /// A little-endian word for each nonlinear gate: an `and`'s result, or an `add`'s carries.
+    /// One little-endian word per nonlinear gate: the result of an `and`, or the carries of an
+    /// `add`.
     pub nonlinear: Zeroizing<Vec<u8>>,
     /// The circuit's output.
     pub output: Vec<u8>,
