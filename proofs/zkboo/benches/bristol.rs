@@ -1,4 +1,4 @@
-//! Bristol circuits against the built-in hash, and against their own size.
+//! Compares Bristol circuits with the built-in hash, and measures how cost grows with circuit size.
 //!
 //! Run `PROOFMILL_TEST_DATA=DIR cargo bench --bench bristol`, where `DIR` has `bristol/sha256.txt`.
 
@@ -91,7 +91,8 @@ fn read(file: &str) -> Circuit<proofmill_circuit::ring::Bit> {
     bristol::read(file.as_bytes()).and_then(|netlist| netlist.compile(&[])).expect("a circuit")
 }
 
-/// Proves on inputs of zeros, which take as long as any, and gives the proof's size.
+/// Returns a closure that makes a proof and returns its size. The inputs are zeros, which take as
+/// long as any other inputs.
 fn prover<R: Ring>(circuit: &Circuit<R>) -> impl Fn() -> usize {
     let [secret, public] =
         [circuit.secret_elements(), circuit.public_elements()].map(|n| vec![R::default(); n]);

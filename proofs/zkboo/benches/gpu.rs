@@ -1,7 +1,7 @@
-//! The GPU beside the processor with all its cores. `benches/gpu` runs this after the tests.
-//! `benches/gpu-pack` packs it for a machine with no compiler.
+//! Compares the GPU with all cores of the CPU. `benches/gpu` runs this benchmark after the tests,
+//! and `benches/gpu-pack` packs it for a machine with no compiler.
 //!
-//! Each time is of whole proofs, from the witness to files in the host's memory.
+//! Every time covers whole proofs, from the witness to files in the host's memory.
 
 #[expect(dead_code, reason = "this benchmark measures no memory")]
 mod support;
@@ -17,7 +17,7 @@ use proofmill_zkboo::{Backend, Engine, Function, Instance};
 use support::medians;
 
 const REPETITIONS: u32 = 219;
-const SPELL: Duration = Duration::from_millis(200);
+const INTERVAL: Duration = Duration::from_millis(200);
 
 /// The sizes that are measured.
 struct Cases {
@@ -36,7 +36,7 @@ const FULL: Cases = Cases {
 const REHEARSAL: Cases =
     Cases { repetitions: &[32], profiled_repetitions: 32, batches: &[2], long_message_bytes: 56 };
 
-/// That an input of zeros gives its output. No time depends on the input.
+/// The claim that an all-zero input gives `output`. Proving time does not depend on the input.
 struct Workload<'a> {
     function: Function<'a>,
     input: Vec<u8>,
@@ -93,19 +93,20 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Proofs a second while `threads` each call `work`: the median of five spells, after one to warm up.
+/// Returns proofs per second while `threads` threads call `work`. The result is the median of five
+/// intervals, after one interval to warm up.
 fn rate(threads: usize, work: impl Fn() -> usize + Sync) -> f64 {
-    let spell = |_| {
+    let interval = |_| {
         let started = Instant::now();
         let alone =
-            || std::iter::from_fn(|| (started.elapsed() < SPELL).then(&work)).sum::<usize>();
+            || std::iter::from_fn(|| (started.elapsed() < INTERVAL).then(&work)).sum::<usize>();
         let made: usize = std::thread::scope(|scope| {
             let running: Vec<_> = (0..threads).map(|_| scope.spawn(alone)).collect();
             running.into_iter().map(|thread| thread.join().expect("a count")).sum()
         });
         made as f64 / started.elapsed().as_secs_f64()
     };
-    let mut rates = (0..6).map(spell).collect::<Vec<_>>().split_off(1);
+    let mut rates = (0..6).map(interval).collect::<Vec<_>>().split_off(1);
     rates.sort_by(f64::total_cmp);
     rates[2]
 }
@@ -147,7 +148,7 @@ fn main() {
     }
     others.iter().for_each(|(name, claim)| one_proof(&gpu, (name, claim), REPETITIONS));
 
-    println!("\nProofs a second at 128 bits. Target on an H100: 10,000 of sha256.\n");
+    println!("\nProofs per second at 128 bits. Target on an H100: 10,000 of sha256.\n");
     println!(
         "| circuit | batch | GPU, one stream | GPU, all streams | all cores | times as many |"
     );

@@ -1,7 +1,8 @@
-//! The engine's speed, size and memory against their targets, and the paper's Table 1.
+//! Measures the engine's speed, proof size and memory against their targets, and reproduces the
+//! paper's Table 1.
 //!
-//! Run `cargo bench --bench speed`, or name one part after it. Whatever is compared is timed in alternating rounds, so
-//! that a busy machine slows both sides alike.
+//! Run `cargo bench --bench speed`, optionally followed by the name of one part. Things that are
+//! compared are timed in alternating rounds, so that a busy machine slows both sides equally.
 
 mod support;
 
@@ -14,7 +15,7 @@ use proofmill_core::Control;
 use proofmill_zkboo::{Backend, Engine, Function, Instance, Phase, Phases};
 use support::{MEASURE_MEMORY, medians, peak_of_a_new_process, print_peak};
 
-/// The three parties' views in a proof of one block, at 128 bits.
+/// The size of all three parties' views in a proof of one block, at 128 bits.
 const FLOOR_BYTES: usize = 3 * 219 * 3072;
 
 struct Case {
@@ -51,7 +52,7 @@ fn cores() -> usize {
 fn main() {
     if let Ok(length) = std::env::var(MEASURE_MEMORY) {
         let case = Case::new(SHA256, length.parse().expect("a length"), 219);
-        black_box(case.prove(&Engine::new(Backend::best(), &one())));
+        black_box(case.prove(&Engine::new(Backend::best(), &one_thread())));
         return print_peak();
     }
     let parts: [(&str, fn()); 4] = [
@@ -68,12 +69,13 @@ fn main() {
     }
 }
 
-fn one() -> Control {
+fn one_thread() -> Control {
     Control::default()
 }
 
-/// `blake3::hash` picks the widest vectors that it can. For a narrower back end the floor is the
-/// crate's own kernel of that width, over the same chunks, without the parent nodes.
+/// Only hashes the views, which gives a floor for the proving time. `blake3::hash` uses the widest
+/// vectors available. So for a narrower back end, this calls the `blake3` crate's kernel of that
+/// width on the same chunks, without the parent nodes.
 fn hash_floor(backend: Backend, views: &[u8]) {
     let platform = match backend.name() {
         #[cfg(target_arch = "x86_64")]
@@ -103,7 +105,7 @@ fn hash_floor(backend: Backend, views: &[u8]) {
 }
 
 fn against_the_hash_floor() {
-    let (case, views, control) = (Case::new(SHA256, 55, 219), vec![1; FLOOR_BYTES], one());
+    let (case, views, control) = (Case::new(SHA256, 55, 219), vec![1; FLOOR_BYTES], one_thread());
     println!("SHA-256 of 55 bytes, 128 bits, one thread. Targets: 2.6 and 1.7 times the floor.\n");
     println!("| back end | hash floor, ms | prove, ms | ratio | verify, ms | ratio |");
     println!("|---|---|---|---|---|---|");
@@ -137,7 +139,7 @@ fn on_two_threads() {
         std::thread::scope(|scope| {
             for _ in 0..threads {
                 scope.spawn(|| {
-                    let control = one();
+                    let control = one_thread();
                     let engine = Engine::new(Backend::best(), &control);
                     (0..PROOFS).for_each(|_| drop(case.prove(&engine)));
                 });
@@ -148,12 +150,12 @@ fn on_two_threads() {
     let (alone, both) = (1e3 * PROOFS as f64 / alone, 2e3 * PROOFS as f64 / both);
     let ratio = both / alone;
     println!(
-        "Proofs a second: {alone:.0} on one thread, {both:.0} on two, {ratio:.2} times. Target: 1.8."
+        "Proofs per second: {alone:.0} on one thread, {both:.0} on two, {ratio:.2} times. Target: 1.8."
     );
 }
 
 fn by_message_length() {
-    let control = one();
+    let control = one_thread();
     let engine = Engine::new(Backend::best(), &control);
     let cases = [55, 550, 2500, 25_000].map(|length| Case::new(SHA256, length, 219));
     println!(
@@ -208,7 +210,8 @@ fn table_1() {
     }
 }
 
-/// Totals are timed with the phase clocks off, and then shared out as the clocks saw them.
+/// Totals are timed with the phase clocks off, and then divided among the phases in the proportions
+/// that the clocks measured.
 fn table_1_column(case: &Case, threads: usize) -> [f64; 13] {
     let control = Control::with_threads(threads);
     let engine = Engine::new(Backend::best(), &control);

@@ -1,4 +1,5 @@
-//! The body of a proof, in ZKB++'s encoding: only what the verifier cannot recompute.
+//! The body of a proof, in ZKB++'s encoding, which holds only what the verifier cannot recompute.
+//! `e` is a repetition's challenge.
 //!
 //! ```text
 //! repetitions, salt, challenge
@@ -6,7 +7,7 @@
 //! for each repetition that opens party 2:  its input share
 //! ```
 //!
-//! The input shares come last so that every other offset is known before the challenge is.
+//! The input shares come last, so that every other offset is known before the challenge is.
 
 use proofmill_core::{Code, Error, Reader, Result};
 
@@ -53,7 +54,7 @@ impl Layout {
         OPENING_HEAD_BYTES + self.gate_bytes
     }
 
-    /// The size of a body whose every repetition opens party 2.
+    /// The size of the largest body, in which every repetition opens party 2.
     pub(crate) fn max_body_bytes(&self) -> u64 {
         let each = (self.opening_bytes() + self.input_bytes) as u64;
         u64::from(self.repetitions)
@@ -61,13 +62,15 @@ impl Layout {
             .saturating_add(self.preamble_bytes() as u64)
     }
 
-    /// One party's part of a repetition's first message: its output share, then its commitment.
+    /// The size of an *announcement*: one party's output share and commitment, which are its part
+    /// of a repetition's first message.
     pub(crate) fn announcement_bytes(&self) -> usize {
         self.output_bytes + size_of::<Commitment>()
     }
 }
 
-/// The paper's z, with the one commitment that cannot be recomputed.
+/// One repetition's response: the paper's z, plus the one commitment that the verifier cannot
+/// recompute.
 #[derive(Clone, Copy)]
 pub(crate) struct Response<'a> {
     pub(crate) challenge: Party,
@@ -87,14 +90,14 @@ impl Response<'_> {
     }
 }
 
-/// A body of the right form and length for its circuit.
+/// A parsed proof body, with the right form and length for its circuit.
 pub(crate) struct Body<'a> {
     pub(crate) layout: Layout,
     pub(crate) salt: Salt,
     pub(crate) responses: Vec<Response<'a>>,
 }
 
-/// The first field of a body.
+/// Reads the number of repetitions, which is the first field of a body.
 pub(crate) fn read_repetitions(reader: &mut Reader) -> Result<u32> {
     match reader.u32("the repetition count")? {
         0 => Err(Error::malformed("the proof has no repetitions")),
@@ -115,8 +118,8 @@ impl<'a> Body<'a> {
         let mut pairs = bit_pairs(challenge.iter().copied());
         let mut responses = Vec::with_capacity(repetitions as usize);
         for bits in pairs.by_ref().take(repetitions as usize) {
-            let challenge =
-                Party::from_bits(bits).ok_or_else(|| Error::malformed("a challenge is 3"))?;
+            let challenge = Party::from_bits(bits)
+                .ok_or_else(|| Error::malformed("a challenge is 3, but must be 0, 1 or 2"))?;
             let share_bytes = if challenge.opens_input_share() { layout.input_bytes } else { 0 };
             responses.push(Response {
                 challenge,
@@ -171,7 +174,8 @@ pub(crate) fn opening_head(hidden: &[u8], seeds: [&Seed; 2]) -> [u8; OPENING_HEA
     head
 }
 
-/// An adder's word holds the carry into each bit, so its lowest bit is spare.
+/// Creates the error for an adder whose carry-in is not zero. An adder's word holds the carry into
+/// each bit, so the lowest bit must be 0.
 pub(crate) fn nonzero_carry_in() -> Error {
     Error::new(Code::FalseProof, "an adder's carry-in is not zero")
 }

@@ -1,5 +1,5 @@
-//! The prover and the verifier that the service runs: on vectors for Boolean circuits, and the
-//! reference's own steps, spread over threads, for other rings.
+//! The prover and the verifier that the service runs. Boolean circuits use vector instructions.
+//! Circuits over other rings use the reference implementation, spread over threads.
 
 use proofmill_core::{Code, Control, Error, Result, parallel};
 use zeroize::Zeroizing;
@@ -20,7 +20,7 @@ pub struct Engine<'a> {
     pub(crate) phases: Option<&'a Phases>,
 }
 
-/// The prover after its first move. It answers one challenge, and is then gone.
+/// The prover after its first move. Answering a challenge consumes this value.
 pub(crate) struct FirstMove {
     pub(crate) message: Vec<u8>,
     coins: Coins,
@@ -33,7 +33,7 @@ enum Views {
 }
 
 impl FirstMove {
-    /// The instance's header, then the body.
+    /// Answers the challenge. Returns the instance's header, followed by the body.
     pub(crate) fn respond(self, instance: &Instance, challenge: &[Party]) -> Vec<u8> {
         match self.views {
             Views::Lanes(views) => views.respond(&self.coins, &self.message, challenge),
@@ -47,17 +47,17 @@ impl FirstMove {
 pub(crate) fn entropy() -> Result<Zeroizing<[u8; 32]>> {
     let mut entropy = Zeroizing::new([0; 32]);
     getrandom::fill(&mut *entropy)
-        .map_err(|why| Error::new(Code::Internal, format!("no entropy: {why}")))?;
+        .map_err(|why| Error::new(Code::Internal, format!("the system gave no entropy: {why}")))?;
     Ok(entropy)
 }
 
 impl<'a> Engine<'a> {
-    /// An engine that takes its threads and its cancellation from `control`.
+    /// Creates an engine that takes its thread count and its cancellation from `control`.
     pub fn new(backend: Backend, control: &'a Control) -> Self {
         Self { backend, control, phases: None }
     }
 
-    /// Also times each phase, which costs about a tenth more.
+    /// Makes the engine record the time of each phase, which slows it by about a tenth.
     #[must_use]
     pub fn timed(self, phases: &'a Phases) -> Self {
         Self { phases: Some(phases), ..self }
@@ -120,7 +120,8 @@ impl<'a> Engine<'a> {
         Ok(FirstMove { message, coins, views: Views::Scalar(views) })
     }
 
-    /// The only first message under which every response is consistent and gives the claimed output.
+    /// Returns the only first message for which every response is consistent and gives the claimed
+    /// output.
     pub(crate) fn recompute_first_message(
         &self,
         instance: &Instance,

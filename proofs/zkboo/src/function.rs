@@ -43,14 +43,15 @@ impl<'a> Function<'a> {
     }
 }
 
-/// The bits of a circuit's secret input, of its nonlinear gates' outputs, and of its output.
+/// The sizes, in bits, of a circuit's secret input, its nonlinear gates' outputs, and its output.
 pub(crate) struct Shape {
     pub(crate) input_bits: usize,
     pub(crate) gate_bits: usize,
     pub(crate) output_bits: usize,
 }
 
-/// One party's w. All else in its branch of the computation follows from these.
+/// One party's view, the paper's w. Everything else in that party's branch of the computation
+/// follows from these fields.
 #[derive(Clone)]
 pub(crate) struct View {
     pub(crate) input_share: Zeroizing<Vec<u8>>,
@@ -63,12 +64,12 @@ pub(crate) type Run<const N: usize> = ([View; N], [Vec<u8>; N]);
 /// A (2,3)-decomposition (Definition 4.1), on packed values.
 pub(crate) trait Decomposition: Any + Debug + Sync {
     fn shape(&self) -> Shape;
-    /// φ(x), in the clear.
+    /// Computes φ(x) on plain values.
     fn output(&self, public: &[u8], x: &[u8]) -> Result<Vec<u8>>;
-    /// Shares x, and runs all three branches.
+    /// Splits x into shares, and runs all three branches.
     fn run_all(&self, public: &[u8], x: &[u8], parties: &[Identity; 3]) -> Result<Run<3>>;
     /// Runs the two branches that a response opens.
     fn run_opened(&self, public: &[u8], opened: &[Identity; 2], z: &Response) -> Result<Run<2>>;
-    /// The output share that makes these two reconstruct to y.
+    /// Returns the third output share, with which the two `shares` reconstruct to y.
     fn third_share(&self, y: &[u8], shares: &[Vec<u8>; 2]) -> Result<Vec<u8>>;
 }

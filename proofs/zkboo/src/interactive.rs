@@ -1,8 +1,8 @@
 //! The three-move protocol, for a circuit over any ring.
 //!
-//! Two answers to one commitment give the witness away, so [`Prover::respond`] consumes the prover,
-//! which cannot be cloned. The paper shows zero knowledge for a verifier that draws its challenge
-//! honestly. Messages are bytes, and carrying them is the caller's job.
+//! Two responses to one commitment reveal the witness, so [`Prover::respond`] consumes the prover,
+//! which cannot be cloned. The paper proves zero knowledge for a verifier that draws its challenge
+//! honestly. Messages are plain bytes, and the caller must transport them.
 //!
 //! ```
 //! use proofmill_circuit::ring::Builder;
@@ -78,7 +78,8 @@ pub struct Verifier<'a, R> {
 }
 
 impl<'a, R: Ring> Claim<'a, R> {
-    /// Both sides make the same claim. A cheat survives each repetition with probability 2/3.
+    /// Creates a claim. The prover and the verifier must create the same one. A cheating prover
+    /// survives each repetition with probability 2/3.
     pub fn new(
         circuit: &'a Circuit<R>,
         public: &[R],
@@ -103,7 +104,7 @@ impl<'a, R: Ring> Claim<'a, R> {
         })
     }
 
-    /// The prover's first move. It fails if `secret` does not give the output.
+    /// Makes the prover's first move. Fails if `secret` does not give the claimed output.
     pub fn commit(&self, secret: &[R]) -> Result<(Prover<'_, R>, Commitment)> {
         let wanted = self.circuit.secret_elements();
         if secret.len() != wanted {
@@ -120,7 +121,7 @@ impl<'a, R: Ring> Claim<'a, R> {
         Ok((Prover { claim: self, first_move }, commitment))
     }
 
-    /// The verifier's move: a fresh random challenge.
+    /// Makes the verifier's move: draws a fresh random challenge.
     pub fn challenge(&self, commitment: Commitment) -> Result<(Verifier<'_, R>, Challenge)> {
         let challenge = transcript::challenge(b"", self.repetitions, &*entropy()?, b"");
         let message = Challenge(challenge.iter().map(|&party| party as u8).collect());
@@ -143,7 +144,10 @@ impl<R: Ring> Prover<'_, R> {
         let parties: Option<Vec<_>> =
             challenge.0.iter().map(|&bits| Party::from_bits(bits)).collect();
         let parties = parties.filter(|parties| parties.len() == count).ok_or_else(|| {
-            Error::invalid("challenge", format!("a challenge is {count} bytes, each 0, 1 or 2"))
+            Error::invalid(
+                "challenge",
+                format!("a challenge must be {count} bytes, each 0, 1 or 2"),
+            )
         })?;
         Ok(Response(self.first_move.respond(&self.claim.instance(), &parties)))
     }

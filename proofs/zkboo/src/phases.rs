@@ -4,15 +4,16 @@ use std::time::{Duration, Instant};
 /// A row of the paper's Table 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// The whole first move; for the verifier, recomputing it.
+    /// The whole first move. For the verifier, the recomputation of the first move.
     Commit,
-    /// Within `Commit`: expanding seeds into tapes. Summed over threads, like the next two.
+    /// Within `Commit`: expanding seeds into tapes. This phase and the next two are summed over
+    /// threads.
     Tapes,
     /// Within `Commit`: running the parties and keeping their views.
     Evaluation,
     /// Within `Commit`: hashing the views.
     Commitments,
-    /// Fiat–Shamir.
+    /// Hashing the first message into the challenge (Fiat–Shamir).
     Challenge,
     /// Writing the openings, and wiping what stays hidden.
     Response,
@@ -29,7 +30,7 @@ impl Phases {
     }
 }
 
-/// One thread's clock. With no `Phases` to report to, it never reads the time.
+/// One thread's clock. Without a `Phases` to report to, the stopwatch never reads the time.
 pub(crate) struct Stopwatch<'a>(Option<(&'a Phases, Instant, [Duration; 6])>);
 
 impl<'a> Stopwatch<'a> {

@@ -1,19 +1,22 @@
-//! A cheat survives a repetition with probability 2/3, so each gives log2(3/2) bits (section 4.2).
+//! A cheating prover survives a repetition with probability 2/3, so each repetition gives log2(3/2)
+//! bits of security (section 4.2).
 
-/// Seeds and AES keys have 128 bits and commitments 256, so more repetitions give no more.
+/// Seeds and AES keys have 128 bits and commitments have 256, so more repetitions cannot raise the
+/// security above this level.
 pub const MAX_SECURITY_BITS: u32 = 128;
 
 /// log2(3/2), rounded down to nine places.
 const NANOBITS_PER_REPETITION: u64 = 584_962_500;
 const NANOBITS_PER_BIT: u64 = 1_000_000_000;
 
-/// The whole bits of soundness that this many repetitions give.
+/// Returns the bits of soundness that this many repetitions give, rounded down.
 pub fn security_bits(repetitions: u32) -> u32 {
     let bits = u64::from(repetitions) * NANOBITS_PER_REPETITION / NANOBITS_PER_BIT;
     bits.min(MAX_SECURITY_BITS.into()) as u32
 }
 
-/// The fewest repetitions that give `bits`, if any number does.
+/// Returns the fewest repetitions that give `bits` bits of soundness, or `None` unless `bits` is
+/// from 1 to 128.
 pub fn repetitions_for(bits: u32) -> Option<u32> {
     let repetitions = (u64::from(bits) * NANOBITS_PER_BIT).div_ceil(NANOBITS_PER_REPETITION);
     (1..=MAX_SECURITY_BITS).contains(&bits).then_some(repetitions as u32)

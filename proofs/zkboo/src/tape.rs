@@ -2,7 +2,7 @@ use aes::Aes128Enc;
 use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 use zeroize::Zeroize;
 
-/// A party's random tape: AES-128 in counter mode (section 5.2). It only moves forward.
+/// A party's random tape: AES-128 in counter mode (section 5.2). A tape can only be read forwards.
 pub(crate) struct Tape {
     cipher: Aes128Enc,
     first: u128,
@@ -10,7 +10,8 @@ pub(crate) struct Tape {
 }
 
 impl Tape {
-    /// Takes the AES key, then the block that the little-endian counter is XORed into.
+    /// Creates a tape. `key` holds the AES key, followed by the block that the little-endian
+    /// counter is XORed into.
     pub(crate) fn new(key: &[u8; 32]) -> Self {
         let (halves, _) = key.as_chunks::<16>();
         let cipher = Aes128Enc::new(&halves[0].into());

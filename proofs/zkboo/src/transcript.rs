@@ -12,7 +12,7 @@ pub(crate) type Salt = [u8; 32];
 pub(crate) type Seed = [u8; 16];
 pub(crate) type Commitment = [u8; 32];
 
-/// A BLAKE3 block. Each part of a view is padded to whole blocks, for the vector paths.
+/// The size of a BLAKE3 block. Each part of a view is padded to whole blocks, for the vector paths.
 pub(crate) const BLOCK_BYTES: usize = 64;
 
 pub(crate) const TAPE_LABEL: &[u8; 8] = b"zkb1tape";
@@ -20,8 +20,9 @@ pub(crate) const VIEW_LABEL: &[u8; 8] = b"zkb1view";
 pub(crate) const FIRST_MESSAGE_LABEL: &str = "proofmill v1 zkboo first message";
 pub(crate) const CHALLENGE_LABEL: &str = "proofmill v1 zkboo challenge";
 
-/// One party of one repetition of one proof. No two share a tape or a commitment, even with equal
-/// seeds, so a guess at a seed can be tested against one target only (Dinur and Nadler, 2019).
+/// Identifies one party in one repetition of one proof. No two identities share a tape or a
+/// commitment, even with equal seeds. So an attacker can test a guessed seed against only one
+/// target (Dinur and Nadler, 2019).
 #[derive(Clone, Copy)]
 pub(crate) struct Identity<'a> {
     pub(crate) salt: &'a Salt,
@@ -43,7 +44,7 @@ impl Identity<'_> {
         block
     }
 
-    /// The AES key, then the first counter block, of this party's tape.
+    /// Derives the key of this party's tape: the AES key, then the first counter block.
     pub(crate) fn tape_key(&self) -> Zeroizing<[u8; 32]> {
         Zeroizing::new(blake3::hash(&self.block(TAPE_LABEL)).into())
     }
@@ -67,8 +68,9 @@ pub(crate) struct Coins {
 }
 
 impl Coins {
-    /// The same seeds under two challenges give the witness away. These depend on everything that
-    /// the challenge does, so that cannot happen even if `entropy` repeats.
+    /// Derives the salt and the seeds. Answering two challenges with the same seeds reveals the
+    /// witness. The seeds therefore depend on everything that the challenge depends on, so this
+    /// cannot happen even if `entropy` repeats.
     pub(crate) fn derive(
         entropy: &[u8; 32],
         instance: &Instance,
@@ -88,7 +90,7 @@ impl Coins {
         self.seeds.len() as u32
     }
 
-    /// By repetition, then party.
+    /// Returns all seeds, ordered by repetition and then by party.
     #[cfg(feature = "gpu")]
     pub(crate) fn seeds(&self) -> &[u8] {
         self.seeds.as_flattened().as_flattened()
@@ -112,7 +114,8 @@ pub(crate) fn challenge(
     salt: &Salt,
     first_message: &[u8],
 ) -> Vec<Party> {
-    // Hashed by itself, the long field starts on a chunk boundary and gets BLAKE3's widest code.
+    // The long field is hashed separately, so that it starts on a chunk boundary and gets BLAKE3's
+    // widest vector code.
     let first_message = blake3::derive_key(FIRST_MESSAGE_LABEL, first_message);
     let mut oracle = Hasher::new_derive_key(CHALLENGE_LABEL);
     let mut stream =
@@ -122,11 +125,13 @@ pub(crate) fn challenge(
         stream.fill(&mut block);
         block
     });
-    // A 3 is skipped: folding it onto another value would leave 91 bits of 128.
+    // A 3 is skipped. Mapping it to another value would bias the challenge, and cut 128 bits of
+    // security to 91.
     bit_pairs(bytes.flatten()).filter_map(Party::from_bits).take(repetitions as usize).collect()
 }
 
-/// The oracle's input, as far as it is known before the first message: all but that one's digest.
+/// Returns the *question*: the part of the oracle's input that is known before the first message.
+/// Only the first message's digest follows it.
 pub(crate) fn question(header: &[u8], repetitions: u32, salt: &Salt) -> Vec<u8> {
     let length = |bytes: usize| (bytes as u64).to_le_bytes();
     let fields = [header, &repetitions.to_le_bytes(), salt]
@@ -134,8 +139,8 @@ pub(crate) fn question(header: &[u8], repetitions: u32, salt: &Salt) -> Vec<u8> 
     [&fields.concat()[..], &length(blake3::OUT_LEN)].concat()
 }
 
-/// The verifier's last check: the first message that it recomputed must give the challenge that
-/// the proof answers. This stands for all three comparisons of the paper's Figure 6.
+/// The verifier's last check: the recomputed first message must hash to the challenge that the
+/// proof answers. This check replaces all three comparisons of the paper's Figure 6.
 pub(crate) fn check_challenge(header: &[u8], body: &Body, first_message: &[u8]) -> Result<()> {
     let expected = challenge(header, body.layout.repetitions, &body.salt, first_message);
     if !body.responses.iter().map(|response| response.challenge).eq(expected) {

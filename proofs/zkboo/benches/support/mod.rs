@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use proofmill_zkboo::{Engine, Instance};
 
-/// The same as the `proofmill` binary's.
+/// The allocator that the `proofmill` binary uses.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Set, to a size, in the child process that measures one proof's memory.
+/// The variable that tells a child process to measure one proof's memory. Its value is the size to
+/// prove.
 pub(crate) const MEASURE_MEMORY: &str = "PROOFMILL_BENCH_MEMORY";
 
-/// A whole proof: entropy, allocation, encoding and wiping included.
+/// Makes a whole proof, including entropy, allocation, encoding and wiping.
 pub(crate) fn prove(
     engine: &Engine,
     instance: &Instance,
@@ -24,9 +25,10 @@ pub(crate) fn prove(
     engine.prove(instance, input, repetitions, &entropy).expect("a proof")
 }
 
-/// The milliseconds of each task, over up to 41 rounds. In each, a task warms up and then runs for at
-/// least 5 ms. The first task's time is its median; the others' follow from the median of their
-/// ratio to it within a round, which a machine's busy spells disturb least.
+/// Returns each task's time in milliseconds, measured over up to 41 rounds. In each round, a task
+/// warms up and then runs for at least 5 ms. The first task's time is its median. Every other
+/// task's time comes from the median of its ratio to the first task within a round, because other
+/// load on the machine disturbs that ratio least.
 pub(crate) fn medians<const N: usize>(tasks: [&dyn Fn(); N]) -> [f64; N] {
     let turn = |task: &dyn Fn()| {
         task();
@@ -52,7 +54,7 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The most memory that this process has had resident, where the system says.
+/// This process's peak resident memory, if the operating system reports it.
 fn peak_resident_bytes() -> Option<f64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;

@@ -6,13 +6,15 @@ use wgpu::DeviceType;
 use super::commands::IMMEDIATE_WORDS;
 use super::plan::{Buffer, Limits};
 
-/// Keeps every address within 32 bits, and one dispatch from taking a whole device.
+/// Keeps every address within 32 bits, and stops one dispatch from taking all of a device's memory.
 const MAX_BINDING_BYTES: u64 = 1 << 30;
 const MAX_BUFFER_BYTES: u64 = 2 << 30;
 const MAX_WORKGROUP_BYTES: u32 = 48 << 10;
 
-/// A card before an integrated GPU, and software last. `WGPU_ADAPTER_NAME` keeps those whose names
-/// hold it, and `WGPU_BACKEND` those of one API. After a fault, only the `same` one will do.
+/// Prefers a discrete GPU, then an integrated one, and takes a software adapter last.
+/// `WGPU_ADAPTER_NAME` restricts the search to adapters whose names contain its value, and
+/// `WGPU_BACKEND` restricts it to one API. After a fault, the caller passes the old adapter as
+/// `same`, and no other adapter is accepted.
 pub(super) fn find(same: Option<&wgpu::AdapterInfo>) -> Result<wgpu::Adapter> {
     let flags = wgpu::InstanceFlags::empty();
     let descriptor = wgpu::InstanceDescriptor {
@@ -20,22 +22,23 @@ pub(super) fn find(same: Option<&wgpu::AdapterInfo>) -> Result<wgpu::Adapter> {
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     }
     .with_env();
-    let none =
+    let no_gpu =
         |why: String| Error::new(Code::NoGpu, format!("there is no GPU: {why}")).in_field("device");
     if wgpu::Instance::enabled_backend_features().is_empty() {
-        return Err(none("this system has none of Vulkan, Metal and DX12".into()));
+        return Err(no_gpu("this system has none of Vulkan, Metal and DX12".into()));
     }
     let all = pollster::block_on(
         wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::all()),
     );
     let names = all.iter().map(|adapter| adapter.get_info().name).collect::<Vec<_>>().join(", ");
     if all.is_empty() {
-        return Err(none("no Vulkan, Metal or DX12 adapter was found; on Linux, install the card's driver and the Vulkan loader (libvulkan1)".into()));
+        return Err(no_gpu("no Vulkan, Metal or DX12 adapter was found; on Linux, install the card's driver and the Vulkan loader (libvulkan1)".into()));
     }
 
     if let Some(info) = same {
         let found = all.into_iter().find(|adapter| adapter.get_info() == *info);
-        return found.ok_or_else(|| none(format!("{} is gone", info.name)));
+        return found
+            .ok_or_else(|| no_gpu(format!("the adapter {} is no longer available", info.name)));
     }
 
     let wanted = std::env::var("WGPU_ADAPTER_NAME").unwrap_or_default().to_lowercase();
@@ -44,7 +47,7 @@ pub(super) fn find(same: Option<&wgpu::AdapterInfo>) -> Result<wgpu::Adapter> {
         .filter(|adapter| adapter.get_info().name.to_lowercase().contains(&wanted))
         .peekable();
     if named.peek().is_none() {
-        return Err(none(format!("WGPU_ADAPTER_NAME matches none of {names}")));
+        return Err(no_gpu(format!("WGPU_ADAPTER_NAME matches none of {names}")));
     }
     let rank = |adapter: &wgpu::Adapter| match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,
@@ -52,13 +55,14 @@ pub(super) fn find(same: Option<&wgpu::AdapterInfo>) -> Result<wgpu::Adapter> {
         DeviceType::Other => 2,
         DeviceType::Cpu => 3,
     };
-    named
-        .filter(will_do)
-        .min_by_key(rank)
-        .ok_or_else(|| none(format!("too few storage buffers or push constants in {names}")))
+    named.filter(is_capable).min_by_key(rank).ok_or_else(|| {
+        no_gpu(format!(
+            "no matching adapter has enough storage buffers and push constants; found {names}"
+        ))
+    })
 }
 
-fn will_do(adapter: &wgpu::Adapter) -> bool {
+fn is_capable(adapter: &wgpu::Adapter) -> bool {
     let limits = adapter.limits();
     adapter.features().contains(wgpu::Features::IMMEDIATES)
         && limits.max_immediate_size as usize >= 4 * IMMEDIATE_WORDS

@@ -1,5 +1,5 @@
-//! The buffers of one stream. They are kept from one dispatch to the next, because making them,
-//! and pinning the host's, takes longer than a batch does.
+//! The buffers of one stream. They are reused across dispatches, because creating them and pinning
+//! the host memory takes longer than proving a batch.
 
 use std::ops::Index;
 
@@ -43,24 +43,27 @@ impl Buffers {
         })
     }
 
-    /// Buffers of at least these sizes: the old ones, where those will do. `Upload` is mapped.
+    /// Returns buffers of at least these sizes, reusing each old buffer that is large enough. The
+    /// `Upload` buffer is mapped.
     pub(super) fn reserve(
         old: Option<Self>,
         (device, layout): (&wgpu::Device, &wgpu::BindGroupLayout),
         sizes: [usize; 9],
         limits: Limits,
     ) -> Self {
-        let will_do =
+        let is_large_enough =
             |old: &Self, buffer: Buffer| old[buffer].size() >= sizes[buffer as usize] as u64;
         let old = match old {
-            Some(old) if Buffer::ALL.iter().all(|&buffer| will_do(&old, buffer)) => return old,
+            Some(old) if Buffer::ALL.iter().all(|&buffer| is_large_enough(&old, buffer)) => {
+                return old;
+            }
             old => old,
         };
         let all = Buffer::ALL.map(|buffer| {
-            if let Some(old) = old.as_ref().filter(|old| will_do(old, buffer)) {
+            if let Some(old) = old.as_ref().filter(|old| is_large_enough(old, buffer)) {
                 return old[buffer].clone();
             }
-            let (usage, most) = match buffer {
+            let (usage, max_bytes) = match buffer {
                 Buffer::Upload => (Usage::MAP_WRITE | Usage::COPY_SRC, limits.buffer),
                 Buffer::Download => (Usage::MAP_READ | Usage::COPY_DST, limits.buffer),
                 _ => (Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST, limits.binding),
@@ -68,7 +71,7 @@ impl Buffers {
             let needed = sizes[buffer as usize].max(MIN_BYTES);
             device.create_buffer(&wgpu::BufferDescriptor {
                 label: Some(&format!("{buffer:?}")),
-                size: needed.next_power_of_two().min(most).max(needed) as u64,
+                size: needed.next_power_of_two().min(max_bytes).max(needed) as u64,
                 usage,
                 mapped_at_creation: buffer == Buffer::Upload,
             })

@@ -8,12 +8,13 @@ use super::profile::Clock;
 use super::program::is_nonlinear;
 
 pub(super) const WORKGROUP: usize = 64;
-/// The fields of the kernels' `Batch`.
+/// The number of fields in the kernels' `Batch` struct.
 pub(super) const IMMEDIATE_WORDS: usize = 28;
-/// The most workgroups in one dimension that every device allows.
+/// The largest number of workgroups per dimension that every device allows.
 const GRID_WIDTH: usize = 65_535;
-/// Keeps each kernel short: drivers reset a device that stays in one, and lavapipe ends its loops.
-const INSTRUCTIONS_A_KERNEL: usize = 16_384;
+/// Keeps each kernel run short. Drivers reset a device that spends too long in one kernel, and
+/// lavapipe cuts long loops short.
+const INSTRUCTIONS_PER_KERNEL: usize = 16_384;
 
 #[derive(Clone, Copy)]
 enum Kernel {
@@ -24,12 +25,12 @@ enum Kernel {
     HashChunks,
     HashParents,
     Announce,
-    Ask,
-    Choose,
+    WriteOracleInput,
+    ChooseChallenge,
     Open,
 }
 
-/// In the order of [`Kernel`].
+/// The kernels' names in the shader, in the order of [`Kernel`].
 pub(super) const ENTRY_POINTS: [&str; 10] = [
     "draw_tapes",
     "share_input",
@@ -38,8 +39,8 @@ pub(super) const ENTRY_POINTS: [&str; 10] = [
     "hash_chunks",
     "hash_parents",
     "announce",
-    "ask",
-    "choose",
+    "write_oracle_input",
+    "choose_challenge",
     "open",
 ];
 
@@ -51,7 +52,7 @@ pub(super) enum Text {
     Oracle,
 }
 
-/// The fields of the kernels' `Batch` that only some read.
+/// The fields of the kernels' `Batch` struct that only some kernels read.
 #[derive(Clone, Default)]
 struct Step {
     first_tile: usize,
@@ -77,7 +78,8 @@ pub(super) struct Commands<'a> {
 }
 
 impl Commands<'_> {
-    /// From the upload to the download, with nothing secret left on the device.
+    /// Records every command from the upload to the download, and then clears all secrets from the
+    /// device.
     pub(super) fn record(mut self, proofs: usize) {
         let (plan, parts) = (self.plan, self.plan.parts(proofs));
         let size = |buffer: Buffer| plan.sizes(proofs)[buffer as usize];
@@ -94,7 +96,7 @@ impl Commands<'_> {
             self.commit(part);
         }
         self.challenge(proofs);
-        // The last part is still there.
+        // Open the parts in reverse, because the last part is still on the device.
         for (opened, part) in parts.iter().rev().enumerate() {
             if opened > 0 {
                 self.run_parties(part);
@@ -132,7 +134,7 @@ impl Commands<'_> {
         self.phase("evaluation", |pass| {
             let transposed = if plan.sliced { plan.cells(tiles) } else { 0 };
             pass.run(Kernel::TransposeRows, transposed, &step);
-            for instructions in plan.instructions.chunks(INSTRUCTIONS_A_KERNEL) {
+            for instructions in plan.instructions.chunks(INSTRUCTIONS_PER_KERNEL) {
                 step.range = step.range.end..step.range.end + instructions.len();
                 pass.run(Kernel::Evaluate, plan.evaluators(tiles), &step);
                 step.gates_run += instructions.iter().filter(|each| is_nonlinear(each)).count();
@@ -157,9 +159,9 @@ impl Commands<'_> {
         let oracle = Step { text: Text::Oracle, chunks: plan.oracle_chunks(), ..Step::default() };
         self.phase("challenge", |pass| {
             pass.hash(proofs, &message);
-            pass.run(Kernel::Ask, proofs * plan.oracle_words, &message);
+            pass.run(Kernel::WriteOracleInput, proofs * plan.oracle_words, &message);
             pass.hash(proofs, &oracle);
-            pass.run(Kernel::Choose, proofs, &oracle);
+            pass.run(Kernel::ChooseChallenge, proofs, &oracle);
         });
     }
 
@@ -201,7 +203,7 @@ impl Pass<'_, '_> {
         self.pass.set_pipeline(&self.pipelines[kernel as usize]);
         self.pass.set_immediates(0, &fields);
         let groups = threads.div_ceil(if let Kernel::Evaluate = kernel {
-            self.plan.together
+            self.plan.evaluators_per_workgroup
         } else {
             WORKGROUP
         });

@@ -1,4 +1,4 @@
-//! An open device with its compiled kernels, and its errors as values.
+//! An open device with its compiled kernels. wgpu's errors are returned as values.
 
 use std::fmt::Display;
 use std::sync::{Arc, mpsc};
@@ -12,8 +12,8 @@ use super::commands::{ENTRY_POINTS, IMMEDIATE_WORDS};
 use super::plan::Limits;
 use super::{profile, shader};
 
-/// A device that has not answered by then counts as lost.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// A device that has not answered within this time counts as lost.
+const DEVICE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) struct Context {
     pub(super) device: wgpu::Device,
@@ -22,13 +22,14 @@ pub(super) struct Context {
     pub(super) pipelines: Vec<wgpu::ComputePipeline>,
 }
 
-/// On one line, as wgpu writes each cause on its own.
+/// Creates the error for a GPU failure. wgpu writes each cause on its own line, so the lines are
+/// joined.
 pub(super) fn fault(why: impl Display) -> Error {
     let why = why.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
     Error::new(Code::NoGpu, format!("the GPU failed: {why}"))
 }
 
-/// Runs `work`, and fails if wgpu reports anything of this thread's calls.
+/// Runs `work`, and fails if wgpu reports an error for any call that this thread made meanwhile.
 pub(super) fn checked<T>(device: &wgpu::Device, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
         .map(|filter| device.push_error_scope(filter));
@@ -48,13 +49,15 @@ impl Context {
         };
         let (device, queue) =
             pollster::block_on(adapter.request_device(&descriptor)).map_err(fault)?;
-        // Every call that matters is `checked`. The default is to panic.
+        // wgpu panics on an uncaptured error by default. Every call that matters goes through
+        // `checked`, so other errors can be ignored.
         device.on_uncaptured_error(Arc::new(drop));
         let (layout, pipelines) = checked(&device, || Ok(compile(&device, limits)))?;
         Ok(Self { device, queue, layout, pipelines })
     }
 
-    /// Runs the commands, and does `meanwhile`. Returns once the host can use these buffers.
+    /// Submits the commands, and calls `meanwhile` while they run. Returns once `buffers` are
+    /// mapped for the host.
     pub(super) fn submit<T, const N: usize>(
         &self,
         encoder: wgpu::CommandEncoder,
@@ -70,11 +73,11 @@ impl Context {
         drop(sender);
         let done = meanwhile();
         self.device
-            .poll(wgpu::PollType::Wait { submission_index, timeout: Some(PATIENCE) })
+            .poll(wgpu::PollType::Wait { submission_index, timeout: Some(DEVICE_TIMEOUT) })
             .map_err(fault)?;
         for _ in 0..N {
             mapped
-                .recv_timeout(PATIENCE)
+                .recv_timeout(DEVICE_TIMEOUT)
                 .map_err(fault)?
                 .map_err(|_| fault("the device was lost"))?;
         }
@@ -100,7 +103,7 @@ fn compile(
             layout: Some(&layout),
             module: &module,
             entry_point: Some(name),
-            // No kernel uses workgroup memory that it has not written.
+            // No kernel uses workgroup memory before writing it.
             compilation_options: wgpu::PipelineCompilationOptions {
                 zero_initialize_workgroup_memory: false,
                 ..Default::default()

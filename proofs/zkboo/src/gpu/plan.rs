@@ -1,8 +1,9 @@
-//! How a batch is laid out on the device, and split to fit it. `kernels/layout.wgsl` has the terms.
+//! Lays out a batch on the device, and splits the batch if it does not fit. `kernels/layout.wgsl`
+//! defines the terms.
 //!
-//! A batch that is too large goes in several dispatches of whole proofs. A proof that is too large
-//! alone goes in *parts* of whole tiles: each is run once to commit and again to open, so that the
-//! device never holds more than one.
+//! A batch that is too large is split into several dispatches of whole proofs. A single proof that
+//! is too large is split into *parts* of whole tiles. Each part runs once to commit and again to
+//! open, so the device never holds more than one part.
 
 use std::ops::Range;
 
@@ -14,29 +15,31 @@ use crate::transcript::BLOCK_BYTES;
 
 pub(super) const LANES: usize = 32;
 pub(super) const INPUT_ROW: usize = BLOCK_BYTES / 4;
-/// A job's record starts with its salt.
+/// Word offsets in a job's record, which starts with the salt.
 pub(super) const QUESTION_BYTES_AT: usize = 8;
 pub(super) const INPUT_AT: usize = 9;
-/// A proof's notes start with what the oracle's root compresses, and go on with the challenge.
+/// A proof's notes start with this many words of input to the oracle's root compression. The
+/// challenge follows.
 pub(super) const ROOT_WORDS: usize = 26;
 
-/// One thread draws a whole challenge, and lavapipe ends a thread's loops after 65,535 rounds.
+/// One thread draws a whole challenge, and lavapipe stops a thread's loops after 65,535 iterations.
 const MAX_REPETITIONS: u32 = 20_000;
 const CHUNK_BYTES: usize = 1024;
 pub(super) const REGISTER_BYTES: usize = 16;
 
-/// What a device can hold, in bytes.
+/// A device's size limits, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    /// In a buffer that kernels use.
+    /// The largest buffer that kernels can bind.
     pub(crate) binding: usize,
-    /// In one that they do not.
+    /// The largest buffer that kernels do not bind.
     pub(crate) buffer: usize,
-    /// In a workgroup's own memory.
+    /// The size of a workgroup's own memory.
     pub(crate) workgroup: usize,
 }
 
-/// In the order of their bindings. The last two are the host's.
+/// A stream's buffers, in the order of their bindings. The last two are not bound, and are mapped
+/// by the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Buffer {
     Program,
@@ -63,7 +66,7 @@ impl Buffer {
         Self::Download,
     ];
     pub(super) const BOUND: usize = Self::Upload as usize;
-    /// Those on the device that hold a witness, a seed, or anything of a hidden party.
+    /// The device buffers that hold a witness, a seed, or any data of a hidden party.
     pub(super) const SECRET: [Self; 5] =
         [Self::Jobs, Self::Cells, Self::Registers, Self::Nodes, Self::Notes];
 }
@@ -74,9 +77,9 @@ pub(super) struct Plan {
     pub(super) sliced: bool,
     registers: usize,
     near_registers: usize,
-    /// The evaluators in one workgroup: a power of two.
-    pub(super) together: usize,
-    pub(super) tiles_a_proof: usize,
+    /// The number of evaluators per workgroup, which is a power of two.
+    pub(super) evaluators_per_workgroup: usize,
+    pub(super) tiles_per_proof: usize,
     gate_row: usize,
     output_row: usize,
     pub(super) rows: usize,
@@ -89,14 +92,15 @@ pub(super) struct Plan {
     message_at: usize,
     oracle_at: usize,
     pub(super) oracle_words: usize,
-    /// The most proofs in one dispatch.
+    /// The maximum number of proofs per dispatch.
     pub(super) proofs: usize,
-    /// The most tiles in one part.
+    /// The maximum number of tiles per part.
     tiles: usize,
 }
 
 impl Plan {
-    /// For up to `proofs` jobs, with public inputs and questions of at most these sizes.
+    /// Plans for up to `proofs` jobs, whose public inputs and questions have at most the given
+    /// sizes.
     pub(super) fn new(
         (circuit, layout): (Boolean, Layout),
         proofs: usize,
@@ -108,8 +112,8 @@ impl Plan {
             return Err(too_large());
         }
         let words = |bytes: usize| bytes.div_ceil(4);
-        let tiles_a_proof = (layout.repetitions as usize).div_ceil(LANES);
-        let lanes = tiles_a_proof * LANES;
+        let tiles_per_proof = (layout.repetitions as usize).div_ceil(LANES);
+        let lanes = tiles_per_proof * LANES;
         let gate_row = INPUT_ROW + layout.input_bytes.next_multiple_of(BLOCK_BYTES) / 4;
         let output_row = gate_row + layout.gate_bytes.next_multiple_of(BLOCK_BYTES) / 4;
         let public_at = INPUT_AT + words(layout.input_bytes);
@@ -125,8 +129,8 @@ impl Plan {
             sliced: matches!(circuit, Boolean::Bits(_)),
             registers,
             near_registers: registers.min(room),
-            together: 1 << (room / registers).clamp(1, LANES).ilog2(),
-            tiles_a_proof,
+            evaluators_per_workgroup: 1 << (room / registers).clamp(1, LANES).ilog2(),
+            tiles_per_proof,
             gate_row,
             output_row,
             rows: output_row + words(layout.output_bytes).next_multiple_of(4),
@@ -142,16 +146,16 @@ impl Plan {
             proofs: 1,
             tiles: 1,
         };
-        // The instructions are written out only for a circuit that has a chance.
+        // Check the size first, to avoid generating instructions for a circuit that cannot fit.
         if !plan.fits(1, 1, limits) {
             return Err(too_large());
         }
         plan.instructions = circuit.instructions();
         plan.tiles =
-            largest(tiles_a_proof, |tiles| plan.fits(1, tiles, limits)).ok_or_else(too_large)?;
-        if plan.tiles == tiles_a_proof {
+            largest(tiles_per_proof, |tiles| plan.fits(1, tiles, limits)).ok_or_else(too_large)?;
+        if plan.tiles == tiles_per_proof {
             plan.proofs =
-                largest(proofs, |proofs| plan.fits(proofs, proofs * tiles_a_proof, limits))
+                largest(proofs, |proofs| plan.fits(proofs, proofs * tiles_per_proof, limits))
                     .unwrap_or(1);
             plan.tiles *= plan.proofs;
         }
@@ -165,14 +169,14 @@ impl Plan {
             && host.iter().all(|&size| size <= limits.buffer)
     }
 
-    /// The bytes that a dispatch of this many proofs uses of each [`Buffer`].
+    /// Returns how many bytes of each [`Buffer`] a dispatch of this many proofs uses.
     pub(super) fn sizes(&self, proofs: usize) -> [usize; 9] {
-        self.sizes_for(proofs, self.tiles.min(proofs * self.tiles_a_proof))
+        self.sizes_for(proofs, self.tiles.min(proofs * self.tiles_per_proof))
     }
 
     fn sizes_for(&self, proofs: usize, tiles: usize) -> [usize; 9] {
         let (program, jobs) = (size_of_val(&self.instructions[..]), 4 * proofs * self.job_words);
-        let absent = (proofs * self.tiles_a_proof - tiles).saturating_sub(1)
+        let absent = (proofs * self.tiles_per_proof - tiles).saturating_sub(1)
             * LANES
             * self.layout.opening_bytes();
         let nodes = (tiles * 3 * LANES * self.view_chunks())
@@ -193,16 +197,17 @@ impl Plan {
 
     /// The tiles of each part.
     pub(super) fn parts(&self, proofs: usize) -> Vec<Range<usize>> {
-        let all = proofs * self.tiles_a_proof;
+        let all = proofs * self.tiles_per_proof;
         (0..all).step_by(self.tiles).map(|first| first..all.min(first + self.tiles)).collect()
     }
 
-    /// The words of a body that are written while a part is on the device. A word that two parts
-    /// share goes to the first: an opening starts with a commitment, which needs no cell.
+    /// Returns the words of a body that are written while `part` is on the device. A word that two
+    /// parts share is written by the first part. This works because an opening starts with a
+    /// commitment, which is not read from the cells.
     pub(super) fn words_of(&self, part: &Range<usize>) -> Range<usize> {
         let start = |tile: usize| match tile {
             0 => 0,
-            _ if tile >= self.tiles_a_proof => self.body_words(),
+            _ if tile >= self.tiles_per_proof => self.body_words(),
             _ => (self.layout.preamble_bytes() + tile * LANES * self.layout.opening_bytes())
                 .div_ceil(4),
         };
@@ -234,11 +239,11 @@ impl Plan {
         (4 * self.oracle_words).div_ceil(CHUNK_BYTES)
     }
 
-    /// The fields of the kernels' `Batch` that no dispatch changes.
+    /// The fields of the kernels' `Batch` struct that are the same in every dispatch.
     pub(super) fn constants(&self) -> [usize; 20] {
         [
             self.layout.repetitions as usize,
-            self.tiles_a_proof,
+            self.tiles_per_proof,
             self.sliced.into(),
             self.layout.input_bits,
             self.layout.gate_bits,
@@ -247,7 +252,7 @@ impl Plan {
             self.output_row,
             self.rows,
             self.near_registers,
-            self.together,
+            self.evaluators_per_workgroup,
             self.job_words,
             self.public_at,
             self.seeds_at,
@@ -261,7 +266,7 @@ impl Plan {
     }
 }
 
-/// The largest count up to `most` that fits.
-fn largest(most: usize, fits: impl Fn(usize) -> bool) -> Option<usize> {
-    (1..=most).rev().find(|&count| fits(count))
+/// Returns the largest count up to `max` that fits.
+fn largest(max: usize, fits: impl Fn(usize) -> bool) -> Option<usize> {
+    (1..=max).rev().find(|&count| fits(count))
 }

@@ -1,4 +1,4 @@
-//! Where a dispatch's time goes, by the device's own clock.
+//! Times the phases of a dispatch with the device's own clock.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ pub(super) const FEATURES: wgpu::Features =
     wgpu::Features::TIMESTAMP_QUERY.union(wgpu::Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
 const MAX_READINGS: u32 = 1024;
 
-/// Each phase on the device with its time, in the order that they first ran.
+/// The time of each phase on the device, in the order in which the phases first ran.
 pub type Profile = Vec<(&'static str, Duration)>;
 
 pub(super) struct Clock {
@@ -29,13 +29,13 @@ impl Clock {
         Self { readings: device.create_query_set(&descriptor), phases: Vec::new() }
     }
 
-    /// Ends the phase before.
+    /// Starts timing `phase`, which ends the previous phase.
     pub(super) fn begin(&mut self, encoder: &mut wgpu::CommandEncoder, phase: &'static str) {
         encoder.write_timestamp(&self.readings, self.phases.len() as u32);
         self.phases.push(phase);
     }
 
-    /// Once its commands have run.
+    /// Reads the times. Call this after the timed commands have run.
     pub(super) fn read(self, context: &Context) -> Result<Profile> {
         let (count, device) = (self.phases.len() as u32, &context.device);
         let size = u64::from(count * wgpu::QUERY_SIZE);

@@ -1,5 +1,5 @@
-//! A circuit of either Boolean kind as one list of instructions, which `evaluate.wgsl` interprets.
-//! So no circuit needs a shader of its own, and none waits for a compiler.
+//! Translates a circuit on words or on bits into a list of instructions, which `evaluate.wgsl`
+//! interprets. So no circuit needs its own shader or waits for a shader compiler.
 
 use proofmill_circuit::ring::{self, Bit, Node, Ring};
 use proofmill_circuit::word::{self, Gate};
@@ -8,7 +8,7 @@ use crate::Function;
 
 pub(super) const OP_BITS: u32 = 4;
 
-/// The nonlinear ones come last, from `Add` on.
+/// The interpreter's operations. The nonlinear ones must come last, starting with `Add`.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Op {
     Input,
@@ -46,7 +46,8 @@ pub(super) const OP_NAMES: [(Op, &str); 15] = [
     (Op::Majority, "MAJORITY"),
 ];
 
-/// The operation with its result's register, two registers to read, and a third or a number.
+/// Four words: the result register packed with the operation, two operand registers, and a third
+/// register or an immediate value.
 pub(super) type Instruction = [u32; 4];
 
 fn instruction(op: Op, to: u32, [a, b, k]: [u32; 3]) -> Instruction {
@@ -68,7 +69,8 @@ impl<'a> Boolean<'a> {
         function.downcast().map(Self::Words).or_else(|| function.downcast().map(Self::Bits))
     }
 
-    /// At least one, since an instruction that needs no register reads the first.
+    /// Returns the number of registers. This is at least 1, because an instruction reads register 0
+    /// for an operand that it does not use.
     pub(super) fn registers(self) -> usize {
         match self {
             Self::Words(circuit) => {
@@ -82,21 +84,22 @@ impl<'a> Boolean<'a> {
 
     pub(super) fn instructions(self) -> Vec<Instruction> {
         let (mut list, outputs) = match self {
-            Self::Words(circuit) => of_words(circuit),
-            Self::Bits(circuit) => (of_bits(circuit), circuit.output_registers().to_vec()),
+            Self::Words(circuit) => translate_words(circuit),
+            Self::Bits(circuit) => (translate_bits(circuit), circuit.output_registers().to_vec()),
         };
         list.extend(outputs.iter().zip(0..).map(|(&a, k)| instruction(Op::Output, a, [a, 0, k])));
         list
     }
 }
 
-/// With the registers of the output.
-fn of_words(circuit: &word::Circuit) -> (Vec<Instruction>, Vec<u32>) {
+/// Returns the instructions, and the registers that hold the output.
+fn translate_words(circuit: &word::Circuit) -> (Vec<Instruction>, Vec<u32>) {
     let (mut list, mut state, mut inputs) = (Vec::new(), &[][..], 0);
     let copy = |to, from| instruction(Op::Mask, to, [from, 0, u32::MAX]);
     let packed = |[first, second, third]: [u8; 3]| u32::from_le_bytes([first, second, third, 0]);
     for (gates, results) in circuit.routines() {
-        // By way of spare registers, because one result may be where another must go.
+        // Copy the state through spare registers, because one result may occupy the register that
+        // another must move to.
         let spare = circuit.registers() as u32..;
         list.extend(spare.clone().zip(state).map(|(to, &from)| copy(to, from)));
         list.extend((0..state.len() as u32).zip(spare).map(|(to, from)| copy(to, from)));
@@ -124,7 +127,7 @@ fn of_words(circuit: &word::Circuit) -> (Vec<Instruction>, Vec<u32>) {
     (list, state.to_vec())
 }
 
-fn of_bits(circuit: &ring::Circuit<Bit>) -> Vec<Instruction> {
+fn translate_bits(circuit: &ring::Circuit<Bit>) -> Vec<Instruction> {
     let spread = |k: u32| (circuit.constants()[k as usize].to_bits() as u32).wrapping_neg();
     let each = |&(to, node): &(u32, Node)| match node {
         Node::Input(k) => instruction(Op::Input, to, [0, 0, k]),

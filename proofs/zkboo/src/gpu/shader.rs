@@ -1,4 +1,5 @@
-//! The one shader: the kernels, after what they share with the rest of this crate.
+//! Assembles the shader's source: the constants and the S-box that it shares with the Rust code,
+//! followed by the kernels.
 
 use proofmill_circuit::builtin::aes_s_box;
 use proofmill_circuit::ring::{Node, Ring};

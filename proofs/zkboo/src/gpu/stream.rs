@@ -1,4 +1,5 @@
-//! One dispatch at a time: write the jobs, run the commands, and take the proofs.
+//! A stream runs one dispatch at a time: it writes the jobs, runs the commands, and reads back the
+//! proofs.
 
 use std::sync::Arc;
 
@@ -12,8 +13,8 @@ use super::plan::{Buffer, Limits, Plan};
 use super::profile::Clock;
 use super::{Fault, Job, transfer};
 
-/// Larger buffers are given back after the dispatch that needed them.
-const KEPT_BYTES: u64 = 512 << 20;
+/// If a stream's buffers total more than this, they are freed after the dispatch that needed them.
+const MAX_KEPT_BYTES: u64 = 512 << 20;
 
 pub(super) struct Stream {
     pub(super) context: Arc<Context>,
@@ -34,7 +35,7 @@ impl Stream {
         if injected == Some(Fault::Allocation) {
             sizes[Buffer::Cells as usize] = isize::MAX as usize;
         }
-        // No witness is written until every buffer is known to be there.
+        // No witness is written until every buffer is known to be allocated.
         let buffers = checked(device, || {
             Ok(Buffers::reserve(self.buffers.take(), (device, layout), sizes, limits))
         })?;
@@ -65,11 +66,11 @@ impl Stream {
             download.unmap();
             files
         })?;
-        self.buffers.take_if(|buffers| buffers.bytes() > KEPT_BYTES);
+        self.buffers.take_if(|buffers| buffers.bytes() > MAX_KEPT_BYTES);
         Ok(files)
     }
 
-    /// Clears what a dispatch that failed may have left, if the device still answers.
+    /// Clears any secrets that a failed dispatch left, if the device still answers.
     pub(super) fn clear(&self) -> Result<()> {
         let Some(buffers) = &self.buffers else { return Ok(()) };
         let mut encoder = self.context.device.create_command_encoder(&Default::default());

@@ -1,4 +1,5 @@
-//! The GPU makes the reference's bytes. With no adapter, every test here fails.
+//! Checks that the GPU makes the same bytes as the reference. Without an adapter, every test here
+//! fails.
 
 use std::sync::LazyLock;
 
@@ -76,7 +77,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// The proofs in a dispatch, and the parts of one.
+    /// Returns the number of proofs per dispatch and the number of parts per dispatch.
     fn split(&self, gpu: &Gpu, repetitions: u32) -> (usize, usize) {
         let plan = gpu.plan(&self.jobs(), repetitions).unwrap().unwrap();
         (plan.proofs, plan.parts(plan.proofs).len())

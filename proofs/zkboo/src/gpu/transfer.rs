@@ -1,5 +1,5 @@
-//! The host's side of a dispatch: what it writes for the device, and the files that it makes of
-//! what comes back.
+//! The host's side of a dispatch: writes the jobs for the device, and turns the bodies that come
+//! back into proof files.
 
 use proofmill_core::{Result, parallel};
 use zeroize::Zeroizing;
@@ -12,7 +12,7 @@ use crate::transcript::{self, Coins, bit_pairs};
 const COPYING_THREADS: usize = 4;
 const PIECE_BYTES: usize = 768 << 10;
 
-/// Each job's record, and then the program.
+/// Writes each job's record, and then the program.
 pub(super) fn write_jobs(plan: &Plan, jobs: &[Job], upload: &mut wgpu::BufferViewMut) {
     let mut at = 0;
     let mut append = |bytes: &[u8]| {
@@ -45,7 +45,7 @@ fn threads(plan: &Plan, files: usize) -> usize {
     (4 * plan.body_words() * files).div_ceil(PIECE_BYTES).min(COPYING_THREADS)
 }
 
-/// Each job's header, with room for the longest body.
+/// Allocates each job's file: its header, followed by room for the longest body.
 pub(super) fn blank_files(plan: &Plan, jobs: &[Job]) -> Result<Vec<Vec<u8>>> {
     let mut files = vec![Vec::new(); jobs.len()];
     parallel::try_for_each(
@@ -61,20 +61,22 @@ pub(super) fn blank_files(plan: &Plan, jobs: &[Job]) -> Result<Vec<Vec<u8>>> {
     Ok(files)
 }
 
-/// Gives each file as much of its body as its challenge fills.
+/// Copies each body into its file, and truncates the file to the length that its challenge implies.
 pub(super) fn fill_files(
     plan: &Plan,
     mut files: Vec<Vec<u8>>,
     bodies: &[u8],
 ) -> Result<Vec<Vec<u8>>> {
     let (layout, threads) = (&plan.layout, threads(plan, files.len()));
-    let (repetitions, most) = (layout.repetitions as usize, layout.max_body_bytes() as usize);
+    let (repetitions, max_body_bytes) =
+        (layout.repetitions as usize, layout.max_body_bytes() as usize);
     let mut pieces = Vec::new();
     for (file, body) in files.iter_mut().zip(bodies.chunks(4 * plan.body_words())) {
         let challenge =
             bit_pairs(body[layout.preamble_bytes() - repetitions.div_ceil(4)..].iter().copied());
         let without_share = challenge.take(repetitions).filter(|&e| e == 0).count();
-        let (start, length) = (file.len() - most, most - without_share * layout.input_bytes);
+        let (start, length) =
+            (file.len() - max_body_bytes, max_body_bytes - without_share * layout.input_bytes);
         file.truncate(start + length);
         pieces
             .extend(file[start..].chunks_mut(PIECE_BYTES).zip(body[..length].chunks(PIECE_BYTES)));

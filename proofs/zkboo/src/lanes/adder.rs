@@ -11,14 +11,15 @@
 
 use super::simd::Vector;
 
-/// The first party's share of a & b, from its own and the next party's shares and tapes.
+/// Returns the first party's share of a & b, from the shares and tapes of that party and the next.
 #[inline(always)]
 pub(super) fn multiply<V: Vector>(a: [V; 2], b: [V; 2], r: [V; 2]) -> V {
     (a[0] & (b[0] ^ b[1])) ^ (a[1] & b[0]) ^ r[0] ^ r[1]
 }
 
-/// The prover's scan: the carry shares of parties 0 and 1. Party 2's is `carry`, the plain one,
-/// less the other two, which leaves a recurrence with a 2×2 matrix for each bit.
+/// The prover's scan, which returns the carry shares of parties 0 and 1. Party 2's share is the
+/// plain `carry` minus the other two. Substituting that leaves a recurrence with one 2×2 matrix per
+/// bit.
 #[inline(always)]
 pub(super) fn two_carries<V: Vector>(g: [V; 2], p: [V; 3], carry: V) -> [V; 2] {
     let mut c = [g[0], g[1] ^ (carry & p[1])];
@@ -38,7 +39,7 @@ pub(super) fn two_carries<V: Vector>(g: [V; 2], p: [V; 3], carry: V) -> [V; 2] {
     [c[0].shift_left(1), c[1].shift_left(1)]
 }
 
-/// The verifier's scan: the first party's carry shares, given the next party's.
+/// The verifier's scan, which returns the first party's carry shares, given the next party's.
 #[inline(always)]
 pub(super) fn one_carry<V: Vector>(g: V, p: [V; 2], next: V) -> V {
     let (mut c, mut m) = (g ^ (next & p[0]), p[0] ^ p[1]);

@@ -1,7 +1,7 @@
-//! BLAKE3 of one message in each lane, a whole number of blocks long.
+//! BLAKE3 of one message per lane. Each message is a whole number of blocks.
 //!
-//! Views are already one to a lane, where the `blake3` crate would have to transpose them and,
-//! given one short view at a time, could not fill its vectors.
+//! The views are already laid out one per lane. The `blake3` crate would have to transpose them,
+//! and could not fill its vectors when given one short view at a time.
 
 use std::array;
 use std::hint::black_box;
@@ -19,7 +19,7 @@ const PARENT: u32 = 4;
 const ROOT: u32 = 8;
 const BLOCKS_PER_CHUNK: usize = 16;
 
-/// Which message word each round reads where.
+/// The order in which each round reads the message words.
 const SCHEDULE: [[usize; 16]; 7] = {
     const PERMUTATION: [usize; 16] = [2, 6, 3, 10, 7, 0, 4, 13, 1, 11, 12, 5, 9, 14, 15, 8];
     let mut schedule = [[0; 16]; 7];
@@ -33,10 +33,10 @@ const SCHEDULE: [[usize; 16]; 7] = {
     schedule
 };
 
-/// Hashes N messages of one length in each lane, in step.
+/// Hashes N messages per lane in lockstep. All messages have the same length.
 pub(super) struct Hasher<S: Simd, const N: usize> {
     simd: S,
-    /// The chaining values of finished subtrees, and at `depth` those of the current chunk.
+    /// The chaining values of finished subtrees. Entry `depth` holds those of the current chunk.
     stack: Wiped<[[S::V; 8]; N]>,
     depth: usize,
     absorbed: usize,
@@ -44,7 +44,7 @@ pub(super) struct Hasher<S: Simd, const N: usize> {
 }
 
 impl<S: Simd, const N: usize> Hasher<S, N> {
-    /// Starts messages of `blocks` blocks, at least one.
+    /// Starts hashing messages of `blocks` blocks, which must be at least 1.
     #[inline(always)]
     pub(super) fn new(simd: S, blocks: usize) -> Self {
         let height = blocks.div_ceil(BLOCKS_PER_CHUNK).ilog2() as usize + 1;
@@ -85,7 +85,7 @@ impl<S: Simd, const N: usize> Hasher<S, N> {
         }
     }
 
-    /// The hashes, once every block is absorbed.
+    /// Returns the hashes. Every block must have been absorbed.
     #[inline(always)]
     pub(super) fn finish(&self) -> &[[S::V; 8]; N] {
         assert_eq!(self.absorbed, self.blocks);
@@ -140,11 +140,12 @@ fn compress_together<S: Simd, const N: usize>(
                     (v[n][i], v[n][8 + i]) = (cv[n][i], simd.splat(rest[i]));
                 }
             }
-            // If it can see the shuffles, the compiler moves them through XORs and doubles them.
-            // A copy on the stack also aligns the frame, so that no spill straddles a cache line.
+            // If the compiler can see the shuffles, it moves them through XORs and doubles their
+            // number. A copy on the stack also aligns the frame, so that no spill straddles a cache
+            // line.
             let shuffles = SHUFFLES;
             let shuffles = black_box(&shuffles);
-            // Spelled out, since the compiler does not unroll loops this long.
+            // Unrolled by hand, because the compiler does not unroll loops this long.
             round(&mut v, m, &SCHEDULE[0], shuffles);
             round(&mut v, m, &SCHEDULE[1], shuffles);
             round(&mut v, m, &SCHEDULE[2], shuffles);
@@ -161,8 +162,8 @@ fn compress_together<S: Simd, const N: usize>(
     );
 }
 
-/// One message's four mixes wait on one another, and leave half of a wide processor idle. Taking
-/// the messages in turn fills it.
+/// One message's four mixes depend on one another, and leave half of a wide processor idle.
+/// Interleaving the messages keeps the processor busy.
 #[inline(always)]
 fn round<V: Vector, const N: usize>(
     v: &mut [[V; 16]; N],
@@ -201,7 +202,8 @@ fn mix_four<V: Vector>(
     half_mix(v, at, [m[s[1]], m[s[3]], m[s[5]], m[s[7]]], (1, shuffles), 7);
 }
 
-/// Each step is taken for all four mixes before the next, so that neighbours do not wait.
+/// Runs each step for all four mixes before the next step, so that neighbouring instructions are
+/// independent.
 #[inline(always)]
 fn half_mix<V: Vector>(
     v: &mut [V; 16],

@@ -1,4 +1,5 @@
-//! What the prover and the verifier both do for a group: draw tapes, run linear gates, hash views.
+//! The work that the prover and the verifier both do for a group: drawing tapes, running linear
+//! gates and hashing views.
 
 use proofmill_circuit::word::Evaluator;
 use proofmill_core::Result;
@@ -12,14 +13,14 @@ use crate::encoding::Layout;
 use crate::phases::{Phase, Stopwatch};
 use crate::transcript::{BLOCK_BYTES, Identity, TAPE_LABEL, VIEW_LABEL};
 
-/// The current block of each party's tape and of its view, in each lane.
+/// The current block of each party's tape and view, in each lane.
 #[derive(Clone, Copy)]
 pub(super) struct Window<V, const N: usize> {
     pub(super) tape: [Block<V>; N],
     pub(super) view: [Block<V>; N],
 }
 
-/// The tapes and commitments of N parties in each lane. Both move a block at a time.
+/// The tapes and commitments of N parties in each lane. Both advance one block at a time.
 struct Parties<'a, S: Simd, const N: usize> {
     simd: S,
     window: Wiped<Window<S::V, N>>,
@@ -29,7 +30,7 @@ struct Parties<'a, S: Simd, const N: usize> {
 }
 
 impl<'a, S: Simd, const N: usize> Parties<'a, S, N> {
-    /// Takes the parties of each repetition. Spare lanes run on zeros.
+    /// `lanes` holds the parties of each repetition. Unused lanes run on zeros.
     #[inline(always)]
     fn new(simd: S, engine: &Engine<'a>, layout: &Layout, lanes: &[[Identity; N]]) -> Self {
         let mut clock = Stopwatch::start(engine.phases);
@@ -81,21 +82,22 @@ impl<'a, S: Simd, const N: usize> Parties<'a, S, N> {
     }
 }
 
-/// The prover or the verifier. A wire is N vectors, on which every linear gate acts alike.
+/// The behaviour that differs between the prover and the verifier. A wire is N vectors, and a
+/// linear gate acts on each of them in the same way.
 ///
-/// Each method finds the tapes' current blocks in the window, and leaves the views' there.
+/// Each method reads the current tape blocks from the window, and writes the view blocks to it.
 pub(super) trait Role<S: Simd, const N: usize> {
-    /// Makes the input shares for the block at byte `offset`; `mask` clears what is past the
-    /// input's end. Returns the wires that the circuit reads.
+    /// Makes the input shares for the block at byte `offset`. `mask` clears the bits past the end
+    /// of the input. Returns the wires that the circuit reads.
     fn share_input(
         &mut self,
         window: &mut Window<S::V, N>,
         offset: usize,
         mask: &[u32; 16],
     ) -> [[S::V; N]; 16];
-    /// Called before the gates whose outputs start at byte `offset`.
+    /// Called before the block of gates whose outputs start at byte `offset`.
     fn begin_gates(&mut self, _window: &mut Window<S::V, N>, _offset: usize) {}
-    /// Called after them.
+    /// Called after the block of gates whose outputs start at byte `offset`.
     fn end_gates(&mut self, _window: &Window<S::V, N>, _offset: usize) {}
     fn and(&mut self, w: &mut Window<S::V, N>, at: usize, a: [S::V; N], b: [S::V; N]) -> [S::V; N];
     fn add(&mut self, w: &mut Window<S::V, N>, at: usize, a: [S::V; N], b: [S::V; N]) -> [S::V; N];
@@ -118,7 +120,7 @@ pub(super) struct Group<'a, S: Simd, R, const N: usize> {
 }
 
 impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
-    /// Commits to the input shares, and makes ready for the first gate.
+    /// Hashes the input shares into the commitments, and prepares for the first gate.
     #[inline(always)]
     pub(super) fn begin(
         simd: S,
@@ -145,7 +147,7 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
         group
     }
 
-    /// Commits to the last gates, padded with zeros.
+    /// Pads the last block of gates with zeros, and hashes it into the commitments.
     #[inline(always)]
     pub(super) fn end(&mut self) {
         let used = self.gates_run % 16;
@@ -157,7 +159,8 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
         }
     }
 
-    /// Writes each party's output share and commitment to its row for each lane.
+    /// Writes each party's output share and commitment to `rows`, which has one row per party and
+    /// lane.
     #[inline(always)]
     pub(super) fn announce(
         &self,
@@ -173,7 +176,8 @@ impl<'a, S: Simd, R: Role<S, N>, const N: usize> Group<'a, S, R, N> {
             for &wire in wires {
                 output.push(R::shares(wire)[party]);
             }
-            // In this order, because a last word of output may be only partly used.
+            // The commitment goes second, because it overwrites the unused end of the last output
+            // word.
             scatter(*simd, &output, rows, 0);
             scatter(*simd, &hasher.finish()[party], rows, layout.output_bytes);
         }
@@ -274,7 +278,8 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator for Group<'_, S, R, N> {
         self.role.add(&mut self.parties.window[0], self.gates_run % 16, a, b)
     }
 
-    /// Within the gate, its result would go through the stack in case of the call at a block's end.
+    /// Counts the gate here, not in `and` or `add`. There, the possible call at the end of a block
+    /// would force the gate's result through the stack.
     #[inline(always)]
     fn after_nonlinear(&mut self) {
         self.count_gates(1);

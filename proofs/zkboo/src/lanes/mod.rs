@@ -1,11 +1,11 @@
-//! The fast path for Boolean circuits: one repetition in each 32-bit lane of a vector.
+//! The fast path for Boolean circuits: one repetition per 32-bit lane of a vector.
 //!
-//! A *group* is as many repetitions as there are lanes. Groups are independent, so threads share
-//! them out. Within one, tapes are drawn and views hashed a block at a time as the gates run, so
-//! all but the finished views stays in the cache. A circuit on words runs one group at a time; a
-//! circuit on bits runs up to 32 together, as `sliced` describes.
+//! A *group* is as many repetitions as there are lanes. Groups are independent, so they are divided
+//! among threads. Within a group, tapes are drawn and views are hashed one block at a time as the
+//! gates run, so everything except the finished views stays in the cache. A circuit on words runs
+//! one group at a time. A circuit on bits runs up to 32 groups together, as `sliced` describes.
 //!
-//! Nothing here branches on, or takes an address from, a witness, a seed or a share.
+//! No branch or address here depends on a witness, a seed or a share.
 
 mod adder;
 mod blake3;

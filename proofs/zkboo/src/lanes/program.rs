@@ -1,4 +1,4 @@
-//! Runs a circuit of either Boolean kind for all groups, as the prover or the verifier.
+//! Runs a circuit on words or on bits for all groups, as the prover or the verifier.
 
 use proofmill_circuit::ring::{self, Bit, Ring, pack};
 use proofmill_circuit::word;
@@ -16,11 +16,12 @@ use crate::{Engine, Function};
 
 pub(crate) enum Program<'a> {
     Words(&'a word::Circuit),
-    /// With its public input.
+    /// A circuit on bits, with its public input.
     Bits(&'a ring::Circuit<Bit>, Zeroizing<Vec<Bit>>),
 }
 
-/// A run in the clear, from which the prover has party 2's share of anything.
+/// The result of running the circuit on plain values. The prover derives party 2's shares from
+/// these values and the other two parties' shares.
 #[derive(Default)]
 pub(crate) struct Plain {
     /// The sum of the three views' gate outputs.
@@ -30,7 +31,7 @@ pub(crate) struct Plain {
     pub(crate) output: Vec<u8>,
 }
 
-/// One group's work, not yet begun.
+/// One group's work, before it starts.
 pub(super) struct Task<'a, R, const N: usize> {
     pub(super) role: R,
     pub(super) lanes: Vec<[Identity<'a>; N]>,
@@ -70,7 +71,7 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// The verifier has no `plain`.
+    /// Runs all tasks. The verifier passes `None` for `plain`.
     pub(super) fn run<'t, S: Simd, R: Role<S, N> + Send, const N: usize>(
         &self,
         simd: S,
@@ -97,12 +98,13 @@ impl<'a> Program<'a> {
                 })
             }
             Self::Bits(circuit, public) => {
-                // Fewer groups together cost as much in gates, but let threads share the hashing.
+                // A smaller batch of groups costs as much in gates as a full one, but lets more
+                // threads share the hashing.
                 let count =
                     tasks.len().div_ceil(sliced::GROUPS).next_multiple_of(threads).min(tasks.len());
-                let (together, mut tasks) = (tasks.len().div_ceil(count), tasks);
-                let batches = (0..tasks.len().div_ceil(together))
-                    .map(move |_| tasks.by_ref().take(together).collect());
+                let (groups_per_batch, mut tasks) = (tasks.len().div_ceil(count), tasks);
+                let batches = (0..tasks.len().div_ceil(groups_per_batch))
+                    .map(move |_| tasks.by_ref().take(groups_per_batch).collect());
                 begin(batches.len() * circuit.checkpoints());
                 parallel::try_for_each(threads, batches, |batch| {
                     simd.vectorize(

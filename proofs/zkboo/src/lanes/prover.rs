@@ -1,6 +1,8 @@
-//! The prover. A wire holds party 0's share, party 1's, and the plain value; party 2's share is
-//! their XOR. Party 0's view is written where the proof will have its opened one, party 1's is
-//! kept aside, and party 2's is rebuilt if the challenge asks for it.
+//! The prover. A wire holds party 0's share, party 1's share and the plain value. Party 2's share
+//! is the XOR of the three.
+//!
+//! Party 0's view is written straight into the proof, where the opened view belongs. Party 1's view
+//! is kept aside, and party 2's view is rebuilt if the challenge asks for it.
 
 use proofmill_core::{Control, Result};
 
@@ -8,7 +10,7 @@ use super::adder::{multiply, two_carries};
 use super::group::{Role, Window};
 use super::program::{Plain, Program, Task};
 use super::rows::{scatter, word};
-use super::scratch::Reused;
+use super::scratch::ScratchBuffer;
 use super::simd::{Kernel, Simd, Vector};
 use crate::encoding::{Layout, OPENING_HEAD_BYTES, opening_head, preamble};
 use crate::party::Party;
@@ -22,7 +24,7 @@ pub(crate) struct Committed {
     file: Vec<u8>,
     body_start: usize,
     /// For each repetition, party 1's gate outputs and then party 2's input share.
-    aside: Reused,
+    aside: ScratchBuffer,
 }
 
 /// Runs every repetition, and returns the first message with the views.
@@ -38,14 +40,15 @@ pub(crate) fn commit(
     let body_start = instance.header.len();
     let mut file = vec![0; body_start + layout.max_body_bytes() as usize];
     file[..body_start].copy_from_slice(instance.header);
-    let aside = Reused::new(layout.repetitions as usize * aside_bytes(&layout));
+    let aside = ScratchBuffer::new(layout.repetitions as usize * aside_bytes(&layout));
     let mut out = Committed { layout, plain, file, body_start, aside };
     let first_message =
         engine.backend.run(Commit { engine, program, input, coins, out: &mut out })?;
     Ok((first_message, out))
 }
 
-/// At least one byte, so that there is a row for each repetition of an empty circuit too.
+/// The size of one repetition's row in `aside`. At least one byte, so that an empty circuit also
+/// has a row per repetition.
 fn aside_bytes(layout: &Layout) -> usize {
     (layout.gate_bytes + layout.input_bytes).max(1)
 }
@@ -147,7 +150,7 @@ impl Kernel for Commit<'_> {
     }
 }
 
-/// One group's prover, and the rows that it keeps views in.
+/// One group's prover, with the rows to which it writes views.
 struct Prover<'a, S> {
     simd: S,
     control: &'a Control,
@@ -168,7 +171,7 @@ fn record<V: Vector>(window: &mut Window<V, 3>, at: usize, wire: [V; 3]) -> [V; 
     wire
 }
 
-/// Parties 0 and 1's shares of a & b.
+/// Returns the shares of a & b for parties 0 and 1.
 #[inline(always)]
 fn products<V: Vector>(window: &Window<V, 3>, at: usize, a: [V; 3], b: [V; 3]) -> [V; 2] {
     let (a, b) = (shares(a), shares(b));

@@ -1,8 +1,8 @@
 //! Moves words between vectors, which hold one word of each repetition, and *rows*, which hold
 //! each repetition's bytes in order.
 //!
-//! A row may end anywhere and there may be fewer rows than lanes. What is missing reads as zero and
-//! is not written, so neither padding nor a spare lane can reach a proof.
+//! A row may have any length, and there may be fewer rows than lanes. Missing bytes read as zero
+//! and are never written, so neither padding nor an unused lane can reach a proof.
 
 use std::hint::cold_path;
 
@@ -15,7 +15,8 @@ pub(super) fn word(bytes: &[u8], index: usize) -> u32 {
     rest.iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
 }
 
-/// Reads `words` from each row, from byte `offset` on. Their count is a multiple of the lanes.
+/// Reads `words` from each row, starting at byte `offset`. The number of words must be a multiple
+/// of the number of lanes.
 #[inline(always)]
 pub(super) fn gather<S: Simd>(
     simd: S,
@@ -43,7 +44,7 @@ pub(super) fn gather<S: Simd>(
     }
 }
 
-/// Writes `words` to each row, from byte `offset` on.
+/// Writes `words` to each row, starting at byte `offset`.
 #[inline(always)]
 pub(super) fn scatter<S: Simd>(
     simd: S,

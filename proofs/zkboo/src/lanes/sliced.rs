@@ -1,10 +1,13 @@
-//! Circuits on bits. A *slice* holds one wire's share in up to 32 groups: bit g of a lane belongs
-//! to that lane of group g. So one vector operation runs a gate for hundreds of repetitions.
+//! Runs circuits on bits by bit-slicing. A *slice* holds one wire's share in up to 32 groups: bit g
+//! of a lane belongs to that lane of group g. So one vector operation runs a gate for hundreds of
+//! repetitions.
 //!
-//! Tapes and views stay as they are for words, 32 gates to a word. Every 512 gates, a transposition
-//! within each lane turns the groups' next tape blocks into slices, and their views back.
+//! Tapes and views have the same layout as for circuits on words, with 32 gates per word. Every 512
+//! gates, a transposition within each lane turns the groups' next tape blocks into slices, and
+//! turns the slices of their views back into words.
 //!
-//! A wire is the slices of the first two parties. The prover has the third from its plain run.
+//! A wire holds the slices of the first two parties. The prover derives the third party's slice
+//! from its run on plain values.
 
 use std::hint::cold_path;
 
@@ -21,9 +24,9 @@ use crate::Engine;
 use crate::encoding::Layout;
 
 pub(super) const GROUPS: usize = 32;
-const GATES_A_BLOCK: usize = 512;
+const GATES_PER_BLOCK: usize = 512;
 
-/// One word of each group, or one slice for each bit of that word.
+/// One word per group or, after transposing, one slice per bit of that word.
 type Square<V> = [V; GROUPS];
 
 /// Within each lane, swaps bit b of vector g with bit g of vector b.
@@ -34,7 +37,7 @@ fn transpose<S: Simd>(simd: S, square: &mut Square<S::V>) {
         let moved = (v[low].shift_right(by) ^ v[high]) & simd.splat(u32::MAX / ((1 << by) + 1));
         (v[low], v[high]) = (v[low] ^ moved.shift_left(by), v[high] ^ moved);
     }
-    // Two passes, each on few enough vectors at a time to keep them in registers.
+    // Two passes, each on so few vectors at a time that they stay in registers.
     simd.vectorize(
         #[inline(always)]
         || {
@@ -68,8 +71,9 @@ struct Sliced<'a, 'p, S: Simd, R, const N: usize> {
     groups: Vec<Group<'a, S, R, N>>,
     /// Empty for the verifier, whose N is 2.
     plain: &'p Plain,
-    /// For each word of the block and each of the two parties: the sum of tapes that masks its
-    /// product until the gate has run, and then that product. The verifier's second is given.
+    /// One square per word of the block and per party. Before a gate runs, its slice holds the sum
+    /// of tapes that masks the product. Afterwards, the slice holds the product. For the verifier,
+    /// the second party's products come from the proof.
     block: Wiped<[Square<S::V>; 2]>,
     gates_run: usize,
 }
@@ -136,7 +140,7 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Sliced<'_, '_, S, R, N> {
         }
     }
 
-    /// Hands the views of the block that ends at `gates_run` to the groups, which commit to them.
+    /// Passes the views of the block that ends at `gates_run` to the groups, which hash them.
     #[inline(always)]
     fn end_block(&mut self) {
         for squares in self.block.iter_mut() {
@@ -144,7 +148,7 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Sliced<'_, '_, S, R, N> {
                 transpose(self.simd, square);
             }
         }
-        let first_word = (self.gates_run - GATES_A_BLOCK) / 32;
+        let first_word = (self.gates_run - GATES_PER_BLOCK) / 32;
         let plain: [u32; 16] = std::array::from_fn(|at| word(&self.plain.gates, first_word + at));
         for (g, group) in self.groups.iter_mut().enumerate().take(GROUPS) {
             let view = &mut group.window().view;
@@ -159,22 +163,22 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Sliced<'_, '_, S, R, N> {
         }
     }
 
-    /// Commits to the last gates, padded with zeros.
+    /// Pads the last block of gates with zeros, and hashes it into the commitments.
     #[inline(always)]
     fn end(&mut self) {
-        let used = self.gates_run % GATES_A_BLOCK;
+        let used = self.gates_run % GATES_PER_BLOCK;
         if used > 0 {
-            for spare in used..GATES_A_BLOCK {
+            for spare in used..GATES_PER_BLOCK {
                 for square in &mut self.block[spare / 32] {
                     square[spare % 32] = self.simd.splat(0);
                 }
             }
-            self.gates_run += GATES_A_BLOCK - used;
+            self.gates_run += GATES_PER_BLOCK - used;
             self.end_block();
         }
     }
 
-    /// All ones or all zeros.
+    /// Returns all ones if `bit` is set, and all zeros otherwise.
     #[inline(always)]
     fn spread(&self, bit: Bit) -> S::V {
         self.simd.splat((bit.to_bits() as u32).wrapping_neg())
@@ -232,7 +236,7 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator<Bit> for Sliced<'_, '_, S
         }
         [self.block[at][0][bit], self.block[at][1][bit]] = product;
         self.gates_run += 1;
-        if self.gates_run.is_multiple_of(GATES_A_BLOCK) {
+        if self.gates_run.is_multiple_of(GATES_PER_BLOCK) {
             cold_path();
             self.simd.vectorize(
                 #[inline(always)]

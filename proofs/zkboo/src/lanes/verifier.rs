@@ -1,4 +1,5 @@
-//! The verifier. A wire holds the shares of parties e and e + 1, whichever those are in each lane.
+//! The verifier. A wire holds the shares of parties e and e + 1, where e is each lane's own
+//! challenge.
 
 use proofmill_core::{Control, Result};
 
@@ -26,7 +27,7 @@ pub(crate) fn recompute_first_message(
     Ok(first_message)
 }
 
-/// Gives the first message without the hidden parties' parts.
+/// Recomputes the first message, except for the hidden parties' parts.
 struct Recompute<'a> {
     engine: &'a Engine<'a>,
     program: &'a Program<'a>,
@@ -61,14 +62,16 @@ impl Kernel for Recompute<'_> {
     }
 }
 
-/// The parts of a repetition's first message: the two opened parties', then the hidden one's.
+/// Splits a repetition's first message into the parts of the two opened parties and of the hidden
+/// party, in that order.
 fn parts<'a>(layout: &Layout, response: &Response, row: &'a mut [u8]) -> [&'a mut [u8]; 3] {
     let (e, size) = (response.challenge, layout.announcement_bytes());
     let ranges = [e, e.next(), e.hidden()].map(|i| i as usize * size..(i as usize + 1) * size);
     row.get_disjoint_mut(ranges).expect("three distinct parties")
 }
 
-/// The hidden party's output share is the one that makes the three sum to the claimed output.
+/// Fills in the hidden party's part. Its output share is the value that makes the three shares sum
+/// to the claimed output.
 fn announce_hidden(layout: &Layout, output: &[u8], response: &Response, row: &mut [u8]) {
     let [first, second, hidden] = parts(layout, response, row);
     let (share, commitment) = hidden.split_at_mut(layout.output_bytes);
@@ -78,15 +81,15 @@ fn announce_hidden(layout: &Layout, output: &[u8], response: &Response, row: &mu
     commitment.copy_from_slice(&response.hidden_commitment);
 }
 
-/// One group's verifier, and the rows that it reads opened views from.
+/// One group's verifier, with the rows from which it reads opened views.
 struct Verifier<'a, S: Simd> {
     simd: S,
     control: &'a Control,
     gates: Vec<&'a [u8]>,
     shares: Vec<&'a [u8]>,
-    /// For each side, all ones in the lanes where it is party 2.
+    /// For each of the two opened parties, all ones in the lanes where that party is party 2.
     is_party_two: [S::V; 2],
-    /// The OR of every adder's given carries.
+    /// The OR of the carries that the proof gives for every adder.
     carries: S::V,
 }
 

@@ -1,5 +1,5 @@
-//! The protocol as the paper gives it, one repetition at a time. It is the specification, and the
-//! oracle for the vector path.
+//! The protocol as the paper gives it, one repetition at a time. This module is the specification,
+//! and the oracle against which the vector path is tested.
 //!
 //! `rings` and `words` are section 4.1.1, `protocol` is Figure 6, and this file is the Fiat–Shamir
 //! transform of section 5.2. Only tests run `words`, which does not wipe its secrets.

@@ -45,7 +45,7 @@ impl Committed {
     }
 }
 
-/// Verify: the only first message under which `z` passes the paper's three checks.
+/// Verify: returns the only first message for which `z` passes the paper's three checks.
 pub(crate) fn recompute_first_message(
     instance: &Instance,
     opened: [Identity; 2],

@@ -18,7 +18,8 @@ pub(crate) fn elements<R: Ring>(bytes: &[u8], count: usize) -> Result<Elements<R
     unpack(bytes, count).ok_or_else(|| Error::malformed("a value is not in the circuit's ring"))
 }
 
-/// Uniform elements, from whole blocks of a tape. A pattern that is no element is passed over.
+/// Draws uniform elements from whole blocks of a tape. Bit patterns that are not elements are
+/// skipped.
 pub(crate) fn draw<R: Ring>(tape: &mut Tape, count: usize) -> Elements<R> {
     let mut drawn = Zeroizing::new(Vec::with_capacity(count));
     while drawn.len() < count {
@@ -36,20 +37,21 @@ pub(crate) fn draw<R: Ring>(tape: &mut Tape, count: usize) -> Elements<R> {
 pub(crate) struct Branch<R: Ring> {
     party: Party,
     input_share: Elements<R>,
-    /// R(c): an element for each multiplication.
+    /// The paper's R(c): one random element per multiplication.
     random: Elements<R>,
     pub(crate) gates: Elements<R>,
 }
 
-/// Runs N neighbouring branches: all three for the prover, and two for the verifier, who is given
-/// the second one's products because they depend on the hidden branch.
+/// Runs N neighbouring branches: all three for the prover, and two for the verifier. The verifier
+/// takes the second branch's products from the proof, because they depend on the hidden branch.
 pub(crate) struct Parties<R: Ring, const N: usize> {
     pub(crate) branches: [Branch<R>; N],
     given: Option<Elements<R>>,
 }
 
 impl<R: Ring, const N: usize> Parties<R, N> {
-    /// Each tape starts with an input share, which party 2 replaces.
+    /// Draws each party's input share and randomness from its tape. The caller replaces party 2's
+    /// input share.
     fn new(circuit: &Circuit<R>, identities: &[Identity; N], given: Option<Elements<R>>) -> Self {
         let branch = |identity: &Identity| {
             let mut tape = Tape::new(&identity.tape_key());
@@ -92,7 +94,8 @@ impl<R: Ring, const N: usize> Evaluator<R> for Parties<R, N> {
         self.branches.each_ref().map(|branch| branch.input_share[index])
     }
 
-    /// c + c - c is c in every ring, and in Z_2 makes all parties alike.
+    /// Shares a constant as c, c and -c. These sum to c in every ring, and in Z_2 all three are
+    /// equal.
     fn constant(&self, c: R) -> [R; N] {
         self.branches
             .each_ref()

@@ -10,19 +10,21 @@ use crate::party::Party;
 use crate::tape::Tape;
 use crate::transcript::{BLOCK_BYTES, Identity};
 
-/// One party's branch of the computation: its tape k, and its view w as far as it has come.
+/// One party's branch of the computation: its tape k, and its view w so far.
 #[derive(Clone)]
 pub(crate) struct Branch {
     pub(crate) input_share: Vec<u8>,
-    /// A word for each nonlinear gate. All else in a view follows from these and the input share.
+    /// One word per nonlinear gate. Everything else in a view follows from these words and the
+    /// input share.
     pub(crate) gates: Vec<u8>,
-    /// R(c): a word for each nonlinear gate.
+    /// The paper's R(c): one random word per nonlinear gate.
     random: Vec<u8>,
     inputs_read: usize,
 }
 
 impl Branch {
-    /// The tape starts with an input share, which party 2 replaces.
+    /// Draws the input share and the randomness from the party's tape. The caller replaces party
+    /// 2's input share.
     pub(crate) fn new(circuit: &Circuit, identity: &Identity) -> Self {
         let mut tape = Tape::new(&identity.tape_key());
         let mut draw = |count: usize| {
@@ -43,17 +45,18 @@ pub(crate) fn share(x: &[u8], branches: &mut [Branch; 3]) {
     branches[Party::Two].input_share = sum([x, x0, x1]);
 }
 
-/// Rec, and its inverse: addition in Z_2.
+/// Addition in Z_2, which is both the paper's Rec and its inverse.
 pub(crate) fn sum([a, b, c]: [&[u8]; 3]) -> Vec<u8> {
     a.iter().zip(b).zip(c).map(|((a, b), c)| a ^ b ^ c).collect()
 }
 
-/// Runs N neighbouring branches: all three for the prover, and two for the verifier, who is given
-/// the second one's nonlinear outputs because they depend on the hidden branch.
+/// Runs N neighbouring branches: all three for the prover, and two for the verifier. The verifier
+/// takes the second branch's nonlinear outputs from the proof, because they depend on the hidden
+/// branch.
 pub(crate) struct Parties<'a, const N: usize> {
     pub(crate) branches: [Branch; N],
     given: Option<&'a [u8]>,
-    /// The lowest bits of all the adders' given carries.
+    /// The OR of the lowest bit of the carries that the proof gives for each adder.
     carry_in: u32,
 }
 
@@ -97,7 +100,8 @@ impl<'a, const N: usize> Parties<'a, N> {
     }
 }
 
-/// Linear gates act on each share alone. A constant goes into all three, which sums to itself.
+/// Linear gates act on each share separately. A constant goes into all three shares, because c ^ c
+/// ^ c = c.
 impl<const N: usize> Evaluator for Parties<'_, N> {
     type Word = [u32; N];
 

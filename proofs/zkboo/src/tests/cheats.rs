@@ -1,5 +1,5 @@
-//! Provers that cheat in the computation, and then commit to their views honestly. Flipping bits
-//! in an honest proof finds none of the faults that these do.
+//! Provers that cheat in the computation, and then commit to their views honestly. These tests find
+//! bugs that flipping bits in an honest proof cannot find.
 
 use std::sync::Arc;
 
@@ -109,7 +109,8 @@ fn prove(claim: &Example, fault: Fault, repetitions: u32, attempt: usize) -> Vec
     claim.body(&fiat_shamir(&claim.instance(), &coins.salt, &committed))
 }
 
-/// A claim to the digest that the faulty computation gives, which is not the message's.
+/// Returns a claim for the digest that the faulty computation gives, which is not the message's
+/// digest.
 fn faulty_claim(fault: Fault) -> Example {
     let mut claim = Example::sha256(&noise(0, 55));
     let (_, committed) = commit(&claim, fault, 1, 0);
@@ -135,7 +136,7 @@ fn refuses_a_forged_output() {
     claim.output[31] ^= 1;
     assert_eq!(claim.refusal(&prove(&claim, Fault::None, FULL, 0)), MISMATCH);
 
-    // Output shares that do sum to the forged digest, of which one is not its view's.
+    // The output shares sum to the forged digest, but one of them does not match its view.
     for party in Party::ALL {
         let (coins, mut committed) = commit(&claim, Fault::None, FULL, 0);
         committed.iter_mut().for_each(|repetition| repetition.y[party][31] ^= 1);
@@ -151,7 +152,8 @@ fn refuses_a_carry_in_of_one() {
         assert!(claim.verify(&prove(&claim, Fault::CarryIn(shares), FULL, 0)).is_err());
     }
 
-    // Where the carry is the given party's, every view is consistent and only this check is left.
+    // If the carry-in belongs to the party whose view is in the proof, every view is consistent and
+    // only the carry-in check can catch it.
     let fault = Fault::CarryIn([0, 1, 0]);
     let claim = faulty_claim(fault);
     let mut proofs = (0..).map(|attempt| prove(&claim, fault, 1, attempt));
@@ -167,7 +169,8 @@ fn one_wrong_and_passes_two_thirds_of_single_repetitions() {
     for attempt in 0..900 {
         let proof = prove(&claim, fault, 1, attempt);
         let accepted = claim.verify(&proof).is_ok();
-        // Recomputing the wrong view gives another challenge, which a third of the time is this one.
+        // Recomputing the wrong view gives a fresh challenge, which matches the proof's a third of
+        // the time.
         assert!(accepted || challenge_of(&claim, &proof) == Party::One);
         passed += usize::from(accepted && challenge_of(&claim, &proof) != Party::One);
     }
@@ -182,7 +185,7 @@ fn one_wrong_and_passes_no_full_proof() {
     }
 }
 
-/// A claim that is cheap enough to verify once for each repetition.
+/// Returns a claim that is cheap enough to verify once per repetition.
 fn one_gate() -> Example {
     let (mut builder, _) = Builder::new(0);
     let (x, y) = (builder.input(), builder.input());
@@ -190,7 +193,7 @@ fn one_gate() -> Example {
     Example::new(Circuit::new(8, vec![(Arc::new(builder.finish(&[both])), 1)]), b"two word")
 }
 
-/// Every view is honest, so the first message is too. Only that one challenge is wrong.
+/// Every view is honest, so the first message is too. Only one repetition's challenge is wrong.
 #[test]
 fn refuses_a_prover_who_picks_the_challenge_of_any_one_repetition() {
     let claim = one_gate();
@@ -240,8 +243,9 @@ fn refuses_padding_smuggled_in_an_input_share() {
     assert_eq!(claim.refusal(&claim.body(&cut)), MISMATCH);
 }
 
-/// No x has x & !x = 1. But party 2's share of it is x2 ^ x0 ^ tape, so when that party is
-/// recomputed, flipping its input share excuses its wrong AND. Only the commitment forbids that.
+/// No x has x & !x = 1. But party 2's share of the product is x2 ^ x0 ^ tape. So when the verifier
+/// recomputes party 2, a flipped input share would explain that party's wrong AND. Only the
+/// commitment prevents this.
 #[test]
 fn refuses_an_input_share_chosen_after_the_challenge() {
     let (mut builder, _) = Builder::new(0);

@@ -1,8 +1,9 @@
 //! No branch and no address depends on the witness.
 //!
-//! Valgrind's memcheck is told that the witness is uninitialised, and then reports every branch or
-//! address that is computed from it, or from the seeds and shares that follow. It runs the portable
-//! and AVX2 back ends. It lacks AVX-512 and VAES, whose back ends are the same generic code.
+//! Valgrind's memcheck is told that the witness is uninitialised. Memcheck then reports every
+//! branch or address that is computed from the witness, or from the seeds and shares derived from
+//! it. Valgrind runs the portable and AVX2 back ends. It cannot run AVX-512 or VAES, but those back
+//! ends use the same generic code.
 #![allow(unsafe_code)]
 
 use std::hint::black_box;
@@ -32,7 +33,7 @@ fn mark_secret(bytes: &mut [u8]) {
     }
 }
 
-/// All of proving but the two steps whose inputs are public: comparing the output with the
+/// Runs all of proving except the two steps whose inputs are public: comparing the output with the
 /// statement, and hashing the first message.
 fn prove_with_a_marked_witness(leak: bool) {
     let (words, bits) = (SHA256.circuit(150), AES128.netlist().compile(&[1]).unwrap());

@@ -27,7 +27,7 @@ fn refuses_a_challenge_of_three() {
     for repetition in 0..5 {
         let mut body = claim.prove(5, 0);
         body[CHALLENGE + repetition / 4] |= 3 << (2 * (repetition % 4));
-        assert_eq!(malformed(&claim, &body), "a challenge is 3");
+        assert_eq!(malformed(&claim, &body), "a challenge is 3, but must be 0, 1 or 2");
     }
 }
 

@@ -68,7 +68,7 @@ fn the_verifier_accepts_only_an_answer_to_its_own_challenge_and_commitment() {
     ]);
 }
 
-/// No x has x - x = 1, and x · (x - x) is no better: this claim has no witness at all.
+/// The claim is x · (x - x) = 1, which has no witness in any ring.
 fn simulate<R: Ring>() {
     let mut builder = Builder::<R>::new();
     let x = builder.input(1)[0];
@@ -78,7 +78,8 @@ fn simulate<R: Ring>() {
     let circuit = builder.finish().compile(&[]).unwrap();
     let claim = Claim::new(&circuit, &[], &[R::from_bits(1).unwrap()], REPETITIONS).unwrap();
 
-    // Knowing e, the simulator draws all that depends on the hidden party, and works out the rest.
+    // Knowing e, the simulator draws at random everything that depends on the hidden party, and
+    // computes the rest.
     let e: Vec<_> = Party::ALL.into_iter().cycle().take(REPETITIONS as usize).collect();
     let drawn: Vec<_> = (0..2 * e.len()).map(|seed| pack(&random::<R>(seed as u8, 1))).collect();
     let response = |(r, &challenge): (usize, &Party)| encoding::Response {
@@ -96,7 +97,7 @@ fn simulate<R: Ring>() {
     let mut body = Body { layout: Layout::new(&circuit, REPETITIONS), salt, responses };
     assert!(accepts(&claim, &a, &e, &body.encode_after(b"")));
 
-    // It has no answer to a challenge that it did not foresee.
+    // The simulator cannot answer a challenge that it did not foresee.
     let mut other = e.clone();
     (other[1], body.responses[1].challenge) = (Party::Two, Party::Two);
     assert!(!accepts(&claim, &a, &other, &body.encode_after(b"")));
@@ -117,7 +118,7 @@ fn extract<R: Ring>() {
     let (circuit, secret) = (hash::<R>(), random::<R>(2, 2));
     let claim = Claim::new(&circuit, &[], &circuit.evaluate(&secret, &[]).unwrap(), 1).unwrap();
     let (instance, control) = (claim.instance(), Control::default());
-    // The same entropy rewinds the prover, which the public types do not allow.
+    // Reusing the entropy rewinds the prover, which the public types do not allow.
     let first_move = || {
         Engine::new(Backend::best(), &control)
             .commit(&instance, &pack(&secret), 1, &[3; 32])

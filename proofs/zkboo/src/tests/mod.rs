@@ -1,4 +1,4 @@
-//! Tests that need the crate's insides.
+//! Tests that need the crate's private items.
 
 mod cheats;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
@@ -60,7 +60,7 @@ impl Example {
         )
     }
 
-    /// The reference's verdict, which every back end must share.
+    /// Returns the reference's verdict, and asserts that every back end agrees.
     fn verify(&self, body: &[u8]) -> Result<()> {
         let verdict = reference::verify(&self.instance(), body);
         for backend in Backend::available() {

@@ -1,4 +1,4 @@
-//! Every back end makes the reference's bytes.
+//! Checks that every back end makes the same bytes as the reference.
 
 use proofmill_circuit::builtin::{SHA1, SHA256};
 use proofmill_core::{Code, Control};

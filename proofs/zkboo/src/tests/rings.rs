@@ -1,5 +1,5 @@
-//! The decomposition over Z_2, Z_2^32, Z_2^64, a prime field, and Z_3, where 3 has no inverse and a
-//! quarter of the tape must be passed over.
+//! Tests the decomposition over Z_2, Z_2^32, Z_2^64, a prime field, and Z_3. In Z_3, the number 3
+//! has no inverse and a quarter of the tape must be skipped.
 
 use proofmill_circuit::builtin::{AES128, Mimc};
 use proofmill_circuit::ring::{Bit, Builder, Circuit, Evaluator, Fp, Ring, pack};
@@ -50,7 +50,7 @@ pub(super) fn random<R: Ring>(seed: u8, count: usize) -> Vec<R> {
     draw(&mut Tape::new(&[seed; 32]), count).to_vec()
 }
 
-/// The reference's verdict, which every back end must share.
+/// Returns the reference's verdict, and asserts that every back end agrees.
 fn verify(instance: &Instance, file: &[u8]) -> Result<()> {
     let body = &file[HEADER.len()..];
     let verdict = reference::verify(instance, body);
@@ -83,7 +83,7 @@ fn assert_all_paths_agree<R: Ring>(
     assert_eq!(verify(&instance, &expected), Ok(()));
 }
 
-/// Each value is also worked out as the circuit is built, without the netlist or its registers.
+/// Computes each expected value while the circuit is built, without the netlist or its registers.
 fn check_random_circuit<R: Ring>(
     widths: [usize; 2],
     gates: &[(u8, [Index; 2])],
@@ -175,7 +175,7 @@ fn elements_are_drawn_without_bias() {
     }
 }
 
-/// Honest, but that party 1 adds one to its share of the last product.
+/// An honest evaluator, except that party 1 adds one to its share of the last product.
 struct WrongProduct<R: Ring>(Parties<R, 3>, usize);
 
 impl<R: Ring> Evaluator<R> for WrongProduct<R> {
@@ -253,7 +253,8 @@ fn refuses_a_forged_output_a_wrong_product_and_another_public_input_in_every_rin
     check_cheats::<Z3>();
 }
 
-/// Makes a proof, and lets `edit` change its first given gates and its first input share.
+/// Makes a proof, and lets `edit` change the gate outputs and the input share of the first response
+/// that has a share. Returns the verifier's error message.
 fn refusal<R: Ring>(circuit: &Circuit<R>, edit: impl Fn(&mut [u8], &mut [u8])) -> String {
     let secret = random::<R>(9, circuit.secret_elements());
     let output = pack(&circuit.evaluate(&secret, &[]).unwrap());

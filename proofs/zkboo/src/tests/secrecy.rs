@@ -1,4 +1,4 @@
-//! What a proof must not hold.
+//! Checks that a proof holds no secrets.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ use crate::transcript::Coins;
 
 #[test]
 fn nothing_of_the_hidden_party_leaves_the_prover() {
-    // One more than a vector of any width holds, so that the last group has spare lanes.
+    // 17 repetitions leave unused lanes in the last group, whatever the vector width.
     let (claim, repetitions) = (Example::sha256(&noise(0, 55)), 17);
     let bytes = claim.prove(repetitions, 7);
     let pieces: HashSet<_> = bytes.windows(8).collect();

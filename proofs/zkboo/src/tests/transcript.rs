@@ -1,4 +1,4 @@
-//! What each hash binds.
+//! Checks what each hash binds.
 
 use std::collections::HashSet;
 

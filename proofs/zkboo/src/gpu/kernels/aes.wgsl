@@ -1,8 +1,9 @@
-// AES-128 on eight blocks, bit-sliced, because a table would take addresses from the key.
+// AES-128 on eight blocks. The cipher is bit-sliced, because table lookups would use addresses that
+// depend on the key.
 //
-// Vector b holds bit b of every byte. Each of its four words has two blocks: byte r is row r of the
-// state, and bit 2c + k of that byte is column c of block k. `substitute` is written out from the
-// S-box of the `aes128` circuit.
+// Vector b holds bit b of every byte. Each of the vector's four words holds two blocks: byte r is
+// row r of the state, and bit 2c + k of that byte is column c of block k. `shader.rs` generates
+// `substitute` from the S-box of the `aes128` circuit.
 
 alias Slices = array<vec4u, 8>;
 
@@ -13,30 +14,33 @@ fn swap(low: vec4u, high: vec4u, by: u32) -> Pair {
     return Pair(low ^ (moved << vec4u(by)), high ^ moved);
 }
 
-// Swaps the lowest bit of a vector's number with one of a bit's, and moves the next into its place.
+// Swaps the lowest bit of the vector index with one bit of the bit index. Then reorders the
+// vectors, so that the next bit of the vector index becomes the lowest.
 fn slicing_step(x: Slices, by: u32) -> Slices {
     let p = array(swap(x[0], x[1], by), swap(x[2], x[3], by), swap(x[4], x[5], by), swap(x[6], x[7], by));
     return Slices(p[0][0], p[1][0], p[2][0], p[3][0], p[0][1], p[1][1], p[2][1], p[3][1]);
 }
 
-// From columns to slices, and back: within each byte, swaps bit b of vector j with bit j of vector b.
+// Converts columns to slices, or slices to columns. Within each byte, swaps bit b of vector j with
+// bit j of vector b.
 fn slice(x: Slices) -> Slices {
     return slicing_step(slicing_step(slicing_step(x, 1), 2), 4);
 }
 
-// Rows 2 and 3 turn by two columns, and then rows 1 and 3 by one.
+// Rotates rows 2 and 3 by two columns, and then rows 1 and 3 by one.
 fn shift_rows(x: vec4u) -> vec4u {
     let moved = (x ^ (x >> vec4u(4))) & vec4u(0x0f0f0000);
     let y = x ^ moved ^ (moved << vec4u(4));
     return (y & vec4u(0x00ff00ff)) | ((y >> vec4u(2)) & vec4u(0x3f003f00)) | ((y << vec4u(6)) & vec4u(0xc000c000));
 }
 
-// Each byte becomes 2 (a0 + a1) + a1 + (a2 + a3), counting rows from its own. This is a0 + a1,
+// MixColumns turns each byte into 2 (a0 + a1) + a1 + (a2 + a3), counting rows from the byte's own
+// row. This function computes a0 + a1.
 fn pair(x: vec4u) -> vec4u {
     return x ^ rotate(x, 8);
 }
 
-// and this what is not doubled.
+// Computes a1 + (a2 + a3), the part of MixColumns that is not doubled.
 fn others(x: vec4u) -> vec4u {
     return rotate(x, 8) ^ rotate(pair(x), 16);
 }
@@ -62,7 +66,7 @@ fn shift_all_rows(x: Slices) -> Slices {
     );
 }
 
-// All blocks share the key, so it has one word for each bit: bits 0 to 3, then 4 to 7.
+// All blocks share the key, so a key needs only one word per bit: bits 0 to 3, then 4 to 7.
 alias Key = array<vec4u, 2>;
 
 fn with_key(x: Slices, key: Key) -> Slices {
@@ -88,7 +92,8 @@ fn next_key(key: Key, round_constant: u32) -> Key {
     return Key(next_half_key(key[0], substituted[0], round_constant), next_half_key(key[1], substituted[1], round_constant >> 4));
 }
 
-// Vector 2c + k holds column c of blocks k, k + 2, k + 4 and k + 6, coming in and going out.
+// In both the input and the output, vector 2c + k holds column c of blocks k, k + 2, k + 4 and k +
+// 6.
 fn encrypt(key: vec4u, blocks: Slices) -> Slices {
     var round_key = as_key(slice(Slices(key.xxxx, key.xxxx, key.yyyy, key.yyyy, key.zzzz, key.zzzz, key.wwww, key.wwww)));
     var state = slice(blocks);

@@ -12,7 +12,7 @@ const PARENT = 4u;
 const ROOT = 8u;
 const DERIVE_KEY_MATERIAL = 64u;
 
-fn stir(state: Rows, first: vec4u, second: vec4u) -> Rows {
+fn mix_four(state: Rows, first: vec4u, second: vec4u) -> Rows {
     var a = state[0] + state[1] + first;
     var d = rotate(state[3] ^ a, 16);
     var c = state[2] + d;
@@ -23,13 +23,13 @@ fn stir(state: Rows, first: vec4u, second: vec4u) -> Rows {
     return Rows(a, rotate(b ^ c, 7), c, d);
 }
 
-// All 64 bytes of output. The first 32 are the next chaining value.
+// Returns all 64 bytes of output. The first 32 are the next chaining value.
 fn compress(chain: Digest, block: Rows, counter: u32, length: u32, flags: u32) -> Rows {
     var v = Rows(chain[0], chain[1], IV[0], vec4u(counter, 0, length, flags));
     var m = block;
     for (var round = 0u; round < 7; round++) {
-        v = stir(v, vec4u(m[0].xz, m[1].xz), vec4u(m[0].yw, m[1].yw));
-        v = stir(Rows(v[0], v[1].yzwx, v[2].zwxy, v[3].wxyz), vec4u(m[2].xz, m[3].xz), vec4u(m[2].yw, m[3].yw));
+        v = mix_four(v, vec4u(m[0].xz, m[1].xz), vec4u(m[0].yw, m[1].yw));
+        v = mix_four(Rows(v[0], v[1].yzwx, v[2].zwxy, v[3].wxyz), vec4u(m[2].xz, m[3].xz), vec4u(m[2].yw, m[3].yw));
         v = Rows(v[0], v[1].wxyz, v[2].zwxy, v[3].yzwx);
         m = Rows(
             vec4u(m[0].z, m[1].z, m[0].w, m[2].z),

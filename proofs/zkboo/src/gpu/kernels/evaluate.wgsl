@@ -1,9 +1,9 @@
-// Runs a circuit's instructions. A wire is the three parties' shares.
+// Runs a circuit's instructions. A wire holds the three parties' shares.
 
 var<workgroup> squares: array<u32, WORKGROUP>;
 
-// For a circuit on bits, before its gates and after them: in each row, swaps bit b of lane l with
-// bit l of lane b. A cell is then one wire of 32 repetitions. A thread for each cell.
+// Runs before and after the gates of a circuit on bits. In each row, swaps bit b of lane l with bit
+// l of lane b, so that a cell holds one wire of 32 repetitions. One thread per cell.
 @compute @workgroup_size(WORKGROUP)
 fn transpose_rows(thread: Thread, @builtin(local_invocation_index) own: u32) {
     let n = number(thread);
@@ -37,7 +37,8 @@ fn multiply(a: vec3u, b: vec3u, tape: vec3u) -> vec3u {
     return (a & (b ^ b.yzx)) ^ (a.yzx & b) ^ tape ^ tape.yzx;
 }
 
-// The parallel prefix that `lanes/adder.rs` explains: two carry shares, then a matrix's columns.
+// The state of the parallel prefix that `lanes/adder.rs` explains: two carry shares, then the two
+// columns of a matrix.
 alias Scan = array<vec2u, 3>;
 
 fn carried(scan: Scan, below: vec2u, span: u32) -> vec2u {
@@ -57,17 +58,18 @@ fn carries(a: vec3u, b: vec3u, tape: vec3u) -> vec3u {
     return vec3u(two, two.x ^ two.y ^ plain);
 }
 
-fn turn(a: vec3u, by: u32) -> vec3u {
+fn rotate_shares(a: vec3u, by: u32) -> vec3u {
     return rotate(a.xyzz, by & 31).xyz;
 }
 
-// Registers in storage cost a trip to the shared cache for each gate. So a workgroup takes only as
-// many evaluators as it has memory for, and only the registers of a very wide circuit spill.
+// Registers in a storage buffer cost a trip to the shared cache per gate. So a workgroup runs only
+// as many evaluators as its own memory has room for, and registers spill to storage only for a very
+// wide circuit.
 var<workgroup> near_registers: array<vec3u, NEAR_REGISTERS>;
 var<private> evaluator: u32;
 
 fn near(r: u32) -> u32 {
-    return r * batch.together + (evaluator & (batch.together - 1));
+    return r * batch.evaluators_per_workgroup + (evaluator & (batch.evaluators_per_workgroup - 1));
 }
 
 fn far(r: u32) -> u32 {
@@ -87,13 +89,13 @@ fn set_register(r: u32, value: vec3u) {
     }
 }
 
-// An evaluator for each lane, or for a circuit on bits one for each tile. Between dispatches all its
-// registers are in storage.
+// One evaluator per lane, or one per tile for a circuit on bits. Between dispatches, all of an
+// evaluator's registers are in the storage buffer.
 @compute @workgroup_size(WORKGROUP)
 fn evaluate(thread: Thread) {
     let own = number(thread) % WORKGROUP;
-    evaluator = number(thread) / WORKGROUP * batch.together + own;
-    if own >= batch.together || evaluator >= batch.threads { return; }
+    evaluator = number(thread) / WORKGROUP * batch.evaluators_per_workgroup + own;
+    if own >= batch.evaluators_per_workgroup || evaluator >= batch.threads { return; }
     for (var r = 0u; r < batch.near && batch.start > 0; r++) {
         near_registers[near(r)] = registers[far(r)];
     }
@@ -104,7 +106,8 @@ fn evaluate(thread: Thread) {
     }
 }
 
-// Its time is mostly that of waiting for memory, so it asks ahead for instructions and for tape.
+// The interpreter mostly waits for memory, so it loads the next instruction and the next tape word
+// early.
 fn interpret(n: u32) {
     let stride = select(LANES, 1, batch.sliced == 1);
     let tile = n / stride;
@@ -145,10 +148,10 @@ fn interpret(n: u32) {
                 case OP_CONSTANT: { result = vec3u(k); }
                 case OP_OFFSET: { result = a ^ vec3u(k); }
                 case OP_MASK: { result = a & vec3u(k); }
-                case OP_ROTATE: { result = turn(a, k); }
+                case OP_ROTATE: { result = rotate_shares(a, k); }
                 case OP_SHIFT: { result = a >> vec3u(k); }
-                case OP_XOR_ROTATIONS: { result = turn(a, k) ^ turn(a, k >> 8) ^ turn(a, k >> 16); }
-                case OP_XOR_ROTATIONS_AND_SHIFT: { result = turn(a, k) ^ turn(a, k >> 8) ^ (a >> vec3u(k >> 16)); }
+                case OP_XOR_ROTATIONS: { result = rotate_shares(a, k) ^ rotate_shares(a, k >> 8) ^ rotate_shares(a, k >> 16); }
+                case OP_XOR_ROTATIONS_AND_SHIFT: { result = rotate_shares(a, k) ^ rotate_shares(a, k >> 8) ^ (a >> vec3u(k >> 16)); }
                 case OP_OUTPUT, default: {
                     store_shares(top + batch.output_row * LANES + k * stride, a);
                     result = a;

@@ -1,5 +1,6 @@
-// BLAKE3 of many texts at once: every chunk, and then one level of parents in each dispatch. A
-// subtree's node is that of its first chunk, so a text's digest ends up in its first.
+// BLAKE3 of many inputs (*texts*) at once. One dispatch hashes every chunk, and each later dispatch
+// hashes one level of parents. A subtree's result overwrites the node of its first chunk, so a
+// text's digest ends up in the text's first node.
 
 fn text_bytes(text: u32) -> u32 {
     switch batch.text {
@@ -21,12 +22,12 @@ fn text_flags() -> u32 {
     return select(DERIVE_KEY_MATERIAL, 0, batch.text == TEXT_VIEW);
 }
 
-// Zeros from `bytes` on.
+// Reads four words of a block. Words past the block's first `bytes` bytes are zero.
 fn quarter_block(at: u32, offset: u32, bytes: u32) -> vec4u {
     return select(vec4u(), four_notes(at + offset), 4 * (offset + vec4u(0, 1, 2, 3)) < vec4u(bytes));
 }
 
-// Views are counted by tile, then party, then lane, and the other texts by proof.
+// Views are numbered by tile, then party, then lane. The other texts are numbered by proof.
 fn text_block(text: u32, block: u32, bytes: u32) -> Rows {
     if batch.text == TEXT_VIEW {
         let at = (text / LANES * batch.rows + 16 * block) * LANES + text % LANES;
@@ -36,7 +37,8 @@ fn text_block(text: u32, block: u32, bytes: u32) -> Rows {
     return Rows(quarter_block(at, 0, bytes), quarter_block(at, 4, bytes), quarter_block(at, 8, bytes), quarter_block(at, 12, bytes));
 }
 
-// The oracle's output is longer than a digest, so what its root compresses is noted.
+// The oracle's output is longer than a digest, so the inputs of the root compression are saved in
+// `notes` for `choose_challenge` to extend.
 fn note_root(proof: u32, chain: Digest, block: Rows, length: u32, flags: u32) {
     let root = array(chain[0], chain[1], block[0], block[1], block[2], block[3], vec4u(length, flags, 0, 0));
     for (var i = 0u; i < ROOT_WORDS; i++) {
@@ -52,7 +54,7 @@ fn hash_block(text: u32, chain: Digest, block: Rows, counter: u32, length: u32, 
     return Digest(output[0], output[1]);
 }
 
-// A thread for each chunk of each text.
+// One thread per chunk of each text.
 @compute @workgroup_size(WORKGROUP)
 fn hash_chunks(thread: Thread) {
     let n = number(thread);
@@ -75,7 +77,8 @@ fn hash_chunks(thread: Thread) {
     nodes[text * batch.chunks + chunk] = chain;
 }
 
-// A thread for each pair of subtrees of each text. A subtree with no right neighbour moves up as it is.
+// One thread per pair of subtrees of each text. A subtree with no right neighbour moves up
+// unchanged.
 @compute @workgroup_size(WORKGROUP)
 fn hash_parents(thread: Thread) {
     let n = number(thread);

@@ -1,18 +1,19 @@
-// Where things are in a batch's buffers. `plan.rs` works out the numbers.
+// The layout of a batch's buffers. `plan.rs` computes the numbers.
 //
-// A *tile* is 32 repetitions of one proof, one in each *lane*. For each party it has the same rows
-// of 32 words: the block that names the party, its input share, its gates and its output share.
-// A gate's cell holds the tape until the gate has run, and its output from then on. So the rows
-// before the output share end up as exactly what the commitment hashes.
+// A *tile* is 32 repetitions of one proof, one per *lane*. A tile has the same rows of 32 words for
+// each party: the block that identifies the party, the input share, the gates and the output share.
+// A *cell* is one word of a row. A gate's cell holds the tape until the gate has run, and the
+// gate's output afterwards. So the rows before the output share end up as exactly the bytes that
+// the commitment hashes.
 //
-// Nothing in these kernels branches on, or takes an address from, a witness, a seed or a share.
+// No branch or address in these kernels depends on a witness, a seed or a share.
 //
-// Short loops over arrays are written out. Drivers do not unroll wgpu's guarded loops, and then keep
-// the array in memory.
+// Short loops over arrays are unrolled by hand. Drivers do not unroll wgpu's guarded loops, and
+// then keep the array in memory.
 
 struct Batch {
     repetitions: u32,
-    tiles_a_proof: u32,
+    tiles_per_proof: u32,
     // 1 for a circuit on bits, whose gates run on the 32 repetitions of a tile at once.
     sliced: u32,
     input_bits: u32,
@@ -21,29 +22,33 @@ struct Batch {
     gate_row: u32,
     output_row: u32,
     rows: u32,
-    // How many of the circuit's registers are in workgroup memory, and for how many evaluators.
+    // How many of the circuit's registers are in workgroup memory, and how many evaluators share a
+    // workgroup.
     near: u32,
-    together: u32,
-    // Each proof has a record in `jobs`,
+    evaluators_per_workgroup: u32,
+    // The size of each proof's record in `jobs`, which the host writes, and the offsets within it.
     job_words: u32,
     public_at: u32,
     seeds_at: u32,
     question_at: u32,
-    // and one in `notes`.
+    // The size of each proof's record in `notes`, which holds intermediate results, and the offsets
+    // within it.
     note_words: u32,
     openers_at: u32,
     shares_at: u32,
     message_at: u32,
     oracle_at: u32,
 
-    // The rest changes from one dispatch to the next. `cells` holds the tiles from this one on.
+    // The remaining fields change between dispatches. `first_tile` is the first tile that `cells`
+    // holds.
     first_tile: u32,
     threads: u32,
-    // The instructions to run, and how many nonlinear gates came before; or the words to write.
+    // For `evaluate`: the instructions to run, and how many nonlinear gates precede them. For
+    // `open`: the words to write.
     start: u32,
     end: u32,
     gates_run: u32,
-    // What to hash, the most chunks that one such has, and how many a subtree has by now.
+    // The kind of text to hash, the maximum chunks per text, and the chunks per subtree so far.
     text: u32,
     chunks: u32,
     span: u32,
@@ -83,11 +88,11 @@ fn four_notes(at: u32) -> vec4u {
 }
 
 fn proof_of(tile: u32) -> u32 {
-    return (batch.first_tile + tile) / batch.tiles_a_proof;
+    return (batch.first_tile + tile) / batch.tiles_per_proof;
 }
 
 fn repetition_of(tile: u32, lane: u32) -> u32 {
-    return (batch.first_tile + tile) % batch.tiles_a_proof * LANES + lane;
+    return (batch.first_tile + tile) % batch.tiles_per_proof * LANES + lane;
 }
 
 fn seed_at(proof: u32, repetition: u32, party: u32) -> u32 {
@@ -98,7 +103,7 @@ fn input_words() -> u32 {
     return (batch.input_bits + 31) / 32;
 }
 
-// One party's output share and commitment.
+// The size of one party's output share and commitment.
 fn announcement_bytes() -> u32 {
     return batch.output_bytes + 32;
 }

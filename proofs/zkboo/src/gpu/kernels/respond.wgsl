@@ -1,7 +1,7 @@
-// The first message, the challenge that it hashes to, and the body that answers it. Sizes need not
-// be whole words, so each thread gathers one word from four bytes.
+// Builds the first message, the challenge that it hashes to, and the body that answers the
+// challenge. Sizes need not be whole words, so each thread assembles one word from four bytes.
 
-// After the views are hashed. A thread for each word of the tiles' part of the first message.
+// Writes these tiles' part of the first message, after the views are hashed. One thread per word.
 @compute @workgroup_size(WORKGROUP)
 fn announce(thread: Thread) {
     let n = number(thread);
@@ -26,10 +26,10 @@ fn announce(thread: Thread) {
     notes[proof_of(tile) * batch.note_words + batch.message_at + repetition_of(tile, 0) / LANES * words + n % words] = word;
 }
 
-// After the first messages are hashed: the oracle's input is the job's question, then that digest.
-// A thread for each word of it.
+// Writes the oracle's input, after the first messages are hashed: the job's question (see
+// `transcript::question`), then the first message's digest. One thread per word.
 @compute @workgroup_size(WORKGROUP)
-fn ask(thread: Thread) {
+fn write_oracle_input(thread: Thread) {
     let n = number(thread);
     if n >= batch.threads { return; }
     let words = batch.note_words - batch.oracle_at;
@@ -49,10 +49,10 @@ fn ask(thread: Thread) {
     notes[proof * batch.note_words + batch.oracle_at + n % words] = word;
 }
 
-// After the oracle's input is hashed. Notes each repetition's challenge, and the *openers*: their
-// count, then the repetitions that open party 2. A thread for each proof.
+// Runs after the oracle's input is hashed. Saves each repetition's challenge and the *openers*,
+// which are the repetitions that open party 2, preceded by their count. One thread per proof.
 @compute @workgroup_size(WORKGROUP)
-fn choose(thread: Thread) {
+fn choose_challenge(thread: Thread) {
     let n = number(thread);
     if n >= batch.threads { return; }
     let note = n * batch.note_words;
@@ -101,11 +101,11 @@ fn opening_byte(proof: u32, repetition: u32, at: u32) -> u32 {
     if at < 64 {
         return byte_of(jobs[seed_at(proof, repetition, (e + (at - 32) / 16) % 3) + at / 4 % 4], at);
     }
-    let tile = proof * batch.tiles_a_proof + repetition / LANES - batch.first_tile;
+    let tile = proof * batch.tiles_per_proof + repetition / LANES - batch.first_tile;
     return byte_of(cells[cell(tile, (e + 1) % 3, batch.gate_row + (at - 64) / 4, repetition % LANES)], at);
 }
 
-// Zero past the last one.
+// Returns one byte of the opened input shares, or zero past the last share.
 fn share_byte(proof: u32, position: u32) -> u32 {
     let note = proof * batch.note_words;
     let input_bytes = (batch.input_bits + 7) / 8;
@@ -115,7 +115,7 @@ fn share_byte(proof: u32, position: u32) -> u32 {
     return byte_of(notes[note + batch.shares_at + repetition * input_words() + at / 4], at);
 }
 
-// A thread for each of the words `start` to `end` of each body, as `encoding.rs` lays one out.
+// Writes words `start` to `end` of each body, in the layout of `encoding.rs`. One thread per word.
 @compute @workgroup_size(WORKGROUP)
 fn open(thread: Thread) {
     let n = number(thread);

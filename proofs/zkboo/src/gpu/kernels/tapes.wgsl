@@ -1,12 +1,12 @@
-// Fills the cells with tapes, and shares the input.
+// Fills the cells with tapes, and splits the input into shares.
 
-fn four_of_a_job(at: u32) -> vec4u {
+fn four_job_words(at: u32) -> vec4u {
     return vec4u(jobs[at], jobs[at + 1], jobs[at + 2], jobs[at + 3]);
 }
 
 fn identity(label: vec2u, proof: u32, repetition: u32, party: u32) -> Rows {
-    let salt = Digest(four_of_a_job(proof * batch.job_words), four_of_a_job(proof * batch.job_words + 4));
-    let seed = four_of_a_job(seed_at(proof, repetition, party));
+    let salt = Digest(four_job_words(proof * batch.job_words), four_job_words(proof * batch.job_words + 4));
+    let seed = four_job_words(seed_at(proof, repetition, party));
     return Rows(
         vec4u(label, salt[0].xy),
         vec4u(salt[0].zw, salt[1].xy),
@@ -15,7 +15,7 @@ fn identity(label: vec2u, proof: u32, repetition: u32, party: u32) -> Rows {
     );
 }
 
-// Writes one block of tape. Bits that a view does not use become zero, which is its padding.
+// Writes one block of tape. Bits that a view does not use become zero, which pads the view.
 fn store_block(top: u32, row: u32, block: vec4u) {
     let is_input = row < batch.gate_row;
     let bits = vec4u(select(batch.gate_bits, batch.input_bits, is_input));
@@ -34,7 +34,7 @@ fn store_rows(top: u32, row: u32, words: vec4u) {
     }
 }
 
-// Every other block of eight, from their columns.
+// Writes every second block of eight, given the blocks' columns.
 fn store_blocks(top: u32, row: u32, a: vec4u, b: vec4u, c: vec4u, d: vec4u) {
     store_block(top, row, vec4u(a.x, b.x, c.x, d.x));
     store_block(top, row + 8, vec4u(a.y, b.y, c.y, d.y));
@@ -42,7 +42,7 @@ fn store_blocks(top: u32, row: u32, a: vec4u, b: vec4u, c: vec4u, d: vec4u) {
     store_block(top, row + 24, vec4u(a.w, b.w, c.w, d.w));
 }
 
-// A thread for each lane, party and eight blocks of tape.
+// One thread per lane, party and run of eight tape blocks.
 @compute @workgroup_size(WORKGROUP)
 fn draw_tapes(thread: Thread) {
     let n = number(thread);
@@ -70,7 +70,8 @@ fn draw_tapes(thread: Thread) {
     store_blocks(top, INPUT_ROW + 32 * run + 4, tape[1], tape[3], tape[5], tape[7]);
 }
 
-// A thread for each lane and word of input. Party 2's share is noted too: a proof ends with those.
+// One thread per lane and input word. Party 2's share is also saved in `notes`, because a proof
+// ends with those shares.
 @compute @workgroup_size(WORKGROUP)
 fn share_input(thread: Thread) {
     let n = number(thread);

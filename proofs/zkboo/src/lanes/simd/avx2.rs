@@ -28,7 +28,7 @@ impl Avx2Vaes {
     }
 }
 
-/// A vector from intrinsics that touch no memory.
+/// Makes a vector from intrinsics that access no memory.
 macro_rules! vector {
     ($intrinsics:expr) => {
         // SAFETY: every caller holds an `Avx2` or a vector that one made, and those that use AES

@@ -21,7 +21,7 @@ impl Avx512 {
     }
 }
 
-/// A vector from intrinsics that touch no memory.
+/// Makes a vector from intrinsics that access no memory.
 macro_rules! vector {
     ($intrinsics:expr) => {
         // SAFETY: every caller holds an `Avx512` or a vector that one made.
@@ -50,7 +50,7 @@ fn transpose_blocks([a, b, c, d]: [U32x16; 4]) -> [U32x16; 4] {
     ]
 }
 
-/// The even 128-bit parts of `a` and then of `b`; and the odd ones.
+/// Returns the even 128-bit parts of `a` and `b` in one vector, and the odd parts in another.
 #[inline(always)]
 fn unzip_blocks(a: U32x16, b: U32x16) -> (U32x16, U32x16) {
     (

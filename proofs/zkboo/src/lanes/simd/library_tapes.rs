@@ -6,10 +6,12 @@ use crate::lanes::rows::{gather, scatter};
 use crate::tape::Tape;
 use crate::transcript::BLOCK_BYTES;
 
-/// Drawn from each tape at once, so that the cipher has enough blocks to work on in parallel.
+/// This many bytes are drawn from each tape at once, so that the cipher has enough blocks to work
+/// on in parallel.
 const AHEAD_BYTES: usize = 8 * BLOCK_BYTES;
 
-/// Tapes from the `aes` crate, which uses the processor's AES or else constant-time software.
+/// Tapes from the `aes` crate, which uses the processor's AES instructions or else constant-time
+/// software.
 pub(in crate::lanes) struct LibraryTapes<S> {
     simd: S,
     tapes: Vec<Tape>,

@@ -1,8 +1,8 @@
 //! The vector operations that the engine is written in, for each instruction set.
 //!
-//! A value of a [`Simd`] type exists only if the processor has its instructions, and only such a
-//! value can make its vectors. That is the reason for every `unsafe` block in these modules.
-//! Whatever uses vectors is `#[inline(always)]`, to be compiled inside [`Simd::vectorize`].
+//! A value of a [`Simd`] type exists only if the processor has that instruction set, and only such
+//! a value can create its vectors. Every `unsafe` block in these modules relies on this. All code
+//! that uses vectors is `#[inline(always)]`, so that it is compiled inside [`Simd::vectorize`].
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -16,10 +16,10 @@ mod vaes;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor};
 
-/// The most lanes that any vector has.
+/// The largest number of lanes in any vector.
 pub(super) const MAX_LANES: usize = 16;
 
-/// Sixteen words for each lane: one BLAKE3 block, or four AES blocks.
+/// Sixteen words per lane: one BLAKE3 block, or four AES blocks.
 pub(super) type Block<V> = [V; 16];
 
 /// The byte shuffles that rotate each word right by one byte, and by two.
@@ -38,12 +38,12 @@ pub(super) const SHUFFLES: Shuffles = {
     Shuffles(shuffles)
 };
 
-/// 32-bit words, one in each lane.
+/// A vector with one 32-bit word per lane.
 pub(super) trait Vector:
     Copy + Send + BitXor<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self>
 {
     const LANES: usize;
-    /// Whether the registers hold two BLAKE3 states, so that interleaving messages pays.
+    /// Whether the registers can hold two BLAKE3 states, which makes interleaving messages faster.
     const INTERLEAVE: bool = false;
 
     fn wrapping_add(self, other: Self) -> Self;
@@ -75,7 +75,7 @@ pub(super) trait Simd: Copy + Send + Sync {
 
 /// One [`Tape`](crate::tape::Tape) in each lane.
 pub(super) trait Tapes<S: Simd> {
-    /// Takes each lane's 32-byte tape key.
+    /// Creates the tapes from each lane's 32-byte tape key.
     fn new(simd: S, keys: &[S::V; 8]) -> Self;
     /// Draws the next 64 bytes of each tape.
     fn fill(&mut self, block: &mut Block<S::V>);
@@ -88,7 +88,7 @@ pub(super) trait Kernel {
     fn run<S: Simd>(self, simd: S) -> Self::Output;
 }
 
-/// A way to run the engine on this processor.
+/// An instruction set with which the engine can run on this processor.
 #[derive(Clone, Copy)]
 pub struct Backend(Kind);
 
@@ -104,12 +104,12 @@ enum Kind {
 }
 
 impl Backend {
-    /// The fastest one here.
+    /// Returns the fastest back end that this processor supports.
     pub fn best() -> Self {
         Self::available().next().unwrap_or(Self(Kind::Portable))
     }
 
-    /// All that can run here, the fastest first.
+    /// Returns every back end that this processor supports, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         let kinds = [
             #[cfg(target_arch = "x86_64")]
@@ -123,7 +123,7 @@ impl Backend {
         kinds.into_iter().flatten().map(Self)
     }
 
-    /// The instructions that it uses.
+    /// The name of the back end's instruction set.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]

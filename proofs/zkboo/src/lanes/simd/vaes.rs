@@ -1,4 +1,4 @@
-//! AES-128 with a different key in each 128 bits of a vector, which no library offers.
+//! AES-128 with a different key in each 128-bit part of a vector, which no library offers.
 
 use proofmill_core::Wiped;
 
@@ -15,10 +15,11 @@ pub(in crate::lanes) trait Vaes: Simd {
     fn round(self, state: Self::V, key: Self::V) -> Self::V;
     fn last_round(self, state: Self::V, key: Self::V) -> Self::V;
     fn substitute_bytes(self, bytes: Self::V) -> Self::V;
-    /// Within each 128 bits, transposes four vectors as a square of words. This turns four words
-    /// for each lane into whole AES blocks, and back.
+    /// Within each 128-bit part, transposes four vectors as a square of words. This turns four
+    /// words per lane into whole AES blocks, and back.
     fn transpose_blocks(self, vectors: [Self::V; 4]) -> [Self::V; 4];
-    /// `word` in the first four bytes of each 128 bits, and zero elsewhere.
+    /// Returns a vector with `word` in the first four bytes of each 128-bit part, and zeros
+    /// elsewhere.
     fn first_word(self, word: u32) -> Self::V;
 }
 
@@ -51,7 +52,8 @@ impl<S: Vaes> Tapes<S> for VaesTapes<S> {
     fn fill(&mut self, block: &mut Block<S::V>) {
         // Eight states hide the latency of a round, and fit AVX2's sixteen registers.
         let (simd, keys) = (self.simd, &self.keys[..11]);
-        // Given the count, the compiler unrolls the rounds and lets some states fall behind.
+        // If the compiler knows the number of rounds, it unrolls them and lets some states fall
+        // behind.
         let middle_rounds = std::hint::black_box(&keys[1..10]);
         for pair in block.as_chunks_mut::<4>().0.as_chunks_mut::<2>().0 {
             let mut states = [keys[0]; 2];
