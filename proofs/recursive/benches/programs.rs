@@ -1,6 +1,7 @@
-//! The paper's Figure 1, and the speed beside one instruction a step, on one thread.
+//! Reproduces the paper's Figure 1, and compares the speed with one instruction per step, on one
+//! thread.
 //!
-//! Each setup and each proof has a process of its own, which says what memory it took at most.
+//! Each setup and each proof runs in its own process, which reports its peak memory.
 
 use std::fs::File;
 use std::path::Path;
@@ -11,7 +12,8 @@ use std::time::Instant;
 use proofmill_core::{Control, KeyedCircuit, Params, ProofFile, Sandbox, Statement, Witness};
 use proofmill_recursive::system::{self, CIRCUIT, SYSTEM};
 
-/// Eight instructions a turn, with a load and a store that walk through memory, and two more around them.
+/// A loop of eight instructions per iteration, with a load and a store that walk through memory.
+/// Two more instructions are outside the loop.
 const LOOP: &str = "
         read r0, 0
 _turn:  add r1, r1, 4
@@ -35,7 +37,8 @@ fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
     (started.elapsed().as_secs_f64(), result)
 }
 
-/// Each is timed in turn, so that a busy machine slows all alike.
+/// Returns the median time for each item. The items are timed in alternation, so that a busy
+/// machine slows them all equally.
 fn medians_ms<T>(all: &[T], work: impl Fn(&T)) -> Vec<f64> {
     let rounds: Vec<Vec<_>> =
         (0..41).map(|_| all.iter().map(|each| seconds(|| work(each)).0).collect()).collect();
@@ -51,7 +54,7 @@ fn keys(path: &Path) -> Arc<dyn KeyedCircuit> {
     system::read(&mut File::open(path).expect("a key"), Sandbox::default()).expect("a key")
 }
 
-/// Its seconds and its megabytes.
+/// Runs a setup, and returns its time in seconds and its peak memory in megabytes.
 fn setup(path: &Path, word_bits: &str, instructions: &str) -> Vec<f64> {
     let params = [("word-bits", word_bits), ("instructions-per-step", instructions)];
     let params: Params = params.map(|(key, value)| (key.into(), value.into())).into();
@@ -60,7 +63,8 @@ fn setup(path: &Path, word_bits: &str, instructions: &str) -> Vec<f64> {
     vec![time, peak_megabytes()]
 }
 
-/// Its seconds, steps and megabytes. The proof is left beside the key.
+/// Makes a proof and writes it next to the key. Returns the time in seconds, the number of steps,
+/// and the peak memory in megabytes.
 fn prove(path: &Path, turns: u32) -> Vec<f64> {
     let (keys, control) = (keys(path), Control::default());
     let input = serde_json::json!({ "program": LOOP, "public": [turns - 1] }).to_string();
@@ -80,7 +84,7 @@ fn prove(path: &Path, turns: u32) -> Vec<f64> {
     vec![time, control.progress().1 as f64, peak_megabytes()]
 }
 
-fn apart<const N: usize>(path: &Path, words: &[&str]) -> [f64; N] {
+fn in_child_process<const N: usize>(path: &Path, words: &[&str]) -> [f64; N] {
     let child =
         Command::new(std::env::current_exe().expect("this program")).arg(path).args(words).output();
     let printed = child.expect("a process").stdout;
@@ -102,15 +106,17 @@ fn measure() {
     let folder = tempfile::tempdir().expect("a folder");
     let (path, mut rates, mut notes) = (folder.path().join("key"), Vec::new(), Vec::new());
     println!(
-        "| words | a step | instructions | steps | a step, s | instructions a second | memory, MB | body, B | verify, ms |"
+        "| words | per step | instructions | steps | seconds per step | instructions per second | memory, MB | body, B | verify, ms |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
     for (bits, each, runs) in
         [("16", "1", &[1][..]), ("16", "128", &[31, 319]), ("32", "128", &[31])]
     {
-        let [making, most] = apart(&path, &["setup", bits, each]);
-        let made: Vec<_> =
-            runs.iter().map(|turns| apart(&path, &["prove", &turns.to_string()])).collect();
+        let [setup_seconds, setup_megabytes] = in_child_process(&path, &["setup", bits, each]);
+        let made: Vec<_> = runs
+            .iter()
+            .map(|turns| in_child_process(&path, &["prove", &turns.to_string()]))
+            .collect();
         let (keys, size) = (keys(&path), path.metadata().expect("a key").len() as f64 / 1e6);
         let read =
             |turns: &u32| std::fs::read(path.with_extension(turns.to_string())).expect("a proof");
@@ -123,23 +129,23 @@ fn measure() {
         });
         for (index, [time, steps, memory]) in made.into_iter().enumerate() {
             let (instructions, body) = (f64::from(8 * runs[index] + 2), proofs[index].body.len());
-            let (a_step, rate, verifying) = (time / steps, instructions / time, verifying[index]);
+            let (per_step, rate, verifying) = (time / steps, instructions / time, verifying[index]);
             println!(
-                "| {bits} | {each} | {instructions} | {steps} | {a_step:.2} | {rate:.1} | {memory:.0} | {body} | {verifying:.1} |"
+                "| {bits} | {each} | {instructions} | {steps} | {per_step:.2} | {rate:.1} | {memory:.0} | {body} | {verifying:.1} |"
             );
             rates.push(rate);
         }
         let texts = [10, 100, 1000, 10_000]
             .map(|length| ["add r1, r1, 1\n".repeat(length), "[]".into(), "1".into(), "0".into()]);
-        let pinning = medians_ms(&texts, |public| drop(keys.public(public).expect("a statement")));
+        let hashing = medians_ms(&texts, |public| drop(keys.public(public).expect("a statement")));
         notes.push(format!(
-            "{bits} bits, {each} a step: setup {making:.1} s in {most:.0} MB; keys of {size:.1} MB and {} B; hashing 10 to 10,000 instructions, ms: {pinning:.1?}",
+            "{bits} bits, {each} per step: setup {setup_seconds:.1} s in {setup_megabytes:.0} MB; keys of {size:.1} MB and {} B; hashing 10 to 10,000 instructions, ms: {hashing:.1?}",
             keys.verifying_key().len(),
         ));
     }
     println!("\n{}", notes.join("\n"));
     println!(
-        "\nInstructions a second, over those at one a step: {:.0} (target: 10)",
+        "\nInstructions per second, as a multiple of the rate at one per step: {:.0} (target: 10)",
         rates[1] / rates[0]
     );
 }

@@ -6,7 +6,7 @@ use std::io::Cursor;
 
 use proofmill_recursive::pcd::{self, Builder, Control, Predicate, ProvingKey, Value};
 
-/// A message is the product, and how many factors it has.
+/// A message holds the product and the number of its factors.
 struct Multiply {
     factor: u64,
 }
@@ -34,7 +34,7 @@ impl Predicate for Multiply {
         builder.bits(&(&factor - Value::from(2)), 8);
         let so_far = builder.select(is_base, &Value::from(1), &incoming[0][0]);
         let product = builder.product(&so_far, &factor);
-        // Unbounded, it would wrap around the field.
+        // Without this bound, the product could wrap around the field's modulus.
         builder.bits(&product, 256);
         vec![product, &incoming[0][1] + Value::from(1)]
     }

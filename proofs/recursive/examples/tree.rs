@@ -7,7 +7,8 @@ use std::io::Cursor;
 
 use proofmill_recursive::pcd::{self, Builder, Control, Predicate, ProvingKey, Value};
 
-/// A message is the votes for, and the votes in all. Only a leaf's own vote counts.
+/// A message holds the number of votes in favour and the total number of votes. A node's own vote
+/// counts only if the node is a leaf.
 struct Tally {
     vote: bool,
 }
@@ -33,7 +34,7 @@ impl Predicate for Tally {
     ) -> Vec<Value> {
         let (vote, left, right) = (builder.bit(self.vote), &incoming[0], &incoming[1]);
         let in_all = is_base + &left[1] + &right[1];
-        // Unbounded, it would wrap around the field.
+        // Without this bound, the count could wrap around the field's modulus.
         builder.bits(&in_all, 64);
         vec![builder.product(&vote, is_base) + &left[0] + &right[0], in_all]
     }

@@ -1,5 +1,6 @@
-//! Poseidon (Grassi and others, 2021) on nine elements, with `x^5`, 8 full rounds and 63 partial ones:
-//! 405 constraints for eight inputs. The constants are those of its Grain generator.
+//! The Poseidon hash (Grassi and others, 2021), with a state of nine elements, the S-box `x^5`, 8
+//! full rounds and 63 partial rounds. Hashing eight inputs costs 405 constraints. The constants
+//! come from Poseidon's Grain generator.
 
 use std::sync::LazyLock;
 
@@ -9,15 +10,17 @@ use ark_ff::{AdditiveGroup, Field as _, PrimeField, Zero};
 use crate::Field;
 use crate::r1cs::{Builder, Value};
 
-/// How many elements one permutation takes in.
+/// How many elements one permutation absorbs.
 pub(crate) const RATE: usize = 8;
 const WIDTH: usize = RATE + 1;
 const FULL_ROUNDS: usize = 8;
 const PARTIAL_ROUNDS: usize = 63;
-/// Those before the first that has no invariant subspace, as a test shows.
+/// The generator's first nine matrices are skipped. The tenth is the first with no invariant
+/// subspace, as a test shows.
 const SKIPPED_MATRICES: u64 = 9;
 
-/// What a hash is of. It starts the capacity, with the number of inputs.
+/// The kind of data being hashed, for domain separation. The purpose and the number of inputs
+/// initialise the sponge's capacity element.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Key = 1,
@@ -28,14 +31,14 @@ pub(crate) enum Purpose {
     State,
 }
 
-/// A sum of signals, each by its index with its weight. Signal 0 is the constant 1; the state that
-/// goes in follows, and then each fifth power.
-type Mix = Vec<(usize, Field)>;
+/// A weighted sum of signals, as (index, weight) pairs. Signal 0 is the constant 1. The input state
+/// follows, and then the output of each S-box.
+type WeightedSum = Vec<(usize, Field)>;
 
 /// The permutation with its linear layers multiplied out.
 struct Permutation {
-    raised: Vec<Mix>,
-    outputs: Vec<Mix>,
+    s_box_inputs: Vec<WeightedSum>,
+    outputs: Vec<WeightedSum>,
 }
 
 static PERMUTATION: LazyLock<Permutation> =
@@ -55,13 +58,14 @@ impl Permutation {
         let sparse = |weights: &Vec<Field>| {
             weights.iter().copied().enumerate().filter(|(_, weight)| !weight.is_zero()).collect()
         };
-        let (mut state, mut raised): (Vec<Vec<_>>, _) = ((1..=WIDTH).map(signal).collect(), vec![]);
+        let (mut state, mut s_box_inputs): (Vec<Vec<_>>, _) =
+            ((1..=WIDTH).map(signal).collect(), vec![]);
         for (round, constants) in config.ark.iter().enumerate() {
             let is_partial = (FULL_ROUNDS / 2..FULL_ROUNDS / 2 + PARTIAL_ROUNDS).contains(&round);
             state.iter_mut().zip(constants).for_each(|(element, constant)| element[0] += constant);
             for element in &mut state[..if is_partial { 1 } else { WIDTH }] {
-                raised.push(sparse(element));
-                *element = signal(WIDTH + raised.len());
+                s_box_inputs.push(sparse(element));
+                *element = signal(WIDTH + s_box_inputs.len());
             }
             let mixed = |row: &Vec<Field>| {
                 let weight = |at: usize| row.iter().zip(&state).map(|(by, of)| *by * of[at]).sum();
@@ -69,17 +73,17 @@ impl Permutation {
             };
             state = config.mds.iter().map(mixed).collect();
         }
-        Self { raised, outputs: state.iter().map(sparse).collect() }
+        Self { s_box_inputs, outputs: state.iter().map(sparse).collect() }
     }
 
     fn apply(&self, builder: &mut Builder, state: &[Value]) -> Vec<Value> {
-        let mixed = |mix: &Mix, signals: &[Value]| {
+        let mixed = |mix: &WeightedSum, signals: &[Value]| {
             Value::weighted(mix.iter().map(|&(index, weight)| (&signals[index], weight)))
         };
-        let mut signals = Vec::with_capacity(1 + WIDTH + self.raised.len());
+        let mut signals = Vec::with_capacity(1 + WIDTH + self.s_box_inputs.len());
         signals.push(Value::constant(Field::ONE));
         signals.extend_from_slice(state);
-        for mix in &self.raised {
+        for mix in &self.s_box_inputs {
             let base = mixed(mix, &signals);
             let square = builder.product(&base, &base);
             let fourth = builder.product(&square, &square);
@@ -89,7 +93,7 @@ impl Permutation {
     }
 }
 
-/// The sponge, on at least one input.
+/// Hashes at least one input inside a circuit.
 pub(crate) fn hash(builder: &mut Builder, purpose: Purpose, inputs: &[Value]) -> Value {
     let mut state = vec![Value::constant(Field::ZERO); WIDTH];
     state[0] = Value::from((purpose as u64) << 32 | inputs.len() as u64);
@@ -100,7 +104,7 @@ pub(crate) fn hash(builder: &mut Builder, purpose: Purpose, inputs: &[Value]) ->
     state[1].clone()
 }
 
-/// The same, outside any circuit.
+/// Computes the same value as [`hash`], outside any circuit.
 pub(crate) fn digest(purpose: Purpose, inputs: &[Field]) -> Field {
     let inputs: Vec<_> = inputs.iter().copied().map(Value::constant).collect();
     hash(&mut Builder::solving(None), purpose, &inputs).get()
@@ -141,7 +145,7 @@ mod tests {
         a.iter().map(|row| (0..WIDTH).map(|column| cell(row, column)).collect()).collect()
     }
 
-    /// To the power `p^3`.
+    /// Raises a matrix to the power `p^3`.
     fn conjugate(matrix: &Matrix) -> Matrix {
         (0..3).fold(matrix.clone(), |base, _| {
             let bits = BitIteratorBE::without_leading_zeros(Field::MODULUS).skip(1);
@@ -152,8 +156,9 @@ mod tests {
         })
     }
 
-    /// Grassi, Rechberger and Schofnegger's condition: the matrix's first powers all have irreducible
-    /// minimal polynomials of degree 9. So they lie in the field of `p^9` elements, and not in that of `p^3`.
+    /// Grassi, Rechberger and Schofnegger's condition: the matrix's first powers all have
+    /// irreducible minimal polynomials of degree 9. So they lie in the field of `p^9` elements, and
+    /// not in its subfield of `p^3` elements.
     fn is_strong(matrix: &Matrix) -> bool {
         let other = conjugate(matrix);
         let powers = |base: &Matrix| {

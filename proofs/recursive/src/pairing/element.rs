@@ -1,5 +1,5 @@
-//! An extension field in a circuit: polynomials in `X`, where `X^k` is a small number. A product is
-//! checked at `2k − 1` points, with one constraint for each.
+//! Extension-field arithmetic in a circuit. An element is a polynomial in `X`, where `X^k` equals a
+//! small constant. A product is checked at `2k − 1` points, with one constraint per point.
 
 use std::sync::LazyLock;
 
@@ -10,46 +10,48 @@ use crate::r1cs::{Builder, Value};
 
 /// A curve's base field.
 pub(crate) trait Base: ScalarField {
-    /// `X^k`, in each of its extensions.
-    const WRAP: u64;
+    /// The value of `X^k` in each extension of this field.
+    const NONRESIDUE: u64;
     /// The curve's embedding degree.
     const DEGREE: usize;
 
-    /// What Frobenius multiplies `X` by, in the extension of that degree.
-    fn twiddle() -> Self;
+    /// The factor that the Frobenius map multiplies `X` by, in the extension of degree `DEGREE`.
+    fn frobenius_factor() -> Self;
 }
 
-fn twiddle<F: Base>() -> F {
-    // The exponent is (q − 1) / k, and so is −1 / k in the field.
-    F::from(F::WRAP).pow((F::NEG_ONE / F::from(F::DEGREE as u64)).into_bigint())
+fn frobenius_factor<F: Base>() -> F {
+    // The exponent is (q − 1) / k, which equals −1 / k in the field.
+    F::from(F::NONRESIDUE).pow((F::NEG_ONE / F::from(F::DEGREE as u64)).into_bigint())
 }
 
 impl Base for ark_mnt4_298::Fq {
-    const WRAP: u64 = 17;
+    const NONRESIDUE: u64 = 17;
     const DEGREE: usize = 4;
 
-    fn twiddle() -> Self {
-        static TWIDDLE: LazyLock<ark_mnt4_298::Fq> = LazyLock::new(twiddle);
-        *TWIDDLE
+    fn frobenius_factor() -> Self {
+        static FACTOR: LazyLock<ark_mnt4_298::Fq> = LazyLock::new(frobenius_factor);
+        *FACTOR
     }
 }
 
 impl Base for ark_mnt6_298::Fq {
-    const WRAP: u64 = 5;
+    const NONRESIDUE: u64 = 5;
     const DEGREE: usize = 6;
 
-    fn twiddle() -> Self {
-        static TWIDDLE: LazyLock<ark_mnt6_298::Fq> = LazyLock::new(twiddle);
-        *TWIDDLE
+    fn frobenius_factor() -> Self {
+        static FACTOR: LazyLock<ark_mnt6_298::Fq> = LazyLock::new(frobenius_factor);
+        *FACTOR
     }
 }
 
-/// The coefficients, the lowest first. Their number is the degree.
+/// An extension-field element as its coefficients, lowest first. The number of coefficients is the
+/// extension's degree.
 #[derive(Clone)]
 pub(crate) struct Element<F: Base>(pub(super) Vec<Value<F>>);
 
 impl<F: Base> Element<F> {
-    /// arkworks holds the largest field as a pair of elements of the one that is half as large.
+    /// Converts an arkworks element. arkworks stores an element of the largest field as a pair of
+    /// elements of the field with half the degree, so those coefficients are interleaved.
     pub(super) fn of(
         element: &impl Field<BasePrimeField = F>,
         make: impl FnMut(F) -> Value<F>,
@@ -62,7 +64,7 @@ impl<F: Base> Element<F> {
         Self::interleaved(&Self(all), &Self(odd))
     }
 
-    /// `even(X²) + X odd(X²)`.
+    /// Returns `even(X²) + X odd(X²)`.
     pub(super) fn interleaved(even: &Self, odd: &Self) -> Self {
         Self(
             even.0.iter().zip(&odd.0).flat_map(|(even, odd)| [even.clone(), odd.clone()]).collect(),
@@ -91,19 +93,19 @@ impl<F: Base> Element<F> {
         Self(self.0.iter().map(|coefficient| coefficient * factor).collect())
     }
 
-    /// With `factor · X` for `X`.
-    fn stretched(&self, factor: F) -> Self {
+    /// Substitutes `factor · X` for `X`.
+    fn with_x_scaled(&self, factor: F) -> Self {
         Self(self.0.iter().zip(powers(factor)).map(|(value, power)| value * power).collect())
     }
 
-    /// To the power `q`.
+    /// Raises the element to the power `q`.
     pub(super) fn frobenius(&self) -> Self {
-        self.stretched(F::twiddle().pow([(F::DEGREE / self.0.len()) as u64]))
+        self.with_x_scaled(F::frobenius_factor().pow([(F::DEGREE / self.0.len()) as u64]))
     }
 
-    /// To the power `q^(k/2)`, in the largest field.
+    /// Raises an element of the largest field to the power `q^(k/2)`.
     pub(super) fn conjugate(&self) -> Self {
-        self.stretched(F::NEG_ONE)
+        self.with_x_scaled(F::NEG_ONE)
     }
 
     pub(super) fn equal(&self, builder: &mut Builder<F>, other: &Self) {
@@ -114,7 +116,7 @@ impl<F: Base> Element<F> {
         self.times_plus(builder, other, &Self(vec![Value::from(0); self.0.len()]))
     }
 
-    /// `self · other + addend`, in new wires unless a factor is constant.
+    /// Returns `self · other + addend`. The result is in new wires unless a factor is constant.
     pub(super) fn times_plus(&self, builder: &mut Builder<F>, other: &Self, addend: &Self) -> Self {
         if self.is_constant() || other.is_constant() {
             let (factor, other) = if self.is_constant() { (self, other) } else { (other, self) };
@@ -125,8 +127,9 @@ impl<F: Base> Element<F> {
         result
     }
 
-    /// If the divisor is 0, that satisfies the circuit only for a `self` of 0, and then any result does.
-    pub(super) fn over(&self, builder: &mut Builder<F>, divisor: &Self) -> Self {
+    /// Returns `self / divisor`. If the divisor is 0, the circuit is satisfied only if `self` is 0
+    /// too, and then any quotient satisfies it.
+    pub(super) fn divided_by(&self, builder: &mut Builder<F>, divisor: &Self) -> Self {
         let quotient = self.known().times_known(&divisor.known_inverse());
         if self.is_constant() && divisor.is_constant() {
             return quotient;
@@ -136,7 +139,8 @@ impl<F: Base> Element<F> {
         quotient
     }
 
-    /// For an element whose conjugate is its inverse, and signed digits that start with 1.
+    /// Raises the element to the power given by signed digits, which must start with 1. The
+    /// element's conjugate must be its inverse.
     pub(super) fn power(&self, builder: &mut Builder<F>, digits: &[i8]) -> Self {
         digits[1..].iter().fold(self.clone(), |power, digit| {
             let square = power.times(builder, &power);
@@ -148,7 +152,7 @@ impl<F: Base> Element<F> {
         })
     }
 
-    /// As polynomials, `self · other = result + (X^k − WRAP) · carry`.
+    /// Requires that `self · other = result + (X^k − NONRESIDUE) · carry`, as polynomials.
     fn enforce_product(&self, builder: &mut Builder<F>, other: &Self, result: &Self) {
         let degree = self.0.len();
         let carried = |power: usize| {
@@ -158,7 +162,7 @@ impl<F: Base> Element<F> {
         let carry = Self((0..degree - 1).map(|power| builder.secret(carried(power))).collect());
         for x in (0..2 * degree as u64 - 1).map(F::from) {
             let at = |element: &Self| Value::weighted(element.0.iter().zip(powers(x)));
-            let wrapped = at(&carry) * (x.pow([degree as u64]) - F::from(F::WRAP));
+            let wrapped = at(&carry) * (x.pow([degree as u64]) - F::from(F::NONRESIDUE));
             builder.enforce(&at(self), &at(other), &(at(result) + wrapped));
         }
     }
@@ -167,7 +171,7 @@ impl<F: Base> Element<F> {
         self.0.iter().all(Value::is_constant)
     }
 
-    /// What it is in this proof, for working out a wire.
+    /// Returns the element's value in this proof as constants, for computing other wires.
     fn known(&self) -> Self {
         Self(self.0.iter().map(|value| Value::constant(value.get())).collect())
     }
@@ -176,9 +180,9 @@ impl<F: Base> Element<F> {
         Self(self.0.iter().map(|value| builder.secret(value.get())).collect())
     }
 
-    /// The product with what `other` is in this proof.
+    /// Multiplies by the value that `other` has in this proof, without adding constraints.
     fn times_known(&self, other: &Self) -> Self {
-        let (degree, wrap) = (self.0.len(), F::from(F::WRAP));
+        let (degree, wrap) = (self.0.len(), F::from(F::NONRESIDUE));
         let weight = |power: usize, at: usize| match power.checked_sub(at) {
             Some(rest) => other.0[rest].get(),
             None => other.0[degree + power - at].get().times(&wrap),
@@ -188,7 +192,8 @@ impl<F: Base> Element<F> {
         Self((0..degree).map(coefficient).collect())
     }
 
-    /// Its other conjugates' product, over its norm. That of 0 is 0.
+    /// Computes the inverse of the element's value, as the product of its other conjugates divided
+    /// by its norm. Returns 0 for 0.
     fn known_inverse(&self) -> Self {
         let (degree, known) = (self.0.len(), self.known());
         let conjugates = std::iter::successors(Some(known.clone()), |last| Some(last.frobenius()));

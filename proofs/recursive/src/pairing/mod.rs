@@ -1,8 +1,9 @@
-//! Groth16's verifier as a circuit over its curve's base field, which is the other curve's scalar field.
+//! Groth16's verifier as a circuit. The circuit's field is the base field of the proof's curve,
+//! which is the scalar field of the other curve in the cycle.
 //!
-//! As in the paper (section 1.4), points are affine, since a quotient costs a circuit no more than a
-//! product. With `u = v²`, the second group lies on the twist `y² = x³ + a u² x + b u³`, and a point of
-//! the first maps there as `(v² x, v³ y)`.
+//! As in the paper (section 1.4), points are affine, because in a circuit a division costs no more
+//! than a multiplication. With `u = v²`, G2 lies on the twist `y² = x³ + a u² x + b u³`, and a
+//! point of G1 maps to the twist as `(v² x, v³ y)`.
 
 mod element;
 mod point;
@@ -21,7 +22,7 @@ use self::element::{Base, Element};
 use self::point::Point;
 use crate::r1cs::{Builder, Value};
 
-/// A curve of the cycle.
+/// One of the two curves in the cycle.
 pub(crate) trait Mnt:
     Curve<
         First: CurveConfig<BaseField = Self::Base>,
@@ -30,48 +31,51 @@ pub(crate) trait Mnt:
     >
 {
     type Base: Base;
-    /// The signed digits of `|t − 1|`, for the trace `t`, the highest first.
-    const LOOP: &[i8];
+    /// The signed digits of `|t − 1|`, highest first, where `t` is the curve's trace.
+    const ATE_LOOP: &[i8];
     /// Whether `t − 1` is negative.
     const IS_NEGATIVE: bool;
 
-    /// Takes an element whose conjugate is its inverse to the power `(q^(k/2) + 1) / r`.
-    fn finish(builder: &mut Builder<Self::Base>, unit: &Element<Self::Base>)
-    -> Element<Self::Base>;
+    /// The hard part of the final exponentiation: raises `unit` to the power `(q^(k/2) + 1) / r`.
+    /// The conjugate of `unit` must be its inverse.
+    fn hard_exponentiation(
+        builder: &mut Builder<Self::Base>,
+        unit: &Element<Self::Base>,
+    ) -> Element<Self::Base>;
 }
 
 impl Mnt for MNT4_298 {
     type Base = ark_mnt4_298::Fq;
-    const LOOP: &[i8] = ark_mnt4_298::Config::ATE_LOOP_COUNT;
+    const ATE_LOOP: &[i8] = ark_mnt4_298::Config::ATE_LOOP_COUNT;
     const IS_NEGATIVE: bool = ark_mnt4_298::Config::ATE_IS_LOOP_COUNT_NEG;
 
-    /// The power is `q + t`.
-    fn finish(
+    /// The exponent is `q + t`.
+    fn hard_exponentiation(
         builder: &mut Builder<Self::Base>,
         unit: &Element<Self::Base>,
     ) -> Element<Self::Base> {
-        let rest = unit.power(builder, Self::LOOP).times(builder, unit);
+        let rest = unit.power(builder, Self::ATE_LOOP).times(builder, unit);
         unit.frobenius().times(builder, &rest)
     }
 }
 
 impl Mnt for MNT6_298 {
     type Base = ark_mnt6_298::Fq;
-    const LOOP: &[i8] = ark_mnt6_298::Config::ATE_LOOP_COUNT;
+    const ATE_LOOP: &[i8] = ark_mnt6_298::Config::ATE_LOOP_COUNT;
     const IS_NEGATIVE: bool = ark_mnt6_298::Config::ATE_IS_LOOP_COUNT_NEG;
 
-    /// The power is `(q + 1)(q + t − 1)`.
-    fn finish(
+    /// The exponent is `(q + 1)(q + t − 1)`.
+    fn hard_exponentiation(
         builder: &mut Builder<Self::Base>,
         unit: &Element<Self::Base>,
     ) -> Element<Self::Base> {
         let unit = unit.frobenius().times(builder, unit);
-        let rest = unit.power(builder, Self::LOOP).conjugate();
+        let rest = unit.power(builder, Self::ATE_LOOP).conjugate();
         unit.frobenius().times(builder, &rest)
     }
 }
 
-/// A verifying key for one public input.
+/// A verifying key inside a circuit, for proofs with one public input.
 pub(crate) struct Key<C: Mnt> {
     alpha_beta: Element<C::Base>,
     gamma: Point<C::Second>,
@@ -80,7 +84,8 @@ pub(crate) struct Key<C: Mnt> {
 }
 
 impl<C: Mnt> Key<C> {
-    /// `make` gives each coordinate as a constant, or as a wire that the caller binds.
+    /// Converts a key. `make` turns each coordinate into a constant, or into a wire that the caller
+    /// must bind.
     pub(crate) fn new(
         verifier: &Verifier<C>,
         mut make: impl FnMut(C::Base) -> Value<C::Base>,
@@ -93,7 +98,7 @@ impl<C: Mnt> Key<C> {
         }
     }
 
-    /// All of it.
+    /// Returns every coordinate of the key.
     pub(crate) fn values(&self) -> Vec<Value<C::Base>> {
         let Self { alpha_beta, gamma, delta, ic: [first, second] } = self;
         [
@@ -105,8 +110,8 @@ impl<C: Mnt> Key<C> {
         .collect()
     }
 
-    /// Requires that the proof's points are in their groups and, unless the bit `is_required` is 0, that
-    /// it holds for the public input with these bits.
+    /// Requires that the proof's points are in their groups. Unless the bit `is_required` is 0,
+    /// also requires that the proof is valid for the public input whose bits are `input`.
     pub(crate) fn verify(
         &self,
         builder: &mut Builder<C::Base>,
@@ -127,12 +132,12 @@ impl<C: Mnt> Key<C> {
 
 type Pair<'a, C> = (&'a Point<<C as Curve>::First>, &'a Point<<C as Curve>::Second>);
 
-/// The product of the ate pairings. It also requires that each second point is in its group.
+/// Returns the product of the ate pairings, and requires that each pair's second point is in G2.
 fn pairing<C: Mnt>(builder: &mut Builder<C::Base>, pairs: &[Pair<C>]) -> Element<C::Base> {
     let degree = C::TargetField::extension_degree() as usize;
     let mut product = Element::monomial(degree, 0, &Value::from(1));
     let mut multiples: Vec<_> = pairs.iter().map(|&(_, q)| q.clone()).collect();
-    for &digit in &C::LOOP[1..] {
+    for &digit in &C::ATE_LOOP[1..] {
         product = product.times(builder, &product);
         for (&(p, q), t) in pairs.iter().zip(&mut multiples) {
             let addend = (digit != 0).then(|| if digit > 0 { q.clone() } else { q.negated() });
@@ -143,23 +148,23 @@ fn pairing<C: Mnt>(builder: &mut Builder<C::Base>, pairs: &[Pair<C>]) -> Element
                 };
                 let line = line::<C>(builder, t, &slope, p);
                 product = product.times(builder, &line);
-                *t = t.along(builder, &slope, &other.as_ref().unwrap_or(t).x);
+                *t = t.add_with_slope(builder, &slope, &other.as_ref().unwrap_or(t).x);
             }
         }
     }
 
-    // Frobenius multiplies a point by `t − 1` just if its order is `q + 1 − t`.
+    // Frobenius multiplies a point by `t − 1` if and only if the point's order is `q + 1 − t`.
     for (&(_, q), t) in pairs.iter().zip(&multiples) {
         let image = if C::IS_NEGATIVE { q.frobenius().negated() } else { q.frobenius() };
         image.equal(builder, t);
     }
 
-    // No line is 0: its odd part is the y of a point whose order is odd.
-    let unit = product.conjugate().over(builder, &product);
-    C::finish(builder, &if C::IS_NEGATIVE { unit.conjugate() } else { unit })
+    // No line evaluates to 0, because its odd part is the y of a point of odd order.
+    let unit = product.conjugate().divided_by(builder, &product);
+    C::hard_exponentiation(builder, &if C::IS_NEGATIVE { unit.conjugate() } else { unit })
 }
 
-/// The line through `t` with this slope, at `p`.
+/// Evaluates at `p` the line through `t` with this slope.
 fn line<C: Mnt>(
     builder: &mut Builder<C::Base>,
     t: &Point<C::Second>,

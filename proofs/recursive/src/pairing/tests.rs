@@ -1,4 +1,5 @@
-//! The circuit against arkworks' pairing. Proofs here are made from a trapdoor, for no circuit.
+//! Checks the verifier circuit against arkworks' pairing. The proofs here are made from a trapdoor,
+//! and belong to no circuit.
 
 use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
 use ark_ec::{AffineRepr, CurveGroup};
@@ -84,7 +85,7 @@ fn a_true_proof_holds_and_a_false_one_only_where_none_is_required() {
     only_a_true_proof_holds::<MNT6_298>();
 }
 
-/// The equation is not required here, so that only the check on the point can refuse it.
+/// The pairing equation is not required here, so only the check on the point can refuse the proof.
 fn points_must_be_in_their_groups<C: Mnt>() {
     let changes: [fn(&mut Case<C>); 4] = [
         |case| case.proof.a.y += C::Base::ONE,
@@ -131,9 +132,9 @@ fn points_are_equal_only_in_both_coordinates() {
     assert_eq!(are_equal, [true, false, false]);
 }
 
-/// The manual gives these.
+/// The manual quotes these counts.
 #[test]
-fn the_verifier_has_so_many_constraints() {
+fn the_verifier_has_the_documented_constraint_counts() {
     fn rows<C: Mnt>(is_key_secret: bool) -> usize {
         let mut builder = Builder::solving(None);
         Case::<C>::new().solve(&mut builder, is_key_secret, true);

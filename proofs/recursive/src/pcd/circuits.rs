@@ -1,9 +1,12 @@
-//! The two circuits. Each checks proofs of the other, whose curve's base field is its own field.
+//! The two circuits of the recursion: the step circuit and the translation circuit. Each verifies
+//! proofs of the other, because each circuit's field is the base field of the other circuit's
+//! curve.
 //!
 //! Both have one public input: the hash of the translation circuit's key and a message. The step
-//! circuit cannot hold that key, which is made from its own. So it takes the key as a witness, and
-//! puts the same one in the hashes of the incoming messages and of the outgoing one. Whoever verifies
-//! the last hash with the true key has so bound every earlier one to it.
+//! circuit cannot contain that key as a constant, because the key is derived from the step
+//! circuit's own key. So the step circuit takes the key as a witness, and uses it in the hashes of
+//! both the incoming messages and the outgoing message. Verifying the last hash with the true key
+//! therefore binds every earlier hash to that key.
 
 use ark_ec::AffineRepr;
 use ark_ff::{AdditiveGroup, PrimeField};
@@ -18,7 +21,8 @@ use crate::pairing::Key;
 use crate::poseidon::{Purpose, hash};
 use crate::r1cs::{Builder, Value};
 
-/// The translation circuit's field. It is the larger, so each [`Field`] is a number in it too.
+/// The translation circuit's field. This field is larger than [`Field`], so every [`Field`] element
+/// fits in it as a number.
 pub(super) type Outer = ark_mnt6_298::Fr;
 
 pub(super) fn widened(input: Field) -> Outer {
@@ -33,7 +37,7 @@ pub(super) fn input(builder: &mut Builder, key_hash: &Value, message: &[Value]) 
     hash(builder, Purpose::Message, &[std::slice::from_ref(key_hash), message].concat())
 }
 
-/// What one node takes in.
+/// The messages and proofs that one node receives.
 pub(super) struct Incoming {
     pub(super) is_base: bool,
     pub(super) messages: Vec<(Vec<Field>, Proof<MNT6_298>)>,
@@ -47,7 +51,8 @@ impl Incoming {
     }
 }
 
-/// On MNT4: the incoming proofs hold, or this is the base case, and the predicate gives this message.
+/// The step circuit, on MNT4. Requires that the incoming proofs are valid or that this is the base
+/// case. Returns the outgoing message that the predicate computes.
 pub(super) fn step(
     builder: &mut Builder,
     predicate: &dyn Predicate,
@@ -78,7 +83,8 @@ pub(super) fn step(
     Ok(outgoing.iter().map(Value::get).collect())
 }
 
-/// On MNT6: this proof of the step circuit holds, for the same public input.
+/// The translation circuit, on MNT6. Requires that a proof of the step circuit is valid for this
+/// circuit's own public input.
 pub(super) fn translation(
     builder: &mut Builder<Outer>,
     step: &Verifier<MNT4_298>,

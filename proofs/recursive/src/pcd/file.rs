@@ -1,4 +1,4 @@
-//! The two key files, as `docs/format.md` gives them.
+//! The proving key file and the verifying key file, as `docs/format.md` specifies them.
 
 use ark_ec::AffineRepr;
 use ark_mnt4_298::MNT4_298;
@@ -16,13 +16,13 @@ pub(crate) fn is_key(start: &[u8]) -> bool {
     start.starts_with(PROVING) || start.starts_with(VERIFYING)
 }
 
-/// All of a key file but a proving key's points.
+/// Everything in a key file except a proving key's points.
 pub(crate) struct Head {
     pub(crate) key: VerifyingKey,
     pub(crate) circuits: Option<Circuits>,
 }
 
-/// What only a prover needs to know of the two circuits.
+/// The information about the two circuits that only a prover needs.
 pub(crate) struct Circuits {
     pub(super) step_verifier: Verifier<MNT4_298>,
     pub(crate) step: Shape,
@@ -43,7 +43,7 @@ impl Head {
         Frame::encode(if circuits.is_some() { PROVING } else { VERIFYING }, &head)
     }
 
-    /// Leaves the file at its points.
+    /// Reads the head, and leaves the file positioned at the points.
     pub(crate) fn read(file: &mut dyn CircuitFile) -> Result<Self> {
         let frame = Frame::read(file)?;
         let head = Self::parse(&frame).map_err(damaged)?;
@@ -54,7 +54,8 @@ impl Head {
         Ok(head)
     }
 
-    /// Reads the points that [`Head::read`] left the file at, and keeps none.
+    /// Checks the points that follow the head, without keeping them. Call this after
+    /// [`Head::read`].
     pub(crate) fn check_points(&self, file: &mut dyn CircuitFile) -> Result<()> {
         let Some(circuits) = &self.circuits else { return Ok(()) };
         circuits.step.check(file, &circuits.step_verifier.key)?;
@@ -63,9 +64,7 @@ impl Head {
 
     fn parse(frame: &Frame) -> Result<Self> {
         if !is_key(&frame.magic) {
-            return Err(Error::malformed(
-                "it does not start as a key for proof-carrying data does",
-            ));
+            return Err(Error::malformed("the file is not a key for proof-carrying data"));
         }
         let reader = &mut Reader::new(&frame.head);
         let name = String::from_utf8_lossy(reader.sized("the predicate's name")?).into_owned();
@@ -85,13 +84,15 @@ impl Head {
 fn verifier<C: Curve>(reader: &mut Reader) -> Result<Verifier<C>> {
     let key = proofmill_snark::VerifyingKey::decode(reader.sized("a verifying key")?, 1)?;
     if key.lacks_a_contribution() || key.ic.iter().any(AffineRepr::is_zero) {
-        return Err(Error::malformed("a secret of its setup is plain to see"));
+        return Err(Error::malformed(
+            "a secret of the setup is plain to see, so anyone could forge proofs",
+        ));
     }
     Verifier::new(key)
 }
 
 impl Circuits {
-    /// What the loaded key holds.
+    /// The memory that the loaded proving key takes, in bytes.
     pub(crate) fn key_bytes(&self) -> usize {
         self.step.memory_bytes::<MNT4_298>() + self.translation.memory_bytes::<MNT6_298>()
     }

@@ -1,6 +1,7 @@
-//! Proof-carrying data (the paper's section 2.2). Each node of a computation takes a fixed number of
-//! messages with their proofs, or none at the start, and makes a message whose proof shows that every
-//! node before it kept to the same [`Predicate`]. A proof has 190 bytes, however long its history.
+//! Proof-carrying data (the paper's section 2.2). Each node of a computation receives a fixed
+//! number of messages with their proofs, or none if the node starts the computation (the *base
+//! case*). The node outputs a message and a proof that it and every node before it satisfied the
+//! same [`Predicate`]. A proof is 190 bytes, however long its history.
 //!
 //! ```no_run
 //! use proofmill_recursive::pcd::{self, Builder, Control, Predicate, ProvingKey, Value};
@@ -26,7 +27,7 @@
 //! # Ok::<(), pcd::Error>(())
 //! ```
 //!
-//! The examples `chain` and `tree` show secrets, and a merge.
+//! The `chain` example shows secret data, and the `tree` example shows how to merge two proofs.
 
 mod circuits;
 pub(crate) mod file;
@@ -42,25 +43,26 @@ pub use self::verifier::VerifyingKey;
 pub use crate::Field;
 pub use crate::r1cs::{Builder, Value};
 
-/// The length of every proof.
+/// The length of every proof, in bytes.
 pub const PROOF_BYTES: usize = 190;
 
-/// A compliance predicate, holding one node's own data. All that share keys must make the same wires
-/// and constraints, whatever their data.
+/// A compliance predicate: the rule that every node must satisfy. A value of this type also holds
+/// one node's own data. All values that share keys must create the same wires and constraints,
+/// whatever their data.
 pub trait Predicate {
-    /// Tells it from other predicates. Its keys carry this.
+    /// A name that distinguishes this predicate from others. The name is stored in the keys.
     fn name(&self) -> String;
 
-    /// How many messages a node takes, unless it takes none.
+    /// How many messages a node receives, except in the base case.
     fn arity(&self) -> usize;
 
     /// How many elements a message has.
     fn message_length(&self) -> usize;
 
-    /// The node's message, with the constraints that make it right.
+    /// Computes the node's outgoing message, and adds the constraints that enforce it.
     ///
     /// In the base case the bit `is_base` is 1, and the incoming messages are all zeros. Any prover
-    /// can choose the base case. A proof's verifier sees only the last message.
+    /// can choose the base case. The verifier of a proof sees only the last message.
     fn outgoing(
         &self,
         builder: &mut Builder,

@@ -14,9 +14,11 @@ use super::{Carried, Predicate, VerifyingKey};
 use crate::Field;
 use crate::r1cs::Builder;
 
-/// Makes keys for a predicate, whose own data is not used. It writes the proving key.
+/// Generates keys for a predicate. Writes the proving key and returns the verifying key. The
+/// predicate's own data is not used.
 ///
-/// The trapdoors are wiped. But whoever runs this could keep them, and then forge proofs.
+/// The setup's secrets are wiped. But whoever runs the setup could keep them, and then forge
+/// proofs.
 pub fn setup(
     predicate: &dyn Predicate,
     proving_key: &mut dyn Write,
@@ -69,7 +71,7 @@ pub struct ProvingKey {
 }
 
 impl ProvingKey {
-    /// Reads a file that holds just what [`setup`] wrote.
+    /// Reads a proving key from a file that holds exactly what [`setup`] wrote.
     pub fn read(mut file: impl Read + Seek) -> Result<Self> {
         let Head { key, circuits } = Head::read(&mut file)?;
         let circuits = circuits.ok_or_else(Error::only_verifies)?;
@@ -78,12 +80,13 @@ impl ProvingKey {
         Ok(Self { key, circuits, step, translation })
     }
 
-    /// The key that checks its proofs.
+    /// Returns the key that verifies this key's proofs.
     pub fn verifying_key(&self) -> &VerifyingKey {
         &self.key
     }
 
-    /// One node. `incoming` has as many messages as the predicate's arity, or none for the base case.
+    /// Proves one node. `incoming` must have as many messages as the predicate's arity, or none for
+    /// the base case.
     pub fn prove(
         &self,
         predicate: &dyn Predicate,
@@ -93,7 +96,7 @@ impl ProvingKey {
         let incoming = self.accept(predicate, incoming)?;
         let mut builder = Builder::solving(Some(self.circuits.step));
         let message = circuits::step(&mut builder, predicate, &self.key.verifier, &incoming)?;
-        let unsatisfied = "the node does not keep to the predicate, or an incoming proof is false";
+        let unsatisfied = "the node does not satisfy the predicate, or an incoming proof is false";
         let proof = prove(&self.step, self.circuits.step, builder, unsatisfied, control)?;
 
         let (shape, input) = (self.circuits.translation, self.key.input(&message));
@@ -103,7 +106,7 @@ impl ProvingKey {
         let proof = prove(&self.translation, shape, builder, unsatisfied, control)?;
         let carried =
             Carried { message, proof: proof.encode().try_into().expect("the curve's length") };
-        // Under a tampered key, a proof that does not verify can show something of the witness.
+        // With a tampered key, a proof that fails to verify could leak part of the witness.
         self.key
             .verify(&carried)
             .map_err(|_| Error::new(Code::FalseWitness, unsatisfied).in_field("witness"))?;
@@ -142,7 +145,7 @@ fn prove<C: Curve>(
     control: &Control,
 ) -> Result<Proof<C>> {
     if solved.shape() != shape {
-        return Err(Error::invalid("circuit", "the key has another size than its circuit"));
+        return Err(Error::invalid("circuit", "the key was made for a circuit of another size"));
     }
     if !solved.is_satisfied {
         return Err(Error::new(Code::FalseWitness, unsatisfied).in_field("witness"));

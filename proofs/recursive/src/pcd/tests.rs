@@ -111,7 +111,8 @@ fn only_the_base_case_needs_no_proof_and_it_takes_no_message() {
     assert!(!step(key, &Incoming { is_base: false, ..base }).is_satisfied);
 }
 
-/// A cheat has the trapdoor of keys of their own, and so any proof under those.
+/// A cheating prover knows the trapdoor of keys that they made, and so can forge any proof under
+/// those keys.
 #[test]
 fn a_history_under_another_key_is_bound_to_that_key() {
     let (ours, theirs) = (MADE.key.verifying_key(), keys().1);
@@ -120,7 +121,7 @@ fn a_history_under_another_key_is_bound_to_that_key() {
     let forged = [forged.clone(), forged];
     assert_eq!(refusal(&Total(1), &forged), Code::FalseWitness);
 
-    // Our step circuit takes their key as its witness, but then its public input is theirs too.
+    // Our step circuit accepts their key as its witness, but its public input then binds their key.
     let solved = step(theirs.verifying_key(), &incoming(false, &forged));
     assert!(solved.is_satisfied);
     assert_eq!(solved.wires[1], theirs.verifying_key().input(&[401.into()]));
@@ -233,7 +234,8 @@ fn fingerprint<F: proofmill_snark::ScalarField>(builder: &Builder<F>) -> (usize,
     (builder.rows, hasher.finalize().to_hex()[..16].into())
 }
 
-/// Keys hold no constraints, so a change here would spoil every key that has been made.
+/// Keys do not store the constraints, so a change to these fingerprints would invalidate every
+/// existing key.
 #[test]
 fn the_constraints_are_those_that_keys_were_made_for() {
     use crate::tinyram::{Size, Step, Words};

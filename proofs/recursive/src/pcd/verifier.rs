@@ -12,12 +12,12 @@ use crate::Field;
 use crate::pairing::Key;
 use crate::r1cs::{Builder, Value};
 
-/// Checks the proofs of one predicate, under one setup.
+/// Verifies the proofs of one predicate, under one setup.
 pub struct VerifyingKey {
     pub(crate) name: String,
     pub(super) arity: usize,
     pub(super) message_length: usize,
-    /// That of the translation circuit.
+    /// The verifier of the translation circuit.
     pub(crate) verifier: Verifier<MNT6_298>,
     hash: Field,
 }
@@ -33,17 +33,17 @@ impl VerifyingKey {
         Self { name, arity, message_length, verifier, hash }
     }
 
-    /// Its file.
+    /// Encodes the key as a verifying key file.
     pub fn to_bytes(&self) -> Vec<u8> {
         Head::encode(self, None)
     }
 
-    /// Reads its file, or a proving key's.
+    /// Reads the key from a verifying key file or a proving key file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Head::read(&mut Cursor::new(bytes)).map(|head| head.key)
     }
 
-    /// Succeeds only if the message has a history in which every node kept to the predicate.
+    /// Succeeds only if the message has a history in which every node satisfied the predicate.
     pub fn verify(&self, carried: &Carried) -> Result<()> {
         self.verifier.verify(&self.claim(&carried.message, &carried.proof)?)
     }
@@ -59,14 +59,15 @@ impl VerifyingKey {
             return Err(Error::new(Code::StatementMismatch, message));
         }
         let proof = Proof::<MNT6_298>::decode(proof)?;
-        // No circuit takes such a point, and arkworks' pairing on this curve panics on one.
+        // The circuits accept no point at infinity, and arkworks' pairing on this curve panics on
+        // one.
         if proof.a.is_zero() || proof.b.is_zero() || proof.c.is_zero() {
             return Err(Error::malformed("a point of the proof is at infinity"));
         }
         Ok(ProofWithInputs { proof, public: vec![widened(self.input(message))] })
     }
 
-    /// The public input of both circuits.
+    /// Computes the public input that both circuits have for this message.
     pub(super) fn input(&self, message: &[Field]) -> Field {
         let message: Vec<_> = message.iter().copied().map(Value::constant).collect();
         input(&mut Builder::solving(None), &Value::constant(self.hash), &message).get()

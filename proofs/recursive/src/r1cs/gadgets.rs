@@ -1,5 +1,5 @@
-//! Small circuits that the others are made of. A *bit* must already be held to 0 or 1, and bits come
-//! with the lowest first.
+//! Small circuits that the larger ones are built from. An argument called a *bit* must already be
+//! constrained to 0 or 1. Lists of bits have the lowest bit first.
 
 use ark_ff::BigInteger;
 use proofmill_snark::ScalarField;
@@ -12,7 +12,7 @@ impl<F: ScalarField> Builder<F> {
         self.equal_if(&Value::from(1), a, b);
     }
 
-    /// The same, unless `condition` is 0.
+    /// Requires that `a = b`, unless `condition` is 0.
     pub fn equal_if(&mut self, condition: &Value<F>, a: &Value<F>, b: &Value<F>) {
         self.enforce(&(a - b), condition, &Value::from(0));
     }
@@ -22,7 +22,7 @@ impl<F: ScalarField> Builder<F> {
         self.multiply_add(a, b, &Value::from(0))
     }
 
-    /// `a · b + c`, as one wire unless a factor is constant.
+    /// Returns `a · b + c`. The result is one new wire unless a factor is constant.
     pub(crate) fn multiply_add(&mut self, a: &Value<F>, b: &Value<F>, c: &Value<F>) -> Value<F> {
         if a.is_constant() || b.is_constant() {
             let (factor, other) = if a.is_constant() { (a, b) } else { (b, a) };
@@ -33,17 +33,17 @@ impl<F: ScalarField> Builder<F> {
         result
     }
 
-    /// A new wire that must be 0 or 1.
+    /// Adds a wire that must be 0 or 1.
     pub fn bit(&mut self, value: bool) -> Value<F> {
         let bit = self.secret(if value { F::ONE } else { F::ZERO });
         self.enforce(&bit, &bit, &bit);
         bit
     }
 
-    /// Requires that `value` is below `2^count`, and gives its bits, the lowest first.
+    /// Requires that `value` is below `2^count`, and returns its bits, lowest first.
     ///
     /// # Panics
-    /// If `count` is over 297, where a value could have two sets of bits.
+    /// If `count` exceeds 297, because a value could then have two different lists of bits.
     pub fn bits(&mut self, value: &Value<F>, count: usize) -> Vec<Value<F>> {
         assert!(count < F::MODULUS_BIT_SIZE as usize);
         self.any_bits(value, count)
@@ -56,20 +56,20 @@ impl<F: ScalarField> Builder<F> {
         bits
     }
 
-    /// The bits of any element, as a number below the modulus.
+    /// Returns the bits of any element, and requires that they form a number below the modulus.
     pub(crate) fn all_bits(&mut self, value: &Value<F>) -> Vec<Value<F>> {
         let bits = self.any_bits(value, F::MODULUS_BIT_SIZE as usize);
-        let (most, mut is_level) = (F::NEG_ONE.into_bigint(), Value::from(1));
+        let (largest, mut matches_so_far) = (F::NEG_ONE.into_bigint(), Value::from(1));
         for (place, bit) in bits.iter().enumerate().rev() {
-            match most.get_bit(place) {
-                true => is_level = self.product(&is_level, bit),
-                false => self.enforce(&is_level, bit, &Value::from(0)),
+            match largest.get_bit(place) {
+                true => matches_so_far = self.product(&matches_so_far, bit),
+                false => self.enforce(&matches_so_far, bit, &Value::from(0)),
             }
         }
         bits
     }
 
-    /// 1 if `value` is 0, and otherwise 0.
+    /// Returns 1 if `value` is 0, and 0 otherwise.
     pub fn is_zero(&mut self, value: &Value<F>) -> Value<F> {
         let inverse = self.secret(value.get().inverse().unwrap_or(F::ZERO));
         let is_zero = self.secret(F::ONE - inverse.get() * value.get());
@@ -78,12 +78,12 @@ impl<F: ScalarField> Builder<F> {
         is_zero
     }
 
-    /// `yes` if the bit is 1, and `no` if it is 0.
+    /// Returns `yes` if `bit` is 1, and `no` if `bit` is 0.
     pub fn select(&mut self, bit: &Value<F>, yes: &Value<F>, no: &Value<F>) -> Value<F> {
         self.multiply_add(&(yes - no), bit, no)
     }
 
-    /// The item whose index has these bits.
+    /// Returns the item whose index has the bits `index`.
     pub(crate) fn pick(&mut self, index: &[Value<F>], items: &[Value<F>]) -> Value<F> {
         assert_eq!(items.len(), 1 << index.len());
         let Some((top, rest)) = index.split_last() else { return items[0].clone() };
@@ -92,7 +92,7 @@ impl<F: ScalarField> Builder<F> {
         self.select(top, &high, &low)
     }
 
-    /// The bit `enabled` at this index, and 0 at every other.
+    /// Returns a list with the bit `enabled` at position `index`, and 0 everywhere else.
     pub(crate) fn one_hot(&mut self, enabled: &Value<F>, index: &[Value<F>]) -> Vec<Value<F>> {
         index.iter().fold(vec![enabled.clone()], |fewer, bit| {
             let high: Vec<_> = fewer.iter().map(|one| self.product(one, bit)).collect();
@@ -101,12 +101,12 @@ impl<F: ScalarField> Builder<F> {
         })
     }
 
-    /// The value beside the bit that is 1, or 0 if none is. At most one may be.
+    /// Returns the value whose bit is 1, or 0 if all bits are 0. At most one bit may be 1.
     pub(crate) fn choose(&mut self, cases: &[(&Value<F>, &Value<F>)]) -> Value<F> {
         cases.iter().fold(Value::from(0), |sum, (bit, value)| self.multiply_add(value, bit, &sum))
     }
 
-    /// `2^(unit · n)`, for the `n` with these bits.
+    /// Returns `2^(unit · n)`, where `n` is the number with these bits.
     pub(crate) fn power_of_two(&mut self, unit: usize, bits: &[Value<F>]) -> Value<F> {
         bits.iter().enumerate().fold(Value::from(1), |power, (place, bit)| {
             self.select(bit, &power.shifted(unit << place), &power)
@@ -121,18 +121,19 @@ mod tests {
     use super::*;
     use crate::Field;
 
-    /// Whether the bits of `number` pass for those of `value`, which it is congruent to.
-    fn passes(number: <Field as PrimeField>::BigInt, value: Field) -> bool {
+    /// Whether the circuit accepts the bits of `number` as the bits of `value`. The two are
+    /// congruent.
+    fn accepts(number: <Field as PrimeField>::BigInt, value: Field) -> bool {
         let mut builder = Builder::constraining();
         let wire = builder.secret(value);
         builder.all_bits(&wire);
         let mut wires = builder.wires.to_vec();
-        let (most, mut is_level, mut next) = (Field::NEG_ONE.into_bigint(), true, 3 + 298);
+        let (largest, mut matches_so_far, mut next) = (Field::NEG_ONE.into_bigint(), true, 3 + 298);
         for place in (0..298).rev() {
             wires[3 + place] = number.get_bit(place).into();
-            is_level &= !most.get_bit(place) || number.get_bit(place);
-            if most.get_bit(place) && place < 297 {
-                (wires[next], next) = (is_level.into(), next + 1);
+            matches_so_far &= !largest.get_bit(place) || number.get_bit(place);
+            if largest.get_bit(place) && place < 297 {
+                (wires[next], next) = (matches_so_far.into(), next + 1);
             }
         }
         builder.is_satisfied_by(&wires)
@@ -141,12 +142,12 @@ mod tests {
     #[test]
     fn an_element_has_only_one_set_of_bits() {
         for value in [Field::ZERO, Field::from(5), Field::NEG_ONE] {
-            assert!(passes(value.into_bigint(), value));
+            assert!(accepts(value.into_bigint(), value));
         }
         for value in [Field::ZERO, Field::from(5)] {
             let mut alias = Field::MODULUS;
             alias.add_with_carry(&value.into_bigint());
-            assert!(!passes(alias, value));
+            assert!(!accepts(alias, value));
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Builds a rank-1 constraint system, or solves it. One walk over a circuit does either, so the two
-//! cannot disagree. No key holds the constraints, and their order is part of a key's format.
+//! Builds a rank-1 constraint system, or computes its wire values. The same circuit code does both,
+//! so the two cannot disagree. Keys do not store the constraints, so the order of the constraints
+//! is part of the key format.
 
 mod gadgets;
 mod value;
@@ -13,27 +14,30 @@ use crate::Field;
 /// The constant wire, and a circuit's one public input.
 pub(crate) const PUBLIC_WIRES: usize = 2;
 
-/// Takes a circuit's wires and constraints. Which are made must not depend on any wire's value.
+/// Collects a circuit's wires and constraints. Which wires and constraints are created must not
+/// depend on any wire's value.
 pub struct Builder<F: ScalarField = Field> {
     pub(crate) wires: Zeroizing<Vec<F>>,
     pub(crate) rows: usize,
-    /// Only for a setup.
+    /// The entries of the constraint matrices. Collected only during a setup.
     pub(crate) entries: Option<Vec<Entry<F>>>,
-    /// Only for a prover: the values of A and of B in each row.
+    /// The values of A and B in each row. Collected only while proving.
     pub(crate) sides: Zeroizing<Vec<F>>,
     pub(crate) is_satisfied: bool,
-    /// A cheat, who adds to these wires and solves the rest from there.
+    /// Simulates a cheating prover, who adds these amounts to these wires and computes the later
+    /// wires from the changed values.
     #[cfg(test)]
     pub(crate) cheat: Vec<(usize, F)>,
 }
 
 impl<F: ScalarField> Builder<F> {
-    /// For the constraints. The wires' values need not satisfy them.
+    /// Creates a builder that records the constraints. The wire values need not satisfy them.
     pub(crate) fn constraining() -> Self {
         Self { entries: Some(Vec::new()), ..Self::solving(None) }
     }
 
-    /// For the wires' values. With the right `shape`, none is left behind by a buffer that grows.
+    /// Creates a builder that computes the wire values. With the right `shape` the buffers never
+    /// grow, so no reallocation leaves a secret behind.
     pub(crate) fn solving(shape: Option<Shape>) -> Self {
         let (wires, rows) = shape.map_or((0, 0), |shape| (shape.wires, shape.rows));
         let mut wires = Zeroizing::new(Vec::with_capacity(wires));
@@ -54,7 +58,7 @@ impl<F: ScalarField> Builder<F> {
         Self { cheat: cheat.into(), ..Self::solving(None) }
     }
 
-    /// By the matrices that a setup would be given.
+    /// Checks `wires` against the matrices that a setup would receive.
     #[cfg(test)]
     pub(crate) fn is_satisfied_by(&self, wires: &[F]) -> bool {
         let mut rows = vec![[F::ZERO; 3]; self.rows];
@@ -75,7 +79,7 @@ impl<F: ScalarField> Builder<F> {
         Value { value: self.wires[index], terms, is_constant: false }
     }
 
-    /// A new wire. The prover may give it any value that the constraints allow.
+    /// Adds a secret wire. The prover may give it any value that the constraints allow.
     pub fn secret(&mut self, value: F) -> Value<F> {
         #[cfg(test)]
         let value = match self.cheat.iter().find(|(wire, _)| *wire == self.wires.len()) {
@@ -107,8 +111,8 @@ impl<F: ScalarField> Builder<F> {
         }
     }
 
-    /// The public input, which is set once. Each public wire gets a row of its own, as Groth16's
-    /// soundness needs their polynomials to be independent.
+    /// Sets the public input. Call this once. Each public wire gets a row of its own, because
+    /// Groth16's soundness needs the public wires' polynomials to be linearly independent.
     pub(crate) fn public(&mut self, value: F) -> Value<F> {
         self.wires[1] = value;
         let (input, zero) = (self.wire(1), Value::from(0));

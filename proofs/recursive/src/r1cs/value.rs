@@ -6,22 +6,24 @@ use proofmill_snark::ScalarField;
 
 use crate::Field;
 
-/// A constant, plus multiples of wires. Sums, and products with a field element, cost no constraint.
+/// A linear combination: a constant plus multiples of wires. Adding values, or multiplying a value
+/// by a field element, costs no constraint.
 #[derive(Clone)]
 pub struct Value<F: ScalarField = Field> {
     pub(super) value: F,
-    /// Empty for a prover. The constant is what they leave of `value`.
+    /// The wires and their coefficients. Empty while proving. The constant term is not stored: it
+    /// is `value` minus these terms.
     pub(super) terms: Vec<(u32, F)>,
     pub(super) is_constant: bool,
 }
 
 impl<F: ScalarField> Value<F> {
-    /// One that is the same in every proof.
+    /// Creates a value that is the same in every proof.
     pub fn constant(value: F) -> Self {
         Self { value, terms: Vec::new(), is_constant: true }
     }
 
-    /// What it is in this proof, to work out other wires from.
+    /// Returns the value in the current proof, for computing other wires.
     pub fn get(&self) -> F {
         self.value
     }
@@ -30,22 +32,22 @@ impl<F: ScalarField> Value<F> {
         self.is_constant
     }
 
-    /// The same for one that fits 64 bits.
+    /// Returns the value in the current proof as an integer. The value must fit in 64 bits.
     pub(crate) fn number(&self) -> u64 {
         self.value.into_bigint().as_ref()[0]
     }
 
-    /// The opposite of a bit.
+    /// Negates a bit.
     pub(crate) fn not(&self) -> Self {
         Self::from(1) - self
     }
 
-    /// Times `2^bits`.
+    /// Multiplies by `2^bits`.
     pub(crate) fn shifted(&self, bits: usize) -> Self {
         self * F::from(2u8).pow([bits as u64])
     }
 
-    /// The number with these bits, the lowest first.
+    /// Combines bits into a number, lowest bit first.
     pub(crate) fn pack(bits: &[Self]) -> Self {
         let powers = std::iter::successors(Some(F::ONE), |power| Some(power.plus(power)));
         Self::weighted(bits.iter().zip(powers))

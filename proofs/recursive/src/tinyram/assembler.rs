@@ -1,5 +1,5 @@
-//! The assembly language (the specification's section 5). A program may be a secret, so an error gives
-//! its line and quotes nothing.
+//! The assembly language (the specification's section 5). A program may be secret, so errors give a
+//! line number and never quote the program.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::instruction::{Instruction, Op, Operand};
 use super::{MAX_INSTRUCTIONS, REGISTERS, Words};
 
-/// The program's double words, or what is wrong with it.
+/// Assembles a program into one double word per instruction, or returns an error message.
 pub(crate) fn assemble(text: &str, words: Words) -> Result<Zeroizing<Vec<u64>>, String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let lines = text.split("\r\n").flat_map(|part| part.split(['\r', '\n']));
@@ -44,14 +44,14 @@ pub(crate) fn assemble(text: &str, words: Words) -> Result<Zeroizing<Vec<u64>>, 
     Ok(program)
 }
 
-/// Each with its address, and the line that defines it.
+/// Maps each label to its address and to the line that defines it.
 type Labels<'a> = HashMap<&'a str, (u32, usize)>;
 
 fn check_header(comment: &str, words: Words) -> Result<(), String> {
     let wanted = format!("TinyRAM V=2.000 M=vn W={} K={REGISTERS}", words.bits());
     let is_header = comment.split_whitespace().next() == Some("TinyRAM") && comment.contains("V=");
     if is_header && !comment.split_whitespace().eq(wanted.split(' ')) {
-        return Err(format!("it is for another machine; these keys are for \"; {wanted}\""));
+        return Err(format!("the header names another machine; these keys are for \"; {wanted}\""));
     }
     Ok(())
 }
@@ -61,10 +61,12 @@ fn define<'a>(labels: &mut Labels<'a>, label: &'a str, place: (u32, usize)) -> R
         !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
     if !label.strip_prefix('_').is_some_and(is_name) {
-        return Err("a label is an underscore, and then letters, digits or underscores".into());
+        return Err(
+            "a label must be an underscore followed by letters, digits or underscores".into()
+        );
     }
     match labels.insert(label, place) {
-        Some((_, line)) => Err(format!("line {line} has defined this label already")),
+        Some((_, line)) => Err(format!("this label is already defined on line {line}")),
         None => Ok(()),
     }
 }
@@ -78,7 +80,7 @@ fn instruction(code: &str, labels: &Labels, words: Words) -> Result<Instruction,
         let form = fields.iter().map(|&field| if field == Operand::Last { "A" } else { "rN" });
         let form = form.collect::<Vec<_>>().join(", ");
         return Err(format!(
-            "write it as \"{name} {form}\", where A is a register, a number or a label"
+            "write the instruction as \"{name} {form}\", where A is a register, a number or a label"
         ));
     }
 
@@ -110,7 +112,7 @@ fn register(text: &str) -> Option<usize> {
     digits.parse().ok().filter(|index| *index < REGISTERS)
 }
 
-/// Any integer stands for its remainder modulo `2^W`.
+/// Parses a decimal integer of any size, modulo `2^W`.
 fn number(text: &str, words: Words) -> Option<u32> {
     let digits =
         Some(text.strip_prefix('-').unwrap_or(text)).filter(|digits| !digits.is_empty())?;

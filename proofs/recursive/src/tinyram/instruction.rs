@@ -35,10 +35,10 @@ pub(super) enum Op {
     Answer,
 }
 
-/// The opcodes that name no instruction. Each means `answer 1`.
+/// The opcodes that name no instruction. Each behaves as `answer 1`.
 pub(super) const UNUSED_OPCODES: std::ops::Range<usize> = 23..26;
 
-/// The field that an operand goes to.
+/// The instruction field that an operand is encoded in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operand {
     First,
@@ -79,7 +79,7 @@ impl Op {
         (Self::Answer, "answer"),
     ];
 
-    /// In the order that they are written.
+    /// Returns the instruction's operands, in the order in which assembly text writes them.
     pub(super) fn operands(self) -> &'static [Operand] {
         use Op::*;
         use Operand::*;
@@ -95,16 +95,16 @@ impl Op {
     }
 }
 
-/// From the top of a double word: the opcode in five bits, `is_immediate`, two registers in four bits
-/// each, padding, and then a word.
+/// An instruction is one double word. From the top bit down, the fields are the opcode (five bits),
+/// `is_immediate`, two registers (four bits each), padding, and one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Instruction {
     pub(super) op: Op,
     pub(super) is_immediate: bool,
-    /// The register that is written, or stored.
+    /// The register that the instruction writes, or stores to memory.
     pub(super) first: usize,
     pub(super) second: usize,
-    /// A number, or a register in its lowest four bits.
+    /// An immediate value, or a register number in the lowest four bits.
     pub(super) last: u32,
 }
 

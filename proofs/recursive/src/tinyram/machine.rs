@@ -1,4 +1,4 @@
-//! The interpreter. It shares no arithmetic with the circuit.
+//! The interpreter, which shares no arithmetic code with the circuit.
 
 use proofmill_core::{Error, Result};
 use zeroize::{DefaultIsZeroes, Zeroizing};
@@ -15,7 +15,7 @@ pub(crate) struct Input {
     pub(crate) secret: Zeroizing<Vec<u32>>,
 }
 
-/// All of the machine but its memory.
+/// The machine's state, without its memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct State {
     pub(super) pc: u32,
@@ -23,30 +23,30 @@ pub(super) struct State {
     pub(super) flag: bool,
     /// How many bytes of the public tape have been read.
     pub(super) position: u32,
-    /// Whether a read has found the secret tape at its end.
+    /// Whether a `read` has found the secret tape exhausted.
     pub(super) has_ended: bool,
 }
 
 impl DefaultIsZeroes for State {}
 
-/// What the circuit cannot work out for one instruction.
+/// The values for one instruction that the circuit cannot compute, and takes from the prover.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Advice {
-    /// A step's last places can be idle.
+    /// False for an idle slot. The last instruction slots of a step can be idle.
     pub(super) is_active: bool,
-    /// Read from the secret tape.
+    /// The word read from the secret tape.
     pub(super) word: u32,
-    /// As it is afterwards.
+    /// The value of `State::has_ended` after the instruction.
     pub(super) has_ended: bool,
 }
 
 impl DefaultIsZeroes for Advice {}
 
-/// What one step did.
+/// A record of one step.
 pub(super) struct Trace {
-    /// One for each of its places.
+    /// One entry per instruction slot.
     pub(super) advice: Zeroizing<Vec<Advice>>,
-    /// The lines that it used.
+    /// The lines that the step used.
     pub(super) lines: Zeroizing<Vec<u32>>,
 }
 
@@ -58,7 +58,7 @@ pub(super) struct Machine<'a> {
     pub(super) tape_bytes: u32,
     words: Words,
     program_length: usize,
-    /// What is left of it.
+    /// The unread part of the secret tape.
     secret: &'a [u32],
 }
 
@@ -75,7 +75,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Runs instructions until the answer, the step's share, or one that needs a line too many.
+    /// Runs one step. The step ends when the program answers, when all instruction slots are used,
+    /// or when the next instruction needs more lines than a step can open.
     pub(super) fn step(&mut self, size: Size) -> Result<Trace> {
         let mut advice = Zeroizing::new(Vec::with_capacity(size.instructions));
         let mut lines = Zeroizing::new(Vec::with_capacity(size.lines() + 2));
@@ -83,9 +84,9 @@ impl<'a> Machine<'a> {
             let (code, before) = (Span::at(self.state.pc, 2 * self.words.bytes()), lines.len());
             let instruction = self.fetch(code)?;
             let data = self.data(instruction);
-            for place in [code].into_iter().chain(data) {
-                if !lines.contains(&place.line) {
-                    lines.push(place.line);
+            for span in [code].into_iter().chain(data) {
+                if !lines.contains(&span.line) {
+                    lines.push(span.line);
                 }
             }
             if lines.len() > size.lines() {
@@ -102,7 +103,8 @@ impl<'a> Machine<'a> {
         Ok(Trace { advice, lines })
     }
 
-    /// Zeros are `and r0, r0, r0`, but a program that runs into them has lost its way.
+    /// Fetches an instruction. Zeros decode to `and r0, r0, r0`, but zeros past the end of the
+    /// program mean that the program has run astray, so they are an error.
     fn fetch(&self, code: Span) -> Result<Instruction> {
         let double_word = self.lines.load(code);
         if double_word == 0
@@ -114,12 +116,12 @@ impl<'a> Machine<'a> {
         Ok(Instruction::decode(double_word, self.words))
     }
 
-    /// The specification's `[A]`.
+    /// Returns the value of the last operand, which the specification calls `[A]`.
     fn last(&self, Instruction { is_immediate, last, .. }: Instruction) -> u32 {
         if is_immediate { last } else { self.state.registers[last as usize % REGISTERS] }
     }
 
-    /// What it loads or stores.
+    /// Returns the bytes that the instruction loads or stores, if any.
     fn data(&self, instruction: Instruction) -> Option<Span> {
         match (instruction.op, self.last(instruction)) {
             (Op::LoadB | Op::StoreB, address) => Some(Span::at(address, 1)),
@@ -131,22 +133,22 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Returns the word that it took from the secret tape, or 0.
+    /// Executes one instruction. Returns the word taken from the secret tape, or 0.
     fn execute(&mut self, instruction: Instruction, data: Option<Span>) -> u32 {
         let (Instruction { op, first, second, .. }, words) = (instruction, self.words);
         let (y, state) = (self.last(instruction), &mut *self.state);
         let (mut next, mut secret) =
             (words.wrap(u64::from(state.pc) + 2 * words.bytes() as u64), 0);
         let (result, flag) = match (op, data) {
-            (Op::StoreB | Op::StoreW, Some(place)) => {
-                self.lines.store(place, state.registers[first].into());
+            (Op::StoreB | Op::StoreW, Some(span)) => {
+                self.lines.store(span, state.registers[first].into());
                 (None, None)
             }
-            (Op::Read, Some(place)) => {
+            (Op::Read, Some(span)) => {
                 state.position += words.bytes() as u32;
-                (Some(self.lines.load(place)), Some(false))
+                (Some(self.lines.load(span)), Some(false))
             }
-            (_, Some(place)) => (Some(self.lines.load(place)), None),
+            (_, Some(span)) => (Some(self.lines.load(span)), None),
             (Op::Read, None) if y == 1 => {
                 let word = self.secret.split_off_first();
                 (secret, state.has_ended) = (word.copied().unwrap_or(0), word.is_none());
@@ -177,7 +179,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// The result, before it is cut to a word, and the flag.
+/// Returns the result, not yet truncated to a word, and the flag.
 fn compute(op: Op, x: u64, y: u64, words: Words) -> (Option<u64>, bool) {
     let bits = words.bits();
     let signed = |word: u64| (word << (64 - bits)) as i64 >> (64 - bits);

@@ -13,7 +13,8 @@ use crate::poseidon::{Purpose, RATE, digest};
 /// A node's children.
 pub(super) type Children = [Field; RATE];
 
-/// By their numbers. Those that are absent are zeros. Each is boxed, so that the map moves no secret.
+/// The lines, indexed by line number. An absent line is all zeros. Each line is boxed, so that the
+/// map leaves no copy of a secret behind when it moves entries.
 #[derive(Clone, Default)]
 pub(super) struct Lines(BTreeMap<u32, Box<Zeroizing<[u8; LINE_BYTES]>>>);
 
@@ -26,7 +27,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// In memory. The address is rounded down to a multiple of `bytes`.
+    /// Returns a span of memory. The address is rounded down to a multiple of `bytes`.
     pub(super) fn at(address: u32, bytes: usize) -> Self {
         let offset = address as usize % LINE_BYTES / bytes * bytes;
         Self { line: address / LINE_BYTES as u32, offset, bytes }
@@ -34,13 +35,13 @@ impl Span {
 
     /// The word that starts at this byte of the public tape.
     pub(super) fn on_tape(position: u32, words: Words) -> Self {
-        let place = Self::at(position, words.bytes());
-        Self { line: words.tape_line() + place.line, ..place }
+        let span = Self::at(position, words.bytes());
+        Self { line: words.tape_line() + span.line, ..span }
     }
 }
 
 impl Lines {
-    /// As they are at the start.
+    /// Creates the lines as they are when a run starts.
     pub(super) fn new(words: Words, program: &[u64], tape: &[u32]) -> Self {
         let mut lines = Self::default();
         for (address, &double_word) in (0..).step_by(2 * words.bytes()).zip(program) {
@@ -52,7 +53,7 @@ impl Lines {
         lines
     }
 
-    /// Of those that are there, in order.
+    /// Returns the numbers of the lines that are present, in order.
     pub(super) fn numbers(&self) -> Vec<u32> {
         self.0.keys().copied().collect()
     }
@@ -77,13 +78,13 @@ impl Lines {
     }
 }
 
-/// By level, from the leaves up.
+/// The hash of an all-zero subtree at each level, from the leaves up.
 static EMPTY: LazyLock<Vec<Field>> = LazyLock::new(|| {
     let parent = |child: &Field| Some(digest(Purpose::Node, &[*child; RATE]));
     std::iter::successors(Some(Field::ZERO), parent).take(1 + Words::Long.levels()).collect()
 });
 
-/// It holds only the nodes above lines that were written.
+/// A sparse Merkle tree, which stores only the nodes above lines that were written.
 pub(super) struct Tree {
     levels: usize,
     nodes: BTreeMap<(usize, u32), Box<Zeroizing<Field>>>,
@@ -96,7 +97,7 @@ impl Tree {
         tree
     }
 
-    /// Takes over these of the lines.
+    /// Updates the tree for the lines whose numbers are in `changed`.
     pub(super) fn write(&mut self, lines: &Lines, mut changed: BTreeSet<u32>) {
         for level in 0..=self.levels {
             for &index in &changed {
@@ -116,7 +117,7 @@ impl Tree {
         self.nodes.get(&(level, index)).map_or(EMPTY[level], |node| ***node)
     }
 
-    /// With the node itself.
+    /// Returns a node together with its siblings.
     fn siblings(&self, level: usize, index: u32) -> Children {
         std::array::from_fn(|at| self.node(level, index / RATE as u32 * RATE as u32 + at as u32))
     }
@@ -125,12 +126,13 @@ impl Tree {
         self.node(self.levels, 0)
     }
 
-    /// The root's children: memory's in the first half, and the tape's in the second.
+    /// The root's children. The first half covers memory, and the second half covers the tape.
     pub(super) fn top(&self) -> Children {
         self.siblings(self.levels - 1, 0)
     }
 
-    /// The line with its siblings, then its parent with its own, and so on.
+    /// Returns a line's Merkle path: the line with its siblings, then the parent with its siblings,
+    /// and so on.
     pub(super) fn path(&self, line: u32) -> Zeroizing<Vec<Children>> {
         Zeroizing::new(
             (0..self.levels).map(|level| self.siblings(level, line >> (3 * level))).collect(),

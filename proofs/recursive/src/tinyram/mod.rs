@@ -1,11 +1,13 @@
-//! vnTinyRAM, as the TinyRAM Architecture Specification v2.000 gives it, with 16 registers.
+//! vnTinyRAM with 16 registers, following the TinyRAM Architecture Specification v2.000.
 //!
 //! Memory and the public tape are the two halves of one Merkle tree, whose leaves are *lines* of 32
-//! bytes. A *step* is one node of the proof-carrying data. It opens a few lines, runs instructions on
-//! them until it has run its share or needs one line too many, and writes them back. So the tree is
-//! paid for once a line, where the paper pays for it twice an instruction.
+//! bytes. A *step* is one node of the proof-carrying data. A step opens a few lines, runs
+//! instructions on them, and writes the lines back. The step ends when it has run its maximum
+//! number of instructions or needs more lines than it can open. So Merkle paths are checked once
+//! per line, where the paper checks them twice per instruction.
 //!
-//! `machine` is the interpreter, `circuit` the predicate, and `run` feeds the one to the other.
+//! `machine` is the interpreter, `circuit` is the predicate, and `run` turns the interpreter's
+//! steps into witnesses for the predicate.
 
 pub(crate) mod assembler;
 mod circuit;
@@ -20,12 +22,12 @@ pub(crate) use self::circuit::{RunStatement, Step};
 pub(crate) use self::machine::Input;
 
 const REGISTERS: usize = 16;
-/// A byte's place in its line has this many bits.
+/// The number of bits in a byte's offset within its line.
 const OFFSET_BITS: usize = 5;
 const LINE_BYTES: usize = 1 << OFFSET_BITS;
-/// All of a 16-bit memory. It bounds what a verifier must hash.
+/// Enough instructions to fill a 16-bit memory. This limit bounds what a verifier must hash.
 pub(crate) const MAX_INSTRUCTIONS: usize = 1 << 14;
-/// The most whose end has a 16-bit address.
+/// The longest public tape whose end still has a 16-bit address.
 pub(crate) const MAX_PUBLIC_WORDS: usize = (1 << 15) - 1;
 
 /// The size of a word.
@@ -44,12 +46,12 @@ impl Words {
         self.bits() / 8
     }
 
-    /// Modulo `2^W`.
+    /// Reduces a number modulo `2^W`.
     pub(crate) fn wrap(self, number: u64) -> u32 {
         (number & ((1 << self.bits()) - 1)) as u32
     }
 
-    /// Of the tree. Each takes three bits of a line's number.
+    /// The height of the Merkle tree. Each level takes three bits of a line's number.
     fn levels(self) -> usize {
         (self.bits() - OFFSET_BITS + 1).div_ceil(3)
     }
@@ -60,11 +62,11 @@ impl Words {
     }
 }
 
-/// What a setup fixes.
+/// The machine parameters that a setup fixes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Size {
     pub(crate) words: Words,
-    /// The most that one step runs.
+    /// The maximum number of instructions per step.
     pub(crate) instructions: usize,
 }
 

@@ -1,4 +1,5 @@
-//! A whole run: interpreted to learn its claim, and then proved step by step.
+//! A whole run of a program. The run is first interpreted to learn its claim, and then proved step
+//! by step.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use crate::Field;
 use crate::pcd::{Carried, PROOF_BYTES, ProvingKey};
 use crate::poseidon::{Purpose, RATE, digest};
 
-/// How many lines are hashed before a run asks whether it is cancelled.
+/// How many lines are hashed between checks for cancellation.
 const LINES_AT_ONCE: usize = 512;
 
 /// The hash of the memory that a program starts with.
@@ -35,10 +36,10 @@ pub(crate) struct Outcome {
     pub(crate) answer: u32,
 }
 
-/// `None` if there is no answer within this many steps.
-pub(crate) fn interpret(size: Size, input: &Input, most_steps: u32) -> Result<Option<Outcome>> {
+/// Runs a program without proving it. Returns `None` if there is no answer within `max_steps`.
+pub(crate) fn interpret(size: Size, input: &Input, max_steps: u32) -> Result<Option<Outcome>> {
     let mut machine = Machine::new(size.words, input);
-    for steps in 1..=most_steps {
+    for steps in 1..=max_steps {
         machine.step(size)?;
         if let Some(answer) = machine.answer {
             return Ok(Some(Outcome { steps, answer }));
@@ -57,7 +58,7 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// With this many steps behind it.
+    /// Creates a run and advances it by `steps` steps.
     pub(super) fn new(
         size: Size,
         claim: RunStatement,
@@ -80,7 +81,7 @@ impl<'a> Run<'a> {
         Snapshot { state, root: tree.root().into(), tape_bytes, steps: *steps }
     }
 
-    /// That of the last step.
+    /// Returns the outgoing message of the latest step.
     pub(super) fn message(&self) -> Vec<Field> {
         match self.machine.answer {
             Some(_) => self.claim.last_message(),
@@ -88,7 +89,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Takes a step, and gives what proves it.
+    /// Runs one step, and returns the witness for proving it.
     pub(super) fn advance(&mut self) -> Result<Step> {
         let (before, top) = (self.snapshot(), self.tree.top().into());
         let trace = self.machine.step(self.size)?;
@@ -108,7 +109,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Proves the claim, from the checkpoint in `control` if that holds.
+/// Proves the claim. Resumes from the checkpoint in `control` if that checkpoint is valid.
 pub(crate) fn prove(
     key: &ProvingKey,
     size: Size,
@@ -120,7 +121,8 @@ pub(crate) fn prove(
     let total = outcome.ok_or_else(Error::other_public_values)?.steps;
     let run_after = |steps| Run::new(size, claim, Machine::new(size.words, input), steps, control);
 
-    // A checkpoint is a count of steps and their proof. Running them again gives all the rest.
+    // A checkpoint is a step count and the proof of those steps. Interpreting the steps again
+    // restores everything else.
     let resume = |checkpoint: &Witness| {
         let (steps, proof) = checkpoint.expose().split_first_chunk()?;
         let run =

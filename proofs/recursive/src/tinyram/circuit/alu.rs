@@ -1,14 +1,15 @@
-//! Arithmetic, logic, shifts and comparisons. They share one number of `2W` bits: each instruction says
-//! what that is, and takes its result and its flag from those bits.
+//! Arithmetic, logic, shifts and comparisons. All these instructions share one bit decomposition of
+//! a `2W`-bit number. Each instruction defines that number, and takes its result and its flag from
+//! the bits.
 
 use super::cpu::Ops;
 use crate::r1cs::{Builder, Value};
 use crate::tinyram::instruction::Op::{self, *};
 
-/// These set a register and the flag.
+/// The instructions that set a register and the flag.
 pub(super) const WRITING: [Op; 13] =
     [And, Or, Xor, Not, Add, Sub, Mull, Umulh, Smulh, Udiv, Umod, Shl, Shr];
-/// These set the flag alone.
+/// The instructions that set only the flag.
 pub(super) const COMPARING: [Op; 5] = [Cmpe, Cmpa, Cmpae, Cmpg, Cmpge];
 
 /// A word, with its bits.
@@ -26,7 +27,7 @@ impl Operand {
         &self.bits[self.bits.len() - 1]
     }
 
-    /// In two's complement.
+    /// The word's value in two's complement.
     fn signed(&self) -> Value {
         &self.value - self.sign().shifted(self.bits.len())
     }
@@ -36,11 +37,12 @@ impl Operand {
     }
 }
 
-/// `result` and `flag` are 0 for an instruction that does not set them here.
+/// The outputs of the ALU. `result` and `flag` are 0 for an instruction that does not set them
+/// here.
 pub(super) struct Computed {
     pub(super) result: Value,
     pub(super) flag: Value,
-    /// For a read, the prover's word, now held to `W` bits.
+    /// For a `read`, the word that the prover supplied, now constrained to `W` bits.
     pub(super) secret_word: Value,
 }
 
@@ -89,12 +91,13 @@ pub(super) fn compute(
     // The quotient is `low`, and the remainder `high`. Both are 0 for a divisor of 0.
     let by_zero = builder.product(&divides, &y_is_zero);
     builder.equal_if(&by_zero, &wide, &Value::from(0));
-    let (by_more, restored) = (&divides - &by_zero, builder.multiply_add(&low, &y.value, &high));
-    builder.equal_if(&by_more, &restored, &x.value);
-    let room = builder.product(&(&y.value - &one - &high), &by_more);
+    let (by_nonzero, restored) = (&divides - &by_zero, builder.multiply_add(&low, &y.value, &high));
+    builder.equal_if(&by_nonzero, &restored, &x.value);
+    let room = builder.product(&(&y.value - &one - &high), &by_nonzero);
     builder.bits(&room, bits);
 
-    // A signed product fits a word if its size is below `2^(W−1)`, or is just that and it is negative.
+    // A signed product fits in a word if its magnitude is below `2^(W−1)`, or if the product is
+    // exactly `−2^(W−1)`.
     let signs_differ = builder.select(x.sign(), &y.sign().not(), y.sign());
     let is_zero = builder.product(&low_is_zero, &high_is_zero);
     let is_negative = builder.product(&signs_differ, &is_zero.not());
@@ -120,8 +123,8 @@ pub(super) fn compute(
     Computed { result, flag: flag + by_zero, secret_word: low }
 }
 
-/// What `x` is multiplied by. A shift left is a product with `2^y`, and a shift right is the high half of
-/// one with `2^(W − y)`. From `y = W` on, both are 0.
+/// Returns the factor that `x` is multiplied by. A left shift is a product with `2^y`, and a right
+/// shift is the high half of a product with `2^(W − y)`. For `y ≥ W`, both shifts give 0.
 fn factor(builder: &mut Builder, ops: &Ops, y: &Operand) -> Value {
     let (distance, beyond) = y.bits.split_at(y.bits.len().ilog2() as usize);
     let left = builder.power_of_two(1, distance);

@@ -1,6 +1,8 @@
-//! The lines that a step has open. Each is one element: its 256 bits, with its number above them.
+//! The memory lines that a step has open. Each line is one field element: 256 bits of content, with
+//! the line number in the bits above.
 //!
-//! Their numbers rise strictly, so no line is open twice, and an access matches at most one.
+//! The line numbers strictly increase, so no line is open twice, and an access matches at most one
+//! line.
 
 use zeroize::Zeroizing;
 
@@ -13,7 +15,8 @@ const LINE_BITS: usize = 8 * LINE_BYTES;
 
 struct Line {
     number: Vec<Value>,
-    /// As it was opened. Its path binds that, when it is written back.
+    /// The content when the line was opened. The Merkle path binds this value when the line is
+    /// written back.
     leaf: Value,
     path: Vec<[Value; RATE]>,
     entry: Value,
@@ -21,12 +24,12 @@ struct Line {
 
 pub(in crate::tinyram) struct Cache(Vec<Line>);
 
-/// One line that an instruction uses, or none.
+/// An instruction's access to one line, or to no line if the access is disabled.
 pub(super) struct Access {
-    /// Its bits. With no line, they are the prover's choice.
+    /// The line's bits. For a disabled access, the prover may choose them freely.
     pub(super) bits: Vec<Value>,
-    /// A bit for each open line.
-    is_it: Vec<Value>,
+    /// One bit per open line, set for the line that is accessed.
+    selector: Vec<Value>,
 }
 
 impl Cache {
@@ -45,7 +48,8 @@ impl Cache {
                 builder.bits(&gap, number_bits);
             }
             let leaf = builder.secret(path[0][*line as usize % RATE]);
-            // Whoever chose the tape's hash chose its leaves, and a larger one would pass for another line.
+            // Whoever chose the tape's hash also chose its leaves. A leaf of more than 256 bits
+            // could pose as a line with another number.
             builder.bits(&leaf, LINE_BITS);
             let path = path.iter().map(|nodes| nodes.map(|node| builder.secret(node))).collect();
             let entry = Value::pack(&number).shifted(LINE_BITS) + &leaf;
@@ -54,7 +58,7 @@ impl Cache {
         Self(lines)
     }
 
-    /// If the bit `enabled` is 1, the line with this number must be open.
+    /// Accesses the line with this number. If the bit `enabled` is 1, that line must be open.
     pub(super) fn access(&self, builder: &mut Builder, enabled: &Value, number: &Value) -> Access {
         let above = number.shifted(LINE_BITS);
         let wanted =
@@ -64,32 +68,33 @@ impl Cache {
         let content = builder.secret(content.get());
         let (bits, entry) = (builder.bits(&content, LINE_BITS), content + above);
 
-        let is_it: Vec<_> =
+        let selector: Vec<_> =
             (0..self.0.len()).map(|at| builder.secret((found == Some(at)).into())).collect();
-        for (line, is_it) in self.0.iter().zip(&is_it) {
-            builder.equal_if(is_it, &line.entry, &entry);
+        for (line, selector) in self.0.iter().zip(&selector) {
+            builder.equal_if(selector, &line.entry, &entry);
         }
-        builder.equal(&is_it.iter().sum(), enabled);
-        Access { bits, is_it }
+        builder.equal(&selector.iter().sum(), enabled);
+        Access { bits, selector }
     }
 
-    /// Adds to the line of an access. The caller sees that the sum has 256 bits.
+    /// Adds `change` to the accessed line. The caller must ensure that the sum fits in 256 bits.
     pub(super) fn change(&mut self, builder: &mut Builder, access: &Access, change: &Value) {
-        for (line, is_it) in self.0.iter_mut().zip(&access.is_it) {
-            line.entry = builder.multiply_add(change, is_it, &line.entry);
+        for (line, selector) in self.0.iter_mut().zip(&access.selector) {
+            line.entry = builder.multiply_add(change, selector, &line.entry);
         }
     }
 
-    /// For each line in turn: requires that it was under the root, and makes the root with its new value.
+    /// Writes the lines back one by one, and returns the new root. Requires that each line's old
+    /// content was under the root at that point.
     pub(in crate::tinyram) fn write_back(self, builder: &mut Builder, root: &Value) -> Value {
         self.0.iter().fold(root.clone(), |root, line| {
             let (mut old, mut new) = (line.leaf.clone(), line.content());
             for (nodes, index) in line.path.iter().zip(line.number.chunks(3)) {
-                let (is_it, change) = (builder.one_hot(&Value::from(1), index), &new - &old);
+                let (selector, change) = (builder.one_hot(&Value::from(1), index), &new - &old);
                 let mut changed = Vec::with_capacity(RATE);
-                for (node, is_it) in nodes.iter().zip(&is_it) {
-                    builder.equal_if(is_it, node, &old);
-                    changed.push(builder.multiply_add(&change, is_it, node));
+                for (node, selector) in nodes.iter().zip(&selector) {
+                    builder.equal_if(selector, node, &old);
+                    changed.push(builder.multiply_add(&change, selector, node));
                 }
                 (old, new) =
                     (hash(builder, Purpose::Node, nodes), hash(builder, Purpose::Node, &changed));

@@ -1,5 +1,6 @@
-//! One instruction: fetch, decode, load or store, write and jump. Every register stays a word, and every
-//! flag a bit, because they start so and each result is made of bits.
+//! The circuit for one instruction: fetch, decode, load or store, write and jump. Registers always
+//! hold words and flags always hold bits, because they start that way and every result is built
+//! from bits.
 
 use super::alu::{self, Operand};
 use super::cache::Cache;
@@ -10,7 +11,7 @@ use crate::tinyram::{OFFSET_BITS, Words};
 
 pub(in crate::tinyram) struct Cpu {
     pub(in crate::tinyram) words: Words,
-    /// Its bits.
+    /// The bits of the program counter.
     pub(in crate::tinyram) pc: Vec<Value>,
     pub(in crate::tinyram) registers: Vec<Value>,
     pub(in crate::tinyram) flag: Value,
@@ -18,11 +19,12 @@ pub(in crate::tinyram) struct Cpu {
     pub(in crate::tinyram) has_ended: Value,
     pub(in crate::tinyram) has_answered: Value,
     pub(in crate::tinyram) tape_bytes: Value,
-    /// The one that is claimed.
+    /// The answer that the statement claims.
     pub(in crate::tinyram) answer: Value,
 }
 
-/// All that the prover is free to choose: whether to wait, and what the secret tape holds.
+/// Everything that the prover may choose for one instruction: whether the machine idles, and what
+/// the secret tape holds.
 pub(in crate::tinyram) struct Choice {
     is_active: Value,
     word: Value,
@@ -39,7 +41,7 @@ impl Choice {
     }
 }
 
-/// A bit for each opcode. All are 0 while the machine waits.
+/// One bit per opcode. All are 0 while the machine idles.
 pub(super) struct Ops(Vec<Value>);
 
 impl Ops {
@@ -48,7 +50,8 @@ impl Ops {
     }
 }
 
-/// The bits of the piece of `width` bits that holds the byte with this address, which is within `all`.
+/// Splits a line's bits into pieces of `width` bits, and returns the bits of the piece that holds
+/// the byte at `address`.
 fn piece(builder: &mut Builder, all: &[Value], width: usize, address: &[Value]) -> Vec<Value> {
     let pieces: Vec<_> = all.chunks(width).map(Value::pack).collect();
     let piece = builder.pick(&address[(width / 8).ilog2() as usize..OFFSET_BITS], &pieces);
@@ -95,8 +98,8 @@ impl Cpu {
             (&reads_secret, &computed.secret_word),
         ]) + &computed.result;
         let writes = ops.any(&[Op::LoadB, Op::LoadW, Op::Read]) + ops.any(&alu::WRITING) + moves;
-        for (register, is_it) in self.registers.iter_mut().zip(builder.one_hot(&writes, first)) {
-            *register = builder.select(&is_it, &result, register);
+        for (register, selector) in self.registers.iter_mut().zip(builder.one_hot(&writes, first)) {
+            *register = builder.select(&selector, &result, register);
         }
 
         self.jump_or_answer(builder, &ops, &choice.is_active, &y.value);
@@ -107,7 +110,8 @@ impl Cpu {
         self.position = &self.position + reads_public * (self.words.bytes() as u64).into();
     }
 
-    /// Whether it takes a word from the public tape, and whether from the secret one.
+    /// Returns two bits: whether the instruction takes a word from the public tape, and whether it
+    /// takes one from the secret tape.
     fn reads(&self, builder: &mut Builder, ops: &Ops, tape: &Operand) -> (Value, Value) {
         let is_small = builder.is_zero(&Value::pack(&tape.bits[1..]));
         let reads = builder.product(&ops.any(&[Op::Read]), &is_small);
@@ -119,7 +123,8 @@ impl Cpu {
         )
     }
 
-    /// Gives the word and the byte that were at the address. Only a read reaches the tape's lines.
+    /// Performs the data access, and returns the word and the byte that were at the address. Only a
+    /// `read` can reach the tape's lines.
     fn load_or_store(
         &self,
         builder: &mut Builder,

@@ -1,7 +1,8 @@
 //! The compliance predicate: one step of the machine (the paper's section 2.3, steps 2 and 3).
 //!
-//! A message is the claim, and then the hash of the machine after the step. Once the machine has
-//! answered, that hash is 0. So the last message tells nothing but the claim, and no step can follow it.
+//! A message is the claim, followed by the hash of the machine after the step. Once the machine has
+//! answered, that hash is 0. So the last message reveals nothing but the claim, and no step can
+//! follow it.
 
 mod alu;
 pub(super) mod cache;
@@ -20,7 +21,8 @@ use crate::pcd::Predicate;
 use crate::poseidon::{Purpose, RATE, digest, hash};
 use crate::r1cs::{Builder, Value};
 
-/// That this program, on this public tape and some secret one, gives this answer within this many steps.
+/// The claim that this program, on this public tape and some secret tape, gives this answer within
+/// this many steps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RunStatement {
     pub(crate) program: Field,
@@ -45,7 +47,7 @@ impl RunStatement {
     }
 }
 
-/// The machine between two steps.
+/// The machine's state between two steps.
 #[derive(Clone, Default)]
 pub(super) struct Snapshot {
     pub(super) state: Zeroizing<State>,
@@ -55,7 +57,7 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    /// All but the first two start at 0.
+    /// Returns the snapshot as field elements. All except the first two are 0 when a run starts.
     fn elements(&self) -> Zeroizing<Vec<Field>> {
         let State { pc, registers, flag, position, has_ended } = &*self.state;
         let first =
@@ -69,7 +71,7 @@ impl Snapshot {
     }
 }
 
-/// One step's own data.
+/// The witness for one step.
 #[derive(Clone)]
 pub(crate) struct Step {
     pub(super) size: Size,
@@ -77,13 +79,14 @@ pub(crate) struct Step {
     pub(super) before: Snapshot,
     /// The root's children, which only the first step uses.
     pub(super) top: Zeroizing<Children>,
-    /// The lines that it opens, in order. Each has its path once those before it are written back.
+    /// The lines that the step opens, in increasing order. Each line comes with its Merkle path as
+    /// it is after the earlier lines are written back.
     pub(super) paths: Vec<(u32, Zeroizing<Vec<Children>>)>,
     pub(super) advice: Zeroizing<Vec<Advice>>,
 }
 
 impl Step {
-    /// For a setup, which needs no data.
+    /// Creates a step with no data, for a setup.
     pub(crate) fn blank(size: Size) -> Self {
         let path = vec![Children::default(); size.words.levels()];
         Self {
@@ -124,13 +127,13 @@ impl Predicate for Step {
         let [root, tape_bytes, steps, pc, flag, position, has_ended] = parts;
         debug_assert_eq!(registers.len(), REGISTERS);
 
-        // A later step goes on from its incoming message.
+        // Every step but the first continues from its incoming message.
         let machine = hash(builder, Purpose::State, &before);
         for (own, given) in claim.iter().chain([&machine]).zip(&incoming[0]) {
             builder.equal_if(&is_base.not(), own, given);
         }
 
-        // The first starts from zeros, with the claim's program and tape.
+        // The first step starts from zeros, with the claim's program and tape.
         let top = self.top.map(|child| builder.secret(child));
         let of_tape = [&top[RATE / 2..], std::slice::from_ref(tape_bytes)].concat();
         for (purpose, parts, wanted) in [
@@ -143,7 +146,7 @@ impl Predicate for Step {
         }
         before[2..].iter().for_each(|part| builder.equal_if(is_base, part, &Value::from(0)));
 
-        // The tape is whole words, so that reading it comes to its end.
+        // The tape must be a whole number of words, so that reading stops exactly at its end.
         let words = self.size.words;
         let length = builder.bits(tape_bytes, words.bits());
         builder.equal(&Value::pack(&length[..words.bytes().ilog2() as usize]), &Value::from(0));

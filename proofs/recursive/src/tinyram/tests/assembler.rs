@@ -52,16 +52,16 @@ fn takes_labels_comments_and_any_line_ending() {
 fn an_error_gives_its_line_and_quotes_nothing() {
     for (line, why) in [
         ("hunter2 r1", "no instruction has this name"),
-        ("add r1, r2", "write it as \"add rN, rN, A\""),
-        ("mov r1 5", "write it as \"mov rN, A\""),
-        ("answer", "write it as \"answer A\""),
+        ("add r1, r2", "write the instruction as \"add rN, rN, A\""),
+        ("mov r1 5", "write the instruction as \"mov rN, A\""),
+        ("answer", "write the instruction as \"answer A\""),
         ("mov r16, 1", "operand 1 must be a register"),
         ("store.w r1, 5", "operand 2 must be a register"),
         ("mov r1, hunter2", "operand 2 is not a register, a decimal number or a label"),
         ("mov r1, -", "operand 2 is not"),
         ("jmp _hunter2", "operand 1 is a label that is not defined"),
-        ("hunter2: answer 0", "a label is an underscore"),
-        ("_a: answer 0", "line 1 has defined this label already"),
+        ("hunter2: answer 0", "a label must be an underscore"),
+        ("_a: answer 0", "this label is already defined on line 1"),
     ] {
         let error = assemble(&format!("_a: mov r0, 0\r\n\r{line}"), Words::Short).unwrap_err();
         assert!(error.starts_with("line 3 of the program: ") && error.contains(why), "{error}");
@@ -71,7 +71,7 @@ fn an_error_gives_its_line_and_quotes_nothing() {
     for other in ["V=2.000 M=vn W=32 K=16", "V=2.000 M=hv W=16 K=16", "V=1.000 W=16 K=16"] {
         assert!(
             error(&format!("; TinyRAM {other}\nanswer 0"))
-                .contains("line 1 of the program: it is for another")
+                .contains("line 1 of the program: the header names another")
         );
     }
     assert_eq!(error("; nothing\n_a:"), "the program has no instruction");

@@ -15,7 +15,7 @@ use crate::tinyram::instruction::Op;
 use crate::tinyram::machine::{Advice, Machine, State};
 use crate::tinyram::memory::{Children, Span};
 
-/// Mostly where results and flags turn.
+/// Returns a random word, usually near a boundary where results and flags change.
 fn word(rng: &mut Rng, words: Words) -> u32 {
     let near = |rng: &mut Rng, centre: u64| (centre + rng.u64(0..3)).wrapping_sub(1);
     let (bits, place) = (words.bits() as u64, rng.usize(0..=words.bits()));
@@ -38,7 +38,7 @@ struct Case<'a> {
     lines: BTreeSet<u32>,
 }
 
-/// All that an instruction can change.
+/// Everything that an instruction can change.
 type Effect = Vec<Field>;
 
 impl<'a> Case<'a> {
@@ -79,7 +79,7 @@ impl<'a> Case<'a> {
         numbers.into_iter().chain(registers).map(Field::from).chain(lines).collect()
     }
 
-    /// The effect, and the first wire that the prover is not free to choose.
+    /// Returns the effect, and the first wire that the prover is not free to choose.
     fn solve(&self, builder: &mut Builder) -> (Effect, usize) {
         let path = |&line: &u32| (line, vec![[self.before.lines.leaf(line); 8] as Children].into());
         let mut cache =
@@ -140,7 +140,7 @@ fn the_circuit_does_what_the_interpreter_does() {
 }
 
 #[test]
-fn an_idle_place_changes_nothing() {
+fn an_idle_slot_changes_nothing() {
     let (rng, input) = (&mut Rng::with_seed(2), Input::default());
     for opcode in 0..32 {
         let mut case = Case::random(rng, Words::Short, &input, opcode);
@@ -150,7 +150,8 @@ fn an_idle_place_changes_nothing() {
     }
 }
 
-/// The cheat changes one wire and works out the rest from it, so only a constraint on that wire can stop them.
+/// The cheating prover changes one wire and computes the later wires from it, so only a constraint
+/// on that wire can catch the change.
 #[test]
 fn no_wire_can_be_changed_to_another_effect() {
     let rng = &mut Rng::with_seed(3);

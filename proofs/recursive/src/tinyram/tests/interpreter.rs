@@ -1,4 +1,4 @@
-//! The interpreter, against values worked out from the specification's text.
+//! Checks the interpreter against values derived from the specification's text.
 
 use super::*;
 use crate::tinyram::Size;
@@ -93,7 +93,7 @@ fn a_tape_gives_its_words_and_then_zero_with_the_flag() {
 }
 
 #[test]
-fn a_program_that_faults_or_never_answers_is_found_out() {
+fn detects_a_program_that_faults_or_never_answers() {
     let run = |text| interpret(SIZE, &input(Words::Short, text, &[], &[]), 1000);
     assert!(run("mov r0, 1").unwrap_err().message.contains("past its end"));
     assert!(run("jmp 4000").is_err());
@@ -102,7 +102,7 @@ fn a_program_that_faults_or_never_answers_is_found_out() {
 }
 
 #[test]
-fn a_step_ends_at_its_share_or_at_its_last_line() {
+fn a_step_ends_at_its_limit_of_instructions_or_lines() {
     let steps = |stride: u32| {
         let text = format!(
             "_a: add r0, r0, {stride}\nload.b r1, r0\ncmpe r0, {}\ncnjmp _a\nanswer 0",

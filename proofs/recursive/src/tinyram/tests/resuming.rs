@@ -15,7 +15,7 @@ fn a_run_goes_on_from_its_own_checkpoint_and_from_no_other() {
     let (program, tape) = (program_hash(size.words, &input.program), tape_hash(size.words, &[]));
     let claim = RunStatement { program, tape, step_bound: 1, answer: 3, context: 0.into() };
 
-    // The new checkpoint, which there is only if the step was proved again.
+    // Returns the new checkpoint, which exists only if the step was proved again.
     let after = |checkpoint: Option<Vec<u8>>| {
         let control = Control::with_threads(2).resuming(checkpoint.map(Witness::new));
         let proof = prove(&key, size, claim, &input, &control).unwrap();

@@ -1,4 +1,5 @@
-//! Whole steps, against the predicate alone. A *history* is each step with the message before it.
+//! Checks whole steps against the predicate, without making proofs. A *history* lists each step
+//! with its incoming message.
 
 use ark_ff::{AdditiveGroup, Field as _};
 use fastrand::Rng;
@@ -26,7 +27,8 @@ _on:    load.w r3, 3000
         read r4, 0
         answer r3";
 
-/// The outgoing message, if the step holds after `incoming`, or as a base case.
+/// Returns the outgoing message if the step satisfies the predicate. An `incoming` of `None` is the
+/// base case.
 fn outgoing(
     step: &Step,
     incoming: Option<&[Field]>,
@@ -182,7 +184,7 @@ fn refuses_a_start_with_another_program_tape_or_state() {
         assert_eq!(outgoing(&changed, None, &[]), None, "change {index}");
     }
 
-    // The claim and the root's children agree, but the memory that is run is another.
+    // The claim and the root's children agree, but the step runs on different memory.
     let other = input(Words::Short, &PROGRAM.replace("answer 1", "answer 2"), &[5, 6], &[30]);
     let other = history(first.size, &other).remove(0).0;
     assert_eq!(
@@ -216,7 +218,7 @@ fn refuses_another_answer_or_too_low_a_bound_from_the_start() {
     }
 }
 
-/// A verifier may take the tape's hash from the prover, who then chooses all that is under it.
+/// A verifier may take the tape's hash from the prover, who can then choose every leaf under it.
 #[test]
 fn refuses_a_leaf_that_could_pass_for_another_line() {
     let opens = |leaf: Field| {
@@ -242,7 +244,7 @@ fn refuses_a_tape_that_is_not_whole_words() {
     assert_eq!([6, 5, 1 << 16].map(holds), [true, false, false]);
 }
 
-/// A store could go to one copy, and a load to the other.
+/// If a line were open twice, a store could go to one copy and a load to the other.
 #[test]
 fn refuses_a_line_that_is_open_twice() {
     let size = Size { words: Words::Short, instructions: 1 };
@@ -252,7 +254,7 @@ fn refuses_a_line_that_is_open_twice() {
     assert_eq!(outgoing(&step, None, &[]), None);
 }
 
-/// So no store is lost or forged on its way to the root.
+/// This ensures that no store is lost or forged on its way to the root.
 #[test]
 fn no_wire_of_a_step_can_be_changed_to_another_message() {
     let size = Size { words: Words::Short, instructions: 1 };
