@@ -65,7 +65,7 @@ impl<G: Group> Bases<G> {
         (10 * with.cost(count) <= 9 * without.cost(count)).then_some(with)
     }
 
-    /// Plans the sum of each point times its scalar, for [`work_out`](crate::work_out) to run on
+    /// Plans the sum of each point times its scalar, for [`run_msms`](crate::run_msms) to run on
     /// `threads` threads. There must be one scalar per point.
     pub fn plan<'a>(&'a self, scalars: &'a [Scalar<G>], threads: usize) -> Sum<'a, G> {
         assert_eq!(scalars.len(), self.length as usize);

@@ -15,7 +15,7 @@ use ark_ec::short_weierstrass::SWCurveConfig;
 use ark_ff::PrimeField;
 pub use bases::Bases;
 pub use field::{Arithmetic, Element, Lanes};
-pub use sum::{Shared, Sum, work_out};
+pub use sum::{Shared, Sum, run_msms};
 
 /// A curve group that this crate can run an MSM on.
 pub trait Group: SWCurveConfig<BaseField: Element> {}

@@ -54,7 +54,7 @@ pub trait Shared: Sync {
 /// Runs every share of these MSMs. They start in order, so pass the largest first. A thread that
 /// finishes with one MSM moves on to the next without waiting for the other threads. Progress is
 /// counted in shares.
-pub fn work_out(sums: &[&dyn Shared], control: &Control) -> Result<()> {
+pub fn run_msms(sums: &[&dyn Shared], control: &Control) -> Result<()> {
     let threads = sums.iter().map(|sum| sum.shares().1).max().unwrap_or(1);
     let shares: Vec<_> =
         sums.iter().flat_map(|&sum| (0..sum.shares().0).map(move |share| (sum, share))).collect();
@@ -118,7 +118,7 @@ impl<'a, G: Group> Sum<'a, G> {
         Self { has_vectors: false, ..self }
     }
 
-    /// Returns the result. Call this only after [`work_out`] has succeeded.
+    /// Returns the result. Call this only after [`run_msms`] has succeeded.
     pub fn total(&self) -> Projective<G> {
         let Layout { bits, rounds, .. } = self.layout;
         let mut totals = Wiped::new(rounds, Projective::ZERO);

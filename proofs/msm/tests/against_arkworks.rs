@@ -10,7 +10,7 @@ use ark_ff::{
 use ark_std::rand::SeedableRng;
 use ark_std::rand::rngs::StdRng;
 use proofmill_core::{Code, Control};
-use proofmill_msm::{Bases, Element, Group, Lanes, work_out};
+use proofmill_msm::{Bases, Element, Group, Lanes, run_msms};
 
 fn rng() -> StdRng {
     StdRng::seed_from_u64(1)
@@ -114,7 +114,7 @@ fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
         let expected = Projective::msm_bigint(points, &scalars);
         let plan = |threads| bases.plan(&scalars, threads);
         for sum in [plan(1), plan(3), plan(2).without_vectors()] {
-            assert_eq!(work_out(&[&sum], &Control::default()), Ok(()));
+            assert_eq!(run_msms(&[&sum], &Control::default()), Ok(()));
             assert_eq!(
                 sum.total(),
                 expected,
@@ -177,7 +177,7 @@ fn a_table_has_at_most_its_copies_and_a_cancelled_sum_stops() {
     control.cancel();
     let scalars = vec![BigInt::from_bits_le(&[true; 200]); 1000];
     assert_eq!(
-        work_out(&[&bases.plan(&scalars, 1)], &control).map_err(|error| error.code),
+        run_msms(&[&bases.plan(&scalars, 1)], &control).map_err(|error| error.code),
         Err(Code::Cancelled)
     );
 }

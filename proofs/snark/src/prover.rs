@@ -10,7 +10,7 @@
 //! the code leaves out both.
 
 use proofmill_core::{Control, Result, Wiped};
-use proofmill_msm::{Bases, work_out};
+use proofmill_msm::{Bases, run_msms};
 
 use crate::curve::{Curve, Plain, ScalarField};
 use crate::proof::Proof;
@@ -49,7 +49,7 @@ impl<C: Curve> ProvingKey<C> {
         let threads = control.threads_now();
         let (a, c) = (self.a.plan(wires, threads), self.c.plan(&scalars, threads));
         let b = (self.b.0.plan(wires, threads), self.b.1.plan(wires, threads));
-        work_out(&[&b.1, &c, &b.0, &a], control)?;
+        run_msms(&[&b.1, &c, &b.0, &a], control)?;
 
         let (r, s) = (C::ScalarField::random()?, C::ScalarField::random()?);
         let a = a.total() + self.alpha + self.delta.0 * *r;
