@@ -6,12 +6,12 @@ use tonic::Request;
 use crate::gate::{Charge, Pass};
 use crate::{Api, Failure};
 
-/// A statement is held as a row, decoded, as a message and encoded. A small one fits the call's own
-/// buffers.
+/// A statement is in memory several times: as a row, decoded, as a message and encoded. A small
+/// statement fits within the memory that every call is charged.
 const STATEMENT_COPIES: u64 = 8;
 const SMALL_STATEMENT_BYTES: usize = 2048;
 
-/// The API, on behalf of one caller. It can be handed on to tasks and threads.
+/// A handle to the API on behalf of one caller. Clones can be passed to other tasks and threads.
 #[derive(Clone)]
 pub(crate) struct Call(Arc<Caller>, opentelemetry::Context);
 
@@ -41,7 +41,7 @@ impl Call {
         let Self(caller, _) = request
             .extensions()
             .get()
-            .ok_or_else(|| Failure::internal("a call came past the gate"))?;
+            .ok_or_else(|| Failure::internal("a call bypassed the admission checks"))?;
         Ok(Self(caller.clone(), request.extensions().get().cloned().unwrap_or_default()))
     }
 
@@ -65,19 +65,20 @@ impl Call {
         &self.0.pass
     }
 
-    /// Waits for memory, and holds it until the charge is dropped.
+    /// Waits for room in the memory budget, and holds `bytes` until the charge is dropped.
     pub(crate) async fn borrow(&self, bytes: u64) -> Result<Charge, Failure> {
         self.gate.memory.open(self.tenant()).wait_for(bytes).await
     }
 
-    /// The same until the reply has been sent.
+    /// Waits for room in the memory budget, and holds `bytes` until the reply has been sent.
     pub(crate) async fn reserve(&self, bytes: u64) -> Result<(), Failure> {
         let charge = self.borrow(bytes).await?;
         self.pass().kept.lock().push(charge);
         Ok(())
     }
 
-    /// Counts a statement that is already in memory, and so cannot wait for room.
+    /// Charges the memory budget for a statement. The statement is already in memory, so this fails
+    /// instead of waiting for room.
     pub(crate) fn hold_statement(&self, bytes: usize) -> Result<(), Failure> {
         let counted = bytes.saturating_sub(SMALL_STATEMENT_BYTES) as u64;
         self.pass()

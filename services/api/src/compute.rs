@@ -6,10 +6,10 @@ use tokio::sync::Semaphore;
 
 use crate::{Call, Failure};
 
-/// Runs work that would stall the async runtime, a bounded amount at a time. One tenant can have
-/// half of the threads, so that however long its work, another's does not wait for it.
+/// Runs blocking work off the async runtime, on a limited number of threads. One tenant may use
+/// half of the threads, so its slow work cannot make another tenant wait.
 pub(crate) struct Threads {
-    /// For each tenant.
+    /// How many threads one tenant may use.
     pub(crate) count: usize,
     free: Arc<Semaphore>,
     tenants: Mutex<HashMap<Arc<str>, Arc<Semaphore>>>,
@@ -31,9 +31,9 @@ impl Threads {
     ) -> Result<T, Failure> {
         let new = || Semaphore::new(self.count).into();
         let own = self.tenants.lock().entry(call.tenant().clone()).or_insert_with(new).clone();
-        let turn = (own.acquire_owned().await, self.free.clone().acquire_owned().await);
+        let permits = (own.acquire_owned().await, self.free.clone().acquire_owned().await);
         let thread = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permits = permits;
             work()
         });
         thread.await?

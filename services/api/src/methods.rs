@@ -1,4 +1,5 @@
-//! The API's methods and messages, as its descriptors give them, for the layers.
+//! Describes the API's methods and request messages for the tower layers, from the protobuf
+//! descriptors.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -7,11 +8,11 @@ use prost::Message as _;
 use prost_types::field_descriptor_proto::Label;
 use prost_types::{DescriptorProto, FileDescriptorSet};
 
-/// By path.
+/// Every method of the API, by its HTTP path.
 pub(crate) static METHODS: LazyLock<HashMap<String, Method>> = LazyLock::new(methods);
 
-/// About what one more element takes in memory, beyond its bytes on the wire. An item of a batch
-/// also becomes a job or an answer.
+/// An estimate of the memory that one element of a repeated field takes, beyond its bytes on the
+/// wire. An item of a batch costs most, because it also becomes a job or an answer.
 const ITEM_BYTES: u64 = 1024;
 const MAP_ENTRY_BYTES: u64 = 128;
 const STRING_BYTES: u64 = 64;
@@ -24,7 +25,7 @@ pub(crate) struct Method {
     pub(crate) request: Shape,
 }
 
-/// The fields of a message that can take more memory than their bytes, by number.
+/// The fields of a message that can take more memory than their encoded size, by field number.
 #[derive(Default)]
 pub(crate) struct Shape(pub(crate) HashMap<u64, Field>);
 
@@ -37,7 +38,7 @@ fn methods() -> HashMap<String, Method> {
     let files = FileDescriptorSet::decode(proofmill_proto::DESCRIPTORS).expect("made by the build");
     let (mut messages, mut methods) = (HashMap::new(), HashMap::new());
     for file in &files.file {
-        name_all(&format!(".{}", file.package()), &file.message_type, &mut messages);
+        index_by_name(&format!(".{}", file.package()), &file.message_type, &mut messages);
     }
     for (file, service) in files.file.iter().flat_map(|f| f.service.iter().map(move |s| (f, s))) {
         for method in &service.method {
@@ -56,15 +57,16 @@ fn methods() -> HashMap<String, Method> {
 
 type Messages<'a> = HashMap<String, &'a DescriptorProto>;
 
-fn name_all<'a>(scope: &str, messages: &'a [DescriptorProto], named: &mut Messages<'a>) {
+fn index_by_name<'a>(scope: &str, messages: &'a [DescriptorProto], named: &mut Messages<'a>) {
     for message in messages {
         let name = format!("{scope}.{}", message.name());
-        name_all(&name, &message.nested_type, named);
+        index_by_name(&name, &message.nested_type, named);
         named.insert(name, message);
     }
 }
 
-/// No request holds a message of its own type, nor a repeated number, which would come packed.
+/// Builds a message's [`Shape`]. This assumes that no request type contains itself, and that none
+/// has a repeated number field, which would be packed.
 fn shape(message: &DescriptorProto, messages: &Messages) -> Shape {
     let fields = message.field.iter().filter_map(|field| {
         let inner = messages.get(field.type_name());

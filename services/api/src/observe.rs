@@ -44,7 +44,8 @@ const CODES: [&str; 17] = [
 
 #[derive(Clone)]
 pub(crate) struct ObserveLayer {
-    /// By path. Only these are observed, so a caller cannot choose a label.
+    /// The API's methods, by HTTP path. Other paths are not observed, so a caller cannot create a
+    /// metric label.
     methods: Arc<HashMap<String, Arc<Method>>>,
 }
 
@@ -55,7 +56,8 @@ struct Method {
 }
 
 impl Method {
-    /// With no exporter the span does nothing, and passes the caller's context on.
+    /// Starts the span of a call. With no exporter, the span records nothing and passes the
+    /// caller's context on.
     fn start_span(&self, headers: &HeaderMap) -> opentelemetry::Context {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         let parent = header("traceparent")
@@ -134,7 +136,7 @@ where
         };
         let trace = method.start_span(request.headers());
         request.extensions_mut().insert(trace.clone());
-        let mut call = Call { method, trace, started: Instant::now(), code: Code::Cancelled };
+        let mut call = CallRecord { method, trace, started: Instant::now(), code: Code::Cancelled };
         let responding = self.inner.call(request);
         Box::pin(async move {
             let response = responding.await?;
@@ -144,15 +146,16 @@ where
     }
 }
 
-/// Records itself when dropped. With no status by then, the caller went away.
-struct Call {
+/// One call in progress. Dropping it records its metrics, span and log line. A call that has no
+/// status by then counts as cancelled by its caller.
+struct CallRecord {
     method: Arc<Method>,
     trace: opentelemetry::Context,
     started: Instant,
     code: Code,
 }
 
-impl Call {
+impl CallRecord {
     fn read_status(&mut self, headers: &HeaderMap) {
         if let Some(status) = headers.get("grpc-status") {
             self.code = Code::from_bytes(status.as_bytes());
@@ -160,7 +163,7 @@ impl Call {
     }
 }
 
-impl Drop for Call {
+impl Drop for CallRecord {
     fn drop(&mut self) {
         let (code, seconds) = (CODES[self.code as usize], self.started.elapsed().as_secs_f64());
         let span = self.trace.span();
@@ -181,7 +184,7 @@ impl Drop for Call {
 
 struct Observed {
     body: Body,
-    call: Call,
+    call: CallRecord,
 }
 
 impl http_body::Body for Observed {

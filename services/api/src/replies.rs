@@ -1,5 +1,5 @@
-//! Streams of replies, each made by a task of its own. A reader that stops reading then holds up
-//! only that task's `send`, never a database connection or a thread's turn.
+//! Streams of replies, each produced by its own task. A caller that stops reading then blocks only
+//! that task's `send`, and never holds a database connection or a compute thread.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -22,13 +22,13 @@ pub(crate) struct Sender<T>(mpsc::Sender<Result<T, Status>>);
 
 impl<T> Sender<T> {
     pub(crate) async fn send(&self, reply: T) {
-        // If the caller has gone, this task is being aborted.
+        // Sending fails only if the caller has disconnected, and then this task is being aborted.
         self.0.send(Ok(reply)).await.ok();
     }
 }
 
 impl<T: Send + 'static> Replies<T> {
-    /// Runs `produce` until it ends, the deadline passes or the caller goes.
+    /// Runs `produce` until it ends, the deadline passes or the caller disconnects.
     pub(crate) fn new<F>(deadline: Option<Instant>, produce: impl FnOnce(Sender<T>) -> F) -> Self
     where
         F: Future<Output = Result<(), Status>> + Send + 'static,
@@ -38,7 +38,7 @@ impl<T: Send + 'static> Replies<T> {
         let task = tokio::spawn(async move {
             let outcome = match deadline {
                 Some(deadline) => timeout_at(deadline, producing).await.unwrap_or_else(|_| {
-                    let message = "the deadline passed; accepted jobs go on";
+                    let message = "the deadline passed; accepted jobs continue";
                     Err(Failure::new(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", message).into())
                 }),
                 None => producing.await,
@@ -52,7 +52,8 @@ impl<T: Send + 'static> Replies<T> {
 }
 
 impl Api {
-    /// Waits for a job, unless the service closes first: another replica can take over a wait.
+    /// Waits for a job, but fails if the service starts to shut down. The caller can resume waiting
+    /// at another replica.
     pub(crate) async fn unless_closing(
         &self,
         wait: impl Future<Output = proofmill_jobs::Result<()>>,
@@ -76,7 +77,8 @@ impl<T> Stream for Replies<T> {
     }
 }
 
-/// The caller's deadline. tonic holds a call to it only until the initial metadata is sent.
+/// Reads the caller's deadline. tonic enforces the deadline only until the initial metadata is
+/// sent.
 pub(crate) fn deadline<T>(request: &Request<T>) -> Option<Instant> {
     let text = request.metadata().get("grpc-timeout")?.to_str().ok()?;
     let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
@@ -92,7 +94,8 @@ pub(crate) fn deadline<T>(request: &Request<T>) -> Option<Instant> {
     Instant::now().checked_add(unit.checked_mul(count.parse().ok()?)?)
 }
 
-/// The memory for sending a file: a megabyte being read, one waiting, one encoded and one being sent.
+/// Estimates the memory for sending a file: one mebibyte is being read, one is waiting, one is
+/// encoded and one is being sent.
 pub(crate) fn download_bytes(file_bytes: u64) -> u64 {
     (2 * file_bytes).min(5 << 20)
 }

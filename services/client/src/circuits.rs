@@ -9,7 +9,8 @@ use proofmill_proto::{
 use crate::{Client, Result, Transport};
 
 impl Client {
-    /// Uploads a circuit file: `first` with the name and any data, and then the pieces of `rest`.
+    /// Uploads a circuit file. `first` holds the name and any first bytes, and `rest` yields the
+    /// remaining bytes.
     pub async fn register_circuit(
         &self,
         first: RegisterCircuitRequest,
@@ -19,7 +20,7 @@ impl Client {
         Ok(self.circuits().register_circuit(stream::iter([first]).chain(rest)).await?.into_inner())
     }
 
-    /// The circuit with this name, id or verifier hash.
+    /// Returns the circuit with this name, id or verifier hash.
     pub async fn circuit(&self, circuit: &str) -> Result<Circuit> {
         Ok(self
             .circuits()
@@ -28,7 +29,7 @@ impl Client {
             .into_inner())
     }
 
-    /// One page of circuits.
+    /// Lists one page of circuits.
     pub async fn list_circuits(
         &self,
         request: ListCircuitsRequest,
@@ -36,7 +37,7 @@ impl Client {
         Ok(self.circuits().list_circuits(request).await?.into_inner())
     }
 
-    /// What a verifier needs of a circuit, piece by piece.
+    /// Downloads the file that a verifier needs for a circuit, as a stream of chunks.
     pub async fn download_circuit(
         &self,
         circuit: &str,
@@ -48,7 +49,8 @@ impl Client {
         Ok(pieces.into_inner().map_ok(|piece| piece.data).err_into())
     }
 
-    /// Removes a name, and its circuit if that has no other. Accepted jobs go on.
+    /// Removes a name, and also its circuit if the circuit has no other name. Jobs that were
+    /// already accepted still run.
     pub async fn delete_circuit(&self, circuit: &str) -> Result<()> {
         self.circuits().delete_circuit(DeleteCircuitRequest { circuit: circuit.into() }).await?;
         Ok(())

@@ -7,10 +7,10 @@ use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Status};
 
 use crate::error::root_cause;
-use crate::{Client, Error, PATIENCE, Result, StatusCode};
+use crate::{Client, Error, Result, StatusCode, TIMEOUT};
 
-/// Whom to trust, and who we are. The default trusts the system's authorities and shows no
-/// certificate.
+/// TLS settings: the certificate authorities to trust, and the client's certificate. The default
+/// trusts the system's authorities and presents no certificate.
 #[derive(Clone, Default)]
 pub struct Tls {
     ca: Option<Certificate>,
@@ -24,14 +24,15 @@ impl Tls {
         Self { ca: Some(Certificate::from_pem(pem)), ..self }
     }
 
-    /// Shows this certificate to a service that asks for one. Both are in PEM.
+    /// Presents this certificate to a service that asks for one. The certificate and its key are in
+    /// PEM.
     #[must_use]
     pub fn identity(self, certificate: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
         Self { identity: Some(Identity::from_pem(certificate, key)), ..self }
     }
 
     fn config(self) -> ClientTlsConfig {
-        let config = ClientTlsConfig::new().timeout(PATIENCE);
+        let config = ClientTlsConfig::new().timeout(TIMEOUT);
         let config = match self.ca {
             Some(ca) => config.ca_certificate(ca),
             None => config.with_native_roots(),
@@ -40,14 +41,14 @@ impl Tls {
     }
 }
 
-/// Leaves out the key.
+/// Omits the private key.
 impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Tls").finish_non_exhaustive()
     }
 }
 
-/// What each call carries. The key is marked sensitive, so `Debug` hides it.
+/// The headers sent with every call. The API key is marked sensitive, so `Debug` hides it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Headers {
     key: Option<MetadataValue<Ascii>>,
@@ -87,7 +88,8 @@ impl Client {
         Self::dial(url, wants_tls(url).then(Tls::default)).await
     }
 
-    /// Connects to `https://HOST:PORT` or `HOST:PORT`, with TLS or not at all.
+    /// Connects to `https://HOST:PORT` or `HOST:PORT` with these TLS settings. An `http://` URL is
+    /// refused.
     pub async fn connect_with_tls(url: &str, tls: Tls) -> Result<Self> {
         if url.starts_with("http://") {
             return Err(invalid("certificates need an https:// URL; http:// is not encrypted"));
@@ -127,11 +129,11 @@ impl Client {
                 .tls_config(tls.config())
                 .map_err(|error| invalid(format!("cannot set up TLS: {}", root_cause(&error))))?;
         }
-        // Pings end a wait on a server that has vanished.
+        // Without pings, a call would wait for ever on a server that has vanished.
         let endpoint = endpoint
-            .connect_timeout(PATIENCE)
-            .http2_keep_alive_interval(PATIENCE)
-            .keep_alive_timeout(2 * PATIENCE);
+            .connect_timeout(TIMEOUT)
+            .http2_keep_alive_interval(TIMEOUT)
+            .keep_alive_timeout(2 * TIMEOUT);
         let channel = endpoint.connect().await.map_err(|error| {
             let mut message = format!("cannot reach {}: {}", endpoint.uri(), root_cause(&error));
             if is_bare && scheme == "https" {

@@ -9,20 +9,20 @@ use crate::StatusCode;
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call has no answer.
+/// Why a call failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {
     /// The gRPC status.
     pub status: StatusCode,
-    /// The service's stable code, such as `FALSE_WITNESS`, if the error is the service's.
+    /// The stable error code, such as `FALSE_WITNESS`, if the error came from the service.
     pub code: Option<String>,
     /// The field of the request that is at fault, if one is.
     pub field: Option<String>,
-    /// When it may help to try again.
+    /// How long to wait before retrying, if a retry may help.
     pub retry_after: Option<Duration>,
-    /// One line for a person.
+    /// A one-line message for people to read.
     pub message: String,
 }
 
@@ -42,7 +42,7 @@ impl Error {
 
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
-        // Only a status that was made on this side, by the transport, has a source.
+        // A status has a source only if the local transport made it.
         if let Some(source) = std::error::Error::source(&status) {
             let message = format!(
                 "the connection to the service failed: {}; it may have stopped, or may want \

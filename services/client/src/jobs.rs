@@ -9,10 +9,10 @@ use proofmill_proto::{
     ListJobsResponse, ProofFormat, SubmitJobRequest, Usage, WatchJobRequest, exported_proof,
 };
 
-use crate::{Client, Error, PATIENCE, Result, StatusCode};
+use crate::{Client, Error, Result, StatusCode, TIMEOUT};
 
-/// The pauses between tries. They have jitter, so that clients do not all come back at once.
-const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+/// The delays between retries. Jitter keeps clients from all retrying at once.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_millis(400))
     .with_jitter()
@@ -34,17 +34,17 @@ impl Client {
             .jobs)
     }
 
-    /// A job as it stands.
+    /// Returns a job's current state.
     pub async fn job(&self, id: &str) -> Result<Job> {
         Ok(self.proofs().get_job(GetJobRequest { id: id.into() }).await?.into_inner())
     }
 
-    /// One page of jobs, the newest first.
+    /// Lists one page of jobs, the newest first.
     pub async fn list_jobs(&self, request: ListJobsRequest) -> Result<ListJobsResponse> {
         Ok(self.proofs().list_jobs(request).await?.into_inner())
     }
 
-    /// What the caller's tenant has, and its limits.
+    /// Returns the usage and the limits of the caller's tenant.
     pub async fn usage(&self) -> Result<Usage> {
         Ok(self.proofs().get_usage(GetUsageRequest {}).await?.into_inner())
     }
@@ -60,18 +60,19 @@ impl Client {
         Ok(())
     }
 
-    /// Waits until a job has ended, in whatever state, and shows it to `on_change` on the way.
+    /// Waits until a job has succeeded, failed or been cancelled. Calls `on_change` with each
+    /// update.
     ///
-    /// It tries again while the service is unreachable or overloaded, for up to ten seconds in a row.
+    /// Retries while the service is unreachable or overloaded, for up to ten seconds in a row.
     pub async fn wait(&self, id: &str, mut on_change: impl FnMut(&Job)) -> Result<Job> {
-        let mut pauses = PAUSES.build();
+        let mut pauses = BACKOFF.build();
         let mut failing_since = None;
         loop {
             let watching = async {
                 let mut jobs =
                     self.proofs().watch_job(WatchJobRequest { id: id.into() }).await?.into_inner();
                 while let Some(job) = jobs.message().await? {
-                    (pauses, failing_since) = (PAUSES.build(), None);
+                    (pauses, failing_since) = (BACKOFF.build(), None);
                     on_change(&job);
                     if job.state().has_ended() {
                         return Ok(job);
@@ -79,12 +80,12 @@ impl Client {
                 }
                 Err(Error::incomplete("the job's end"))
             };
-            // This is not a call to `retry`, because each message starts the ten seconds anew.
+            // This loop does not use `retry`, because each message restarts the ten seconds.
             match watching.await {
                 Err(Error {
                     status: StatusCode::Unavailable | StatusCode::ResourceExhausted,
                     ..
-                }) if failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
+                }) if failing_since.get_or_insert_with(Instant::now).elapsed() < TIMEOUT => {
                     tokio::time::sleep(pauses.next().unwrap_or_default()).await;
                 }
                 outcome => return outcome,
@@ -92,7 +93,7 @@ impl Client {
         }
     }
 
-    /// The Groth16 proof of a job that has succeeded, in another tool's format.
+    /// Returns the Groth16 proof of a job that has succeeded, in another tool's format.
     pub async fn export(&self, id: &str, format: ProofFormat) -> Result<exported_proof::Proof> {
         let request = ExportProofRequest { id: id.into(), format: format.into() };
         self.proofs()
@@ -103,9 +104,9 @@ impl Client {
             .ok_or_else(|| Error::incomplete("the proof"))
     }
 
-    /// The proof file of a job that has succeeded, piece by piece.
+    /// Downloads the proof file of a job that has succeeded, as a stream of chunks.
     ///
-    /// It tries again for up to ten seconds while the service is overloaded.
+    /// Retries for up to ten seconds while the service is overloaded.
     pub async fn download(
         &self,
         id: &str,
@@ -115,8 +116,8 @@ impl Client {
             let (mut proofs, request) = (self.proofs(), DownloadProofRequest { id: id.into() });
             async move { proofs.download_proof(request).await }
         };
-        let pieces = call.retry(PAUSES).when(|refusal| {
-            refusal.code() == StatusCode::ResourceExhausted && started.elapsed() < PATIENCE
+        let pieces = call.retry(BACKOFF).when(|refusal| {
+            refusal.code() == StatusCode::ResourceExhausted && started.elapsed() < TIMEOUT
         });
         Ok(pieces.await?.into_inner().map_ok(|piece| piece.data).err_into())
     }

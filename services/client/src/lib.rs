@@ -1,4 +1,4 @@
-//! The Rust client of the proofmill proving service. It pulls in no prover.
+//! The Rust client of the proofmill proving service. This crate does not depend on any prover.
 //!
 //! ```no_run
 //! use proofmill_client::Client;
@@ -56,7 +56,8 @@ pub mod proto {
     };
 }
 
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for a connection, and how long to retry. Also the interval between pings.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A connection to the service. Clones share it.
 #[derive(Clone, Debug)]
@@ -65,7 +66,7 @@ pub struct Client {
     headers: connect::Headers,
 }
 
-type Transport = InterceptedService<resend::Resending, connect::Headers>;
+type Transport = InterceptedService<resend::ResendingChannel, connect::Headers>;
 
 impl Client {
     /// Uses a channel that the caller has set up.
@@ -75,7 +76,10 @@ impl Client {
     }
 
     fn transport(&self) -> Transport {
-        InterceptedService::new(resend::Resending(self.channel.clone()), self.headers.clone())
+        InterceptedService::new(
+            resend::ResendingChannel(self.channel.clone()),
+            self.headers.clone(),
+        )
     }
 
     fn proofs(&self) -> ProofServiceClient<Transport> {

@@ -17,7 +17,7 @@ pub struct Proof {
     pub file: Bytes,
 }
 
-/// A job that the service has stored. It goes on if this is dropped.
+/// A job that the service has stored. Dropping this value does not cancel the job.
 #[derive(Debug)]
 pub struct Accepted {
     client: Client,
@@ -31,12 +31,14 @@ impl Client {
         self.start(spec).await?.finish().await
     }
 
-    /// The first half of [`prove`](Self::prove), for a caller that wants the job's id meanwhile.
+    /// Submits a job like [`prove`](Self::prove), but returns as soon as the job's id is known.
+    /// Call [`Accepted::finish`] to get the proof.
     pub async fn start(&self, spec: JobSpec) -> Result<Accepted> {
         self.start_for(spec, ProofFormat::Unspecified).await
     }
 
-    /// The same, refused at once unless the proof can be [exported](Self::export) in this format.
+    /// Submits a job like [`start`](Self::start). The service refuses the job at once unless its
+    /// proof can be [exported](Self::export) in `format`.
     pub async fn start_for(&self, spec: JobSpec, format: ProofFormat) -> Result<Accepted> {
         self.call_prove(ProveRequest {
             job: Some(spec),
@@ -83,7 +85,8 @@ impl Accepted {
         Ok(Proof { job, file })
     }
 
-    /// The job once it has succeeded, and its proof if that came with it.
+    /// Waits for the job to succeed. Returns the job and its proof, which is empty if the reply did
+    /// not include it.
     async fn reply(&mut self) -> Result<(Job, Bytes)> {
         match self.reply.message().await.map_err(Error::from) {
             Ok(Some(ProveResponse { job: Some(job), proof, .. })) => {
@@ -92,7 +95,7 @@ impl Accepted {
                 Ok((job, proof))
             }
             Ok(_) => Err(Error::incomplete("the job")),
-            // The job outlives the replica that took it.
+            // The job survives the loss of the replica that accepted it, so keep waiting.
             Err(Error {
                 status: StatusCode::Unavailable | StatusCode::ResourceExhausted, ..
             }) => Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new())),
@@ -101,7 +104,7 @@ impl Accepted {
     }
 }
 
-/// The error that `Prove` gives for a job that ended otherwise.
+/// Returns the job if it succeeded, and otherwise the error that `Prove` would give.
 fn succeeded(job: Job) -> Result<Job> {
     let (code, message) = match (job.state(), &job.error) {
         (JobState::Succeeded, _) => return Ok(job),

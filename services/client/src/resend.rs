@@ -1,5 +1,6 @@
-//! A service may retire a connection at any moment, and the calls that were about to use it then
-//! fail. One that has not sent a byte of its request is safe to make again, whatever its method.
+//! Resends calls that failed before they were sent. A service may close a connection at any moment,
+//! which fails the calls that were about to use it. A call that has sent no byte of its request is
+//! safe to resend, whatever its method.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,13 +18,14 @@ use tonic::transport::{Channel, Error};
 use tower::{Service, ServiceExt};
 
 const MAX_RESENDS: usize = 2;
-/// A slower failure is of making a connection, and would only be slow again.
-const PROMPTLY: Duration = Duration::from_secs(5);
+/// Only a call that fails within this time is resent. A slower failure comes from connecting, and
+/// would be just as slow again.
+const RESEND_WINDOW: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
-pub(crate) struct Resending(pub(crate) Channel);
+pub(crate) struct ResendingChannel(pub(crate) Channel);
 
-impl Service<Request<Body>> for Resending {
+impl Service<Request<Body>> for ResendingChannel {
     type Response = Response<Body>;
     type Error = Error;
     type Future = BoxFuture<'static, Result<Response<Body>, Error>>;
@@ -38,11 +40,12 @@ impl Service<Request<Body>> for Resending {
             let (started, mut resends) = (Instant::now(), 0);
             loop {
                 let unread = Arc::new(Mutex::new(Some(body)));
-                let lent = Body::new(Lent { unread: unread.clone(), taken: None });
+                let reclaimable =
+                    Body::new(ReclaimableBody { unread: unread.clone(), taken: None });
                 let outcome =
-                    channel.clone().oneshot(Request::from_parts(head.clone(), lent)).await;
+                    channel.clone().oneshot(Request::from_parts(head.clone(), reclaimable)).await;
                 let may_resend =
-                    outcome.is_err() && resends < MAX_RESENDS && started.elapsed() < PROMPTLY;
+                    outcome.is_err() && resends < MAX_RESENDS && started.elapsed() < RESEND_WINDOW;
                 let Some(untouched) = unread.lock().take_if(|_| may_resend) else { return outcome };
                 (body, resends) = (untouched, resends + 1);
             }
@@ -50,13 +53,13 @@ impl Service<Request<Body>> for Resending {
     }
 }
 
-/// A request that can be taken back until it is first read.
-struct Lent {
+/// A request body that can be taken back for a resend until it is first read.
+struct ReclaimableBody {
     unread: Arc<Mutex<Option<Body>>>,
     taken: Option<Body>,
 }
 
-impl http_body::Body for Lent {
+impl http_body::Body for ReclaimableBody {
     type Data = Bytes;
     type Error = Status;
 

@@ -10,7 +10,8 @@ impl Client {
         Ok(self.verifier().verify(request).await?.into_inner())
     }
 
-    /// Checks many proofs. Each gets its answer, or the reason that it has none, in order.
+    /// Checks many proofs. Returns, in order, each proof's answer or the reason why it could not be
+    /// checked.
     pub async fn verify_batch(
         &self,
         requests: Vec<VerifyRequest>,
@@ -28,7 +29,8 @@ impl Client {
         results.into_iter().map(outcome).collect()
     }
 
-    /// The same for any number of proofs, with only a few in memory at a time.
+    /// Checks any number of proofs like [`verify_batch`](Self::verify_batch), but keeps only a few
+    /// in memory at a time.
     pub async fn verify_stream<S>(
         &self,
         requests: S,

@@ -2,10 +2,10 @@ use proofmill_core::text::size;
 
 use crate::{JobId, State};
 
-/// The result of the job protocol.
+/// The result of an operation of this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a step of the job protocol was not taken.
+/// Why an operation on jobs, circuits or tenants failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A URL, key or folder cannot be used. The text never repeats a URL or a key.
@@ -17,8 +17,8 @@ pub enum Error {
     /// The database does not answer.
     #[error("{0}")]
     Unreachable(String),
-    /// The database answers, and has too much to do.
-    #[error("the database has more to do than it can; try again")]
+    /// The database answers, but is overloaded.
+    #[error("the database is overloaded; try again")]
     Overloaded,
     /// The database cannot write.
     #[error("the database's disk is full; accepted jobs are kept, and go on when there is room")]
@@ -26,16 +26,16 @@ pub enum Error {
     /// A query failed.
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
-    /// Stored bytes are not those that were written.
+    /// Stored bytes differ from the bytes that were written.
     #[error("{0} is damaged: it fails its checksum")]
     Damaged(String),
-    /// The machine gave no entropy, or a step of ours went wrong.
+    /// The operating system gave no random bytes, or an internal step failed.
     #[error("{0}")]
     Internal(&'static str),
     /// The tenant has no such job.
     #[error("there is no job {0}")]
     NotFound(JobId),
-    /// The job's state does not allow this.
+    /// The job's state does not allow the operation.
     #[error("job {id} {}, so {consequence}", state.phrase())]
     WrongState {
         /// The job.
@@ -45,13 +45,13 @@ pub enum Error {
         /// What therefore cannot be done.
         consequence: &'static str,
     },
-    /// An idempotency key came with another request than before.
+    /// An idempotency key was sent again with a different request.
     #[error("this idempotency key belongs to another request")]
     KeyReused,
-    /// A circuit's name points to another file.
+    /// The name already points to a different circuit file.
     #[error("the name {0} belongs to another circuit; replace it to move the name")]
     NameTaken(String),
-    /// A circuit was deleted between finding and using it.
+    /// A circuit was deleted after it was looked up and before it was used.
     #[error("the circuit has just been removed")]
     CircuitGone,
     /// The tenant would have too many queued jobs.

@@ -1,5 +1,5 @@
-//! Wakes the tasks of this process that wait for a job. An event is a hint: whoever is woken reads
-//! the database before believing it.
+//! Wakes the tasks of this process that wait for a job. An event is only a hint, so a task that is
+//! woken reads the job's real state from the database.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,30 +18,31 @@ pub(crate) enum Event {
         total: u64,
     },
     Ended,
-    /// Of no one job: some process could not write to the database.
+    /// Some process could not write to the database. This event is not about any one job.
     DiskFull,
 }
 
-/// All that has been heard of a job.
+/// A summary of the events received for one job.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct News {
+struct EventSummary {
     running: bool,
     progress: Option<(u64, u64)>,
-    /// A count, so that a late event of another kind cannot hide one.
+    /// How many `Ended` events have arrived. This is a count so that a late event of another kind
+    /// cannot hide an end.
     ends: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Events {
-    watched: Mutex<HashMap<JobId, watch::Sender<News>>>,
+    watched: Mutex<HashMap<JobId, watch::Sender<EventSummary>>>,
     pub(crate) disk_full: LastSeen,
 }
 
 impl Events {
     pub(crate) fn subscribe(self: &Arc<Self>, id: JobId) -> Subscription {
-        let news = self.watched.lock().entry(id).or_default().subscribe();
-        let ends = news.borrow().ends;
-        Subscription { id, news, ends, events: self.clone() }
+        let summary = self.watched.lock().entry(id).or_default().subscribe();
+        let ends = summary.borrow().ends;
+        Subscription { id, summary, ends, events: self.clone() }
     }
 
     pub(crate) fn watched(&self) -> Vec<JobId> {
@@ -53,24 +54,24 @@ impl Events {
             return self.disk_full.mark();
         }
         let Some(sender) = self.watched.lock().get(&id).cloned() else { return };
-        sender.send_if_modified(|news| {
-            let before = *news;
+        sender.send_if_modified(|summary| {
+            let before = *summary;
             match event {
-                Event::Queued => (news.running, news.progress) = (false, None),
-                Event::Running => news.running = true,
-                Event::Progress { done, total } => news.progress = Some((done, total)),
-                Event::Ended => news.ends += 1,
+                Event::Queued => (summary.running, summary.progress) = (false, None),
+                Event::Running => summary.running = true,
+                Event::Progress { done, total } => summary.progress = Some((done, total)),
+                Event::Ended => summary.ends += 1,
                 Event::DiskFull => {}
             }
-            *news != before
+            *summary != before
         });
     }
 }
 
-/// Hears of one job from now on.
+/// Receives the events of one job, from the moment of subscribing.
 pub struct Subscription {
     id: JobId,
-    news: watch::Receiver<News>,
+    summary: watch::Receiver<EventSummary>,
     ends: u64,
     events: Arc<Events>,
 }
@@ -78,27 +79,28 @@ pub struct Subscription {
 impl Subscription {
     /// Waits for a new report that the job has ended.
     pub async fn ended(&mut self) {
-        while self.news.borrow_and_update().ends == self.ends {
+        while self.summary.borrow_and_update().ends == self.ends {
             self.changed().await;
         }
-        self.ends = self.news.borrow().ends;
+        self.ends = self.summary.borrow().ends;
     }
 
-    /// Waits for any news.
+    /// Waits until an event changes what is known of the job.
     pub(crate) async fn changed(&mut self) {
-        self.news.changed().await.expect("the sender outlives its subscriptions");
+        self.summary.changed().await.expect("the sender outlives its subscriptions");
     }
 
     pub(crate) fn progress(&self) -> Option<(u64, u64)> {
-        self.news.borrow().progress
+        self.summary.borrow().progress
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
         let mut watched = self.events.watched.lock();
-        // The receiver goes while the lock is held, so that the last of two to go sees that it is.
-        self.news = watch::Sender::default().subscribe();
+        // Drop the receiver while the lock is held. If two subscriptions are dropped at once, the
+        // second then sees that no receiver is left.
+        self.summary = watch::Sender::default().subscribe();
         if watched.get(&self.id).is_some_and(watch::Sender::is_closed) {
             watched.remove(&self.id);
         }
@@ -112,7 +114,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_end_is_heard_once_and_is_not_hidden_by_later_news() {
+    fn an_end_is_heard_once_and_is_not_hidden_by_later_events() {
         let (events, id) = (Arc::new(Events::default()), JobId::now_v7());
         let mut subscription = events.subscribe(id);
         events.deliver(id, Event::Running);

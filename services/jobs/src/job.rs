@@ -3,21 +3,23 @@ use std::time::Duration;
 
 use crate::database::from_row;
 
-/// Names a job. A later job has a greater id, as far as the API replicas' clocks agree.
+/// A job's id. A later job has a greater id, provided that the API replicas' clocks agree.
 pub type JobId = uuid::Uuid;
 
-/// Where a job is in its life.
+/// The state of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// Left by a claim, by cancellation, or by failing at the queue timeout.
+    /// Waiting for a worker. A job leaves this state when it is claimed or cancelled, or when it
+    /// fails at the queue timeout.
     Queued,
-    /// Left when its worker finishes or hands it back, by cancellation, or when its lease runs out.
+    /// Held by a worker. A job leaves this state when its worker finishes it or hands it back, when
+    /// it is cancelled, or when its lease expires.
     Running,
-    /// Has a proof. Left only by deletion, like the next two.
+    /// Ended with a proof. The job stays in this state until it is deleted.
     Succeeded,
-    /// Has an error.
+    /// Ended with an error. The job stays in this state until it is deleted.
     Failed,
-    /// Was stopped by its tenant.
+    /// Stopped by its tenant. The job stays in this state until it is deleted.
     Cancelled,
 }
 
@@ -63,11 +65,11 @@ impl TryFrom<String> for State {
 /// Which queued jobs start first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
-    /// After all others.
+    /// Starts after the jobs of the other priorities.
     Low = -1,
     /// The default.
     Normal = 0,
-    /// Before all others.
+    /// Starts before the jobs of the other priorities.
     High = 1,
 }
 
@@ -81,24 +83,24 @@ impl From<i32> for Priority {
     }
 }
 
-/// A system on a kind of device. Each has its own stream of tickets.
+/// A proof system and a kind of device. Each lane has its own stream of tickets.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     /// The proof system.
     pub system: String,
-    /// What proves.
+    /// The kind of device: [`Lane::CPU`] or [`Lane::GPU`].
     pub device: String,
 }
 
 from_row!(Lane, |row| { system, device });
 
 impl Lane {
-    /// The processor, as the database and the metrics spell it.
+    /// The name of the CPU in the database and the metrics.
     pub const CPU: &str = "cpu";
-    /// The same for a GPU.
+    /// The name of a GPU in the database and the metrics.
     pub const GPU: &str = "gpu";
 
-    /// The lane of a system on the processor.
+    /// The lane of a system's CPU jobs.
     pub fn cpu(system: &str) -> Self {
         Self { system: system.into(), device: Self::CPU.into() }
     }
@@ -112,36 +114,38 @@ impl Lane {
 /// A job as its tenant may see it. Times are microseconds since 1970, by the database's clock.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
-    /// Its name.
+    /// The job's id.
     pub id: JobId,
-    /// Where it is in its life.
+    /// The job's current state.
     pub state: State,
-    /// Where it waits. Once it has succeeded, what proved it.
+    /// The lane in which the job waits. Once the job has succeeded, this names the device that
+    /// proved it.
     pub lane: Lane,
-    /// Its place in the queue.
+    /// The job's priority among its tenant's jobs.
     pub priority: Priority,
-    /// What its proof claims.
+    /// The encoded statement, which is what the proof claims.
     pub statement: Vec<u8>,
-    /// The level of its proof.
+    /// The level of the proof, in bits.
     pub security_bits: u32,
-    /// Whether its circuit has a trusted setup.
+    /// Whether the circuit has a trusted setup.
     pub trusted_setup: bool,
-    /// The most bytes that its proof can have.
+    /// An upper bound on the size of the proof.
     pub max_proof_bytes: u64,
-    /// The size of its proof; 0 until it has one.
+    /// The size of the proof, or 0 until there is one.
     pub proof_bytes: u64,
     pub(crate) proof_checksum: Option<Vec<u8>>,
-    /// How many times it was claimed and not handed back, from its last checkpoint on.
+    /// How many times the job was claimed since its last checkpoint. A claim that the worker handed
+    /// back does not count.
     pub attempts: u32,
-    /// The stable code of why it failed.
+    /// The stable error code, if the job failed.
     pub error_code: Option<String>,
-    /// The same for a person.
+    /// The error message, if the job failed.
     pub error_message: Option<String>,
-    /// When it was accepted.
+    /// When the job was accepted.
     pub created_us: i64,
-    /// When it was last claimed.
+    /// When the job was last claimed.
     pub started_us: Option<i64>,
-    /// When it ended.
+    /// When the job ended.
     pub ended_us: Option<i64>,
 }
 
@@ -171,7 +175,8 @@ impl Job {
     }
 }
 
-/// The right to finish one job. It is void once the job is cancelled or its lease is swept.
+/// Identifies one lease on a job, and lets its holder finish that job. The token stops working when
+/// the job is cancelled or the sweeper expires the lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LeaseToken {
     /// The job.
@@ -181,19 +186,19 @@ pub struct LeaseToken {
 
 from_row!(LeaseToken, |row| { id, number = row.try_get("claim")? });
 
-/// A job with what its worker needs.
+/// A job that a worker has claimed, with everything that the worker needs to prove it.
 pub struct ClaimedJob {
     /// The job, now running.
     pub job: Job,
-    /// The right to finish it.
+    /// The token of the worker's lease on the job.
     pub token: LeaseToken,
     /// The proof system's settings.
     pub options: Vec<u8>,
-    /// About the most memory that proving it takes.
+    /// An estimate of the peak memory that proving takes.
     pub memory_bytes: u64,
-    /// Whether a GPU may prove it, though it waited for the processor.
+    /// Whether a GPU may prove the job, although it waited in a CPU lane.
     pub any_device: bool,
-    /// Its circuit, unless that is built in.
+    /// The stored circuit. `None` for a built-in one.
     pub circuit_key: Option<crate::CircuitKey>,
     pub(crate) tenant: String,
     pub(crate) trace_context: Option<String>,

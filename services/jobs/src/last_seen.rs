@@ -7,22 +7,22 @@ use parking_lot::Mutex;
 pub struct LastSeen(Mutex<Option<Instant>>);
 
 impl LastSeen {
-    /// It has not.
+    /// Creates a timestamp that has never been set.
     pub const fn new() -> Self {
         Self(Mutex::new(None))
     }
 
-    /// It happens now.
+    /// Sets the timestamp to now.
     pub fn mark(&self) {
         *self.0.lock() = Some(Instant::now());
     }
 
-    /// Whether it happened within the last `period`.
+    /// Whether the timestamp was set within the last `period`.
     pub fn is_within(&self, period: Duration) -> bool {
         self.0.lock().is_some_and(|at| at.elapsed() < period)
     }
 
-    /// Marks it and says so, unless it happened within the last `period`.
+    /// Sets the timestamp and returns `true`, unless it was already set within the last `period`.
     pub fn at_most_every(&self, period: Duration) -> bool {
         let mut last = self.0.lock();
         last.take_if(|at| at.elapsed() >= period);

@@ -4,7 +4,7 @@ use prometheus::{GaugeVec, HistogramVec, IntCounterVec, IntGauge, Registry, hist
 use crate::store::{Backlog, JobStore};
 use crate::{Job, Lane, Result, State};
 
-/// Adds a new metric to `registry`, and returns it.
+/// Registers a new metric with `registry`, and returns the metric.
 pub fn register<M: Collector + Clone + 'static>(
     registry: &Registry,
     metric: prometheus::Result<M>,

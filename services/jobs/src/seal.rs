@@ -1,4 +1,5 @@
-//! Witnesses at rest: XChaCha20-Poly1305 under a random nonce, bound to their job.
+//! Encrypts, or *seals*, stored witnesses with XChaCha20-Poly1305 and a random nonce. Each sealed
+//! witness is bound to its job.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -14,11 +15,12 @@ use crate::{Error, JobId, Result};
 /// A sealed witness starts with its nonce.
 pub(crate) const NONCE_BYTES: usize = 24;
 
-/// The seal keys, newest first. The newest seals; any opens what it sealed.
+/// The seal keys, newest first. New witnesses are sealed with the newest key. Older keys still open
+/// the witnesses that they sealed.
 pub struct Keyring(Vec<Key>);
 
 struct Key {
-    /// Public: it tells a worker whether it can open a row.
+    /// The key's public id, which tells a worker whether it can open a job's witness.
     id: String,
     cipher: XChaCha20Poly1305,
 }
@@ -33,7 +35,8 @@ impl Key {
     }
 }
 
-/// What a sealed witness cannot be moved away from.
+/// The associated data of a sealed witness. The witness opens only with the same job id and
+/// statement, so it cannot be moved to another job.
 pub(crate) struct Binding<'a> {
     pub(crate) id: JobId,
     pub(crate) statement: &'a [u8],
@@ -58,18 +61,21 @@ impl Keyring {
         keys.collect::<Result<_>>().map(Self)
     }
 
-    /// One new key, which is kept nowhere.
+    /// Creates a keyring with one random key, which is not stored anywhere.
     pub fn random() -> Result<Self> {
         Ok(Self(vec![Key::derive(&*random()?)]))
     }
 
-    /// The keys in the file `seal.key` of `folder`. If it is missing, it is made with a new key.
+    /// Reads the keys from the file `seal.key` in `folder`. If the file is missing, creates it with
+    /// a new key.
     pub fn in_folder(folder: &Path) -> Result<Self> {
         let path = folder.join("seal.key");
         let fresh = Zeroizing::new(hex::encode(&random::<32>()?[..]));
         let read = || {
             if !path.try_exists()? {
-                // Whole or absent, readable by its owner alone, and the same for two that race.
+                // Linking a temporary file into place means that the key file is never partly
+                // written, only its owner can read it, and two processes that race get the same
+                // key.
                 let mut file = tempfile::NamedTempFile::new_in(folder)?;
                 file.write_all(fresh.as_bytes())?;
                 file.as_file().sync_all()?;
@@ -88,7 +94,7 @@ impl Keyring {
             .map_err(|why| Error::Setting(format!("{}: {why}", path.display())))
     }
 
-    /// These keys, and then `older`.
+    /// Appends the keys of `older` after this keyring's own.
     #[must_use]
     pub fn then(mut self, older: Self) -> Self {
         self.0.extend(older.0);
@@ -99,7 +105,7 @@ impl Keyring {
         self.0.iter().map(|key| key.id.clone()).collect()
     }
 
-    /// The id of the newest key, and the witness under it.
+    /// Seals a witness with the newest key. Returns that key's id and the sealed bytes.
     pub(crate) fn seal(&self, binding: &Binding, witness: &[u8]) -> Result<(String, Vec<u8>)> {
         let newest = &self.0[0].id;
         Ok((newest.clone(), self.seal_under(newest, binding, witness)?))

@@ -1,4 +1,5 @@
-//! W3C trace context, from a caller's headers to its job's row and on to the worker.
+//! Carries a W3C trace context from a caller's headers to the job's row, and from there to the
+//! worker.
 
 use std::collections::HashMap;
 
@@ -6,12 +7,13 @@ use opentelemetry::Context;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 
-/// As much `tracestate` as the standard asks to be passed on.
-const STATE_BYTES: usize = 512;
+/// The length of `tracestate` that the standard asks services to pass on.
+const MAX_STATE_BYTES: usize = 512;
 
-/// The context that two headers give. What is malformed is passed over, as the standard asks.
+/// Parses the `traceparent` and `tracestate` headers. A malformed header is ignored, as the
+/// standard requires.
 pub fn trace_from_headers(parent: &str, state: &str) -> Context {
-    let state = if state.len() > STATE_BYTES { "" } else { state };
+    let state = if state.len() > MAX_STATE_BYTES { "" } else { state };
     let headers = HashMap::from([
         ("traceparent".to_owned(), parent.to_owned()),
         ("tracestate".to_owned(), state.to_owned()),
@@ -30,7 +32,7 @@ pub(crate) fn encode(context: &Context) -> Option<String> {
 }
 
 impl crate::ClaimedJob {
-    /// The context of the call that submitted it.
+    /// The trace context of the call that submitted this job.
     pub fn trace(&self) -> Context {
         let headers = self.trace_context.as_ref().and_then(|text| text.split_once(' '));
         headers.map_or_else(Context::new, |(parent, state)| trace_from_headers(parent, state))

@@ -1,7 +1,8 @@
 use crate::{Error, Result};
 
-/// A password with a bare `/`, `?` or `#` ends the host early. Its pieces would then be taken for a
-/// host and a port, which errors do show.
+/// Rejects a URL that has an `@` after its host. An unescaped `/`, `?` or `#` in a password ends
+/// the host early. Parts of the password would then be read as the host and the port, and error
+/// messages show those.
 pub(crate) fn check_credentials(what: &str, url: &str) -> Result<()> {
     let rest = url.split_once("://").map_or("", |(_, rest)| rest);
     if rest

@@ -1,7 +1,7 @@
-//! Whose a key is, and how fast its tenant may call.
+//! Finds the tenant of an API key, and limits each tenant's rate of calls.
 //!
-//! A replica holds every live key's hash, and asks each second whether any has changed. So no call
-//! costs a query, and neither does a wrong key, beyond hastening the next one.
+//! A replica caches the hash of every live key, and asks the database each second whether any key
+//! has changed. So a call needs no query. An unknown key only makes the next refresh happen sooner.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,23 +15,24 @@ use tonic::Code;
 
 use crate::Failure;
 
-const READ_EVERY: Duration = Duration::from_secs(1);
-const READ_AT_MOST_EVERY: Duration = Duration::from_millis(50);
-/// A replica that has not heard from the database for longer cannot know what has been revoked.
-const TRUSTED_FOR: Duration = Duration::from_secs(5);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(50);
+/// How long the cache is trusted after a refresh. Beyond that, the replica cannot know which keys
+/// have been revoked.
+const MAX_CACHE_AGE: Duration = Duration::from_secs(5);
 const MIN_BURST: u64 = 10;
 const MAX_WAITING: usize = 1024;
 
 pub(super) struct Accounts {
     snapshot: watch::Sender<Arc<Snapshot>>,
     reads: watch::Sender<Reads>,
-    wanted: Notify,
+    refresh_requested: Notify,
     waiting: Semaphore,
-    /// For each tenant, the calls that it had left, and when.
+    /// Each tenant's token bucket: how many calls were left, and when that was computed.
     buckets: Mutex<HashMap<Arc<str>, (f64, Instant)>>,
 }
 
-/// When the last read that has ended began, and the last that succeeded.
+/// The start times of the last read that finished and of the last read that succeeded.
 #[derive(Clone, Copy, Default)]
 struct Reads {
     tried: Option<Instant>,
@@ -47,7 +48,7 @@ impl Accounts {
         Self {
             snapshot: watch::Sender::default(),
             reads: watch::Sender::default(),
-            wanted: Notify::new(),
+            refresh_requested: Notify::new(),
             waiting: Semaphore::new(MAX_WAITING),
             buckets: Mutex::default(),
         }
@@ -74,19 +75,20 @@ impl Accounts {
         self.reads.send_replace(Reads { tried: began, succeeded });
     }
 
-    pub(super) async fn keep_reading(&self, tenants: &TenantDirectory) {
+    pub(super) async fn refresh_forever(&self, tenants: &TenantDirectory) {
         loop {
-            sleep(READ_AT_MOST_EVERY).await;
-            timeout(READ_EVERY, self.wanted.notified()).await.ok();
+            sleep(MIN_REFRESH_INTERVAL).await;
+            timeout(REFRESH_INTERVAL, self.refresh_requested.notified()).await.ok();
             self.read(tenants).await;
         }
     }
 
-    /// A key's tenant, and whether it may only verify.
+    /// Returns a key's tenant, and whether the key may only verify.
     pub(super) async fn identify(&self, hash: &KeyHash) -> Result<(Arc<str>, bool), Failure> {
         let find =
             || self.snapshot.borrow().key(hash).map(|key| (key.tenant[..].into(), key.verify_only));
-        let is_trusted = self.reads.borrow().succeeded.is_some_and(|at| at.elapsed() < TRUSTED_FOR);
+        let is_trusted =
+            self.reads.borrow().succeeded.is_some_and(|at| at.elapsed() < MAX_CACHE_AGE);
         if let Some(found) = find().filter(|_| is_trusted) {
             return Ok(found);
         }
@@ -95,7 +97,8 @@ impl Accounts {
         find().ok_or_else(|| unauthenticated("the API key is unknown, or has been revoked"))
     }
 
-    /// Whether the database has an API key. A caller who sent one may have made it a moment ago.
+    /// Whether the database has an API key. If the caller sent a key and none is cached, this reads
+    /// again, because the key may have been made a moment ago.
     pub(super) async fn has_keys(&self, caller_sent_one: bool) -> Result<bool, Failure> {
         let is_unread = self.reads.borrow().succeeded.is_none();
         if !self.snapshot().has_keys() && (caller_sent_one || is_unread) {
@@ -106,11 +109,11 @@ impl Accounts {
 
     /// Waits for a read of the directory that starts after now.
     async fn read_again(&self) -> Result<(), Failure> {
-        let _place = self.waiting.try_acquire().map_err(|_| {
-            Failure::overloaded("too many calls wait for their keys to be looked up")
+        let _permit = self.waiting.try_acquire().map_err(|_| {
+            Failure::overloaded("too many calls are waiting for an API key lookup; try again")
         })?;
         let asked = Some(Instant::now());
-        self.wanted.notify_one();
+        self.refresh_requested.notify_one();
         let reads =
             self.reads.subscribe().wait_for(|reads| reads.tried >= asked).await.map(|reads| *reads);
         if !reads.is_ok_and(|reads| reads.succeeded >= asked) {
@@ -119,7 +122,7 @@ impl Accounts {
         Ok(())
     }
 
-    /// Ends when a key is no longer live.
+    /// Returns a future that completes when the key is revoked.
     pub(super) fn revoked(&self, hash: KeyHash) -> impl Future<Output = Failure> + use<> {
         let mut snapshot = self.snapshot.subscribe();
         async move {
@@ -128,7 +131,8 @@ impl Accounts {
         }
     }
 
-    /// Counts a call. A tenant can save up one second's worth, and at least what one command needs.
+    /// Counts a call against the tenant's rate. A tenant may burst one second's worth of calls, and
+    /// at least `MIN_BURST`, which is enough for one CLI command.
     pub(super) fn count_call(&self, tenant: &Arc<str>, rate: u64) -> Result<(), Failure> {
         let (mut buckets, full) =
             (self.buckets.lock(), if rate == 0 { 0 } else { rate.max(MIN_BURST) } as f64);

@@ -1,4 +1,5 @@
-//! A call's bytes, on their way in and out. Either way a piece must move within the idle timeout.
+//! Wraps the request and reply bodies of a call. In both directions, each piece of 256 KiB must be
+//! transferred within the idle timeout.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -22,14 +23,14 @@ const PIECE_BYTES: usize = 256 << 10;
 
 type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
 
-/// Charges for each message before tonic has made room for it.
+/// A request body that charges each message to the memory budget before tonic allocates for it.
 pub(super) struct Incoming {
     pub(super) body: Body,
     pub(super) pass: Arc<Pass>,
-    /// A call that needs no key has a small limit of its own instead.
+    /// `None` for health and reflection calls, which have a small limit of their own instead.
     pub(super) meter: Option<Meter>,
-    pub(super) patience: Option<Duration>,
-    /// The end of the wait for the next piece or message, and how much of the piece has come.
+    pub(super) idle_timeout: Option<Duration>,
+    /// The timer for the next piece or message, and how many bytes of that piece have arrived.
     pub(super) waiting: Option<(Pin<Box<Sleep>>, usize)>,
 }
 
@@ -41,9 +42,9 @@ impl Incoming {
         };
         let before = meter.messages;
         meter.feed(data)?;
-        self.waiting.take_if(|(_, come)| {
-            *come += data.len();
-            *come >= PIECE_BYTES || meter.messages > before
+        self.waiting.take_if(|(_, received)| {
+            *received += data.len();
+            *received >= PIECE_BYTES || meter.messages > before
         });
         self.pass.request.lock().as_mut().map_or(Ok(()), |charge| charge.raise_to(meter.peak))
     }
@@ -55,13 +56,16 @@ impl http_body::Body for Incoming {
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Polled {
         let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) else {
-            let Some(patience) = self.patience else { return Poll::Pending };
+            let Some(idle_timeout) = self.idle_timeout else { return Poll::Pending };
             ready!(
-                self.waiting.get_or_insert_with(|| (Box::pin(sleep(patience)), 0)).0.poll_unpin(cx)
+                self.waiting
+                    .get_or_insert_with(|| (Box::pin(sleep(idle_timeout)), 0))
+                    .0
+                    .poll_unpin(cx)
             );
             let message = format!(
                 "the caller sent too little for {} s (--idle-timeout)",
-                patience.as_secs_f64()
+                idle_timeout.as_secs_f64()
             );
             return Poll::Ready(Some(Err(Failure::new(
                 Code::DeadlineExceeded,
@@ -77,12 +81,12 @@ impl http_body::Body for Incoming {
     }
 }
 
-/// Keeps a call's place and its memory taken until the last byte has been sent.
+/// A reply body that holds the call's share of the budgets until its last byte has been sent.
 pub(super) struct Outgoing {
     pub(super) body: Body,
     pub(super) pass: Arc<Pass>,
     pub(super) revoked: BoxFuture<'static, Failure>,
-    /// What is left of the last frame.
+    /// The part of the last frame that has not yet been handed to HTTP/2.
     pub(super) rest: Bytes,
 }
 
@@ -114,7 +118,7 @@ impl http_body::Body for Outgoing {
     }
 }
 
-/// HTTP/2 drops it once it has been sent.
+/// One piece of a reply. The piece counts as unsent until HTTP/2 has sent and dropped it.
 struct Piece {
     data: Bytes,
     number: u64,

@@ -1,7 +1,7 @@
 //! Limits how much of one resource, such as memory, the calls of one replica hold at once.
 //!
-//! With API keys, a tenant is refused once it holds as much as is left. So the first tenant gets
-//! about half and the second a quarter, and there is always room for a newcomer.
+//! With API keys, a tenant is refused once it holds as much as remains free. With a limit of 64,
+//! the first tenant can take 32 and the second 16, so there is always room for another tenant.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use proofmill_core::text::size;
 
 use crate::Failure;
 
-/// The pauses of [`Charge::wait_for`].
-const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+/// The delays between the retries of [`Charge::wait_for`].
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(5))
     .with_max_delay(Duration::from_secs(1))
     .with_total_delay(Some(Duration::from_secs(10)))
@@ -32,14 +32,14 @@ pub(crate) enum Unit {
 pub(crate) struct Budget {
     limit: Option<u64>,
     unit: Unit,
-    /// Follows the limit in a message, and names the flag that sets it.
+    /// The text that follows the limit in an error message. It names the flag that sets the limit.
     name: &'static str,
-    /// Set once callers need API keys.
-    among_tenants: Arc<AtomicBool>,
+    /// Whether each tenant is held to its share. Set once callers need API keys.
+    enforces_shares: Arc<AtomicBool>,
     held: Mutex<(u64, HashMap<Arc<str>, u64>)>,
 }
 
-/// A part of a budget, until it is dropped.
+/// An amount taken from a budget. Dropping the charge gives the amount back.
 pub(crate) struct Charge {
     budget: Arc<Budget>,
     tenant: Arc<str>,
@@ -51,21 +51,21 @@ impl Budget {
         limit: Option<u64>,
         unit: Unit,
         name: &'static str,
-        among_tenants: Arc<AtomicBool>,
+        enforces_shares: Arc<AtomicBool>,
     ) -> Arc<Self> {
-        Arc::new(Self { limit, unit, name, among_tenants, held: Mutex::default() })
+        Arc::new(Self { limit, unit, name, enforces_shares, held: Mutex::default() })
     }
 
-    /// A charge of nothing yet.
+    /// Creates an empty charge for a tenant.
     pub(crate) fn open(self: &Arc<Self>, tenant: &Arc<str>) -> Charge {
         Charge { budget: self.clone(), tenant: tenant.clone(), amount: 0 }
     }
 }
 
 impl Charge {
-    /// Grows to `amount`, unless it is already as large.
+    /// Raises the charge to `amount`, unless it is already that large.
     pub(crate) fn raise_to(&mut self, amount: u64) -> Result<(), Failure> {
-        let Budget { limit: Some(limit), unit, name, among_tenants, held } = &*self.budget else {
+        let Budget { limit: Some(limit), unit, name, enforces_shares, held } = &*self.budget else {
             return Ok(());
         };
         if amount <= self.amount {
@@ -76,7 +76,7 @@ impl Charge {
             Unit::Bytes => format!("{} {name}", size(*limit)),
         };
         if amount > *limit {
-            let message = format!("this call alone passes the limit of {}", described());
+            let message = format!("this call alone exceeds the limit of {}", described());
             return Err(Failure::too_large(message));
         }
         let (all, tenants) = &mut *held.lock();
@@ -88,9 +88,9 @@ impl Charge {
                 described()
             )));
         }
-        if among_tenants.load(Relaxed) && *own - self.amount >= left {
+        if enforces_shares.load(Relaxed) && *own - self.amount >= left {
             return Err(Failure::overloaded(format!(
-                "the tenant has its share of the {}",
+                "the tenant has used its share of the {}",
                 described()
             )));
         }
@@ -104,14 +104,15 @@ impl Charge {
         self.raise_to(amount).map(|()| self)
     }
 
-    /// Grows to `amount`, and waits a while for room. Only a call that holds little may wait.
+    /// Raises the charge to `amount`, waiting about ten seconds for room if needed. Only a call
+    /// that holds little of the budget may wait.
     pub(crate) async fn wait_for(self, amount: u64) -> Result<Self, Failure> {
         let can_fit = self.budget.limit.is_none_or(|limit| amount <= limit);
         let raise = |mut charge: Self| {
             let raised = charge.raise_to(amount);
             std::future::ready((charge, raised))
         };
-        let (charge, raised) = raise.retry(PAUSES).context(self).when(|_| can_fit).await;
+        let (charge, raised) = raise.retry(BACKOFF).context(self).when(|_| can_fit).await;
         raised.map(|()| charge)
     }
 }

@@ -1,7 +1,7 @@
-//! Bounds the connections, and closes those that leave a reply unread.
+//! Limits the number of connections, and closes those that leave a reply unread.
 //!
-//! Bytes that HTTP/2 has taken cannot be taken back from one stream, so it is the whole connection
-//! that goes.
+//! Bytes that were handed to HTTP/2 cannot be taken back from a single stream, so the whole
+//! connection is closed.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, IoSlice};
@@ -16,15 +16,15 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tonic::transport::server::Connected;
 
-const MIN_IDLE: usize = 64;
+const MIN_IDLE_CONNECTIONS: usize = 64;
 
 pub(super) struct Connections {
     limit: Option<usize>,
-    /// By their addresses in memory.
+    /// The open connections, keyed by the memory address of their `Peer`.
     open: Mutex<HashMap<usize, Arc<Peer>>>,
 }
 
-/// What is known of one connection.
+/// The state of one connection, shared with its calls.
 pub(crate) struct Peer {
     is_closed: AtomicBool,
     reader: AtomicWaker,
@@ -33,11 +33,11 @@ pub(crate) struct Peer {
 }
 
 pub(super) struct State {
-    /// Those that a tenant answers for.
+    /// The number of open calls that are charged to a tenant.
     pub(super) calls: usize,
     pub(super) anonymous_calls: usize,
     pub(super) last_used: Instant,
-    /// When each piece of a reply that is not yet sent was handed over, by its number.
+    /// When each unsent piece of a reply was handed to HTTP/2, by the piece's number.
     pub(super) unsent: BTreeMap<u64, Instant>,
 }
 
@@ -63,8 +63,9 @@ impl Connections {
         Arc::new(Self { limit, open: Mutex::default() })
     }
 
-    /// At the limit, the connection that has been idle longest makes way. A few idle ones are always
-    /// let be, so that a newcomer has time to call. The busy ones are no more than the calls.
+    /// Registers a new connection. At the limit, the connection that has been idle longest is
+    /// closed, unless fewer than `MIN_IDLE_CONNECTIONS` are idle: a new client needs time to make its first
+    /// call. Busy connections are already bounded by the limit on calls.
     pub(super) fn admit<IO>(self: &Arc<Self>, io: IO) -> Connection<IO> {
         let mut open = self.open.lock();
         if let Some(limit) = self.limit
@@ -75,7 +76,8 @@ impl Connections {
                 (state.calls == 0).then_some((state.last_used, key))
             });
             let idle: Vec<_> = idle.collect();
-            let longest = idle.iter().min().filter(|_| idle.len() >= MIN_IDLE.min(limit));
+            let longest =
+                idle.iter().min().filter(|_| idle.len() >= MIN_IDLE_CONNECTIONS.min(limit));
             longest.and_then(|(_, key)| open.remove(key)).inspect(|peer| peer.close());
         }
         let state = State {
@@ -94,13 +96,13 @@ impl Connections {
         Connection { io, peer, all: self.clone() }
     }
 
-    pub(super) async fn close_stalled(&self, patience: Option<Duration>) {
-        let Some(patience) = patience else { return };
+    pub(super) async fn close_stalled(&self, idle_timeout: Option<Duration>) {
+        let Some(idle_timeout) = idle_timeout else { return };
         loop {
-            tokio::time::sleep(patience.min(Duration::from_secs(1))).await;
+            tokio::time::sleep(idle_timeout.min(Duration::from_secs(1))).await;
             for peer in self.open.lock().values() {
                 let oldest = peer.state.lock().unsent.first_key_value().map(|(_, &since)| since);
-                if oldest.is_some_and(|since| since.elapsed() > patience) {
+                if oldest.is_some_and(|since| since.elapsed() > idle_timeout) {
                     tracing::debug!(
                         "closing a connection that leaves a reply unread (--idle-timeout)"
                     );

@@ -1,7 +1,8 @@
-//! Works out what a request will take in memory while it is still arriving.
+//! Estimates the memory that a request will take, while the request is still arriving.
 //!
-//! Its length is not enough: two bytes on the wire can be an item of a batch. So this follows the
-//! gRPC framing and the protobuf fields, a piece at a time, and decodes nothing.
+//! The request's length is not enough, because two bytes on the wire can become a whole item of a
+//! batch. So the meter follows the gRPC framing and the protobuf fields as the bytes arrive,
+//! without decoding any message.
 
 use tonic::Code;
 
@@ -12,17 +13,17 @@ const HEADER_BYTES: u32 = 5;
 
 pub(super) struct Meter {
     method: &'static Method,
-    most_bytes: u64,
+    max_bytes: u64,
     step: Step,
-    /// The number that is being read, and how many of its bytes have come.
+    /// The number that is being read, and how many of its bytes have arrived.
     number: (u64, u32),
     position: u64,
-    /// The messages that are open, the innermost last, each with where it ends.
+    /// The nested messages that are being read, the innermost last, each with its end position.
     open: Vec<(&'static Shape, u64)>,
     cost: u64,
     /// The cost of the largest message so far.
     pub(super) peak: u64,
-    /// How many messages have come whole.
+    /// How many complete messages have arrived.
     pub(super) messages: u64,
 }
 
@@ -44,10 +45,10 @@ fn malformed() -> Failure {
 }
 
 impl Meter {
-    pub(super) fn new(method: &'static Method, most_bytes: u64) -> Self {
+    pub(super) fn new(method: &'static Method, max_bytes: u64) -> Self {
         Self {
             method,
-            most_bytes,
+            max_bytes,
             step: Step::Header,
             number: (0, 0),
             position: 0,
@@ -80,7 +81,7 @@ impl Meter {
                     self.number = (value | u64::from(byte & 0x7f) << (7 * bytes), bytes + 1);
                     if byte < 0x80 {
                         let (value, _) = std::mem::take(&mut self.number);
-                        self.take(value)?;
+                        self.handle_varint(value)?;
                     }
                 }
             }
@@ -89,15 +90,16 @@ impl Meter {
         Ok(())
     }
 
-    /// The header is a byte that says whether the message is compressed, and then its length.
+    /// Starts a message. Its header is one byte that says whether the message is compressed, and
+    /// then the length.
     fn begin(&mut self, header: u64) -> Result<(), Failure> {
         if header > u32::MAX.into() || (self.messages > 0 && !self.method.streams_requests) {
             return Err(malformed());
         }
-        if header > self.most_bytes {
+        if header > self.max_bytes {
             let message = format!(
                 "a request of {header} bytes passes the limit of {} (--max-request-bytes)",
-                self.most_bytes
+                self.max_bytes
             );
             return Err(Failure::new(
                 Code::OutOfRange,
@@ -111,7 +113,7 @@ impl Meter {
         Ok(())
     }
 
-    fn take(&mut self, varint: u64) -> Result<(), Failure> {
+    fn handle_varint(&mut self, varint: u64) -> Result<(), Failure> {
         let &(shape, end) = self.open.last().ok_or_else(malformed)?;
         match (self.step, varint & 7) {
             (Step::Tag, 0) => self.step = Step::Varint,
@@ -130,7 +132,7 @@ impl Meter {
         Ok(())
     }
 
-    /// Goes on to whatever comes after these bytes.
+    /// Skips `bytes` bytes, and then expects the next tag or header.
     fn skip(&mut self, bytes: u64) {
         if bytes > 0 {
             self.step = Step::Skip(bytes);
@@ -161,7 +163,7 @@ mod tests {
     #[test]
     fn each_element_counts_however_the_bytes_are_cut() {
         let job = JobSpec {
-            // It looks like items, and is not.
+            // These bytes look like items of a batch, but must not be counted as items.
             witness: [0x0a, 0].repeat(200),
             params: [("a".into(), "b".into())].into(),
             public_values: vec![String::new(); 3],
@@ -170,7 +172,8 @@ mod tests {
         };
         let batch =
             BatchSubmitJobsRequest { jobs: vec![JobSpec::default(), job, JobSpec::default()] };
-        // And three fields of a later release: a varint, and numbers of 8 and 4 bytes.
+        // Append three fields that a later release might add: a varint, and numbers of 8 and 4
+        // bytes.
         let message =
             [&batch.encode_to_vec()[..], &[0x10, 0xff, 1, 0x19], &[0x0a; 8], &[0x25], &[0x0a; 4]]
                 .concat();

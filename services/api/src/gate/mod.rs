@@ -1,7 +1,8 @@
-//! A tower layer that decides whether a call gets in, before any of its request is read.
+//! A tower layer that admits or refuses a call before any of its request is read.
 //!
-//! In order: whose key it is, whether that key may do this, the tenant's rate, a place among the
-//! calls, and memory. A call that gets in carries a [`Call`], the handlers' only way to the API.
+//! The checks run in this order: the API key, the key's permissions, the tenant's rate, the limit
+//! on concurrent calls, and the memory budget. An admitted call carries a [`Call`], which is the
+//! only way for a handler to reach the API.
 
 mod accounts;
 mod bodies;
@@ -33,20 +34,22 @@ use self::meter::Meter;
 use crate::methods::{METHODS, Method};
 use crate::{Api, Auth, Call, Failure, Limits};
 
-/// All that a key for verifying may call.
-const FOR_VERIFIERS: [&str; 5] =
+/// The only methods that a verify-only key may call.
+const VERIFY_ONLY_METHODS: [&str; 5] =
     ["Verify", "BatchVerify", "StreamVerify", "GetCircuit", "DownloadCircuit"];
-/// A call's own buffers.
+/// The memory charged for an ordinary call's buffers.
 const CALL_BYTES: u64 = 32 << 10;
-/// The same with the largest reply and its encoding, or with what a stream holds unread.
+/// The memory charged for a batch or streaming call. This also covers the largest reply and its
+/// encoding, or the bytes that a stream holds unread.
 const BULK_CALL_BYTES: u64 = 8 << 20;
-/// Health and reflection need no key. Beyond this many such calls, a connection gets only one.
-const MAX_ANONYMOUS: usize = 256;
-const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
+/// Health and reflection calls need no key. Once this many are open, each connection may have only
+/// one.
+const MAX_ANONYMOUS_CALLS: usize = 256;
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Gate {
     auth: Auth,
-    /// Once this is set, it stays set.
+    /// Whether callers need API keys. Once set, this is never cleared.
     needs_keys: Arc<AtomicBool>,
     accounts: Accounts,
     connections: Arc<Connections>,
@@ -56,11 +59,11 @@ pub(crate) struct Gate {
     pub(crate) uploads: Arc<Budget>,
 }
 
-/// What a call holds until it has ended and its reply is sent.
+/// The permits and budget charges that a call holds until it has ended and its reply is sent.
 pub(crate) struct Pass {
     peer: Arc<Peer>,
     is_anonymous: bool,
-    _spare: Option<OwnedSemaphorePermit>,
+    _anonymous_permit: Option<OwnedSemaphorePermit>,
     request: Mutex<Option<Charge>>,
     pub(crate) statement: Mutex<Option<Charge>>,
     pub(crate) kept: Mutex<Vec<Charge>>,
@@ -83,7 +86,7 @@ impl Gate {
             needs_keys: needs_keys.clone(),
             accounts: Accounts::new(),
             connections: Connections::new(limits.connections),
-            anonymous: Semaphore::new(MAX_ANONYMOUS).into(),
+            anonymous: Semaphore::new(MAX_ANONYMOUS_CALLS).into(),
             calls: budget(limits.calls.map(u64::from), Unit::Calls, "at once (--max-calls)"),
             memory: budget(
                 limits.bytes_in_flight,
@@ -98,7 +101,8 @@ impl Gate {
         }
     }
 
-    /// Counts connections in. Running out of descriptors only pauses them.
+    /// Applies the connection limit to incoming connections. An error, such as running out of file
+    /// descriptors, only pauses accepting.
     pub(crate) fn accept<IO>(
         &self,
         connections: impl Stream<Item = std::io::Result<IO>>,
@@ -110,15 +114,15 @@ impl Gate {
                 Err(error) => error,
             };
             if WARNED.at_most_every(Duration::from_secs(10)) {
-                tracing::warn!(%error, "cannot take a connection");
+                tracing::warn!(%error, "cannot accept a connection");
             }
-            tokio::time::sleep(ACCEPT_AGAIN_AFTER).await;
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             None
         })
     }
 
-    /// The key that a call is to be identified by, or `None` if callers need no keys.
-    async fn demand_key(&self, sent: Option<KeyHash>) -> Result<Option<KeyHash>, Failure> {
+    /// Returns the key that identifies the call, or `None` if callers need no keys.
+    async fn require_key(&self, sent: Option<KeyHash>) -> Result<Option<KeyHash>, Failure> {
         if self.auth == Auth::Auto && self.accounts.has_keys(sent.is_some()).await? {
             self.needs_keys.store(true, Relaxed);
         }
@@ -129,18 +133,20 @@ impl Gate {
             .transpose()
     }
 
-    fn pass_anonymously(&self, peer: Arc<Peer>) -> Result<Pass, Failure> {
-        let (spare, mut state) =
+    fn admit_anonymous(&self, peer: Arc<Peer>) -> Result<Pass, Failure> {
+        let (permit, mut state) =
             (self.anonymous.clone().try_acquire_owned().ok(), peer.state.lock());
-        if spare.is_none() && state.anonymous_calls > 0 {
-            return Err(Failure::overloaded("there are too many calls of health and reflection"));
+        if permit.is_none() && state.anonymous_calls > 0 {
+            return Err(Failure::overloaded(
+                "too many health and reflection calls are open; try again",
+            ));
         }
         state.anonymous_calls += 1;
         drop(state);
         Ok(Pass {
             peer,
             is_anonymous: true,
-            _spare: spare,
+            _anonymous_permit: permit,
             request: None.into(),
             statement: None.into(),
             kept: Mutex::default(),
@@ -154,10 +160,11 @@ impl Api {
         self.gate.accounts.read(&self.tenants).await;
     }
 
+    /// Keeps the keys and limits fresh and closes stalled connections, for ever.
     pub(crate) async fn tend_gate(&self) {
         let Gate { accounts, connections, .. } = &self.gate;
         tokio::join!(
-            accounts.keep_reading(&self.tenants),
+            accounts.refresh_forever(&self.tenants),
             connections.close_stalled(self.limits.idle_timeout)
         );
     }
@@ -173,7 +180,7 @@ impl Api {
             Some(key) => gate.accounts.identify(&key).await?,
             None => (DEFAULT_TENANT.into(), false),
         };
-        if verify_only && !FOR_VERIFIERS.contains(&&method.name[..]) {
+        if verify_only && !VERIFY_ONLY_METHODS.contains(&&method.name[..]) {
             let message = format!("this API key can only verify, and cannot call {}", method.name);
             return Err(Failure::new(Code::PermissionDenied, "VERIFY_ONLY_KEY", message));
         }
@@ -196,7 +203,7 @@ impl Api {
         let pass = Pass {
             peer,
             is_anonymous: false,
-            _spare: None,
+            _anonymous_permit: None,
             request,
             statement: None.into(),
             kept: kept.into(),
@@ -235,7 +242,7 @@ where
             .ok_or_else(|| Failure::internal("a call came on no known connection"))?;
         let method = METHODS.get(request.uri().path());
         let key = match method {
-            Some(_) => gate.demand_key(bearer(&request)).await?,
+            Some(_) => gate.require_key(bearer(&request)).await?,
             None => None,
         };
         let pass = match method {
@@ -245,7 +252,7 @@ where
                 request.extensions_mut().insert(call);
                 pass
             }
-            None => gate.pass_anonymously(peer)?.into(),
+            None => gate.admit_anonymous(peer)?.into(),
         };
         let mut revoked: BoxFuture<Failure> = match key {
             Some(key) => Box::pin(gate.accounts.revoked(key)),
@@ -258,7 +265,7 @@ where
                 body,
                 pass: pass.clone(),
                 meter,
-                patience: limits.idle_timeout,
+                idle_timeout: limits.idle_timeout,
                 waiting: None,
             })
         });
@@ -267,7 +274,8 @@ where
             response = self.inner.call(request) => response,
             failure = &mut revoked => return Err(failure),
         };
-        // A call that goes on to wait for its job no longer has its request.
+        // A unary request has been consumed by now, so free its memory while the call waits for its
+        // job.
         pass.request.lock().take_if(|_| method.is_some_and(|method| !method.streams_requests));
         let outgoing = |body| Body::new(Outgoing { body, pass, revoked, rest: Default::default() });
         Ok(response.map(|response| response.map(outgoing)))

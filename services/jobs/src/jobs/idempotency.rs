@@ -15,7 +15,7 @@ use crate::{CircuitKey, Job, JobId, Jobs, NewJob, Result};
 pub struct FirstJob {
     /// The job as it stands.
     pub job: Job,
-    /// Its circuit, unless that is built in.
+    /// The stored circuit. `None` for a built-in one.
     pub circuit_key: Option<CircuitKey>,
     /// What its request called the circuit. Schemas before version 8 did not record this.
     pub circuit_reference: Option<String>,

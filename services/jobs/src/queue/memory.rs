@@ -21,10 +21,11 @@ impl Memory {
         Self { tickets: Mutex::default(), added: Notify::new(), events }
     }
 
-    fn try_take(&self, lanes: &[Lane], most: usize) -> usize {
+    fn try_take(&self, lanes: &[Lane], limit: usize) -> usize {
         let mut tickets = self.tickets.lock();
         let held = tickets.iter_mut().filter(|(lane, _)| lanes.contains(lane));
-        held.map(|(_, count)| std::mem::replace(count, count.saturating_sub(most)).min(most)).sum()
+        held.map(|(_, count)| std::mem::replace(count, count.saturating_sub(limit)).min(limit))
+            .sum()
     }
 }
 
@@ -41,11 +42,11 @@ impl Backend for Memory {
         self.events.deliver(id, event);
     }
 
-    async fn take(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {
+    async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize {
         let taking = async {
             loop {
                 let added = self.added.notified();
-                match self.try_take(lanes, most) {
+                match self.try_take(lanes, limit) {
                     0 => added.await,
                     taken => return taken,
                 }

@@ -1,5 +1,6 @@
-//! Tickets, which tell one worker to claim, and events, which tell waiters to look. Sending never
-//! fails and never waits: what is lost only delays a job until the next poll.
+//! The queue, which carries tickets and events. A ticket tells one worker to claim a job. An event
+//! tells the tasks that wait for a job to read it again. Sending never fails and never blocks: a
+//! lost message only delays a job until the next poll.
 
 mod memory;
 mod redis;
@@ -12,7 +13,8 @@ use async_trait::async_trait;
 use crate::events::{Event, Events};
 use crate::{JobId, Lane, Result};
 
-/// The most tickets that a lane holds. Workers that find work go on without them.
+/// The maximum number of tickets in a lane. A worker that finds jobs keeps claiming without
+/// tickets.
 const MAX_TICKETS: usize = 10_000;
 
 /// Certificates for a `rediss://` URL, in PEM.
@@ -20,24 +22,25 @@ const MAX_TICKETS: usize = 10_000;
 pub struct RedisTls {
     /// The authorities to trust, in place of the system's.
     pub ca: Option<Vec<u8>>,
-    /// Our own certificate and key, if Redis asks for one.
+    /// The client certificate and its key, for a Redis that asks for one.
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
 }
 
-/// A way to dispatch.
+/// Carries tickets and events, either within one process or through Redis.
 pub struct Queue {
     pub(crate) backend: Box<dyn Backend>,
     pub(crate) events: Arc<Events>,
 }
 
 impl Queue {
-    /// A queue within this process.
+    /// Creates a queue that works only within this process.
     pub fn memory() -> Self {
         let events = Arc::<Events>::default();
         Self { backend: Box::new(memory::Memory::new(events.clone())), events }
     }
 
-    /// Redis streams. If Redis is away, now or later, that is logged and tried again.
+    /// Creates a queue on Redis streams. If Redis is unreachable, now or later, the queue logs that
+    /// and keeps retrying.
     pub async fn redis(url: &str, tls: RedisTls) -> Result<Self> {
         let events = Arc::<Events>::default();
         Ok(Self {
@@ -51,8 +54,9 @@ impl Queue {
 pub(crate) trait Backend: Send + Sync {
     fn enqueue(&self, lane: &Lane, id: JobId);
     fn publish(&self, id: JobId, event: Event);
-    /// Waits up to `wait` for tickets, and takes up to `most` from each lane.
-    async fn take(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize;
-    /// Waits briefly until all that was handed over has been sent.
+    /// Waits up to `wait` for tickets, takes up to `limit` from each lane, and returns how many it
+    /// took.
+    async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize;
+    /// Waits briefly until every pending ticket and event has been sent.
     async fn flush(&self) {}
 }

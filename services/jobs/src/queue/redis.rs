@@ -1,8 +1,8 @@
-//! Tickets in one stream for each lane, and events on one channel. Both hold job ids and nothing
-//! else of a job.
+//! The Redis queue. Each lane has a stream of tickets, and all events share one channel. Both carry
+//! job ids, and never a job's contents.
 //!
-//! Tickets are read without acknowledgement. One that a dying worker takes with it is covered by
-//! the other workers' polls, so there is no pending list to tend.
+//! Tickets are read without acknowledgement, so there is no pending list to maintain. If a worker
+//! dies holding a ticket, the other workers find the job when they poll.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -26,14 +26,15 @@ use crate::{Error, JobId, Lane, Result, backoff, url};
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
 const TIMEOUT: Duration = Duration::from_secs(2);
-const PAUSE_WHILE_AWAY: Duration = Duration::from_millis(500);
-/// How long the event channel may be silent before it is tested.
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+/// How long the event channel may be silent before Redis is pinged.
 const PING_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Redis {
     server: Arc<Server>,
     outbox: mpsc::Sender<Outgoing>,
-    /// A blocking read holds its connection, so each has its own.
+    /// Spare connections for reading tickets. A blocking read occupies its connection, so each read
+    /// needs its own.
     idle_readers: Mutex<Vec<ConnectionManager>>,
     events: Arc<Events>,
     _tasks: [AbortOnDropHandle<()>; 2],
@@ -41,15 +42,16 @@ pub(super) struct Redis {
 
 enum Outgoing {
     Command(redis::Cmd),
-    /// Dropped once all before it has been sent.
+    /// A marker whose sender is dropped once every earlier command has been sent.
     Flush(oneshot::Sender<()>),
 }
 
 struct Server {
     client: Client,
-    /// Channels span a server's databases, and deployments must not hear each other.
+    /// The event channel. Its name includes the database number, because Redis shares channels
+    /// among its databases and deployments must not receive each other's events.
     channel: String,
-    away: AtomicBool,
+    is_unreachable: AtomicBool,
 }
 
 impl Redis {
@@ -59,7 +61,7 @@ impl Redis {
             0 => "proofmill:events".into(),
             database => format!("proofmill:events:{database}"),
         };
-        let server = Arc::new(Server { client, channel, away: AtomicBool::new(false) });
+        let server = Arc::new(Server { client, channel, is_unreachable: AtomicBool::new(false) });
         let (outbox, outgoing) = mpsc::channel(2 * MAX_TICKETS);
         let subscribed = server.subscribe().await;
         let tasks = [
@@ -71,14 +73,15 @@ impl Redis {
     }
 
     fn post(&self, command: redis::Cmd) {
-        // With the outbox full, Redis is not keeping up, and polls take over.
+        // If the outbox is full, Redis is not keeping up. The command is dropped, and polling makes
+        // up for it.
         self.outbox.try_send(Outgoing::Command(command)).ok();
     }
 
     async fn read_tickets(
         &self,
         lanes: &[Lane],
-        most: usize,
+        limit: usize,
         wait: Duration,
     ) -> RedisResult<usize> {
         let idle = self.idle_readers.lock().pop();
@@ -90,7 +93,7 @@ impl Redis {
             GROUP,
             "worker",
             "COUNT",
-            most,
+            limit,
             "BLOCK",
             wait.as_millis().max(1) as u64,
         ));
@@ -129,7 +132,8 @@ fn stream(lane: &Lane) -> String {
     format!("proofmill:tickets:{}:{}", lane.system, lane.device)
 }
 
-/// From 0, so that tickets added before the group are not passed over.
+/// Creates the consumer group of each stream. A group starts at id 0, so that it also gets the
+/// tickets that were added before it existed.
 async fn make_groups(connection: &mut ConnectionManager, streams: &[String]) -> RedisResult<()> {
     for stream in streams {
         let mut create = redis::cmd("XGROUP");
@@ -142,7 +146,7 @@ async fn make_groups(connection: &mut ConnectionManager, streams: &[String]) -> 
 }
 
 impl Server {
-    /// Runs one exchange, and logs when Redis goes away or comes back.
+    /// Runs one exchange with a timeout, and logs when Redis becomes unreachable or recovers.
     async fn attempt<T>(
         &self,
         limit: Duration,
@@ -153,7 +157,7 @@ impl Server {
             Err(_) => Err("no answer".into()),
         };
         let address = self.client.get_connection_info().addr();
-        match (&outcome, self.away.swap(outcome.is_err(), Relaxed)) {
+        match (&outcome, self.is_unreachable.swap(outcome.is_err(), Relaxed)) {
             (Err(error), false) => {
                 tracing::warn!(%address, error, "Redis is away; jobs go on by polling")
             }
@@ -170,9 +174,9 @@ impl Server {
         ConnectionManager::new_lazy_with_config(self.client.clone(), config)
     }
 
-    /// Sends whatever has gathered in one round trip.
+    /// Sends the commands in the outbox. Commands that are waiting together share one round trip.
     async fn send(self: Arc<Self>, mut outgoing: mpsc::Receiver<Outgoing>) {
-        let (mut kept, mut batch) = (None, Vec::new());
+        let (mut reusable, mut batch) = (None, Vec::new());
         while outgoing.recv_many(&mut batch, 1000).await > 0 {
             let (mut pipeline, mut flushes) = (redis::pipe(), Vec::new());
             for item in batch.drain(..) {
@@ -185,18 +189,19 @@ impl Server {
                 continue;
             }
             let sending = async {
-                let connection = kept.take().map_or_else(|| self.connection(), Ok)?;
+                let connection = reusable.take().map_or_else(|| self.connection(), Ok)?;
                 // After a restart of Redis, the first try only discovers that the connection is closed.
                 (|| async { pipeline.exec_async(&mut connection.clone()).await })
                     .retry(backoff().with_min_delay(Duration::ZERO).with_max_times(1))
                     .await
                     .map(|()| connection)
             };
-            // A connection that failed is dropped, since its manager would keep one that has gone silent.
-            kept = self.attempt(TIMEOUT, sending).await;
+            // Drop a connection that failed, because its manager would keep using one that has gone
+            // silent.
+            reusable = self.attempt(TIMEOUT, sending).await;
             drop(flushes);
-            if kept.is_none() {
-                sleep(PAUSE_WHILE_AWAY).await;
+            if reusable.is_none() {
+                sleep(RETRY_DELAY).await;
             }
         }
     }
@@ -224,7 +229,7 @@ impl Server {
                     }
                 }
             }
-            sleep(PAUSE_WHILE_AWAY).await;
+            sleep(RETRY_DELAY).await;
             subscribed =
                 (|| async { self.subscribe().await.ok_or(()) }).retry(backoff()).await.ok();
         }
@@ -241,7 +246,7 @@ fn encode(id: JobId, event: Event) -> String {
     }
 }
 
-/// What a newer release may add is passed over.
+/// Parses an event. An unknown event is ignored, because a newer release may add more.
 fn decode(payload: &[u8]) -> Option<(JobId, Event)> {
     let mut words = str::from_utf8(payload).ok()?.split(' ');
     let id = words.next()?.parse().ok()?;
@@ -272,9 +277,10 @@ impl Backend for Redis {
         self.post(redis::Cmd::publish(&self.server.channel, encode(id, event)));
     }
 
-    async fn take(&self, lanes: &[Lane], most: usize, wait: Duration) -> usize {
-        let until = sleep(wait.min(PAUSE_WHILE_AWAY));
-        let taken = self.server.attempt(wait + TIMEOUT, self.read_tickets(lanes, most, wait)).await;
+    async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize {
+        let until = sleep(wait.min(RETRY_DELAY));
+        let taken =
+            self.server.attempt(wait + TIMEOUT, self.read_tickets(lanes, limit, wait)).await;
         if taken.is_none() {
             until.await;
         }
