@@ -26,7 +26,8 @@ have_image() {
   docker image inspect "$1" >/dev/null 2>&1
 }
 
-# One image with both servers, from Debian's packages, for a machine that can pull none.
+# Builds one image with PostgreSQL and Redis from Debian's packages, for a machine that cannot pull
+# images.
 build_image() {
   [ "$(id -u)" = 0 ] && need debootstrap debootstrap || return 1
   echo "Building the image $1 from Debian's packages."
@@ -59,7 +60,7 @@ image_suits_this_machine() {
     printf '%s\n' "$ours" "$theirs" | sort -C -V
 }
 
-# A Python with py_ecc, for the independent Groth16 verifier that comes with the public data.
+# Finds a Python with py_ecc, for the independent Groth16 verifier that comes with the public data.
 find_python() {
   local folder=${CARGO_TARGET_DIR:-$PWD/target}/python
   export PROOFMILL_TEST_PYTHON=$folder/bin/python
@@ -68,12 +69,13 @@ find_python() {
   "$PROOFMILL_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check "py_ecc==8.*"
 }
 
-# Mesa's software adapter, for the GPU tests.
+# Finds Mesa's software adapter, for the GPU tests.
 find_lavapipe() {
   compgen -G "/usr/share/vulkan/icd.d/lvp_icd*" >/dev/null || install_packages mesa-vulkan-drivers libvulkan1
 }
 
-# From conda-forge where there is micromamba, as compiling it takes minutes.
+# Finds cargo-deny. Prefers conda-forge's build if micromamba is present, because compiling takes
+# minutes.
 find_cargo_deny() {
   local tools=${CARGO_TARGET_DIR:-$PWD/target}/tools
   PATH=$PATH:$tools/conda/bin:$tools/bin

@@ -68,13 +68,13 @@ services:
     deploy:
       replicas: ${PROOFMILL_WORKER_REPLICAS:-1}
     depends_on:
-      # It migrates.
+      # The API migrates the database, so it must start first.
       api: {condition: service_healthy}
 
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:15}
     restart: unless-stopped
-    # A process opens up to 23 connections, and every proof goes through the log.
+    # Each process opens up to 23 connections, and every proof goes through the write-ahead log.
     command: [postgres, -c, max_connections=300, -c, max_wal_size=4GB]
     environment:
       POSTGRES_USER: proofmill

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes the stack's secrets into their volumes. One that is already there is kept.
+# Writes the stack's secrets into their volumes. A secret that already exists is kept.
 set -eu
 cd /secrets
 
@@ -10,7 +10,7 @@ once() {
 for secret in proofmill/seal-key postgres/password redis/password grafana/password; do
   once "$secret"
 done
-# These follow from the passwords, and are written again at each start.
+# The URLs are built from the passwords, and are written again at each start.
 echo "postgres://proofmill:$(cat postgres/password)@postgres/proofmill" >proofmill/database-url
 echo "redis://:$(cat redis/password)@redis" >proofmill/redis-url
 printf 'requirepass %s\nsave ""\n' "$(cat redis/password)" >redis/redis.conf

@@ -4,11 +4,11 @@
 #   docker build -f deploy/docker/Dockerfile --target gpu -t proofmill-gpu .
 
 ARG BUILD_IMAGE=rust:1.95-bookworm
-# Its C library must be no older than the build image's.
+# The base image's C library must be no older than the build image's.
 ARG BASE_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
-# Such as --no-default-features, which leaves ZKBoo on the processor alone.
+# Extra flags for cargo, such as --no-default-features, which builds only ZKBoo on the CPU.
 ARG CARGO_FLAGS=
 COPY . /src
 RUN CARGO_PROFILE_RELEASE_STRIP=true CARGO_PROFILE_DEV_STRIP=true \
@@ -39,5 +39,5 @@ RUN apt-get update \
 USER 65532:65532
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility
 
-# What a build with no --target gives.
+# The default target, for a build with no --target.
 FROM cpu

@@ -1,5 +1,5 @@
 """Runs a pod's container under Docker, as far as a kubelet would: its command, environment, mounts,
-user, limits and probes. What it does not know how to give, it refuses."""
+user, limits and probes. A pod that needs anything else is refused."""
 
 import base64
 import ipaddress
@@ -149,7 +149,7 @@ class Pod:
         return self
 
     def stop(self):
-        """Gives it what the pre-stop sleep leaves of its grace, and returns its exit code."""
+        """Stops the container within the grace left after pre-stop, and returns its exit code."""
         sleep = (
             self.container.get("lifecycle", {})
             .get("preStop", {})

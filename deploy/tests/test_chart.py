@@ -92,7 +92,7 @@ def test_every_object_is_valid_and_every_pod_restricted(cluster, release, values
 
 
 def finish_the_hook(cluster, node):
-    """What the job controller would do."""
+    """Runs the Job, as Kubernetes' job controller would."""
     (job,) = eventually(lambda: cluster.get("jobs")["items"])
     name, time = job["metadata"]["name"], job["metadata"]["creationTimestamp"]
     assert node.start("job", name).exit_code() == 0

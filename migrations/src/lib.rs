@@ -6,8 +6,9 @@
 use sqlx::SqlStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 
-/// The name and the text of each migration in a folder, in order. Add each new migration to its list below.
-/// sqlx's own `migrate!` needs its feature `macros`, which compiles SQLite, rustls and tokio a second time.
+/// Lists the name and the SQL of each migration in a folder, in order. Add each new migration to
+/// its list below. This replaces sqlx's `migrate!`, whose feature `macros` compiles SQLite, rustls
+/// and tokio a second time.
 macro_rules! files_in {
     ($folder:literal: $($name:literal,)*) => {
         &[$(($name, include_str!(concat!("../", $folder, "/", $name, ".sql")))),*]
@@ -49,7 +50,8 @@ fn migrator(files: &[(&str, &'static str)]) -> Migrator {
         Migration::new(version, description, MigrationType::Simple, SqlStr::from_static(sql), false)
     });
     let mut migrator = Migrator::with_migrations(migrations.collect());
-    // A newer release may have migrated further, and a rollback must still start.
+    // A newer release may have applied more migrations, and this release must still start after a
+    // rollback.
     migrator.set_ignore_missing(true);
     migrator
 }

@@ -21,7 +21,8 @@ pub const JOB_ID_METADATA: &str = "proofmill-job-id";
 /// The largest reply that the service sends: the default limit of gRPC clients.
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
 
-/// Whether a job that failed with this code failed on its input. `Prove` then says `INVALID_ARGUMENT`.
+/// Whether this error code means that the job's input was at fault. `Prove` then returns
+/// `INVALID_ARGUMENT`.
 #[doc(hidden)]
 pub fn blames_the_witness(code: &str) -> bool {
     ["FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED"].contains(&code)

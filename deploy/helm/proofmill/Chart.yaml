@@ -4,5 +4,5 @@ description: A zero-knowledge proving service
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# For the sleep that comes before an API replica stops.
+# Kubernetes 1.30 is needed for the pre-stop sleep of the API pods.
 kubeVersion: ">=1.30.0-0"

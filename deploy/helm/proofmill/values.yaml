@@ -1,4 +1,5 @@
-# Build it from deploy/docker/Dockerfile, and push it where your cluster can pull.
+# Build the image from deploy/docker/Dockerfile, and push it to a registry that your cluster can
+# reach.
 image:
   repository: proofmill
   # Empty means the chart's appVersion.
@@ -6,11 +7,11 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# A Secret of yours, with the keys database-url, redis-url and seal-key. Every key of it is a file in
-# /secrets, so it can hold certificates for PostgreSQL and Redis too.
+# The name of your Secret with the keys database-url, redis-url and seal-key. Every key becomes a
+# file in /secrets, so the Secret can also hold certificates for PostgreSQL and Redis.
 secretName: ""
 
-# Any flag of both `serve` and `worker`, as its variable: {PROOFMILL_LOG_LEVEL: debug}.
+# Environment variables for both `serve` and `worker`, such as {PROOFMILL_LOG_LEVEL: debug}.
 env: {}
 
 # An OTLP collector's gRPC address, such as http://collector.tracing:4317.
@@ -18,21 +19,21 @@ otlpEndpoint: ""
 
 api:
   replicas: 2
-  # keys; auto, which demands keys once the first is made; or none.
+  # One of keys, auto and none. With auto, API keys are required once the first key is made.
   auth: keys
   # Serve without TLS, for when a mesh or an ingress adds it. Set this or tls.secretName.
   plaintext: false
   tls:
     # A Secret with tls.crt and tls.key.
     secretName: ""
-    # Demand of each client a certificate that the Secret's ca.crt signed.
+    # Require each client to present a certificate signed by the Secret's ca.crt.
     mutual: false
   service:
     type: ClusterIP
     annotations: {}
   # Clients are asked to connect again this often, so that they find new replicas.
   maxConnectionAgeSeconds: 60
-  # How long calls have to finish. The pod's grace period follows from it.
+  # How long calls have to finish when a pod stops. The pod's grace period is computed from this.
   drainSeconds: 20
   # Room for uploads: twice --max-circuit-bytes.
   uploadsSize: 9Gi
@@ -43,28 +44,31 @@ api:
   nodeSelector: {}
   tolerations: []
 
-# What each pool has, unless it says otherwise.
+# The default settings of every worker pool.
 poolDefaults:
   enabled: true
-  # Empty means all. Give each system to one pool, or both will scale on its jobs.
+  # The proof systems that the pool serves. Empty means all. Give each system to only one pool, or
+  # every pool that has the system will scale on its jobs.
   systems: []
-  # What proves the jobs that leave it open: cpu, gpu or auto. Only the last two take jobs that ask
-  # for a GPU, and with gpu a pod that finds none does not start.
+  # The device for jobs that do not choose one: cpu, gpu or auto. Only gpu and auto take jobs that
+  # ask for a GPU. With gpu, a pod that finds no GPU does not start.
   device: cpu
   # A worker has a thread for each core that it requests, rounded up.
   resources:
     requests: {cpu: "2", memory: 4Gi}
     limits: {memory: 4Gi}
-  # A job that takes longer is handed back when its worker stops, and starts again elsewhere.
+  # How long a stopping worker waits for its jobs. A job that takes longer is handed back, and
+  # starts again on another worker.
   drainSeconds: 60
   autoscaling:
-    # none keeps `replicas`. keda scales on jobs, to zero and back. hpa scales on the processor.
+    # With none, the pool keeps `replicas`. With keda, it scales on the number of jobs, down to
+    # zero. With hpa, it scales on CPU use.
     mode: none
     minReplicas: 0
     maxReplicas: 8
     # For keda: queued and running jobs for each worker.
     jobsPerWorker: 100
-    # For hpa: percent of the requested processor.
+    # For hpa: the target CPU use, as a percentage of the requested CPU.
     cpuUtilization: 70
   replicas: 1
   image: {}
@@ -75,12 +79,13 @@ poolDefaults:
 
 pools:
   cpu: {}
-  # With it, take zkboo from the pool above. Its cores check what its GPU proves.
+  # If you enable this pool, remove zkboo from the systems of the cpu pool. A GPU worker uses its
+  # CPU cores to self-check the proofs that its GPU makes.
   gpu:
     enabled: false
     systems: [zkboo]
     device: gpu
-    # It is added to image.repository.
+    # The suffix is appended to image.repository.
     image: {suffix: -gpu}
     resources:
       limits: {nvidia.com/gpu: 1}
@@ -90,16 +95,16 @@ pools:
 keda:
   # The Prometheus that scrapes the API.
   prometheusAddress: ""
-  # What picks this release's API series. Empty suits the ServiceMonitor's labels.
+  # The label selector for this release's API metrics. Leave it empty if you use the ServiceMonitor.
   selector: ""
-  # How long a pool has no job before it goes to zero.
+  # How long a pool must have no jobs before it scales to zero.
   cooldownSeconds: 300
 
-# These need the Prometheus operator.
+# The ServiceMonitor and the alerts need the Prometheus operator.
 monitoring:
   serviceMonitor: false
   alerts: false
-  # What your Prometheus selects them by.
+  # The labels by which your Prometheus selects the ServiceMonitor and the alerts.
   labels: {}
 
 networkPolicy:
@@ -110,7 +115,8 @@ networkPolicy:
   # Who may scrape. [] is anyone.
   scrapers:
     - namespaceSelector: {}
-  # What may be reached beside DNS: PostgreSQL, Redis and an OTLP collector. [] is any address.
+  # What the pods may connect to besides DNS: PostgreSQL, Redis and an OTLP collector. [] is any
+  # address.
   egress:
     ports: [5432, 6379, 4317]
     to: []

@@ -8,14 +8,14 @@ from proofmill._types import JobOptions
 
 
 def draw_blindings(count: int) -> list[str]:
-    """Random blindings for `count` values. Keep them secret: they open the commitments."""
+    """Draws blindings for `count` values. Keep them secret: they open the commitments."""
     return [secrets.token_hex(32) for _ in range(count)]
 
 
 def with_blindings(
     circuit: str, witness: bytes | Mapping[str, Any], options: JobOptions
 ) -> tuple[bytes | Mapping[str, Any], Sequence[str]]:
-    """The witness to send, and the blindings that were drawn for it, if any were."""
+    """Returns the witness to send, and any blindings that were drawn for it."""
     if circuit != "range" or not isinstance(witness, Mapping) or "blindings" in witness:
         return witness, ()
     if options.get("idempotency_key"):

@@ -1,4 +1,4 @@
-"""The calls. Each is safe to repeat, so each is tried again while the service is away or full."""
+"""The client. Every call is safe to repeat, so it is retried while the service is down or busy."""
 
 import itertools
 import json
@@ -62,7 +62,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Ends the connection. Jobs go on."""
+        """Closes the connection. Submitted jobs keep running."""
         self._channel.close()
 
     def prove(
@@ -102,7 +102,7 @@ class Client:
         return self._one("ProofService/CancelJob", lambda: [request], proofs.Job, patience)
 
     def download(self, job_id: str) -> bytes:
-        """The proof file of a job that has succeeded."""
+        """Downloads the proof file of a job that has succeeded."""
         return self._download(job_id, self._patience())
 
     def register_circuit(
@@ -146,7 +146,7 @@ class Client:
         """Checks any number of proofs, and answers each in order."""
         verdicts: list[Verdict] = []
         patience = self._patience()
-        # A mistake is raised here, and not on the thread that sends.
+        # Check the claims first, so that an error is raised here and not on gRPC's sending thread.
         for claim in claims:
             _request(claim)
 
@@ -198,7 +198,7 @@ class Client:
         reply: type[_Reply],
         patience: Patience,
     ) -> _Reply:
-        """The last reply of a call."""
+        """Makes a call, with retries, and returns its last reply."""
 
         def last() -> _Reply:
             found = None
@@ -214,7 +214,7 @@ class Client:
     def _call(
         self, method: str, requests: Iterable[Message], reply: type[_Reply], patience: Patience
     ) -> Iterator[_Reply]:
-        """On the wire, every kind of call is a stream each way."""
+        """Makes any call as a two-way stream, since all kinds are the same on the wire."""
         call: grpc.StreamStreamMultiCallable[Message, _Reply] = self._channel.stream_stream(
             f"/proofmill.v1.{method}", lambda message: message.SerializeToString(), reply.FromString
         )

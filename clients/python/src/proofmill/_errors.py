@@ -10,7 +10,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 
 class Error(Exception):
-    """Why a call has no answer."""
+    """Why a call failed."""
 
     def __init__(self, message: str, status: grpc.StatusCode, code: str = "") -> None:
         super().__init__(message)
@@ -21,14 +21,14 @@ class Error(Exception):
         self.field = ""
         """The field of the request that is at fault, if one is."""
         self.retry_after = 0.0
-        """The seconds after which it may help to try again, if the service said."""
+        """How many seconds to wait before retrying, or 0 if the service did not say."""
         self.job_id = ""
-        """The job that was being waited for, if one was. Unless it has ended, it goes on."""
+        """The job that the call was waiting for, if any. The error does not cancel that job."""
         self.blindings: Sequence[str] = ()
-        """Those that `prove` drew for that job, if it is a range proof."""
+        """The blindings that `prove` drew for the job, if the job is a range proof."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Lets it cross from a process pool, which `args` alone would not."""
+        """Lets a process pool pickle the error. The default would keep only `args`."""
         return type(self), (*self.args, self.status), vars(self)
 
 
@@ -48,7 +48,7 @@ def from_call(call: grpc.RpcError) -> Error:
 
 
 class Patience:
-    """How long one operation goes on while the service is away or full."""
+    """Decides how long one operation is retried while the service is down or busy."""
 
     def __init__(self, seconds: float, timeout: float | None = None) -> None:
         self._seconds = seconds
@@ -56,7 +56,7 @@ class Patience:
         self._failing_since: float | None = None
 
     def timeout(self) -> float | None:
-        """What is left of the operation's own time."""
+        """Returns the seconds left until the operation's deadline, if it has one."""
         return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
 
     def progress(self) -> None:

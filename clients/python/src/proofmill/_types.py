@@ -1,4 +1,4 @@
-"""What the client takes and gives."""
+"""The client's argument and result types."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -9,7 +9,7 @@ from proofmill.v1.statement_pb2 import Statement
 
 
 class JobOptions(TypedDict, total=False):
-    """How to prove. Each is the field of that name in the API's JobSpec."""
+    """Options for a job. Each option sets the field of the same name in the API's JobSpec."""
 
     system: str
     params: Mapping[str, str]
@@ -29,12 +29,13 @@ class Proof:
     job: Job
     file: bytes = field(repr=False)
     blindings: Sequence[str] = field(default=(), repr=False)
-    """Those that `prove` drew for a range proof. Keep them secret: they open the commitments."""
+    """The blindings that `prove` drew for a range proof. They open its commitments: keep them
+    secret."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A proof file, and the statement that you want it to show. Never take that from the prover."""
+    """A proof file, and the statement that it must show. Never let the prover choose the latter."""
 
     proof: bytes = field(repr=False)
     circuit: str
@@ -48,17 +49,17 @@ class Claim:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The answer for one claim. It is true only if the proof is valid."""
+    """The answer for one claim. A verdict is truthy only if the proof is valid."""
 
     valid: bool
     checked: bool
     """False if an item of a batch has no answer, such as for an unknown circuit."""
     reason_code: str
-    """Why it is not valid, as a stable code."""
+    """Why the proof is not valid, as a stable code."""
     reason: str
-    """The same for a person."""
+    """Why the proof is not valid, as a message for people to read."""
     statement: Statement | None
-    """What was checked."""
+    """The statement that was checked."""
 
     def __bool__(self) -> bool:
         return self.valid

@@ -1,9 +1,9 @@
-{{/* What every name starts with. It leaves room for a pool's. */}}
+{{/* The prefix of every resource name. It is short enough for a pool's name to follow. */}}
 {{- define "proofmill.name" -}}
 {{- ternary .Release.Name (printf "%s-proofmill" .Release.Name) (contains "proofmill" .Release.Name) | trunc 34 | trimSuffix "-" -}}
 {{- end }}
 
-{{/* These take (list $ COMPONENT). An empty component selects the whole release. */}}
+{{/* The next templates take (list $ COMPONENT). An empty component selects the whole release. */}}
 {{- define "proofmill.selector" -}}
 app.kubernetes.io/name: proofmill
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
@@ -64,7 +64,7 @@ securityContext:
     defaultMode: 288
 {{- end }}
 
-{{/* These take (list $ SETTINGS), the API's or a pool's. The list of variables may be added to. */}}
+{{/* The next templates take (list $ SETTINGS), for the API or a pool. Callers may append variables. */}}
 {{- define "proofmill.container" -}}
 {{- $values := (first .).Values }}
 {{- $image := mergeOverwrite (deepCopy $values.image) ((last .).image | default dict) }}
@@ -104,7 +104,7 @@ readinessProbe:
   timeoutSeconds: 4
 {{- end }}
 
-{{/* It takes (list $ COMPONENT). */}}
+{{/* A PodDisruptionBudget. Takes (list $ COMPONENT). */}}
 {{- define "proofmill.disruptionBudget" -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget

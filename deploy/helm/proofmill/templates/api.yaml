@@ -1,6 +1,6 @@
 {{- $api := .Values.api }}
 {{- $us := list $ "api" }}
-{{- /* Endpoints take a moment to forget a pod, so it goes on serving for this long. */}}
+{{- /* Endpoints take a moment to forget a pod, so the pod keeps serving for this long. */}}
 {{- $linger := 5 }}
 {{- if and $api.tls.mutual (not $api.tls.secretName) }}{{ fail "api.tls.mutual needs api.tls.secretName" }}{{ end }}
 {{- if not (or $api.tls.secretName $api.plaintext) }}{{ fail "set api.tls.secretName, or api.plaintext if a mesh or an ingress adds TLS" }}{{ end }}
@@ -89,7 +89,7 @@ spec:
   ports:
     - {name: grpc, port: 50051, targetPort: grpc}
 ---
-# Its name resolves to each ready replica, for clients that balance their own calls.
+# This Service's name resolves to every ready replica, for clients that balance their own calls.
 apiVersion: v1
 kind: Service
 metadata: {{- include "proofmill.metadata" (list $ "replicas") | nindent 2 }}

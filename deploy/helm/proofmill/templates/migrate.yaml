@@ -1,7 +1,7 @@
 {{- $us := list $ "migrate" }}
 {{- $settings := dict "resources" (dict "requests" (dict "cpu" "100m" "memory" "128Mi") "limits" (dict "memory" "128Mi")) }}
-# Helm changes no Deployment until this has succeeded. A trial's database does not exist before the
-# first install, so there the API migrates.
+# Helm changes no Deployment until this Job has succeeded. A trial's database does not exist before
+# the first install, so in a trial the API runs the migrations.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -5,7 +5,7 @@ kind: Service
 metadata: {{- include "proofmill.metadata" $us | nindent 2 }}
 spec:
   clusterIP: None
-  # A pod that cannot reach the database is the one whose metrics are wanted.
+  # Scrape unready pods too: metrics matter most when a pod cannot reach the database.
   publishNotReadyAddresses: true
   selector:
     {{- include "proofmill.selector" (list $ "") | nindent 4 }}

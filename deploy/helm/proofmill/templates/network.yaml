@@ -1,6 +1,6 @@
 {{- $policy := .Values.networkPolicy }}
 {{- if $policy.enabled }}
-# For every pod of the release. What no policy here allows is refused.
+# Applies to every pod of the release. Traffic that no policy here allows is refused.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "proofmill.metadata" (list $ "") | nindent 2 }}

@@ -11,7 +11,8 @@ kind: Secret
 metadata:
   {{- include "proofmill.metadata" (list $ "trial") | nindent 2 }}
   annotations:
-    # The database's volume outlives the release, and is of no use without it.
+    # Keep this Secret, because the database's volume outlives the release and is useless without
+    # it.
     helm.sh/resource-policy: keep
 data:
   {{- range $key, $value := $made }}

@@ -71,7 +71,7 @@ spec:
         # that starts between two replicas' scrapes counts once.
         query: {{ printf "sum(max by (system, device) (proofmill_queue_depth{%s} + proofmill_jobs_running{%s}))" $series $series | quote }}
         threshold: {{ int $scaling.jobsPerWorker | quote }}
-        # While the database is away there is no answer, which must not be taken for no jobs.
+        # While the database is down the query has no result, which must not be read as zero jobs.
         ignoreNullValues: "false"
 {{- else if eq $scaling.mode "hpa" }}
 ---
