@@ -166,11 +166,14 @@ fn a_bad_file_is_refused_with_its_line() {
         ("0 9 INV", "0 3 INV", "line 8: wire 3 is set twice"),
         ("0 9 INV", "12 9 INV", "line 8: wire 12 is out of range"),
         ("1 1 0 9", "2 1 0 9", "line 8: INV must be preceded by 1 and 1, then 2 wire numbers"),
-        ("4 2 1 2", "4 2 2", "line 9: MAND must be preceded by"),
+        ("4 2 1 2", "4 2 2", "line 9: MAND must be preceded by 2n and n"),
         ("1 8 EQ", "2 8 EQ", "line 7: the value of an EQ gate must be 0 or 1"),
         ("XOR", "NAND", "line 5: \"NAND\" is not XOR"),
         (" XOR", "", "line 5: the gate has no name"),
         ("4 5 6", "4 -5 6", "line 5: \"-5\" is not a number"),
+        ("4 5 6", "4 five 6", "line 5: \"five\" is not a number"),
+        ("6 XOR", "6 -7", "line 5: \"-7\" is not a number"),
+        ("2 5 1\n", "2 5 1 XOR\n", "line 2: the line that gives the inputs is missing"),
         ("5 12", "4 12", "line 9: there are more gates than the header's 4"),
         ("5 12", "6 12", "line 1: the header says 6 gates, but the file has 5"),
         ("5 12", "5 13", "line 1: the outputs are the last of 13 wires, but wire 12 is never set"),
@@ -193,6 +196,24 @@ fn a_bad_file_is_refused_with_its_line() {
         }
     }
     assert_eq!(read(" \n").err().unwrap().message, "the circuit file is empty");
+}
+
+#[test]
+fn a_file_may_reach_each_limit_but_not_pass_it() {
+    let refusal = |text: String| bristol::read(text.as_bytes()).err().map(|error| error.message);
+    let ports = |count: usize| format!("0 {count}\n{count}{}\n1 1", " 1".repeat(count));
+    let output_bits = |bits: usize| format!("0 {bits}\n1 {bits}\n1 {bits}");
+    let line = |bytes: usize| format!("#{}\n{EVERY_GATE}", " ".repeat(bytes - 1));
+    let cases: [(&dyn Fn(usize) -> String, usize, &str); 3] = [
+        (&ports, 1 << 16, "line 2: the limit is 65536 inputs"),
+        (&output_bits, 1 << 18, "line 3: the limit is 65536 outputs, with 262144 bits"),
+        (&line, 64 << 20, "line 1: the line is longer than 64 MiB"),
+    ];
+    for (file, limit, cause) in cases {
+        assert_eq!(refusal(file(limit)), None);
+        let message = refusal(file(limit + 1)).unwrap();
+        assert!(message.starts_with(cause), "{message}");
+    }
 }
 
 #[test]

@@ -76,6 +76,12 @@ fn refuses_bytes_after_the_statement() {
 }
 
 #[test]
+fn accepts_parts_at_their_limits() {
+    let largest = Statement { context: vec![0; 1024], circuit: "c".repeat(64), ..statement() };
+    assert_eq!(ProofFile::parse(&ProofFile::header_of(&largest)).unwrap().statement, largest);
+}
+
+#[test]
 fn refuses_parts_past_their_limits() {
     for oversized in [
         Statement { context: vec![0; 1025], ..statement() },

@@ -52,6 +52,10 @@ pub(super) struct Gate {
 /// Reads and validates a circuit in Bristol Fashion or the older Bristol format. Errors give the
 /// line number. The text must be UTF-8, or UTF-16 with a byte order mark.
 pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
+    read_up_to(source, MAX_GATES)
+}
+
+fn read_up_to(source: impl BufRead, max_gates: usize) -> Result<Netlist<Bit>> {
     let mut lines = Lines::new(decoding_reader(source));
     let (header, mut more) = header(&mut lines)?;
     let (mut gates, mut count) = (Vec::new(), 0);
@@ -63,6 +67,9 @@ pub fn read(source: impl BufRead) -> Result<Netlist<Bit>> {
             );
         }
         gate(&lines, header.wires, &mut gates)?;
+        if gates.len() > max_gates {
+            return Err(lines.error(format!("the circuit exceeds the limit of {max_gates} gates")));
+        }
         more = lines.advance()?;
     }
     if count < header.gates {
@@ -184,9 +191,6 @@ fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> 
             lines.error(format!("wire {wire} is out of range: the header says {wire_count} wires"))
         );
     }
-    if gates.len() + outputs > MAX_GATES {
-        return Err(lines.error(format!("the circuit exceeds the limit of {MAX_GATES} gates")));
-    }
     gates.extend((0..outputs).map(|i| Gate {
         line: lines.number,
         kind,
@@ -194,4 +198,22 @@ fn gate(lines: &Lines<impl BufRead>, wire_count: u64, gates: &mut Vec<Gate>) -> 
         to: wires[inputs + i] as u32,
     }));
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::read_up_to;
+
+    #[test]
+    fn each_gate_of_a_mand_line_counts_towards_the_limit() {
+        let file = &b"1 5\n1 2\n1 1\n6 3 0 0 0 1 1 1 2 3 4 MAND"[..];
+        assert!(read_up_to(file, 3).is_ok());
+        for limit in [1, 2] {
+            let message = read_up_to(file, limit).err().map(|error| error.message);
+            assert_eq!(
+                message,
+                Some(format!("line 4: the circuit exceeds the limit of {limit} gates"))
+            );
+        }
+    }
 }
