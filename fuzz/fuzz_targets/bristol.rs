@@ -1,14 +1,14 @@
 //! Whatever the reader accepts can be proved, and that proof verifies.
 #![no_main]
 
-use proofmill_catalog::{Catalog, Circuit, Limits, Request};
-use proofmill_core::{Control, Effort, Params};
+use proofmill_catalog::{Catalog, Effort, Limits, Request};
+use proofmill_core::{Control, Params};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let Ok(circuit) = Circuit::bristol(file) else { return };
+    let Ok(circuit) = Catalog::standard().read_bristol(file) else { return };
     let catalog = Catalog::new(Limits { proof_bytes: 2000, ..Limits::default() });
     let request = Request {
-        witness: circuit.sample_witness(&Params::new()).unwrap(),
+        witness: catalog.sample_witness(&circuit, None, &Params::new()).unwrap(),
         circuit: circuit.clone(),
         system: None,
         params: Params::new(),

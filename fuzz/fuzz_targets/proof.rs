@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use proofmill_catalog::{Catalog, Circuit, Expected, Limits};
+use proofmill_catalog::{Catalog, Expected, Limits};
 use proofmill_core::{Control, ProofFile};
 
 static CATALOG: LazyLock<Catalog> =
@@ -12,8 +12,9 @@ static CATALOG: LazyLock<Catalog> =
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let Ok(proof) = ProofFile::parse(file) else { return };
     assert_eq!(ProofFile::header_of(&proof.statement), proof.header);
-    let circuit = Circuit::is_from_a_file(&proof.statement.circuit)
-        .then(|| Circuit::bristol(&b"1 3\n2 1 1\n1 1\n2 1 0 1 2 AND\n"[..]).unwrap());
+    let circuit = CATALOG
+        .is_from_a_file(&proof.statement.circuit)
+        .then(|| CATALOG.read_bristol(&b"1 3\n2 1 1\n1 1\n2 1 0 1 2 AND\n"[..]).unwrap());
     let expected = Expected {
         circuit,
         any_statement: true,

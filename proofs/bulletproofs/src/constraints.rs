@@ -55,12 +55,12 @@ impl<S: ConstraintSystem> Arithmetic for Multipliers<'_, S> {
     }
 }
 
-/// One holds the two inputs.
+/// Each round takes two multipliers, and one more holds the two inputs.
 pub(crate) fn multipliers(rounds: usize) -> usize {
     1 + 2 * rounds
 }
 
-/// Only the prover has the input.
+/// Adds the constraints for a preimage of `hash`. Only the prover has the `input`.
 pub(crate) fn constrain(
     system: &mut impl ConstraintSystem,
     constants: &[Scalar],

@@ -12,6 +12,19 @@ mod range;
 #[cfg(test)]
 mod tests;
 
-pub use mimc::Mimc;
-pub use protocol::{SECURITY_BITS, SYSTEM};
-pub use range::Range;
+use std::sync::Arc;
+
+use proofmill_system::{ProofSystem, SystemCircuit, SystemInfo};
+
+/// The system `bulletproofs`.
+pub struct Bulletproofs;
+
+impl ProofSystem for Bulletproofs {
+    fn info(&self) -> SystemInfo {
+        SystemInfo::new(protocol::SYSTEM)
+    }
+
+    fn own_circuits(&self) -> Vec<Arc<dyn SystemCircuit>> {
+        vec![Arc::new(mimc::Mimc), Arc::new(range::Range)]
+    }
+}

@@ -1,13 +1,13 @@
 //! Preimages of MiMC, in the field of ristretto255's scalars.
 
+use std::sync::Arc;
+
 use bulletproofs::PedersenGens;
 use bulletproofs::r1cs::{Prover, R1CSProof, Verifier};
 use curve25519_dalek_ng::scalar::Scalar;
-use proofmill_circuit::Native;
 use proofmill_circuit::mimc::{self, Field, Number};
-use proofmill_core::{
-    Control, Effort, Estimate, Level, Params, ProofFile, ProofSystem, Result, Statement, Witness,
-};
+use proofmill_core::{Control, Params, ProofFile, Result, Statement, Witness};
+use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput, SystemCircuit};
 
 use crate::constraints::{constrain, multipliers};
 use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
@@ -15,7 +15,7 @@ use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcr
 pub(crate) type Preimage = mimc::Preimage<Mimc>;
 
 /// The circuit `mimc`.
-pub struct Mimc;
+pub(crate) struct Mimc;
 
 impl Field for Mimc {
     type Element = Scalar;
@@ -39,42 +39,39 @@ impl Field for Mimc {
     }
 }
 
-impl Native for Mimc {
-    fn name(&self) -> &'static str {
+impl SystemCircuit for Mimc {
+    fn name(&self) -> &str {
         mimc::NAME
     }
 
-    fn params(&self, given: &Params) -> Result<Params> {
+    fn params(&self, given: &Params, _: Option<&Witness>) -> Result<Params> {
         mimc::params(given)
     }
 
-    fn public(&self, given: &[String]) -> Result<Vec<String>> {
+    fn public(&self, _: &Params, given: &[String]) -> Result<Vec<String>> {
         Preimage::public(given)
     }
 
-    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)> {
-        Preimage::new(mimc::rounds(params)?).evaluate(witness)
-    }
-
-    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>> {
+    fn prepare(self: Arc<Self>, params: &Params) -> Result<Box<dyn PreparedCircuit>> {
         let rounds = mimc::rounds(params)?;
-        Ok(Box::new(Prepared {
+        Ok(Box::new(PreparedMimc {
             preimage: Preimage::new(rounds),
             length: multipliers(rounds).next_power_of_two(),
         }))
     }
 
-    fn sample_witness(&self) -> Witness {
-        mimc::sample_witness()
+    fn sample_witness(&self, _: &Params) -> Result<Witness> {
+        Ok(mimc::sample_witness())
     }
 }
 
-struct Prepared {
+struct PreparedMimc {
     preimage: Preimage,
+    /// The number of multipliers, padded to a power of two.
     length: usize,
 }
 
-impl Prepared {
+impl PreparedMimc {
     /// A version byte, eight points, three scalars and the inner product argument. With a second
     /// phase there would be three more points, which this length leaves no room for.
     fn body_bytes(&self) -> usize {
@@ -82,17 +79,21 @@ impl Prepared {
     }
 }
 
-impl ProofSystem for Prepared {
+impl PreparedCircuit for PreparedMimc {
     fn memory_bytes(&self) -> usize {
         size_of_val(self.preimage.constants())
     }
 
-    fn check(&self, effort: Effort) -> Result<Estimate> {
-        protocol::estimate(effort, self.body_bytes(), self.length)
+    fn estimate(&self, security_bits: Option<u32>, _: &Options) -> Result<Estimate> {
+        protocol::estimate(security_bits, self.body_bytes(), self.length)
     }
 
     fn warm_up(&self) {
         generators(self.length, 1);
+    }
+
+    fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
+        self.preimage.evaluate(&witness).map(Into::into)
     }
 
     fn prove(

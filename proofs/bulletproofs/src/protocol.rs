@@ -4,14 +4,14 @@ use std::sync::OnceLock;
 
 use bulletproofs::BulletproofGens;
 use merlin::Transcript;
-use proofmill_core::{Code, Effort, Error, Estimate, Level, Result};
+use proofmill_core::{Code, Error, Result};
+use proofmill_system::{Estimate, Level};
 
-/// Its name in statements.
-pub const SYSTEM: &str = "bulletproofs";
+pub(crate) const SYSTEM: &str = "bulletproofs";
 /// Pollard's rho takes 2^125.8 steps in a group of order 2^252.
-pub const SECURITY_BITS: u32 = 125;
+const SECURITY_BITS: u32 = 125;
 
-/// A point or a scalar, in a proof.
+/// The size of a point or a scalar in a proof.
 pub(crate) const ITEM_BYTES: usize = 32;
 
 /// Generators for `parties` runs of `each` bits or multipliers. Both are powers of two, up to 64 and
@@ -23,36 +23,41 @@ pub(crate) fn generators(each: usize, parties: usize) -> &'static BulletproofGen
         .get_or_init(|| BulletproofGens::new(each, parties))
 }
 
-/// The library binds neither the constraints nor what they are about. The header names both.
+/// Starts the transcript with the header, because the library binds neither the constraints nor the
+/// statement.
 pub(crate) fn transcript(header: &[u8]) -> Transcript {
     let mut transcript = Transcript::new(b"proofmill v1 bulletproofs");
     transcript.append_message(b"header", header);
     transcript
 }
 
-/// The inner product argument for vectors of this length.
+/// The size of the inner product argument for vectors of this length.
 pub(crate) fn inner_product_bytes(length: usize) -> usize {
     (2 * length.ilog2() as usize + 2) * ITEM_BYTES
 }
 
-pub(crate) fn estimate(effort: Effort, body_bytes: usize, length: usize) -> Result<Estimate> {
-    // A constant-time multiplication holds a table of eight points for each of its own.
-    const BYTES_AN_ENTRY: usize = 6 << 10;
+pub(crate) fn estimate(
+    security_bits: Option<u32>,
+    body_bytes: usize,
+    length: usize,
+) -> Result<Estimate> {
+    // A constant-time multiplication holds a table of eight points for each point that it multiplies.
+    const BYTES_PER_ENTRY: usize = 6 << 10;
     Ok(Estimate {
-        options: Vec::new(),
-        level: Level::single(SECURITY_BITS).meets(effort, SYSTEM)?,
+        encoded_options: Vec::new(),
+        level: Level::new(SECURITY_BITS).at_least(security_bits, SYSTEM)?,
         body_bytes: body_bytes as u64,
-        memory_bytes: (length * BYTES_AN_ENTRY) as u64,
+        memory_bytes: (length * BYTES_PER_ENTRY) as u64,
     })
 }
 
 pub(crate) fn level(body: &[u8], wanted: usize) -> Result<Level> {
     if body.len() != wanted {
         let message =
-            format!("the proof's body has {} bytes; for its statement it has {wanted}", body.len());
+            format!("the proof's body has {} bytes; its statement needs {wanted}", body.len());
         return Err(Error::malformed(message));
     }
-    Ok(Level::single(SECURITY_BITS))
+    Ok(Level::new(SECURITY_BITS))
 }
 
 pub(crate) fn unreadable<E>(_: E) -> Error {

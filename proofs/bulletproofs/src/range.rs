@@ -1,17 +1,17 @@
 //! "These Pedersen commitments hide values that fit in this many bits", in one aggregated proof.
 //!
-//! The library takes a power of two of them. The others are commitments to 0 with no blinding, which
-//! the verifier adds too.
+//! The library needs the number of commitments to be a power of two. Prover and verifier both pad the
+//! list with commitments to 0 that have no blinding.
+
+use std::sync::Arc;
 
 use bulletproofs::{PedersenGens, RangeProof};
 use curve25519_dalek_ng::ristretto::CompressedRistretto;
 use curve25519_dalek_ng::scalar::Scalar;
-use proofmill_circuit::{Native, json, number_param, only_params};
+use proofmill_circuit::{json, number_param, only_params};
 use proofmill_core::text::decode_hex;
-use proofmill_core::{
-    Code, Control, Effort, Error, Estimate, Level, Params, ProofFile, ProofSystem, Result,
-    Statement, Witness,
-};
+use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement, Witness};
+use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput, SystemCircuit};
 use zeroize::Zeroizing;
 
 use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
@@ -22,7 +22,7 @@ const MAX_VALUES: usize = 64;
 const OPENING_BYTES: usize = 8 + ITEM_BYTES;
 
 /// The circuit `range`.
-pub struct Range;
+pub(crate) struct Range;
 
 fn bits(params: &Params) -> Result<usize> {
     only_params("range", params, &[BITS])?;
@@ -76,21 +76,58 @@ fn fits(value: u64, bits: usize) -> bool {
     u128::from(value) >> bits == 0
 }
 
-impl Native for Range {
-    fn name(&self) -> &'static str {
+impl SystemCircuit for Range {
+    fn name(&self) -> &str {
         "range"
     }
 
-    fn params(&self, given: &Params) -> Result<Params> {
+    fn params(&self, given: &Params, _: Option<&Witness>) -> Result<Params> {
         Ok(Params::from([(BITS.into(), bits(given)?.to_string())]))
     }
 
-    fn public(&self, given: &[String]) -> Result<Vec<String>> {
+    fn public(&self, _: &Params, given: &[String]) -> Result<Vec<String>> {
         Ok(read_commitments(given)?.iter().map(|point| hex::encode(point.0)).collect())
     }
 
-    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)> {
-        let (bits, text) = (bits(params)?, json::text(witness)?);
+    fn prepare(self: Arc<Self>, params: &Params) -> Result<Box<dyn PreparedCircuit>> {
+        Ok(Box::new(PreparedRange { bits: bits(params)? }))
+    }
+
+    fn sample_witness(&self, _: &Params) -> Result<Witness> {
+        let blinding = "5c1e9a73d4f0286b3e87b1c95a0df462e93b7018c6a4527fd91b8e3064af2c0d";
+        let json = format!(r#"{{"values": ["1"], "blindings": ["{blinding}"]}}"#);
+        Ok(Witness::new(json.into_bytes()))
+    }
+}
+
+struct PreparedRange {
+    bits: usize,
+}
+
+impl PreparedRange {
+    /// Four points, three scalars and the inner product argument.
+    fn body_bytes(&self, values: usize) -> usize {
+        7 * ITEM_BYTES + protocol::inner_product_bytes(self.bits * values.next_power_of_two())
+    }
+}
+
+fn padded_commitments(public: &[String]) -> Result<Vec<CompressedRistretto>> {
+    let mut commitments = read_commitments(public)?;
+    commitments.resize(commitments.len().next_power_of_two(), CompressedRistretto::default());
+    Ok(commitments)
+}
+
+impl PreparedCircuit for PreparedRange {
+    fn memory_bytes(&self) -> usize {
+        0
+    }
+
+    fn estimate(&self, security_bits: Option<u32>, _: &Options) -> Result<Estimate> {
+        protocol::estimate(security_bits, self.body_bytes(MAX_VALUES), self.bits * MAX_VALUES / 8)
+    }
+
+    fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
+        let (bits, text) = (self.bits, json::text(&witness)?);
         let fields = json::fields(&text, &["values", "blindings"])?;
         let (values, blindings) =
             (json::list(fields[0], "\"values\"")?, json::list(fields[1], "\"blindings\"")?);
@@ -109,43 +146,7 @@ impl Native for Range {
             public.push(hex::encode(pedersen.commit(value.into(), blinding).compress().0));
             packed.extend(value.to_le_bytes().iter().chain(blinding.as_bytes()));
         }
-        Ok((Witness::new(packed), public))
-    }
-
-    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>> {
-        Ok(Box::new(Prepared { bits: bits(params)? }))
-    }
-
-    fn sample_witness(&self) -> Witness {
-        let blinding = "5c1e9a73d4f0286b3e87b1c95a0df462e93b7018c6a4527fd91b8e3064af2c0d";
-        Witness::new(format!(r#"{{"values": ["1"], "blindings": ["{blinding}"]}}"#).into_bytes())
-    }
-}
-
-struct Prepared {
-    bits: usize,
-}
-
-impl Prepared {
-    /// Four points, three scalars and the inner product argument.
-    fn body_bytes(&self, values: usize) -> usize {
-        7 * ITEM_BYTES + protocol::inner_product_bytes(self.bits * values.next_power_of_two())
-    }
-}
-
-fn padded_commitments(public: &[String]) -> Result<Vec<CompressedRistretto>> {
-    let mut commitments = read_commitments(public)?;
-    commitments.resize(commitments.len().next_power_of_two(), CompressedRistretto::default());
-    Ok(commitments)
-}
-
-impl ProofSystem for Prepared {
-    fn memory_bytes(&self) -> usize {
-        0
-    }
-
-    fn check(&self, effort: Effort) -> Result<Estimate> {
-        protocol::estimate(effort, self.body_bytes(MAX_VALUES), self.bits * MAX_VALUES / 8)
+        Ok((Witness::new(packed), public).into())
     }
 
     fn prove(

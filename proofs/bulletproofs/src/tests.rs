@@ -1,20 +1,26 @@
 //! Provers that cheat. The catalog's tests have the honest ones, and changed statements.
 
+use std::sync::Arc;
+
 use bulletproofs::r1cs::{
     ConstraintSystem, LinearCombination, Metrics, Prover, R1CSError, Variable,
 };
 use bulletproofs::{PedersenGens, RangeProof};
 use curve25519_dalek_ng::scalar::Scalar;
 use merlin::Transcript;
-use proofmill_circuit::Native;
 use proofmill_core::{Code, Control, Params, ProofFile, Result, Statement};
+use proofmill_system::SystemCircuit;
 
 use crate::constraints::{constrain, multipliers};
-use crate::mimc::Preimage;
-use crate::protocol::{generators, transcript};
-use crate::{Mimc, Range, SYSTEM};
+use crate::mimc::{Mimc, Preimage};
+use crate::protocol::{SYSTEM, generators, transcript};
+use crate::range::Range;
 
-fn statement(circuit: &dyn Native, (key, value): (&str, usize), public: Vec<String>) -> Statement {
+fn statement(
+    circuit: &dyn SystemCircuit,
+    (key, value): (&str, usize),
+    public: Vec<String>,
+) -> Statement {
     let params = Params::from([(key.into(), value.to_string())]);
     Statement {
         circuit: circuit.name().into(),
@@ -26,9 +32,11 @@ fn statement(circuit: &dyn Native, (key, value): (&str, usize), public: Vec<Stri
     }
 }
 
-fn verify(circuit: &dyn Native, statement: &Statement, body: &[u8]) -> Result<()> {
+fn verify(circuit: impl SystemCircuit, statement: &Statement, body: &[u8]) -> Result<()> {
     let file = [&ProofFile::header_of(statement), body].concat();
-    circuit.prepare(&statement.params)?.verify(&ProofFile::parse(&file)?, &Control::default())
+    Arc::new(circuit)
+        .prepare(&statement.params)?
+        .verify(&ProofFile::parse(&file)?, &Control::default())
 }
 
 /// Gives each multiplier the inputs on a list, or adds the right ones to it. It counts terms too.
@@ -94,7 +102,7 @@ fn run(
     let proof =
         scripted.prover.prove(generators(multipliers(rounds).next_power_of_two(), 1)).unwrap();
     (
-        verify(&Mimc, &statement, &proof.to_bytes()),
+        verify(Mimc, &statement, &proof.to_bytes()),
         scripted.inputs,
         scripted.constraints.into_iter().max().unwrap(),
     )
@@ -146,6 +154,6 @@ fn refuses_a_proof_of_a_value_out_of_range_wherever_it_stands() {
             8,
         )
         .unwrap();
-        assert_eq!(verify(&Range, &statement, &proof.to_bytes()).is_ok(), is_valid, "{values:?}");
+        assert_eq!(verify(Range, &statement, &proof.to_bytes()).is_ok(), is_valid, "{values:?}");
     }
 }

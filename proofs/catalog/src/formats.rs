@@ -1,65 +1,51 @@
-//! Proofs as other tools read them.
+//! Proofs in other tools' formats.
 
-use proofmill_core::{Error, ProofFile, Result, Snarkjs, Statement};
+use proofmill_core::{Control, Error, ProofFile, Result, Statement};
+use proofmill_system::{Exported, Format, SnarkjsFiles};
 
-use crate::System;
-use crate::systems::Exports;
+use crate::{Catalog, Expected, Verdict, Verification};
 
-/// A form other than the proof file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// `proof.json` and `public.json`.
-    Snarkjs,
-    /// The arguments of a Solidity verifier.
-    Calldata,
-}
-
-/// A proof in a [`Format`].
-#[derive(Debug)]
-pub enum Exported {
-    /// Both files.
-    Snarkjs(Snarkjs),
-    /// One line.
-    Calldata(String),
-}
-
-impl Format {
-    /// Checks that proofs of this statement can be written so, whatever their curve.
-    pub fn check_statement(self, statement: &Statement) -> Result<()> {
-        exports(statement).map(drop)
+impl Catalog {
+    /// Checks that a proof of `statement` can be written in `format`. Give the size of the proof's body
+    /// if it is known, because a format may not take every curve.
+    pub fn check_export(
+        &self,
+        format: Format,
+        statement: &Statement,
+        body_bytes: Option<u64>,
+    ) -> Result<()> {
+        self.system(&statement.system)?.object().check_export(format, statement, body_bytes)
     }
 
-    /// The same for a proof with a body of this length.
-    pub fn check(self, statement: &Statement, body_bytes: u64) -> Result<()> {
-        if body_bytes != exports(statement)?.calldata_body_bytes as u64 && self == Self::Calldata {
-            return Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"));
-        }
-        Ok(())
-    }
-
-    /// Writes a proof file so.
-    pub fn export(self, file: &[u8]) -> Result<Exported> {
+    /// Writes a proof file in another tool's format.
+    pub fn export(&self, format: Format, file: &[u8]) -> Result<Exported> {
         let proof = ProofFile::parse(file)?;
-        self.check(&proof.statement, proof.body.len() as u64)?;
-        let exports = exports(&proof.statement)?;
-        match self {
-            Self::Snarkjs => (exports.snarkjs)(&proof).map(Exported::Snarkjs),
-            Self::Calldata => (exports.calldata)(&proof).map(Exported::Calldata),
-        }
+        self.check_export(format, &proof.statement, Some(proof.body.len() as u64))?;
+        self.system(&proof.statement.system)?.object().export(format, &proof)
     }
-}
 
-fn exports(Statement { system, circuit, .. }: &Statement) -> Result<&'static Exports> {
-    let system = System::named(system)?;
-    let message = || {
-        format!(
-            "a {} proof has no format but the proof file: only one of a circom circuit has",
-            system.name
-        )
-    };
-    system
-        .keys()
-        .filter(|keys| keys.circuits[0] == circuit)
-        .and_then(|keys| keys.exports.as_ref())
-        .ok_or_else(|| Error::invalid("format", message()))
+    /// Does for snarkjs's files what [`start_verifying`](Self::start_verifying) does for a proof file. A
+    /// verifier who gives `public.json` has named the public values in it.
+    pub fn start_verifying_snarkjs(
+        &self,
+        files: &SnarkjsFiles,
+        expected: &Expected,
+        control: &Control,
+    ) -> Result<Verification> {
+        let keys = expected.circuit.as_ref().and_then(|circuit| circuit.keys());
+        let keys = keys.ok_or_else(SnarkjsFiles::wrong_circuit)?;
+        if files.public.is_none() && expected.public.is_empty() && keys.has_public_values() {
+            let message = "a proof.json has no public values: name them";
+            return Err(Error::invalid("public_values", message));
+        }
+        let file = match keys.import(files, &expected.public) {
+            Ok(file) => file,
+            Err(why) => return Verdict::new(None, Err(why)).map(Verification::Done),
+        };
+        let mut expected = expected.clone();
+        if expected.public.is_empty() {
+            expected.public = ProofFile::parse(&file)?.statement.public;
+        }
+        self.start_verifying(&file, &expected, control)
+    }
 }

@@ -1,91 +1,80 @@
-//! The one place that lists circuits and proof systems, and the rules that hold for all of them.
+//! The list of proof systems, and the rules that hold for all of them.
+//!
+//! A proof goes through [`Catalog::plan`], [`Catalog::prove`] and [`Catalog::self_check`], and is checked
+//! by [`Catalog::verify`]. Only `standard.rs` and `features.rs` name any system.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod batch;
+mod cache;
 mod circuits;
-mod combining;
+mod effort;
 #[cfg(feature = "faults")]
 mod faults;
 mod features;
+mod files;
 mod formats;
-#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
+mod gates;
 mod gpu;
-mod prepared;
+mod limits;
+mod names;
 mod proving;
-mod sources;
+mod setup;
+mod standard;
 mod systems;
 mod verifying;
 
-pub use circuits::{Circuit, Remarks};
-pub use combining::{Begun, Pending};
-pub use formats::{Exported, Format};
+use std::sync::LazyLock;
+
+pub use batch::{BatchKey, PendingProof, Verification};
+pub use circuits::Circuit;
+pub use effort::{Effort, repetitions};
 pub use gpu::Gpu;
+pub use limits::Limits;
+pub use proofmill_circuit::Remarks;
+use proofmill_system::ProofSystem;
+pub use proofmill_system::{Exported, FileKind, Format, Level, SnarkjsFiles};
 pub use proving::{Plan, Request};
-pub use systems::{SYSTEMS, System};
+pub use systems::System;
 pub use verifying::{Expected, ProofSummary, Verdict};
 
-use proofmill_core::{Code, Error, Level, Result, Sandbox};
-
-/// What one proof may cost.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// The largest proof file that is made or checked, by the most bytes that it could have.
-    pub proof_bytes: u64,
-    /// The most repetitions that are made or checked.
-    pub repetitions: u32,
-    /// The memory for compiled circuits, keys and their tables.
-    pub cache_bytes: u64,
-    /// How much of that one key's tables may take.
-    pub table_bytes: u64,
-    /// What computing one witness may take.
-    pub sandbox: Sandbox,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            proof_bytes: 256 << 20,
-            repetitions: 5000,
-            cache_bytes: 512 << 20,
-            table_bytes: 512 << 20,
-            sandbox: Sandbox::default(),
-        }
-    }
-}
-
-impl Limits {
-    fn check_size(&self, most_bytes: u64) -> Result<()> {
-        if most_bytes > self.proof_bytes {
-            let message = format!(
-                "such a proof has up to {most_bytes} bytes, past the limit of {} (--max-proof-bytes)",
-                self.proof_bytes
-            );
-            return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
-        }
-        Ok(())
-    }
-
-    fn check_repetitions(&self, level: &Level) -> Result<()> {
-        if level.repetitions > self.repetitions {
-            let (found, limit) = (level.repetitions, self.repetitions);
-            let message =
-                format!("{found} repetitions pass the limit of {limit} (--max-repetitions)");
-            return Err(Error::new(Code::LimitExceeded, message).in_field("repetitions"));
-        }
-        Ok(())
-    }
-}
-
-/// Plans, proves and verifies, and keeps the circuits that it compiles.
+/// Plans, proves and verifies with a list of proof systems, and caches the circuits that it prepares.
 pub struct Catalog {
+    systems: Vec<System>,
     limits: Limits,
-    cache: prepared::Cache,
+    cache: cache::Cache,
 }
 
 impl Catalog {
-    /// A catalog that has compiled nothing yet.
+    /// Creates a catalog of every system in this build, with an empty cache.
     pub fn new(limits: Limits) -> Self {
-        Self { limits, cache: prepared::Cache::new(limits.cache_bytes) }
+        Self {
+            systems: standard::systems(&limits),
+            limits,
+            cache: cache::Cache::new(limits.cache_bytes),
+        }
+    }
+
+    /// The process's shared catalog of every system in this build, with the default limits.
+    pub fn standard() -> &'static Self {
+        static STANDARD: LazyLock<Catalog> = LazyLock::new(|| Catalog::new(Limits::default()));
+        &STANDARD
+    }
+
+    /// Adds a system at the end of the list.
+    ///
+    /// # Panics
+    ///
+    /// If the catalog already has a system of that name.
+    #[must_use]
+    pub fn with_system(mut self, system: impl ProofSystem + 'static) -> Self {
+        let system = System::new(system);
+        assert!(
+            self.systems.iter().all(|other| other.name != system.name),
+            "{system:?} is listed twice"
+        );
+        self.systems.push(system);
+        self
     }
 }

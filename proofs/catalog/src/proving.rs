@@ -1,24 +1,23 @@
-use std::sync::Arc;
+//! From a request to a proof: planning, proving, and the prover's check of its own work.
 
-use proofmill_circuit::{Gates, Relation};
+use proofmill_core::text::size;
 use proofmill_core::{
-    Code, Control, Device, Effort, Error, Estimate, Level, MAX_CONTEXT_BYTES, Params, ProofFile,
-    Result, Statement, Witness,
+    Code, Control, Device, Error, MAX_CONTEXT_BYTES, Params, ProofFile, Result, Statement, Witness,
 };
+use proofmill_system::{Level, Options, ProverInput, PublicValues};
 
-use crate::circuits::Form;
-use crate::{Catalog, Circuit, System};
+use crate::{Catalog, Circuit, Effort, System};
 
-/// A number below 2^256 in decimal, after its length.
-const PUBLIC_VALUE_BYTES: u64 = 4 + 78;
+/// The most that a deferred public value adds to a header: its length, and 2^256 in decimal.
+const DEFERRED_VALUE_BYTES: u64 = 4 + 78;
 
 /// What a user asks to have proved, as they spelled it.
 pub struct Request {
-    /// The relation.
+    /// The circuit to prove.
     pub circuit: Circuit,
-    /// The system, or the circuit's default.
+    /// The system's name. `None` means the circuit's default.
     pub system: Option<String>,
-    /// The parameters that were given.
+    /// The parameters that were given, with any options of the system.
     pub params: Params,
     /// The public values that the witness must give; empty to take whatever it gives.
     pub public: Vec<String>,
@@ -33,38 +32,38 @@ pub struct Request {
 /// A request that passed every check that can be made without proving.
 #[derive(Debug)]
 pub struct Plan {
-    /// What the proof will claim. If it takes running the circuit to know the public values, and the
-    /// request named none, it has none: the prover fills them in.
+    /// What the proof will claim. The public values are missing if the plan
+    /// [is open](Self::is_open).
     pub statement: Statement,
-    /// Whether the statement still lacks its public values.
+    /// Whether the prover must fill in the public values, because the request named none and only
+    /// running the circuit's witness generator gives them.
     pub is_open: bool,
-    /// The system's own settings.
+    /// The system's options, in its own encoding.
     pub options: Vec<u8>,
     /// The circuit's secret input. Its length shows nothing that the statement does not.
     pub witness: Witness,
-    /// What a worker must know to prove this. A worker leaves other kinds alone.
+    /// The job's kind, such as `zkboo/sha256`. A worker claims only the kinds that it knows.
     pub kind: String,
     /// The level that the proof will have.
     pub level: Level,
     /// The most bytes that the proof file can have.
     pub max_proof_bytes: u64,
-    /// The same for its body.
+    /// The most bytes that the proof's body can have.
     pub max_body_bytes: u64,
-    /// About the most memory that proving takes.
+    /// Roughly the most memory that proving takes.
     pub memory_bytes: u64,
+    system: System,
     has_gpu_path: bool,
 }
 
 impl Plan {
-    /// What proves it if `asked` is asked for. That is left open only where a GPU could.
+    /// The device for this plan when a request asks for `asked`. The result is [`Device::Auto`] only if
+    /// a GPU could prove the plan.
     pub fn device(&self, asked: Device) -> Result<Device> {
         match asked {
             _ if self.has_gpu_path => Ok(asked),
             Device::Auto | Device::Cpu => Ok(Device::Cpu),
-            Device::Gpu => {
-                Err(System::named(&self.statement.system)?
-                    .no_gpu_path(Some(&self.statement.circuit)))
-            }
+            Device::Gpu => Err(self.system.no_gpu_path(Some(&self.statement.circuit))),
         }
     }
 }
@@ -73,45 +72,30 @@ impl Catalog {
     /// Checks a request, and works out its statement.
     pub fn plan(&self, request: Request) -> Result<Plan> {
         let Request { circuit, system, params, public, context, effort, witness } = request;
-        if context.len() > MAX_CONTEXT_BYTES {
-            let found = context.len();
-            let message =
-                format!("a context of {found} bytes passes the limit of {MAX_CONTEXT_BYTES}");
-            return Err(Error::new(Code::LimitExceeded, message).in_field("context"));
-        }
-        if circuit.keyed().is_some_and(|keyed| !keyed.circuit.binds_a_context())
-            && !context.is_empty()
-        {
-            let message = format!(
-                "a {} circuit cannot bind a context; make it a public input",
-                circuit.name()
-            );
-            return Err(Error::invalid("context", message));
-        }
-        let (circuit, system) = circuit.under(system.as_deref())?;
-        let params = circuit.params(&params, Some(&witness))?;
-        let prepared = self.cache.prepare(&circuit, system, &params)?;
-        let estimate = prepared.system.check(effort)?;
-        self.limits.check_repetitions(&estimate.level)?;
+        check_context(&circuit, &context)?;
+        let circuit = self.resolve_system(&circuit, system.as_deref())?;
+        let Circuit { form, system, .. } = &circuit;
 
-        let known = |(input, given)| (input, Some(given));
-        let (witness, given) = match circuit.form() {
-            Form::Gates(_) => {
-                known(prepared.relation.as_ref().expect("its gates").evaluate(&witness)?)
-            }
-            Form::Native(native) => known(native.evaluate(&params, &witness)?),
-            Form::Keyed(keyed) => keyed.circuit.accept(witness)?,
-        };
-        let named = (!public.is_empty()).then(|| circuit.public(&params, &public)).transpose();
+        let (params, mut options) = system.split_options(params);
+        let params = form.params(&params, Some(&witness))?;
+        let prepared = self.cache.prepare(&circuit, &params)?;
+        let security_bits = effort.apply(system, &mut options)?;
+        let estimate = prepared.estimate(security_bits, &options)?;
+        system.object().check_limits(&estimate.level)?;
+
+        let ProverInput { secret, public: computed } = prepared.read_witness(witness)?;
+        let named = (!public.is_empty()).then(|| form.public(&params, &public)).transpose();
         let named = named.map_err(|why| why.with_code(Code::InvalidField))?;
-        if named.is_some() && given.is_some() && named != given {
-            return Err(Error::other_public_values());
-        }
-        let running = circuit
-            .keyed()
-            .filter(|_| given.is_none())
-            .map_or(0, |keyed| keyed.circuit.witness_bytes());
-        let public = given.or(named).unwrap_or_default();
+        let (public, missing_values, generator_bytes) = match (computed, named) {
+            (PublicValues::Known(values), Some(named)) if values != named => {
+                return Err(Error::other_public_values());
+            }
+            (PublicValues::Known(values), _) => (values, 0, 0),
+            (PublicValues::Deferred { memory_bytes, .. }, Some(named)) => (named, 0, memory_bytes),
+            (PublicValues::Deferred { count, memory_bytes }, None) => {
+                (Vec::new(), count as u64, memory_bytes)
+            }
+        };
         let statement = Statement {
             circuit: circuit.name().into(),
             verifier_hash: circuit.verifier_hash(),
@@ -120,32 +104,25 @@ impl Catalog {
             public,
             context,
         };
-
         Statement::decode(&statement.encode())
             .map_err(|why| Error::new(Code::LimitExceeded, why.message).in_field("params"))?;
-        let header_bytes = ProofFile::header_of(&statement).len() as u64;
-        let open_values = circuit.keyed().map_or(0, |keyed| {
-            keyed.circuit.public_count().map_or(0, |count| count - statement.public.len())
-        });
-        let max_proof_bytes = estimate
-            .body_bytes
-            .saturating_add(header_bytes + open_values as u64 * PUBLIC_VALUE_BYTES);
-        self.limits.check_size(max_proof_bytes)?;
-        let Estimate { options, level, body_bytes: max_body_bytes, memory_bytes } = estimate;
-        let (kind, memory_bytes) = (circuit.kind(system), memory_bytes.saturating_add(running));
-        let is_boolean =
-            |relation: &Arc<dyn Relation>| !matches!(relation.gates(), Gates::Field(_));
+
+        let header_bytes =
+            ProofFile::header_of(&statement).len() as u64 + missing_values * DEFERRED_VALUE_BYTES;
+        let max_proof_bytes = estimate.body_bytes.saturating_add(header_bytes);
+        self.limits.check_proof_size(max_proof_bytes)?;
         Ok(Plan {
-            has_gpu_path: system.has_gpu_path && prepared.relation.as_ref().is_some_and(is_boolean),
             statement,
-            is_open: open_values > 0,
-            options,
-            witness,
-            kind,
-            level,
+            is_open: missing_values > 0,
+            options: estimate.encoded_options,
+            witness: secret,
+            kind: system.kind(circuit.name()),
+            level: estimate.level,
             max_proof_bytes,
-            max_body_bytes,
-            memory_bytes,
+            max_body_bytes: estimate.body_bytes,
+            memory_bytes: estimate.memory_bytes.saturating_add(generator_bytes),
+            system: system.clone(),
+            has_gpu_path: prepared.has_gpu_path(),
         })
     }
 
@@ -158,37 +135,25 @@ impl Catalog {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let (circuit, system) = &circuit.under(Some(&statement.system))?;
-        let prepared = self.prepare_to_prove(circuit, system, &statement.params)?;
-        let file = prepared.system.prove(statement, options, witness, control);
+        let circuit = self.resolve_system(circuit, Some(&statement.system))?;
+        let prepared = self.prepare_to_prove(&circuit, &statement.params)?;
+        let file = prepared.prove(statement, options, witness, control);
         #[cfg(feature = "faults")]
         let file =
-            if circuit.keyed().is_none() { file.map(crate::faults::flip_a_bit) } else { file };
+            if circuit.keys().is_none() { file.map(crate::faults::flip_a_bit) } else { file };
         file
     }
 
-    /// Runs a task from [`Circuit::public_values_task`], within this catalog's sandbox limits.
-    pub fn public_values(&self, task: &Witness) -> Result<Vec<String>> {
-        #[cfg(feature = "groth16")]
-        return proofmill_groth16::run_public_values_task(task, self.limits.sandbox);
-        #[cfg(not(feature = "groth16"))]
-        {
-            let _ = task;
-            Err(Error::needs_circom())
-        }
-    }
-
-    /// Does now whatever would in time make proving this statement faster.
+    /// Loads the proving key and builds its tables now, instead of during the first proofs.
     pub fn warm_up(&self, circuit: &Circuit, statement: &Statement) -> Result<()> {
-        let (circuit, system) = &circuit.under(Some(&statement.system))?;
-        self.prepare_to_prove(circuit, system, &statement.params)
-            .map(|prepared| prepared.system.warm_up())
+        let circuit = self.resolve_system(circuit, Some(&statement.system))?;
+        self.prepare_to_prove(&circuit, &statement.params).map(|prepared| prepared.warm_up())
     }
 
     /// The prover's check of its own work: `file` must prove `statement` at `security_bits`.
     /// Returns the statement with its public values.
     ///
-    /// A proving key lacks the means to check a witness, so a false one shows only here, as
+    /// A proving key cannot check a witness, so under keys a false witness shows only here, as
     /// [`Code::FalseWitness`]. Any other failure is the machine's, and is [`Code::Internal`].
     pub fn self_check(
         &self,
@@ -201,22 +166,23 @@ impl Catalog {
         let check = || {
             let proof = ProofFile::parse(file)?;
             let prepared = self.prepare_claimed(circuit, &proof.statement)?;
-            let public = if statement.public.is_empty() { &proof.statement } else { statement }
-                .public
-                .clone();
-            // A job may have been queued when its system was thought to give more than it does now.
-            let attainable = prepared.system.check(Effort::Default)?.level.security_bits;
+            let is_open = statement.public.is_empty();
+            let public = if is_open { &proof.statement.public } else { &statement.public }.clone();
+            // An earlier release may have queued the job with a higher estimate of its level.
+            let attainable = prepared.estimate(None, &Options::new())?.level.security_bits;
             if proof.statement != (Statement { public, ..statement.clone() })
-                || prepared.system.level(&proof)?.security_bits < security_bits.min(attainable)
+                || prepared.level(&proof)?.security_bits < security_bits.min(attainable)
             {
-                return Err(Error::new(Code::StatementMismatch, "it is not the one asked for"));
+                let message = "its statement or its level is not the one that was asked for";
+                return Err(Error::new(Code::StatementMismatch, message));
             }
-            prepared.system.verify(&proof, control).map(|()| proof.statement)
+            prepared.verify(&proof, control).map(|()| proof.statement)
         };
         check().map_err(|error| match error.code {
             Code::Cancelled => error,
-            Code::FalseProof | Code::MalformedProof if circuit.keyed().is_some() => {
-                let message = "the new proof failed its self-check: the witness does not satisfy the circuit, or the proving key is not that of its verifying key";
+            Code::FalseProof | Code::MalformedProof if circuit.keys().is_some() => {
+                let message = "the new proof failed its self-check: the witness does not satisfy the \
+                               circuit, or the proving key does not match its verifying key";
                 Error::new(Code::FalseWitness, message).in_field("witness")
             }
             _ => {
@@ -224,4 +190,37 @@ impl Catalog {
             }
         })
     }
+
+    /// Runs a task from [`Circuit::public_values_task`], within this catalog's limits.
+    pub fn public_values(&self, task: &Witness) -> Result<Vec<String>> {
+        let mut parts = task.expose().splitn(2, |&byte| byte == 0);
+        let system = parts.next().and_then(|name| str::from_utf8(name).ok());
+        let (system, task) = (system.zip(parts.next()))
+            .ok_or_else(|| Error::new(Code::Internal, "the task is damaged"))?;
+        self.system(system)?.object().run_public_values_task(task)
+    }
+}
+
+impl Circuit {
+    /// Packs the witness of a plan that [is open](Plan::is_open) with the circuit's witness generator, so
+    /// that another process can compute the public values. The task is as secret as the witness.
+    pub fn public_values_task(&self, witness: &Witness) -> Result<Witness> {
+        let missing = || Error::new(Code::Internal, "this circuit has no witness generator");
+        let task = self.keys().ok_or_else(missing)?.public_values_task(witness)?;
+        Ok(Witness::new([self.system.name.as_bytes(), &[0], task.expose()].concat()))
+    }
+}
+
+fn check_context(circuit: &Circuit, context: &[u8]) -> Result<()> {
+    if context.len() > MAX_CONTEXT_BYTES {
+        let (found, limit) = (size(context.len() as u64), size(MAX_CONTEXT_BYTES as u64));
+        let message = format!("a context of {found} exceeds the limit of {limit}");
+        return Err(Error::new(Code::LimitExceeded, message).in_field("context"));
+    }
+    if !context.is_empty() && !circuit.form.binds_a_context() {
+        let name = circuit.name();
+        let message = format!("a {name} circuit cannot bind a context; make it a public input");
+        return Err(Error::invalid("context", message));
+    }
+    Ok(())
 }

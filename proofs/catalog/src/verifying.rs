@@ -1,133 +1,108 @@
-//! The rules that every system's proofs meet before the system sees them: the verifier names the
-//! whole statement, and sets the bar.
+//! The rules that every proof meets before its system sees it: the verifier names the whole statement,
+//! and sets the minimum level.
 
 use std::sync::Arc;
 
-use proofmill_circuit::mimc;
 use proofmill_core::text::{decode_hex, quoted};
-use proofmill_core::{
-    Code, Control, Effort, Error, Level, Params, ProofFile, Result, Snarkjs, Statement,
-};
+use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement};
+use proofmill_system::{Level, PreparedCircuit};
 
-use crate::prepared::Prepared;
-use crate::{Begun, Catalog, Circuit, Pending, System};
+use crate::{Catalog, Circuit, PendingProof, System, Verification};
 
 /// The statement that a verifier wants proved, as they spelled it.
 #[derive(Clone, Default)]
 pub struct Expected {
-    /// The relation.
+    /// The circuit.
     pub circuit: Option<Circuit>,
-    /// The system; omitted, the circuit's default.
+    /// The system's name. `None` means the circuit's default.
     pub system: Option<String>,
-    /// The parameters; an omitted one is its default. A hash's length and a STARK's options stay open.
+    /// The parameters. An omitted one means its default, except that the proof may choose one that
+    /// follows from the witness, such as a hash's length, or that only sets the level.
     pub params: Params,
     /// The public values.
     pub public: Vec<String>,
-    /// The context; omitted, empty.
+    /// The context. `None` means empty.
     pub context: Option<Vec<u8>>,
     /// The verifier hash that the circuit must also have, in hex.
     pub verifier_hash: Option<String>,
     /// Lets the proof choose whatever is omitted. What is given is still checked.
     pub any_statement: bool,
-    /// The lowest level to accept; omitted, the system's default.
+    /// The lowest level to accept. `None` means the system's default.
     pub min_security_bits: Option<u32>,
 }
 
 /// What a proof file says of itself.
 #[derive(Clone, Debug)]
 pub struct ProofSummary {
-    /// Its statement.
+    /// The proof's statement.
     pub statement: Statement,
-    /// The level that it has if it verifies. Unknown if its body was not read.
+    /// The level that the proof has if it verifies. `None` if its body was not read.
     pub level: Option<Level>,
 }
 
-/// The answer to "is this a proof of that?".
+/// Whether a file proves the statement that a verifier expected.
 #[derive(Debug)]
 pub struct Verdict {
     /// What the proof claims, if that can be read.
     pub claim: Option<ProofSummary>,
-    /// Why it is invalid. `None` means valid.
+    /// Why the proof is invalid. `None` means valid.
     pub reason: Option<Error>,
 }
 
 impl Verdict {
-    /// An error that is no verdict stays an error.
-    pub(crate) fn of(claim: Option<ProofSummary>, answer: Result<()>) -> Result<Self> {
-        match answer {
+    /// Turns an outcome into a verdict. An error that does not say the proof is invalid stays an error.
+    pub(crate) fn new(claim: Option<ProofSummary>, outcome: Result<()>) -> Result<Self> {
+        match outcome {
             Err(error) if !error.code.is_verdict() => Err(error),
-            answer => Ok(Self { claim, reason: answer.err() }),
+            outcome => Ok(Self { claim, reason: outcome.err() }),
         }
     }
 }
 
 impl Catalog {
-    /// The level that a proof has if it is true. Its form is checked if its circuit is built in.
+    /// The level that a proof has if it is true. The proof's form is checked if its circuit is built in.
     pub fn inspect(&self, proof: &ProofFile) -> Result<Level> {
         let Statement { circuit, system, .. } = &proof.statement;
-        if Circuit::is_from_a_file(circuit) {
-            let unfit = || Error::malformed(format!("{system} proves no {circuit} circuit"));
-            return System::named(system)?.claimed_level.ok_or_else(unfit)?(proof);
+        if self.is_from_a_file(circuit) {
+            return self.system(system)?.object().claimed_level(proof);
         }
-        self.prepare_claimed(&Circuit::built_in(circuit)?, &proof.statement)?.system.level(proof)
+        self.prepare_claimed(&self.built_in(circuit)?, &proof.statement)?.level(proof)
     }
 
-    /// Verifies a proof file. An error means that the question was bad, or could not be answered.
+    /// Verifies a proof file. An invalid proof is a [`Verdict`]. An error means that the request was bad,
+    /// or that the proof could not be checked.
     pub fn verify(&self, file: &[u8], expected: &Expected, control: &Control) -> Result<Verdict> {
-        self.begin(file, expected, control)?.finish(control)
+        self.start_verifying(file, expected, control)?.finish(control)
     }
 
-    /// All of [`verify`](Self::verify) that cannot be shared with other proofs.
-    pub fn begin(&self, file: &[u8], expected: &Expected, control: &Control) -> Result<Begun> {
-        let mut claim = None;
-        let answer = match (self.check(file, expected, &mut claim), claim) {
-            (Ok((prepared, system)), Some(claim)) if system.combines => {
-                return Ok(Begun::Pending(Pending { prepared, claim, file: file.into() }));
-            }
-            (checked, claim) => {
-                let verify = |(prepared, _): (Arc<Prepared>, _)| {
-                    prepared.system.verify(&ProofFile::parse(file)?, control)
-                };
-                Verdict::of(claim, checked.and_then(verify))
-            }
-        };
-        answer.map(Begun::Done)
-    }
-
-    /// The same for snarkjs's files. Whoever gives `public.json` names those public values.
-    pub fn begin_snarkjs(
+    /// Does all of [`verify`](Self::verify) except the part that a batch of proofs can share.
+    pub fn start_verifying(
         &self,
-        snarkjs: &Snarkjs,
+        file: &[u8],
         expected: &Expected,
         control: &Control,
-    ) -> Result<Begun> {
-        let circuit = expected.circuit.as_ref().ok_or_else(Error::needs_circom)?;
-        let keyed = circuit.keyed().ok_or_else(Error::needs_circom)?;
-        if snarkjs.public.is_none() && expected.public.is_empty() && circuit.has_public_values() {
-            return Err(Error::invalid(
-                "public_values",
-                "a proof.json has no public values: name them",
-            ));
+    ) -> Result<Verification> {
+        let mut claim = None;
+        match (self.check_rules(file, expected, &mut claim), claim) {
+            (Ok((prepared, system)), Some(claim)) if system.verifies_in_batches => {
+                Ok(Verification::Pending(PendingProof { prepared, claim, file: file.into() }))
+            }
+            (checked, claim) => {
+                let outcome = checked
+                    .and_then(|(prepared, _)| prepared.verify(&ProofFile::parse(file)?, control));
+                Verdict::new(claim, outcome).map(Verification::Done)
+            }
         }
-        let file = match keyed.circuit.import(snarkjs, &expected.public) {
-            Ok(file) => file,
-            Err(why) => return Verdict::of(None, Err(why)).map(Begun::Done),
-        };
-        let mut expected = expected.clone();
-        if expected.public.is_empty() {
-            expected.public = ProofFile::parse(&file)?.statement.public;
-        }
-        self.begin(&file, &expected, control)
     }
 
-    /// Every check but the system's own.
-    fn check(
+    /// Makes every check except the system's own. Fills in `claim` as far as the file can be read.
+    fn check_rules(
         &self,
         file: &[u8],
         expected: &Expected,
         claim: &mut Option<ProofSummary>,
-    ) -> Result<(Arc<Prepared>, &'static System)> {
-        let whole = (!expected.any_statement).then(|| Wanted::whole(expected)).transpose()?;
+    ) -> Result<(Arc<dyn PreparedCircuit>, &System)> {
+        let whole = (!expected.any_statement).then(|| Wanted::whole(self, expected)).transpose()?;
         let pinned = expected.verifier_hash.as_deref().map(decode_hex).transpose();
         let pinned = pinned
             .map_err(|why| Error::invalid("verifier_hash", format!("the verifier hash: {why}")))?;
@@ -140,43 +115,41 @@ impl Catalog {
         }
         let circuit = match &expected.circuit {
             Some(circuit) => circuit.clone(),
-            None => Circuit::built_in(&statement.circuit)?,
+            None => self.built_in(&statement.circuit)?,
         };
         if let Some(wanted) = &whole {
             wanted.compare_system(statement)?;
         }
         let prepared = self.prepare_claimed(&circuit, statement)?;
-        let level = *claim.level.insert(prepared.system.level(&proof)?);
-        whole
-            .map_or_else(|| Wanted::loose(expected, &circuit, statement), Ok)?
-            .compare(statement)?;
+        let level = &*claim.level.insert(prepared.level(&proof)?);
+        let wanted =
+            whole.map_or_else(|| Wanted::partial(self, expected, &circuit, statement), Ok)?;
+        wanted.compare(self, statement)?;
 
-        let system = System::named(&statement.system)?;
-        let (bits, minimum) = (
-            level.security_bits,
-            expected.min_security_bits.unwrap_or(system.default_security_bits),
-        );
+        let system = self.system(&statement.system)?;
+        let bits = level.security_bits;
+        let minimum = expected.min_security_bits.unwrap_or(system.default_security_bits);
         if bits < minimum {
-            let flaw = circuit.keyed().and_then(|keyed| keyed.circuit.flaw());
+            let flaw = circuit.keys().and_then(|keys| keys.flaw());
             let why = flaw.map(|flaw| format!(" ({flaw})")).unwrap_or_default();
             let message =
                 format!("the proof gives {bits} bits of security; the minimum is {minimum}{why}");
             return Err(Error::new(Code::InsufficientSecurity, message));
         }
-        self.limits.check_repetitions(&level)?;
-        // A body can leave out every input share, so its own size does not bound the work.
-        self.limits.check_size(
-            prepared.system.check(Effort::Repetitions(level.repetitions))?.body_bytes,
-        )?;
+        system.object().check_limits(level)?;
+        // A cheating prover can make a short body that is slow to verify, so the limit is applied to the
+        // largest body with these options.
+        self.limits.check_proof_size(prepared.estimate(None, &level.options)?.body_bytes)?;
         Ok((prepared, system))
     }
 
-    /// Prepares what an untrusted statement names, if it is one that a prover of `circuit` writes.
+    /// Prepares `circuit` for an untrusted statement. Refuses a statement that no honest prover of that
+    /// circuit would write.
     pub(crate) fn prepare_claimed(
         &self,
         circuit: &Circuit,
         statement: &Statement,
-    ) -> Result<Arc<Prepared>> {
+    ) -> Result<Arc<dyn PreparedCircuit>> {
         if statement.circuit != circuit.name() {
             let (found, wanted) = (quoted(&statement.circuit), circuit.name());
             return Err(mismatch(format!("the proof is of the circuit {found}, not {wanted}")));
@@ -184,22 +157,23 @@ impl Catalog {
         if statement.verifier_hash != circuit.verifier_hash() {
             return Err(another_circuit());
         }
-        let system = System::named(&statement.system)?.name;
+        // An unknown system is an error and not a verdict: another build may have it.
+        let system = self.system(&statement.system)?.name;
         let Statement { params, public, .. } = statement;
         let prepare = || {
-            let (circuit, system) = circuit.under(Some(system))?;
-            if circuit.params(params, None)? != *params
-                || circuit.public(params, public)? != *public
+            let circuit = self.resolve_system(circuit, Some(system))?;
+            if circuit.form.params(params, None)? != *params
+                || circuit.form.public(params, public)? != *public
             {
                 return Err(Error::malformed("it is not in its one valid spelling"));
             }
-            self.cache.prepare(&circuit, system, params)
+            self.cache.prepare(&circuit, params)
         };
         prepare().map_err(|why| Error::malformed(format!("the proof's statement is bad: {why}")))
     }
 }
 
-/// The verifier's statement, spelled canonically. What is absent is open.
+/// The verifier's statement, spelled canonically. The proof may choose whatever is absent.
 struct Wanted<'a> {
     system: Option<&'static str>,
     params: Params,
@@ -208,7 +182,8 @@ struct Wanted<'a> {
 }
 
 impl<'a> Wanted<'a> {
-    fn whole(expected: &'a Expected) -> Result<Self> {
+    /// Takes the verifier's whole statement, with defaults for what was omitted.
+    fn whole(catalog: &Catalog, expected: &'a Expected) -> Result<Self> {
         let missing = |field, what| {
             Error::invalid(
                 field,
@@ -216,16 +191,20 @@ impl<'a> Wanted<'a> {
             )
         };
         let circuit = expected.circuit.as_ref().ok_or_else(|| missing("circuit", "circuit"))?;
-        if expected.public.is_empty() && circuit.has_public_values() {
+        if expected.public.is_empty() && circuit.form.has_public_values() {
             return Err(missing("public_values", "public values"));
         }
-        let (circuit, system) = circuit.under(expected.system.as_deref())?;
-        let mut params = circuit.params(&expected.params, None)?;
+        let Circuit { form, system, .. } =
+            catalog.resolve_system(circuit, expected.system.as_deref())?;
+        let (given, _) = system.split_options(expected.params.clone());
+        let mut params = form.params(&given, None)?;
         params.retain(|key, _| {
-            expected.params.contains_key(key) || !system.level_params.contains(&key.as_str())
+            given.contains_key(key) || !system.level_params.contains(&key.as_str())
         });
-        let in_its_field = |mut why: Error| {
-            if expected.system.is_none() && circuit.name() == mimc::NAME {
+        // Another system's form of the circuit may take public values that this one refuses.
+        let suggest_a_system = |mut why: Error| {
+            let mut others = catalog.systems.iter().filter(|other| other.name != system.name);
+            if expected.system.is_none() && others.any(|it| it.own_circuit(form.name()).is_some()) {
                 why.message +=
                     &format!("; that is for {}, so name the system if it is another", system.name);
             }
@@ -233,20 +212,28 @@ impl<'a> Wanted<'a> {
         };
         Ok(Self {
             system: Some(system.name),
-            public: Some(circuit.public(&params, &expected.public).map_err(in_its_field)?),
+            public: Some(form.public(&params, &expected.public).map_err(suggest_a_system)?),
             params,
             context: Some(expected.context.as_deref().unwrap_or_default()),
         })
     }
 
-    fn loose(expected: &'a Expected, circuit: &Circuit, claimed: &Statement) -> Result<Self> {
-        let Expected { system, public, context, .. } = expected;
-        let (circuit, _) = circuit.under(Some(system.as_ref().unwrap_or(&claimed.system)))?;
-        let mut params = circuit.params(&expected.params, None)?;
-        params.retain(|key, _| expected.params.contains_key(key));
-        let spelled = || circuit.public(&claimed.params, public);
+    /// Takes only what the verifier gave, and lets the proof choose the rest.
+    fn partial(
+        catalog: &Catalog,
+        expected: &'a Expected,
+        circuit: &Circuit,
+        claimed: &Statement,
+    ) -> Result<Self> {
+        let Expected { system: named, public, context, .. } = expected;
+        let Circuit { form, system, .. } =
+            catalog.resolve_system(circuit, Some(named.as_ref().unwrap_or(&claimed.system)))?;
+        let (given, _) = system.split_options(expected.params.clone());
+        let mut params = form.params(&given, None)?;
+        params.retain(|key, _| given.contains_key(key));
+        let spelled = || form.public(&claimed.params, public);
         Ok(Self {
-            system: system.as_deref().map(System::named).transpose()?.map(|system| system.name),
+            system: named.is_some().then_some(system.name),
             params,
             public: (!public.is_empty()).then(spelled).transpose()?,
             context: context.as_deref(),
@@ -263,7 +250,7 @@ impl<'a> Wanted<'a> {
         }
     }
 
-    fn compare(&self, claimed: &Statement) -> Result<()> {
+    fn compare(&self, catalog: &Catalog, claimed: &Statement) -> Result<()> {
         self.compare_system(claimed)?;
         for (key, wanted) in &self.params {
             let found = claimed.params.get(key);
@@ -276,7 +263,7 @@ impl<'a> Wanted<'a> {
         if let Some(wanted) = self.public.as_ref().filter(|wanted| **wanted != claimed.public) {
             let first =
                 wanted.iter().zip(&claimed.public).position(|(wanted, found)| wanted != found);
-            let label = first.and_then(|index| Circuit::public_label(&claimed.circuit, index));
+            let label = first.and_then(|index| catalog.public_label(&claimed.circuit, index));
             let which = label.map(|label| format!(": its {label} differs")).unwrap_or_default();
             return Err(mismatch(format!("the proof is of other public values{which}")));
         }

@@ -6,8 +6,8 @@ use std::io::Cursor;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use proofmill_catalog::{Catalog, Circuit, Expected, Limits, Plan, Request};
-use proofmill_core::{Code, Control, Effort, Params, ProofFile, Result, Statement, Witness};
+use proofmill_catalog::{Catalog, Circuit, Effort, Expected, Limits, Plan, Request};
+use proofmill_core::{Code, Control, Params, ProofFile, Result, Statement, Witness};
 
 fn fixture(circuit: &str, file: &str) -> Vec<u8> {
     std::fs::read(format!("{}/../groth16/fixtures/{circuit}/{file}", env!("CARGO_MANIFEST_DIR")))

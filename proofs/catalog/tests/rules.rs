@@ -1,7 +1,7 @@
 //! What the catalog refuses to prove, and what it refuses to accept.
 
-use proofmill_catalog::{Catalog, Circuit, Expected, Limits, Plan, Request, SYSTEMS};
-use proofmill_core::{Code, Control, Effort, Params, ProofFile, Statement, Witness};
+use proofmill_catalog::{Catalog, Circuit, Effort, Expected, Limits, Plan, Request, repetitions};
+use proofmill_core::{Code, Control, Params, ProofFile, Statement, Witness};
 
 const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
 
@@ -10,7 +10,7 @@ fn catalog() -> Catalog {
 }
 
 fn sha256() -> Circuit {
-    Circuit::built_in("sha256").expect("a built-in")
+    Catalog::standard().built_in("sha256").expect("a built-in")
 }
 
 fn params(key: &str, value: &str) -> Params {
@@ -64,9 +64,9 @@ fn a_plan_gives_the_statement_and_bounds_the_proof() {
     let plan = catalog().plan(request()).unwrap();
     assert_eq!(plan.statement.public, [ABC]);
     assert_eq!(plan.statement.params, params("length", "3"));
-    assert_eq!((plan.level.security_bits, plan.level.repetitions), (128, 219));
+    assert_eq!((plan.level.security_bits, repetitions(&plan.level)), (128, 219));
     assert!(prove(request()).len() as u64 <= plan.max_proof_bytes);
-    assert!(SYSTEMS[0].kinds().contains(&plan.kind));
+    assert!(Catalog::standard().systems()[0].kinds().contains(&plan.kind));
 }
 
 #[test]
@@ -89,6 +89,17 @@ fn a_bad_request_is_refused_with_its_field() {
         let error = catalog().plan(request).unwrap_err();
         assert_eq!((error.code, error.field), (code, Some(field)), "{error}");
     }
+}
+
+#[test]
+fn repetitions_are_not_a_parameter_and_a_low_limit_does_not_fail_the_self_check() {
+    let as_param = Request { params: params("repetitions", "5"), ..request() };
+    assert_eq!(catalog().plan(as_param).unwrap_err().field, Some("params"));
+
+    let few = || Request { effort: Effort::Repetitions(5), ..request() };
+    let strict = Catalog::new(Limits { repetitions: 5, ..Limits::default() });
+    let statement = strict.plan(few()).unwrap().statement;
+    strict.self_check(&sha256(), &statement, 2, &prove(few()), &Control::default()).unwrap();
 }
 
 #[test]
@@ -118,7 +129,7 @@ fn accepts_the_named_statement_however_the_verifier_spells_it() {
 #[test]
 fn refuses_a_true_proof_of_another_statement() {
     let proof = prove(request());
-    let sha1 = Circuit::built_in("sha1").ok();
+    let sha1 = Catalog::standard().built_in("sha1").ok();
     for any_statement in [false, true] {
         let base = || Expected { any_statement, ..expected() };
         for other in [

@@ -11,8 +11,8 @@ use std::io::Cursor;
 use std::sync::{Arc, LazyLock};
 
 use num_bigint::BigUint;
-use proofmill_catalog::{Catalog, Circuit, Expected, Format, Limits, Request, SYSTEMS, System};
-use proofmill_core::{Code, Control, Effort, Error, Params, ProofFile, Result, Statement, Witness};
+use proofmill_catalog::{Catalog, Circuit, Effort, Expected, Format, Limits, Request};
+use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement, Witness};
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::new(Limits::default()));
 const MIMC: &str = r#"{"left": "123456789012345678901234567890", "right": "5"}"#;
@@ -23,7 +23,7 @@ fn params(pairs: &[(&str, &str)]) -> Params {
 }
 
 fn built_in(name: &str) -> Circuit {
-    Circuit::built_in(name).unwrap()
+    CATALOG.built_in(name).unwrap()
 }
 
 fn keyed(circuit: &Circuit, pairs: &[(&str, &str)]) -> Circuit {
@@ -32,7 +32,8 @@ fn keyed(circuit: &Circuit, pairs: &[(&str, &str)]) -> Circuit {
 
 fn keyed_by(system: &str, circuit: Option<&Circuit>, pairs: &[(&str, &str)]) -> Circuit {
     let mut key = Vec::new();
-    System::named(system)
+    CATALOG
+        .system(system)
         .unwrap()
         .setup(circuit, &params(pairs), &mut key, &Control::with_threads(2))
         .unwrap();
@@ -93,7 +94,7 @@ impl Case {
             &Control::default(),
         )?;
         assert!(file.len() as u64 <= plan.max_proof_bytes);
-        assert!(System::named(self.system)?.kinds().contains(&plan.kind));
+        assert!(CATALOG.system(self.system)?.kinds().contains(&plan.kind));
         Ok((plan.statement, ProofFile::parse(&file)?.body.into()))
     }
 
@@ -113,14 +114,15 @@ impl Case {
 }
 
 fn every_kind() -> Vec<Case> {
-    let and = Circuit::bristol(AND).unwrap();
+    let and = CATALOG.read_bristol(AND).unwrap();
     static TINYRAM: LazyLock<Circuit> = LazyLock::new(|| {
         keyed_by("recursive", None, &[("instructions-per-step", "2"), ("word-bits", "32")])
     });
     let square = r#"{"program": "read r0, 1\nmull r0, r0, r0\nanswer r0", "secret": [300]}"#;
-    let mut cases: Vec<_> = SYSTEMS
+    let mut cases: Vec<_> = CATALOG
+        .systems()
         .iter()
-        .filter(|system| system.is_comparable())
+        .filter(|system| system.can_prove("mimc"))
         .map(|system| Case::mimc(system.name, "6"))
         .collect();
     cases.extend([
@@ -159,7 +161,7 @@ fn neighbours(case: &Case, statement: &Statement) -> Vec<Statement> {
     change(&|other| drop(other.public.pop()));
     change(&|other| other.public.push(other.public[0].clone()));
     change(&|other| other.public.reverse());
-    SYSTEMS.iter().for_each(|system| change(&|other| other.system = system.name.into()));
+    CATALOG.systems().iter().for_each(|system| change(&|other| other.system = system.name.into()));
     for (key, value) in &statement.params {
         let value: u32 = value.parse().unwrap();
         for value in [value + 1, value - 1, value / 2] {
@@ -397,7 +399,7 @@ fn a_job_that_was_queued_at_a_higher_estimate_passes_its_self_check_and_shows_th
         let (statement, body) = case.prove().unwrap();
         let file = [ProofFile::header_of(&statement), body].concat();
         CATALOG.self_check(&case.circuit, &statement, stored, &file, &Control::default()).unwrap();
-        assert_eq!(System::current_level(&statement, stored), current);
+        assert_eq!(CATALOG.current_level(&statement, stored), current);
     }
 }
 
@@ -449,5 +451,26 @@ fn a_proof_under_keys_passes_neither_as_the_built_in_nor_under_other_keys() {
             .message
             .contains("rounds=6")
     );
-    assert!(Format::Snarkjs.check_statement(&statement).is_err());
+    assert!(CATALOG.check_export(Format::Snarkjs, &statement, None).is_err());
+}
+
+#[test]
+fn job_kinds_keep_their_stored_names() {
+    let kinds = |system| CATALOG.system(system).unwrap().kinds().join(" ");
+    let gates = ["aes128", "blake3", "lowmc", "mimc", "sha1", "sha256", "bristol"];
+    assert_eq!(kinds("zkboo"), gates.map(|name| format!("zkboo/{name}")).join(" "));
+    assert!(kinds("groth16").starts_with("groth16/circom groth16/keyed-aes128 "));
+    assert_eq!(kinds("stark"), "stark/mimc");
+    assert_eq!(kinds("bulletproofs"), "bulletproofs/mimc bulletproofs/range");
+    assert_eq!(kinds("recursive"), "recursive/tinyram");
+}
+
+#[test]
+fn a_system_that_does_not_repeat_takes_only_one_repetition() {
+    let plan = |count| {
+        let effort = Effort::Repetitions(count);
+        CATALOG.plan(Request { effort, ..Case::mimc("stark", "6").request() })
+    };
+    plan(1).unwrap();
+    assert_eq!(plan(2).unwrap_err().field, Some("repetitions"));
 }

@@ -1,23 +1,26 @@
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use proofmill_core::text::quoted;
-use proofmill_core::{Error, Params, ProofSystem, Result, VerifierHash, Witness};
+use proofmill_core::{Error, Params, Result, VerifierHash, Witness};
 
+use crate::bristol::Bristol;
+use crate::builtin::{AES128, BLAKE3, LOWMC, Mimc, SHA1, SHA256};
 use crate::ring::{self, Bit, Fp};
 use crate::word;
 
-/// A circuit as users name it, before its parameters are chosen.
+/// A circuit of gates as users name it, before its parameters are chosen.
 pub trait Definition: Send + Sync {
-    /// The name that its proofs carry.
+    /// The circuit's name in statements.
     fn name(&self) -> &str;
 
-    /// Its identity. A built-in circuit's gates are fixed by its name, so that identifies it.
+    /// The circuit's identity. A built-in circuit's gates never change, so its name identifies it.
     fn verifier_hash(&self) -> VerifierHash {
         built_in_hash(self.name())
     }
 
     /// Checks the parameters that a user gave, spells them canonically and adds the defaults.
-    /// With no witness, those that follow from one stay out: a verifier may leave them open.
+    /// Parameters that follow from the witness, such as a message's length, are left out if there is
+    /// no witness: a verifier may leave them open.
     fn params(&self, given: &Params, witness: Option<&Witness>) -> Result<Params>;
 
     /// Checks the public values that a user gave, and spells them canonically.
@@ -26,8 +29,23 @@ pub trait Definition: Send + Sync {
     /// Builds the gates for a full set of canonical parameters.
     fn compile(&self, params: &Params) -> Result<Arc<dyn Relation>>;
 
-    /// A witness to benchmark with.
+    /// Makes up a witness to benchmark with.
     fn sample_witness(&self, params: &Params) -> Result<Witness>;
+
+    /// Describes a circuit from a file in one line for a person. `None` for a built-in circuit.
+    fn summary(&self) -> Option<String> {
+        None
+    }
+
+    /// The memory that the definition holds.
+    fn memory_bytes(&self) -> usize {
+        0
+    }
+
+    /// The circuit's file, if it was read from a Bristol file.
+    fn as_bristol(&self) -> Option<&Bristol> {
+        None
+    }
 }
 
 /// The verifier hash of the built-in circuit with this name.
@@ -35,26 +53,21 @@ pub fn built_in_hash(name: &str) -> VerifierHash {
     blake3::derive_key("proofmill v1 built-in circuit", name.as_bytes())
 }
 
-/// A built-in circuit in one system's own terms, which are not gates. The methods are those of a
-/// [`Definition`] and its [`Relation`].
-pub trait Native: Send + Sync {
-    /// The name that its proofs carry.
-    fn name(&self) -> &'static str;
+/// Every built-in circuit that is made of gates.
+pub static BUILT_IN: LazyLock<Vec<Arc<dyn Definition>>> = LazyLock::new(|| {
+    vec![
+        Arc::new(AES128),
+        Arc::new(BLAKE3),
+        Arc::new(LOWMC),
+        Arc::new(Mimc),
+        Arc::new(SHA1),
+        Arc::new(SHA256),
+    ]
+});
 
-    /// The circuit's parameters, with any of the system's.
-    fn params(&self, given: &Params) -> Result<Params>;
-
-    /// Checks the public values that a user gave, and spells them canonically.
-    fn public(&self, given: &[String]) -> Result<Vec<String>>;
-
-    /// The secret input for a witness as a user gives it, and the public values that it leads to.
-    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)>;
-
-    /// The system, for a full set of canonical parameters.
-    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>>;
-
-    /// A witness to benchmark with.
-    fn sample_witness(&self) -> Witness;
+/// Finds a circuit of [`BUILT_IN`] by its name.
+pub fn built_in(name: &str) -> Option<Arc<dyn Definition>> {
+    BUILT_IN.iter().find(|definition| definition.name() == name).cloned()
 }
 
 /// A circuit's gates, and how a witness and public values map onto its wires.
@@ -62,7 +75,7 @@ pub trait Relation: Send + Sync {
     /// The gates.
     fn gates(&self) -> Gates<'_>;
 
-    /// The memory that it holds.
+    /// The memory that the relation holds.
     fn memory_bytes(&self) -> usize {
         match self.gates() {
             Gates::Words(circuit) => circuit.memory_bytes(),
@@ -71,15 +84,15 @@ pub trait Relation: Send + Sync {
         }
     }
 
-    /// The circuit's secret input for a witness as a user gives it, and the public values that it
-    /// leads to. The input's length follows from the parameters, whatever the witness.
+    /// Checks a witness as a user gives it. Returns the circuit's secret input, and the public values
+    /// that the input leads to. The input's length depends only on the parameters.
     fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)>;
 
-    /// What these public values put on the wires.
+    /// Maps public values onto the public input wires and the output wires.
     fn claim(&self, public: &[String]) -> Result<PublicWires>;
 }
 
-/// A circuit, of whichever kind.
+/// A circuit's gates, by the kind of value on their wires.
 #[derive(Clone, Copy, Debug)]
 pub enum Gates<'a> {
     /// Boolean, 32 wires at a time.

@@ -14,12 +14,16 @@ pub mod json;
 #[doc(hidden)]
 pub mod mimc;
 mod ports;
+mod remarks;
 pub mod ring;
 #[doc(hidden)]
 pub mod word;
 
 #[doc(hidden)]
 pub use definition::{
-    Definition, Gates, Native, PublicWires, Relation, built_in_hash, number_param, only_params,
+    BUILT_IN, Definition, Gates, PublicWires, Relation, built_in, built_in_hash, number_param,
+    only_params,
 };
 pub use proofmill_core::{Code, Error, Result};
+#[doc(hidden)]
+pub use remarks::Remarks;

@@ -14,7 +14,7 @@ pub struct Control {
     cancelled: AtomicBool,
     done: AtomicU64,
     total: AtomicU64,
-    /// Those of work that has checkpoints. They stand in for the progress within each.
+    /// The steps done and in all, for work that has checkpoints. These replace `done` and `total`.
     steps: Mutex<Option<(u64, u64)>>,
     resumed: Option<Witness>,
     unsaved: Mutex<Option<Witness>>,
@@ -45,7 +45,7 @@ impl Control {
 
 #[doc(hidden)]
 impl Control {
-    /// Lets work that comes in stages also borrow, for each, the threads that are then idle.
+    /// Lets each stage of the work also borrow the threads that are idle when the stage starts.
     #[must_use]
     pub fn borrowing(self, idle_threads: impl Fn() -> usize + Send + Sync + 'static) -> Self {
         Self { idle_threads: Some(Box::new(idle_threads)), ..self }
@@ -57,26 +57,26 @@ impl Control {
         Self { resumed: checkpoint, ..self }
     }
 
-    /// That checkpoint.
+    /// The checkpoint that was given to [`resuming`](Self::resuming).
     pub fn resumed(&self) -> Option<&Witness> {
         self.resumed.as_ref()
     }
 
-    /// Says that `done` of `total` steps are proved, and how to go on from there if that is news.
+    /// Reports that `done` of `total` steps are proved, with a new checkpoint if there is one.
     pub fn reach(&self, done: u64, total: u64, checkpoint: Option<Witness>) {
         *self.unsaved.lock() = checkpoint;
         *self.steps.lock() = Some((done, total));
     }
 
-    /// The latest checkpoint, once.
+    /// Takes the latest checkpoint, if it has not been taken yet.
     pub fn take_checkpoint(&self) -> Option<Witness> {
         self.unsaved.lock().take()
     }
 
     /// How many of `available` threads a proof of this size has enough work for.
     pub fn threads_for(proof_bytes: u64, available: usize) -> usize {
-        const BYTES_A_THREAD: u64 = 1 << 20;
-        (proof_bytes / BYTES_A_THREAD).min(available as u64).max(1) as usize
+        const BYTES_PER_THREAD: u64 = 1 << 20;
+        (proof_bytes / BYTES_PER_THREAD).min(available as u64).max(1) as usize
     }
 
     /// How many threads the work may use; at least one.
@@ -84,7 +84,7 @@ impl Control {
         self.threads.max(1)
     }
 
-    /// The same for a stage that starts now, with those that it may borrow.
+    /// How many threads a stage that starts now may use, with the idle ones that it may borrow.
     pub fn threads_now(&self) -> usize {
         self.threads() + self.idle_threads.as_ref().map_or(0, |idle| idle())
     }

@@ -1,10 +1,10 @@
-/// What should prove a job.
+/// The hardware that should prove a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
-    /// Whichever its worker chooses.
+    /// The job's worker chooses.
     Auto,
-    /// The processor.
+    /// The CPU.
     Cpu,
-    /// A GPU, unless that fails.
+    /// A GPU. If the GPU fails, the job is proved on the CPU.
     Gpu,
 }

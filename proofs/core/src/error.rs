@@ -11,7 +11,7 @@ pub enum Code {
     UnknownSystem,
     /// A field of the request is missing or has a value that cannot be used.
     InvalidField,
-    /// The request passes a limit of the service.
+    /// The request exceeds a limit of the service.
     LimitExceeded,
     /// The witness does not satisfy the circuit, or gives other public values.
     FalseWitness,
@@ -33,12 +33,12 @@ pub enum Code {
     ChecksumMismatch,
     /// Stored bytes cannot be read just now.
     DatabaseUnavailable,
-    /// A fault of ours or of the machine, not of the request.
+    /// A fault in proofmill or in the machine, not in the request.
     Internal,
 }
 
 impl Code {
-    /// Whether this says that a proof is invalid, rather than that a question was bad.
+    /// Whether the code says that a proof is invalid. Other codes say that the proof could not be checked.
     pub fn is_verdict(self) -> bool {
         matches!(
             self,
@@ -103,40 +103,35 @@ impl Error {
         Self::new(Code::MalformedProof, message)
     }
 
-    /// A circuit's file could not be read, which is no fault of its contents. A reader may say why
-    /// with one of these errors inside its own.
+    /// The error for a circuit's file that could not be read, whatever it contains. If the I/O error
+    /// wraps an [`Error`], that error is returned.
     pub fn unreadable_circuit(why: std::io::Error) -> Self {
         why.downcast().unwrap_or_else(|why| {
             Self::new(Code::Internal, format!("cannot read the circuit: {why}"))
         })
     }
 
-    /// The witness does not give the public values that were asked for.
+    /// The error for a witness that does not give the public values that were asked for.
     pub fn other_public_values() -> Self {
         Self::new(Code::FalseWitness, "the witness does not give the public values")
             .in_field("witness")
     }
 
-    /// Parameters were given that keys with these were not made for.
+    /// The error for parameters that differ from the `fixed` ones that a pair of keys was made for.
     pub fn other_params(fixed: &crate::Params) -> Self {
         let fixed: Vec<_> = fixed.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let fixed = crate::text::quoted(&fixed.join(" "));
         Self::invalid("params", format!("these keys were made for {fixed}"))
     }
 
-    /// Snarkjs's files were given with any other circuit.
-    pub fn needs_circom() -> Self {
-        Self::invalid("circuit", "a snarkjs proof needs its circom circuit or verification key")
-    }
-
-    /// A verifying key was given to prove with.
+    /// The error for a verifying key that was given to prove with.
     pub fn only_verifies() -> Self {
         let message =
             "this circuit is a verifying key, and only verifies; proving needs its proving.key";
         Self::invalid("circuit", message)
     }
 
-    /// The same under another code.
+    /// Replaces the error's code.
     #[must_use]
     pub fn with_code(self, code: Code) -> Self {
         Self { code, ..self }

@@ -1,6 +1,6 @@
 use crate::{Code, Error, Reader, Result, Statement};
 
-/// The high bit and the line ending show a file that was copied as text.
+/// Copying a file as text changes the high bit or the line ending, so the damage is noticed.
 const MAGIC: [u8; 8] = *b"\x89PMILL\r\n";
 
 /// The version of the proof file that this release writes.

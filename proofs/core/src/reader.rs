@@ -1,6 +1,7 @@
+use crate::text::size;
 use crate::{Error, Result};
 
-/// A cursor over an untrusted proof. It borrows, so a length field never sizes an allocation.
+/// A cursor over an untrusted proof. The reader only borrows, so a length field never sizes an allocation.
 #[derive(Debug)]
 pub struct Reader<'a> {
     rest: &'a [u8],
@@ -53,9 +54,9 @@ impl<'a> Reader<'a> {
     }
 
     fn truncated(&self, needed: u64, what: &str) -> Error {
-        let left = self.rest.len();
+        let (needed, left) = (size(needed), size(self.rest.len() as u64));
         Error::malformed(format!(
-            "the proof is truncated: {what} needs {needed} bytes, and {left} are left"
+            "the proof is truncated: {what} needs {needed}, and the proof has {left} left"
         ))
     }
 }

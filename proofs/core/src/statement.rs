@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use crate::text::size;
 use crate::{Error, Reader, Result};
 
 /// The longest context that a statement can bind.
@@ -11,7 +12,7 @@ const MAX_NAME_BYTES: usize = 64;
 /// A circuit's parameters, each in its canonical spelling.
 pub type Params = BTreeMap<String, String>;
 
-/// Names a circuit by all that a verifier needs of it.
+/// A circuit's identity: a hash of everything that a verifier needs of the circuit.
 pub type VerifierHash = [u8; 32];
 
 /// What a proof claims. Its text is printable ASCII without spaces, so it is safe to show.
@@ -62,7 +63,7 @@ impl Statement {
 
     /// Reads exactly what [`encode`](Self::encode) writes.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        at_most(bytes.len(), MAX_STATEMENT_BYTES, "the statement")?;
+        check_length(bytes.len(), MAX_STATEMENT_BYTES, "the statement")?;
         let mut reader = Reader::new(bytes);
         let circuit = name(&mut reader, "the circuit's name")?;
         let verifier_hash = reader.array("the verifier hash")?;
@@ -83,22 +84,23 @@ impl Statement {
         }
 
         let context = reader.sized("the context")?;
-        at_most(context.len(), MAX_CONTEXT_BYTES, "the context")?;
+        check_length(context.len(), MAX_CONTEXT_BYTES, "the context")?;
         reader.finish("the statement")?;
         Ok(Self { circuit, verifier_hash, system, params, public, context: context.to_vec() })
     }
 }
 
-fn at_most(bytes: usize, limit: usize, what: &str) -> Result<()> {
+fn check_length(bytes: usize, limit: usize, what: &str) -> Result<()> {
     if bytes > limit {
-        return Err(Error::malformed(format!("{what} has {bytes} bytes; the limit is {limit}")));
+        let (found, limit) = (size(bytes as u64), size(limit as u64));
+        return Err(Error::malformed(format!("{what} has {found}; the limit is {limit}")));
     }
     Ok(())
 }
 
 fn name(reader: &mut Reader, what: &str) -> Result<String> {
     let name = text(reader, what)?;
-    at_most(name.len(), MAX_NAME_BYTES, what)?;
+    check_length(name.len(), MAX_NAME_BYTES, what)?;
     Ok(name)
 }
 

@@ -3,14 +3,14 @@ use std::ops::{Deref, DerefMut};
 use zeroize::optimization_barrier;
 
 /// A buffer of secrets that is overwritten when dropped, at the speed of a plain fill. `Zeroizing`
-/// writes a byte at a time, which for a ZKBoo proof's views takes longer than drawing their tapes.
+/// writes a byte at a time, which is too slow for a prover's large buffers.
 pub struct Wiped<T: Copy> {
     items: Vec<T>,
     blank: T,
 }
 
 impl<T: Copy> Wiped<T> {
-    /// `count` copies of `blank`, which is also what it is overwritten with.
+    /// Creates `count` copies of `blank`. Wiping writes `blank` again.
     #[inline(always)]
     pub fn new(count: usize, blank: T) -> Self {
         Self::from_vec(vec![blank; count], blank)
@@ -22,7 +22,7 @@ impl<T: Copy> Wiped<T> {
         Self { items, blank }
     }
 
-    /// Wipes the buffer now, and gives it up to be used again.
+    /// Wipes the buffer now, and returns it for reuse.
     #[inline(always)]
     pub fn take(&mut self) -> Vec<T> {
         self.items.fill(self.blank);

@@ -1,24 +1,30 @@
 //! The matrices A and B, which give the prover both sides of each row.
 
 use proofmill_core::{Control, Result, Wiped, parallel};
-use proofmill_snark::ScalarField;
+use proofmill_snark::{Entry, ScalarField};
 
-/// One thread's share at a time.
-const LINES_A_PIECE: usize = 1024;
+/// How many lines a thread takes at a time. A line is one row of A or of B.
+const LINES_PER_PIECE: usize = 1024;
 
 /// One entry of the matrix A or B.
 #[derive(Clone, Copy)]
 pub(crate) struct Term<F> {
-    /// Twice its row, plus one for B.
-    pub(crate) line: u32,
-    pub(crate) wire: u32,
-    /// In Montgomery form twice.
-    pub(crate) coefficient: F,
+    /// Twice the row, plus one for B.
+    line: u32,
+    wire: u32,
+    /// In Montgomery form twice, so that multiplying by a plain number gives Montgomery form.
+    coefficient: F,
+}
+
+impl<F> From<Entry<F>> for Term<F> {
+    fn from(Entry { row, matrix, wire, coefficient }: Entry<F>) -> Self {
+        Self { line: 2 * row + u32::from(matrix), wire, coefficient }
+    }
 }
 
 pub(crate) struct Constraints<F> {
     terms: Vec<Term<F>>,
-    /// Where each line's terms start, and where the last's end.
+    /// Where each line's terms start, and then where the last line's terms end.
     starts: Vec<u32>,
 }
 
@@ -27,7 +33,7 @@ impl<F: ScalarField> Constraints<F> {
         terms * size_of::<Term<F>>() + rows * 2 * size_of::<u32>()
     }
 
-    /// Every term is in one of the rows.
+    /// Indexes the terms by line. Every term's row must be below `rows`.
     pub(crate) fn new(rows: usize, mut terms: Vec<Term<F>>) -> Self {
         if !terms.is_sorted_by_key(|term| term.line) {
             terms.sort_unstable_by_key(|term| term.line);
@@ -38,13 +44,13 @@ impl<F: ScalarField> Constraints<F> {
         Self { terms, starts }
     }
 
-    /// The value of each line.
+    /// Computes the value of each line.
     pub(crate) fn sides(&self, wires: &[F::BigInt], control: &Control) -> Result<Wiped<F>> {
         let mut sides = Wiped::new(self.starts.len() - 1, F::ZERO);
-        let threads = control.threads_now().min(sides.len().div_ceil(2 * LINES_A_PIECE));
-        let pieces = sides.chunks_mut(LINES_A_PIECE).enumerate();
+        let threads = control.threads_now().min(sides.len().div_ceil(2 * LINES_PER_PIECE));
+        let pieces = sides.chunks_mut(LINES_PER_PIECE).enumerate();
         parallel::try_for_each(threads, pieces, |(piece, values)| {
-            for (value, line) in values.iter_mut().zip(piece * LINES_A_PIECE..) {
+            for (value, line) in values.iter_mut().zip(piece * LINES_PER_PIECE..) {
                 let terms = &self.terms[self.starts[line] as usize..self.starts[line + 1] as usize];
                 *value = terms.iter().fold(F::ZERO, |sum, term| {
                     sum.plus(&term.coefficient.times_plain(&wires[term.wire as usize]))

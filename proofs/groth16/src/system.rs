@@ -1,137 +1,125 @@
+//! Groth16 as the catalog sees it.
+
+use std::io::{Read, Write};
 use std::sync::Arc;
 
 use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
-use proofmill_core::{
-    Code, Control, Effort, Error, Estimate, Level, ProofFile, ProofSystem, Result, Statement,
-    Witness,
+use proofmill_circom::{Kind, WasmLimits, task};
+use proofmill_circuit::Definition;
+use proofmill_core::{CircuitFile, Control, Error, Params, ProofFile, Result, Statement};
+use proofmill_snark::Curve;
+use proofmill_system::{
+    Exported, FileKind, Format, KeySource, KeyedCircuit, KeyedCircuitInfo, Level, ProofSystem,
+    SystemInfo,
 };
-use proofmill_snark::{Curve as _, Proof, ProofWithInputs, Verifier};
 
-use crate::circom::{CIRCUIT, Circom, public_values, weakness};
-use crate::curve::Curve;
-use crate::tables::WarmKey;
+use crate::setup::FixedCircuit;
+use crate::{SYSTEM, circom, level, setup};
 
-/// Its name in statements.
-pub const SYSTEM: &str = "groth16";
-/// The level that a verifier asks for unless it says otherwise.
-pub const DEFAULT_SECURITY_BITS: u32 = Bn254::SECURITY_BITS;
-/// The level of the stronger curve.
-pub const MAX_SECURITY_BITS: u32 = Bls12_381::SECURITY_BITS;
+pub(crate) const CIRCUITS: &[KeyedCircuitInfo] = &[
+    KeyedCircuitInfo {
+        extension: "json",
+        ..KeyedCircuitInfo::new(circom::CIRCUIT, KeySource::OtherTool)
+    },
+    KeyedCircuitInfo::new("keyed-aes128", KeySource::SetupFor("aes128")),
+    KeyedCircuitInfo::new("keyed-blake3", KeySource::SetupFor("blake3")),
+    KeyedCircuitInfo::new("keyed-bristol", KeySource::SetupFor("bristol")),
+    KeyedCircuitInfo::new("keyed-lowmc", KeySource::SetupFor("lowmc")),
+    KeyedCircuitInfo::new("keyed-mimc", KeySource::SetupFor("mimc")),
+    KeyedCircuitInfo::new("keyed-sha1", KeySource::SetupFor("sha1")),
+    KeyedCircuitInfo::new("keyed-sha256", KeySource::SetupFor("sha256")),
+];
 
-/// Groth16 for one circom circuit.
-pub(crate) struct Groth16<C: Curve> {
-    verifier: Arc<Verifier<C>>,
-    is_forgeable: bool,
-    proving_bytes: u64,
-    /// A verifier has neither: many of them may wait for a batch.
-    prover: Option<(Arc<Circom<C>>, WarmKey<C>)>,
+/// The system `groth16`.
+pub struct Groth16 {
+    /// What a circom circuit's wasm may take to compute one witness.
+    pub wasm_limits: WasmLimits,
 }
 
-pub(crate) fn level<C: Curve>(is_forgeable: bool) -> Level {
-    let security_bits = if is_forgeable { 0 } else { C::SECURITY_BITS };
-    Level { trusted_setup: true, ..Level::single(security_bits) }
-}
-
-pub(crate) fn level_on<C: Curve>(ProofFile { statement, body, .. }: &ProofFile) -> Result<Level> {
-    if body.len() != C::PROOF_BYTES {
-        let (found, wanted, curve) = (body.len(), C::PROOF_BYTES, C::NAME);
-        return Err(Error::malformed(format!(
-            "the proof's body has {found} bytes; on {curve} it has {wanted}"
-        )));
-    }
-    if !statement.context.is_empty() && statement.circuit == CIRCUIT {
-        return Err(Error::malformed(
-            "the proof has a context, which a circom circuit cannot bind",
-        ));
-    }
-    Ok(level::<C>(weakness(&statement.params).is_some()))
-}
-
-/// The level that a proof has if it verifies. Its length tells its curve.
-pub fn claimed_level(proof: &ProofFile) -> Result<Level> {
-    match proof.body.len() {
-        Bls12_381::PROOF_BYTES => level_on::<Bls12_381>(proof),
-        _ => level_on::<Bn254>(proof),
-    }
-}
-
-impl<C: Curve> Groth16<C> {
-    pub(crate) fn new(circuit: &Arc<Circom<C>>, key: Option<WarmKey<C>>) -> Self {
-        let prover = key.map(|key| (circuit.clone(), key));
-        Self {
-            verifier: circuit.verifier.clone(),
-            is_forgeable: circuit.flaw.is_some(),
-            proving_bytes: circuit.proving_bytes(),
-            prover,
+impl ProofSystem for Groth16 {
+    fn info(&self) -> SystemInfo {
+        SystemInfo {
+            default_security_bits: Bn254::SECURITY_BITS,
+            verifies_in_batches: true,
+            keyed_circuits: CIRCUITS,
+            ..SystemInfo::new(SYSTEM)
         }
     }
 
-    fn own_level(&self) -> Level {
-        level::<C>(self.is_forgeable)
+    fn max_security_bits(&self, _: &Params) -> u32 {
+        Bls12_381::SECURITY_BITS
     }
 
-    fn claim(&self, file: &ProofFile) -> Result<ProofWithInputs<C>> {
-        level_on::<C>(file)?;
-        Ok(ProofWithInputs {
-            public: public_values(&self.verifier, &file.statement.public)?,
-            proof: Proof::decode(file.body)?,
+    /// The body's length tells the curve.
+    fn claimed_level(&self, proof: &ProofFile) -> Result<Level> {
+        match proof.body.len() {
+            Bls12_381::PROOF_BYTES => level::of_proof::<Bls12_381>(proof),
+            _ => level::of_proof::<Bn254>(proof),
+        }
+    }
+
+    fn file_kind(&self, start: &[u8]) -> Option<FileKind> {
+        setup::file_kind(start).or_else(|| {
+            Kind::of(start).map(|kind| match kind {
+                Kind::Zkey => FileKind::ProvingKey { takes_a_witness_generator: true },
+                Kind::Wasm => FileKind::WitnessGenerator,
+                _ => FileKind::Other,
+            })
         })
     }
-}
 
-impl<C: Curve> ProofSystem for Groth16<C> {
-    fn memory_bytes(&self) -> usize {
-        self.prover.as_ref().map_or(0, |(circuit, warm)| circuit.key_bytes() + warm.table_bytes())
+    fn read_keys(&self, file: &mut dyn CircuitFile) -> Result<Arc<dyn KeyedCircuit>> {
+        let mut start = Vec::new();
+        file.rewind()
+            .and_then(|()| file.take(8).read_to_end(&mut start))
+            .map_err(Error::unreadable_circuit)?;
+        match setup::file_kind(&start) {
+            Some(_) => setup::read(file),
+            None => circom::read(file, self.wasm_limits),
+        }
     }
 
-    fn check(&self, effort: Effort) -> Result<Estimate> {
-        estimate::<C>(self.own_level(), effort, self.proving_bytes)
-    }
-
-    fn warm_up(&self) {
-        self.prover.iter().for_each(|(_, warm)| warm.build_now());
-    }
-
-    fn prove(
+    fn setup(
         &self,
-        statement: &Statement,
-        _: &[u8],
-        witness: &Witness,
+        circuit: Option<&dyn Definition>,
+        params: &Params,
+        proving_key: &mut dyn Write,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let (circuit, warm) = self
-            .prover
-            .as_ref()
-            .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
-        let wires = circuit.wires(witness, control)?;
-        let public = circuit.public_of(&wires);
-        if !statement.public.is_empty() && statement.public != public {
-            return Err(Error::other_public_values());
+        let circuit = circuit.ok_or_else(|| Error::invalid("circuit", "name a circuit"))?;
+        let circuit = match circuit.as_bristol() {
+            Some(file) => FixedCircuit::bristol(file, params),
+            None => FixedCircuit::built_in(circuit.name(), params),
+        };
+        setup::make_keys(&circuit?, proving_key, control)
+    }
+
+    fn key_warning(&self, params: &Params) -> Option<String> {
+        circom::lacks_a_contribution(params).then(|| circom::NO_CONTRIBUTION.into())
+    }
+
+    fn run_public_values_task(&self, task: &[u8]) -> Result<Vec<String>> {
+        task::run(task, self.wasm_limits)
+    }
+
+    fn check_export(
+        &self,
+        format: Format,
+        statement: &Statement,
+        body_bytes: Option<u64>,
+    ) -> Result<()> {
+        if statement.circuit != circom::CIRCUIT {
+            return Err(format.unsupported(statement));
         }
-        let proof = warm.prove(&wires, control)?;
-        Ok([ProofFile::header_of(&Statement { public, ..statement.clone() }), proof.encode()]
-            .concat())
+        if format == Format::Calldata && body_bytes.is_some_and(|n| n != Bn254::PROOF_BYTES as u64)
+        {
+            return Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"));
+        }
+        Ok(())
     }
 
-    fn level(&self, proof: &ProofFile) -> Result<Level> {
-        level_on::<C>(proof).map(|_| self.own_level())
+    fn export(&self, format: Format, proof: &ProofFile) -> Result<Exported> {
+        circom::export(format, proof)
     }
-
-    fn verify(&self, proof: &ProofFile, _: &Control) -> Result<()> {
-        self.verifier.verify(&self.claim(proof)?)
-    }
-
-    fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
-        self.verifier.verify_all(proofs.iter().map(|proof| self.claim(proof)), control)
-    }
-}
-
-pub(crate) fn estimate<C: Curve>(
-    level: Level,
-    effort: Effort,
-    memory_bytes: u64,
-) -> Result<Estimate> {
-    let level = level.meets(effort, SYSTEM)?;
-    Ok(Estimate { options: Vec::new(), level, body_bytes: C::PROOF_BYTES as u64, memory_bytes })
 }

@@ -1,26 +1,28 @@
 //! A key that is used twice is likely to be used again, and gets tables of multiples of its points.
-//! Building them costs as much as dozens of proofs, so no job waits for that: a thread of its own does it.
+//! Building the tables costs as much as dozens of proofs, so a background thread does it and no job waits.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use proofmill_circom::{Curve, Value};
 use proofmill_core::{Control, Result};
 use proofmill_snark::{Proof, ProvingKey};
 
 use crate::constraints::Constraints;
-use crate::curve::{Curve, Value};
 
-/// With the narrowest digits that pay, one copy for each.
+/// A table holds one copy of the points for each digit of a scalar. Digits narrow enough to need more
+/// copies than this would be slower.
 const MAX_COPIES: usize = 32;
 
-/// A process builds for one key at a time.
+/// Held while tables are built, so that a process builds for one key at a time.
 static BUILDING: Mutex<()> = Mutex::new(());
 
 /// A proving key as it is read, with its circuit's matrices.
-pub(crate) type Loaded<C> =
+pub(crate) type LoadedKey<C> =
     (ProvingKey<C>, Constraints<<C as ark_ec::pairing::Pairing>::ScalarField>);
 
+/// A loaded proving key, which builds its tables in the background after its second proof.
 pub(crate) struct WarmKey<C: Curve> {
     key: Arc<ProvingKey<C>>,
     constraints: Constraints<C::ScalarField>,
@@ -33,7 +35,7 @@ fn table_bytes<C: Curve>(key: &ProvingKey<C>, copies: usize) -> usize {
     first.iter().sum::<usize>() + key.b.1.table_bytes(copies)
 }
 
-/// Stops once nothing else holds the key.
+/// Builds the tables, and stops early if nothing else holds the key any more.
 fn build_tables<C: Curve>(key: &Arc<ProvingKey<C>>, copies: usize) {
     let is_wanted = || Arc::strong_count(key) > 1;
     [&key.c, &key.a, &key.b.0].iter().for_each(|bases| bases.build_table(copies, is_wanted));
@@ -42,13 +44,13 @@ fn build_tables<C: Curve>(key: &Arc<ProvingKey<C>>, copies: usize) {
 
 impl<C: Curve> WarmKey<C> {
     /// Plans the largest tables that fit `budget` bytes.
-    pub(crate) fn new((key, constraints): Loaded<C>, budget: u64) -> Self {
+    pub(crate) fn new((key, constraints): LoadedKey<C>, budget: u64) -> Self {
         let copies =
             (2..=MAX_COPIES).rev().find(|&copies| table_bytes(&key, copies) as u64 <= budget);
         Self { key: key.into(), constraints, copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
     }
 
-    /// Built or not.
+    /// The memory for the tables, whether or not they are built yet.
     pub(crate) fn table_bytes(&self) -> usize {
         table_bytes(&self.key, self.copies)
     }

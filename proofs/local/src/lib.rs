@@ -14,35 +14,33 @@
 //! # Ok::<(), proofmill_local::Error>(())
 //! ```
 //!
-//! Every system but ZKBoo is a cargo feature, on by default.
+//! Every system but ZKBoo is a cargo feature, on by default. So is `circom-wasm`, which runs a circom
+//! circuit's wasm with Wasmtime. Verifying a Groth16 proof, or making one from a `.wtns`, needs only `groth16`.
 #![forbid(unsafe_code)]
 
 use std::fmt;
 use std::io::Cursor;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use proofmill_catalog::{Catalog, Expected, Limits, Request};
+use proofmill_catalog::{Catalog, Effort, Expected, Request};
 pub use proofmill_core::{Code, Error, Result};
-use proofmill_core::{Control, Effort, Params, Witness};
-
-/// It keeps compiled circuits and loaded keys, within its budget.
-static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::new(Limits::default()));
+use proofmill_core::{Control, Params, Witness};
 
 /// The relation that is proved. Clones share it.
 #[derive(Clone)]
 pub struct Circuit(proofmill_catalog::Circuit);
 
 impl Circuit {
-    /// One such as `sha256` or `range`.
+    /// Finds a built-in circuit, such as `sha256` or `range`.
     pub fn built_in(name: &str) -> Result<Self> {
-        proofmill_catalog::Circuit::built_in(name).map(Self)
+        Catalog::standard().built_in(name).map(Self)
     }
 
-    /// A Bristol file, a key from `proofmill setup`, a `verification_key.json`, or a `.zkey`. To prove
-    /// from JSON, a `.zkey` has its `.wasm` appended.
+    /// Reads a Bristol file, a key from `proofmill setup`, a `verification_key.json`, or a `.zkey`. To
+    /// prove from an `input.json`, append the `.wasm` to the `.zkey`.
     pub fn from_bytes(file: impl Into<Arc<[u8]>>) -> Result<Self> {
         let file = file.into();
-        CATALOG.read(move || Ok(Cursor::new(file.clone()))).map(Self)
+        Catalog::standard().read(move || Ok(Cursor::new(file.clone()))).map(Self)
     }
 }
 
@@ -71,12 +69,12 @@ pub struct Statement {
 pub struct Proof {
     /// The proof file.
     pub file: Vec<u8>,
-    /// The public values that its witness gave.
+    /// The public values that the witness gave.
     pub public_values: Vec<String>,
 }
 
 impl Statement {
-    /// About this circuit.
+    /// Starts a statement about this circuit.
     pub fn new(circuit: &Circuit) -> Self {
         Self {
             circuit: circuit.clone(),
@@ -99,7 +97,7 @@ impl Statement {
         self
     }
 
-    /// Sets all the public values, in order. A verifier must, and a prover may.
+    /// Sets all the public values, in order. A verifier must set them. A prover may, to have them checked.
     pub fn public_values(self, values: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { public: values.into_iter().map(|value| value.to_string()).collect(), ..self }
     }
@@ -109,13 +107,13 @@ impl Statement {
         Self { context: context.into(), ..self }
     }
 
-    /// Sets the least level to accept, or to make. A verifier's default is 128 for ZKBoo and 100 otherwise.
+    /// Sets the lowest level to accept, or to make. A verifier's default is 128 for ZKBoo and 100 otherwise.
     pub fn security_bits(self, bits: u32) -> Self {
         Self { security_bits: Some(bits), ..self }
     }
 
-    /// Succeeds only if the file proves this statement. [`Code::is_verdict`] tells an invalid proof from a
-    /// bad question.
+    /// Succeeds only if the file proves this statement. [`Code::is_verdict`] tells an invalid proof from one
+    /// that could not be checked.
     pub fn verify(&self, file: &[u8]) -> Result<()> {
         let Self { circuit, system, params, public, context, security_bits } = self.clone();
         let expected = Expected {
@@ -127,10 +125,10 @@ impl Statement {
             min_security_bits: security_bits,
             ..Expected::default()
         };
-        CATALOG.verify(file, &expected, &Control::default())?.reason.map_or(Ok(()), Err)
+        Catalog::standard().verify(file, &expected, &Control::default())?.reason.map_or(Ok(()), Err)
     }
 
-    /// Proves it on this thread. The witness is a hash's message, and otherwise JSON or a `.wtns`.
+    /// Proves this statement on the calling thread. The witness is a hash's message, and otherwise JSON or a `.wtns`.
     pub fn prove(&self, witness: impl Into<Vec<u8>>) -> Result<Proof> {
         let Self { circuit: Circuit(circuit), system, params, public, context, security_bits } =
             self.clone();
@@ -139,10 +137,16 @@ impl Statement {
         let witness = Witness::new(witness.into());
         let request =
             Request { circuit: circuit.clone(), system, params, public, context, effort, witness };
-        let plan = CATALOG.plan(request)?;
+        let plan = Catalog::standard().plan(request)?;
         let (statement, bits) = (&plan.statement, plan.level.security_bits);
-        let file = CATALOG.prove(&circuit, statement, &plan.options, &plan.witness, &control)?;
-        let proved = CATALOG.self_check(&circuit, statement, bits, &file, &control)?;
+        let file = Catalog::standard().prove(
+            &circuit,
+            statement,
+            &plan.options,
+            &plan.witness,
+            &control,
+        )?;
+        let proved = Catalog::standard().self_check(&circuit, statement, bits, &file, &control)?;
         Ok(Proof { file, public_values: proved.public })
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct MimcAir {
     fixed: [Vec<Goldilocks>; 3],
 }
 
-/// One round, with its square set aside. Held in a column, that keeps the constraints quadratic.
+/// One round. The round's square has a column of its own, which keeps the constraints quadratic.
 struct Round<T> {
     column: Option<Pair<T>>,
     square: Pair<T>,
@@ -47,7 +47,7 @@ impl<T: Algebra<Goldilocks>> Arithmetic for Round<T> {
     }
 }
 
-/// The next state, and the true square.
+/// Computes the next state, and the square that the round's column must hold.
 fn step<T: Algebra<Goldilocks>>(
     state: [Pair<T>; 2],
     constant: Pair<T>,

@@ -1,7 +1,7 @@
 //! Plonky3's parts, put together so that a proof hides the witness (Haböck and Al Kindi, "A note on
 //! adding zero-knowledge to STARKs", 2024).
 //!
-//! That takes three things, and the compiler checks none: a salt in each leaf of both kinds of
+//! Hiding takes three things, and the compiler checks none: a salt in each leaf of both kinds of
 //! Merkle tree, random rows and columns in the trace, and a trace that is tall enough for its queries.
 
 use p3_blake3::Blake3;
@@ -19,11 +19,11 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use zeroize::Zeroizing;
 
-use crate::options::Options;
+use crate::params::StarkParams;
 
 /// The degree of the field that challenges are drawn from, and so the random columns that it takes.
 pub(crate) const EXTENSION: usize = 2;
-/// 256 bits.
+/// A leaf's salt has 256 bits.
 pub(crate) const SALT_ELEMENTS: usize = 4;
 
 pub(crate) type Challenge = BinomialExtensionField<Goldilocks, EXTENSION>;
@@ -43,7 +43,7 @@ fn fresh_generator() -> Result<StdRng> {
     Ok(StdRng::from_seed(*seed))
 }
 
-/// For the trace and the quotient, and for FRI's layers.
+/// Creates the Merkle trees for the trace and the quotient, and those for FRI's layers.
 pub(crate) fn trees() -> Result<(Trees, FoldedTrees)> {
     let new = || {
         fresh_generator().map(|salts| Trees::new(Leaves::new(Blake3), Nodes::new(Blake3), 0, salts))
@@ -51,16 +51,16 @@ pub(crate) fn trees() -> Result<(Trees, FoldedTrees)> {
     Ok((new()?, FoldedTrees::new(new()?)))
 }
 
-/// The library binds neither the constraints nor what they are about. The header names both.
+/// Starts the transcript with the header, because Plonky3 binds neither the constraints nor the statement.
 pub(crate) fn challenger(header: &[u8]) -> Challenger {
     let start = [&b"proofmill v1 stark"[..], &(header.len() as u64).to_le_bytes(), header].concat();
     Challenger::from_hasher(start, Blake3)
 }
 
-/// For one proof.
-pub(crate) fn config(options: &Options, dft: &Dft, header: &[u8]) -> Result<Config> {
+/// Builds the configuration for one proof, with fresh randomness.
+pub(crate) fn config(params: &StarkParams, dft: &Dft, header: &[u8]) -> Result<Config> {
     let (trees, folded) = trees()?;
     let commitments =
-        HidingFriPcs::new(dft.clone(), trees, options.fri(folded), EXTENSION, fresh_generator()?);
+        HidingFriPcs::new(dft.clone(), trees, params.fri(folded), EXTENSION, fresh_generator()?);
     Ok(Config::new(commitments, challenger(header)))
 }

@@ -12,7 +12,7 @@ pub(crate) type Pair<T = Goldilocks> = [T; 2];
 const P: u128 = Goldilocks::ORDER_U64 as u128;
 
 /// The circuit `mimc`.
-pub struct Mimc;
+pub(crate) struct Mimc;
 
 pub(crate) fn add<T: Algebra<Goldilocks>>([a, b]: Pair<T>, [c, d]: Pair<T>) -> Pair<T> {
     [a + c, b + d]

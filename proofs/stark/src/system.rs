@@ -1,54 +1,69 @@
 //! Proving and verifying. A body is Plonky3's proof, in postcard's encoding.
 
+use std::sync::Arc;
+
 use p3_uni_stark::Proof;
-use proofmill_circuit::{Native, mimc};
-use proofmill_core::{
-    Code, Control, Effort, Error, Estimate, Level, Params, ProofFile, ProofSystem, Result,
-    Statement, Witness,
+use proofmill_circuit::mimc;
+use proofmill_core::text::size;
+use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement, Witness};
+use proofmill_system::{
+    Estimate, Level, Options, PreparedCircuit, ProofSystem, ProverInput, SystemCircuit, SystemInfo,
 };
 
 use crate::air::MimcAir;
 use crate::config::{Config, Dft, config};
 use crate::field::{Mimc, Preimage};
-use crate::options::Options;
+use crate::params::{LEVEL_PARAMS, StarkParams};
 
-/// Its name in statements.
-pub const SYSTEM: &str = "stark";
-/// The proven level that a verifier asks for unless it says otherwise.
-pub const DEFAULT_SECURITY_BITS: u32 = 100;
+pub(crate) const SYSTEM: &str = "stark";
 
-impl Native for Mimc {
-    fn name(&self) -> &'static str {
-        mimc::NAME
+/// The system `stark`.
+pub struct Stark;
+
+impl ProofSystem for Stark {
+    fn info(&self) -> SystemInfo {
+        SystemInfo { level_params: &LEVEL_PARAMS, ..SystemInfo::new(SYSTEM) }
     }
 
-    fn params(&self, given: &Params) -> Result<Params> {
-        Ok(Options::read(given)?.spell())
+    fn own_circuits(&self) -> Vec<Arc<dyn SystemCircuit>> {
+        vec![Arc::new(Mimc)]
     }
 
-    fn public(&self, given: &[String]) -> Result<Vec<String>> {
-        Preimage::public(given)
-    }
-
-    fn evaluate(&self, params: &Params, witness: &Witness) -> Result<(Witness, Vec<String>)> {
-        Preimage::new(mimc::rounds(params)?).evaluate(witness)
-    }
-
-    fn prepare(&self, params: &Params) -> Result<Box<dyn ProofSystem>> {
-        Ok(Box::new(Stark::new(Options::read(params)?)))
-    }
-
-    fn sample_witness(&self) -> Witness {
-        mimc::sample_witness()
+    fn max_security_bits(&self, params: &Params) -> u32 {
+        // The level depends on the shape of the constraints, and not on the round constants.
+        let level = |params: StarkParams| params.level(&MimcAir::new(&[], params.height()));
+        StarkParams::read(params).map_or(0, |params| level(params).security_bits)
     }
 }
 
-pub(crate) struct Stark {
-    pub(crate) options: Options,
+impl SystemCircuit for Mimc {
+    fn name(&self) -> &str {
+        mimc::NAME
+    }
+
+    fn params(&self, given: &Params, _: Option<&Witness>) -> Result<Params> {
+        Ok(StarkParams::read(given)?.spell())
+    }
+
+    fn public(&self, _: &Params, given: &[String]) -> Result<Vec<String>> {
+        Preimage::public(given)
+    }
+
+    fn sample_witness(&self, _: &Params) -> Result<Witness> {
+        Ok(mimc::sample_witness())
+    }
+
+    fn prepare(self: Arc<Self>, params: &Params) -> Result<Box<dyn PreparedCircuit>> {
+        Ok(Box::new(PreparedMimc::new(StarkParams::read(params)?)))
+    }
+}
+
+pub(crate) struct PreparedMimc {
+    pub(crate) params: StarkParams,
     pub(crate) preimage: Preimage,
     pub(crate) air: MimcAir,
     level: Level,
-    /// It keeps its roots of unity from one proof to the next.
+    /// Caches the roots of unity from one proof to the next.
     dft: Dft,
 }
 
@@ -56,26 +71,27 @@ pub(crate) fn encode(proof: &Proof<Config>) -> Vec<u8> {
     postcard::to_allocvec(proof).expect("a vector has room")
 }
 
-impl Stark {
-    pub(crate) fn new(options: Options) -> Self {
-        let preimage = Preimage::new(options.rounds);
-        let air = MimcAir::new(preimage.constants(), options.height());
-        Self { level: options.level(&air), options, preimage, air, dft: Dft::default() }
+impl PreparedMimc {
+    pub(crate) fn new(params: StarkParams) -> Self {
+        let preimage = Preimage::new(params.rounds);
+        let air = MimcAir::new(preimage.constants(), params.height());
+        Self { level: params.level(&air), params, preimage, air, dft: Dft::default() }
     }
 
     pub(crate) fn decode(&self, body: &[u8]) -> Result<Proof<Config>> {
-        let (found, most) = (body.len(), self.options.most_body_bytes());
+        let (found, most) = (body.len(), self.params.max_body_bytes());
         if found > most {
+            let (found, most) = (size(found as u64), size(most as u64));
             return Err(Error::malformed(format!(
-                "the proof's body has {found} bytes; for its statement it has at most {most}"
+                "the proof's body has {found}; its statement allows at most {most}"
             )));
         }
         let proof =
             postcard::from_bytes::<Proof<Config>>(body).ok().filter(|proof| encode(proof) == body);
         let proof = proof
             .ok_or_else(|| Error::malformed("the proof's body is not in its one valid encoding"))?;
-        // The library takes the prover's word for this. The level rests on it, and so does the hiding.
-        if proof.degree_bits != self.options.degree_bits() {
+        // Plonky3 trusts the height in the proof, but both the level and the hiding depend on it.
+        if proof.degree_bits != self.params.degree_bits() {
             return Err(Error::malformed(
                 "the proof's trace has another height than its statement's",
             ));
@@ -84,18 +100,22 @@ impl Stark {
     }
 }
 
-impl ProofSystem for Stark {
+impl PreparedCircuit for PreparedMimc {
     fn memory_bytes(&self) -> usize {
-        self.options.memory_bytes() / 16
+        self.params.memory_bytes() / 16
     }
 
-    fn check(&self, effort: Effort) -> Result<Estimate> {
+    fn estimate(&self, security_bits: Option<u32>, _: &Options) -> Result<Estimate> {
         Ok(Estimate {
-            options: Vec::new(),
-            level: self.level.meets(effort, SYSTEM)?,
-            body_bytes: self.options.most_body_bytes() as u64,
-            memory_bytes: self.options.memory_bytes() as u64,
+            encoded_options: Vec::new(),
+            level: self.level.clone().at_least(security_bits, SYSTEM)?,
+            body_bytes: self.params.max_body_bytes() as u64,
+            memory_bytes: self.params.memory_bytes() as u64,
         })
+    }
+
+    fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
+        self.preimage.evaluate(&witness).map(Into::into)
     }
 
     fn prove(
@@ -109,7 +129,7 @@ impl ProofSystem for Stark {
         let header = ProofFile::header_of(statement);
         control.proceed()?;
         let proof = p3_uni_stark::prove(
-            &config(&self.options, &self.dft, &header)?,
+            &config(&self.params, &self.dft, &header)?,
             &self.air,
             self.air.trace(input),
             &hash,
@@ -120,13 +140,13 @@ impl ProofSystem for Stark {
     }
 
     fn level(&self, proof: &ProofFile) -> Result<Level> {
-        self.decode(proof.body).map(|_| self.level)
+        self.decode(proof.body).map(|_| self.level.clone())
     }
 
     fn verify(&self, file: &ProofFile, _: &Control) -> Result<()> {
         let (proof, hash) = (self.decode(file.body)?, Preimage::read_hash(&file.statement.public)?);
         p3_uni_stark::verify(
-            &config(&self.options, &self.dft, file.header)?,
+            &config(&self.params, &self.dft, file.header)?,
             &self.air,
             &proof,
             &hash,

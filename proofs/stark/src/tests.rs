@@ -10,22 +10,19 @@ use p3_matrix::Matrix;
 use p3_matrix::dense::RowMajorMatrix;
 use p3_merkle_tree::MerkleTreeMmcs;
 use p3_uni_stark::{StarkConfig, StarkGenericConfig};
-use proofmill_circuit::Native;
-use proofmill_core::{
-    Code, Control, Effort, Params, ProofFile, ProofSystem, Result, Statement, Witness,
-};
+use proofmill_core::{Code, Control, Params, ProofFile, Result, Statement, Witness};
+use proofmill_system::{Options, PreparedCircuit, ProofSystem, SystemCircuit};
 
 use crate::air::{MimcAir, WIDTH};
 use crate::config::{Challenge, Challenger, Config, Dft, Leaves, Nodes, challenger, config, trees};
-use crate::field::{Pair, Preimage};
-use crate::options::Options;
-use crate::system::{Stark, encode};
-use crate::{DEFAULT_SECURITY_BITS, Mimc, SYSTEM};
+use crate::field::{Mimc, Pair, Preimage};
+use crate::params::StarkParams;
+use crate::system::{PreparedMimc, SYSTEM, Stark, encode};
 
 const WITNESS: &[u8] = br#"{"left": "271828182845904523536028747135266249775", "right": "3"}"#;
 
 struct Case {
-    stark: Stark,
+    stark: PreparedMimc,
     statement: Statement,
     witness: Witness,
 }
@@ -34,8 +31,8 @@ impl Case {
     fn new(params: &[(&str, usize)]) -> Self {
         let params: Params =
             params.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-        let (witness, public) = Mimc.evaluate(&params, &Witness::new(WITNESS.to_vec())).unwrap();
-        let stark = Stark::new(Options::read(&params).unwrap());
+        let stark = PreparedMimc::new(StarkParams::read(&params).unwrap());
+        let (witness, public) = stark.preimage.evaluate(&Witness::new(WITNESS.to_vec())).unwrap();
         let statement = Statement {
             circuit: "mimc".into(),
             verifier_hash: [0; 32],
@@ -131,7 +128,7 @@ fn the_trace_is_randomised() {
         0,
     );
     let folded = ExtensionMmcs::<Goldilocks, Challenge, _>::new(trees.clone());
-    let open = TwoAdicFriPcs::new(Dft::default(), trees, case.stark.options.fri(folded));
+    let open = TwoAdicFriPcs::new(Dft::default(), trees, case.stark.params.fri(folded));
     let open = StarkConfig::<_, Challenge, _>::new(open, challenger(b""));
     let proof =
         p3_uni_stark::prove(&open, &case.stark.air, case.stark.air.trace(input), &hash).unwrap();
@@ -143,9 +140,9 @@ fn the_trace_is_randomised() {
 fn each_proof_has_masks_of_its_own() {
     type Scheme = <Config as StarkGenericConfig>::Pcs;
     let case = Case::small();
-    let (Stark { options, air, .. }, (input, _)) = (&case.stark, case.open());
+    let (PreparedMimc { params, air, .. }, (input, _)) = (&case.stark, case.open());
     let committed = [(); 2].map(|()| {
-        let config = config(options, &Dft::default(), b"").unwrap();
+        let config = config(params, &Dft::default(), b"").unwrap();
         let domain = <Scheme as Pcs<Challenge, Challenger>>::natural_domain_for_degree(
             config.pcs(),
             2 * air.height(),
@@ -201,7 +198,8 @@ fn every_option_proves_within_its_size_at_both_ends_of_its_range() {
         ("folding", 6),
         ("salt", 1),
     ] {
-        let refusal = Mimc.params(&Params::from([(name.into(), value.to_string())])).unwrap_err();
+        let refusal =
+            Mimc.params(&Params::from([(name.into(), value.to_string())]), None).unwrap_err();
         assert!(refusal.code == Code::InvalidField && refusal.message.contains(name), "{refusal}");
     }
 }
@@ -210,13 +208,13 @@ fn every_option_proves_within_its_size_at_both_ends_of_its_range() {
 fn the_default_gives_100_proven_bits_at_any_size_and_less_effort_gives_fewer() {
     let level = |params: &[(&str, usize)]| {
         let case = Case::new(params);
-        let level = case.stark.check(Effort::Default).unwrap().level;
-        assert_eq!(crate::security_bits(&case.statement.params), Ok(level.security_bits));
+        let level = case.stark.estimate(None, &Options::new()).unwrap().level;
+        assert_eq!(Stark.max_security_bits(&case.statement.params), level.security_bits);
         level
     };
     for rounds in [1, 162, 4095, 16_384] {
         let level = level(&[("rounds", rounds)]);
-        assert!(level.security_bits >= DEFAULT_SECURITY_BITS, "{level:?}");
+        assert!(level.security_bits >= Stark.info().default_security_bits, "{level:?}");
         assert!(level.conjectured_bits >= Some(level.security_bits), "{level:?}");
     }
     let few_queries = level(&[("queries", 46)]);
@@ -230,9 +228,9 @@ fn the_default_gives_100_proven_bits_at_any_size_and_less_effort_gives_fewer() {
 #[test]
 fn refuses_a_true_proof_with_a_trace_of_another_height() {
     let case = Case::small();
-    let ((input, hash), Stark { options, preimage, air, .. }) = (case.open(), &case.stark);
+    let ((input, hash), PreparedMimc { params, preimage, air, .. }) = (case.open(), &case.stark);
     let taller = MimcAir::new(preimage.constants(), 2 * air.height());
-    let config = config(options, &Dft::default(), &case.header()).unwrap();
+    let config = config(params, &Dft::default(), &case.header()).unwrap();
     let proof = p3_uni_stark::prove(&config, &taller, taller.trace(input), &hash).unwrap();
     assert!(case.verify(&encode(&proof)).unwrap_err().message.contains("another height"));
 }

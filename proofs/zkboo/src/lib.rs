@@ -1,8 +1,8 @@
 //! ZKBoo (Giacomelli, Madsen and Orlandi, 2016), with the compact proofs of ZKB++.
 //!
 //! [`interactive`] is the three-move protocol, and is promised. The hidden items are internal to
-//! proofmill, and may change in any release. Among them, `reference` reads like the paper, and from
-//! the same entropy every back end makes its bytes. `docs/format.md` specifies those.
+//! proofmill, and may change in any release. The `reference` module reads like the paper. Given the same
+//! entropy, every back end makes the same bytes as the reference. `docs/format.md` specifies those bytes.
 
 mod encoding;
 mod engine;
@@ -37,16 +37,16 @@ pub use {
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Instance<'a> {
-    /// What the paper calls φ.
+    /// The function, which the paper calls φ.
     pub function: Function<'a>,
-    /// Its claimed value, y.
+    /// The function's claimed output, which the paper calls y.
     pub output: &'a [u8],
     /// The start of the proof file, which names the function. The challenge binds it.
     pub header: &'a [u8],
 }
 
 impl Instance<'_> {
-    /// A prover must stop here if it has no witness.
+    /// Stops a prover whose input gives another output than the claimed one.
     fn check_output(&self, output: &[u8]) -> proofmill_core::Result<()> {
         if output != self.output {
             return Err(proofmill_core::Error::other_public_values());

@@ -1,16 +1,13 @@
 //! A fake long job, for the tests of scheduling. It takes steps and leaves checkpoints as a recursive
 //! proof does, but it uses no processor time. It never makes a proof, and it accepts none.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use proofmill_circuit::Native;
-use proofmill_core::{
-    Code, Control, Effort, Error, Estimate, Level, Params, ProofFile, ProofSystem, Result,
-    Statement, Witness,
+use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement, Witness};
+use proofmill_system::{
+    Estimate, Level, Options, PreparedCircuit, ProofSystem, ProverInput, SystemCircuit, SystemInfo,
 };
-
-use crate::System;
-use crate::systems::Proves;
 
 /// The name of both the system and its one circuit.
 const NAME: &str = "fake-long";
@@ -19,54 +16,57 @@ const STEP_TIME: Duration = Duration::from_millis(500);
 const STEPS: u64 = u32::MAX as u64;
 const MEMORY_BYTES: u64 = 100 << 20;
 
-pub(crate) const FAKE_LONG: System = System {
-    name: NAME,
-    default_security_bits: 100,
-    level_params: &[],
-    max_security_bits: |_| u32::MAX,
-    combines: false,
-    has_gpu_path: false,
-    is_long: true,
-    proves: Proves::Natives(&[&FakeLong]),
-    claimed_level: None,
-};
+pub(crate) struct FakeLong;
 
-struct FakeLong;
-
-impl Native for FakeLong {
-    fn name(&self) -> &'static str {
-        NAME
+impl ProofSystem for FakeLong {
+    fn info(&self) -> SystemInfo {
+        SystemInfo { is_long: true, ..SystemInfo::new(NAME) }
     }
 
-    fn params(&self, _: &Params) -> Result<Params> {
-        Ok(Params::new())
-    }
-
-    fn public(&self, _: &[String]) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
-    fn evaluate(&self, _: &Params, _: &Witness) -> Result<(Witness, Vec<String>)> {
-        Ok((self.sample_witness(), Vec::new()))
-    }
-
-    fn prepare(&self, _: &Params) -> Result<Box<dyn ProofSystem>> {
-        Ok(Box::new(Self))
-    }
-
-    fn sample_witness(&self) -> Witness {
-        Witness::new(Vec::new())
+    fn own_circuits(&self) -> Vec<Arc<dyn SystemCircuit>> {
+        vec![Arc::new(Self)]
     }
 }
 
-impl ProofSystem for FakeLong {
+impl SystemCircuit for FakeLong {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn params(&self, _: &Params, _: Option<&Witness>) -> Result<Params> {
+        Ok(Params::new())
+    }
+
+    fn public(&self, _: &Params, _: &[String]) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn sample_witness(&self, _: &Params) -> Result<Witness> {
+        Ok(Witness::new(Vec::new()))
+    }
+
+    fn prepare(self: Arc<Self>, _: &Params) -> Result<Box<dyn PreparedCircuit>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl PreparedCircuit for FakeLong {
     fn memory_bytes(&self) -> usize {
         0
     }
 
-    fn check(&self, _: Effort) -> Result<Estimate> {
-        let level = Level::single(0);
-        Ok(Estimate { options: Vec::new(), level, body_bytes: 0, memory_bytes: MEMORY_BYTES })
+    fn estimate(&self, _: Option<u32>, _: &Options) -> Result<Estimate> {
+        let level = Level::new(0);
+        Ok(Estimate {
+            encoded_options: Vec::new(),
+            level,
+            body_bytes: 0,
+            memory_bytes: MEMORY_BYTES,
+        })
+    }
+
+    fn read_witness(&self, _: Witness) -> Result<ProverInput> {
+        Ok((Witness::new(Vec::new()), Vec::new()).into())
     }
 
     fn prove(&self, _: &Statement, _: &[u8], _: &Witness, control: &Control) -> Result<Vec<u8>> {
@@ -82,7 +82,7 @@ impl ProofSystem for FakeLong {
     }
 
     fn level(&self, _: &ProofFile) -> Result<Level> {
-        Ok(Level::single(0))
+        Ok(Level::new(0))
     }
 
     fn verify(&self, _: &ProofFile, _: &Control) -> Result<()> {

@@ -4,7 +4,7 @@ mod fake_long;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub(crate) use self::fake_long::FAKE_LONG;
+pub(crate) use self::fake_long::FakeLong;
 
 /// Flips one bit in each of this process's first `PROOFMILL_FAULTY_PROOFS` proofs.
 pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
@@ -17,10 +17,11 @@ pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
     file
 }
 
-/// Makes a GPU's first dispatches meet `PROOFMILL_GPU_FAULTS`: a list of `allocation` and `lost`.
+/// Injects `PROOFMILL_GPU_FAULTS`, a list of `allocation` and `lost`, into a GPU's first dispatches.
 #[cfg(feature = "gpu")]
-pub(crate) fn inject(gpu: &proofmill_zkboo::gpu::Gpu) {
-    use proofmill_zkboo::gpu::Fault;
+pub(crate) fn inject(prover: &dyn proofmill_system::GpuProver) {
+    use proofmill_zkboo::gpu::{Fault, Gpu};
+    let Some(gpu) = (prover as &dyn std::any::Any).downcast_ref::<Gpu>() else { return };
     for name in std::env::var("PROOFMILL_GPU_FAULTS").unwrap_or_default().split_terminator(',') {
         gpu.inject(if name == "lost" { Fault::LostDevice } else { Fault::Allocation });
     }

@@ -19,7 +19,7 @@ pub struct Bristol {
 }
 
 impl Bristol {
-    /// What every such circuit is called in its proofs. Their verifier hashes tell them apart.
+    /// The name of every Bristol circuit in statements. Verifier hashes tell the circuits apart.
     pub const NAME: &str = "bristol";
 
     /// Reads and checks a file.
@@ -28,12 +28,13 @@ impl Bristol {
         Ok(Self { verifier_hash: verifier_hash(&netlist), netlist })
     }
 
-    /// Its gates.
+    /// The circuit's gates.
     pub fn netlist(&self) -> &Netlist<Bit> {
         &self.netlist
     }
 
-    /// A file with the same inputs and outputs and next to no gates, which reads public values alike.
+    /// Returns a circuit with the same inputs and outputs, and almost no gates. A verifier with a key
+    /// needs only this outline to read public values.
     pub fn outline(&self) -> Netlist<Bit> {
         let mut outline = Builder::new();
         self.netlist.input_widths.iter().for_each(|&width| drop(outline.input(width)));
@@ -43,15 +44,8 @@ impl Bristol {
         outline.finish()
     }
 
-    /// The memory that it holds.
-    pub fn memory_bytes(&self) -> usize {
-        let Netlist { nodes, outputs, input_widths, output_widths, .. } = &self.netlist;
-        let widths = size_of::<usize>() * (input_widths.len() + output_widths.len());
-        size_of_val(&nodes[..]) + size_of_val(&outputs[..]) + widths
-    }
-
-    /// Says which inputs a proof with these parameters shows.
-    pub fn disclosure(params: &Params) -> Option<String> {
+    /// Says which inputs a proof with these parameters makes public.
+    pub(crate) fn disclosure(params: &Params) -> Option<String> {
         Some(match &params.get(PUBLIC_INPUTS)?[..] {
             "" => "no input is public".into(),
             one if !one.contains(',') => format!("input {one} is public"),
@@ -99,7 +93,7 @@ impl Bristol {
     }
 }
 
-/// As `docs/format-circuits.md` gives it. Spacing and wire numbers do not count.
+/// Hashes a circuit as `docs/format-circuits.md` specifies. Spacing and wire numbers do not count.
 fn verifier_hash(netlist: &Netlist<Bit>) -> VerifierHash {
     let mut hasher = blake3::Hasher::new_derive_key("proofmill v1 bristol circuit");
     let mut absorb = |words: &mut dyn Iterator<Item = u32>| {
@@ -148,5 +142,25 @@ impl Definition for Bristol {
 
     fn sample_witness(&self, params: &Params) -> Result<Witness> {
         Ok(self.ports(params)?.sample_witness())
+    }
+
+    fn summary(&self) -> Option<String> {
+        let widths = |widths: &[usize]| match widths.len() {
+            ..=8 => widths.iter().map(usize::to_string).collect::<Vec<_>>().join(" + "),
+            _ => widths.iter().sum::<usize>().to_string(),
+        };
+        let netlist = &self.netlist;
+        let (inputs, outputs) = (widths(&netlist.input_widths), widths(&netlist.output_widths));
+        Some(format!("{inputs} bits in, {outputs} out, {} AND gates", netlist.multiplications()))
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let Netlist { nodes, outputs, input_widths, output_widths, .. } = &self.netlist;
+        let widths = size_of::<usize>() * (input_widths.len() + output_widths.len());
+        size_of_val(&nodes[..]) + size_of_val(&outputs[..]) + widths
+    }
+
+    fn as_bristol(&self) -> Option<&Bristol> {
+        Some(self)
     }
 }

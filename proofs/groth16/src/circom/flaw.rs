@@ -1,9 +1,8 @@
 //! Faults that a verifying key shows in its own points, and that let anyone prove a false statement.
 
 use ark_ec::AffineRepr;
+use proofmill_circom::Curve;
 use proofmill_snark::VerifyingKey;
-
-use crate::curve::Curve;
 
 /// Why a circom key gives no security, as a sentence for a user. `None` if no flaw shows.
 pub(super) fn flaw_of<C: Curve>(key: &VerifyingKey<C>) -> Option<&'static str> {
@@ -21,7 +20,7 @@ pub(super) fn flaw_of<C: Curve>(key: &VerifyingKey<C>) -> Option<&'static str> {
     }
 }
 
-pub(super) const NO_CONTRIBUTION: &str =
+pub(crate) const NO_CONTRIBUTION: &str =
     "nobody contributed to this key's setup, so anyone can forge its proofs";
 
 /// If `IC[0] + Σ x[i] IC[i + 1]` is `k · alpha` for a known `k`, then `(alpha, beta + k · gamma, 0)` is a

@@ -5,16 +5,22 @@ use ark_bn254::Bn254;
 use ark_ec::AffineRepr;
 use ark_std::rand::rngs::StdRng;
 use ark_std::rand::{Rng, SeedableRng};
+use proofmill_circom::Curve;
 use proofmill_snark::Proof;
 
 use super::*;
-use crate::curve::Curve;
 
 /// Proofs of different public values.
 fn proofs(name: &str, count: usize) -> (Arc<dyn KeyedCircuit>, Vec<Vec<u8>>) {
-    let prover = Prover::new(name, 0);
-    let proofs =
-        (0..count).map(|a| prover.prove(format!(r#"{{"a": {a}, "b": 7}}"#), 1).unwrap()).collect();
+    let (prover, mut wtns) = (Prover::without_wasm(name, 0), fixture(name, "witness.wtns"));
+    let prove = |a: u64| {
+        // The multiplier's wires are 1, the product and the two factors.
+        for (wire, value) in wtns[76..].chunks_mut(32).zip([1, 7 * a, a, 7]) {
+            wire[..8].copy_from_slice(&u64::to_le_bytes(value));
+        }
+        prover.prove(&wtns[..], 1).unwrap()
+    };
+    let proofs = (0..count as u64).map(prove).collect();
     (prover.circuit, proofs)
 }
 
@@ -25,10 +31,10 @@ fn edit<C: Curve>(file: &mut Vec<u8>, edit: impl FnOnce(&mut Statement, &mut Pro
     *file = [ProofFile::header_of(&statement), proof.encode()].concat();
 }
 
-/// Which of them are invalid.
+/// The indices of the invalid proofs.
 fn invalid(key: &Arc<dyn KeyedCircuit>, files: &[Vec<u8>]) -> Vec<usize> {
     let proofs: Vec<_> = files.iter().map(|file| ProofFile::parse(file).unwrap()).collect();
-    let answers = key.clone().verifier().verify_all(&proofs, &Control::default()).unwrap();
+    let answers = verifier(key).verify_all(&proofs, &Control::default()).unwrap();
     assert_eq!(answers, files.iter().map(|file| verify(key, file)).collect::<Vec<_>>());
     (0..files.len()).filter(|&index| answers[index].is_err()).collect()
 }

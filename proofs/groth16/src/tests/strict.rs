@@ -1,109 +1,15 @@
-//! Each check of the verifier, with a proof or a key that only it stops.
+//! Each check of the verifier, with a proof or a key that only that check refuses.
 
 use ark_bls12_381::Bls12_381;
-use ark_bn254::{Bn254, Fq, Fr};
+use ark_bn254::{Bn254, Fr};
 use ark_ec::AffineRepr;
 use ark_ff::PrimeField;
-use num_bigint::BigUint;
+use proofmill_circom::json::point_json;
+use proofmill_circom::key_json::KeyJson;
 use proofmill_snark::Proof;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::circom::json::point_json;
-use crate::circom::key_json::KeyJson;
-
-fn verify_files(name: &str, files: Snarkjs) -> Result<()> {
-    let key = verifying_key(name);
-    verify(&key, &key.import(&files, &[])?)
-}
-
-fn with_proof(name: &str, edit: impl FnOnce(&mut Value)) -> Result<()> {
-    verify_files(name, Snarkjs { proof: edited(name, "proof.json", edit), ..snarkjs_files(name) })
-}
-
-fn with_public(edit: impl FnOnce(&mut Value)) -> Result<()> {
-    verify_files(
-        "merkle",
-        Snarkjs { public: Some(edited("merkle", "public.json", edit)), ..snarkjs_files("merkle") },
-    )
-}
-
-fn add(value: &mut Value, more: impl Into<BigUint>) {
-    *value = json!((value.as_str().unwrap().parse::<BigUint>().unwrap() + more.into()).to_string());
-}
-
-#[test]
-fn public_values_must_be_the_proofs_own_in_range_and_as_many_as_the_key_takes() {
-    with_public(|public| public[1] = json!("0x0400")).unwrap();
-    for index in 0..6 {
-        refused(with_public(|public| add(&mut public[index], 1u8)), Code::FalseProof, "pairing");
-    }
-    let past = Code::StatementMismatch;
-    refused(
-        with_public(|public| add(&mut public[1], Fr::MODULUS)),
-        past,
-        "value 1 is not below the modulus",
-    );
-    refused(with_public(|public| public[1] = json!(Fr::MODULUS.to_string())), past, "not below");
-    refused(
-        with_public(|public| add(&mut public[1], BigUint::from(1u8) << 256)),
-        past,
-        "not below",
-    );
-    refused(
-        with_public(|public| public[1] = json!(format!("1024{}", "0".repeat(500)))),
-        past,
-        "not below",
-    );
-    refused(
-        with_public(|public| public.as_array_mut().unwrap().push(json!("0"))),
-        past,
-        "takes 6 public values, not 7",
-    );
-    refused(with_public(|public| public.as_array_mut().unwrap().truncate(5)), past, "not 5");
-    for odd in [
-        json!("-1"),
-        json!("+1024"),
-        json!("1_024"),
-        json!(""),
-        json!(1024.5),
-        json!(["1024"]),
-        json!(null),
-    ] {
-        refused(with_public(|public| public[1] = odd), Code::MalformedProof, "not a whole number");
-    }
-}
-
-#[test]
-fn a_proofs_points_must_be_reduced_and_on_the_curve() {
-    let bad = |edit: &dyn Fn(&mut Value), cause| {
-        refused(with_proof("multiplier", edit), Code::MalformedProof, cause)
-    };
-    for point in ["pi_a", "pi_c"] {
-        bad(&|proof| add(&mut proof[point][0], Fq::MODULUS), "below the modulus");
-        bad(&|proof| add(&mut proof[point][1], 1u8), "not on the curve");
-        bad(&|proof| proof[point][2] = json!("2"), "not on the curve");
-        bad(&|proof| proof[point] = json!(["1", "2", "1", "1"]), "not two or three coordinates");
-        for infinity in [json!(["0", "0", "1"]), json!(["0", "0"]), json!(["5", "7", "0"])] {
-            let outcome = with_proof("multiplier", |proof| proof[point] = infinity);
-            refused(outcome, Code::FalseProof, "pairing");
-        }
-    }
-    bad(&|proof| add(&mut proof["pi_b"][1][1], 1u8), "not on the curve");
-    bad(&|proof| add(&mut proof["pi_b"][0][1], Fq::MODULUS), "below the modulus");
-    bad(
-        &|proof| {
-            *proof =
-                json!(["pi_a", "pi_b", "pi_c", "protocol", "curve"].map(|key| proof[key].clone()))
-        },
-        "object",
-    );
-    let at_infinity = |proof: &mut Value| {
-        proof["pi_a"] = json!(["0", "1", "0"]);
-        proof["pi_c"] = json!(["0", "1", "0"]);
-    };
-    refused(with_proof("multiplier", at_infinity), Code::FalseProof, "pairing");
-}
 
 #[test]
 fn a_proofs_points_must_be_in_the_subgroup() {
@@ -162,7 +68,7 @@ fn a_key_whose_secret_is_plain_to_see_gives_no_bits() {
             register(&edited("range", "verification_key.json", |key| key[field] = point)).unwrap();
         assert_ne!(weak.verifier_hash(), verifying_key("range").verifier_hash());
         assert_eq!(
-            weak.verifier().check(Default::default()).unwrap().level.security_bits,
+            verifier(&weak).estimate(None, &Default::default()).unwrap().level.security_bits,
             0,
             "{field}"
         );
@@ -186,11 +92,11 @@ fn a_key_whose_first_ic_point_lets_anyone_prove_a_value_gives_no_bits() {
         let edit = |key: &mut Value| key["IC"][0] = point_json(&first);
         let weak = register(&edited("multiplier", "verification_key.json", edit)).unwrap();
         let proof = json!({ "pi_a": point_json(&key.alpha), "pi_b": point_json(&b), "pi_c": point_json(&zero) });
-        let files = Snarkjs { proof: proof.to_string().into(), public: None };
+        let files = SnarkjsFiles { proof: proof.to_string().into(), public: None };
         let forgery = weak.import(&files, &[value.into_bigint().to_string()]).unwrap();
         verify(&weak, &forgery).unwrap();
         assert!(weak.summary().contains("only verifies; 0 bits: this key's first IC point"));
-        let level = weak.verifier().level(&ProofFile::parse(&forgery).unwrap()).unwrap();
+        let level = verifier(&weak).level(&ProofFile::parse(&forgery).unwrap()).unwrap();
         assert_eq!(level.security_bits, 0);
     }
     assert_eq!(verifying_key("multiplier").summary(), "Groth16 on BN254, 1 public, only verifies");

@@ -9,7 +9,7 @@ use proofmill_snark::{Curve, Frame, Shape, Verifier, damaged, sized};
 use super::VerifyingKey;
 use crate::r1cs::PUBLIC_WIRES;
 
-const PROVING: &[u8; 8] = b"\x89PMPCDP\n";
+pub(crate) const PROVING: &[u8; 8] = b"\x89PMPCDP\n";
 const VERIFYING: &[u8; 8] = b"\x89PMPCDV\n";
 
 pub(crate) fn is_key(start: &[u8]) -> bool {

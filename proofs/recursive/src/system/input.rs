@@ -10,7 +10,7 @@ use crate::tinyram::{Input, MAX_PUBLIC_WORDS, Words};
 
 const MIN_SECRET_WORDS: usize = 4096;
 
-/// With the step bound that it asks for.
+/// Reads a user's JSON. Returns the input, and the step bound if the JSON names one.
 pub(super) fn parse(witness: &Witness, words: Words) -> Result<(Input, Option<u32>)> {
     let whole = json::text(witness)?;
     let (program, [public, secret, step_bound]) =
@@ -55,7 +55,7 @@ fn tape(list: &RawValue, what: &str, words: Words) -> Result<Zeroizing<Vec<u32>>
     Ok(tape)
 }
 
-/// Unsigned, or negative in two's complement.
+/// Reads a word, which may be unsigned, or negative in two's complement.
 pub(super) fn word(digits: &str, words: Words) -> Option<u32> {
     let range = -(1i64 << (words.bits() - 1))..1 << words.bits();
     digits
@@ -65,7 +65,8 @@ pub(super) fn word(digits: &str, words: Words) -> Option<u32> {
         .map(|number| words.wrap(number as u64))
 }
 
-/// The secret tape is padded to a power of two, and to at least [`MIN_SECRET_WORDS`].
+/// Packs an input for a job. To hide its length, the secret tape is padded to a power of two, and to at
+/// least [`MIN_SECRET_WORDS`].
 pub(super) fn encode(Input { program, public, secret }: &Input) -> Witness {
     let padded = secret.len().next_power_of_two().max(MIN_SECRET_WORDS);
     let length = 12 + 8 * program.len() + 4 * (public.len() + padded);

@@ -9,8 +9,8 @@ const MAX_INSTRUCTIONS: usize = 1024;
 
 pub(super) const DEFAULT: Size = Size { words: Words::Short, instructions: 128 };
 
-/// What is left out is as `size` has it.
-pub(super) fn size(given: &Params, mut size: Size) -> Result<Size> {
+/// Reads the parameters. An omitted one keeps its value from `size`.
+pub(super) fn read(given: &Params, mut size: Size) -> Result<Size> {
     for (key, value) in given {
         let bad = |wanted: String| {
             Error::invalid("params", format!("{key} must be {wanted}, not {}", quoted(value)))
@@ -33,14 +33,14 @@ pub(super) fn size(given: &Params, mut size: Size) -> Result<Size> {
     Ok(size)
 }
 
-pub(super) fn of(size: Size) -> Params {
+pub(super) fn spell(size: Size) -> Params {
     let values = [(WORD_BITS, size.words.bits()), (INSTRUCTIONS, size.instructions)];
     values.into_iter().map(|(key, value)| (key.into(), value.to_string())).collect()
 }
 
-/// Undoes [`Size::name`].
-pub(super) fn named(name: &str) -> Option<Size> {
+/// Parses what [`Size::name`] writes.
+pub(super) fn from_name(name: &str) -> Option<Size> {
     let given = [WORD_BITS, INSTRUCTIONS].into_iter().zip(name.split(' ').skip(1));
     let given = given.map(|(key, value)| (key.into(), value.into())).collect();
-    size(&given, DEFAULT).ok().filter(|size| size.name() == name)
+    read(&given, DEFAULT).ok().filter(|size| size.name() == name)
 }

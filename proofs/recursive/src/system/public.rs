@@ -1,4 +1,4 @@
-//! A statement's four public values: the program's hash, the public tape's, the step bound and the answer.
+//! A statement's four public values: the program's hash, the public tape's hash, the step bound and the answer.
 
 use ark_ff::{AdditiveGroup, PrimeField};
 use proofmill_core::text::quoted;
@@ -13,14 +13,14 @@ use crate::tinyram::{RunStatement, Words};
 /// The digits of the largest element.
 const MAX_DIGITS: usize = 90;
 
-/// The one spelling.
+/// Spells the public values canonically.
 pub(super) fn spell(claim: &RunStatement) -> Vec<String> {
     let RunStatement { program, tape, step_bound, answer, .. } = claim;
     vec![program.to_string(), tape.to_string(), step_bound.to_string(), answer.to_string()]
 }
 
-/// As a verifier gives them. In the place of each hash may stand what it is of: the program's text, and
-/// the tape as a JSON list. The claim has no context.
+/// Reads the public values as a verifier gives them. The program's text may stand in for its hash, and a
+/// JSON list for the tape's hash. The result has no context.
 pub(super) fn read(given: &[String], words: Words) -> Result<RunStatement> {
     let [program, tape, step_bound, answer] = given else {
         let message = format!(
@@ -62,8 +62,8 @@ pub(super) fn read(given: &[String], words: Words) -> Result<RunStatement> {
     })
 }
 
-/// What a proof claims, with its context.
-pub(super) fn claim(statement: &Statement, words: Words) -> Result<RunStatement> {
+/// Reads a statement's public values, and adds the hash of its context.
+pub(super) fn with_context(statement: &Statement, words: Words) -> Result<RunStatement> {
     let context = blake3::derive_key("proofmill v1 tinyram context", &statement.context);
     Ok(RunStatement {
         context: Field::from_le_bytes_mod_order(&context),
@@ -71,7 +71,7 @@ pub(super) fn claim(statement: &Statement, words: Words) -> Result<RunStatement>
     })
 }
 
-/// `None` if it is no number.
+/// Reads a hash in decimal. `None` if the text is not a number.
 fn hash(text: &str, what: &str) -> Option<Result<Field>> {
     let text = text.trim();
     (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| {

@@ -13,6 +13,7 @@ mod context;
 mod plan;
 mod profile;
 mod program;
+mod prover;
 mod shader;
 mod stream;
 #[cfg(test)]
@@ -38,26 +39,26 @@ use crate::{Instance, transcript};
 /// One proof to make.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
-    /// The claim.
+    /// What the proof claims.
     pub instance: Instance<'a>,
     /// The secret input.
     pub input: &'a [u8],
-    /// Fresh for each proof.
+    /// Random bytes, which must be fresh for each proof.
     pub entropy: &'a [u8; 32],
 }
 
-/// What a test can make a dispatch meet.
+/// A fault that a test can inject into a dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It asks for a buffer that no device has.
+    /// The dispatch asks for a buffer that no device has.
     Allocation,
-    /// Its commands are refused once the jobs are written.
+    /// The commands are refused after the jobs are written.
     Commands,
-    /// Its device is destroyed once the jobs are written.
+    /// The device is destroyed after the jobs are written.
     LostDevice,
 }
 
-/// An adapter. Its device is opened when first used, and again after any fault.
+/// A GPU adapter. Its device is opened when first used, and again after any fault.
 pub struct Gpu {
     info: wgpu::AdapterInfo,
     limits: Limits,
@@ -67,7 +68,7 @@ pub struct Gpu {
 
 #[derive(Default)]
 struct State {
-    /// Until it is first opened.
+    /// The adapter that `find` chose, until its device is first opened.
     adapter: Option<wgpu::Adapter>,
     context: Option<Arc<Context>>,
     idle: Vec<Buffers>,
@@ -75,9 +76,9 @@ struct State {
 
 impl Gpu {
     /// How many calls at once keep a device busy.
-    pub const STREAMS: usize = 3;
+    pub const STREAMS: usize = proofmill_system::GPU_STREAMS;
 
-    /// The best adapter, which may be a software one, or why there is none.
+    /// Finds the best adapter, which may be a software one, or says why there is none.
     pub fn find() -> Result<Self> {
         let adapter = adapter::find(None)?;
         Ok(Self {
@@ -93,17 +94,17 @@ impl Gpu {
         self.on_a_stream(|_| Ok(()))
     }
 
-    /// The adapter and its API.
+    /// The names of the adapter and of its graphics API.
     pub fn name(&self) -> String {
         format!("{} on {:?}", self.info.name, self.info.backend)
     }
 
-    /// Whether it is the processor, playing a GPU.
+    /// Whether the adapter is a software one, which runs on the CPU.
     pub fn is_software(&self) -> bool {
         self.info.device_type == wgpu::DeviceType::Cpu
     }
 
-    /// Makes the next dispatch that has no fault yet meet this one.
+    /// Queues a fault. Each dispatch takes the oldest fault from the queue.
     pub fn inject(&self, fault: Fault) {
         self.faults.lock().insert(0, fault);
     }
@@ -151,10 +152,11 @@ impl Gpu {
         Plan::new((circuit, layout), jobs.len(), largest, self.limits).map(Some)
     }
 
-    /// After a fault the device is left to the calls that are using it, and the next opens another.
+    /// Runs `work` on a stream. After a fault, calls that are running keep the old device, and the next
+    /// call opens a new one.
     fn on_a_stream<T>(&self, work: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
-        let mut stream = guarded(|| self.stream())?;
-        let outcome = guarded(|| work(&mut stream));
+        let mut stream = catch_panic(|| self.stream())?;
+        let outcome = catch_panic(|| work(&mut stream));
         let mut state = self.state.lock();
         let is_current =
             state.context.as_ref().is_some_and(|open| Arc::ptr_eq(open, &stream.context));
@@ -162,9 +164,9 @@ impl Gpu {
             state.idle.extend(stream.buffers);
         } else {
             let retired = is_current.then(|| std::mem::take(&mut *state));
-            // Both wait for the device, and this one may never answer.
+            // Clearing and dropping both wait for the device, which may never answer.
             let close = move || {
-                guarded(|| stream.clear()).ok();
+                catch_panic(|| stream.clear()).ok();
                 drop((stream, retired));
             };
             std::thread::Builder::new().spawn(close).ok();
@@ -186,7 +188,7 @@ impl Gpu {
     }
 }
 
-/// wgpu panics at some errors of a lost device.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Turns a panic into an error, because wgpu panics at some errors of a lost device.
+fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(fault("the device was lost")))
 }

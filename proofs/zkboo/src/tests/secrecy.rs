@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use proofmill_circuit::Definition;
 use proofmill_circuit::builtin::SHA256;
-use proofmill_core::{Control, Effort, ProofSystem, Statement, Witness};
+use proofmill_core::{Control, Statement, Witness};
+use proofmill_system::{Options, PreparedCircuit};
 
 use super::{Example, noise};
-use crate::Zkboo;
 use crate::encoding::Body;
 use crate::party::Party;
 use crate::reference::protocol::commit;
+use crate::system::ZkbooCircuit;
 use crate::transcript::Coins;
 
 #[test]
@@ -70,8 +71,8 @@ fn each_proof_takes_fresh_entropy() {
         public: relation.evaluate(&witness).unwrap().1,
         context: Vec::new(),
     };
-    let system = Zkboo::prepare(relation);
-    let options = system.check(Effort::Repetitions(1)).unwrap().options;
+    let system = ZkbooCircuit::new(relation);
+    let options = system.estimate(Some(1), &Options::new()).unwrap().encoded_options;
     let prove = || system.prove(&statement, &options, &witness, &Control::default()).unwrap();
     assert_ne!(prove(), prove());
 }

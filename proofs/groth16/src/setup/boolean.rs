@@ -1,0 +1,240 @@
+//! Boolean circuits as constraints: one for each XOR or AND of two wires, and 34 for a 32-bit sum.
+//!
+//! Only inputs and the bits of sums need a constraint that keeps them to 0 and 1. The public input's
+//! bits, and then the output's, are packed into the public wires.
+
+use std::cell::RefCell;
+
+use ark_bls12_381::Fr;
+use ark_ff::{AdditiveGroup, Field, PrimeField};
+use proofmill_circuit::ring::{self, Node, Ring};
+use proofmill_circuit::{Gates, PublicWires, word};
+use proofmill_core::{Control, Result};
+
+use super::r1cs::{Builder, ONE, Wire, value_of};
+
+/// Whole bytes that stay below the modulus, so that no two strings of bits give one wire's value.
+const PACKED_BYTES: usize = 31;
+
+/// A wire's value, or 1 minus that value if `flipped`. The wire [`ONE`] gives both constants.
+#[derive(Clone, Copy, PartialEq)]
+struct Bit {
+    wire: Wire,
+    flipped: bool,
+}
+
+const FALSE: Bit = Bit { wire: ONE, flipped: true };
+const TRUE: Bit = Bit { wire: ONE, flipped: false };
+
+impl Bit {
+    fn of(value: bool) -> Self {
+        if value { TRUE } else { FALSE }
+    }
+
+    fn times(self, factor: Fr) -> [(Wire, Fr); 2] {
+        match self {
+            FALSE => [(ONE, Fr::ZERO); 2],
+            Self { wire, flipped: false } => [(wire, factor), (ONE, Fr::ZERO)],
+            Self { wire, flipped: true } => [(wire, -factor), (ONE, factor)],
+        }
+    }
+
+    fn value(self, values: &[Fr]) -> bool {
+        (values[self.wire as usize] == Fr::ONE) != self.flipped
+    }
+}
+
+/// The number with these bits, the lowest first.
+fn weighted(bits: &[Bit]) -> Vec<(Wire, Fr)> {
+    let weights = std::iter::successors(Some(Fr::ONE), |weight| Some(weight.double()));
+    bits.iter().zip(weights).flat_map(|(bit, weight)| bit.times(weight)).collect()
+}
+
+fn element(value: bool) -> Fr {
+    if value { Fr::ONE } else { Fr::ZERO }
+}
+
+struct Bits<'a> {
+    builder: RefCell<&'a mut Builder>,
+    secret: Vec<Bit>,
+    words_read: usize,
+    control: &'a Control,
+}
+
+impl Bits<'_> {
+    fn free(&self, value: impl FnOnce(&[Fr]) -> bool) -> Bit {
+        let mut builder = self.builder.borrow_mut();
+        let wire = builder.wire(|values| element(value(values)));
+        let bit = [(wire, Fr::ONE)];
+        builder.enforce(&bit, &bit, &bit);
+        Bit { wire, flipped: false }
+    }
+
+    /// Adds `count` wires that are constrained to be bits. Only the prover has their values in `bytes`.
+    fn free_bits(&self, count: usize, bytes: &[u8]) -> Result<Vec<Bit>> {
+        let bit = |at: usize| {
+            self.builder.borrow().check_size()?;
+            Ok(self.free(|_| bytes.get(at / 8).is_some_and(|byte| byte >> (at % 8) & 1 == 1)))
+        };
+        (0..count).map(bit).collect()
+    }
+
+    fn xor(&self, a: Bit, b: Bit) -> Bit {
+        let flipped = a.flipped != b.flipped;
+        match (a.wire, b.wire) {
+            (ONE, wire) | (wire, ONE) => Bit { wire, flipped: !flipped },
+            (a, b) if a == b => Bit::of(flipped),
+            (a, b) => {
+                let mut builder = self.builder.borrow_mut();
+                let wire = builder.wire(|values| element(values[a as usize] != values[b as usize]));
+                builder.enforce(
+                    &[(a, Fr::ONE.double())],
+                    &[(b, Fr::ONE)],
+                    &[(a, Fr::ONE), (b, Fr::ONE), (wire, -Fr::ONE)],
+                );
+                Bit { wire, flipped }
+            }
+        }
+    }
+
+    fn and(&self, a: Bit, b: Bit) -> Bit {
+        match (a, b) {
+            (FALSE, _) | (_, FALSE) => FALSE,
+            (TRUE, bit) | (bit, TRUE) => bit,
+            _ => {
+                let mut builder = self.builder.borrow_mut();
+                let wire = builder.wire(|values| element(a.value(values) && b.value(values)));
+                builder.enforce(&a.times(Fr::ONE), &b.times(Fr::ONE), &[(wire, Fr::ONE)]);
+                Bit { wire, flipped: false }
+            }
+        }
+    }
+
+    fn proceed(&self) -> Result<()> {
+        self.builder.borrow().check_size().and(self.control.proceed())
+    }
+}
+
+impl word::Evaluator for Bits<'_> {
+    type Word = [Bit; 32];
+
+    fn checkpoint(&mut self) -> Result<()> {
+        self.proceed()
+    }
+
+    fn input(&mut self) -> [Bit; 32] {
+        self.words_read += 1;
+        std::array::from_fn(|k| {
+            self.secret.get(32 * (self.words_read - 1) + k).copied().unwrap_or(FALSE)
+        })
+    }
+
+    fn constant(&self, value: u32) -> [Bit; 32] {
+        std::array::from_fn(|k| Bit::of(value >> k & 1 == 1))
+    }
+
+    fn xor(&self, a: [Bit; 32], b: [Bit; 32]) -> [Bit; 32] {
+        std::array::from_fn(|k| Bits::xor(self, a[k], b[k]))
+    }
+
+    fn mask(&self, a: [Bit; 32], mask: u32) -> [Bit; 32] {
+        std::array::from_fn(|k| if mask >> k & 1 == 1 { a[k] } else { FALSE })
+    }
+
+    fn rotate_right(&self, a: [Bit; 32], by: u32) -> [Bit; 32] {
+        std::array::from_fn(|k| a[(k + by as usize) % 32])
+    }
+
+    fn shift_right(&self, a: [Bit; 32], by: u32) -> [Bit; 32] {
+        std::array::from_fn(|k| a.get(k + by as usize).copied().unwrap_or(FALSE))
+    }
+
+    fn and(&mut self, a: [Bit; 32], b: [Bit; 32]) -> [Bit; 32] {
+        std::array::from_fn(|k| Bits::and(self, a[k], b[k]))
+    }
+
+    fn add(&mut self, a: [Bit; 32], b: [Bit; 32]) -> [Bit; 32] {
+        let operands = [weighted(&a), weighted(&b)].concat();
+        let sum = self
+            .builder
+            .borrow()
+            .values
+            .as_ref()
+            .map_or(0, |values| value_of(&operands, values).into_bigint().0[0]);
+        let bits: [Bit; 33] = std::array::from_fn(|k| self.free(|_| sum >> k & 1 == 1));
+        self.builder.borrow_mut().enforce(&[], &[], &difference(operands, &weighted(&bits)));
+        std::array::from_fn(|k| bits[k])
+    }
+}
+
+fn difference(mut sum: Vec<(Wire, Fr)>, less: &[(Wire, Fr)]) -> Vec<(Wire, Fr)> {
+    sum.extend(less.iter().map(|&(wire, coefficient)| (wire, -coefficient)));
+    sum
+}
+
+/// Returns the output's bits. A public input is wires here, and not constants: one key serves all its values.
+fn run(bits: &Bits, circuit: &ring::Circuit<ring::Bit>, public: &[Bit]) -> Result<Vec<Bit>> {
+    let mut r = vec![FALSE; circuit.live_wires()];
+    let constant = |k: u32| Bit::of(circuit.constants()[k as usize].to_bits() == 1);
+    for &(to, node) in circuit.gates() {
+        r[to as usize] = match node {
+            Node::Input(k) => bits.secret[k as usize],
+            Node::Public(k) => public[k as usize],
+            Node::Constant(k) => constant(k),
+            Node::Add(a, b) | Node::Sub(a, b) => bits.xor(r[a as usize], r[b as usize]),
+            Node::Mul(a, b) => bits.and(r[a as usize], r[b as usize]),
+            Node::Offset(a, k) => bits.xor(r[a as usize], constant(k)),
+            Node::Scale(a, k) => bits.and(r[a as usize], constant(k)),
+        };
+        bits.proceed()?;
+    }
+    Ok(circuit.output_registers().iter().map(|&output| r[output as usize]).collect())
+}
+
+/// The bits of the secret input, the public input and the output.
+fn widths(gates: Gates) -> [usize; 3] {
+    match gates {
+        Gates::Words(circuit) => [8 * circuit.input_bytes(), 0, 8 * circuit.output_bytes()],
+        Gates::Bits(circuit) => {
+            [circuit.secret_elements(), circuit.public_elements(), circuit.output_elements()]
+        }
+        Gates::Field(_) => unreachable!("mimc has constraints of its own"),
+    }
+}
+
+pub(super) fn public_wires(gates: Gates) -> usize {
+    widths(gates)[1..].iter().map(|bits| bits.div_ceil(8 * PACKED_BYTES)).sum()
+}
+
+pub(super) fn pack(PublicWires { input, output }: &PublicWires) -> Vec<Fr> {
+    [input, output]
+        .into_iter()
+        .flat_map(|bytes| bytes.chunks(PACKED_BYTES))
+        .map(Fr::from_le_bytes_mod_order)
+        .collect()
+}
+
+/// Adds a circuit's constraints or values to the builder. Only the prover has the packed inputs.
+pub(super) fn build(
+    builder: &mut Builder,
+    gates: Gates,
+    [secret, public]: [&[u8]; 2],
+    control: &Control,
+) -> Result<()> {
+    let [secret_bits, public_bits, _] = widths(gates);
+    let mut bits =
+        Bits { builder: RefCell::new(builder), secret: Vec::new(), words_read: 0, control };
+    let public = bits.free_bits(public_bits, public)?;
+    bits.secret = bits.free_bits(secret_bits, secret)?;
+    let output = match gates {
+        Gates::Words(circuit) => circuit.run(&mut bits)?.concat(),
+        Gates::Bits(circuit) => run(&bits, circuit, &public)?,
+        Gates::Field(_) => unreachable!("mimc has constraints of its own"),
+    };
+    for (wire, piece) in
+        (1..).zip([&public, &output].into_iter().flat_map(|bits| bits.chunks(8 * PACKED_BYTES)))
+    {
+        builder.enforce(&[], &[], &difference(weighted(piece), &[(wire, Fr::ONE)]));
+    }
+    builder.check_size()
+}

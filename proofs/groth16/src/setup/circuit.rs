@@ -1,0 +1,204 @@
+//! The circuit that a pair of keys is for, with its parameters fixed.
+
+use std::sync::Arc;
+
+use ark_bls12_381::Fr;
+use ark_ff::{AdditiveGroup, PrimeField};
+use proofmill_circuit::bristol::{self, Bristol};
+use proofmill_circuit::ring::{Bit, Netlist};
+use proofmill_circuit::{Definition, Relation, mimc};
+use proofmill_core::{Code, Control, Error, Params, Result, Statement, Witness};
+use proofmill_system::KeySource;
+
+use super::boolean;
+use super::mimc::Preimage;
+use super::r1cs::Builder;
+use crate::system::CIRCUITS;
+
+/// Each public wire costs the verifier one scalar multiplication.
+const MAX_PUBLIC_WIRES: usize = 4096;
+
+/// A circuit to make keys for.
+pub(crate) struct FixedCircuit {
+    /// The name in statements, such as `keyed-sha256`.
+    pub(super) name: &'static str,
+    /// The name without keys, such as `sha256`.
+    pub(super) unkeyed_name: &'static str,
+    pub(super) params: Params,
+    pub(super) bristol: BristolText,
+    form: Form,
+}
+
+/// A Bristol circuit as its keys store it. Both texts are empty for a built-in circuit.
+#[derive(Default)]
+pub(super) struct BristolText {
+    /// The whole file, for the proving key.
+    pub(super) whole: Vec<u8>,
+    /// The inputs and outputs alone, which are enough for the verifying key.
+    pub(super) outline: Vec<u8>,
+}
+
+enum Form {
+    Mimc(Preimage),
+    Boolean(Arc<dyn Definition>, Arc<dyn Relation>),
+}
+
+fn to_bristol(netlist: &Netlist<Bit>) -> Vec<u8> {
+    let mut text = Vec::new();
+    bristol::write(netlist, &mut text).expect("a vector has room");
+    text
+}
+
+impl FixedCircuit {
+    /// The built-in circuit of this name.
+    pub(crate) fn built_in(name: &str, given: &Params) -> Result<Self> {
+        if name == mimc::NAME {
+            let params = mimc::params(given)?;
+            let form = Form::Mimc(Preimage::new(mimc::rounds(&params)?));
+            let (name, unkeyed_name) = names(name)?;
+            return Ok(Self { name, unkeyed_name, params, bristol: BristolText::default(), form });
+        }
+        let definition = proofmill_circuit::built_in(name).ok_or_else(|| no_setup(name))?;
+        Self::boolean(definition, given, BristolText::default())
+    }
+
+    /// A Bristol circuit.
+    pub(crate) fn bristol(circuit: &Bristol, given: &Params) -> Result<Self> {
+        Self::from_bristol_text(to_bristol(circuit.netlist()), given)
+    }
+
+    /// Reads a circuit from the text that its key stores. Setup goes through this too, so that setup and
+    /// each prover get the same constraints.
+    pub(super) fn from_bristol_text(text: Vec<u8>, given: &Params) -> Result<Self> {
+        let circuit = Bristol::read(&text[..])?;
+        let bristol = BristolText { whole: text, outline: to_bristol(&circuit.outline()) };
+        Self::boolean(Arc::new(circuit), given, bristol)
+    }
+
+    fn boolean(
+        definition: Arc<dyn Definition>,
+        given: &Params,
+        bristol: BristolText,
+    ) -> Result<Self> {
+        let params = definition.params(given, None)?;
+        if params.is_empty() && definition.compile(&params).is_err() {
+            let message = "keys fix a hash's length: give the parameter length, or max-length";
+            return Err(Error::invalid("params", message));
+        }
+        let relation = definition.compile(&params)?;
+        if boolean::public_wires(relation.gates()) >= MAX_PUBLIC_WIRES {
+            let message = "the circuit has over a million public bits, the limit of a setup";
+            return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
+        }
+        let (name, unkeyed_name) = names(definition.name())?;
+        Ok(Self { name, unkeyed_name, params, bristol, form: Form::Boolean(definition, relation) })
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
+        let texts = self.bristol.whole.len() + self.bristol.outline.len();
+        match &self.form {
+            Form::Mimc(preimage) => size_of_val(preimage.constants()),
+            Form::Boolean(_, relation) => texts + 2 * relation.memory_bytes(),
+        }
+    }
+
+    /// Spells a user's parameters canonically, so that they can be compared with the fixed ones.
+    pub(super) fn spell_params(&self, given: &Params) -> Result<Params> {
+        match &self.form {
+            Form::Mimc(_) => mimc::params(given),
+            Form::Boolean(definition, _) => definition.params(given, None),
+        }
+    }
+
+    pub(super) fn spell_public(&self, given: &[String]) -> Result<Vec<String>> {
+        match &self.form {
+            Form::Mimc(_) => Preimage::public(given),
+            Form::Boolean(definition, _) => definition.public(&self.params, given),
+        }
+    }
+
+    pub(super) fn sample_witness(&self) -> Result<Witness> {
+        match &self.form {
+            Form::Mimc(_) => Ok(mimc::sample_witness()),
+            Form::Boolean(definition, _) => definition.sample_witness(&self.params),
+        }
+    }
+
+    pub(super) fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
+        match &self.form {
+            Form::Mimc(preimage) => preimage.evaluate(witness),
+            Form::Boolean(_, relation) => relation.evaluate(witness),
+        }
+    }
+
+    /// How many public wires there are, with the one for the context.
+    pub(super) fn public_wires(&self) -> usize {
+        1 + match &self.form {
+            Form::Mimc(_) => 1,
+            Form::Boolean(_, relation) => boolean::public_wires(relation.gates()),
+        }
+    }
+
+    /// The public values, and then the context's hash.
+    pub(super) fn public_inputs(&self, statement: &Statement) -> Result<Vec<Fr>> {
+        let mut inputs = match &self.form {
+            Form::Mimc(_) => vec![Preimage::read_hash(&statement.public)?],
+            Form::Boolean(_, relation) => boolean::pack(&relation.claim(&statement.public)?),
+        };
+        let hash = blake3::derive_key("proofmill v1 groth16 context", &statement.context);
+        inputs.push(Fr::from_le_bytes_mod_order(&hash));
+        Ok(inputs)
+    }
+
+    pub(super) fn constraints(&self, control: &Control) -> Result<Builder> {
+        let mut builder = Builder::constraining(self.public_wires());
+        match &self.form {
+            Form::Mimc(preimage) => super::mimc::build(&mut builder, preimage, [Fr::ZERO; 2]),
+            Form::Boolean(_, relation) => {
+                boolean::build(&mut builder, relation.gates(), [&[]; 2], control)?
+            }
+        }
+        Ok(builder)
+    }
+
+    /// Computes the values of the circuit's `wires` wires, with room for MiMC's one temporary wire. A
+    /// false witness gives values that fail a constraint.
+    pub(super) fn solve(
+        &self,
+        statement: &Statement,
+        secret: &Witness,
+        wires: usize,
+        control: &Control,
+    ) -> Result<Builder> {
+        let mut builder = Builder::solving(&self.public_inputs(statement)?, wires + 1);
+        match &self.form {
+            Form::Mimc(preimage) => {
+                super::mimc::build(&mut builder, preimage, Preimage::unpack(secret)?)
+            }
+            Form::Boolean(_, relation) => {
+                let public = relation.claim(&statement.public)?.input;
+                boolean::build(
+                    &mut builder,
+                    relation.gates(),
+                    [secret.expose(), &public],
+                    control,
+                )?;
+            }
+        }
+        Ok(builder)
+    }
+}
+
+/// The name in statements of the circuit's keys, and the circuit's own name.
+fn names(circuit: &str) -> Result<(&'static str, &'static str)> {
+    let names = CIRCUITS.iter().find_map(|keyed| match keyed.source {
+        KeySource::SetupFor(unkeyed) if unkeyed == circuit => Some((keyed.name, unkeyed)),
+        _ => None,
+    });
+    names.ok_or_else(|| no_setup(circuit))
+}
+
+fn no_setup(name: &str) -> Error {
+    let message = format!("groth16 has no setup for {}", proofmill_core::text::quoted(name));
+    Error::new(Code::UnknownSystem, message).in_field("circuit")
+}

@@ -1,0 +1,151 @@
+//! A key file from `setup`, without the proving key's points.
+
+use std::sync::Arc;
+
+use ark_bls12_381::{Bls12_381, Fr};
+use ark_ff::Field;
+use proofmill_circom::VALUE_BYTES;
+use proofmill_core::{CircuitFile, Control, Error, Params, Result, VerifierHash, Witness};
+use proofmill_snark::{Shape, Verifier, damaged};
+use proofmill_system::{KeyBudget, KeyedCircuit, PreparedCircuit, SystemCircuit};
+
+use super::circuit::FixedCircuit;
+use super::file::{self, Body, Head};
+use super::prepared::PreparedKeys;
+use super::r1cs::{Builder, Entry};
+use crate::constraints::{Constraints, Term};
+use crate::tables::{LoadedKey, WarmKey};
+
+pub(super) struct SetupKeys {
+    pub(super) circuit: FixedCircuit,
+    pub(super) verifier: Verifier<Bls12_381>,
+    hash: VerifierHash,
+    body: Option<Body>,
+}
+
+pub(crate) fn read(file: &mut dyn CircuitFile) -> Result<Arc<dyn KeyedCircuit>> {
+    let Head { circuit, key, body } = Head::read(file)?;
+    if key.lacks_a_contribution() {
+        return Err(damaged("a secret of its setup is plain to see"));
+    }
+    if key.leaves_a_value_unbound() {
+        return Err(damaged("it leaves a public value unbound"));
+    }
+    let hash = blake3::derive_key(
+        "proofmill v1 groth16 key from setup",
+        &file::head(&circuit, &key, None),
+    );
+    Ok(Arc::new(SetupKeys { circuit, verifier: Verifier::new(key)?, hash, body }))
+}
+
+impl SetupKeys {
+    pub(super) fn body(&self) -> Result<Body> {
+        self.body.ok_or_else(Error::only_verifies)
+    }
+
+    /// The most memory that the loaded proving key takes, without tables.
+    pub(super) fn key_bytes(&self) -> usize {
+        // None of our circuits has more terms per row, on average.
+        const TERMS_PER_ROW: usize = 4;
+        let Some(Body { shape, .. }) = self.body else { return 0 };
+        shape.memory_bytes::<Bls12_381>()
+            + Constraints::<Fr>::memory_bytes(shape.rows, TERMS_PER_ROW * shape.rows)
+    }
+
+    /// The most memory that one proof takes, with the key, its constraints and the MSM buckets.
+    pub(super) fn proving_bytes(&self) -> u64 {
+        let values = self
+            .body
+            .map_or(0, |Body { shape: Shape { wires, rows, .. }, .. }| 4 * wires + 24 * rows);
+        (self.key_bytes() + VALUE_BYTES * values + (32 << 20).min(1024 * values)) as u64
+    }
+
+    fn constraints(&self) -> Result<Builder> {
+        let (body, constraints) = (self.body()?, self.circuit.constraints(&Control::default())?);
+        if constraints.shape(body.shape.public_wires) != body.shape {
+            return Err(damaged("it has another size than its circuit"));
+        }
+        Ok(constraints)
+    }
+
+    fn load(&self, file: &mut dyn CircuitFile) -> Result<LoadedKey<Bls12_381>> {
+        let (body, key) = (self.body()?, &self.verifier.key);
+        let montgomery = Fr::from(2u8).pow([8 * VALUE_BYTES as u64]);
+        let entries = self.constraints()?.entries.into_iter().filter(|entry| entry.matrix < 2);
+        let terms = entries.map(|entry| {
+            Term::from(Entry { coefficient: entry.coefficient * montgomery, ..entry })
+        });
+        let constraints = Constraints::new(body.shape.rows, terms.collect());
+        body.seek_points(file)?;
+        Ok((body.shape.load(file, key)?, constraints))
+    }
+}
+
+impl SystemCircuit for SetupKeys {
+    fn name(&self) -> &str {
+        self.circuit.name
+    }
+
+    fn verifier_hash(&self) -> VerifierHash {
+        self.hash
+    }
+
+    fn params(&self, given: &Params, _: Option<&Witness>) -> Result<Params> {
+        let fixed = &self.circuit.params;
+        if !given.is_empty() && self.circuit.spell_params(given)? != *fixed {
+            return Err(Error::other_params(fixed));
+        }
+        Ok(fixed.clone())
+    }
+
+    fn public(&self, _: &Params, given: &[String]) -> Result<Vec<String>> {
+        self.circuit.spell_public(given)
+    }
+
+    fn sample_witness(&self, _: &Params) -> Result<Witness> {
+        self.circuit.sample_witness()
+    }
+
+    fn prepare(self: Arc<Self>, _: &Params) -> Result<Box<dyn PreparedCircuit>> {
+        Ok(Box::new(PreparedKeys { keys: self, warm: None }))
+    }
+}
+
+impl KeyedCircuit for SetupKeys {
+    fn format(&self) -> &'static str {
+        if self.body.is_some() { "proving-key" } else { "verifying-key" }
+    }
+
+    fn summary(&self) -> String {
+        let params: String =
+            self.circuit.params.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+        let contents =
+            self.body.map_or("only verifies".into(), |body| format!("{} wires", body.shape.wires));
+        format!("Groth16 on BLS12-381 for {}{params}, {contents}", self.circuit.unkeyed_name)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        const PAIRING_BYTES: usize = 64 << 10;
+        PAIRING_BYTES + size_of_val(&self.verifier.key.ic[..]) + self.circuit.memory_bytes()
+    }
+
+    fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
+        let Some(body) = self.body else { return Ok(()) };
+        self.constraints()?;
+        body.seek_points(file)?;
+        body.shape.check(file, &self.verifier.key)
+    }
+
+    fn load_prover(
+        self: Arc<Self>,
+        file: &mut dyn CircuitFile,
+        budget: KeyBudget,
+    ) -> Result<Box<dyn PreparedCircuit>> {
+        let key = WarmKey::new(self.load(file)?, budget.for_tables(self.key_bytes()));
+        Ok(Box::new(PreparedKeys { keys: self, warm: Some(key) }))
+    }
+
+    fn verifying_key(&self) -> Vec<u8> {
+        file::head(&self.circuit, &self.verifier.key, None)
+    }
+}

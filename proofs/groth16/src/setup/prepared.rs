@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use ark_bls12_381::Bls12_381;
+use ark_ff::PrimeField;
+use proofmill_circom::Value;
+use proofmill_core::{Code, Control, Error, ProofFile, Result, Statement, Wiped, Witness};
+use proofmill_snark::{Proof, ProofWithInputs};
+use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput};
+
+use super::keys::SetupKeys;
+use crate::level;
+use crate::tables::WarmKey;
+
+/// Groth16 under one pair of keys from `setup`.
+pub(super) struct PreparedKeys {
+    pub(super) keys: Arc<SetupKeys>,
+    /// `None` for a verifier.
+    pub(super) warm: Option<WarmKey<Bls12_381>>,
+}
+
+impl PreparedKeys {
+    fn read_proof(&self, file: &ProofFile) -> Result<ProofWithInputs<Bls12_381>> {
+        self.level(file)?;
+        Ok(ProofWithInputs {
+            public: self.keys.circuit.public_inputs(&file.statement)?,
+            proof: Proof::decode(file.body)?,
+        })
+    }
+}
+
+impl PreparedCircuit for PreparedKeys {
+    fn memory_bytes(&self) -> usize {
+        self.warm.as_ref().map_or(0, |warm| self.keys.key_bytes() + warm.table_bytes())
+    }
+
+    fn estimate(&self, security_bits: Option<u32>, _: &Options) -> Result<Estimate> {
+        level::estimate::<Bls12_381>(false, security_bits, self.keys.proving_bytes())
+    }
+
+    fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
+        self.keys.body()?;
+        self.keys.circuit.evaluate(&witness).map(Into::into)
+    }
+
+    fn warm_up(&self) {
+        self.warm.iter().for_each(WarmKey::build_now);
+    }
+
+    fn prove(
+        &self,
+        statement: &Statement,
+        _: &[u8],
+        witness: &Witness,
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        let warm = self
+            .warm
+            .as_ref()
+            .ok_or_else(|| Error::new(Code::Internal, "no proving key is loaded"))?;
+        let count = self.keys.body()?.shape.wires;
+        let solved = self.keys.circuit.solve(statement, witness, count, control)?;
+        let mut wires = Wiped::new(count, Value::zero());
+        wires
+            .iter_mut()
+            .zip(solved.values.iter().flat_map(|values| values.iter()))
+            .for_each(|(wire, value)| *wire = value.into_bigint());
+        drop(solved);
+        let proof = warm.prove(&wires, control)?;
+        Ok([ProofFile::header_of(statement), proof.encode()].concat())
+    }
+
+    fn level(&self, proof: &ProofFile) -> Result<Level> {
+        level::of_proof::<Bls12_381>(proof)
+    }
+
+    fn verify(&self, proof: &ProofFile, _: &Control) -> Result<()> {
+        self.keys.verifier.verify(&self.read_proof(proof)?)
+    }
+
+    fn verify_all(&self, proofs: &[ProofFile], control: &Control) -> Result<Vec<Result<()>>> {
+        self.keys.verifier.verify_all(proofs.iter().map(|proof| self.read_proof(proof)), control)
+    }
+}

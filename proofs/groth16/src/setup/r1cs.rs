@@ -1,0 +1,104 @@
+//! Builds a rank-1 constraint system, or the values of its wires.
+//!
+//! One walk over a circuit does either, so the two cannot disagree. No key holds the constraints:
+//! they are built again from its circuit, and their order is part of the key's format.
+
+use ark_bls12_381::Fr;
+use ark_ff::{AdditiveGroup, Field};
+use proofmill_core::{Code, Error, Result, Wiped};
+use proofmill_snark::Shape;
+
+/// About 40 blocks of SHA-256, and a proving key of 1.2 GB.
+const MAX_CONSTRAINTS: usize = 1 << 21;
+
+pub(super) type Wire = u32;
+/// The wire that is always 1. The public ones follow it.
+pub(super) const ONE: Wire = 0;
+/// Wires, each with its coefficient.
+pub(super) type Sum = [(Wire, Fr)];
+
+pub(super) type Entry = proofmill_snark::Entry<Fr>;
+
+pub(super) struct Builder {
+    pub(super) wires: usize,
+    pub(super) rows: usize,
+    /// Empty for the prover.
+    pub(super) entries: Vec<Entry>,
+    /// The wires' values, which only the prover has. The buffer never grows, so no unwiped copy is left.
+    pub(super) values: Option<Wiped<Fr>>,
+}
+
+impl Builder {
+    /// Creates a builder that records the constraints.
+    pub(super) fn constraining(public: usize) -> Self {
+        Self::start(public, None)
+    }
+
+    /// Creates a builder that computes the values of this many wires.
+    pub(super) fn solving(public: &[Fr], wires: usize) -> Self {
+        let mut values = Wiped::new(wires, Fr::ZERO);
+        values[0] = Fr::ONE;
+        values[1..=public.len()].copy_from_slice(public);
+        Self::start(public.len(), Some(values))
+    }
+
+    /// Each public wire gets a row of its own, or a proof could be moved to another value of one that
+    /// no constraint uses, such as the context. The constant wire has the same value in every
+    /// statement, and needs none.
+    fn start(public: usize, values: Option<Wiped<Fr>>) -> Self {
+        let mut builder = Self { wires: 1 + public, rows: 0, entries: Vec::new(), values };
+        (1..=public as Wire).for_each(|wire| builder.enforce(&[(wire, Fr::ONE)], &[], &[]));
+        builder
+    }
+
+    /// A new secret wire. Only the prover asks for its value.
+    pub(super) fn wire(&mut self, value: impl FnOnce(&[Fr]) -> Fr) -> Wire {
+        if let Some(values) = &mut self.values {
+            values[self.wires] = value(values);
+        }
+        self.wires += 1;
+        self.wires as Wire - 1
+    }
+
+    /// `a · b = c`.
+    pub(super) fn enforce(&mut self, a: &Sum, b: &Sum, c: &Sum) {
+        if self.values.is_none() && self.rows <= MAX_CONSTRAINTS {
+            let row = self.rows as u32;
+            for (matrix, sum) in [a, b, c].into_iter().enumerate() {
+                let terms = sum.iter().filter(|(_, coefficient)| *coefficient != Fr::ZERO);
+                self.entries.extend(terms.map(|&(wire, coefficient)| Entry {
+                    row,
+                    matrix: matrix as u8,
+                    wire,
+                    coefficient,
+                }));
+            }
+        }
+        self.rows += 1;
+    }
+
+    /// Replaces the newest wire with a public wire. Only the last constraint may use the newest wire.
+    pub(super) fn publish_the_last_wire(&mut self, public: Wire) {
+        self.wires -= 1;
+        let (last, row) = (self.wires as Wire, self.rows as u32 - 1);
+        let entries = self.entries.iter_mut().rev().take_while(|entry| entry.row == row);
+        entries.filter(|entry| entry.wire == last).for_each(|entry| entry.wire = public);
+    }
+
+    pub(super) fn shape(&self, public_wires: usize) -> Shape {
+        Shape { wires: self.wires, public_wires, rows: self.rows.next_power_of_two() }
+    }
+
+    pub(super) fn check_size(&self) -> Result<()> {
+        if self.rows > MAX_CONSTRAINTS {
+            let message =
+                format!("the circuit has over {MAX_CONSTRAINTS} constraints, the limit of a setup");
+            return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn value_of(sum: &Sum, values: &[Fr]) -> Fr {
+    sum.iter().map(|&(wire, coefficient)| coefficient * values[wire as usize]).sum()
+}
