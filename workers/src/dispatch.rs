@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::BackoffBuilder;
-use proofmill_catalog::System;
 use proofmill_jobs::{ClaimedJob, JobId, Lane, LastSeen, Result, backoff};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -143,7 +142,10 @@ impl Worker {
         Demand {
             memory_bytes: claimed.memory_bytes,
             proof_bytes: claimed.job.max_proof_bytes,
-            is_long: System::named(&claimed.job.lane.system).is_ok_and(|system| system.is_long),
+            is_long: self
+                .catalog
+                .system(&claimed.job.lane.system)
+                .is_ok_and(|system| system.is_long),
             is_last_attempt: claimed.is_last_attempt(),
             is_for_gpu: self.gpu.as_ref().is_some_and(|gpu| gpu.accepts(claimed)),
         }

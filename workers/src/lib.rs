@@ -59,7 +59,7 @@ pub struct Config {
     /// The memory for the jobs that are being proved.
     pub memory_bytes: u64,
     /// The systems whose jobs the worker claims.
-    pub systems: Vec<&'static System>,
+    pub systems: Vec<System>,
     /// How long a lease lasts without renewal.
     pub lease: Duration,
     /// How often to try a claim without a ticket. `None` never does.
@@ -175,7 +175,7 @@ impl Worker {
 }
 
 /// The lanes from which a worker takes the jobs of these systems.
-pub fn lanes(systems: &[&System], has_gpu: bool) -> Vec<Lane> {
+pub fn lanes(systems: &[System], has_gpu: bool) -> Vec<Lane> {
     let on_gpu = systems
         .iter()
         .filter(|system| has_gpu && system.has_gpu_path)

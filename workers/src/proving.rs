@@ -65,7 +65,7 @@ impl Worker {
     ) -> Result<Circuit> {
         match claimed.circuit_key {
             Some(key) => self.catalog.load(key.as_u128(), self.circuits.opener(key)),
-            None => Circuit::built_in(&statement.circuit),
+            None => self.catalog.built_in(&statement.circuit),
         }
     }
 }

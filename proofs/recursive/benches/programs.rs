@@ -9,8 +9,11 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
-use proofmill_core::{Control, KeyedCircuit, Params, ProofFile, Sandbox, Statement, Witness};
-use proofmill_recursive::system::{self, CIRCUIT, SYSTEM};
+use proofmill_core::{Control, Params, ProofFile, Statement, Witness};
+use proofmill_recursive::system::Recursive;
+use proofmill_system::{KeyBudget, KeyedCircuit, ProofSystem, ProverInput, PublicValues};
+
+const SYSTEM: Recursive = Recursive { max_steps: 1 << 13 };
 
 /// A loop of eight instructions per iteration, with a load and a store that walk through memory.
 /// Two more instructions are outside the loop.
@@ -51,7 +54,7 @@ fn medians_ms<T>(all: &[T], work: impl Fn(&T)) -> Vec<f64> {
 }
 
 fn keys(path: &Path) -> Arc<dyn KeyedCircuit> {
-    system::read(&mut File::open(path).expect("a key"), Sandbox::default()).expect("a key")
+    SYSTEM.read_keys(&mut File::open(path).expect("a key")).expect("a key")
 }
 
 /// Runs a setup, and returns its time in seconds and its peak memory in megabytes.
@@ -59,7 +62,8 @@ fn setup(path: &Path, word_bits: &str, instructions: &str) -> Vec<f64> {
     let params = [("word-bits", word_bits), ("instructions-per-step", instructions)];
     let params: Params = params.map(|(key, value)| (key.into(), value.into())).into();
     let file = &mut File::create(path).expect("a file");
-    let (time, _) = seconds(|| system::setup(&params, file, &Control::default()).expect("keys"));
+    let (time, _) =
+        seconds(|| SYSTEM.setup(None, &params, file, &Control::default()).expect("keys"));
     vec![time, peak_megabytes()]
 }
 
@@ -68,18 +72,22 @@ fn setup(path: &Path, word_bits: &str, instructions: &str) -> Vec<f64> {
 fn prove(path: &Path, turns: u32) -> Vec<f64> {
     let (keys, control) = (keys(path), Control::default());
     let input = serde_json::json!({ "program": LOOP, "public": [turns - 1] }).to_string();
-    let (witness, public) = keys.accept(Witness::new(input.into_bytes())).expect("a program");
+    let file = &mut File::open(path).expect("a key");
+    let prover = keys.clone().load_prover(file, KeyBudget::default()).expect("a key");
+    let input = prover.read_witness(Witness::new(input.into_bytes())).expect("a program");
+    let ProverInput { secret, public: PublicValues::Known(public) } = input else {
+        unreachable!("reading a program runs it");
+    };
     let statement = Statement {
-        circuit: CIRCUIT.into(),
+        circuit: keys.name().into(),
         verifier_hash: keys.verifier_hash(),
-        system: SYSTEM.into(),
-        params: keys.params(&Params::new()).expect("its own"),
-        public: public.expect("it was run"),
+        system: SYSTEM.info().name.into(),
+        params: keys.params(&Params::new(), None).expect("its own"),
+        public,
         context: Vec::new(),
     };
-    let prover = keys.prover(&mut File::open(path).expect("a key"), 0, 0).expect("a key");
     let (time, file) =
-        seconds(|| prover.prove(&statement, &[], &witness, &control).expect("a proof"));
+        seconds(|| prover.prove(&statement, &[], &secret, &control).expect("a proof"));
     std::fs::write(path.with_extension(turns.to_string()), file).expect("a file");
     vec![time, control.progress().1 as f64, peak_megabytes()]
 }
@@ -120,8 +128,10 @@ fn measure() {
         let (keys, size) = (keys(&path), path.metadata().expect("a key").len() as f64 / 1e6);
         let read =
             |turns: &u32| std::fs::read(path.with_extension(turns.to_string())).expect("a proof");
-        let (files, verifier) =
-            (runs.iter().map(read).collect::<Vec<_>>(), keys.clone().verifier());
+        let (files, verifier) = (
+            runs.iter().map(read).collect::<Vec<_>>(),
+            keys.clone().prepare(&Params::new()).expect("a verifier"),
+        );
         let proofs: Vec<_> =
             files.iter().map(|file| ProofFile::parse(file).expect("a proof")).collect();
         let verifying = medians_ms(&proofs, |proof| {
@@ -137,7 +147,9 @@ fn measure() {
         }
         let texts = [10, 100, 1000, 10_000]
             .map(|length| ["add r1, r1, 1\n".repeat(length), "[]".into(), "1".into(), "0".into()]);
-        let hashing = medians_ms(&texts, |public| drop(keys.public(public).expect("a statement")));
+        let hashing = medians_ms(&texts, |public| {
+            drop(keys.public(&Params::new(), public).expect("a statement"))
+        });
         notes.push(format!(
             "{bits} bits, {each} per step: setup {setup_seconds:.1} s in {setup_megabytes:.0} MB; keys of {size:.1} MB and {} B; hashing 10 to 10,000 instructions, ms: {hashing:.1?}",
             keys.verifying_key().len(),

@@ -48,8 +48,8 @@ pub trait SystemCircuit: Send + Sync {
 
 /// A circuit that was read from a key file. It holds everything but the proving key's points.
 ///
-/// Its [`prepare`](SystemCircuit::prepare) is not cached, so it must cost next to nothing. The result does
-/// everything except prove, which takes [`load_prover`](Self::load_prover).
+/// For a keyed circuit, [`prepare`](SystemCircuit::prepare) is not cached, so it must cost next to nothing.
+/// The result does everything except prove, which takes [`load_prover`](Self::load_prover).
 pub trait KeyedCircuit: SystemCircuit {
     /// The kind of file, as the registry stores it: `zkey` or `proving-key`, for example.
     fn format(&self) -> &'static str;

@@ -53,7 +53,7 @@ pub(crate) enum Purpose {
 impl Call {
     /// The circuit that a job names.
     pub(crate) async fn find(&self, reference: &str) -> Result<CircuitRef, Failure> {
-        if let Ok(circuit) = Circuit::built_in(reference) {
+        if let Ok(circuit) = self.catalog.built_in(reference) {
             return Ok(CircuitRef::BuiltIn(circuit));
         }
         Ok(CircuitRef::Stored(self.find_stored(reference, Purpose::AnythingElse).await?.key))
@@ -75,7 +75,7 @@ impl Call {
                 proofmill_core::Error::new(proofmill_core::Code::CircuitNotFound, message)
                     .in_field("circuit")
             }
-            false => Circuit::unknown(reference),
+            false => self.catalog.unknown_circuit(reference),
         };
         Ok(self.registered(reference, purpose).await?.ok_or_else(unknown)?)
     }
@@ -211,7 +211,7 @@ impl CircuitService for Handlers {
         let (call, mut messages) = (Call::of(&request)?, request.into_inner());
         let RegisterCircuitRequest { name, replace, id, data } =
             messages.message().await?.unwrap_or_default();
-        if Circuit::is_reserved(&name) {
+        if call.catalog.is_reserved(&name) {
             return Err(Failure::invalid(
                 "name",
                 format!("{name} is reserved for a built-in circuit"),

@@ -1,10 +1,10 @@
 //! Between the API's messages and the types behind them.
 
 use proofmill_catalog::{
-    Circuit, Exported, Format, ProofSummary, Remarks, Request, System, Verdict,
+    Catalog, Circuit, Effort, Exported, Format, ProofSummary, Remarks, Request, Verdict,
 };
 use proofmill_core::text::quoted;
-use proofmill_core::{Device, Effort, Statement, Witness};
+use proofmill_core::{Device, Statement, Witness};
 use proofmill_jobs::{Job, JobId, Priority, State};
 use proofmill_proto as proto;
 use proofmill_proto::exported_proof::Proof;
@@ -31,11 +31,12 @@ pub fn catalog_request(circuit: Circuit, spec: proto::JobSpec) -> Request {
 
 /// A statement as the API gives it.
 pub fn statement_message(
+    catalog: &Catalog,
     statement: Statement,
     security_bits: u32,
     trusted_setup: bool,
 ) -> proto::Statement {
-    let Remarks { benchmark_only, notes } = Remarks::on(&statement);
+    let Remarks { benchmark_only, notes } = catalog.remarks(&statement);
     proto::Statement {
         benchmark_only,
         notes,
@@ -51,21 +52,24 @@ pub fn statement_message(
 }
 
 /// A verdict as the API gives it.
-pub fn verdict_message(Verdict { claim, reason }: Verdict) -> proto::VerifyResponse {
+pub fn verdict_message(
+    catalog: &Catalog,
+    Verdict { claim, reason }: Verdict,
+) -> proto::VerifyResponse {
     proto::VerifyResponse {
         valid: reason.is_none(),
         reason: reason.map(|reason| Failure::from(reason).into()),
         statement: claim.map(|ProofSummary { statement, level }| {
             let (bits, trusted) = level.map_or((0, false), |l| (l.security_bits, l.trusted_setup));
-            statement_message(statement, bits, trusted)
+            statement_message(catalog, statement, bits, trusted)
         }),
     }
 }
 
-pub(crate) fn job_message(job: &Job) -> proto::Job {
+pub(crate) fn job_message(catalog: &Catalog, job: &Job) -> proto::Job {
     let statement = Statement::decode(&job.statement).ok().map(|statement| {
-        let security_bits = System::current_level(&statement, job.security_bits);
-        statement_message(statement, security_bits, job.trusted_setup)
+        let security_bits = catalog.current_level(&statement, job.security_bits);
+        statement_message(catalog, statement, security_bits, job.trusted_setup)
     });
     let error = job.error_code.clone().zip(job.error_message.clone());
     proto::Job {

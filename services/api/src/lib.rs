@@ -157,6 +157,7 @@ impl Api {
             circuits: storage.circuits.clone(),
             tenants: storage.tenants.clone(),
             quotas: storage.quotas.clone(),
+            verify_seconds: verify::histogram(registry, &catalog),
             catalog,
             gate: gate::Gate::new(&limits, auth),
             limits,
@@ -171,7 +172,6 @@ impl Api {
             retrying: compute::Threads::new(1),
             gathering: compute::Threads::one_a_core(),
             verifying: compute::Threads::one_a_core(),
-            verify_seconds: verify::histogram(registry),
             observe: observe::ObserveLayer::new(registry),
         }
     }

@@ -46,7 +46,7 @@ impl ProofService for Handlers {
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Reply<proto::Job> {
         let call = Call::of(&request)?;
         let job = call.accept(request.into_inner().job, None).await?;
-        Ok(job_message(&call.submit(vec![job]).await?[0]).into())
+        Ok(job_message(&call.catalog, &call.submit(vec![job]).await?[0]).into())
     }
 
     async fn batch_submit_jobs(
@@ -56,11 +56,15 @@ impl ProofService for Handlers {
         let call = Call::of(&request)?;
         let jobs = call.accept_all(request.into_inner().jobs).await?;
         let jobs = call.submit(jobs).await?;
-        Ok(BatchSubmitJobsResponse { jobs: jobs.iter().map(job_message).collect() }.into())
+        Ok(BatchSubmitJobsResponse {
+            jobs: jobs.iter().map(|job| job_message(&call.catalog, job)).collect(),
+        }
+        .into())
     }
 
     async fn get_job(&self, request: Request<GetJobRequest>) -> Reply<proto::Job> {
-        Ok(job_message(&Call::of(&request)?.job("id", &request.get_ref().id).await?).into())
+        let call = Call::of(&request)?;
+        Ok(job_message(&call.catalog, &call.job("id", &request.get_ref().id).await?).into())
     }
 
     async fn watch_job(&self, request: Request<WatchJobRequest>) -> Reply<Self::WatchJobStream> {
@@ -70,7 +74,9 @@ impl ProofService for Handlers {
             loop {
                 call.hold_statement(follower.job.statement.len())?;
                 let progress = follower.progress().map(|(done, total)| Progress { done, total });
-                replies.send(proto::Job { progress, ..job_message(&follower.job) }).await;
+                replies
+                    .send(proto::Job { progress, ..job_message(&call.catalog, &follower.job) })
+                    .await;
                 if follower.job.state.has_ended() {
                     return Ok(());
                 }
@@ -88,7 +94,7 @@ impl ProofService for Handlers {
         let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
         let job = call.jobs.cancel(call.tenant(), id).await.map_err(Failure::from)?;
         call.hold_statement(job.statement.len())?;
-        Ok(job_message(&job).into())
+        Ok(job_message(&call.catalog, &job).into())
     }
 
     async fn delete_job(&self, request: Request<DeleteJobRequest>) -> Reply<()> {
@@ -143,9 +149,11 @@ impl ProofService for Handlers {
 
 impl Call {
     async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
-        format.check_statement(&proofmill_core::Statement::decode(&job.statement)?)?;
+        let statement = proofmill_core::Statement::decode(&job.statement)?;
+        self.catalog.check_export(format, &statement, None)?;
         let file = self.jobs.proof(self.tenant(), job)?.read_all().await?;
-        self.gathering.run(self, move || Ok(exported_message(format.export(&file)?))).await
+        let catalog = self.catalog.clone();
+        self.gathering.run(self, move || Ok(exported_message(catalog.export(format, &file)?))).await
     }
 
     async fn job(&self, field: &str, id: &str) -> Result<Job, Failure> {
@@ -170,7 +178,8 @@ impl Call {
         if let Some(failure) = Failure::of_job(job) {
             return Err(failure);
         }
-        let mut reply = ProveResponse { job: Some(job_message(job)), ..Default::default() };
+        let mut reply =
+            ProveResponse { job: Some(job_message(&self.catalog, job)), ..Default::default() };
         if let Some(format) = format {
             reply.exported = Some(self.export(job, format).await?);
         }
@@ -201,8 +210,12 @@ impl Call {
             bytes += job.encoded_len() + FRAMING_BYTES;
             bytes <= MAX_REPLY_BYTES
         };
-        let jobs: Vec<_> =
-            found.iter().take(size as usize).map(job_message).take_while(fits).collect();
+        let jobs: Vec<_> = found
+            .iter()
+            .take(size as usize)
+            .map(|job| job_message(&self.catalog, job))
+            .take_while(fits)
+            .collect();
         let last = jobs.last().filter(|_| jobs.len() < found.len());
         Ok(ListJobsResponse {
             next_page_token: last.map(|job| job.id.clone()).unwrap_or_default(),

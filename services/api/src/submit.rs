@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::mem::take;
 
-use proofmill_catalog::{Circuit, Format};
+use proofmill_catalog::Format;
 use proofmill_core::{Device, Statement};
 use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
@@ -30,7 +30,9 @@ impl Call {
         let circuit = self.circuits_of(std::slice::from_ref(&spec), place).await?.swap_remove(0);
         let seal = move || {
             let sealed = call.seal(&circuit, spec).map_err(|failure| place(failure, 0))?;
-            format.map_or(Ok(()), |format| format.check(&sealed.statement, sealed.body_bytes))?;
+            if let Some(format) = format {
+                call.catalog.check_export(format, &sealed.statement, Some(sealed.body_bytes))?;
+            }
             call.hold_statement(sealed.reply_bytes).map(|()| sealed.job)
         };
         self.planning.run(self, seal).await
@@ -55,7 +57,9 @@ impl Call {
                 );
                 return Err(place(Failure::invalid("idempotency_key", message), index));
             }
-            keys.extend((!key.is_empty() && !Circuit::is_reserved(circuit)).then_some(&key[..]));
+            keys.extend(
+                (!key.is_empty() && !self.catalog.is_reserved(circuit)).then_some(&key[..]),
+            );
         }
         let first_jobs = self.jobs.first_jobs(self.tenant(), &keys).await?;
 
@@ -145,7 +149,8 @@ impl Call {
         };
         // A retry may find the job with the public values that are still open here.
         let open_bytes = plan.max_proof_bytes - plan.max_body_bytes;
-        let shown = statement_message(plan.statement.clone(), security_bits, trusted_setup);
+        let shown =
+            statement_message(&self.catalog, plan.statement.clone(), security_bits, trusted_setup);
         Ok(Sealed {
             job: self.jobs.seal(submission, plan.witness.expose())?,
             statement: plan.statement,

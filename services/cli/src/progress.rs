@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use proofmill_catalog::System;
+use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use proofmill_client::proto::{Device, Job, JobState};
 
@@ -63,8 +63,10 @@ fn showing(bar: &ProgressBar) -> impl FnMut(&Job) {
             return;
         }
         if let Some(progress) = job.progress {
-            let system =
-                job.statement.as_ref().and_then(|statement| System::named(&statement.system).ok());
+            let system = job
+                .statement
+                .as_ref()
+                .and_then(|statement| Catalog::standard().system(&statement.system).ok());
             if system.is_some_and(|system| system.is_long) && progress.total > 0 {
                 bar.set_style(style("{msg} {wide_bar} {pos}/{len} steps, {elapsed}"));
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_api::Auth;
-use proofmill_catalog::{SYSTEMS, System};
+use proofmill_catalog::{Catalog, System};
 use proofmill_jobs::{Keyring, Migrate, Quota, RedisTls};
 use proofmill_workers::GpuJobs;
 use tonic::transport::ServerTlsConfig;
@@ -93,7 +93,7 @@ pub struct WorkerConfig {
     /// Which jobs go to a GPU. `None` does not look for one.
     pub gpu_jobs: Option<GpuJobs>,
     /// The systems whose jobs the worker claims.
-    pub systems: Vec<&'static System>,
+    pub systems: Vec<System>,
     /// The memory for the jobs that are being proved.
     pub memory_bytes: u64,
     /// How long a job may run.
@@ -161,7 +161,7 @@ impl Default for WorkerConfig {
         Self {
             threads: cores(),
             gpu_jobs: None,
-            systems: SYSTEMS.iter().collect(),
+            systems: Catalog::standard().systems().to_vec(),
             memory_bytes: memory::available_bytes() / 2,
             job_timeout: Duration::from_secs(3600),
             long_job_timeout: Duration::from_secs(24 * 3600),

@@ -1,6 +1,6 @@
 //! Finds the GPU that a worker is to use.
 
-use proofmill_catalog::Gpu;
+use proofmill_catalog::{Catalog, Gpu};
 use proofmill_core::{Code, Error};
 use proofmill_workers::GpuJobs;
 
@@ -14,7 +14,7 @@ pub(crate) fn find(jobs: Option<GpuJobs>) -> Result<GpuOrReason, Error> {
         let message = "there is no GPU: the service runs with --device cpu";
         return Ok(Err(Error::new(Code::NoGpu, message).in_field("device")));
     };
-    let found = Gpu::find().and_then(|gpu| {
+    let found = Catalog::standard().find_gpu().and_then(|gpu| {
         let jobs =
             if gpu.is_software() && jobs == GpuJobs::Quicker { GpuJobs::Asked } else { jobs };
         if jobs != GpuJobs::Asked {

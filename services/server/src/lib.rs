@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_api::{Api, Auth, Shutdown};
-use proofmill_catalog::{Catalog, SYSTEMS};
+use proofmill_catalog::Catalog;
 use proofmill_jobs::{Database, Keyring, Lane, Migrate, Queue, Storage, SweepSettings};
 use proofmill_workers::Worker;
 use tokio::task::{JoinHandle, JoinSet};
@@ -206,7 +206,7 @@ pub fn cores() -> usize {
 
 /// Every lane that this build can fill.
 fn all_lanes() -> Vec<Lane> {
-    proofmill_workers::lanes(&SYSTEMS.iter().collect::<Vec<_>>(), true)
+    proofmill_workers::lanes(Catalog::standard().systems(), true)
 }
 
 async fn open_storage(
@@ -251,10 +251,9 @@ fn api_config(
     gpu: &gpu::GpuOrReason,
 ) -> proofmill_api::Config {
     let (circuit_validator, public_values_runner) = match api.isolation {
-        Some(limits) => (
-            circuit_validator::in_a_child(limits),
-            public_values::in_a_child(catalog_limits.sandbox),
-        ),
+        Some(limits) => {
+            (circuit_validator::in_a_child(limits), public_values::in_a_child(catalog_limits))
+        }
         None => (
             circuit_validator::in_this_process(catalog_limits),
             public_values::in_this_process(catalog_limits),

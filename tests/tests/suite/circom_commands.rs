@@ -208,7 +208,10 @@ async fn each_mistake_gets_one_line_that_names_its_file() {
             "prove sha256 --text a --system groth16".into(),
             "groth16 needs keys for a sha256 circuit",
         ),
-        ("prove sha256 --text a --format snarkjs -o z".into(), "no format but the proof file"),
+        (
+            "prove sha256 --text a --format snarkjs -o z".into(),
+            "cannot be written as snarkjs's JSON",
+        ),
     ];
     for (command, cause) in cases {
         folder.run(&command).await.fails(2, cause);

@@ -1,7 +1,7 @@
 //! How jobs that run for hours are scheduled. The job here is a fake that never ends.
 
 use futures_util::FutureExt;
-use proofmill_catalog::System;
+use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use proofmill_client::proto::{JobSpec, JobState};
 use proofmill_tests::{Deployment, eventually, within};
@@ -40,7 +40,7 @@ pub(crate) async fn progress(client: &Client, id: &str, least: u64) -> (u64, u64
 
 #[test]
 fn programs_are_scheduled_as_the_fake_is_and_hashes_are_not() {
-    let is_long = |name| System::named(name).unwrap().is_long;
+    let is_long = |name| Catalog::standard().system(name).unwrap().is_long;
     assert_eq!(["fake-long", "recursive", "zkboo"].map(is_long), [true, true, false]);
 }
 

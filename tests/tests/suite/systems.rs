@@ -131,7 +131,10 @@ async fn setup_makes_keys_that_prove_register_and_export() {
     folder.run(&command.replace("keys/verifying.key", "sha1")).await.fails(1, "not zkboo");
     folder.run(&command.replace("nonce", "other")).await.fails(1, "another context");
     folder.run("prove keys/proving.key --text 123456789").await.fails(2, "max-length");
-    folder.run("prove keys/proving.key --text abc --format snarkjs").await.fails(2, "no format");
+    folder
+        .run("prove keys/proving.key --text abc --format snarkjs")
+        .await
+        .fails(2, "cannot be written as");
     folder.run("prove keys/verifying.key --text abc").await.fails(2, "only verifies");
     folder.run("setup sha1 --param length=1 -o keys").await.fails(2, "is there already");
 

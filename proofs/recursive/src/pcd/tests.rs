@@ -7,10 +7,12 @@ use ark_ec::{AffineRepr, PrimeGroup};
 use ark_serialize::CanonicalSerialize;
 use proofmill_core::Code;
 use proofmill_snark::{Curve, Proof, Verifier};
+use proofmill_system::ProofSystem;
 
 use super::circuits::{self, Incoming};
 use super::file::Head;
 use super::*;
+use crate::system::Recursive;
 
 /// A message is the sum of the secret bytes in its history.
 struct Total(u64);
@@ -183,7 +185,7 @@ fn refuses_a_key_with_a_known_secret_or_for_another_predicate() {
     assert!(
         MADE.key.prove(&step, &[], &control()).unwrap_err().message.contains("another predicate")
     );
-    let as_tinyram = crate::system::read(&mut Cursor::new(&MADE.file), Default::default());
+    let as_tinyram = Recursive { max_steps: 1 }.read_keys(&mut Cursor::new(&MADE.file));
     assert!(as_tinyram.err().unwrap().message.contains("not for tinyram"));
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use prometheus::{HistogramVec, Registry, histogram_opts};
-use proofmill_catalog::{Begun, Expected, Pending, SYSTEMS, System, Verdict};
+use proofmill_catalog::{Catalog, Expected, PendingProof, Verdict, Verification};
 use proofmill_core::Control;
 use proofmill_jobs::{register, seconds_buckets};
 use proofmill_proto::VerifyResponse;
@@ -26,15 +26,15 @@ pub(super) type Answer = Result<VerifyResponse, Failure>;
 
 pub(super) enum Step {
     Answered(Answer),
-    Pending(Pending),
+    Pending(PendingProof),
 }
 
-pub(crate) fn histogram(registry: &Registry) -> HistogramVec {
+pub(crate) fn histogram(registry: &Registry, catalog: &Catalog) -> HistogramVec {
     let options =
         histogram_opts!("proofmill_verify_seconds", "Time to verify a proof.", seconds_buckets());
     let histogram = register(registry, HistogramVec::new(options, &["system", "result"]));
     histogram.with_label_values(&[UNKNOWN_SYSTEM, "invalid"]);
-    for system in SYSTEMS {
+    for system in catalog.systems() {
         for result in ["valid", "invalid"] {
             histogram.with_label_values(&[system.name, result]);
         }
@@ -69,21 +69,27 @@ impl Call {
             self.verifying.count,
         ))));
         let (call, control) = (self.clone(), guard.0.clone());
-        let threads = if item.proof.combines() { &self.gathering } else { &self.verifying };
+        let threads = if item.proof.is_verified_in_batches(&self.catalog) {
+            &self.gathering
+        } else {
+            &self.verifying
+        };
         let begin = move || {
             let _charge = item.charge;
             let circuit = item.circuit.map(|circuit| circuit.load(&call)).transpose()?;
             let (started, expected) = (Instant::now(), Expected { circuit, ..item.expected });
-            let begun = match &item.proof {
-                Proof::Given(file) => call.catalog.begin(file, &expected, &control),
-                Proof::Snarkjs(files) => call.catalog.begin_snarkjs(files, &expected, &control),
+            let verification = match &item.proof {
+                Proof::Given(file) => call.catalog.start_verifying(file, &expected, &control),
+                Proof::Snarkjs(files) => {
+                    call.catalog.start_verifying_snarkjs(files, &expected, &control)
+                }
                 Proof::Stored(_) => unreachable!("it has been read"),
             };
-            Ok(match begun.map_err(in_statement)? {
-                Begun::Done(verdict) => {
+            Ok(match verification.map_err(in_statement)? {
+                Verification::Done(verdict) => {
                     Step::Answered(Ok(call.response(verdict, started.elapsed())))
                 }
-                Begun::Pending(pending) => Step::Pending(pending),
+                Verification::Pending(pending) => Step::Pending(pending),
             })
         };
         threads.run(self, begin).await
@@ -120,13 +126,13 @@ impl Call {
         answers.into_iter().map(|(_, answer)| answer).collect()
     }
 
-    async fn combine(&self, lot: Vec<(usize, Pending)>) -> Vec<(usize, Answer)> {
+    async fn combine(&self, lot: Vec<(usize, PendingProof)>) -> Vec<(usize, Answer)> {
         let (places, pending): (Vec<_>, Vec<_>) = lot.into_iter().unzip();
         let guard = CancelOnDrop(Arc::default());
         let (call, control) = (self.clone(), guard.0.clone());
         let verify = move || {
             let started = Instant::now();
-            let verdicts = Pending::finish_all(pending, &control)?;
+            let verdicts = PendingProof::finish_all(pending, &control)?;
             let each = started.elapsed() / verdicts.len() as u32;
             Ok(verdicts.into_iter().map(|verdict| Ok(call.response(verdict, each))).collect())
         };
@@ -142,11 +148,11 @@ impl Call {
 impl Api {
     fn response(&self, verdict: Verdict, time: Duration) -> VerifyResponse {
         let claimed = verdict.claim.as_ref().map(|claim| &claim.statement.system);
-        let system = claimed.and_then(|name| System::named(name).ok());
+        let system = claimed.and_then(|name| self.catalog.system(name).ok());
         let result = if verdict.reason.is_none() { "valid" } else { "invalid" };
         let labels = [system.map_or(UNKNOWN_SYSTEM, |system| system.name), result];
         self.verify_seconds.with_label_values(&labels).observe(time.as_secs_f64());
-        verdict_message(verdict)
+        verdict_message(&self.catalog, verdict)
     }
 }
 

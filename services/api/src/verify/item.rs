@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use proofmill_catalog::{Circuit, Expected, System};
-use proofmill_core::{ProofFile, Snarkjs, Statement};
+use proofmill_catalog::{Catalog, Circuit, Expected, SnarkjsFiles};
+use proofmill_core::{ProofFile, Statement};
 use proofmill_jobs::{Job, RegisteredCircuit};
 use proofmill_proto::VerifyRequest;
 use proofmill_proto::verify_request::Source;
@@ -55,7 +55,7 @@ impl WantedCircuit {
 pub(super) enum Proof {
     Given(Bytes),
     Stored(Box<Job>),
-    Snarkjs(Snarkjs),
+    Snarkjs(SnarkjsFiles),
 }
 
 /// The circuits that one call has named. Looking one up can cost more than a proof in a batch.
@@ -64,7 +64,7 @@ pub(super) struct Named(Mutex<HashMap<String, (Instant, WantedCircuit)>>);
 
 impl Named {
     async fn find(&self, call: &Call, reference: String) -> Result<WantedCircuit, Failure> {
-        if let Ok(circuit) = Circuit::built_in(&reference) {
+        if let Ok(circuit) = call.catalog.built_in(&reference) {
             return Ok(WantedCircuit::BuiltIn(circuit));
         }
         let mut known = self.0.lock().await;
@@ -91,26 +91,26 @@ impl Proof {
         }
     }
 
-    /// Whether it claims a system whose proofs are checked together.
-    pub(super) fn combines(&self) -> bool {
-        let combines = |statement: Statement| {
-            System::named(&statement.system).is_ok_and(|system| system.combines)
+    /// Whether the proof claims a system whose proofs are verified in batches.
+    pub(super) fn is_verified_in_batches(&self, catalog: &Catalog) -> bool {
+        let is_batched = |statement: Statement| {
+            catalog.system(&statement.system).is_ok_and(|system| system.verifies_in_batches)
         };
-        matches!(self, Self::Snarkjs(_)) || self.statement().is_some_and(combines)
+        matches!(self, Self::Snarkjs(_)) || self.statement().is_some_and(is_batched)
     }
 }
 
 impl Item {
     /// The most that its statement takes in a reply.
-    pub(super) fn statement_bytes(&self) -> usize {
-        if let Proof::Snarkjs(Snarkjs { public, .. }) = &self.proof {
+    pub(super) fn statement_bytes(&self, catalog: &Catalog) -> usize {
+        if let Proof::Snarkjs(SnarkjsFiles { public, .. }) = &self.proof {
             // Hex grows by a fifth in decimal, and a bare digit gains a tag and a length.
             let named: usize = self.expected.public.iter().map(|value| value.len() + 2).sum();
             return STATEMENT_OVERHEAD_BYTES + 3 * public.as_ref().map_or(named, Vec::len) / 2;
         }
-        self.proof
-            .statement()
-            .map_or(0, |statement| statement_message(statement, u32::MAX, true).encoded_len())
+        self.proof.statement().map_or(0, |statement| {
+            statement_message(catalog, statement, u32::MAX, true).encoded_len()
+        })
     }
 
     pub(super) async fn look_up(
@@ -122,7 +122,7 @@ impl Item {
         let proof = match request.source {
             Some(Source::Proof(file)) => Proof::Given(file),
             Some(Source::JobId(id)) => Proof::Stored(call.proved_job("job_id", &id).await?.into()),
-            Some(Source::Snarkjs(files)) => Proof::Snarkjs(Snarkjs {
+            Some(Source::Snarkjs(files)) => Proof::Snarkjs(SnarkjsFiles {
                 proof: files.proof_json.into(),
                 public: files.public_json.map(Vec::from),
             }),
@@ -130,10 +130,12 @@ impl Item {
         };
         let claimed_file = || {
             let claimed = request.any_statement.then(|| proof.statement())??;
-            Circuit::is_from_a_file(&claimed.circuit).then(|| hex::encode(claimed.verifier_hash))
+            call.catalog
+                .is_from_a_file(&claimed.circuit)
+                .then(|| hex::encode(claimed.verifier_hash))
         };
         // A statement as the API gives it back names a file by its verifier hash alone.
-        let reference = match Circuit::is_from_a_file(&statement.circuit) {
+        let reference = match call.catalog.is_from_a_file(&statement.circuit) {
             true => given(statement.verifier_hash.clone()).or(Some(statement.circuit)),
             false => given(statement.circuit).or_else(claimed_file),
         };

@@ -54,7 +54,8 @@ impl VerifyService for Handlers {
         let (mut items, mut reply_bytes) = (Vec::with_capacity(requests.len()), 0);
         for request in requests {
             let item = Item::look_up(&call, &named, request).await;
-            reply_bytes += RESULT_OVERHEAD_BYTES + item.as_ref().map_or(0, Item::statement_bytes);
+            reply_bytes += RESULT_OVERHEAD_BYTES
+                + item.as_ref().map_or(0, |item| item.statement_bytes(&call.catalog));
             if reply_bytes > MAX_REPLY_BYTES {
                 let message = "the reply to this batch could pass 4 MiB; use StreamVerify";
                 return Err(Failure::limit("requests", message).into());

@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use proofmill_catalog::{Begun, Catalog, Circuit, Expected, Limits, Pending, Plan, Request};
-use proofmill_core::{Code, Control, Effort, Params, Result, Statement, Witness};
+use proofmill_catalog::{
+    Catalog, Circuit, Effort, Expected, Limits, PendingProof, Plan, Request, Verification,
+};
+use proofmill_core::{Code, Control, Params, Result, Statement, Witness};
 use support::{Peer, in_turns, milliseconds, path_in, peak_megabytes, proofmill, run};
 
 const CIRCUITS: [&str; 2] = ["bench-bits", "bench-field"];
@@ -164,11 +166,12 @@ fn batch() {
             assert!(verdicts.into_iter().all(|verdict| verdict.reason.is_none()));
         };
         let together = |proofs: &[Vec<u8>], false_ones| {
-            let begin = |proof: &Vec<u8>| match job.catalog.begin(proof, &expected, &control) {
-                Ok(Begun::Pending(pending)) => pending,
-                _ => panic!("a proof that is well formed"),
-            };
-            let verdicts = Pending::finish_all(proofs.iter().map(begin).collect(), &control)
+            let begin =
+                |proof: &Vec<u8>| match job.catalog.start_verifying(proof, &expected, &control) {
+                    Ok(Verification::Pending(pending)) => pending,
+                    _ => panic!("a proof that is well formed"),
+                };
+            let verdicts = PendingProof::finish_all(proofs.iter().map(begin).collect(), &control)
                 .expect("verdicts");
             assert_eq!(
                 verdicts.iter().filter(|verdict| verdict.reason.is_some()).count(),

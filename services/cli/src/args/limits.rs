@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use clap::{Args, Parser, value_parser};
-use proofmill_core::Sandbox;
 use proofmill_jobs::Quota;
 use proofmill_server::ValidationLimits;
 
@@ -117,12 +116,11 @@ impl Settings {
     }
 
     pub(crate) fn catalog_limits(&self) -> proofmill_catalog::Limits {
-        let of_work = self.work.catalog_limits();
         proofmill_catalog::Limits {
-            sandbox: Sandbox { steps: self.limits.max_steps, ..of_work.sandbox },
+            steps: self.limits.max_steps,
             proof_bytes: self.limits.max_proof_bytes,
             repetitions: self.limits.max_repetitions,
-            ..of_work
+            ..self.work.catalog_limits()
         }
     }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use proofmill_catalog::Circuit;
+use proofmill_catalog::Catalog;
 use proofmill_core::text::decode;
 use serde_json::value::{RawValue, to_raw_value};
 use zeroize::Zeroizing;
@@ -41,7 +41,7 @@ fn words(text: &str) -> Result<Words, &'static str> {
 impl Program {
     /// A hash would take the input that this makes for its message.
     pub(crate) fn check_circuit(&self, circuit: &str) -> Result<()> {
-        if self.program.is_some() && Circuit::built_in(circuit).is_ok() {
+        if self.program.is_some() && Catalog::standard().built_in(circuit).is_ok() {
             return Err(Failure::input(
                 "--program needs keys from `proofmill setup tinyram` as the circuit",
             ));

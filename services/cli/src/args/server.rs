@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
-use proofmill_core::Sandbox;
 use proofmill_server::{WorkerConfig, cores};
 use proofmill_workers::GpuJobs;
 
@@ -198,11 +197,8 @@ impl Work {
         proofmill_catalog::Limits {
             cache_bytes: self.cache_bytes.unwrap_or_else(|| available_bytes() / 4),
             table_bytes: self.table_bytes,
-            sandbox: Sandbox {
-                time: self.wasm_timeout,
-                memory_bytes: self.wasm_memory_bytes,
-                ..Sandbox::default()
-            },
+            wasm_time: self.wasm_timeout,
+            wasm_memory_bytes: self.wasm_memory_bytes,
             ..Default::default()
         }
     }

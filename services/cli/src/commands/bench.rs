@@ -27,8 +27,10 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         (&plan.statement, plan.level.security_bits, usize::from(args.threads));
     let gpu = match plan.device(args.proof.device.into())? {
         Device::Cpu => None,
-        Device::Gpu => Some(Gpu::find()?),
-        Device::Auto => Gpu::find().ok().filter(|gpu| !gpu.is_software() && gpu.open().is_ok()),
+        Device::Gpu => Some(catalog.find_gpu()?),
+        Device::Auto => {
+            catalog.find_gpu().ok().filter(|gpu| !gpu.is_software() && gpu.open().is_ok())
+        }
     };
     let on_cpu = |threads| {
         let control = Control::with_threads(threads);

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::Path;
 
 use proofmill_api::{catalog_request, exported_message, statement_message, verdict_message};
-use proofmill_catalog::{Catalog, Expected, Format};
+use proofmill_catalog::{Catalog, Expected, Format, SnarkjsFiles};
 use proofmill_client::Client;
 use proofmill_client::proto::exported_proof::Proof;
 use proofmill_client::proto::{JobSpec, ProofFormat, Statement};
-use proofmill_core::{Control, Snarkjs};
+use proofmill_core::Control;
 use serde_json::{Value, json};
 
 use super::circuits::{self, CircuitFiles};
@@ -108,7 +108,10 @@ fn here(catalog: &Catalog, key: &CircuitFiles, spec: JobSpec, input: &Path) -> R
         let file =
             catalog.prove(&circuit, &plan.statement, &plan.options, &plan.witness, &control)?;
         let statement = catalog.self_check(&circuit, &plan.statement, bits, &file, &control)?;
-        Ok((Format::Snarkjs.export(&file)?, statement_message(statement, bits, trusted_setup)))
+        Ok((
+            catalog.export(Format::Snarkjs, &file)?,
+            statement_message(catalog, statement, bits, trusted_setup),
+        ))
     };
     let (exported, statement) =
         make().map_err(|error: proofmill_core::Error| match error.field {
@@ -131,22 +134,23 @@ fn check(
     let (catalog, control) = (Catalog::new(settings.catalog_limits()), Control::default());
     let read = |path| files::read(path, settings.limits.max_request_bytes);
     let circuit = Some(CircuitFiles::new(&[key])?.read(&catalog)?);
-    let snarkjs = Snarkjs { public: Some(read(public)?), proof: read(proof)? };
+    let snarkjs = SnarkjsFiles { public: Some(read(public)?), proof: read(proof)? };
     let expected = Expected { circuit, min_security_bits, ..Expected::default() };
 
-    let begun = catalog.begin_snarkjs(&snarkjs, &expected, &control);
-    let mut verdict = begun.and_then(|begun| begun.finish(&control)).map_err(|error| {
-        let at_fault = match error.field {
-            Some("circuit") => key,
-            Some("public_values") => public,
-            _ => proof,
-        };
-        Failure::from(error).about(at_fault.display())
-    })?;
+    let verification = catalog.start_verifying_snarkjs(&snarkjs, &expected, &control);
+    let mut verdict =
+        verification.and_then(|verification| verification.finish(&control)).map_err(|error| {
+            let at_fault = match error.field {
+                Some("circuit") => key,
+                Some("public_values") => public,
+                _ => proof,
+            };
+            Failure::from(error).about(at_fault.display())
+        })?;
     if let Some(reason) = verdict.reason.as_mut().filter(|it| it.field == Some("public_values")) {
         reason.message = format!("{}: {}", public.display(), reason.message);
     }
-    let answer = verdict_message(verdict);
+    let answer = verdict_message(&catalog, verdict);
     answer.statement.iter().for_each(warn_of);
     Report::on(proof.into()).print(Ok(answer), output)
 }

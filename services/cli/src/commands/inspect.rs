@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use proofmill_api::statement_message;
-use proofmill_catalog::{Catalog, Circuit};
+use proofmill_catalog::{Catalog, repetitions};
 use proofmill_core::ProofFile;
 use serde_json::json;
 
@@ -23,8 +23,12 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
             return Err(Failure { exit: Exit::InvalidProof, message: message.into() });
         }
         let proof = ProofFile::parse(&file)?;
-        let level = Catalog::new(settings.catalog_limits()).inspect(&proof)?;
-        Ok((statement_message(proof.statement, level.security_bits, level.trusted_setup), level))
+        let catalog = Catalog::new(settings.catalog_limits());
+        let level = catalog.inspect(&proof)?;
+        Ok((
+            statement_message(&catalog, proof.statement, level.security_bits, level.trusted_setup),
+            level,
+        ))
     };
     let (statement, level) = read().map_err(|failure: Failure| failure.about(path.display()))?;
 
@@ -39,7 +43,9 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     rows.extend(level.conjectured_bits.map(|bits| {
         row("conjectured", format!("{bits} bits; only the proven level above counts"))
     }));
-    rows.extend((level.repetitions > 1).then(|| row("repetitions", level.repetitions)));
+    // A count of 1 says nothing: every protocol runs at least once.
+    let options = level.options.iter().filter(|(_, value)| *value != "1");
+    rows.extend(options.map(|(name, value)| row(name, value)));
     rows.extend([
         row("verifier hash", &statement.verifier_hash),
         row("proof", format!("{} bytes", file.len())),
@@ -50,7 +56,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
             "Its level is below the minimum of {minimum} bits, so verify will refuse it."
         ));
     }
-    if Circuit::is_from_a_file(&statement.circuit) {
+    if Catalog::standard().is_from_a_file(&statement.circuit) {
         rows.push("If you have the circuit's file, give that as --circuit.".into());
     }
     rows.extend([
@@ -60,7 +66,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     let own = json!({
         "file": path.to_string_lossy(),
         "proof_bytes": file.len(),
-        "repetitions": level.repetitions,
+        "repetitions": repetitions(&level),
         "proven_security_bits": level.conjectured_bits.map(|_| level.security_bits),
         "conjectured_security_bits": level.conjectured_bits,
         "verify_command": command,

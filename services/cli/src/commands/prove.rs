@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use proofmill_catalog::Circuit;
+use proofmill_catalog::{Catalog, Circuit};
 use proofmill_client::proto::{self, JobSpec};
 use proofmill_client::{Accepted, Client, Proof};
 use proofmill_workers::GpuJobs;
@@ -35,7 +35,10 @@ impl ProofOptions {
         let input = self.input.read(settings.limits.max_request_bytes)?;
         let witness = match (self.statement.program.added_to(input)?, sample) {
             (Some(witness), _) => witness,
-            (None, Some(circuit)) => circuit.sample_witness(&params)?.expose().to_vec(),
+            (None, Some(circuit)) => {
+                let system = self.statement.system.as_deref();
+                Catalog::standard().sample_witness(circuit, system, &params)?.expose().to_vec()
+            }
             (None, None) => {
                 return Err(Failure::input(
                     "give --text, --hex or --input, or for TinyRAM --program",

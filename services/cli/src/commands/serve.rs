@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use proofmill_catalog::{SYSTEMS, System};
+use proofmill_catalog::{Catalog, System};
 use proofmill_jobs::{Database, Migrate};
 use proofmill_server::{
     ApiConfig, Config, Error, MonitorAddress, Server, StorageLocation, Traces, WorkerConfig,
@@ -134,18 +134,20 @@ async fn wait_until_stopped(server: Server, traces: Traces) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn systems_of(args: &args::Worker) -> Result<Vec<&'static System>> {
+fn systems_of(args: &args::Worker) -> Result<Vec<System>> {
     let suits = |system: &System| system.has_gpu_path || args.work.device != Device::Gpu;
-    let named = args.systems.iter().map(|name| match System::named(name.trim())? {
+    let named = args.systems.iter().map(|name| match Catalog::standard().system(name.trim())? {
         system if suits(system) => Ok(system.name),
         system => Err(Failure::from(system.no_gpu_path(None)).about("--device gpu")),
     });
     let named = named.collect::<Result<Vec<_>>>()?;
-    Ok(SYSTEMS
+    Ok(Catalog::standard()
+        .systems()
         .iter()
         .filter(
             |system| if named.is_empty() { suits(system) } else { named.contains(&system.name) },
         )
+        .cloned()
         .collect())
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use proofmill_catalog::{Catalog, System};
+use proofmill_catalog::Catalog;
 use proofmill_core::Control;
 use serde_json::json;
 
@@ -22,14 +22,17 @@ const WARNING: &str = "The trapdoor has been wiped. But whoever ran this setup c
 const SHOW_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<Exit> {
-    let owner = System::owning(&args.circuit)?;
-    let name = args.system.as_deref().or(owner.map(|system| system.name)).unwrap_or("groth16");
-    let (system, params) = (System::named(name)?, args.params.read()?);
     let settings = Settings::from_environment()?;
     let catalog = Catalog::new(settings.catalog_limits());
-    let circuit = match owner {
-        Some(_) => None,
-        None => Some(circuits::fetch(global, &settings, &catalog, &args.circuit).await?),
+    let takes_no_circuit = catalog.exists_only_with_keys(&args.circuit)?;
+    let system = match &args.system {
+        Some(name) => catalog.system(name)?.clone(),
+        None => catalog.default_setup_system(&args.circuit)?.clone(),
+    };
+    let params = args.params.read()?;
+    let circuit = match takes_no_circuit {
+        true => None,
+        false => Some(circuits::fetch(global, &settings, &catalog, &args.circuit).await?),
     };
 
     let [proving, verifying] = [PROVING_KEY, VERIFYING_KEY].map(|name| args.output.join(name));
@@ -46,7 +49,7 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
 
     let (control, stop) = (Arc::new(Control::with_threads(cores())), signals::stop()?);
     let mut making = tokio::task::spawn_blocking({
-        let control = control.clone();
+        let (system, control) = (system.clone(), control.clone());
         move || {
             let key = system.setup(circuit.as_ref(), &params, proving_file.stream(), &control)?;
             verifying_file.write(&key)?;
@@ -76,7 +79,7 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
     let keys = CircuitFiles::in_memory(&verifying, key).read(&catalog)?;
     let (hash, proving_bytes) =
         (hex::encode(keys.verifier_hash()), proving.metadata().map_or(0, |file| file.len()));
-    let notes: Vec<_> = [WARNING.into()].into_iter().chain(keys.weakness()).collect();
+    let notes: Vec<_> = [WARNING.into()].into_iter().chain(keys.key_warning()).collect();
     let object = json!({
         "circuit": keys.name(),
         "system": system.name,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use os_display::Quoted;
-use proofmill_catalog::{Circuit, System};
+use proofmill_catalog::Catalog;
 use proofmill_client::proto::Statement;
 
 type Flags = Vec<(&'static str, OsString)>;
@@ -25,18 +25,20 @@ pub(crate) fn verify_command(file: &Path, statement: &Statement, hints: &Verifie
     let mut flags = Flags::new();
     match &hints.circuit_file {
         Some(path) => flags.push(("--circuit", path.into())),
-        None if Circuit::is_from_a_file(&statement.circuit) => {
+        None if Catalog::standard().is_from_a_file(&statement.circuit) => {
             flags.extend(hints.download_from.clone());
             flags.push(("--circuit", statement.verifier_hash.clone().into()));
         }
         None => flags.push(("--circuit", statement.circuit.clone().into())),
     }
-    if Circuit::built_in(&statement.circuit)
+    if Catalog::standard()
+        .built_in(&statement.circuit)
         .is_ok_and(|circuit| circuit.default_system() != statement.system)
     {
         flags.push(("--system", statement.system.clone().into()));
     }
-    let level_params = System::named(&statement.system).map_or(&[][..], |it| it.level_params);
+    let level_params =
+        Catalog::standard().system(&statement.system).map_or(&[][..], |it| it.level_params);
     let params = statement.params.iter().filter(|(key, _)| !level_params.contains(&key.as_str()));
     flags.extend(params.map(|(key, value)| ("--param", format!("{key}={value}").into())));
     flags.extend(hints.program.clone());

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use proofmill_catalog::{Circuit, System};
+use proofmill_catalog::Catalog;
 use proofmill_client::proto::{Job, Statement};
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
     let mut rows = vec![row("circuit", &statement.circuit), row("system", &statement.system)];
     rows.extend(statement.params.iter().map(|(key, value)| row("param", format!("{key}={value}"))));
     rows.extend(statement.public_values.iter().enumerate().map(|(index, value)| {
-        let label = Circuit::public_label(&statement.circuit, index);
+        let label = Catalog::standard().public_label(&statement.circuit, index);
         row("public", label.map_or(value.clone(), |label| format!("{value} ({label})")))
     }));
     rows.extend(context_flag(statement).map(|(flag, value)| row(&flag[2..], value)));
@@ -44,7 +44,7 @@ pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
 
 /// The verifier's default minimum, if this statement's level is below it.
 pub(crate) fn minimum_above(statement: &Statement) -> Option<u32> {
-    let minimum = System::named(&statement.system).ok()?.default_security_bits;
+    let minimum = Catalog::standard().system(&statement.system).ok()?.default_security_bits;
     (statement.security_bits < minimum).then_some(minimum)
 }
 

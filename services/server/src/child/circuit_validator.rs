@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use proofmill_api::{CircuitInfo, CircuitValidator};
 use proofmill_catalog::{Catalog, Limits};
 use proofmill_core::text::size;
-use proofmill_core::{Code, Error, Result, Sandbox};
+use proofmill_core::{Code, Error, Result};
 
 use super::Input;
 use crate::memory::peak_bytes;
@@ -82,8 +82,7 @@ pub fn run(ValidationLimits { memory_bytes, time, wasm_memory_bytes }: Validatio
             super::end::<()>(Err(Error::new(Code::LimitExceeded, message)));
         }
     });
-    let sandbox = Sandbox { memory_bytes: wasm_memory_bytes, ..Sandbox::default() };
-    let catalog = Catalog::new(Limits { sandbox, ..Limits::default() });
+    let catalog = Catalog::new(Limits { wasm_memory_bytes, ..Limits::default() });
     let file = standard_input().map_err(Error::unreadable_circuit);
     let info = file.and_then(|file| validate(&catalog, file, || IS_READ.store(true, Relaxed)));
     super::end(info.map(|found| (found.kind, found.verifier_hash, found.summary)))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use proofmill_api::PublicValuesRunner;
 use proofmill_catalog::{Catalog, Limits};
-use proofmill_core::{Code, Error, Sandbox, Witness};
+use proofmill_core::{Code, Error, Witness};
 use zeroize::Zeroizing;
 
 use super::Input;
@@ -16,18 +16,22 @@ pub(crate) fn in_this_process(limits: Limits) -> PublicValuesRunner {
     Box::new(move |task| Catalog::new(limits).public_values(task))
 }
 
-pub(crate) fn in_a_child(Sandbox { time, memory_bytes, .. }: Sandbox) -> PublicValuesRunner {
-    let arguments =
-        ["public-values".into(), time.as_secs_f64().to_string(), memory_bytes.to_string()];
+pub(crate) fn in_a_child(
+    Limits { wasm_time, wasm_memory_bytes, .. }: Limits,
+) -> PublicValuesRunner {
+    let arguments = [
+        "public-values".into(),
+        wasm_time.as_secs_f64().to_string(),
+        wasm_memory_bytes.to_string(),
+    ];
     Box::new(move |task| {
         super::run(&arguments, Input::Bytes(task.expose()), "compute the public values")
     })
 }
 
 /// The child's main function. The task is its standard input.
-pub fn run(time: Duration, memory_bytes: u64) -> ! {
-    let sandbox = Sandbox { time, memory_bytes, ..Sandbox::default() };
-    let catalog = Catalog::new(Limits { sandbox, ..Limits::default() });
+pub fn run(wasm_time: Duration, wasm_memory_bytes: u64) -> ! {
+    let catalog = Catalog::new(Limits { wasm_time, wasm_memory_bytes, ..Limits::default() });
     let mut task = Zeroizing::new(Vec::new());
     let read = std::io::stdin().read_to_end(&mut task);
     let read =

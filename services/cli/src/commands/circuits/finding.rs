@@ -27,7 +27,7 @@ pub(crate) async fn reference(client: &Client, circuit: &str) -> Result<String> 
     if is_path(circuit) {
         return reference_of(client, &CircuitFiles::beside(Path::new(circuit))?).await;
     }
-    if !Circuit::is_reserved(circuit)
+    if !Catalog::standard().is_reserved(circuit)
         && Path::new(circuit).is_file()
         && client.circuit(circuit).await.is_err()
     {
@@ -52,8 +52,8 @@ pub(crate) async fn fetch(
     if is_path(circuit) {
         return CircuitFiles::beside(Path::new(circuit))?.read(catalog);
     }
-    if Circuit::is_reserved(circuit) || !global.keeps() {
-        return Ok(Circuit::built_in(circuit)?);
+    if Catalog::standard().is_reserved(circuit) || !global.keeps() {
+        return Ok(Catalog::standard().built_in(circuit)?);
     }
     download(global, settings, circuit).await?.read(catalog)
 }

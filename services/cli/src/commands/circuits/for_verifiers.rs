@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use proofmill_catalog::{Catalog, Circuit, Limits};
+use proofmill_catalog::{Catalog, Limits};
 use proofmill_client::Client;
 use proofmill_client::proto::Job;
 
@@ -36,14 +36,11 @@ pub(crate) async fn save_for_verifiers(
     job: &Job,
     proof: &Path,
 ) -> Option<PathBuf> {
-    let statement = job.statement.as_ref().filter(|it| Circuit::is_from_a_file(&it.circuit))?;
+    let statement =
+        job.statement.as_ref().filter(|it| Catalog::standard().is_from_a_file(&it.circuit))?;
     // The hash names a file, so the server's word for it is not enough.
     let hash = Some(&statement.verifier_hash).filter(|hash| proofmill_jobs::is_hash(hash))?;
-    let extension = match &statement.circuit[..] {
-        "bristol" => "txt",
-        "circom" => "json",
-        _ => "key",
-    };
+    let extension = Catalog::standard().verifier_file_extension(&statement.circuit);
     let name = format!("circuit-{}.{extension}", &hash[..16]);
     // `--circuit` takes only UTF-8, so the working folder stands in for any other.
     let beside = Some(proof.with_file_name(&name)).filter(|path| path.to_str().is_some());

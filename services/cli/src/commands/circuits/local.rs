@@ -5,15 +5,12 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use proofmill_catalog::{Catalog, Circuit};
+use proofmill_catalog::{Catalog, Circuit, FileKind};
 use proofmill_core::CircuitFile;
 
 use crate::failure::{Failure, Result};
 use crate::files;
 
-const ZKEY: &[u8] = b"zkey";
-const PROVING_KEYS: [&[u8]; 2] = [b"\x89PMPROV\n", b"\x89PMPCDP\n"];
-const WASM: &[u8] = b"\0asm";
 /// A pipe cannot be read twice, so it is kept in memory.
 const MAX_PIPED_BYTES: u64 = 4 << 30;
 
@@ -43,11 +40,20 @@ impl Part {
         })
     }
 
-    fn starts_with(&self, magic: &[u8]) -> Result<bool> {
+    fn kind(&self) -> Result<Option<FileKind>> {
         let mut start = Vec::new();
-        let read =
-            self.open().and_then(|file| file.take(magic.len() as u64).read_to_end(&mut start));
-        read.map(|_| start == magic).map_err(|why| files::unreadable(&self.name, &why))
+        self.open()
+            .and_then(|file| file.take(Catalog::FILE_START_BYTES).read_to_end(&mut start))
+            .map_err(|why| files::unreadable(&self.name, &why))?;
+        Ok(Catalog::standard().file_kind(&start))
+    }
+
+    fn is_a_zkey(&self) -> Result<bool> {
+        Ok(self.kind()? == Some(FileKind::ProvingKey { takes_a_witness_generator: true }))
+    }
+
+    fn is_a_wasm(&self) -> Result<bool> {
+        Ok(self.kind()? == Some(FileKind::WitnessGenerator))
     }
 }
 
@@ -56,7 +62,7 @@ impl CircuitFiles {
     pub(crate) fn new(paths: &[&Path]) -> Result<Self> {
         let mut parts = paths.iter().map(|path| Part::new(path)).collect::<Result<Vec<_>>>()?;
         if let [first, second] = &mut parts[..]
-            && (first.starts_with(WASM)? || second.starts_with(ZKEY)?)
+            && (first.is_a_wasm()? || second.is_a_zkey()?)
         {
             std::mem::swap(first, second);
         }
@@ -64,8 +70,8 @@ impl CircuitFiles {
             Failure::input(format!("it is not a {kind} file")).about(part.name.display())
         };
         match &parts[..] {
-            [key, _] if !key.starts_with(ZKEY)? => Err(wrong(key, ".zkey")),
-            [_, wasm] if !wasm.starts_with(WASM)? => Err(wrong(wasm, ".wasm")),
+            [key, _] if !key.is_a_zkey()? => Err(wrong(key, ".zkey")),
+            [_, wasm] if !wasm.is_a_wasm()? => Err(wrong(wasm, ".wasm")),
             [_] | [_, _] => Ok(Self(parts)),
             _ => Err(Failure::input("a circuit is one file, or a .zkey and its .wasm")),
         }
@@ -74,7 +80,7 @@ impl CircuitFiles {
     /// This file and, if it is a `.zkey`, any `.wasm` of the same name beside it.
     pub(crate) fn beside(path: &Path) -> Result<Self> {
         let (mut files, wasm) = (Self::new(&[path])?, path.with_extension("wasm"));
-        if wasm != path && wasm.is_file() && files.0[0].starts_with(ZKEY)? {
+        if wasm != path && wasm.is_file() && files.0[0].is_a_zkey()? {
             files.0.push(Part::new(&wasm)?);
         }
         Ok(files)
@@ -85,12 +91,11 @@ impl CircuitFiles {
     }
 
     pub(crate) fn is_a_zkey(&self) -> Result<bool> {
-        self.0[0].starts_with(ZKEY)
+        self.0[0].is_a_zkey()
     }
 
     pub(crate) fn is_a_proving_key(&self) -> Result<bool> {
-        let [groth16, recursive] = PROVING_KEYS.map(|magic| self.0[0].starts_with(magic));
-        Ok(self.is_a_zkey()? || groth16? || recursive?)
+        Ok(matches!(self.0[0].kind()?, Some(FileKind::ProvingKey { .. })))
     }
 
     /// The key without its wasm, if it has one.

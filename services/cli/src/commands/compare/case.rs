@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use proofmill_catalog::{Begun, Catalog, Circuit, Expected, Limits, Pending, Request, System};
-use proofmill_core::{Control, Effort, Params, ProofFile};
+use proofmill_catalog::{Catalog, Effort, Expected, Limits, PendingProof, Request, Verification};
+use proofmill_core::{Control, Params, ProofFile};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::percentile_ms;
@@ -77,10 +77,11 @@ impl Case {
 
     fn measure(&self) -> Result<Figures> {
         let catalog = Catalog::new(Limits { cache_bytes: 2 << 30, ..Limits::default() });
-        let (control, system) = (Control::default(), System::named(&self.system)?);
-        let mut circuit = Circuit::built_in(&self.circuit)?;
+        let (control, system) = (Control::default(), catalog.system(&self.system)?);
+        let needs_keys = system.has_setup_for(&self.circuit);
+        let mut circuit = catalog.built_in(&self.circuit)?;
         let (started, mut key_bytes) = (Instant::now(), [0; 2]);
-        if system.needs_a_setup() {
+        if needs_keys {
             let mut key = Vec::new();
             let verifying = system.setup(Some(&circuit), &self.params, &mut key, &control)?;
             key_bytes = [key.len() as u64, verifying.len() as u64];
@@ -89,7 +90,7 @@ impl Case {
         }
         let making_keys = started.elapsed();
         let plan = catalog.plan(Request {
-            witness: circuit.sample_witness(&self.params)?,
+            witness: catalog.sample_witness(&circuit, Some(&self.system), &self.params)?,
             circuit: circuit.clone(),
             system: Some(self.system.clone()),
             params: self.params.clone(),
@@ -99,7 +100,7 @@ impl Case {
         })?;
         let statement = &plan.statement;
         catalog.warm_up(&circuit, statement)?;
-        let setup = if system.needs_a_setup() { making_keys } else { started.elapsed() };
+        let setup = if needs_keys { making_keys } else { started.elapsed() };
 
         let mut file = Vec::new();
         let prove_ms = self.median(|| {
@@ -115,7 +116,7 @@ impl Case {
             ..Expected::default()
         };
         let verify_ms = self.median(|| verify(&catalog, &file, &expected, 1))?;
-        let batch_verify_ms = match system.combines {
+        let batch_verify_ms = match system.verifies_in_batches {
             true => self.median(|| verify(&catalog, &file, &expected, BATCH))? / BATCH as f64,
             false => verify_ms,
         };
@@ -150,12 +151,12 @@ impl Case {
 fn verify(catalog: &Catalog, file: &[u8], expected: &Expected, count: usize) -> Result<()> {
     let (control, mut verdicts, mut pending) = (Control::default(), Vec::new(), Vec::new());
     for _ in 0..count {
-        match catalog.begin(file, expected, &control)? {
-            Begun::Done(verdict) => verdicts.push(verdict),
-            Begun::Pending(proof) => pending.push(proof),
+        match catalog.start_verifying(file, expected, &control)? {
+            Verification::Done(verdict) => verdicts.push(verdict),
+            Verification::Pending(proof) => pending.push(proof),
         }
     }
-    verdicts.extend(Pending::finish_all(pending, &control)?);
+    verdicts.extend(PendingProof::finish_all(pending, &control)?);
     verdicts
         .into_iter()
         .find_map(|verdict| verdict.reason)

@@ -7,7 +7,7 @@ mod tables;
 
 use std::path::Path;
 
-use proofmill_catalog::{Circuit, SYSTEMS, System};
+use proofmill_catalog::{Catalog, System};
 use serde_json::json;
 
 pub(super) use self::case::measure;
@@ -88,9 +88,9 @@ fn studies(args: &Compare) -> Vec<Study> {
             rows: sha1.into(),
         },
     ];
-    studies
-        .iter_mut()
-        .for_each(|study| study.rows.retain(|row| System::named(&row.case.system).is_ok()));
+    studies.iter_mut().for_each(|study| {
+        study.rows.retain(|row| Catalog::standard().system(&row.case.system).is_ok())
+    });
     studies.retain(|study| !study.rows.is_empty());
     studies
 }
@@ -103,7 +103,7 @@ fn write(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
 
 pub(super) fn run(args: &Compare, output: Output) -> Result<Exit> {
     let mut studies = studies(args);
-    let mimc = Circuit::built_in("mimc")?;
+    let mimc = Catalog::standard().built_in("mimc")?;
     studies[0].rows.iter().try_for_each(|row| mimc.check_params(&row.case.params))?;
     std::fs::create_dir_all(&args.out)
         .map_err(|why| Failure::input(format!("cannot make {}: {why}", args.out.display())))?;
@@ -146,5 +146,5 @@ pub(super) fn run(args: &Compare, output: Output) -> Result<Exit> {
 }
 
 fn compared() -> impl Iterator<Item = &'static System> {
-    SYSTEMS.iter().filter(|system| system.is_comparable())
+    Catalog::standard().systems().iter().filter(|system| system.can_prove("mimc"))
 }

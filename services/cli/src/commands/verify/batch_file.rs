@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use proofmill_catalog::Circuit;
+use proofmill_catalog::Catalog;
 use proofmill_client::proto::{ExpectedStatement, Reason, Statement, VerifyRequest};
 use proofmill_core::Code;
 use proofmill_core::text::{decoding_reader, hex_digits, quoted};
@@ -143,8 +143,9 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     let public = line.public.filter(|public| spelled(public) != spelled(&statement.public_values));
     let context = line.context.map(|digits| from_hex("context", &digits)).transpose()?;
     // A proof calls every circuit file the same, so a flag that says which is no contradiction.
-    let circuit =
-        line.circuit.filter(|name| statement.circuit.is_empty() || !Circuit::is_from_a_file(name));
+    let circuit = line
+        .circuit
+        .filter(|name| statement.circuit.is_empty() || !Catalog::standard().is_from_a_file(name));
     let mut chosen = ExpectedStatement {
         circuit: beyond_flag("circuit", &statement.circuit, circuit.unwrap_or_default())?,
         system: beyond_flag("system", &statement.system, line.system.unwrap_or_default())?,
@@ -161,7 +162,10 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
         let new = beyond_flag("params", &statement.params.get(&key).cloned(), Some(value))?;
         chosen.params.extend(new.map(|value| (key, value)));
     }
-    if is_pinned && !chosen.circuit.is_empty() && Circuit::built_in(&chosen.circuit).is_err() {
+    if is_pinned
+        && !chosen.circuit.is_empty()
+        && Catalog::standard().built_in(&chosen.circuit).is_err()
+    {
         return Err(Failure::input(
             "the line names a circuit of its own, under which your public values could mean anything; \
              give --circuit",
@@ -169,7 +173,7 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     }
 
     statement.verifier_hash = line.verifier_hash.unwrap_or_default();
-    if Circuit::is_from_a_file(&chosen.circuit) {
+    if Catalog::standard().is_from_a_file(&chosen.circuit) {
         chosen.verifier_hash.clone_from(&statement.verifier_hash);
     }
     statement.circuit += &chosen.circuit;

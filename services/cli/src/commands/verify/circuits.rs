@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use proofmill_catalog::Circuit;
+use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{RegisterCircuitRequest, VerifyRequest};
@@ -70,7 +70,7 @@ impl<'a> Circuits<'a> {
         if is_path(circuit) {
             return Ok((self.hand_over_file(Path::new(circuit)).await?, Origin::Local));
         }
-        let is_registered = !circuit.is_empty() && !Circuit::is_reserved(circuit);
+        let is_registered = !circuit.is_empty() && !Catalog::standard().is_reserved(circuit);
         if self.is_remote || !self.global.keeps() || !is_registered {
             return Ok((reference(self.checker, circuit).await?, Origin::Local));
         }
@@ -115,10 +115,12 @@ fn looks_like_a_hash(name: &str) -> bool {
 fn named_circuit(request: &VerifyRequest) -> String {
     let named = request.statement.as_ref().map(|it| (&it.circuit[..], &it.verifier_hash[..]));
     match (named.unwrap_or_default(), &request.source) {
-        ((kind, hash), _) if Circuit::is_from_a_file(kind) && is_hash(hash) => hash.into(),
+        ((kind, hash), _) if Catalog::standard().is_from_a_file(kind) && is_hash(hash) => {
+            hash.into()
+        }
         (("", _), Some(Source::Proof(file))) if request.any_statement => ProofFile::parse(file)
             .ok()
-            .filter(|proof| Circuit::is_from_a_file(&proof.statement.circuit))
+            .filter(|proof| Catalog::standard().is_from_a_file(&proof.statement.circuit))
             .map(|proof| hex::encode(proof.statement.verifier_hash))
             .unwrap_or_default(),
         ((circuit, _), _) => circuit.into(),

@@ -7,7 +7,7 @@ mod report;
 use std::path::PathBuf;
 
 use futures_util::{StreamExt, stream};
-use proofmill_catalog::Circuit;
+use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, SnarkjsProof, VerifyRequest};
@@ -35,7 +35,9 @@ pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result
         return Err(Failure::input("--remote needs --server"));
     }
     args.statement.program.check_circuit(args.circuit.as_deref().unwrap_or_default())?;
-    if let Some(kind) = args.circuit.as_ref().filter(|name| Circuit::is_from_a_file(name)) {
+    if let Some(kind) =
+        args.circuit.as_ref().filter(|name| Catalog::standard().is_from_a_file(name))
+    {
         return Err(Failure::input(format!(
             "{kind} is a kind of circuit; give the circuit's own file, name or hash as --circuit"
         )));
@@ -43,7 +45,8 @@ pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result
     let given = args.public.read(args.any_statement || args.batch.is_some())?;
     let public = [args.statement.program.public_values()?, given].concat();
     // Only a circuit's file says whether that circuit has public values.
-    let is_whole = |circuit: &String| !public.is_empty() || Circuit::built_in(circuit).is_err();
+    let is_whole =
+        |circuit: &String| !public.is_empty() || Catalog::standard().built_in(circuit).is_err();
     let is_named = args.any_statement || args.circuit.as_ref().is_some_and(is_whole);
     let request = VerifyRequest {
         statement: Some(ExpectedStatement {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use proofmill_catalog::Circuit;
+use proofmill_catalog::Catalog;
 use proofmill_client::proto::{Reason, Statement, VerifyResponse};
 use serde_json::json;
 
@@ -75,7 +75,7 @@ impl Report {
         if self.origin == Origin::Remote {
             parts.push("this is the server's answer".into());
         }
-        if self.origin != Origin::Local && Circuit::is_from_a_file(circuit) {
+        if self.origin != Origin::Local && Catalog::standard().is_from_a_file(circuit) {
             parts.push(format!("verifier hash {verifier_hash}"));
         }
         parts.extend(self.line.as_ref().and_then(LineChoices::text));
