@@ -70,20 +70,29 @@ impl BlobStore {
     }
 
     /// Stores a job's proof, which appears when the transaction commits.
+    ///
+    /// Returns `false` if the job already has a proof or has been deleted. The transaction must then be dropped.
     pub(crate) async fn write_proof(
         &self,
         transaction: &mut Session<'_>,
         id: JobId,
         proof: &[u8],
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (append, piece_bytes) = match self.database.dialect() {
             Dialect::Postgres => (APPEND_PROOF_POSTGRES, POSTGRES_PIECE_BYTES),
             Dialect::Sqlite => (APPEND_PROOF_SQLITE, CHUNK_BYTES),
         };
         for (piece, index) in proof.chunks(piece_bytes as usize).zip(0..) {
-            transaction.execute(append, &values![id, index * piece_bytes, piece]).await?;
+            match transaction.execute(append, &values![id, index * piece_bytes, piece]).await {
+                Err(Error::Database(sqlx::Error::Database(cause)))
+                    if cause.is_unique_violation() || cause.is_foreign_key_violation() =>
+                {
+                    return Ok(false);
+                }
+                result => result?,
+            };
         }
-        Ok(())
+        Ok(true)
     }
 
     /// About a mebibyte of a proof, from `start` on. The result is empty if nothing is stored there.

@@ -145,15 +145,19 @@ impl Claims {
         self.notifier.queue.publish(id, Event::Progress { done, total });
     }
 
-    /// Ends the job, erases its witness and stores its proof, in one transaction.
+    /// Stores the job's proof, ends the job and erases its witness, in one transaction.
     pub async fn succeed(&self, token: LeaseToken, proof: &FinishedProof) -> Result<bool> {
         let finish = async {
             let mut transaction = self.store.database.transaction(Pool::Work).await?;
+            // The proof goes first. Ending the job locks its row, and a locked row's lease is not renewed.
+            if !self.blobs.write_proof(&mut transaction, token.id, &proof.file).await? {
+                return Ok(None);
+            }
             let job = self.store.succeed(&mut transaction, token, proof).await?;
             if job.is_some() {
-                self.blobs.write_proof(&mut transaction, token.id, &proof.file).await?;
+                transaction.commit().await?;
             }
-            transaction.commit().await.map(|()| job)
+            Ok(job)
         };
         Ok(self.announce(self.notifier.broadcast_if_disk_full(finish.await)?))
     }
