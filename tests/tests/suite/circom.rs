@@ -281,7 +281,7 @@ async fn a_worker_takes_only_what_fits_and_a_job_that_fits_none_says_so(deployme
     let failed = within("a job", small.client().await.wait(&large, |_| ())).await.unwrap();
     let error = failed.error.unwrap();
     assert!(
-        error.code == "JOB_TOO_LARGE" && error.message.contains("the largest has 4194304"),
+        error.code == "JOB_TOO_LARGE" && error.message.contains("the largest has 4 MiB"),
         "{error:?}"
     );
     small.stop().await;

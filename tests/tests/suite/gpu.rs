@@ -269,11 +269,14 @@ async fn asking_for_a_gpu_that_cannot_be_had_says_why() {
         .await
         .fails(2, "WGPU_ADAPTER_NAME matches none");
     folder.environment = vec![(NO_ADAPTER.0, NO_ADAPTER.1.into())];
-    for line in
-        ["prove sha256 --text a", "bench sha256", "load", "worker", "serve --listen 127.0.0.1:0"]
-    {
+    for line in ["prove sha256 --text a", "bench sha256", "load", "serve --listen 127.0.0.1:0"] {
         folder.run(&format!("{line} --device gpu")).await.fails(2, "adapter was found");
     }
+    // A worker looks for its GPU before it connects to these servers.
+    folder.write("worker.key", "07".repeat(32));
+    let servers = "--database-url postgres://127.0.0.1:1/none --redis-url redis://127.0.0.1:1";
+    let worker = format!("worker --device gpu {servers} --seal-key-file worker.key");
+    folder.run(&worker).await.fails(2, "adapter was found");
     let service = deployment.serve("").await;
     let client = service.client().await;
     let error = refused(
