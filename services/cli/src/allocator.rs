@@ -1,5 +1,6 @@
-//! The process's allocator is mimalloc. Proofs are large and short-lived. The system's allocator returns
-//! their pages between jobs, and faulting them in again costs more than proving does.
+//! The process's allocator is mimalloc. Proofs are large and short-lived. The system allocator
+//! returns their pages to the kernel between jobs, and faulting the pages in again costs more than
+//! proving does.
 
 use mimalloc::MiMalloc;
 
@@ -11,10 +12,10 @@ static ALLOCATOR: MiMalloc = MiMalloc;
 #[global_allocator]
 static ALLOCATOR: cap::Cap<MiMalloc> = cap::Cap::new(MiMalloc, usize::MAX);
 
-/// A registry for a server's metrics.
+/// Creates the registry for a server's metrics.
 ///
-/// In a debug build it also exports how many bytes are allocated, so that a test can find a leak.
-/// Resident memory cannot tell a leak from the free pages that mimalloc keeps.
+/// In a debug build, the registry also exports how many bytes are allocated, so that a test can
+/// find a leak. Resident memory cannot tell a leak from the free pages that mimalloc keeps.
 pub(crate) fn metrics_registry() -> prometheus::Registry {
     let registry = prometheus::Registry::new();
     #[cfg(debug_assertions)]

@@ -1,4 +1,4 @@
-//! The client that a command uses: of `--server`, or of a service within this process.
+//! Connects a command to its service: either `--server`, or a service embedded in this process.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,23 +15,26 @@ use crate::failure::{Failure, Result, without_credentials};
 use crate::output::printable;
 use crate::{progress, signals, storage, tls};
 
-/// How long a service that was started a moment ago, as by `proofmill serve &`, has to listen.
+/// How long to retry a connection. A service that has just been started, as by `proofmill serve &`,
+/// may not be listening yet.
 const STARTING_TIME: Duration = Duration::from_secs(2);
-/// How long a job that is too large for this process waits for another one on the same data folder.
+/// How long a job that is too large for this process waits for another process on the same data
+/// folder.
 const OVERSIZE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What a command needs of a service of its own.
+/// What a command needs from its embedded service.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Needs {
-    /// With the jobs that they send to a GPU.
+    /// The service needs workers. The value says which jobs the workers send to a GPU.
     Workers(Option<GpuJobs>),
-    /// It starts no job, as it would not stay for one.
+    /// The service starts no jobs, because the command would exit before a job ended.
     NoWorkers,
 }
 
 impl Needs {
-    /// Workers for jobs that ask for this device. Opening a GPU takes longer than it could save on
-    /// one proof, so then it is not tried for its speed.
+    /// Returns the workers needed for `jobs` jobs that ask for the device `asked`. Opening a GPU
+    /// takes longer than it could save on one proof, so a single job uses a GPU only if the device
+    /// is set to `gpu`.
     pub(crate) fn to_prove(jobs: u32, asked: Device, settings: &Settings) -> Self {
         let device = if asked == Device::Auto { settings.work.device } else { asked };
         Self::Workers(device.gpu_jobs().filter(|_| jobs > 1 || device == Device::Gpu))
@@ -44,7 +47,8 @@ impl Global {
         self.server.is_some() || self.data_dir.is_some()
     }
 
-    /// A variable that was set long ago should not send a secret away unnoticed.
+    /// Prints a note if the server comes from `PROOFMILL_SERVER`. A variable that was set long ago
+    /// should not send a secret to another machine unnoticed.
     pub(crate) fn say_where_the_witness_goes(&self) {
         if let Some(url) = self.server.as_ref().filter(|_| self.server_is_inherited) {
             let url = printable(&without_credentials(url));
@@ -61,7 +65,8 @@ impl Global {
         Ok(())
     }
 
-    /// Refuses a data folder that is not there, for a command that would only find it empty.
+    /// Fails if the data folder does not exist. A command that only reads would otherwise create
+    /// the folder and find it empty.
     pub(crate) fn require_folder(&self) -> Result<()> {
         match self.data_dir.as_ref().filter(|folder| !folder.exists()) {
             Some(folder) => {
@@ -116,7 +121,7 @@ impl Global {
         outcome
     }
 
-    /// Starts the whole service within this process. It opens no port.
+    /// Starts the whole service within this process, without opening a port.
     async fn start_embedded(&self, settings: &Settings, needs: Needs) -> Result<Server> {
         let (storage, oversize_timeout) = match &self.data_dir {
             Some(folder) => {

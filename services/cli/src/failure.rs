@@ -6,7 +6,7 @@ use crate::output::printable;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// The exit codes. Where a command has several outcomes, the greatest is given.
+/// The exit codes. A command that has several outcomes exits with the greatest code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
     Done = 0,
@@ -18,7 +18,8 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
-    /// For a job or an item that has only the service's stable code to go by.
+    /// Returns the exit code for one of the service's stable error codes, which is all that a
+    /// failed job or batch item carries.
     pub(crate) fn of_code(code: &str) -> Self {
         use proofmill_core::Code::*;
         let bad_input =
@@ -51,14 +52,14 @@ impl Failure {
         Self { exit: Exit::Interrupted, message: "interrupted".into() }
     }
 
-    /// Says which file or line is meant.
+    /// Prefixes the message with the file or line that the failure is about.
     pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
     pub(crate) fn report(self) -> Exit {
         if self.exit != Exit::OutputClosed {
-            // With standard error closed too, only the exit code is left to tell.
+            // If standard error is closed too, only the exit code reports the failure.
             writeln!(
                 std::io::stderr(),
                 "error: {}",
@@ -70,7 +71,8 @@ impl Failure {
     }
 }
 
-/// A URL or an API key that was typed in the wrong place would otherwise be repeated.
+/// Masks the passwords and API keys in a message. An error would otherwise print a URL or a key
+/// that was typed in the wrong place.
 pub(crate) fn without_credentials(text: &str) -> String {
     let mut shown = String::from(text);
     if let (Some(scheme), Some(host)) = (shown.find("://"), shown.rfind('@'))

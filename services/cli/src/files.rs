@@ -25,7 +25,8 @@ pub(crate) fn unreadable(path: &Path, why: &io::Error) -> Failure {
     Failure::input(format!("cannot read {}: {why}", path.display()))
 }
 
-/// The whole file, unless it is more than one request can carry.
+/// Reads a whole file. Fails if the file exceeds `limit`, which is usually the size limit of a
+/// request.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
     let mut bytes = Vec::new();
@@ -45,13 +46,13 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A whole text file, in any encoding that an editor saves.
+/// Reads a whole text file, in any encoding that an editor saves.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Zeroizing<String>> {
     Ok(decode(&Zeroizing::new(read(path, limit)?)))
 }
 
-/// The file of a flag that names a secret or a certificate. Its path is never shown: the secret itself
-/// may have been given by mistake.
+/// Reads the file of a flag that names a secret or a certificate. Errors never show the path,
+/// because the user may have given the secret itself by mistake.
 pub(crate) fn read_secret(flag: &str, path: &Path) -> Result<Zeroizing<String>> {
     const MAX_BYTES: usize = 1 << 20;
     let mut bytes = Zeroizing::new(Vec::with_capacity(8192));
@@ -66,7 +67,7 @@ pub(crate) fn read_secret(flag: &str, path: &Path) -> Result<Zeroizing<String>> 
     Err(Failure::input(format!("cannot read the file of --{flag}: {cause}")))
 }
 
-/// A secret of one line, without the white space that editors leave around it.
+/// Reads a one-line secret, without the white space that editors leave around it.
 pub(crate) fn read_secret_line(flag: &str, path: &Path) -> Result<Zeroizing<String>> {
     let text = read_secret(flag, path)?;
     let is_damaged = |c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER;
@@ -75,7 +76,7 @@ pub(crate) fn read_secret_line(flag: &str, path: &Path) -> Result<Zeroizing<Stri
         .ok_or_else(|| Failure::input(format!("the file of --{flag} must hold one line of UTF-8")))
 }
 
-/// Whether this names a pipe or a device, which has no folder for other files to go beside it.
+/// Whether `path` is a pipe or a device, which has no folder where related files could be written.
 pub(crate) fn is_stream(path: &Path) -> bool {
     is_standard(path) || path.metadata().is_ok_and(|file| !file.is_file())
 }
@@ -84,15 +85,15 @@ pub(crate) fn is_same(a: &Path, b: &Path) -> bool {
     a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
-/// A file that appears whole or not at all. Making one shows that it can be written, before the
-/// work that fills it is done.
+/// An output file that appears either complete or not at all. Creating a `NewFile` checks that the
+/// file can be written, before the work that fills the file is done.
 pub(crate) struct NewFile {
     name: PathBuf,
     target: Target,
 }
 
 enum Target {
-    /// Renamed over the path when it is complete.
+    /// A temporary file, which is renamed to the path when complete.
     Draft(NamedTempFile, PathBuf),
     /// A pipe or a device, which must not be replaced.
     Stream(Box<dyn Write + Send>),
@@ -109,7 +110,8 @@ impl NewFile {
             }
             let path = name.canonicalize().or_else(|_| std::path::absolute(name))?;
             let folder = path.parent().unwrap_or(&path);
-            // The draft's own name would only confuse the most usual error.
+            // Check the folder first. A missing folder is the most common error, and the temporary
+            // file's name would make that error confusing.
             fs::metadata(folder)?;
             let mut draft = tempfile::Builder::new();
             #[cfg(unix)]

@@ -6,8 +6,8 @@ use tracing_subscriber::prelude::*;
 
 use crate::args::{LogFormat, Process};
 
-/// Logs to standard error. Libraries are held to warnings at any level, because their traces may
-/// show what passes through them.
+/// Starts logging to standard error. Libraries log only warnings and errors at any log level,
+/// because their traces may show the data that they handle.
 pub(crate) fn start(process: &Process) {
     let level = process.log_level;
     let filter =

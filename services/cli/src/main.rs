@@ -1,5 +1,5 @@
-//! The `proofmill` command. It is a gRPC client, of `--server` or of a service that it starts
-//! within itself.
+//! The `proofmill` command. The command is a gRPC client, either of `--server` or of a service
+//! embedded in its own process.
 
 mod allocator;
 mod args;

@@ -1,16 +1,18 @@
-//! What the process asks of the system. A refusal is no reason to stop.
+//! The settings that the process requests from the operating system. If a request is refused, the
+//! process continues.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Must run before any thread is started.
+/// Applies the settings. This function must run before any thread is started.
 pub(crate) fn prepare() {
-    // A core dump would put witnesses and keys on a disk. Linux ignores the limit for a piped one.
+    // A core dump would put witnesses and keys on a disk. Linux ignores this limit when core dumps
+    // are piped to a program.
     setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).ok();
     #[cfg(target_os = "linux")]
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable).ok();
 
-    // This layer of Mesa's asks the display server which GPU is the default, and without one writes
-    // errors among our logs.
+    // Disable Mesa's device selection layer. The layer asks the display server which GPU is the
+    // default, and writes errors into our logs if there is no display server.
     #[expect(unsafe_code)]
     // SAFETY: there is no other thread yet to read the environment.
     unsafe {

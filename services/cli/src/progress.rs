@@ -1,4 +1,4 @@
-//! Progress bars. They go to standard error, and only if that is a terminal.
+//! Progress bars, which are shown on standard error only if standard error is a terminal.
 
 use std::io::Write;
 use std::time::Duration;
@@ -30,12 +30,13 @@ pub(crate) fn share(what: &'static str, total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {percent}%, {elapsed}").with_message(what)
 }
 
-/// Unlike a bar, this is shown wherever standard error goes.
+/// Prints a note to standard error. Unlike a progress bar, a note is printed even without a
+/// terminal.
 pub(crate) fn note(text: &str) {
     writeln!(std::io::stderr(), "note: {text}").ok();
 }
 
-/// Waits for a job to end, and shows how it is doing.
+/// Waits for a job to end, and shows its progress.
 pub(crate) async fn follow(client: &Client, id: &str) -> proofmill_client::Result<Job> {
     let bar = share("", 1);
     let explaining = async {

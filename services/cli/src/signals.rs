@@ -1,6 +1,6 @@
 use crate::failure::{Failure, Result};
 
-/// Catches SIGTERM and Ctrl-C from now on, and ends at the first.
+/// Installs handlers for SIGTERM and Ctrl-C. The returned future completes at the first signal.
 #[cfg(unix)]
 pub(crate) fn stop() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
@@ -15,7 +15,7 @@ pub(crate) fn stop() -> Result<impl Future<Output = ()>> {
     })
 }
 
-/// Catches Ctrl-C from now on, and ends at the first.
+/// Installs a handler for Ctrl-C. The returned future completes at the first Ctrl-C.
 #[cfg(windows)]
 pub(crate) fn stop() -> Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c().map_err(cannot_catch)?;

@@ -33,7 +33,8 @@ pub(crate) fn in_folder(path: &Path, seal_key_file: Option<&Path>) -> Result<Sto
     Ok(StorageLocation::Folder { path: path.into(), seal_keys: seal_keys(seal_key_file)? })
 }
 
-/// No flag takes the keys themselves, because other users of a machine can see a command line.
+/// Reads the seal keys from the environment or a file. No flag takes the keys themselves, because
+/// other users of a machine can see a command line.
 fn seal_keys(file: Option<&Path>) -> Result<Option<Keyring>> {
     let (text, source) = match (std::env::var_os(SEAL_KEY).filter(|text| !text.is_empty()), file) {
         (None, None) => return Ok(None),

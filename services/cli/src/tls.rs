@@ -1,4 +1,4 @@
-//! From the flags' files to each connection's certificates.
+//! Reads the files that the TLS flags name, and builds the TLS settings of each kind of connection.
 
 use std::path::{Path, PathBuf};
 
@@ -66,7 +66,7 @@ pub(crate) fn of_server(
     Ok(Some(config))
 }
 
-/// Absent if no flag speaks of TLS.
+/// Returns a client's TLS settings, or `None` if no TLS flag was given.
 pub(crate) fn of_client(global: &Global) -> Result<Option<Tls>> {
     let mut tls = certificates("tls-ca", &global.tls_ca)?.map(|ca| Tls::default().ca(ca));
     if let Some((certificate, key)) = identity("tls", &global.tls_cert, &global.tls_key)? {

@@ -1,4 +1,4 @@
-//! The commands that make keys, prove and verify.
+//! The arguments of the commands that make keys, prove and verify.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -15,34 +15,35 @@ use crate::files;
 
 #[derive(Args)]
 pub(crate) struct Prove {
-    /// sha256, sha1, blake3, aes128, lowmc, mimc or range; a registered name or id; a Bristol file;
-    /// a proving.key from setup; or a .zkey, with the .wasm of the same name beside it
+    /// The circuit to prove: sha256, sha1, blake3, aes128, lowmc, mimc or range; a registered name
+    /// or id; a Bristol file; a proving.key from setup; or a .zkey, with the .wasm of the same name
+    /// beside it
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
     #[command(flatten)]
     pub(crate) public: PublicValues,
-    /// Where to write the proof; - is standard output [default: the job's id, then .proof; for
-    /// snarkjs, proof.json]
+    /// Where to write the proof; - is standard output [default: JOB_ID.proof; for snarkjs,
+    /// proof.json]
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
-    /// How to write it
+    /// The format to write the proof in
     #[arg(long, default_value = "proofmill")]
     pub(crate) format: Format,
     /// Submit the job and print its id, without waiting for the proof
     #[arg(long, conflicts_with_all = ["output", "format"])]
     pub(crate) no_wait: bool,
-    /// Makes a retry safe: the same statement with the same key finds the first job
+    /// Make retries safe: sending the same statement with the same key returns the first job
     #[arg(long, value_name = "KEY")]
     pub(crate) idempotency_key: Option<String>,
-    /// The job's place in the queue
+    /// The job's priority in the queue
     #[arg(long, default_value = "normal")]
     pub(crate) priority: Priority,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
-    /// The proof file, which holds its statement
+    /// proofmill's own proof file, which includes the statement
     Proofmill,
     /// proof.json, with public.json beside it. Only for Groth16
     Snarkjs,
@@ -59,9 +60,9 @@ pub(crate) enum Priority {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Device {
-    /// Whichever is measured to be quicker, but never a software adapter
+    /// Whichever device is measured to be faster, but never a software adapter
     Auto,
-    /// The processor
+    /// The CPU
     Cpu,
     /// A GPU, or a software adapter. Only zkboo has a GPU path, for every circuit but mimc
     Gpu,
@@ -89,7 +90,7 @@ pub(crate) struct ProofOptions {
     /// An exact number of ZKBoo repetitions
     #[arg(long, value_name = "N")]
     repetitions: Option<u32>,
-    /// What proves
+    /// The device to prove on
     #[arg(long, default_value = "auto")]
     pub(crate) device: Device,
 }
@@ -103,13 +104,14 @@ impl ProofOptions {
 #[derive(Args)]
 #[group(multiple = false)]
 pub(crate) struct Input {
-    /// The secret, as text. Other users of this machine can see a command line: prefer --input
+    /// The secret, as text. Other users of this machine can see a command line, so prefer --input
     #[arg(long, allow_hyphen_values = true)]
     text: Option<OsString>,
     /// The secret, in hex
     #[arg(long, allow_hyphen_values = true)]
     hex: Option<OsString>,
-    /// The file that holds the secret: the message for a hash, and otherwise JSON or a .wtns; - is standard input
+    /// The file that holds the secret: the message for a hash circuit, or JSON or a .wtns for other
+    /// circuits; - is standard input
     #[arg(long = "input", value_name = "FILE")]
     pub(crate) file: Option<PathBuf>,
 }
@@ -133,7 +135,7 @@ pub(crate) fn from_hex(what: &str, digits: &str) -> Result<Vec<u8>> {
     Ok(std::mem::take(&mut *bytes))
 }
 
-/// The parts of a statement that the prover and the verifier spell alike.
+/// The statement flags that `prove` and `verify` share.
 #[derive(Args)]
 pub(crate) struct StatementOptions {
     #[command(flatten)]
@@ -141,10 +143,10 @@ pub(crate) struct StatementOptions {
     /// The proof system: zkboo, groth16, stark, bulletproofs or recursive [default: the circuit's own]
     #[arg(long)]
     pub(crate) system: Option<String>,
-    /// Text bound into the proof, such as a nonce, so that it cannot be replayed elsewhere
+    /// Text to bind into the proof, such as a nonce, so that the proof cannot be replayed elsewhere
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "context_hex")]
     context: Option<OsString>,
-    /// The same, in hex
+    /// The context to bind into the proof, in hex
     #[arg(long, value_name = "HEX")]
     context_hex: Option<String>,
     #[command(flatten)]
@@ -153,7 +155,7 @@ pub(crate) struct StatementOptions {
 
 #[derive(Args)]
 pub(crate) struct ParamOptions {
-    /// A parameter of the circuit, or of its system
+    /// A parameter of the circuit or of the proof system
     #[arg(long = "param", value_name = "KEY=VALUE")]
     params: Vec<String>,
 }
@@ -190,32 +192,35 @@ pub(crate) struct Verify {
     /// The proof files, or snarkjs's proof.json; - is standard input
     #[arg(value_name = "FILE", required_unless_present = "batch")]
     pub(crate) files: Vec<PathBuf>,
-    /// A file with one JSON object a line: a proof's "file" and its statement
+    /// Verify the proofs that this file lists. Each line is a JSON object with a proof's "file" and
+    /// its statement
     #[arg(long, value_name = "FILE.jsonl", conflicts_with = "files")]
     pub(crate) batch: Option<PathBuf>,
-    /// The circuit that the proof must be of: a name, an id, a verifier hash or a file
+    /// The circuit that the proof must be for: a name, an id, a verifier hash or a file
     #[arg(long)]
     pub(crate) circuit: Option<String>,
     #[command(flatten)]
     pub(crate) public: PublicValues,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
-    /// The lowest level to accept [default: 128 for ZKBoo, and 100 otherwise]
+    /// The lowest security level to accept [default: 128 for ZKBoo, and 100 otherwise]
     #[arg(long, value_name = "BITS")]
     pub(crate) min_security: Option<u32>,
-    /// Let the proof choose whatever is not named, and show what it chose
+    /// Accept the proof's own value for each part of the statement that you do not give, and show
+    /// the statement
     #[arg(long)]
     pub(crate) any_statement: bool,
-    /// Have --server check the proofs, and trust its answers. Without this flag they are checked
-    /// here, and the server only supplies circuits
+    /// Have --server check the proofs, and trust its answers. Without this flag, the proofs are
+    /// checked on this machine and the server only supplies circuits
     #[arg(long)]
     pub(crate) remote: bool,
 }
 
 #[derive(Args)]
 pub(crate) struct Setup {
-    /// tinyram, mimc, sha256, sha1, blake3, aes128, lowmc, or a Bristol file or its registered name.
-    /// A hash needs the parameter length or max-length; tinyram takes word-bits and instructions-per-step
+    /// The circuit to make keys for: tinyram, mimc, sha256, sha1, blake3, aes128, lowmc, or a
+    /// Bristol file or its registered name. A hash needs the parameter length or max-length;
+    /// tinyram takes word-bits and instructions-per-step
     pub(crate) circuit: String,
     /// The proof system [default: recursive for tinyram, and otherwise groth16]
     #[arg(long)]

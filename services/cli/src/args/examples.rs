@@ -1,4 +1,4 @@
-//! What `--help` ends with. A test parses each line.
+//! The examples at the end of each `--help`. A test parses every line.
 
 pub(super) const OVERALL: &str = r#"proofmill prove sha256 --text "my secret" -o secret.proof
 proofmill inspect secret.proof

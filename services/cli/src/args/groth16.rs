@@ -1,13 +1,13 @@
-//! snarkjs's commands. Their arguments have its order and its defaults, and its other names for
-//! them work too.
+//! The commands that mirror `snarkjs groth16`. The arguments have the same order and defaults as in
+//! snarkjs, and snarkjs's aliases for the commands work too.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Command, Subcommand};
 
-/// Each name that snarkjs has for a `groth16` command, and that command. snarkjs's `verify` is left
-/// out, since that is a command of ours.
+/// Each name that snarkjs has for a `groth16` command, paired with our subcommand. snarkjs's alias
+/// `verify` is left out, because proofmill has its own `verify` command.
 const NAMES: [(&[&str], &str); 10] = [
     (&["groth16", "prove"], "prove"),
     (&["g16p"], "prove"),
@@ -21,7 +21,7 @@ const NAMES: [(&[&str], &str); 10] = [
     (&["g16v"], "verify"),
 ];
 
-/// snarkjs's flags for these commands. They change at most what snarkjs logs.
+/// The flags that snarkjs accepts for these commands. The flags affect at most what snarkjs logs.
 const IGNORED_FLAGS: [&str; 3] = ["v", "verbose", "protocol"];
 
 #[derive(Subcommand)]
@@ -56,13 +56,13 @@ pub(crate) enum Groth16Command {
         /// The verification key
         #[arg(value_name = "verification_key.json", default_value = "verification_key.json")]
         key: PathBuf,
-        /// The public values that the proof must be of
+        /// The public values that the proof must have
         #[arg(value_name = "public.json", default_value = "public.json")]
         public: PathBuf,
         /// The proof
         #[arg(value_name = "proof.json", default_value = "proof.json")]
         proof: PathBuf,
-        /// The lowest level to accept [default: 100]
+        /// The lowest security level to accept [default: 100]
         #[arg(long, value_name = "BITS")]
         min_security: Option<u32>,
     },
@@ -78,8 +78,8 @@ pub(crate) struct Groth16Files {
     pub(crate) public: PathBuf,
 }
 
-/// Rewrites a command line in snarkjs's spelling into ours: `proofmill G16F -verbose input.json` becomes
-/// `proofmill groth16 fullprove input.json`. The command line of any other command stays as it is.
+/// Rewrites a snarkjs command line into proofmill's spelling: `proofmill G16F -verbose input.json`
+/// becomes `proofmill groth16 fullprove input.json`. Any other command line is returned unchanged.
 pub(super) fn respell(cli: &Command, arguments: Vec<OsString>) -> Vec<OsString> {
     let words = word_positions(cli, &arguments);
     let is_given = |name: &[&str]| {
@@ -103,7 +103,7 @@ pub(super) fn respell(cli: &Command, arguments: Vec<OsString>) -> Vec<OsString> 
     respelled
 }
 
-/// Where the arguments are that are neither a flag nor the value of a global flag.
+/// Returns the positions of the arguments that are neither a flag nor the value of a global flag.
 fn word_positions(cli: &Command, arguments: &[OsString]) -> Vec<usize> {
     let takes_a_value = |argument: &OsString| {
         let name = argument.to_str().and_then(|text| text.strip_prefix("--"));
@@ -119,8 +119,9 @@ fn word_positions(cli: &Command, arguments: &[OsString]) -> Vec<usize> {
         .collect()
 }
 
-/// snarkjs takes a flag after any number of dashes. A flag that we do not know is kept for the parser to
-/// refuse: snarkjs would ignore `-pub=other.json`, and check `public.json` instead.
+/// Rewrites one flag, which snarkjs accepts after any number of dashes. An unknown flag is kept so
+/// that the parser refuses it. snarkjs would ignore `-pub=other.json`, and check `public.json`
+/// instead.
 fn respell_flag(argument: OsString) -> Option<OsString> {
     let flag = argument.to_str().and_then(|text| text.strip_prefix('-'));
     let flag = flag.map(|flag| flag.trim_start_matches('-'));

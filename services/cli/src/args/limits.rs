@@ -1,4 +1,4 @@
-//! What the service accepts.
+//! The flags that limit what the service accepts.
 
 use std::time::Duration;
 
@@ -14,63 +14,69 @@ use proofmill_server::memory::available_bytes;
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct Limits {
-    /// The size of one proof, as estimated at submission
+    /// The maximum size of one proof, as estimated when its job is submitted
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_PROOF_BYTES", default_value = "256MiB", value_parser = size)]
     max_proof_bytes: u64,
-    /// The size of one request
+    /// The maximum size of one request
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_REQUEST_BYTES", default_value = "272MiB", value_parser = size)]
     pub(crate) max_request_bytes: u64,
-    /// The size of a circuit's files
+    /// The maximum size of one circuit's files
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
     pub(crate) max_circuit_bytes: u64,
-    /// All stored circuits and proofs, with those of the accepted jobs
+    /// The maximum size of all stored circuits and proofs, including the space reserved for
+    /// accepted jobs
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
     max_stored_bytes: u64,
-    /// Items in a batch
+    /// The maximum number of items in a batch
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_BATCH", default_value_t = 10_000)]
     max_batch: usize,
-    /// Queued jobs, for each tenant with no such limit of its own
+    /// The maximum number of queued jobs, for each tenant with no such limit of its own
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_QUEUED_JOBS", default_value_t = 100_000)]
     max_queued_jobs: u64,
-    /// ZKBoo repetitions in one proof
+    /// The maximum number of ZKBoo repetitions in one proof
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REPETITIONS", default_value_t = 5000)]
     max_repetitions: u32,
-    /// Steps in the proof of one TinyRAM program
+    /// The maximum number of steps in the proof of one TinyRAM program
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_STEPS", default_value_t = 8192, value_parser = value_parser!(u32).range(1..=1 << 20))]
     max_steps: u32,
 }
 
-/// What keeps callers from exhausting a replica. A command's own service has no such limits.
+/// The limits that keep callers from exhausting a replica. The service that a client command embeds
+/// has no such limits.
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct Callers {
-    /// Stored bytes, for each tenant with no such limit of its own [default: --max-stored-bytes]
+    /// The maximum stored bytes, for each tenant with no such limit of its own [default:
+    /// --max-stored-bytes]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_TENANT_BYTES", value_parser = size)]
     max_tenant_bytes: Option<u64>,
-    /// Calls a second at this replica, for each tenant with no such limit of its own [default: any]
+    /// The maximum calls per second at this replica, for each tenant with no such limit of its own
+    /// [default: no limit]
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REQUEST_RATE")]
     max_request_rate: Option<u32>,
-    /// Calls at once, those that wait for a job included
+    /// The maximum number of concurrent calls, including calls that wait for a job
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_CALLS", default_value_t = 2048, value_parser = value_parser!(u32).range(1..))]
     max_calls: u32,
-    /// Connections at once. At the limit, the one that has been idle longest is closed
+    /// The maximum number of open connections. At the limit, the connection that has been idle
+    /// longest is closed
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_CONNECTIONS", default_value_t = 2048, value_parser = value_parser!(u32).range(1..))]
     max_connections: u32,
-    /// Requests and replies held at once [default: an eighth of the memory, and at least two of the
-    /// largest requests]
+    /// The maximum size of the requests and replies held at once [default: an eighth of the memory,
+    /// and at least two of the largest requests]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_BYTES_IN_FLIGHT", value_parser = in_flight)]
     max_bytes_in_flight: Option<u64>,
     /// How long a caller may leave a request unfinished, or a reply unread
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_IDLE_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
     idle_timeout: Duration,
-    /// Ask each client to connect again this often, so that it finds new replicas. Its open calls go
-    /// on [default: never]
+    /// Ask each client to reconnect this often, so that the client finds new replicas. Open calls
+    /// continue [default: never]
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_MAX_CONNECTION_AGE", value_parser = positive_seconds)]
     max_connection_age: Option<Duration>,
-    /// The memory to read an uploaded circuit and compile its wasm [default: a quarter of the memory]
+    /// The maximum memory for reading an uploaded circuit and compiling its wasm [default: a
+    /// quarter of the memory]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_MEMORY_BYTES", value_parser = size)]
     max_circuit_memory_bytes: Option<u64>,
-    /// The time for the same
+    /// The maximum time for reading an uploaded circuit and compiling its wasm
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_CIRCUIT_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
     circuit_timeout: Duration,
 }
@@ -101,7 +107,7 @@ impl Callers {
     }
 }
 
-/// The settings of `serve` that a command's own service has too.
+/// The settings of `serve` that also apply to the service that a client command embeds.
 #[derive(Parser)]
 pub(crate) struct Settings {
     #[command(flatten)]

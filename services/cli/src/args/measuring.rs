@@ -1,4 +1,4 @@
-//! The commands that measure.
+//! The arguments of `bench`, `load` and `compare`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,21 +10,22 @@ use super::values::positive_seconds;
 
 #[derive(Args)]
 pub(crate) struct Bench {
-    /// What to prove. With no input, a hash is of 55 bytes
+    /// The circuit to prove. If no input is given, a hash circuit uses a 55-byte message
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
-    /// Threads: all on one proof for the times, then one proof each for the rate. With a GPU they only verify
+    /// The number of threads. All work on one proof to measure the times, and then each makes its
+    /// own proofs to measure the rate. With a GPU, the threads only verify
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
     pub(crate) threads: u16,
-    /// About how long to measure
+    /// Roughly how long to measure
     #[arg(long, default_value = "3", value_parser = positive_seconds)]
     pub(crate) seconds: Duration,
 }
 
 #[derive(Args)]
 pub(crate) struct Load {
-    /// What to prove. With no input, a hash is of 55 bytes
+    /// The circuit to prove. If no input is given, a hash circuit uses a 55-byte message
     #[arg(default_value = "sha256")]
     pub(crate) circuit: String,
     #[command(flatten)]
@@ -32,7 +33,7 @@ pub(crate) struct Load {
     /// How many jobs to submit. Their proofs stay stored
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
     pub(crate) jobs: u32,
-    /// How many are under way at once
+    /// How many jobs are in progress at once
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
     pub(crate) concurrency: u16,
 }
@@ -42,10 +43,10 @@ pub(crate) struct Compare {
     /// The folder for the CSV files and the plots
     #[arg(long, value_name = "DIR", default_value = "comparison")]
     pub(crate) out: PathBuf,
-    /// The rounds of mimc to measure, separated by commas
+    /// The numbers of mimc rounds to measure, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "15,63,255,1023,4095")]
     pub(crate) rounds: Vec<u32>,
-    /// The least time for each figure. It is a median of at least three runs
+    /// The minimum time to spend on each figure. Each figure is the median of at least three runs
     #[arg(long, default_value = "0.5", value_parser = positive_seconds)]
     pub(crate) seconds: Duration,
 }

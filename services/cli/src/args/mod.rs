@@ -1,5 +1,5 @@
-//! The command line. A value that may be secret is taken as it comes and checked afterwards,
-//! because the parser's own errors repeat what they refuse.
+//! The command line. A value that may be secret is accepted unchecked and validated afterwards,
+//! because the parser's own errors print the value that was refused.
 
 mod client;
 mod examples;
@@ -42,7 +42,7 @@ pub(crate) struct Cli {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Service and output")]
 pub(crate) struct Global {
-    /// Use the service at this URL, not one within this process
+    /// Use the service at this URL, instead of starting one within this process
     #[arg(
         long,
         global = true,
@@ -51,14 +51,14 @@ pub(crate) struct Global {
         hide_env_values = true
     )]
     pub(crate) server: Option<String>,
-    /// Whether `server` came from its variable, and not from the command line.
+    /// Whether `server` came from `PROOFMILL_SERVER`, and not from the command line.
     #[arg(skip)]
     pub(crate) server_is_inherited: bool,
     /// Keep jobs and proofs in this folder
     #[arg(long, global = true, value_name = "DIR", env = "PROOFMILL_DATA_DIR")]
     pub(crate) data_dir: Option<PathBuf>,
-    /// The API key to send. Other users of this machine can see a command line: prefer the
-    /// variable or the file
+    /// The API key to send. Other users of this machine can see a command line, so prefer the
+    /// environment variable or --api-key-file
     #[arg(
         long,
         global = true,
@@ -67,7 +67,7 @@ pub(crate) struct Global {
         hide_env_values = true
     )]
     pub(crate) api_key: Option<String>,
-    /// A file that holds that key
+    /// A file that holds the API key
     #[arg(
         long,
         global = true,
@@ -76,13 +76,15 @@ pub(crate) struct Global {
         hide_env_values = true
     )]
     api_key_file: Option<PathBuf>,
-    /// The authority that signed the server's certificate, in PEM [default: the system's]
+    /// The certificate authority that signed the server's certificate, in PEM [default: the
+    /// system's]
     #[arg(long, global = true, value_name = "FILE", env = "PROOFMILL_TLS_CA")]
     pub(crate) tls_ca: Option<PathBuf>,
-    /// Our own certificate, in PEM: for serve to turn TLS on, and for a client to pass mutual TLS
+    /// This process's certificate, in PEM. For serve, it turns TLS on; a client presents it for
+    /// mutual TLS
     #[arg(long, global = true, value_name = "FILE", env = "PROOFMILL_TLS_CERT")]
     pub(crate) tls_cert: Option<PathBuf>,
-    /// Its private key, in PEM
+    /// The private key of --tls-cert, in PEM
     #[arg(
         long,
         global = true,
@@ -91,7 +93,7 @@ pub(crate) struct Global {
         hide_env_values = true
     )]
     pub(crate) tls_key: Option<PathBuf>,
-    /// Print one JSON object a line
+    /// Print one JSON object per line
     #[arg(long, global = true)]
     pub(crate) json: bool,
 }
@@ -122,7 +124,7 @@ pub(crate) enum Command {
     Setup(Setup),
     /// Measure the proof systems on this machine, and write tables and plots
     Compare(Compare),
-    /// One measurement of compare, in a process of its own
+    /// Run one measurement of compare. Each measurement has its own process
     #[command(hide = true)]
     Measure { case: String },
     /// Run the gRPC service
@@ -138,28 +140,28 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: KeysCommand,
     },
-    /// Set a tenant's limits, and show what it has
+    /// Set a tenant's limits, and show its usage
     Tenants {
         #[command(flatten)]
         database: DatabaseFlags,
         #[command(subcommand)]
         command: TenantsCommand,
     },
-    /// What `serve` runs to check an uploaded circuit
+    /// Check an uploaded circuit. `serve` runs this command
     #[command(hide = true)]
     ValidateCircuit(ValidationFlags),
-    /// What `serve` runs to compute the public values of a circom input
+    /// Compute the public values of a circom input. `serve` runs this command
     #[command(hide = true)]
     PublicValues(WasmLimits),
-    /// Time the prover and the verifier alone
+    /// Time the prover and the verifier, without the service
     Bench(Bench),
-    /// Drive a service, and report its throughput and latency
+    /// Submit many jobs to a service, and report its throughput and latency
     Load(Load),
-    /// Print a script that completes these commands in a shell
+    /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
 }
 
-/// The whole command line, with its examples.
+/// Builds the parser for the whole command line, with the examples added to the help.
 pub(crate) fn command() -> clap::Command {
     let overall = Cli::command().after_help(examples::section(examples::OVERALL));
     examples::BY_COMMAND.into_iter().fold(overall, |all, (name, lines)| {
@@ -185,7 +187,7 @@ fn one_line(error: clap::Error) -> Failure {
         ErrorKind::DisplayHelp
         | ErrorKind::DisplayVersion
         | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
-        // It may be the second word of a secret.
+        // The argument is not shown, because it may be the second word of a secret.
         ErrorKind::UnknownArgument if stray => Failure::input(
             "there is an argument too many; put text that has spaces in quotes, or see --help",
         ),

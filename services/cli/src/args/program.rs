@@ -1,4 +1,5 @@
-//! A TinyRAM program from a file of its own, so that nobody has to write assembly into JSON.
+//! The flags that read a TinyRAM program from its own file, so that nobody has to write assembly
+//! inside JSON.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,15 +14,16 @@ use zeroize::Zeroizing;
 use crate::failure::{Failure, Result};
 use crate::files;
 
-/// Far more than the longest program takes.
+/// The size limit of a program file. The longest valid program is far smaller.
 const MAX_BYTES: u64 = 4 << 20;
 
 #[derive(Args)]
 pub(crate) struct Program {
-    /// For tinyram, the program's assembly. The secret is then {"secret": [WORD, ...]}, or left out
+    /// For tinyram, the file with the program's assembly. The secret input is then {"secret":
+    /// [WORD, ...]}, or may be left out
     #[arg(long, value_name = "FILE")]
     program: Option<PathBuf>,
-    /// Its public tape, with commas between the words [default: empty]
+    /// The program's public tape, with commas between the words [default: empty]
     #[arg(
         long,
         value_name = "WORDS",
@@ -29,7 +31,7 @@ pub(crate) struct Program {
     tape: Option<Words>,
 }
 
-/// By another name, so that the parser takes it for one value.
+/// An alias for `Vec`, so that clap parses the tape as one value and not as a repeated flag.
 type Words = Vec<i64>;
 
 fn words(text: &str) -> Result<Words, &'static str> {
@@ -39,7 +41,8 @@ fn words(text: &str) -> Result<Words, &'static str> {
 }
 
 impl Program {
-    /// A hash would take the input that this makes for its message.
+    /// Refuses `--program` with a built-in circuit. A hash circuit would take the JSON input that
+    /// holds the program as its message.
     pub(crate) fn check_circuit(&self, circuit: &str) -> Result<()> {
         if self.program.is_some() && Catalog::standard().built_in(circuit).is_ok() {
             return Err(Failure::input(
@@ -49,7 +52,8 @@ impl Program {
         Ok(())
     }
 
-    /// Those that name the same program and tape to `verify`, if they can be read again.
+    /// Returns the flags that give the same program and tape to `verify`. The list is empty if the
+    /// program's file cannot be read again.
     pub(crate) fn flags(&self) -> Vec<(&'static str, OsString)> {
         let Some(path) = self.program.as_ref().filter(|path| path.is_file()) else {
             return Vec::new();
@@ -67,14 +71,14 @@ impl Program {
         self.program.as_ref().map(read).transpose()
     }
 
-    /// The first public values, for the service to hash.
+    /// Returns the program and the tape as the first two public values, for the service to hash.
     pub(crate) fn public_values(&self) -> Result<Vec<String>> {
         let tape = serde_json::json!(self.tape.as_deref().unwrap_or_default()).to_string();
-        // A last line that is a comment keeps a file of digits from being taken for a hash.
+        // Append a comment line, so that a file of only digits is not mistaken for a hash.
         Ok(self.text()?.map_or_else(Vec::new, |text| vec![text + "\n;", tape]))
     }
 
-    /// The input that was given, with the program and its public tape put in.
+    /// Adds the program and its public tape to the JSON input that the user gave.
     pub(crate) fn added_to(&self, input: Option<Vec<u8>>) -> Result<Option<Vec<u8>>> {
         let Some(text) = self.text()? else { return Ok(input) };
         let input = decode(&Zeroizing::new(input.unwrap_or_else(|| b"{}".into())));

@@ -1,4 +1,4 @@
-//! The commands that run the service, and their settings.
+//! The arguments of the commands that run the service.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -15,21 +15,22 @@ use proofmill_server::memory::available_bytes;
 
 #[derive(Args)]
 pub(crate) struct Serve {
-    /// The address for gRPC
+    /// The address to listen on for gRPC
     #[arg(long, value_name = "ADDR", env = "PROOFMILL_LISTEN", default_value = "127.0.0.1:50051", value_parser = address)]
     pub(crate) listen: SocketAddr,
-    /// Whether callers need API keys [default: auto. Beyond loopback, a database with no keys needs
-    /// this flag to be given]
+    /// Whether callers need API keys [default: auto. To listen beyond loopback while the database
+    /// has no keys, you must give this flag]
     #[arg(long, env = "PROOFMILL_AUTH")]
     pub(crate) auth: Option<Auth>,
-    /// Listen beyond loopback without TLS. Only for behind a proxy that adds TLS, or on a private network
+    /// Listen beyond loopback without TLS. Use this only behind a proxy that adds TLS, or on a
+    /// private network
     #[arg(long, env = "PROOFMILL_PLAINTEXT", value_parser = BoolishValueParser::new())]
     pub(crate) plaintext: bool,
-    /// Threads that prove in this process; 0 makes an API replica [default: one a core]
+    /// The number of proving threads in this process; 0 serves only the API [default: one per core]
     #[arg(long, value_name = "N", env = "PROOFMILL_WORKERS", value_parser = value_parser!(u16).range(..=256))]
     pub(crate) workers: Option<u16>,
 
-    /// Ask each client for a certificate that this authority signed, in PEM
+    /// Ask each client for a certificate signed by this certificate authority, in PEM
     #[arg(long, value_name = "FILE", env = "PROOFMILL_TLS_CLIENT_CA")]
     pub(crate) tls_client_ca: Option<PathBuf>,
     /// Do not migrate the database at start
@@ -58,7 +59,7 @@ pub(crate) struct Serve {
 pub(crate) enum Auth {
     /// Every caller needs a key from `proofmill keys`
     Keys,
-    /// Every caller needs a key from the moment that the first one is made
+    /// Every caller needs a key once the first key has been made
     Auto,
     /// Nobody needs a key: whoever can connect can read and change every job of the tenant `default`
     None,
@@ -76,10 +77,11 @@ impl From<Auth> for proofmill_api::Auth {
 
 #[derive(Args)]
 pub(crate) struct Worker {
-    /// Threads that prove [default: one a core]
+    /// The number of proving threads [default: one per core]
     #[arg(long, value_name = "N", env = "PROOFMILL_THREADS", value_parser = value_parser!(u16).range(1..=256))]
     pub(crate) threads: Option<u16>,
-    /// The proof systems to take, separated by commas [default: all, or with --device gpu those that have a GPU path]
+    /// The proof systems whose jobs this worker takes, separated by commas [default: all, or with
+    /// --device gpu the systems that have a GPU path]
     #[arg(long, value_name = "LIST", env = "PROOFMILL_SYSTEMS", value_delimiter = ',')]
     pub(crate) systems: Vec<String>,
     #[command(flatten)]
@@ -105,17 +107,18 @@ pub(crate) struct WasmLimits {
     pub(crate) memory_bytes: u64,
 }
 
-/// What any long-running process has.
+/// The settings that `serve` and `worker` share as long-running processes.
 #[derive(Args)]
 pub(crate) struct Process {
     /// The address for /metrics, /healthz and /readyz [default: the first free port of 127.0.0.1,
     /// from 9464 for serve and from 9465 for a worker]
     #[arg(long, value_name = "ADDR", env = "PROOFMILL_METRICS_LISTEN", value_parser = address)]
     pub(crate) metrics_listen: Option<SocketAddr>,
-    /// How long running jobs and calls have to finish after SIGTERM. Jobs are then handed back
+    /// How long running jobs and calls have to finish after SIGTERM. Unfinished jobs then return to
+    /// the queue
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_DRAIN", default_value = "20", value_parser = seconds)]
     pub(crate) drain: Duration,
-    /// error, warn, info, debug or trace
+    /// The log level: error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", env = "PROOFMILL_LOG_LEVEL", default_value = "info")]
     pub(crate) log_level: tracing::Level,
     /// How logs are written [default: text on a terminal, and json elsewhere]
@@ -135,35 +138,38 @@ pub(crate) enum LogFormat {
 /// How jobs are claimed and proved.
 #[derive(Args)]
 pub(crate) struct Work {
-    /// What proves the jobs that leave it open. With auto or gpu, jobs that ask for a GPU are taken too
+    /// The device for jobs that do not name one. With auto or gpu, the worker also takes jobs that
+    /// ask for a GPU
     #[arg(long, env = "PROOFMILL_DEVICE", default_value = "auto")]
     pub(crate) device: Device,
-    /// How long a worker may be silent before its jobs go to another
+    /// How long a worker may be silent before its jobs go to another worker
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_LEASE", default_value = "30", value_parser = lease)]
     pub(crate) lease: Duration,
-    /// How often to ask the database for what the queue may have lost; 0 never does
+    /// How often to poll the database for anything that the queue may have lost; 0 turns polling
+    /// off
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_POLL", default_value = "1", value_parser = seconds)]
     poll: Duration,
     /// How long a job may run
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_JOB_TIMEOUT", default_value = "1h", value_parser = positive_seconds)]
     pub(crate) job_timeout: Duration,
-    /// The same for a job of the recursive system
+    /// How long a job of the recursive system may run
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_LONG_JOB_TIMEOUT", default_value = "24h", value_parser = positive_seconds)]
     pub(crate) long_job_timeout: Duration,
-    /// Memory for the jobs that are being proved, each counted with its key [default: half of the
-    /// machine's or the container's]
+    /// Memory for the jobs that are being proved, counting each job's key [default: half of the
+    /// machine's or the container's memory]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MEMORY_BYTES", value_parser = size)]
     memory_bytes: Option<u64>,
-    /// Memory to keep circuits, keys and their tables warm [default: a quarter of the same]
+    /// Memory for caching circuits, keys and their tables [default: a quarter of the machine's or
+    /// the container's memory]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_CACHE_BYTES", value_parser = size)]
     cache_bytes: Option<u64>,
-    /// How much of that the tables of one key may take; 0 builds none
+    /// How much of the cache the tables of one key may take; 0 builds no tables
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_TABLE_BYTES", default_value = "512MiB", value_parser = size)]
     table_bytes: u64,
     /// How long a circuit's wasm may take to compute one witness
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_WASM_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
     wasm_timeout: Duration,
-    /// The most memory that it may have
+    /// The maximum memory that a circuit's wasm may use
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_WASM_MEMORY_BYTES", default_value = "2GiB", value_parser = size)]
     pub(crate) wasm_memory_bytes: u64,
 }
@@ -180,7 +186,7 @@ impl Device {
 }
 
 impl Work {
-    /// A worker for all systems. Without a number of threads, it has one for each core.
+    /// Returns the configuration of a worker for all systems. The default is one thread per core.
     pub(crate) fn worker(&self, threads: Option<u16>) -> WorkerConfig {
         WorkerConfig {
             threads: threads.map_or_else(cores, usize::from),
@@ -192,7 +198,8 @@ impl Work {
         }
     }
 
-    /// With the default limits on proofs, which only an API applies.
+    /// Returns the catalog's limits. The limits on proofs keep their defaults, because only the API
+    /// applies those limits.
     pub(crate) fn catalog_limits(&self) -> proofmill_catalog::Limits {
         proofmill_catalog::Limits {
             cache_bytes: self.cache_bytes.unwrap_or_else(|| available_bytes() / 4),

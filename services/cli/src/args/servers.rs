@@ -1,4 +1,4 @@
-//! Where jobs are kept, and the secrets that open those places.
+//! The flags that say where jobs are stored, and the secrets that give access to that storage.
 
 use std::path::{Path, PathBuf};
 
@@ -13,10 +13,10 @@ const HEADING: &str = "Servers";
 
 #[derive(Args)]
 pub(crate) struct DatabaseFlags {
-    /// PostgreSQL. For TLS, end it with ?sslmode=verify-full&sslrootcert=FILE
+    /// The URL of PostgreSQL. For TLS, end the URL with ?sslmode=verify-full&sslrootcert=FILE
     #[arg(long, global = true, value_name = "URL", env = "PROOFMILL_DATABASE_URL", hide_env_values = true, help_heading = HEADING)]
     pub(crate) database_url: Option<String>,
-    /// A file that holds that URL
+    /// A file that holds the PostgreSQL URL
     #[arg(long, global = true, value_name = "FILE", env = "PROOFMILL_DATABASE_URL_FILE", help_heading = HEADING)]
     database_url_file: Option<PathBuf>,
 }
@@ -25,27 +25,30 @@ pub(crate) struct DatabaseFlags {
 pub(crate) struct Servers {
     #[command(flatten)]
     pub(crate) database: DatabaseFlags,
-    /// Redis, which goes with --database-url. For TLS, start it with rediss://
+    /// The URL of Redis, which is used together with --database-url. For TLS, start the URL with
+    /// rediss://
     #[arg(long, value_name = "URL", env = "PROOFMILL_REDIS_URL", hide_env_values = true, help_heading = HEADING)]
     pub(crate) redis_url: Option<String>,
-    /// A file that holds that URL
+    /// A file that holds the Redis URL
     #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_URL_FILE", help_heading = HEADING)]
     redis_url_file: Option<PathBuf>,
-    /// The authority that signed Redis's certificate, in PEM [default: the system's]
+    /// The certificate authority that signed Redis's certificate, in PEM [default: the system's]
     #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_CA", help_heading = HEADING)]
     pub(crate) redis_tls_ca: Option<PathBuf>,
-    /// A certificate to show Redis, in PEM
+    /// A client certificate to present to Redis, in PEM
     #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_CERT", help_heading = HEADING)]
     pub(crate) redis_tls_cert: Option<PathBuf>,
-    /// Its private key, in PEM
+    /// The private key of --redis-tls-cert, in PEM
     #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_KEY", hide_env_values = true, help_heading = HEADING)]
     pub(crate) redis_tls_key: Option<PathBuf>,
-    /// A file that holds the seal keys, in place of PROOFMILL_SEAL_KEY. PostgreSQL needs one of the two
+    /// A file that holds the seal keys, instead of PROOFMILL_SEAL_KEY. With PostgreSQL, either the
+    /// file or the variable is required
     #[arg(long, value_name = "FILE", env = "PROOFMILL_SEAL_KEY_FILE", hide_env_values = true, help_heading = HEADING)]
     pub(crate) seal_key_file: Option<PathBuf>,
 }
 
-/// What is typed outranks what the environment holds.
+/// The parsed arguments, with the source of each. A flag on the command line overrides an
+/// environment variable.
 struct Given<'a>(&'a ArgMatches);
 
 impl Given<'_> {
@@ -58,7 +61,8 @@ impl Given<'_> {
             && self.0.value_source(id) == Some(ValueSource::CommandLine)
     }
 
-    /// Of two settings that exclude each other and are both there, whether the first wins.
+    /// Returns whether `first` wins over `second`, when two mutually exclusive settings are both
+    /// set.
     fn prefers(&self, [first, second]: [&str; 2], typed: [bool; 2]) -> Result<bool> {
         let [first, second] = [first, second].map(|id| id.replace('_', "-"));
         let source = match typed {
@@ -69,7 +73,7 @@ impl Given<'_> {
         Err(Failure::input(format!("give --{first} or --{second}, not both{source}")))
     }
 
-    /// Leaves a secret in `value`, from its file if that is where it is.
+    /// Resolves a secret into `value`, reading the secret from `file` if it was given that way.
     fn secret(&self, id: &str, value: &mut Option<String>, file: Option<&Path>) -> Result<()> {
         value.take_if(|text| text.is_empty() && !self.is_typed_itself(id));
         let ids = [id, &format!("{id}_file")];
@@ -121,7 +125,8 @@ impl Given<'_> {
 }
 
 impl Cli {
-    /// Leaves one place for jobs to be, with its secrets read.
+    /// Resolves conflicting settings to one place where jobs are stored, and reads the secrets for
+    /// that place.
     pub(super) fn settle(&mut self, name: &str, matches: &ArgMatches) -> Result<()> {
         const OF_CLIENTS: [&str; 5] = ["server", "api_key", "tls_ca", "tls_cert", "tls_key"];
         let (given, global) = (Given(matches), &mut self.global);
@@ -176,7 +181,8 @@ impl Cli {
                 given.secret("server", &mut global.server, None)?;
                 given.one_place("server", &mut global.server, &mut global.data_dir)?;
                 global.server_is_inherited = !given.is_typed("server");
-                // A key in the environment is for the place in the environment, or for a server.
+                // An API key from the environment applies to a server, or to a data folder that
+                // also comes from the environment.
                 let is_for_the_folder = given.is_typed("api_key") || !given.is_typed("data_dir");
                 if global.server.is_none() && !(global.data_dir.is_some() && is_for_the_folder) {
                     global.api_key = None;

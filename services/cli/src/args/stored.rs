@@ -1,4 +1,4 @@
-//! The commands on what a service keeps: jobs and circuits.
+//! The arguments of the commands on stored jobs and circuits.
 
 use std::path::PathBuf;
 
@@ -24,10 +24,10 @@ pub(crate) enum JobsCommand {
     /// Write a job's proof to a file
     Proof {
         id: String,
-        /// Where to write it; - is standard output
+        /// Where to write the proof; - is standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
-        /// How to write it
+        /// The format to write the proof in
         #[arg(long, default_value = "proofmill")]
         format: Format,
     },
@@ -46,7 +46,7 @@ pub(crate) enum CircuitsCommand {
         /// verification_key.json
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// Move the name if another circuit has it
+        /// If another circuit has the name, move the name to this circuit
         #[arg(long)]
         replace: bool,
     },
@@ -54,14 +54,15 @@ pub(crate) enum CircuitsCommand {
     List,
     /// Show a circuit, by its name, id or verifier hash
     Get { name: String },
-    /// Write what a verifier needs to a file
+    /// Write the part of a circuit that a verifier needs to a file
     Export {
         name: String,
-        /// Where to write it; - is standard output
+        /// Where to write the file; - is standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
-    /// Remove a name, and its circuit if that has no other. Accepted jobs go on
+    /// Remove a name, and also its circuit if the circuit has no other name. Accepted jobs still
+    /// run
     Remove { name: String },
 }
 

@@ -1,44 +1,45 @@
-//! The commands that an operator runs on the database.
+//! The arguments of the commands that an operator runs directly on the database.
 
 use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub(crate) enum KeysCommand {
-    /// Make a key, and print it for the only time
+    /// Make an API key and print it. The key cannot be shown again
     Create {
-        /// Whose it is. A new name makes a new tenant
+        /// The tenant that owns the key. A new name creates a new tenant
         #[arg(long, value_name = "NAME")]
         tenant: String,
-        /// Let it only verify, and fetch what a verifier needs
+        /// Allow the key only to verify proofs and to fetch what a verifier needs
         #[arg(long)]
         verify_only: bool,
     },
     /// List the keys, without their secrets
     List,
-    /// Make a key stop working
+    /// Revoke a key, so that it stops working
     Revoke { id: String },
 }
 
 #[derive(Subcommand)]
 pub(crate) enum TenantsCommand {
-    /// Give a tenant limits of its own. The value `default` takes one away again
+    /// Give a tenant limits of its own. The value `default` restores the service's limit
     Set {
         name: String,
-        /// Its queued jobs
+        /// The maximum number of the tenant's queued jobs
         #[arg(long, value_name = "N", value_parser = count)]
         max_queued_jobs: Option<Limit>,
-        /// Its stored circuits and proofs, with those of its accepted jobs
+        /// The maximum size of the tenant's stored circuits and proofs, including the space
+        /// reserved for its accepted jobs
         #[arg(long, value_name = "SIZE", value_parser = bytes)]
         max_stored_bytes: Option<Limit>,
-        /// Its calls a second, at each API replica; 0 suspends it
+        /// The tenant's maximum calls per second at each API replica; 0 suspends the tenant
         #[arg(long, value_name = "N", value_parser = count)]
         max_request_rate: Option<Limit>,
     },
-    /// Show what a tenant has, and its own limits
+    /// Show a tenant's usage and its own limits
     Usage { name: String },
 }
 
-/// `None` is the service's default.
+/// The value of a tenant's limit. `None` means the service's default.
 #[derive(Clone, Copy)]
 pub(crate) struct Limit(pub(crate) Option<u64>);
 

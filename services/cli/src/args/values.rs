@@ -1,15 +1,16 @@
-//! Times, sizes and addresses, as flags spell them.
+//! Parsers for the durations, sizes and addresses in flags.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-/// Durations are cut to this, so that every clock and database can add them.
+/// Durations are capped at this value, so that no clock or database overflows when it adds one.
 const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
-/// With less, the calls that reserve most could not run beside any other.
+/// The minimum of `--max-bytes-in-flight`. With less, the calls that reserve the most memory could
+/// not run beside any other call.
 pub(super) const MIN_IN_FLIGHT: u64 = 64 << 20;
 
-/// A number of seconds, or a duration such as `90m`.
+/// Parses a number of seconds, or a duration such as `90m`.
 pub(super) fn seconds(text: &str) -> Result<Duration, String> {
     let duration = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),

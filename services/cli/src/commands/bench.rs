@@ -14,7 +14,7 @@ use crate::failure::{Exit, Result};
 use crate::output::{Output, row};
 use crate::progress;
 
-/// About the most proof that one batch makes on a GPU.
+/// Roughly the maximum total size of the proofs in one GPU batch.
 const BATCH_BYTES: u64 = 64 << 20;
 
 pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<Exit> {
@@ -106,7 +106,8 @@ struct Measured {
     rate: f64,
 }
 
-/// Times `one` proof, and then counts those of `many` on each of `callers` threads.
+/// Times a single proof with `one`. Then measures the rate, by running `many` on `callers` threads
+/// and counting the proofs.
 fn measure(
     time: Duration,
     bar: &ProgressBar,
@@ -131,7 +132,7 @@ fn measure(
     })
 }
 
-/// Times `work` again and again for `time`, and at least once.
+/// Runs `work` repeatedly for `time`, and at least once. Returns the duration of each run.
 fn repeat(
     time: Duration,
     bar: &ProgressBar,

@@ -1,7 +1,8 @@
 //! Draws the blindings of a range proof whose input has none, and saves them for the user.
 //!
-//! They are saved before the job is sent, since a commitment cannot be opened without its blinding.
-//! The file is named after the idempotency key, so a retry finds it and sends the same statement.
+//! The blindings are saved before the job is sent, because a commitment cannot be opened without
+//! its blinding. The file is named after the idempotency key, so a retry finds the file and sends
+//! the same statement.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
@@ -17,11 +18,11 @@ use zeroize::Zeroizing;
 use crate::failure::{Failure, Result};
 use crate::files;
 
-/// Far more than the input of 64 values takes.
+/// The largest input that is given blindings. An input of 64 values is far smaller.
 const MAX_INPUT_BYTES: usize = 1 << 16;
 
 pub(super) struct SavedBlindings {
-    /// The file has the values too, so it is a whole input for `range`.
+    /// The saved file. The values are saved too, so the file is a complete input for `range`.
     pub(super) path: PathBuf,
     is_new: bool,
 }
@@ -41,7 +42,8 @@ impl Input<'_> {
 }
 
 impl SavedBlindings {
-    /// Adds blindings to a `range` job that needs them. Any other input is left for the service to judge.
+    /// Adds blindings to a `range` job that needs them. Any other input is left unchanged, for the
+    /// service to validate.
     pub(super) fn add_to(spec: &mut JobSpec, folder: &Path) -> Result<Option<Self>> {
         if spec.circuit != "range" || spec.witness.len() > MAX_INPUT_BYTES {
             return Ok(None);
@@ -61,7 +63,7 @@ impl SavedBlindings {
         let is_new = create_privately(&path, &with_blindings(fields, input.values.len())?)
             .map_err(|why| Failure::input(format!("cannot write {}: {why}", path.display())))?;
         let saved = files::read_text(&path, 2 * MAX_INPUT_BYTES as u64)?;
-        // One blinding under two values would show their difference.
+        // Using one blinding for two values would reveal the difference between the values.
         if !serde_json::from_str::<Input>(&saved).is_ok_and(|it| it.digits().eq(input.digits())) {
             return Err(Failure::input(format!(
                 "this idempotency key belongs to another request: {} has other values",
@@ -72,7 +74,8 @@ impl SavedBlindings {
         Ok(Some(Self { path, is_new }))
     }
 
-    /// For when the service has refused the job, so that no commitment has these blindings.
+    /// Deletes the file if this command created it. Call this only when the service has refused the
+    /// job, which means that no commitment uses these blindings.
     pub(super) fn discard_if_new(&self) {
         if self.is_new {
             std::fs::remove_file(&self.path).ok();
@@ -95,7 +98,8 @@ fn with_blindings(fields: BTreeMap<String, &RawValue>, count: usize) -> Result<Z
     Ok((serde_json::to_string(&fields).expect("plain JSON") + "\n").into())
 }
 
-/// Writes a file that only its owner can read, unless the file exists. Says whether it wrote.
+/// Writes a file that only its owner can read, unless the file exists. Returns whether the file was
+/// written.
 fn create_privately(path: &Path, text: &str) -> io::Result<bool> {
     let absolute = std::path::absolute(path)?;
     let mut draft = NamedTempFile::new_in(absolute.parent().unwrap_or(&absolute))?;

@@ -18,7 +18,7 @@ impl Format {
         }
     }
 
-    /// The file's name where none is given.
+    /// Returns the default name of the proof's file.
     pub(crate) fn file_name(self, job: &str) -> String {
         match self {
             Self::Proofmill => format!("{job}.proof"),
@@ -27,7 +27,8 @@ impl Format {
         }
     }
 
-    /// Where the public values go: `public.json` for `proof.json`, and `a.public.json` for `a.json`.
+    /// Returns the path for the public values: `public.json` for `proof.json`, and `a.public.json`
+    /// for `a.json`.
     pub(crate) fn public_file(self, proof: &Path) -> Option<PathBuf> {
         if self != Self::Snarkjs || files::is_stream(proof) {
             return None;
@@ -39,14 +40,15 @@ impl Format {
     }
 }
 
-/// The one or two files of a proof, which have been shown to be writable.
+/// The one or two output files of a proof. Creating this value checks that the files can be
+/// written.
 pub(super) struct ProofFiles {
     proof: NewFile,
     public: Option<NewFile>,
 }
 
 impl ProofFiles {
-    /// Refuses to write over any of `inputs`.
+    /// Creates the output files, and refuses to overwrite any of `inputs`.
     pub(super) fn create(proof: &Path, public: Option<&Path>, inputs: &[&Path]) -> Result<Self> {
         for output in [Some(proof), public].into_iter().flatten() {
             if let Some(input) = inputs.iter().find(|input| files::is_same(output, input)) {

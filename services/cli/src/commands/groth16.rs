@@ -1,4 +1,4 @@
-//! `groth16`: snarkjs's commands, with its arguments.
+//! The `groth16` commands, which take the same arguments as in snarkjs.
 
 use std::io::Write;
 use std::path::Path;
@@ -37,14 +37,14 @@ pub(super) async fn run(global: &Global, command: Groth16Command, output: Output
     }
 }
 
-/// These commands print no statement, so its notes go to standard error.
+/// Prints a statement's notes to standard error, because these commands do not print the statement.
 fn warn_of(statement: &Statement) {
     for note in &statement.notes {
         writeln!(std::io::stderr(), "warning: {}", printable(note)).ok();
     }
 }
 
-/// A proof, its statement, and what `--json` says of it.
+/// A proof, its statement, and the object that `--json` prints.
 type Made = (Proof, Statement, Value);
 
 async fn make(
@@ -99,7 +99,8 @@ async fn by_a_service(
     Ok((proof, job.statement.unwrap_or_default(), object))
 }
 
-/// With nothing to keep, copying a key into a database would take longer than the proof.
+/// Proves in this process, without a service. When no job is to be kept, copying the key into a
+/// database would take longer than the proof.
 fn here(catalog: &Catalog, key: &CircuitFiles, spec: JobSpec, input: &Path) -> Result<Made> {
     let (circuit, control) = (key.read(catalog)?, Control::with_threads(cores()));
     let make = || {
@@ -122,7 +123,7 @@ fn here(catalog: &Catalog, key: &CircuitFiles, spec: JobSpec, input: &Path) -> R
     Ok((exported_message(exported).proof.expect("an exported proof"), statement, object))
 }
 
-/// No service is involved: the verifier has the key, and trusts nobody else.
+/// Verifies a proof without a service: the verifier has the key, and trusts nobody else.
 fn check(
     key: &Path,
     public: &Path,

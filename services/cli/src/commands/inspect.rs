@@ -32,7 +32,8 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     };
     let (statement, level) = read().map_err(|failure: Failure| failure.about(path.display()))?;
 
-    // Whoever inspects a proof is its verifier, so this server or folder is their own choice.
+    // The user who inspects a proof is its verifier, and chose this server or folder. So the
+    // printed command may download the circuit from there.
     let server = global.server.iter().map(|url| ("--server", url.into()));
     let folder = global.data_dir.iter().map(|folder| ("--data-dir", folder.into()));
     let hints =

@@ -52,7 +52,7 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
     }
 }
 
-/// The middle of `times`, or another share of the way up, in milliseconds.
+/// Returns a percentile of `times`, in milliseconds. A `share` of 0.5 gives the median.
 fn percentile_ms(times: &mut [std::time::Duration], share: f64) -> f64 {
     times.sort_unstable();
     let rank = (share * times.len() as f64).ceil() as usize;

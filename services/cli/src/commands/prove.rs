@@ -18,11 +18,12 @@ use crate::output::{
 };
 use crate::{files, progress};
 
-/// A job that ends sooner shows no progress bar.
+/// A job that ends within this time shows no progress bar.
 const QUICK: Duration = Duration::from_millis(250);
 
 impl ProofOptions {
-    /// The request. With no input, the witness is that of `sample`.
+    /// Builds the job's request. If no input was given, the request uses a sample witness for the
+    /// circuit `sample`.
     pub(super) fn spec(
         &self,
         circuit: &str,
@@ -115,7 +116,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         kept_blindings = blindings.as_ref().map(|saved| saved.path.clone());
         let accepted = client.start_for(spec, format.exported().unwrap_or_default()).await;
         let accepted = accepted.map_err(|error| refusal(input, &blindings, error))?;
-        // The id names a file, so it is trusted no further than a UUID's alphabet.
+        // The id becomes part of a file name, so keep only the characters that a UUID can have.
         let id: String =
             accepted.id().chars().filter(|c| c.is_ascii_hexdigit() || *c == '-').collect();
         let path = args.output.clone().unwrap_or_else(|| format.file_name(&id).into());
@@ -142,7 +143,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         print_proof(output, &proof.job, &written).map(|()| Exit::Done)
     };
     let needs = match Needs::to_prove(1, args.proof.device, &settings) {
-        // The job that a key finds may have asked for a GPU.
+        // The idempotency key may find an earlier job that asked for a GPU.
         Needs::Workers(None) if is_keyed && settings.work.device == Device::Auto => {
             Needs::Workers(Some(GpuJobs::Asked))
         }
@@ -159,7 +160,8 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     })
 }
 
-/// The failure for a submission that got no job. Unless the service blamed the request, a job may exist.
+/// Converts the error of a submission that returned no job. New blindings are discarded only if the
+/// service refused the request as bad input, because otherwise a job may exist.
 fn refusal(
     input: Option<&Path>,
     blindings: &Option<SavedBlindings>,
@@ -172,7 +174,7 @@ fn refusal(
     failure
 }
 
-/// Names the input's file in an error that is about it.
+/// Converts an error, and adds the name of the input file if the error is about the input.
 pub(super) fn naming(input: Option<&Path>, error: proofmill_client::Error) -> Failure {
     match input
         .filter(|input| !files::is_standard(input) && error.field.as_deref() == Some("job.witness"))
@@ -190,7 +192,7 @@ pub(super) async fn finish(
     let id = accepted.id().to_owned();
     let showing = async {
         tokio::time::sleep(QUICK).await;
-        // The bar is a courtesy: the call itself reports whatever goes wrong.
+        // Errors of the progress bar are ignored, because the call itself reports any failure.
         progress::follow(client, &id).await.ok();
         std::future::pending().await
     };

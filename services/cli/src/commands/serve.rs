@@ -51,7 +51,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         must_have_api_keys: is_exposed && args.auth.is_none(),
         limits: args.callers.api_limits(settings),
         isolation: Some(args.callers.validation_limits(work)),
-        // With PostgreSQL, a worker that has a GPU may be on its way.
+        // With PostgreSQL, a worker that has a GPU may still join.
         refuses_gpu_jobs_without_gpu: workers > 0
             && matches!(storage, StorageLocation::Folder { .. }),
         queue_timeout: Some(args.queue_timeout),

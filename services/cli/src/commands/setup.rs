@@ -1,4 +1,5 @@
-//! `setup`, which always runs on this machine: whoever runs it sees the trapdoor.
+//! The `setup` command. Setup always runs on this machine, because whoever runs it sees the
+//! trapdoor.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! `keys` and `tenants`. They work on the database itself, so no API key can do what they do.
+//! The `keys` and `tenants` commands. Both work directly on the database, so no API key can manage
+//! keys or tenants.
 
 use std::time::{Duration, SystemTime};
 
@@ -12,7 +13,7 @@ use crate::args::{DatabaseFlags, Global, KeysCommand, Limit, TenantsCommand};
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{Output, merged, row};
 
-/// A command that is paused in a transaction holds its locks for half of this.
+/// A command that stalls in a transaction holds its locks for half of this time.
 const LEASE: Duration = Duration::from_secs(30);
 
 async fn open(global: &Global, flags: &DatabaseFlags, may_make: bool) -> Result<Database> {

@@ -1,4 +1,4 @@
-//! The `verify` command that goes with a proof.
+//! Builds the `verify` command that is printed with a proof.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,11 @@ use proofmill_client::proto::Statement;
 
 type Flags = Vec<(&'static str, OsString)>;
 
-/// What the command needs that a statement does not say.
+/// What the `verify` command needs, beyond what the statement says.
 #[derive(Default)]
 pub(crate) struct VerifierHints {
-    /// The circuit's file. Without one, such a circuit is named by its verifier hash.
+    /// The circuit's file. If this is `None`, a circuit that came from a file is named by its
+    /// verifier hash.
     pub(crate) circuit_file: Option<PathBuf>,
     /// The flags that say where to download a circuit by its hash.
     pub(crate) download_from: Flags,
@@ -20,7 +21,8 @@ pub(crate) struct VerifierHints {
     pub(crate) program: Flags,
 }
 
-/// The shell command that verifies `file` against exactly this statement, at the default minimum.
+/// Returns the shell command that verifies `file` against exactly this statement, at the default
+/// minimum security level.
 pub(crate) fn verify_command(file: &Path, statement: &Statement, hints: &VerifierHints) -> String {
     let mut flags = Flags::new();
     match &hints.circuit_file {
@@ -57,7 +59,8 @@ pub(crate) fn verify_command(file: &Path, statement: &Statement, hints: &Verifie
     command
 }
 
-/// Control characters and bytes that are not UTF-8 come out in `$'…'`, which bash and zsh read.
+/// Quotes a word for a shell. Control characters and bytes that are not UTF-8 are written in
+/// `$'…'`, which bash and zsh understand.
 fn quote(word: OsString) -> String {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"=,-_./:".contains(byte);
     match word.to_str() {

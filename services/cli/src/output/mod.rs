@@ -1,4 +1,4 @@
-//! Results, on standard output: lines for a person, or one JSON object a line.
+//! Prints results to standard output, as readable lines or as one JSON object per line.
 
 mod command;
 mod records;
@@ -17,7 +17,8 @@ use crate::failure::{Exit, Failure, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
     pub(crate) json: bool,
-    /// Standard output is taken by a proof.
+    /// Whether results go to standard error, because standard output carries a file such as the
+    /// proof.
     pub(crate) displaced: bool,
 }
 
@@ -53,12 +54,13 @@ fn escaping(text: &str, escape: impl Fn(char) -> String) -> String {
     shown
 }
 
-/// Text that is safe to show on a terminal.
+/// Escapes text so that it is safe to show on a terminal.
 pub(crate) fn printable(text: &str) -> String {
     escaping(text, |c| c.escape_default().collect())
 }
 
-/// JSON itself escapes only the control characters below U+0020.
+/// Serializes JSON with every unsafe character escaped. JSON itself escapes only the control
+/// characters below U+0020.
 fn escaped_json(object: &Value) -> String {
     escaping(&object.to_string(), |c| format!("\\u{:04x}", u32::from(c)))
 }
@@ -67,7 +69,7 @@ pub(crate) fn row(label: &str, value: impl std::fmt::Display) -> String {
     format!("{label:<14}{value}")
 }
 
-/// The fields of both objects.
+/// Returns one object with the fields of both objects.
 pub(crate) fn merged(objects: [Value; 2]) -> Value {
     let fields =
         objects.into_iter().filter_map(|object| serde_json::from_value::<Map<_, _>>(object).ok());

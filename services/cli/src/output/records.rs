@@ -12,7 +12,7 @@ use super::{Output, VerifierHints, merged, row, verify_command};
 use crate::args::Format;
 use crate::failure::Result;
 
-/// Every field is there even if the statement is not, as `null`.
+/// Returns a statement's fields as JSON. If there is no statement, every field is `null`.
 pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
     json!({
         "circuit": statement.map(|s| &s.circuit),
@@ -42,13 +42,14 @@ pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
     rows
 }
 
-/// The verifier's default minimum, if this statement's level is below it.
+/// Returns the verifier's default minimum security level, if this statement's level is below that
+/// minimum.
 pub(crate) fn minimum_above(statement: &Statement) -> Option<u32> {
     let minimum = Catalog::standard().system(&statement.system).ok()?.default_security_bits;
     (statement.security_bits < minimum).then_some(minimum)
 }
 
-/// `JOB_STATE_QUEUED` as `queued`.
+/// Turns `JOB_STATE_QUEUED` into `queued`.
 fn last_word(name: &str) -> String {
     name.rsplit('_').next().unwrap_or(name).to_lowercase()
 }
@@ -61,7 +62,7 @@ pub(crate) fn device(job: &Job) -> String {
     last_word(job.device().as_str_name())
 }
 
-/// When it was accepted, started and ended.
+/// Returns the times when the job was accepted, started and ended.
 pub(crate) fn times(job: &Job) -> [Option<String>; 3] {
     const YEAR_10000: i64 = 253_402_300_800;
     [job.create_time, job.start_time, job.end_time].map(|time| {
@@ -107,7 +108,7 @@ pub(crate) struct WrittenProof<'a> {
     pub(crate) blindings_file: Option<&'a Path>,
 }
 
-/// Reports a job whose proof has been written, and ends with the command that verifies it.
+/// Prints a job whose proof has been written, followed by the command that verifies the proof.
 pub(crate) fn print_proof(output: Output, job: &Job, written: &WrittenProof) -> Result<()> {
     let WrittenProof { file, format, hints, blindings_file } = written;
     let statement = job.statement.as_ref().filter(|_| *format != Format::Calldata);

@@ -1,4 +1,5 @@
-//! From what was typed for a circuit to what the service calls it, or to the circuit itself.
+//! Resolves a circuit argument to the service's reference for the circuit, or to the circuit
+//! itself.
 
 use std::io::Read;
 use std::path::Path;
@@ -17,12 +18,13 @@ use crate::progress;
 
 const PIECE_BYTES: u64 = 1 << 20;
 
-/// No name has a dot or a slash.
+/// Whether a circuit argument is a path. A circuit's name never has a dot or a slash.
 pub(crate) fn is_path(circuit: &str) -> bool {
     circuit.contains(|c| c == '.' || std::path::is_separator(c))
 }
 
-/// What the service calls a circuit. A file is uploaded if the service lacks it.
+/// Returns the name or id by which the service knows a circuit. A file is uploaded if the service
+/// does not have it.
 pub(crate) async fn reference(client: &Client, circuit: &str) -> Result<String> {
     if is_path(circuit) {
         return reference_of(client, &CircuitFiles::beside(Path::new(circuit))?).await;
@@ -42,7 +44,8 @@ pub(crate) async fn reference_of(client: &Client, files: &CircuitFiles) -> Resul
     Ok(upload(client, files, RegisterCircuitRequest::default()).await?.id)
 }
 
-/// The circuit itself, from wherever it is. Of a registered key, only what verifies comes.
+/// Loads a circuit from a file, the built-in circuits or the registry. For a registered proving
+/// key, only the verifying key is downloaded.
 pub(crate) async fn fetch(
     global: &Global,
     settings: &Settings,
@@ -58,7 +61,8 @@ pub(crate) async fn fetch(
     download(global, settings, circuit).await?.read(catalog)
 }
 
-/// What a verifier needs of a circuit that is registered at `--server` or in `--data-dir`.
+/// Downloads what a verifier needs of a circuit that is registered at `--server` or in
+/// `--data-dir`.
 pub(crate) async fn download(
     global: &Global,
     settings: &Settings,
@@ -96,7 +100,8 @@ pub(crate) async fn upload(
         Err(error) if error.status == StatusCode::NotFound => {}
         known => return known.map_err(about_the_file),
     }
-    // The service sees one file, and could not say which of two is truncated.
+    // Check the key here. The service sees the key and the wasm as one file, and could not say
+    // which of the two is truncated.
     files.key_alone().map(|key| key.read(&Catalog::new(Limits::default()))).transpose()?;
 
     let (mut file, (pieces, mut outgoing)) =

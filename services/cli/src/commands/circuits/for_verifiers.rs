@@ -12,7 +12,7 @@ use crate::failure::Result;
 use crate::output::printable;
 use crate::{files, progress};
 
-/// The verifying key of a proving key, and any other circuit as it is.
+/// Returns the verifying key if `path` is a proving key. Any other circuit is returned unchanged.
 pub(crate) fn verifying_part(path: &Path) -> Result<CircuitFiles> {
     let files = CircuitFiles::new(&[path])?;
     if files.is_a_proving_key()?
@@ -23,7 +23,7 @@ pub(crate) fn verifying_part(path: &Path) -> Result<CircuitFiles> {
     Ok(files)
 }
 
-/// The `verifying.key` beside a `proving.key`, or else the circuit's own file.
+/// Returns the path of the `verifying.key` beside a `proving.key`, or else the circuit's own path.
 pub(crate) fn verifying_file(circuit: &Path) -> PathBuf {
     let beside = circuit.with_file_name(VERIFYING_KEY);
     if circuit.ends_with(PROVING_KEY) && beside.is_file() { beside } else { circuit.into() }
@@ -38,11 +38,12 @@ pub(crate) async fn save_for_verifiers(
 ) -> Option<PathBuf> {
     let statement =
         job.statement.as_ref().filter(|it| Catalog::standard().is_from_a_file(&it.circuit))?;
-    // The hash names a file, so the server's word for it is not enough.
+    // The hash becomes part of a file name, so check its form instead of trusting the server.
     let hash = Some(&statement.verifier_hash).filter(|hash| proofmill_jobs::is_hash(hash))?;
     let extension = Catalog::standard().verifier_file_extension(&statement.circuit);
     let name = format!("circuit-{}.{extension}", &hash[..16]);
-    // `--circuit` takes only UTF-8, so the working folder stands in for any other.
+    // `--circuit` takes only UTF-8 paths. If the proof's folder is not UTF-8, use the working
+    // folder.
     let beside = Some(proof.with_file_name(&name)).filter(|path| path.to_str().is_some());
     let path = beside.filter(|_| !files::is_stream(proof)).unwrap_or_else(|| name.into());
     if let Err(failure) = super::export(client, hash, &path).await {

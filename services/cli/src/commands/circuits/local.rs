@@ -11,7 +11,8 @@ use proofmill_core::CircuitFile;
 use crate::failure::{Failure, Result};
 use crate::files;
 
-/// A pipe cannot be read twice, so it is kept in memory.
+/// The size limit of a circuit that comes from a pipe. A pipe cannot be read twice, so its bytes
+/// are kept in memory.
 const MAX_PIPED_BYTES: u64 = 4 << 30;
 
 #[derive(Clone)]
@@ -20,7 +21,7 @@ pub(crate) struct CircuitFiles(Vec<Part>);
 #[derive(Clone)]
 struct Part {
     name: PathBuf,
-    /// Unless it can be opened by its name.
+    /// The file's contents, or `None` if the file can be opened by its name.
     bytes: Option<Arc<[u8]>>,
 }
 
@@ -58,7 +59,7 @@ impl Part {
 }
 
 impl CircuitFiles {
-    /// Exactly these files, in any order.
+    /// Takes exactly these files, which may be given in any order.
     pub(crate) fn new(paths: &[&Path]) -> Result<Self> {
         let mut parts = paths.iter().map(|path| Part::new(path)).collect::<Result<Vec<_>>>()?;
         if let [first, second] = &mut parts[..]
@@ -77,7 +78,8 @@ impl CircuitFiles {
         }
     }
 
-    /// This file and, if it is a `.zkey`, any `.wasm` of the same name beside it.
+    /// Takes the file at `path`. For a `.zkey`, also takes the `.wasm` of the same name beside it,
+    /// if there is one.
     pub(crate) fn beside(path: &Path) -> Result<Self> {
         let (mut files, wasm) = (Self::new(&[path])?, path.with_extension("wasm"));
         if wasm != path && wasm.is_file() && files.0[0].is_a_zkey()? {
@@ -98,12 +100,12 @@ impl CircuitFiles {
         Ok(matches!(self.0[0].kind()?, Some(FileKind::ProvingKey { .. })))
     }
 
-    /// The key without its wasm, if it has one.
+    /// Returns the key without its wasm, or `None` if there is no wasm.
     pub(crate) fn key_alone(&self) -> Option<Self> {
         (self.0.len() > 1).then(|| Self(self.0[..1].into()))
     }
 
-    /// For errors.
+    /// Returns the file names, for error messages.
     pub(crate) fn name(&self) -> String {
         self.0.iter().map(|part| part.name.to_string_lossy()).collect::<Vec<_>>().join(" and ")
     }
@@ -128,9 +130,10 @@ impl CircuitFiles {
     }
 
     pub(crate) fn read(&self, catalog: &Catalog) -> Result<Circuit> {
-        // Read with its wasm, a truncated key would be blamed for that file's bytes.
+        // Read the key alone first. Otherwise a truncated key would run on into the wasm's bytes,
+        // and the error would be misleading.
         self.key_alone().map(|key| key.read(catalog)).transpose()?;
-        // The key alone is sound by now, so a fault is the last file's.
+        // The key has been checked by this point, so any error is in the last file.
         let (files, last) = (self.clone(), self.0[self.0.len() - 1].name.display());
         catalog
             .read(move || files.open())
@@ -138,7 +141,7 @@ impl CircuitFiles {
     }
 }
 
-/// Files, each with its size, read as one.
+/// Several files, each with its size, that are read as one file.
 pub(crate) struct Joined {
     parts: Vec<(u64, Box<dyn CircuitFile + Send>)>,
     position: u64,

@@ -1,4 +1,4 @@
-//! `circuits`, and how every command finds its circuit.
+//! The `circuits` command, and the helpers with which every command finds its circuit.
 
 mod finding;
 mod for_verifiers;
@@ -102,7 +102,7 @@ async fn list(client: &Client, output: Output) -> Result<()> {
 
 /// Writes what a verifier needs of a circuit, and returns the circuit's description.
 async fn export(client: &Client, name: &str, path: &Path) -> Result<Option<proto::Circuit>> {
-    // A removed circuit is no longer described, and can still be exported.
+    // The service gives no description of a removed circuit, but the circuit can still be exported.
     let circuit = client.circuit(name).await.ok();
     let mut pieces =
         client.download_circuit(circuit.as_ref().map_or(name, |circuit| &circuit.id)).await?;

@@ -1,5 +1,5 @@
-//! One circuit under one system, measured on one thread. Each case has a process of its own, so that
-//! its peak memory is its own and nothing is warm that it has not paid for.
+//! Measures one circuit under one system, on one thread. Each case runs in its own process, so that
+//! other cases neither raise its peak memory nor warm its caches.
 
 use std::io::Cursor;
 use std::process::{Command, Stdio};
@@ -14,7 +14,7 @@ use crate::commands::percentile_ms;
 use crate::failure::{Exit, Failure, Result};
 use proofmill_server::memory::peak_bytes;
 
-/// The most proofs that are verified as one batch.
+/// The maximum number of proofs that are verified as one batch.
 const BATCH: usize = 64;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,25 +28,26 @@ pub(super) struct Case {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Figures {
-    /// Making keys. For a system with none, what it works out once for each circuit.
+    /// The time to make keys. For a system without keys, the time of the precomputation that is
+    /// done once per circuit.
     pub(super) setup_ms: f64,
     pub(super) prove_ms: f64,
     pub(super) verify_ms: f64,
-    /// For each proof of a batch.
+    /// The verification time per proof, when the proofs are verified as a batch.
     pub(super) batch_verify_ms: f64,
-    /// Without the header, which has the statement.
+    /// The proof's size without the header, which holds the statement.
     pub(super) body_bytes: u64,
     pub(super) proving_key_bytes: u64,
     pub(super) verifying_key_bytes: u64,
     pub(super) peak_memory_bytes: Option<u64>,
     pub(super) security_bits: u32,
-    /// Both are given only for a system that has a conjectured level.
+    /// The proven and conjectured levels are set only for a system that has a conjectured level.
     pub(super) proven_security_bits: Option<u32>,
     pub(super) conjectured_security_bits: Option<u32>,
     pub(super) trusted_setup: bool,
 }
 
-/// The child's side.
+/// Runs in the child process: measures one case and prints its figures as JSON.
 pub(crate) fn measure(case: &str) -> Result<Exit> {
     let case: Case = serde_json::from_str(case).map_err(|why| Failure::input(why.to_string()))?;
     println!("{}", serde_json::json!(case.measure()?));
@@ -147,7 +148,7 @@ impl Case {
     }
 }
 
-/// As the service verifies a batch of `count`.
+/// Verifies `count` copies of a proof in the way that the service verifies a batch.
 fn verify(catalog: &Catalog, file: &[u8], expected: &Expected, count: usize) -> Result<()> {
     let (control, mut verdicts, mut pending) = (Control::default(), Vec::new(), Vec::new());
     for _ in 0..count {

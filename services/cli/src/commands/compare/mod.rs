@@ -1,5 +1,6 @@
-//! `compare`: the study that `docs/choosing.md` cites, on this machine. It is a MiMC preimage under each
-//! system, a sweep of the STARK's options, range proofs, and the ZKBoo paper's Table 2.
+//! The `compare` command, which runs the study that `docs/choosing.md` cites on this machine. The
+//! study covers a MiMC preimage under each system, a sweep of the STARK's options, range proofs,
+//! and the ZKBoo paper's Table 2.
 
 mod case;
 mod plots;
@@ -18,7 +19,7 @@ use crate::files::NewFile;
 use crate::output::{Output, merged};
 use crate::progress;
 
-/// The study's, for its sweep.
+/// The number of MiMC rounds that the study uses for its sweep of the STARK's options.
 const SWEEP_ROUNDS: u32 = 255;
 const SWEEPS: [(&str, &[u32]); 4] = [
     ("queries", &[32, 46, 64, 128, 192]),
@@ -27,14 +28,14 @@ const SWEEPS: [(&str, &[u32]); 4] = [
     ("folding", &[2, 4, 8, 16]),
 ];
 
-/// Cases that share a table, and a CSV file of this name.
+/// A group of cases that share one table, and one CSV file named after `name`.
 struct Study {
     name: &'static str,
     title: String,
     rows: Vec<Row>,
 }
 
-/// A case, and the one parameter that sets it apart.
+/// A case, and the one parameter that distinguishes the case from the others in its study.
 struct Row {
     setting: (&'static str, u32),
     case: Case,

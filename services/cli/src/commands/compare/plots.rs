@@ -1,4 +1,4 @@
-//! A study's figures as SVG.
+//! Plots a study's figures as SVG.
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
@@ -9,7 +9,7 @@ use crate::failure::{Failure, Result};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = std::result::Result<(), DrawingAreaErrorKind<std::io::Error>>;
-/// Its name in a file's, its axis's label, and its value.
+/// A quantity to plot: its name in file names, its axis label, and a function that gives its value.
 type Measure = (&'static str, &'static str, fn(&Figures) -> f64);
 
 const PROVE: Measure = ("prove", "time to prove, ms", |of| of.prove_ms);
@@ -19,7 +19,7 @@ const PROVEN: Measure = ("proven", "proven bits", |of| of.security_bits.into());
 const CONJECTURED: Measure =
     ("conjectured", "conjectured bits", |of| of.conjectured_security_bits.unwrap_or(0).into());
 
-/// Okabe and Ito's, which stay apart for the colour-blind.
+/// The Okabe-Ito palette, whose colours are distinct for colour-blind readers.
 const COLOURS: [RGBColor; 5] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -29,7 +29,7 @@ const COLOURS: [RGBColor; 5] = [
 ];
 const FONT: &str = "sans-serif";
 
-/// Each file's name and text.
+/// Returns the file name and the SVG text of each plot of a study.
 pub(super) fn of(study: &Study) -> Result<Vec<(String, String)>> {
     match study.name {
         "mimc" => [PROVE, VERIFY, SIZE]
@@ -76,7 +76,7 @@ fn short(value: &f64) -> String {
     format!("{}{unit}", (value * 1e3).round() / 1e3)
 }
 
-/// A line for each system, with both axes logarithmic.
+/// Draws a line for each system, with both axes logarithmic.
 fn by_rounds(area: &Area, rows: &[Row], measure: Measure) -> Drawn {
     let all = points(rows.iter(), measure);
     let (x, y) = (bounds(all.iter().map(|point| point.0)), bounds(all.iter().map(|point| point.1)));
@@ -105,7 +105,8 @@ fn by_rounds(area: &Area, rows: &[Row], measure: Measure) -> Drawn {
     Ok(())
 }
 
-/// A column for each option and a row for each measure. A row's panels share their scale.
+/// Draws a grid with a column for each option and a row for each measure. The panels of a row share
+/// one scale.
 fn by_option(area: &Area, study: &Study) -> Drawn {
     let measures = [PROVE, SIZE, PROVEN, CONJECTURED];
     let panels =

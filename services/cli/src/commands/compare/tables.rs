@@ -1,4 +1,4 @@
-//! A study's figures as text: rounded for a person, and whole as CSV.
+//! Formats a study's figures as text: rounded in a table, and unrounded in CSV.
 
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::Value;

@@ -1,7 +1,9 @@
-//! The file of `verify --batch`: one JSON object a line. What `prove --json` prints is such a line.
+//! Reads the file of `verify --batch`, which has one JSON object per line. The output of
+//! `prove --json` is a valid line.
 //!
-//! The prover may have written the file. So a line can never overrule a flag, and once the flags name a
-//! circuit or its public values, a line cannot change what those mean either.
+//! The prover may have written the file. So a line can never override a flag. Once the flags name a
+//! circuit or its public values, a line cannot change the meaning of that circuit or those values
+//! either.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
@@ -20,10 +22,11 @@ use crate::args::from_hex;
 use crate::failure::{Failure, Result};
 use crate::files;
 
-/// More than the longest statement takes.
+/// The size limit of a line. The longest statement is smaller.
 const MAX_LINE_BYTES: u64 = 4 << 20;
 
-/// What the commands print beside a statement. Any other field may be a misspelt check.
+/// The fields that the commands print beside a statement, and that a line may therefore have. Any
+/// other field is refused, because it may be a misspelt part of the statement.
 const PASSED_OVER: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
     attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
     reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line";
@@ -53,7 +56,8 @@ enum Param {
 pub(super) struct LineChoices(ExpectedStatement);
 
 impl LineChoices {
-    /// Why the proof does not have the system, the parameters or the context that its line gave.
+    /// Returns the reason if the proof does not have the system, the parameters or the context that
+    /// its line gave.
     pub(super) fn mismatch(&self, proved: &Statement) -> Option<Reason> {
         let Self(ExpectedStatement { system, params, context, .. }) = self;
         let other_context = context.as_ref().filter(|it| **it != proved.context).map(|_| "context");
@@ -92,8 +96,8 @@ impl LineChoices {
     }
 }
 
-/// A bad line is an error in its place, and the rest are still checked. `flags` gives what a line
-/// omits.
+/// Reads the batch file. A bad line becomes an error item, and the other lines are still checked.
+/// `flags` supplies whatever a line omits.
 pub(super) fn read(path: &Path, flags: &VerifyRequest) -> Result<Vec<Result<Item>>> {
     let mut reader = decoding_reader(files::open(path)?);
     let (mut items, mut bytes) = (Vec::new(), Vec::new());
@@ -142,7 +146,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     };
     let public = line.public.filter(|public| spelled(public) != spelled(&statement.public_values));
     let context = line.context.map(|digits| from_hex("context", &digits)).transpose()?;
-    // A proof calls every circuit file the same, so a flag that says which is no contradiction.
+    // A proof names a circuit file only by its kind, such as `circom`. So a flag that names the
+    // exact file does not contradict the line.
     let circuit = line
         .circuit
         .filter(|name| statement.circuit.is_empty() || !Catalog::standard().is_from_a_file(name));
@@ -158,7 +163,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
             Param::Text(text) => text,
             Param::Number(number) => number.to_string(),
         };
-        // An empty value is a value: it says that no input is public.
+        // An empty value is not the same as a missing one: the empty value says that no input is
+        // public.
         let new = beyond_flag("params", &statement.params.get(&key).cloned(), Some(value))?;
         chosen.params.extend(new.map(|value| (key, value)));
     }
@@ -178,7 +184,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     }
     statement.circuit += &chosen.circuit;
     statement.public_values.extend(chosen.public_values.clone());
-    // What is not copied from the line keeps its default, and is compared with the line afterwards.
+    // A part that is not copied from the line keeps its default. After verification, that part is
+    // compared with the line.
     if !is_whole {
         statement.context = statement.context.take().or(chosen.context.clone());
     }
@@ -190,7 +197,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     Ok(Item { request, report })
 }
 
-/// What a line gives, unless a flag gives it too. The two may not differ.
+/// Returns the line's value if no flag gives one, and otherwise the empty value. Fails if the line
+/// and the flag give different values.
 fn beyond_flag<T: Default + PartialEq>(name: &str, from_flag: &T, from_line: T) -> Result<T> {
     if *from_flag == T::default() {
         Ok(from_line)

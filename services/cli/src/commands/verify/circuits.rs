@@ -1,4 +1,4 @@
-//! Gives the checking service each circuit that a verifier names.
+//! Supplies the service that checks the proofs with each circuit that the verifier names.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::args::{Global, Settings};
 use crate::commands::circuits::{download, is_path, reference, upload, verifying_part};
 use crate::failure::{Exit, Failure, Result};
 
-/// How far an answer depends on something other than this process and the user's own files.
+/// What an answer depends on, apart from this process and the user's own files.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Local,
@@ -30,7 +30,7 @@ pub(super) struct Circuits<'a> {
     global: &'a Global,
     settings: &'a Settings,
     is_remote: bool,
-    /// For each circuit as it was named, what the checker calls it.
+    /// Maps each circuit, as the user named it, to the checker's reference for that circuit.
     known: HashMap<String, Result<(String, Origin)>>,
 }
 
@@ -44,7 +44,8 @@ impl<'a> Circuits<'a> {
         Self { checker, global, settings, is_remote, known: HashMap::new() }
     }
 
-    /// Gets a request's circuit ready. Fails only for what would stop every other request too.
+    /// Supplies the checker with a request's circuit. Fails only on an error that would stop every
+    /// other request too.
     pub(super) async fn prepare(&mut self, request: &VerifyRequest) -> Result<()> {
         match self.find(named_circuit(request)).await {
             Err(failure) if failure.exit != Exit::BadInput => Err(failure),
@@ -52,7 +53,7 @@ impl<'a> Circuits<'a> {
         }
     }
 
-    /// Names the request's circuit as the checker knows it.
+    /// Replaces the request's circuit with the checker's reference for that circuit.
     pub(super) async fn fill_in(&mut self, request: &mut VerifyRequest) -> Result<Origin> {
         let (reference, origin) = self.find(named_circuit(request)).await?;
         request.statement.get_or_insert_default().circuit = reference;
@@ -111,7 +112,8 @@ fn looks_like_a_hash(name: &str) -> bool {
     name.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 16)
 }
 
-/// Proofs call every circuit file by its kind, such as `circom`. The verifier hash then says which.
+/// Returns the circuit that a request names. A proof names a circuit file only by its kind, such as
+/// `circom`, and the verifier hash then identifies the file.
 fn named_circuit(request: &VerifyRequest) -> String {
     let named = request.statement.as_ref().map(|it| (&it.circuit[..], &it.verifier_hash[..]));
     match (named.unwrap_or_default(), &request.source) {

@@ -1,4 +1,5 @@
-//! `verify`. It checks proofs in a service within this process, unless it is told to trust a server.
+//! The `verify` command. Proofs are checked by a service within this process, unless `--remote`
+//! says to trust a server.
 
 mod batch_file;
 mod circuits;
@@ -92,7 +93,7 @@ fn show_claims(global: &Global, files: &[PathBuf], output: Output) -> Result<Exi
     Ok(exit)
 }
 
-/// Streams the files to the service a few at a time, and reports each in order.
+/// Streams the proof files to the service a few at a time, and reports the answers in order.
 async fn check(
     client: &Client,
     mut circuits: Circuits<'_>,
@@ -100,7 +101,7 @@ async fn check(
     limit: u64,
     output: Output,
 ) -> Result<Exit> {
-    // A server ends a stream that stays idle, so circuits are moved before it opens.
+    // A server ends a stream that stays idle, so transfer the circuits before opening the stream.
     for item in items.iter().flatten() {
         circuits.prepare(&item.request).await?;
     }
@@ -118,7 +119,7 @@ async fn check(
                 request.source = Some(source(bytes));
                 report.origin = circuits.fill_in(&mut request).await?;
                 report.shows_statement = request.any_statement;
-                // If the call has ended, the wait for this item's answer says why.
+                // If the call has ended, waiting for this item's answer will report the reason.
                 requests.send(request).await.ok();
                 Ok::<_, Failure>(report)
             };

@@ -1,4 +1,5 @@
-//! Prints the answer for one proof, with whatever the verifier did not choose themselves.
+//! Prints the answer for one proof, with any part of the statement that the verifier did not
+//! choose.
 
 use std::path::PathBuf;
 
