@@ -1,4 +1,4 @@
-//! `CircuitService`, and finding the circuit that a request names.
+//! `CircuitService`, and the lookup of the circuit that a request names.
 
 use std::io::Seek;
 
@@ -19,24 +19,24 @@ use crate::replies::{Replies, deadline, download_bytes};
 use crate::{Call, Failure, Handlers, Reply};
 
 const PIECE_BYTES: usize = 1 << 20;
-/// A page of a thousand, as rows, as messages and encoded.
+/// The memory charged for a page of 1,000 circuits, held as rows, as messages and encoded.
 const PAGE_BYTES: u64 = 2 << 20;
 
-/// Reads and checks all of an uploaded file. It may block.
+/// A function that reads and checks a whole uploaded file. The function may block.
 pub type CircuitValidator =
     Box<dyn Fn(std::fs::File) -> proofmill_core::Result<CircuitInfo> + Send + Sync>;
 
-/// What a sound file turned out to be.
+/// The description of a valid circuit file.
 pub struct CircuitInfo {
-    /// Its format.
+    /// The file's format.
     pub kind: String,
-    /// In hex.
+    /// The circuit's verifier hash, in hex.
     pub verifier_hash: String,
-    /// One line for a person.
+    /// A one-line description of the circuit, for a person to read.
     pub summary: String,
 }
 
-/// A circuit that has been found, and not yet read.
+/// A circuit that has been looked up but not yet loaded.
 #[derive(Clone)]
 pub(crate) enum CircuitRef {
     BuiltIn(Circuit),
@@ -45,13 +45,13 @@ pub(crate) enum CircuitRef {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// A removed circuit will do.
+    /// The lookup is for a verifier, so a removed circuit is acceptable.
     Verifying,
     AnythingElse,
 }
 
 impl Call {
-    /// The circuit that a job names.
+    /// Looks up the circuit that a job names.
     pub(crate) async fn find(&self, reference: &str) -> Result<CircuitRef, Failure> {
         if let Ok(circuit) = self.catalog.built_in(reference) {
             return Ok(CircuitRef::BuiltIn(circuit));
@@ -80,7 +80,7 @@ impl Call {
         Ok(self.registered(reference, purpose).await?.ok_or_else(unknown)?)
     }
 
-    /// It may read and compile a file, so it is for a blocking thread.
+    /// Loads a circuit. Loading may read and compile a file, so call this on a blocking thread.
     pub(crate) fn load(&self, found: &CircuitRef) -> proofmill_core::Result<Circuit> {
         match found {
             CircuitRef::BuiltIn(circuit) => Ok(circuit.clone()),
@@ -131,7 +131,8 @@ fn spool_failed(why: std::io::Error) -> Failure {
 }
 
 impl Call {
-    /// What a verifier needs of a circuit, unless that is its file.
+    /// Returns the circuit's verifying key, or `None` if a verifier needs the circuit's file
+    /// itself.
     async fn verifying_key(
         &self,
         reference: String,
@@ -145,7 +146,7 @@ impl Call {
         self.gathering.run(self, load).await
     }
 
-    /// Keeps an upload in a nameless temporary file, and returns that with its hash and size.
+    /// Saves an upload to an unnamed temporary file, and returns the file with its hash and size.
     async fn receive(
         &self,
         first: bytes::Bytes,
@@ -170,7 +171,7 @@ impl Call {
         Ok((file, hasher.finalize().to_hex().to_string(), hasher.count()))
     }
 
-    /// Reads all of an upload, and leaves it at its start.
+    /// Validates a whole upload, and rewinds its file to the start.
     async fn check(
         &self,
         file: File,
@@ -247,7 +248,8 @@ impl CircuitService for Handlers {
                     .map(|(circuit, file)| (circuit, Some(file)))?,
             };
         let circuit = RegisteredCircuit { name: given(name), ..circuit };
-        // A task of its own, so that a caller who goes leaves no half of a file behind.
+        // Register in a separate task, so that a caller who disconnects leaves no partial file
+        // behind.
         let register = async move {
             call.circuits.register(call.tenant(), call.quota(), circuit, replace, file).await
         };
@@ -319,7 +321,7 @@ impl CircuitService for Handlers {
 
     async fn delete_circuit(&self, request: Request<DeleteCircuitRequest>) -> Reply<()> {
         let (call, reference) = (Call::of(&request)?, &request.get_ref().circuit);
-        // Several files can have one verifier hash.
+        // Several files can have the same verifier hash, so remove every match.
         let mut next = Some(call.existing(reference, Purpose::AnythingElse).await?);
         while let Some(circuit) = next {
             call.circuits.remove(&circuit, reference).await.map_err(Failure::from)?;

@@ -1,4 +1,4 @@
-//! Between the API's messages and the types behind them.
+//! Conversions between the API's protobuf messages and the internal types.
 
 use proofmill_catalog::{
     Catalog, Circuit, Effort, Exported, Format, ProofSummary, Remarks, Request, Verdict,
@@ -12,7 +12,7 @@ use prost_types::Timestamp;
 
 use crate::Failure;
 
-/// What a job asks to have proved.
+/// Converts a job's specification to the catalog's request.
 pub fn catalog_request(circuit: Circuit, spec: proto::JobSpec) -> Request {
     Request {
         witness: Witness::new(spec.witness),
@@ -29,7 +29,7 @@ pub fn catalog_request(circuit: Circuit, spec: proto::JobSpec) -> Request {
     }
 }
 
-/// A statement as the API gives it.
+/// Converts a statement to its API message.
 pub fn statement_message(
     catalog: &Catalog,
     statement: Statement,
@@ -51,7 +51,7 @@ pub fn statement_message(
     }
 }
 
-/// A verdict as the API gives it.
+/// Converts a verdict to its API message.
 pub fn verdict_message(
     catalog: &Catalog,
     Verdict { claim, reason }: Verdict,
@@ -138,7 +138,7 @@ pub(crate) fn proof_format(number: i32) -> Result<Option<Format>, Failure> {
     }
 }
 
-/// An exported proof as the API gives it.
+/// Converts an exported proof to its API message.
 pub fn exported_message(exported: Exported) -> proto::ExportedProof {
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into();
     let proof = match exported {
@@ -175,7 +175,7 @@ pub(crate) fn job_id(field: &str, text: &str) -> Result<JobId, Failure> {
     text.parse().map_err(|_| Failure::invalid(field, format!("{} is not a job id", quoted(text))))
 }
 
-/// Protobuf spells an omitted string as an empty one.
+/// Returns `None` for an empty string, which is how protobuf represents an omitted one.
 pub(crate) fn given(text: String) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }

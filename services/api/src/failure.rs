@@ -8,7 +8,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 const DOMAIN: &str = "proofmill";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Why a call, or one item of it, has no answer.
+/// The error of a call, or of one item of a batch.
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     status: Code,
@@ -39,7 +39,8 @@ impl Failure {
         Self::new(Code::ResourceExhausted, "OVERLOADED", message)
     }
 
-    /// Where it is and what it said are for the operator alone.
+    /// The failure for a database that cannot be used. The database's address and its error are
+    /// left out, because only the operator may see those.
     pub(crate) fn database_away() -> Self {
         let message = "the service cannot use its database just now; its log has the cause";
         Self::new(Code::Unavailable, proofmill_core::Code::DatabaseUnavailable.as_str(), message)
@@ -49,7 +50,7 @@ impl Failure {
         Self::new(Code::Internal, proofmill_core::Code::Internal.as_str(), message)
     }
 
-    /// What `Prove` says of a job that ended without a proof.
+    /// Returns the failure that `Prove` reports for a job that ended without a proof.
     pub(crate) fn of_job(job: &Job) -> Option<Self> {
         let code = job.error_code.as_deref().unwrap_or_default();
         let message =
@@ -84,12 +85,12 @@ impl Failure {
         Self { field: Some(field.into()), ..self }
     }
 
-    /// The same failure, of a message that is the field `parent` of the request.
+    /// Prefixes the failure's field with `parent`, the request field that holds the failed message.
     pub(crate) fn within(self, parent: &str) -> Self {
         Self { field: self.field.map(|field| format!("{parent}.{field}")), ..self }
     }
 
-    /// The same, with the text saying which item of a batch is meant.
+    /// Prefixes the failure's field and message with the batch item that failed, such as `jobs[3]`.
     pub(crate) fn in_item(self, list: &str, index: usize) -> Self {
         let parent = format!("{list}[{index}]");
         Self { message: format!("{parent}: {}", self.message), ..self }.within(&parent)

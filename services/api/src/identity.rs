@@ -1,7 +1,7 @@
 //! Checks that a stored circuit is the one whose hash a verifier gave.
 //!
-//! The database says which row has a hash, and whoever can write to the database can change that. So the
-//! hash is compared with the circuit that was loaded.
+//! The database says which row has a hash, and anyone who can write to the database can change the
+//! rows. So the hash is compared with the circuit that was actually loaded.
 
 use std::collections::HashMap;
 use std::io::{self, Seek};
@@ -17,13 +17,13 @@ use crate::{Call, Failure};
 
 const MAX_KNOWN_IDS: usize = 4096;
 
-/// The verifier hash of the file with each id, as this process worked it out.
+/// A cache from each file's id to the verifier hash that this process computed for the file.
 #[derive(Default)]
 pub(crate) struct KnownIds(Mutex<HashMap<(Arc<str>, String), VerifierHash>>);
 
 impl Call {
-    /// Loads the circuit that `reference` found. If that is a hash, the circuit must really have it.
-    /// This reads files, so it is for a blocking thread.
+    /// Loads the circuit that `reference` found. If `reference` is a hash, the loaded circuit must
+    /// have that hash. This function reads files, so call it on a blocking thread.
     pub(crate) fn load_checked(
         &self,
         reference: &str,
@@ -43,8 +43,9 @@ impl Call {
         Err(Error::new(Code::ChecksumMismatch, message).in_field("circuit").into())
     }
 
-    /// `None` if the stored file does not have its id. The file is copied first, so that the bytes that
-    /// are hashed are the bytes that are read.
+    /// Computes the verifier hash of a stored file, or returns `None` if the file does not hash to
+    /// its id. The file is copied first, so that the bytes that are hashed are the bytes that are
+    /// read.
     fn verifier_hash_of_file(
         &self,
         stored: &RegisteredCircuit,

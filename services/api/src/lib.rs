@@ -1,4 +1,5 @@
-//! The gRPC services. Handlers check and translate; the catalog and the job protocol decide.
+//! The gRPC services. The handlers validate and translate requests, and leave the decisions to the
+//! catalog and the job protocol.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
@@ -51,33 +52,34 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
-/// The most that a request of health or reflection may have.
+/// The maximum size of a health or reflection request.
 const ANONYMOUS_REQUEST_BYTES: usize = 4096;
-/// The least time that a peer has for a handshake, or to answer a ping.
+/// The time that a peer has for a TLS handshake, and the minimum time that a peer has to answer a
+/// ping.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// What one request may ask for, and how much the service takes on. `None` is no limit.
+/// The limits on one request, and on the service's total load. `None` means no limit.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The size of one request message.
+    /// The maximum size of one request message.
     pub request_bytes: usize,
-    /// The size of a circuit's file.
+    /// The maximum size of a circuit's file.
     pub circuit_bytes: u64,
-    /// The items in one batch.
+    /// The maximum number of items in one batch.
     pub batch_items: usize,
-    /// Queued jobs and stored bytes, for a tenant with no limits of its own.
+    /// The limits on queued jobs and stored bytes, for a tenant with no limits of its own.
     pub quota: Quota,
-    /// The same for its calls a second.
+    /// The maximum calls per second, for a tenant with no such limit of its own.
     pub request_rate: Option<u64>,
-    /// Calls at once.
+    /// The maximum number of concurrent calls.
     pub calls: Option<u32>,
-    /// Connections at once.
+    /// The maximum number of open connections.
     pub connections: Option<usize>,
-    /// The requests and replies that are held at once.
+    /// The maximum size of the requests and replies that are held at once.
     pub bytes_in_flight: Option<u64>,
     /// How long a caller may leave a request unfinished, or a reply unread.
     pub idle_timeout: Option<Duration>,
-    /// How long a connection takes new calls.
+    /// How long a connection accepts new calls.
     pub connection_age: Option<Duration>,
 }
 
@@ -86,34 +88,34 @@ pub struct Limits {
 pub enum Auth {
     /// Every caller needs a key.
     Keys,
-    /// Every caller needs a key from the moment that the database has one.
+    /// Every caller needs a key once the database holds any key.
     Auto,
     /// No caller needs a key.
     None,
 }
 
-/// How the API treats its callers.
+/// The settings of the API.
 pub struct Config {
-    /// What they may ask for.
+    /// The limits on what callers may ask for.
     pub limits: Limits,
-    /// Whether they need API keys.
+    /// Whether callers need API keys.
     pub auth: Auth,
-    /// Absent for plain HTTP/2.
+    /// The TLS settings, or `None` for plain HTTP/2.
     pub tls: Option<ServerTlsConfig>,
-    /// What checks the circuits that they upload.
+    /// The function that checks uploaded circuits.
     pub circuit_validator: CircuitValidator,
-    /// What computes the public values of a circom job, to compare it with a retry.
+    /// The function that computes a circom job's public values, to compare the job with a retry.
     pub public_values_runner: PublicValuesRunner,
-    /// Why to refuse jobs that ask for a GPU, where no worker with one can come.
+    /// The error for jobs that ask for a GPU. Set this only if no worker with a GPU can join.
     pub no_gpu: Option<proofmill_core::Error>,
 }
 
-/// The two steps of stopping.
+/// The signals for the two steps of a shutdown.
 #[derive(Clone, Debug, Default)]
 pub struct Shutdown {
-    /// Take no new calls.
+    /// Tells the API to accept no new calls.
     pub draining: CancellationToken,
-    /// End the calls that still wait for a job, as `UNAVAILABLE`.
+    /// Tells the API to end the calls that still wait for a job, with `UNAVAILABLE`.
     pub closing: CancellationToken,
 }
 
@@ -132,10 +134,12 @@ pub struct Api {
     no_gpu: Option<proofmill_core::Error>,
     gate: gate::Gate,
     shutdown: Shutdown,
-    /// Apart from each other, so that a batch of verifications does not hold up submission.
+    /// Planning and verifying have separate threads, so that a batch of verifications does not
+    /// delay submissions.
     planning: compute::Threads,
     verifying: compute::Threads,
-    /// Reads the proofs that are verified together, so that the next lot gathers meanwhile.
+    /// The threads that read the proofs to be verified together. The next group of proofs can then
+    /// be read while one group is being verified.
     gathering: compute::Threads,
     registering: compute::Threads,
     retrying: compute::Threads,
@@ -144,7 +148,7 @@ pub struct Api {
 }
 
 impl Api {
-    /// Starts the API's metrics at zero.
+    /// Creates the API, and registers its metrics at zero.
     pub fn new(
         storage: &Storage,
         catalog: Arc<Catalog>,
@@ -176,7 +180,7 @@ impl Api {
         }
     }
 
-    /// Serves these connections until [`Shutdown::draining`], and then until their calls end.
+    /// Serves these connections until [`Shutdown::draining`] fires and the open calls have ended.
     pub async fn serve<IO: Socket + 'static>(
         self,
         connections: impl Stream<Item = io::Result<IO>> + Send + 'static,
@@ -226,7 +230,8 @@ impl Api {
             server = server.max_connection_age(age);
         }
         let serving = server
-            // With more streams than calls, a client hears of overload rather than queue its own.
+            // Allow more streams than calls, so that a client gets an overload error instead of
+            // queueing its own calls.
             .max_concurrent_streams(
                 api.limits.calls.map_or(u32::MAX, |calls| calls.max(2048).saturating_mul(2)),
             )
@@ -258,5 +263,6 @@ impl Api {
     }
 }
 
-/// They have no state: each reaches the API through the [`Call`] that the gate made for it.
+/// The gRPC handlers, which have no state. Each handler reaches the API through the [`Call`] that
+/// the gate made for the request.
 struct Handlers;

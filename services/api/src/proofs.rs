@@ -184,8 +184,8 @@ impl Call {
             reply.exported = Some(self.export(job, format).await?);
         }
         let room = MAX_REPLY_BYTES.saturating_sub(reply.encoded_len() + FRAMING_BYTES);
-        // With no memory for the proof, the caller gets the job and downloads it. Waiting for ever would
-        // hold the very memory that other such calls wait for.
+        // If there is no memory for the proof, the caller gets only the job and downloads the proof
+        // separately. Waiting for ever would hold the memory that other such calls are waiting for.
         if !omit_proof
             && job.proof_bytes <= room as u64
             && self.reserve(2 * job.proof_bytes).await.is_ok()

@@ -1,7 +1,8 @@
 //! Submits jobs, and recognises the retries whose public values only a circuit's code can compute.
 //!
-//! A circom job from `input.json` has no public values until it has succeeded. To compare the statements
-//! of such a job and its retry, the API runs the wasm on each input, in a process of its own.
+//! A circom job from `input.json` has no public values until the job has succeeded. To compare the
+//! statements of such a job and its retry, the API runs the wasm on each input, in a separate
+//! process.
 
 use proofmill_core::{Code, Statement, Witness};
 use proofmill_jobs::{CircuitKey, Error, FirstJob, Follower, Job, JobId, NewJob, State};
@@ -9,7 +10,7 @@ use proofmill_jobs::{CircuitKey, Error, FirstJob, Follower, Job, JobId, NewJob, 
 use crate::circuits::CircuitRef;
 use crate::{Call, Failure};
 
-/// Runs a task from `Circuit::public_values_task`. It may block.
+/// A function that runs a task from `Circuit::public_values_task`. The function may block.
 pub type PublicValuesRunner =
     Box<dyn Fn(&Witness) -> proofmill_core::Result<Vec<String>> + Send + Sync>;
 
@@ -34,7 +35,8 @@ impl Call {
         }
     }
 
-    /// Succeeds if at least one job turns out to be a retry, and none reuses a key for something else.
+    /// Succeeds if at least one job is a retry, and no job reuses an idempotency key for a
+    /// different request.
     async fn confirm_retries(&self, jobs: &mut [NewJob]) -> Result<(), Failure> {
         let keys: Vec<_> = jobs.iter().filter_map(NewJob::idempotency_key).collect();
         let first_jobs = self.jobs.first_jobs(self.tenant(), &keys).await?;
@@ -68,7 +70,8 @@ impl Call {
             known if !known.is_empty() => Some(known),
             _ => self.public_values_of_open_job(circuit, first.job.id).await?,
         };
-        // The first job has no proof and never will. It shows no public values, so every retry finds it.
+        // The first job has no proof and never will. That job shows no public values, so every
+        // retry matches it.
         let Some(first_values) = first_values else { return Ok(true) };
         if !retry.request().is_open {
             return Ok(retry_values == first_values);
@@ -77,7 +80,8 @@ impl Call {
         Ok(self.public_values(circuit, witness).await? == Some(first_values))
     }
 
-    /// `None` if the job has failed, was cancelled, or is bound to fail.
+    /// Returns the public values of a job that was submitted without them. Returns `None` if the
+    /// job has failed, was cancelled, or is bound to fail.
     async fn public_values_of_open_job(
         &self,
         circuit: CircuitKey,
@@ -90,12 +94,13 @@ impl Call {
         match job.state {
             State::Succeeded => Ok(Some(Statement::decode(&job.statement)?.public)),
             State::Failed | State::Cancelled => Ok(None),
-            // Its seal key is one that this replica lacks.
+            // This replica does not have the key that sealed the job's witness.
             State::Queued | State::Running => Err(undecided()),
         }
     }
 
-    /// `None` if the circuit refuses the witness.
+    /// Computes the public values for a witness, or returns `None` if the circuit refuses the
+    /// witness.
     async fn public_values(
         &self,
         circuit: CircuitKey,

@@ -1,4 +1,4 @@
-//! From a [`JobSpec`] to a sealed job: all that can be checked without proving.
+//! Turns a [`JobSpec`] into a sealed job, with every check that can be made without proving.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -15,7 +15,7 @@ use crate::convert::{device, given, priority};
 use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
-/// The most that a job's message has beside its statement and its error.
+/// The maximum size of a job's message, not counting its statement and its error.
 const JOB_OVERHEAD_BYTES: usize = 128;
 
 impl Call {
@@ -38,13 +38,15 @@ impl Call {
         self.planning.run(self, seal).await
     }
 
-    /// The circuit of each job. `place` says in a failure which job is meant.
+    /// Looks up the circuit of each job. `place` adds the job's position to a failure.
     async fn circuits_of(
         &self,
         specs: &[JobSpec],
         place: impl Fn(Failure, usize) -> Failure,
     ) -> Result<Vec<CircuitRef>, Failure> {
-        // Under overload most requests are refused, and that should cost little. A retry is not one.
+        // Check the quota first, so that refusing requests under overload costs little. A job with
+        // an idempotency key may be a retry, which must not be refused, so such jobs are not
+        // counted.
         let fresh = specs.iter().filter(|spec| spec.idempotency_key.is_empty()).count();
         if fresh > 0 {
             self.quotas.check_room(self.quota(), self.tenant(), fresh as u64)?;
@@ -65,7 +67,8 @@ impl Call {
 
         let (mut named, mut circuits) = (HashMap::new(), Vec::with_capacity(specs.len()));
         for (index, JobSpec { idempotency_key, circuit, .. }) in specs.iter().enumerate() {
-            // A retry means the first job's circuit, whatever has become of its name.
+            // A retry uses the first job's circuit, even if the name has since been moved or
+            // removed.
             let first = first_jobs.get(idempotency_key);
             let first_circuit = first.and_then(|first| first.circuit_key).map(CircuitRef::Stored);
             let name_is_recorded = first.is_some_and(|first| first.circuit_reference.is_some());
@@ -113,7 +116,7 @@ struct Sealed {
     job: NewJob,
     statement: Statement,
     body_bytes: u64,
-    /// The most that it takes in a reply.
+    /// The maximum size of the job in a reply.
     reply_bytes: usize,
 }
 
@@ -147,7 +150,8 @@ impl Call {
             idempotency_key: given(key),
             trace: self.trace().clone(),
         };
-        // A retry may find the job with the public values that are still open here.
+        // A retry may return a job that has succeeded, so leave room for the public values that are
+        // not yet known here.
         let open_bytes = plan.max_proof_bytes - plan.max_body_bytes;
         let shown =
             statement_message(&self.catalog, plan.statement.clone(), security_bits, trusted_setup);

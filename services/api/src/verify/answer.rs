@@ -1,5 +1,5 @@
-//! From items to answers, in two steps. The first is each item's own. It leaves some proofs
-//! pending, and the second checks those together.
+//! Verifies items in two steps. The first step handles each item separately, and leaves some proofs
+//! pending. The second step checks the pending proofs together.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +15,11 @@ use proofmill_proto::VerifyResponse;
 use super::item::{Item, Proof};
 use crate::{Api, Call, Failure, verdict_message};
 
-/// More would save little, and hold a thread for long.
+/// The maximum number of proofs that are checked together. A larger group would save little, and
+/// would hold a thread for too long.
 pub(super) const MAX_COMBINED: usize = 256;
-/// With fewer, sharing them out among cores costs more than it saves.
+/// The minimum number of proofs for one thread. Splitting smaller groups among the cores costs more
+/// than it saves.
 const MIN_PER_THREAD: usize = 8;
 /// The label for a proof whose system cannot be read, or is not one of ours.
 const UNKNOWN_SYSTEM: &str = "unknown";
@@ -42,7 +44,7 @@ pub(crate) fn histogram(registry: &Registry, catalog: &Catalog) -> HistogramVec 
     histogram
 }
 
-/// Stops a verifier whose caller has gone.
+/// Cancels a verification when its caller has disconnected.
 struct CancelOnDrop(Arc<Control>);
 
 impl Drop for CancelOnDrop {
@@ -95,7 +97,7 @@ impl Call {
         threads.run(self, begin).await
     }
 
-    /// The answers, in order.
+    /// Checks the pending proofs, and returns all the answers in the order of `steps`.
     pub(super) async fn finish(&self, steps: Vec<Step>) -> Vec<Answer> {
         let (mut answers, mut by_key) =
             (Vec::with_capacity(steps.len()), HashMap::<_, Vec<_>>::new());
@@ -115,7 +117,7 @@ impl Call {
                 lots.push(group.split_off(group.len().saturating_sub(size)));
             }
         }
-        // A core's worth at a time, so that other calls get their turns.
+        // Run one group per core at a time, so that other calls get their turns.
         while !lots.is_empty() {
             let turn = lots.split_off(lots.len().saturating_sub(self.verifying.count));
             answers.extend(

@@ -1,4 +1,4 @@
-//! From a request to its proof and its circuit.
+//! Looks up the proof and the circuit of a verification request.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,19 +18,19 @@ use crate::convert::given;
 use crate::gate::Charge;
 use crate::{Call, Failure, statement_message};
 
-/// How long a call goes on taking a name to mean the same circuit.
+/// How long a call caches the circuit that a name refers to.
 const RECALL: Duration = Duration::from_secs(1);
 const MAX_RECALLED: usize = 1024;
-/// The most that a circom statement takes in a reply, beside its public values.
+/// The maximum size of a circom statement in a reply, not counting its public values.
 const STATEMENT_OVERHEAD_BYTES: usize = 256;
 
 /// A request whose circuit and job have been looked up.
 pub(super) struct Item {
     pub(super) proof: Proof,
     pub(super) circuit: Option<WantedCircuit>,
-    /// Without its circuit.
+    /// The expected statement. Its `circuit` is left unset until the circuit has been loaded.
     pub(super) expected: Expected,
-    /// The memory for its proof, unless the request's covers that.
+    /// The memory charged for the proof, or `None` if the request's own charge covers the proof.
     pub(super) charge: Option<Charge>,
 }
 
@@ -38,12 +38,12 @@ pub(super) struct Item {
 #[derive(Clone)]
 pub(super) enum WantedCircuit {
     BuiltIn(Circuit),
-    /// The name or the hash that was given, and the row that it found.
+    /// The name or hash that the verifier gave, and the database row that matched.
     Stored(Arc<(String, RegisteredCircuit)>),
 }
 
 impl WantedCircuit {
-    /// This may read a file, so it is for a blocking thread.
+    /// Loads the circuit. Loading may read a file, so call this on a blocking thread.
     pub(super) fn load(self, call: &Call) -> Result<Circuit, Failure> {
         match self {
             Self::BuiltIn(circuit) => Ok(circuit),
@@ -58,7 +58,8 @@ pub(super) enum Proof {
     Snarkjs(SnarkjsFiles),
 }
 
-/// The circuits that one call has named. Looking one up can cost more than a proof in a batch.
+/// A cache of the circuits that one call has named. Looking up a circuit can cost more than
+/// verifying one proof of a batch.
 #[derive(Default)]
 pub(super) struct Named(Mutex<HashMap<String, (Instant, WantedCircuit)>>);
 
@@ -101,10 +102,11 @@ impl Proof {
 }
 
 impl Item {
-    /// The most that its statement takes in a reply.
+    /// Returns the maximum size of this item's statement in a reply.
     pub(super) fn statement_bytes(&self, catalog: &Catalog) -> usize {
         if let Proof::Snarkjs(SnarkjsFiles { public, .. }) = &self.proof {
-            // Hex grows by a fifth in decimal, and a bare digit gains a tag and a length.
+            // A hex value grows by a fifth when written in decimal, and a single digit gains a
+            // protobuf tag and length.
             let named: usize = self.expected.public.iter().map(|value| value.len() + 2).sum();
             return STATEMENT_OVERHEAD_BYTES + 3 * public.as_ref().map_or(named, Vec::len) / 2;
         }
@@ -134,7 +136,7 @@ impl Item {
                 .is_from_a_file(&claimed.circuit)
                 .then(|| hex::encode(claimed.verifier_hash))
         };
-        // A statement as the API gives it back names a file by its verifier hash alone.
+        // A statement that the API returned identifies a circuit file only by its verifier hash.
         let reference = match call.catalog.is_from_a_file(&statement.circuit) {
             true => given(statement.verifier_hash.clone()).or(Some(statement.circuit)),
             false => given(statement.circuit).or_else(claimed_file),

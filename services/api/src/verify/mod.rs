@@ -25,11 +25,13 @@ use crate::gate::Charge;
 use crate::replies::{Replies, deadline};
 use crate::{Call, Failure, Handlers, Reply};
 
-/// In a batch a reason's text is cut to this, so that the reply's size is known beforehand.
+/// In a batch, each reason's message is cut to this length, so that the reply's size is known in
+/// advance.
 const BATCH_MESSAGE_BYTES: usize = 160;
-/// Each holds its verifying key, which the cache may no longer share.
+/// The maximum number of pending proofs in a batch. Each pending proof holds its verifying key,
+/// which the cache may already have evicted.
 const MAX_PENDING: usize = 4 * MAX_COMBINED;
-/// The most that a result in a batch has beside its statement.
+/// The maximum size of one result in a batch, not counting its statement.
 const RESULT_OVERHEAD_BYTES: usize = BATCH_MESSAGE_BYTES + 56;
 
 #[tonic::async_trait]
@@ -77,7 +79,7 @@ impl VerifyService for Handlers {
     ) -> Reply<Self::StreamVerifyStream> {
         let (call, named) = (Call::of(&request)?, Arc::new(Named::default()));
         let replies = Replies::new(deadline(&request), async move |replies| {
-            // What came before a broken message is still answered.
+            // The requests that came before a broken message are still answered.
             let mut broken = None;
             let requests = request.into_inner().scan((), |(), request| {
                 std::future::ready(request.map_err(|status| broken = Some(status)).ok())
@@ -101,8 +103,8 @@ impl VerifyService for Handlers {
                     call.clone().begin(item.await).await
                 }
             };
-            // Whatever gathers while one lot is checked makes the next, so no answer waits for a
-            // request that may never come.
+            // The proofs that arrive while one group is being checked form the next group. So no
+            // answer waits for a request that may never come.
             let (gather, mut gathered) = mpsc::channel(MAX_COMBINED);
             let gathering = async {
                 let (gather, mut steps) = (gather, pin!(call.in_order(requests, begin)));
@@ -126,7 +128,7 @@ impl VerifyService for Handlers {
 }
 
 impl Call {
-    /// Begins enough items at once to keep every core busy.
+    /// Starts enough items at once to keep every core busy, and yields their steps in order.
     fn in_order<T, F>(
         &self,
         items: impl Stream<Item = T>,
