@@ -1,5 +1,5 @@
-//! Submitting, listing, sweeping and scraping with a million finished jobs, against the same with a
-//! thousand.
+//! Times submitting, listing, sweeping and scraping with a million finished jobs, and compares the
+//! times with those for a thousand jobs.
 //!
 //! Run `cargo build --release && cargo bench --bench history`. The two databases take turns.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
@@ -21,7 +21,7 @@ const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 struct Subject {
     service: Daemon,
     client: Client,
-    /// For sweeping, which no call does.
+    /// Direct access to the storage, because no API call runs a sweep.
     storage: Storage,
     times: [Vec<f64>; STEPS.len()],
     _deployment: Deployment,

@@ -1,8 +1,8 @@
-//! The service at ten times its capacity, against itself at capacity; and how soon it obeys a
-//! cancellation and a revocation.
+//! Compares the service's throughput at ten times its capacity with its throughput at capacity.
+//! Also measures how soon a cancellation and a key revocation take effect.
 //!
 //! Run `cargo build --release && cargo bench --bench overload`. PostgreSQL runs natively, in the
-//! temporary folder. The callers share the machine with it, the API and the worker.
+//! temporary folder. The callers share the machine with PostgreSQL, the API and the worker.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
 
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use tonic_health::pb::health_client::HealthClient;
 
 const ROUNDS: usize = 5;
 const CALLERS: usize = 32;
-/// Long enough for the queue to fill.
+/// The time before measuring starts, which is long enough for the queue to fill.
 const WARM_UP: Duration = Duration::from_secs(4);
 const MEASURED: Duration = Duration::from_secs(8);
 const SUCCEEDED: &str = r#"proofmill_jobs_finished_total{state="succeeded",system="zkboo"}"#;
@@ -27,9 +27,9 @@ const BUSY: &str = r#"proofmill_worker_slots_busy{device="cpu"}"#;
 
 #[derive(Clone, Copy)]
 enum Load {
-    /// Each caller asks again when it has its answer.
+    /// Each caller sends its next call when the previous call has been answered.
     Closed,
-    /// Calls a second, whatever becomes of them.
+    /// Calls are sent at this rate per second, whether or not earlier calls have been answered.
     Prove(f64),
     Submit(f64),
 }

@@ -1,7 +1,8 @@
-//! The service through PostgreSQL and Redis, against bare inserts into the same PostgreSQL.
+//! Compares the service on PostgreSQL and Redis with bare inserts into the same PostgreSQL.
 //!
-//! Run `cargo build --release && cargo bench --bench service`. It starts the native programs with
-//! their default durability, in the temporary folder, which should be on a real disk.
+//! Run `cargo build --release && cargo bench --bench service`. The benchmark starts both servers
+//! natively with their default durability. Their files are in the temporary folder, which should be
+//! on a real disk.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
 
 use proofmill_client::proto::JobSpec;
@@ -16,7 +17,7 @@ const CLIENTS: usize = 8;
 const BARE_TABLE: &str = "
     CREATE TABLE bare (id bigserial PRIMARY KEY, proof bytea NOT NULL);
     ALTER TABLE bare ALTER proof SET STORAGE EXTERNAL";
-/// Neither side pays for what the other wrote.
+/// Empties the tables, so that neither measurement pays for the rows that the other wrote.
 const RESET: &str = "TRUNCATE bare, jobs, proof_chunks, stored_bytes";
 
 #[tokio::main]

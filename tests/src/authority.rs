@@ -30,12 +30,14 @@ impl Default for Authority {
 }
 
 impl Authority {
-    /// The paths of its own certificate, the server's, and the server's key.
+    /// Returns the paths of the authority's certificate, the server's certificate and the server's
+    /// key.
     pub fn server_files(&self) -> [String; 3] {
         ["ca.pem", "server.pem", "server.key"].map(|name| self.0.path(name).display().to_string())
     }
 
-    /// The same for the client.
+    /// Returns the paths of the authority's certificate, the client's certificate and the client's
+    /// key.
     pub fn client_files(&self) -> [String; 3] {
         ["ca.pem", "client.pem", "client.key"].map(|name| self.0.path(name).display().to_string())
     }

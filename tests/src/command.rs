@@ -13,18 +13,18 @@ use crate::within;
 /// An empty working folder, and the environment of the commands run in it.
 pub struct Folder {
     folder: Arc<TempDir>,
-    /// No other `PROOFMILL_` variable reaches a command.
+    /// The variables to set for each command. No other `PROOFMILL_` variable reaches a command.
     pub environment: Vec<(&'static str, String)>,
 }
 
-/// A command that has ended.
+/// The result of a command that has ended.
 #[derive(Debug)]
 pub struct Ran {
-    /// Its exit code.
+    /// The command's exit code.
     pub code: i32,
-    /// Its standard output.
+    /// The command's standard output.
     pub out: String,
-    /// Its standard error.
+    /// The command's standard error.
     pub err: String,
 }
 
@@ -41,13 +41,13 @@ impl Default for Folder {
 }
 
 impl Folder {
-    /// The same folder, with one more variable.
+    /// Returns a handle to this folder with one more environment variable.
     pub fn with(&self, name: &'static str, value: &str) -> Self {
         let environment = [&self.environment[..], &[(name, value.into())]].concat();
         Self { folder: self.folder.clone(), environment }
     }
 
-    /// A path in the folder.
+    /// Returns a path in the folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -62,7 +62,7 @@ impl Folder {
         std::fs::read(self.path(name)).unwrap()
     }
 
-    /// Every file in the folder and below it, end to end.
+    /// Returns the contents of every file in the folder and its subfolders, concatenated.
     pub fn read_all(&self) -> Vec<u8> {
         fn read(path: &Path) -> Vec<u8> {
             match std::fs::read_dir(path) {
@@ -96,7 +96,7 @@ impl Folder {
         self.pipe(b"", line).await
     }
 
-    /// The same, with this on standard input.
+    /// Runs `proofmill` with these arguments, and with `input` on standard input.
     pub async fn pipe(&self, input: &[u8], line: &str) -> Ran {
         let mut child =
             self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -136,7 +136,8 @@ impl Ran {
         self
     }
 
-    /// Asserts this exit code, and one line in all, which holds `cause`.
+    /// Asserts that the command exited with `code`, and printed exactly one line, which contains
+    /// `cause`.
     #[track_caller]
     pub fn fails(self, code: i32, cause: &str) -> Self {
         let text = [&self.out[..], &self.err].concat();
@@ -147,7 +148,7 @@ impl Ran {
         self
     }
 
-    /// Each line of standard output, as JSON.
+    /// Parses each line of standard output as JSON.
     pub fn objects(&self) -> Vec<Value> {
         self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }

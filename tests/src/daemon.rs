@@ -16,21 +16,22 @@ use crate::{Folder, docker, within};
 /// A running `serve` or `worker`.
 pub struct Daemon {
     child: Child,
-    /// Of `proofmill` itself, which in a container is not the child.
+    /// The process id of `proofmill` itself. In a container, `proofmill` is not the child process.
     pid: u32,
     container: Option<Container>,
     log: watch::Receiver<String>,
-    /// The log entry that says where it listens.
+    /// The log entry that says where the daemon listens.
     started: Value,
 }
 
 impl Daemon {
-    /// Starts the command, and waits until it says that it is ready.
+    /// Starts the command, and waits until the command logs that it is ready.
     pub async fn start(folder: &Folder, line: &str) -> Self {
         Self::spawn(folder.command(line), line, None).await
     }
 
-    /// The same in a container, with these flags for `docker run`. Its folder is `/tmp`.
+    /// Starts the command in a container, with these flags for `docker run`, and waits until the
+    /// command is ready. The working folder is `/tmp`.
     pub async fn start_contained(folder: &Folder, flags: &str, line: &str) -> Self {
         let image = std::env::var("PROOFMILL_TEST_POSTGRES_IMAGE").expect("Docker: run tests/run");
         let name = format!("proofmill-test-{:x}", getrandom::u64().unwrap());
@@ -70,42 +71,42 @@ impl Daemon {
         }
     }
 
-    /// The name of its container.
+    /// Returns the name of the daemon's container.
     pub fn container(&self) -> &str {
         &self.container.as_ref().unwrap().0
     }
 
-    /// The host and port of its gRPC service.
+    /// Returns the host and port of the daemon's gRPC service.
     pub fn address(&self) -> &str {
         self.started["address"].as_str().unwrap()
     }
 
-    /// The same as a URL, without TLS.
+    /// Returns the URL of the daemon's gRPC service, without TLS.
     pub fn url(&self) -> String {
         format!("http://{}", self.address())
     }
 
-    /// A new connection, for a generated stub.
+    /// Opens a new connection to the daemon, for a generated stub.
     pub async fn channel(&self) -> Channel {
         Channel::from_shared(self.url()).unwrap().connect().await.unwrap()
     }
 
-    /// A new connection to it.
+    /// Connects a new client to the daemon.
     pub async fn client(&self) -> Client {
         Client::connect(&self.url()).await.unwrap()
     }
 
-    /// All that it has logged.
+    /// Returns everything that the daemon has logged.
     pub fn log(&self) -> String {
         self.log.borrow().clone()
     }
 
-    /// Waits until it has logged `text`.
+    /// Waits until the daemon has logged `text`.
     pub async fn logged(&self, text: &str) {
         within(text, self.log.clone().wait_for(|log| log.contains(text))).await.unwrap();
     }
 
-    /// The status and the body of a page of its metrics port.
+    /// Fetches a page from the daemon's metrics port, and returns the status and the body.
     pub async fn get(&self, path: &str) -> (u16, String) {
         let mut stream =
             TcpStream::connect(self.started["metrics"].as_str().unwrap()).await.unwrap();
@@ -115,14 +116,14 @@ impl Daemon {
         (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
     }
 
-    /// The value of one series, named with its labels in alphabetical order.
+    /// Returns the value of one metric series. Give the series' labels in alphabetical order.
     pub async fn metric(&self, series: &str) -> f64 {
         let (_, page) = self.get("/metrics").await;
         let value = page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
         value.unwrap_or_else(|| panic!("no {series} in\n{page}")).parse().unwrap()
     }
 
-    /// One of its files in `/proc`.
+    /// Reads one of the daemon's files in `/proc`.
     pub fn proc_file(&self, name: &str) -> String {
         std::fs::read_to_string(format!("/proc/{}/{name}", self.pid)).unwrap()
     }
@@ -133,41 +134,42 @@ impl Daemon {
         value.trim_end_matches("kB").trim().parse::<u64>().unwrap() << 10
     }
 
-    /// The most memory that it has had resident.
+    /// Returns the daemon's peak resident memory.
     pub fn peak_memory_bytes(&self) -> u64 {
         self.status_bytes("VmHWM:")
     }
 
-    /// What it has resident now, beside its program.
+    /// Returns the daemon's current resident memory, not counting the program's own file.
     pub fn memory_bytes(&self) -> u64 {
         self.status_bytes("RssAnon:")
     }
 
-    /// The processor time that it has used. Linux counts it in hundredths of a second.
+    /// Returns the CPU time that the daemon has used. Linux counts CPU time in hundredths of a
+    /// second.
     pub fn processor_time(&self) -> Duration {
         let stat = self.proc_file("stat");
         let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
         Duration::from_millis(10 * ticks.sum::<u64>())
     }
 
-    /// Sends it a signal.
+    /// Sends a signal to the daemon.
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
     }
 
-    /// Waits until it has ended, and its log is whole.
+    /// Waits until the daemon has exited and its whole log has been read.
     pub async fn ended(&mut self) -> ExitStatus {
         let status = within("a process to stop", self.child.wait()).await.unwrap();
         self.log.wait_for(|_| false).await.ok();
         status
     }
 
-    /// Sends SIGKILL, and waits until it is gone.
+    /// Sends SIGKILL, and waits until the daemon has exited.
     pub async fn kill(mut self) {
         self.child.kill().await.unwrap();
     }
 
-    /// Sends SIGTERM, asserts a clean exit, and returns its whole log.
+    /// Sends SIGTERM, asserts a clean exit, and returns the daemon's whole log.
     pub async fn stop(mut self) -> String {
         self.signal(Signal::TERM);
         let status = self.ended().await;

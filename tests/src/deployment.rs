@@ -6,39 +6,39 @@ use crate::{Daemon, Folder, Postgres, Redis, Setup};
 /// The seal key of every process that uses PostgreSQL.
 pub const SEAL_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
 
-/// A store and a queue of a test's own, with no process using them yet.
+/// A store and a queue for one test. No process uses either at first.
 pub struct Deployment {
-    /// Its environment names the servers, if there are any.
+    /// The working folder. Its environment variables name the servers, if there are any.
     pub folder: Folder,
-    /// Absent for SQLite and the in-process queue.
+    /// The servers, or `None` for SQLite and the in-process queue.
     pub servers: Option<(Postgres, Redis)>,
 }
 
 impl Deployment {
-    /// SQLite and the in-process queue.
+    /// Creates a deployment on SQLite and the in-process queue.
     pub async fn embedded() -> Self {
         Self { folder: Folder::default(), servers: None }
     }
 
-    /// A database on the PostgreSQL that all tests share, and a Redis.
+    /// Creates a database on the PostgreSQL that all tests share, and starts a Redis.
     pub async fn servers() -> Self {
         let (postgres, redis) = tokio::join!(Postgres::shared(), Redis::start(None));
         Self::on(postgres, redis)
     }
 
-    /// A PostgreSQL and a Redis that the test may break.
+    /// Starts a PostgreSQL and a Redis that the test may break.
     pub async fn own_servers() -> Self {
         Self::servers_with(Setup::default()).await
     }
 
-    /// A PostgreSQL with these settings, and a Redis.
+    /// Starts a PostgreSQL with these settings, and a Redis.
     pub async fn servers_with(setup: Setup<'_>) -> Self {
         let redis = Redis::start(setup.tls);
         let (postgres, redis) = tokio::join!(Postgres::start(setup), redis);
         Self::on(postgres, redis)
     }
 
-    /// For a benchmark: PostgreSQL runs natively, in the temporary folder.
+    /// Starts the servers for a benchmark. PostgreSQL runs natively, in the temporary folder.
     pub async fn on_disk() -> Self {
         Self::servers_with(Setup { on_disk: true, ..Setup::default() }).await
     }
@@ -53,17 +53,17 @@ impl Deployment {
         Self { folder, servers: Some((postgres, redis)) }
     }
 
-    /// Its PostgreSQL.
+    /// Returns the deployment's PostgreSQL.
     pub fn postgres(&self) -> &Postgres {
         &self.servers.as_ref().unwrap().0
     }
 
-    /// Its Redis.
+    /// Returns the deployment's Redis.
     pub fn redis(&self) -> &Redis {
         &self.servers.as_ref().unwrap().1
     }
 
-    /// The number that a query of its database gives.
+    /// Runs a query on the deployment's database, and returns the number that the query selects.
     pub async fn count(&self, sql: &'static str) -> i64 {
         match &self.servers {
             Some((postgres, _)) => postgres.count(sql).await,
@@ -71,7 +71,8 @@ impl Deployment {
         }
     }
 
-    /// Adds copies of the one job that it has, which has ended, without their proofs.
+    /// Adds `jobs` copies of the database's only job, which must have ended. The proof is not
+    /// copied.
     pub async fn add_history(&self, jobs: i64) {
         macro_rules! copy {
             ($id:literal, $times:literal) => {
@@ -97,7 +98,7 @@ impl Deployment {
         }
     }
 
-    /// Runs statements on its database, behind the service's back.
+    /// Runs SQL statements directly on the deployment's database, bypassing the service.
     pub async fn execute(&self, sql: String) {
         let sql: &'static str = sql.leak();
         match &self.servers {
@@ -106,7 +107,7 @@ impl Deployment {
         }
     }
 
-    /// A new connection to its SQLite database.
+    /// Opens a new connection to the deployment's SQLite database.
     pub async fn sqlite(&self) -> SqliteConnection {
         let url = format!("sqlite:{}", self.folder.path("proofmill-data/proofmill.db").display());
         SqliteConnection::connect(&url).await.unwrap()
@@ -118,26 +119,29 @@ impl Deployment {
         Daemon::start(&self.folder, &line).await
     }
 
-    /// The same in a container that shares this machine's loopback, with these flags for `docker run`.
+    /// Starts `serve` on free ports, in a container that shares this machine's loopback.
+    /// `docker_flags` go to `docker run`.
     pub async fn serve_contained(&self, docker_flags: &str, flags: &str) -> Daemon {
         let line = format!("serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 {flags}");
         Daemon::start_contained(&self.folder, &format!("--network host {docker_flags}"), &line)
             .await
     }
 
-    /// Runs `keys` or `tenants` on its database, and returns the one object that it prints.
+    /// Runs `keys` or `tenants` on the deployment's database, and returns the one object that the
+    /// command prints.
     pub async fn operate(&self, line: &str) -> serde_json::Value {
         let place = if self.servers.is_some() { "" } else { "--data-dir proofmill-data" };
         self.folder.json(&format!("{line} {place}")).await
     }
 
-    /// A new connection with a new key of this tenant. Flags of `keys create` may follow the name.
+    /// Connects a new client with a new API key of this tenant. Flags of `keys create` may follow
+    /// the tenant's name.
     pub async fn client_of(&self, service: &Daemon, tenant: &str) -> Client {
         let created = self.operate(&format!("keys create --tenant {tenant}")).await;
         service.client().await.with_api_key(created["key"].as_str().unwrap()).unwrap()
     }
 
-    /// Starts `worker`, which finds itself a metrics port.
+    /// Starts `worker`, which picks a free metrics port by itself.
     pub async fn worker(&self, flags: &str) -> Daemon {
         Daemon::start(&self.folder, &format!("worker {flags}")).await
     }

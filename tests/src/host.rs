@@ -1,5 +1,5 @@
-//! Where a server runs: in a container of the image that `tests/run` names, or else natively. Either
-//! way a shell in an empty folder starts it again whenever it ends, on the same port.
+//! Runs a server, either in a container of the image that `tests/run` names, or natively. In both
+//! cases a shell in an empty folder restarts the server on the same port whenever the server exits.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -26,16 +26,17 @@ const CONTAINER_PORT: u16 = 7000;
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
-/// How a server differs from the usual one.
+/// The options for starting a server.
 #[derive(Default)]
 pub struct Setup<'a> {
-    /// It takes only mutual TLS, under this authority.
+    /// If set, the server accepts only mutual TLS, with certificates from this authority.
     pub tls: Option<&'a Authority>,
-    /// More of its command line.
+    /// Extra flags for the server's command line.
     pub flags: &'a str,
-    /// The size of its disk. This needs a container.
+    /// The size of the server's disk. Setting a size needs a container.
     pub disk_bytes: Option<i64>,
-    /// It runs natively, as a container keeps its files in memory.
+    /// Whether the server runs natively, with its files on disk. A container keeps its files in
+    /// memory.
     pub on_disk: bool,
 }
 
@@ -53,8 +54,9 @@ enum Kind {
 }
 
 impl Host {
-    /// The scripts have `HOST`, `PORT`, `PASSWORD` and `FLAGS`, and with TLS `CA` and the files `ca`,
-    /// `cert` and `key`.
+    /// Starts a server with the scripts `prepare` and `serve`. The scripts get the variables
+    /// `HOST`, `PORT`, `PASSWORD` and `FLAGS`. With TLS, the scripts also get `CA` and the files
+    /// `ca`, `cert` and `key`.
     pub(crate) async fn start(
         image_variable: &str,
         prepare: &str,
@@ -93,8 +95,9 @@ impl Host {
         Self { port, password, kind }
     }
 
-    /// For a server in a static, which is never dropped. A shell reads a pipe from this process, and
-    /// removes the server when the pipe closes. That works even if this process is killed.
+    /// Arranges the removal of a server that is held in a static, and so is never dropped. A shell
+    /// reads a pipe from this process, and removes the server when the pipe closes. The pipe closes
+    /// even if this process is killed.
     pub(crate) fn remove_when_this_process_ends(&self) {
         let mut watcher = match &self.kind {
             Kind::Container(container) => {
@@ -107,7 +110,7 @@ impl Host {
                 shell(&format!(r#"cat; {STOP} || true; {wait}; rm -r "$PWD""#), folder)
             }
         };
-        // In a group of its own, it outlives a Ctrl-C.
+        // The watcher has its own process group, so that it survives a Ctrl-C.
         watcher.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         std::mem::forget(watcher.spawn().unwrap());
     }
@@ -145,7 +148,7 @@ impl Host {
         self.run("rm hold").await;
     }
 
-    /// One of this server's URLs, as another container must write it.
+    /// Rewrites one of this server's URLs, so that another container can reach the server.
     pub async fn url_from_a_container(&self, url: &str) -> String {
         let Kind::Container(container) = &self.kind else {
             panic!("this needs Docker: run tests/run")

@@ -27,12 +27,12 @@ pub use crate::redis::Redis;
 /// How long anything may take before a test calls it a hang.
 pub const HANG: Duration = Duration::from_secs(120);
 
-/// Awaits `work`, and fails rather than hang.
+/// Awaits `work`, and panics if `work` takes longer than [`HANG`].
 pub async fn within<T>(what: &str, work: impl Future<Output = T>) -> T {
     tokio::time::timeout(HANG, work).await.unwrap_or_else(|_| panic!("waited too long for {what}"))
 }
 
-/// Asks until there is an answer, for what gives no event to wait for.
+/// Polls `ask` until it returns a value. Use this for a condition that has no event to wait for.
 pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {
     let asking = async {
         loop {
@@ -58,13 +58,13 @@ async fn output_of(mut command: Command) -> String {
     String::from_utf8_lossy(&output.stdout).into()
 }
 
-/// The middle one.
+/// Returns the median of the values.
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
 
-/// How long `work` takes.
+/// Returns how long `work` takes, in milliseconds.
 pub async fn milliseconds(work: impl Future) -> f64 {
     let started = std::time::Instant::now();
     work.await;

@@ -1,5 +1,6 @@
-//! An empty PostgreSQL database for one test. Most are on one server, which all tests share. A test
-//! that breaks its server, configures it or reads its files starts its own.
+//! An empty PostgreSQL database for one test. Most databases are on one server, which all tests
+//! share. A test that breaks its server, configures the server or reads the server's files starts
+//! its own.
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, raw_sql};
 use tokio::sync::OnceCell;
@@ -16,13 +17,13 @@ const POSTGRES_SETUP: &str = r#"
         echo 'host all all all scram-sha-256' > data/pg_hba.conf
     fi"#;
 const POSTGRES: &str = r#"postgres -D data -h "$HOST" -p "$PORT" -k '' $FLAGS"#;
-/// No test crashes the shared server, so it need not sync. It takes many connections, because each
-/// process of each test may open 23.
+/// The flags of the shared server. No test crashes that server, so it need not sync to disk. The
+/// server accepts many connections, because each process of each test may open 23.
 const SHARED_FLAGS: &str = "-c fsync=off -c max_connections=2000";
 
 /// An empty database.
 pub struct Postgres {
-    /// How to reach it.
+    /// The database's URL.
     pub url: String,
     server: Server,
 }
@@ -62,7 +63,7 @@ impl Postgres {
         postgres
     }
 
-    /// Where the server runs. Panics for the shared server, which no test may disturb.
+    /// Returns the server's host. Panics for the shared server, which no test may disturb.
     #[track_caller]
     pub fn host(&self) -> &Host {
         match &self.server {
@@ -71,7 +72,7 @@ impl Postgres {
         }
     }
 
-    /// The output of `pg_dump` for this database.
+    /// Returns the output of `pg_dump` for this database.
     pub async fn dump(&self) -> String {
         match &self.server {
             Server::Own(host) => host.run("pg_dump").await,
@@ -100,19 +101,20 @@ impl Postgres {
         self.answers().await;
     }
 
-    /// A new connection.
+    /// Opens a new connection.
     pub async fn connect(&self) -> PgConnection {
         PgConnection::connect(&self.url).await.unwrap()
     }
 
-    /// Runs statements on a new connection, and returns that with any transaction still open.
+    /// Runs statements on a new connection, and returns the connection with any transaction still
+    /// open.
     pub async fn execute(&self, sql: &'static str) -> PgConnection {
         let mut connection = self.connect().await;
         raw_sql(sql).execute(&mut connection).await.unwrap();
         connection
     }
 
-    /// The answer to a query for one `bigint`.
+    /// Runs a query that selects one `bigint`, and returns the value.
     pub async fn count(&self, sql: &'static str) -> i64 {
         sqlx::query_scalar(sql).fetch_one(&mut self.connect().await).await.unwrap()
     }

@@ -1,5 +1,5 @@
-//! A Redis for one test. Its channels and its commands such as `FLUSHALL` reach the whole server, so
-//! tests cannot share one.
+//! A Redis for one test. Redis's channels and commands such as `FLUSHALL` affect the whole server,
+//! so tests cannot share a server.
 
 use crate::{Authority, Host, Setup, eventually};
 
@@ -10,15 +10,16 @@ const REDIS: &str =
 
 /// An empty Redis, which keeps nothing over a restart.
 pub struct Redis {
-    /// How to reach it.
+    /// The server's URL.
     pub url: String,
-    /// Where it runs.
+    /// The container or folder that the server runs in.
     pub host: Host,
     client: redis::Client,
 }
 
 impl Redis {
-    /// Starts one, and waits until it answers. With an authority it takes only mutual TLS.
+    /// Starts a Redis, and waits until it answers. If `tls` is set, the server accepts only mutual
+    /// TLS.
     pub async fn start(tls: Option<&Authority>) -> Self {
         let setup = Setup { tls, ..Setup::default() };
         let host = Host::start("PROOFMILL_TEST_REDIS_IMAGE", REDIS_SETUP, REDIS, &setup).await;
@@ -48,12 +49,12 @@ impl Redis {
         eventually("Redis", answers).await;
     }
 
-    /// Kills it.
+    /// Kills the server.
     pub async fn crash(&self) {
         self.host.hold_down("KILL").await;
     }
 
-    /// Starts it again, and waits until it answers.
+    /// Starts the server again, and waits until it answers.
     pub async fn resume(&self) {
         self.host.release().await;
         self.answers().await;

@@ -1,6 +1,8 @@
-//! Every kind of fault in a seeded order, while jobs keep coming to two replicas and three workers.
+//! Injects every kind of fault in a seeded order, while jobs keep arriving at two replicas and
+//! three workers.
 //!
-//! `PROOFMILL_TEST_FAULT_JOBS` and `PROOFMILL_TEST_FAULT_SEED` make it longer, or another.
+//! `PROOFMILL_TEST_FAULT_JOBS` makes the run longer, and `PROOFMILL_TEST_FAULT_SEED` picks another
+//! order of faults.
 
 mod contained {
     use std::cell::RefCell;
@@ -22,7 +24,7 @@ mod contained {
     const JOBS_A_FAULT: usize = 80;
     const LEASE: Duration = Duration::from_secs(3);
     const FLAGS: &str = "--lease 3 --metrics-listen 127.0.0.1:0";
-    /// The database itself notes each time that a job ends, or changes after its end.
+    /// SQL that makes the database record each time that a job ends, or changes after its end.
     const AUDIT: &str = "
         CREATE TABLE endings (id uuid);
         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
@@ -45,7 +47,7 @@ mod contained {
         deployment: &'a Deployment,
         apis: Vec<Daemon>,
         workers: Vec<Daemon>,
-        /// The third worker, on a network of Docker's.
+        /// The third worker, which runs on a Docker network.
         remote: Daemon,
         clients: &'a RefCell<Vec<Client>>,
     }
@@ -67,14 +69,15 @@ mod contained {
     }
 
     impl Cluster<'_> {
-        /// Only what is killed is started again. A worker is struck while storing is `held` up.
+        /// Injects one fault. Only a process that was killed is started again. A worker's fault
+        /// happens while `held` blocks the storing of proofs.
         async fn inflict(&mut self, fault: Fault, held: Option<PgConnection>, rng: &mut Rng) {
             let (deployment, which) = (self.deployment, rng.usize(..2));
             let (postgres, redis) = (deployment.postgres(), deployment.redis());
             let (soon, away) =
                 (Duration::from_millis(rng.u64(..300)), Duration::from_millis(rng.u64(..4000)));
             if held.is_some() {
-                // Each holds eight that it is storing, and one in its slot.
+                // Each worker holds eight jobs that it is storing, and one job in its slot.
                 let running =
                     "SELECT count(*) FROM jobs WHERE state = 'running' AND lease_until > now()";
                 eventually("full workers", async || {
@@ -122,8 +125,9 @@ mod contained {
         }
     }
 
-    /// Repeats a call while it is `UNAVAILABLE`, and allows no other error. A replica may answer so
-    /// just after PostgreSQL is back, from a connection that it does not yet know to be dead.
+    /// Repeats a call while it fails with `UNAVAILABLE`, and allows no other error. A replica may
+    /// give that error just after PostgreSQL is back, from a connection that the replica does not
+    /// yet know is dead.
     async fn answer<T>(what: &str, mut call: impl AsyncFnMut() -> Result<T>) -> T {
         let attempt = async || {
             let outcome = call().await;
@@ -132,7 +136,8 @@ mod contained {
         eventually(what, attempt).await
     }
 
-    /// As a careful client would: with an idempotency key, at either replica, until one answers.
+    /// Submits a job as a careful client would: with an idempotency key, to either replica, until
+    /// one answers.
     async fn submit(clients: &RefCell<Vec<Client>>, number: usize) -> String {
         let job = JobSpec {
             effort: Some(Effort::Repetitions(8)),
@@ -233,7 +238,7 @@ mod contained {
         println!("{} jobs, {retried} retried, {lost} struck on all three attempts", ids.len());
         assert!(retried > 0 && lost <= ids.len() / 100);
 
-        // The worker that was cut off has found its own way back.
+        // The worker that was cut off has reconnected by itself.
         for worker in cluster.workers.drain(..) {
             until_metric(&worker, BUSY, 0.0).await;
             worker.stop().await;

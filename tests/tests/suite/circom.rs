@@ -160,7 +160,7 @@ async fn a_false_witness_fails_once_and_yields_no_proof(deployment: &Deployment)
     }
 }
 
-/// It fits `multiplier`'s key, and its circuit is `body`.
+/// Returns a wasm that fits the key of `multiplier`, and that runs `body` as its circuit.
 pub(crate) fn hostile_wasm(body: &str) -> Vec<u8> {
     let prime: String = fixture("multiplier", "witness.wtns")[28..60]
         .iter()
@@ -311,7 +311,7 @@ async fn a_key_of_a_gibibyte_is_stored_in_bounded_memory_and_deleted_again(
     deployment: &Deployment,
 ) {
     const MEBIBYTES: usize = 1024;
-    // Its last section, the contributions, gives way to 2^24 H points at infinity.
+    // The key's last section, the contributions, is replaced with 2^24 H points at infinity.
     let mut start = fixture("multiplier", "circuit.zkey");
     start.truncate(start.len() - (12 + 471) - 256);
     let end = start.len();

@@ -128,7 +128,8 @@ fn json_in(folder: &Folder, name: &str) -> Value {
     serde_json::from_slice(&folder.read(name)).unwrap()
 }
 
-/// The files hold a false statement, which the pairing equation accepts.
+/// Asserts that only the security level refuses the folder's proof. The files hold a false
+/// statement, which the pairing equation accepts.
 async fn assert_only_the_level_refuses(folder: &Folder) {
     assert_eq!(folder.run("groth16 verify --min-security 0").await.code, 0);
     let ran = folder.run("groth16 verify").await;
@@ -152,7 +153,7 @@ async fn a_forgery_under_a_key_with_no_contribution_is_invalid() {
     assert_only_the_level_refuses(&folder).await;
 }
 
-/// Each key has a second public value, which an honest proof of 33 says nothing of.
+/// Each key has a second public value, which an honest proof of 33 does not constrain.
 #[tokio::test]
 async fn a_key_that_leaves_a_public_value_unbound_gives_no_bits() {
     let folder = with("multiplier");

@@ -21,7 +21,7 @@ fn assert_has(object: &Value, fields: &[&str]) {
     assert!(fields.iter().all(|field| object.get(field).is_some()), "{fields:?} in {object}");
 }
 
-/// The arguments of the `verify` command that `prove` ended with.
+/// Returns the arguments of the `verify` command at the end of the output of `prove`.
 pub(crate) fn printed_command(out: &str) -> &str {
     out.lines().last().unwrap().strip_prefix("proofmill ").unwrap()
 }

@@ -1,4 +1,5 @@
-//! What earlier releases stored and offered still works. `tests/fixtures/make` recorded it.
+//! The files and interfaces of earlier releases still work. `tests/fixtures/make` recorded the
+//! fixtures.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ fn text(name: &str) -> String {
     fs::read_to_string(stored(name)).unwrap()
 }
 
-/// A folder that has a link to each of the release's files.
+/// Returns a folder that has a link to each of the release's files.
 fn linked() -> Folder {
     let folder = Folder::default();
     for entry in fs::read_dir(RELEASE).unwrap().map(Result::unwrap) {
@@ -73,7 +74,7 @@ async fn every_flag_and_metric_is_still_there() {
     }
 }
 
-/// Later releases may add fields.
+/// Asserts that `new` keeps the fields of `old`. Later releases may add fields.
 fn assert_kept(old: &Value, new: &Value, may_change: &[&str]) {
     for (field, value) in old.as_object().unwrap() {
         assert!(

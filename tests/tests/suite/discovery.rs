@@ -66,7 +66,7 @@ async fn a_client_moves_on_from_an_old_connection_and_its_open_calls_go_on() {
         deployment.serve("--workers 0 --max-connection-age 1").await,
         deployment.serve("--workers 0 --max-connection-age 1").await,
     ];
-    // Like a Service of Kubernetes, it picks a replica for each connection.
+    // Like a Kubernetes Service, the balancer picks a replica for each connection.
     let (balancer, addresses) = (
         TcpListener::bind("127.0.0.1:0").await.unwrap(),
         replicas.each_ref().map(|each| each.address().to_owned()),

@@ -1,4 +1,4 @@
-//! Separate processes on PostgreSQL and Redis, and what happens when one of them goes.
+//! Separate processes on PostgreSQL and Redis, and what happens when one process fails.
 
 use proofmill_client::proto::{Job, JobState};
 use proofmill_tests::{Deployment, eventually, within};
@@ -9,7 +9,8 @@ use crate::requests::{BUSY, proved, slow, spec, tiny, until_running};
 
 const TICKETS: &str = "proofmill:tickets:zkboo:cpu";
 
-/// Until this is dropped no job can finish, so a test can never be too late to interrupt one.
+/// Blocks the storing of proofs. No job can finish until the returned connection is dropped, so a
+/// test can never be too late to interrupt a job.
 async fn hold_up_storing(deployment: &Deployment) -> PgConnection {
     deployment.postgres().execute("BEGIN; LOCK TABLE proof_chunks").await
 }
@@ -64,7 +65,8 @@ async fn with_polling_off_jobs_are_dispatched_through_redis_alone() {
     redis.ask::<String>(&format!("XADD {TICKETS} * job any")).await;
     proved(&client, &unticketed, &tiny("a")).await;
 
-    // The group is made again, and each end is heard through Redis too.
+    // The consumer group is created again, and the end of each job is still announced through
+    // Redis.
     redis.ask::<()>("FLUSHALL").await;
     for _ in 0..5 {
         within("a proof", client.prove(spec("b"))).await.unwrap();

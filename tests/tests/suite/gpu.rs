@@ -17,7 +17,7 @@ on_both_pairs![
 
 const BATCHES: &str = "proofmill_gpu_batch_jobs_count";
 const MIMC: &str = r#"{"left": "1", "right": "2"}"#;
-/// As if the machine had no adapter.
+/// The environment variable that makes the machine appear to have no adapter.
 const NO_ADAPTER: (&str, &str) = ("WGPU_BACKEND", "noop");
 
 fn on(device: Device, spec: JobSpec) -> JobSpec {
@@ -64,7 +64,7 @@ async fn queue_up(deployment: &Deployment, specs: &[JobSpec]) -> Vec<Job> {
 async fn queued_jobs_of_one_circuit_share_a_dispatch_and_a_lone_one_goes_at_once(
     deployment: &Deployment,
 ) {
-    // Two lengths are two circuits.
+    // Messages of two lengths need two circuits.
     let message = |i: usize| format!("{i:0width$}", width = 5 + i % 2);
     let specs: Vec<_> = (0..100).map(|i| small(message(i))).collect();
     let queued = queue_up(deployment, &specs).await;

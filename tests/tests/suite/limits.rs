@@ -1,5 +1,5 @@
-//! Each limit from both sides, with the service in a container that has 2 GiB. Limits are at their
-//! defaults unless a test says otherwise.
+//! Tests each limit just below and just above its value, with the service in a container that has 2
+//! GiB. Limits are at their defaults unless a test says otherwise.
 
 mod contained {
     use proofmill_client::proto::job_spec::Effort;
@@ -123,7 +123,8 @@ mod contained {
         within("a proof", client.prove(job("gate", r#"{"inputs": ["1", "1"]}"#))).await.unwrap();
     }
 
-    /// Rows are made older in place of waiting a week. The running time is set to five seconds.
+    /// The test backdates rows instead of waiting a week. The limit on running time is set to five
+    /// seconds.
     #[tokio::test]
     #[ignore = "needs Docker: run tests/run"]
     async fn of_time_in_the_queue_running_time_and_retention() {

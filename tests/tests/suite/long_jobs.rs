@@ -15,12 +15,12 @@ on_both_pairs![a_long_job_whose_worker_dies_resumes_from_its_checkpoint];
 pub(crate) const CHECKPOINTS: &str = "SELECT count(checkpoint) FROM jobs";
 const RUNNING: &str = "SELECT count(*) FROM jobs WHERE state = 'running'";
 
-/// The catalog has this circuit only with its feature `faults`.
+/// Returns a job that never ends. The catalog has this circuit only with its feature `faults`.
 fn long_job() -> JobSpec {
     job("fake-long", "no secret")
 }
 
-/// The first report of progress that has at least this many steps done.
+/// Waits for the first progress report with at least `least` steps done, and returns that report.
 pub(crate) async fn progress(client: &Client, id: &str, least: u64) -> (u64, u64) {
     let (reached, report) = oneshot::channel();
     let mut reached = Some(reached);
@@ -117,7 +117,7 @@ async fn a_last_attempt_neither_waits_for_a_long_job_nor_outlasts_a_step() {
     proved(&client, &client.submit(spec("a")).await.unwrap().id, &spec("a")).await;
     assert_eq!(client.job(&long).await.unwrap().attempts, 1);
 
-    // It asks for a GPU, so that it stays queued until it has been made a suspect.
+    // The job asks for a GPU, so that it stays queued until it has been marked as a suspect.
     let mut short = spec("b");
     short.set_device(proofmill_client::proto::Device::Gpu);
     let id = client.submit(short).await.unwrap().id;

@@ -1,8 +1,8 @@
 //! The end-to-end suite, in one program so that it links once.
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
-/// Makes two tests of each function of a [`Deployment`](proofmill_tests::Deployment): one on SQLite
-/// with the in-process queue, and one on PostgreSQL with Redis.
+/// Makes two tests from each function that takes a [`Deployment`](proofmill_tests::Deployment): one
+/// on SQLite with the in-process queue, and one on PostgreSQL with Redis.
 macro_rules! on_both_pairs {
     ($($test:ident),* $(,)?) => {
         mod embedded {

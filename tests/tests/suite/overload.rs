@@ -1,4 +1,4 @@
-//! Callers who ask for too much, too slowly or not at all.
+//! Callers who ask for too much, or who send or read too slowly or not at all.
 
 use std::convert::Infallible;
 
@@ -21,10 +21,12 @@ use crate::requests::{assert_healthy, of, proved, refused, spec, tiny};
 on_both_pairs![a_flood_is_shed_and_what_is_accepted_is_proved];
 
 const TIGHT: &str = "--max-bytes-in-flight 64MiB --log-level debug";
-/// What a replica with that limit may grow by. Each test offers it gigabytes.
+/// How much a replica's memory may grow under the tests' limit on bytes in flight. Each test offers
+/// the replica gigabytes.
 const MAX_GROWTH: u64 = 256 << 20;
 
-/// The error of a call that announces a message of `length` bytes, and then sends `pieces`.
+/// Makes a call that announces a message of `length` bytes and then sends `pieces`. Returns the
+/// call's error.
 async fn raw_call(
     service: &Daemon,
     method: &str,
@@ -145,7 +147,7 @@ async fn idle_streams_are_few_and_are_ended() {
     let upload = client.register_circuit(Default::default(), stream::pending());
     refused(within("an upload", upload).await, StatusCode::DeadlineExceeded, "CALLER_IDLE");
 
-    // One that goes on sending may take as long as it likes.
+    // A caller that keeps sending may take as long as it likes.
     let slowly = stream::iter(0..8).then(async |_| {
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         of("a", Source::Proof("no proof".into()))

@@ -24,7 +24,7 @@ on_both_pairs![
 async fn proves_small_and_large_proofs_that_verify(deployment: &Deployment) {
     let service = deployment.serve("--poll 0").await;
     let client = service.client().await;
-    // The last passes the 4 MiB that one reply may have.
+    // The last proof exceeds the 4 MiB limit of one reply.
     for length in [0, 55, 600] {
         let message = vec![b'm'; length];
         let proof = within("a proof", client.prove(spec(&message))).await.unwrap();

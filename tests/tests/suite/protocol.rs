@@ -35,7 +35,7 @@ const LENIENT: SweepSettings = SweepSettings {
     retention: None,
     grace: Duration::ZERO,
 };
-/// Longer than a tick of either database's clock.
+/// A time that is longer than one tick of either database's clock.
 const TICK: Duration = Duration::from_millis(5);
 
 async fn open_with(deployment: &Deployment, keys: &str) -> Storage {
@@ -76,7 +76,7 @@ fn request() -> Submission {
     }
 }
 
-/// Each such job has a witness of its own.
+/// Returns a job with this idempotency key. Each such job has a different witness.
 fn keyed(storage: &Storage, key: &str, statement: &[u8]) -> NewJob {
     let (idempotency_key, statement) = (Some(key.into()), statement.into());
     let witness = fastrand::u128(..).to_le_bytes();
@@ -290,7 +290,7 @@ async fn a_job_gets_three_attempts_and_handing_back_costs_none(deployment: &Depl
 async fn a_checkpoint_resets_the_attempts_and_ends_with_its_job(deployment: &Deployment) {
     const KEPT: &str = "SELECT count(checkpoint) FROM jobs";
     let storage = open(deployment).await;
-    // It is sealed under its job's key, which a worker that lacks the newest can open.
+    // A checkpoint is sealed under its job's key, so a worker without the newest key can open it.
     let newer = open_with(deployment, &format!("{},{SEAL_KEY}", "ab".repeat(32))).await;
     for ending in 0..4 {
         let (id, mut stale) = (submit(&storage, request()).await.id, None);

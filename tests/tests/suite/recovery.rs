@@ -152,7 +152,8 @@ async fn a_worker_fails_a_job_whose_key_is_damaged_and_says_why() {
     refused(within("a job", accepted.finish()).await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
 }
 
-/// Leases are too long to be what tells the worker, and the second time Redis cannot.
+/// The leases are too long for a renewal to tell the worker of the cancellation. The second time,
+/// Redis cannot tell the worker either.
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run tests/run"]
 async fn cancelling_stops_a_prover_before_it_would_end() {
@@ -207,7 +208,7 @@ async fn nothing_spins_while_both_servers_are_away_and_no_attempt_is_spent() {
     worker.logged("Redis is back").await;
 }
 
-/// These run the binary or size a disk in a container.
+/// Tests that use a container, either to run the binary or to limit the size of a disk.
 mod contained {
     use super::*;
 
@@ -219,7 +220,8 @@ mod contained {
         let deployment = Deployment::servers().await;
         let api = deployment.serve("--workers 0 --oversize-timeout 1h").await;
         let client = api.client().await;
-        // It stays within its own limit, and the worker is told that it has more memory than it does.
+        // The wasm stays within its own memory limit, and the worker is told that the container has
+        // more memory than it really has.
         let body = "(drop (memory.grow (i32.const 2000))) (memory.fill (i32.const 0) (i32.const 1) (i32.const 130000000))";
         add(&client, "greedy", vec![fixture("multiplier", "circuit.zkey"), hostile_wasm(body)])
             .await
@@ -237,7 +239,8 @@ mod contained {
             .await
         };
         for attempt in 1..=3 {
-            // The neighbours are still there when it strikes, and their proofs are never stored.
+            // The neighbouring jobs are still on the worker when it crashes, and their proofs are
+            // never stored.
             let held = deployment.postgres().execute("BEGIN; LOCK TABLE proof_chunks").await;
             assert_eq!(start().await.ended().await.code(), Some(137), "attempt {attempt}");
             deployment.postgres().execute("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()").await;
@@ -260,8 +263,8 @@ mod contained {
         }
     }
 
-    /// Submits until the service says that the disk is full, stays so for three leases, and returns
-    /// the jobs that it accepted.
+    /// Submits jobs until the service says that the disk is full, and keeps the disk full for three
+    /// leases. Returns the jobs that the service accepted.
     async fn until_refused(client: &Client) -> Vec<String> {
         let mut accepted = Vec::new();
         let submit = async || client.submit(spec("a")).await.map(|job| accepted.push(job.id)).err();

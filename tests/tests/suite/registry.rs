@@ -54,7 +54,7 @@ async fn names_point_to_immutable_circuits(deployment: &Deployment) {
     let by_id = RegisterCircuitRequest { id: first.id.clone(), ..named("two") };
     assert_eq!(add(&client, by_id, "").await.unwrap().verifier_hash, first.verifier_hash);
 
-    // It is longer than one message may be, and is the same circuit.
+    // The padded file is longer than one message may be, and is still the same circuit.
     let spaced = AND.replace('\n', &format!("{}\r\n", " ".repeat(1_200_000)));
     let long = add(&client, named("long"), &spaced).await.unwrap();
     assert!(long.id != first.id && long.verifier_hash == first.verifier_hash);

@@ -14,7 +14,7 @@ use crate::circom::{add, fixture, hostile_wasm, job};
 
 pub(crate) const BUSY: &str = r#"proofmill_worker_slots_busy{device="cpu"}"#;
 
-/// A job that keeps a core busy until it is stopped. Its circuit is registered first.
+/// Registers a circuit, and returns a job for it that keeps a core busy until the job is stopped.
 pub(crate) async fn endless(client: &Client) -> JobSpec {
     add(client, "loops", vec![fixture("multiplier", "circuit.zkey"), hostile_wasm("(loop br 0)")])
         .await
@@ -41,17 +41,17 @@ pub(crate) fn spec(message: impl AsRef<[u8]>) -> JobSpec {
     JobSpec { circuit: "sha256".into(), witness: message.as_ref().into(), ..JobSpec::default() }
 }
 
-/// A job with a proof of a few kilobytes, which is worth no bits.
+/// Returns a job whose proof takes a few kilobytes and gives no bits of security.
 pub(crate) fn tiny(message: impl AsRef<[u8]>) -> JobSpec {
     JobSpec { effort: Some(Effort::Repetitions(1)), ..spec(message) }
 }
 
-/// A job that takes a second or so. One repetition gives the least proof for the time.
+/// Returns a job that takes about a second. One repetition gives the smallest proof for that time.
 pub(crate) fn slow() -> JobSpec {
     tiny(vec![7; 1 << 20])
 }
 
-/// "Does this prove knowledge of `message`?"
+/// Returns a request that asks whether `source` proves knowledge of `message`.
 pub(crate) fn of(message: impl AsRef<[u8]>, source: Source) -> VerifyRequest {
     let statement = ExpectedStatement {
         circuit: "sha256".into(),
@@ -61,7 +61,7 @@ pub(crate) fn of(message: impl AsRef<[u8]>, source: Source) -> VerifyRequest {
     VerifyRequest { source: Some(source), statement: Some(statement), ..Default::default() }
 }
 
-/// Waits for a job, and asserts that it has a proof of `spec`'s message.
+/// Waits for a job, and asserts that the job has a proof of `spec`'s message.
 pub(crate) async fn proved(client: &Client, id: &str, spec: &JobSpec) -> Job {
     let job = within("a job", client.wait(id, |_| ())).await.unwrap();
     assert_eq!(job.state(), JobState::Succeeded, "{job:?}");

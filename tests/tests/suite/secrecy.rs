@@ -1,4 +1,4 @@
-//! Where a witness may not be found, and the keys that seal it.
+//! The places where a witness must never appear, and the keys that seal a witness.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use futures_util::StreamExt;
@@ -10,12 +10,13 @@ use rustix::process::Signal;
 use crate::circom::{add_as, job};
 use crate::requests::{digest, endless, proved, refused, spec, tiny, until_running};
 
-/// Digits, so that it is a message for a hash and a signal for circom alike.
+/// The secret that the tests search for. The secret is all digits, so that it is valid both as a
+/// message for a hash and as a signal for circom.
 const MARK: &str = "1414213562373095048801688724209698";
-/// Public, and searched for too: it shows that the search can find things.
+/// A public value that the tests also search for, to show that the search works.
 const CONTEXT: &str = "a marked context";
 
-/// The ways in which a program might write these bytes.
+/// Returns the encodings in which a program might write these bytes.
 fn spellings(bytes: &[u8]) -> Vec<Vec<u8>> {
     let list = format!("{bytes:?}");
     let list = &list[1..list.len() - 1];
@@ -26,13 +27,14 @@ fn spellings(bytes: &[u8]) -> Vec<Vec<u8>> {
 }
 
 fn holds(haystack: &[u8], needle: &[u8]) -> bool {
-    // As text, so that the standard library's search does the work.
+    // Search as text, so that the standard library's substring search does the work.
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let haystack = text(haystack);
     spellings(needle).iter().any(|spelling| haystack.contains(&text(spelling)))
 }
 
-/// All that is kept: the folder with its temporary files, a dump, and PostgreSQL's own files.
+/// Returns everything that is stored: the folder with its temporary files, a database dump, and
+/// PostgreSQL's own files.
 async fn at_rest(deployment: &Deployment) -> Vec<u8> {
     let mut seen = deployment.folder.read_all();
     if let Some((postgres, _)) = &deployment.servers {
@@ -52,7 +54,7 @@ async fn failures(client: &Client) -> String {
         job("aes128", format!(r#"{{"key": "{MARK}zz", "plaintext": {MARK}}}"#)),
         job("age", format!(r#"{{"value": "{MARK}x", "low": 18, "high": 130}}"#)),
         job("age", format!("{MARK} is no JSON")),
-        // This one fails on a worker.
+        // This job fails on a worker.
         job("age", format!(r#"{{"value": "{MARK}", "low": 18, "high": 130}}"#)),
     ];
     let mut seen = String::new();

@@ -9,7 +9,8 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::requests::{proved, slow, spec};
 
-/// A database URL through which the first connection that sends `trigger` hears nothing more.
+/// Returns a database URL that goes through a proxy. The first connection that sends `trigger`
+/// receives nothing more.
 async fn through_a_proxy(deployment: &Deployment, trigger: &'static str) -> String {
     let url = &deployment.postgres().url;
     let server = url.split(['@', '/']).nth(3).unwrap().to_owned();

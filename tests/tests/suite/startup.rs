@@ -12,7 +12,7 @@ const PORTS: &str = "--listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0";
 
 #[tokio::test]
 async fn a_bad_setting_gets_one_line_that_shows_no_secret() {
-    // Bound and not listening, so nothing else can be there.
+    // The socket is bound but not listening, so nothing else can use its port.
     let reserved = tokio::net::TcpSocket::new_v4().unwrap();
     reserved.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let closed = reserved.local_addr().unwrap();

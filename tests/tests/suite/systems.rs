@@ -77,7 +77,7 @@ async fn every_system_shares_the_queue_and_one_batch(deployment: &Deployment) {
     }
 }
 
-/// Proves, and runs the command that this prints.
+/// Makes a proof, and runs the `verify` command that `prove` prints.
 async fn round_trip(folder: &Folder, line: &str) -> String {
     let made = folder.json(&format!("prove {line} -o a.proof")).await;
     let command = made["verify_command"].as_str().unwrap().strip_prefix("proofmill ").unwrap();

@@ -23,16 +23,17 @@ on_both_pairs![
     a_job_on_its_last_attempt_does_not_cost_its_tenant_its_turns,
 ];
 
-/// What the owner has.
+/// The things that one tenant owns, which other tenants must not reach.
 struct Things {
-    /// Its name, id or verifier hash.
+    /// The circuit's name, id or verifier hash.
     circuit: String,
     circuit_id: String,
     proved: String,
     queued: String,
 }
 
-/// Whether a call reached the owner's things. Where it names one, only `NOT_FOUND` will do for no.
+/// Returns whether a call reached the owner's things. A call that names one of those things counts
+/// as refused only if it fails with `NOT_FOUND`.
 async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool> {
     fn found<T>(outcome: Result<T>) -> Result<bool> {
         outcome

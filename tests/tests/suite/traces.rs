@@ -57,7 +57,7 @@ async fn a_callers_trace_follows_its_job_to_another_process(deployment: &Deploym
         .unwrap()
         .into_inner()
         .id;
-    // One that is not sampled adds nothing, and one that is malformed is passed over.
+    // A trace that is not sampled adds no spans, and a malformed trace is ignored.
     let (client, mut others) = (api.client().await, Vec::new());
     for parent in [&format!("00-{TRACE}-{CALLER}-00"), "nonsense"] {
         others.push(

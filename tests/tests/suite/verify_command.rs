@@ -1,4 +1,5 @@
-//! `verify` believes nobody: not a server, not a database and not a line of a batch file.
+//! `verify` trusts nothing that it is told: not a server, not a database and not a line of a batch
+//! file.
 
 use futures_util::{StreamExt, stream};
 use proofmill_client::StatusCode;

@@ -1,4 +1,4 @@
-//! Many jobs: what they leave behind, and what it costs those that come after.
+//! Runs with many jobs: what the jobs leave behind, and how much the leftovers slow later jobs.
 
 use proofmill_client::proto::{JobSpec, JobState, ListJobsRequest};
 use proofmill_tests::{Daemon, Deployment, Setup, eventually};
@@ -30,7 +30,7 @@ async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
             jobs = client.submit_batch(batch.into()).await.unwrap();
         }
         let last = jobs.pop().unwrap();
-        // Retention may come before the look does.
+        // Retention may delete the job before this call looks for it.
         client.wait(&last.id, |_| ()).await.ok();
         let facts: String = deployment.redis().ask("INFO memory").await;
         let redis = facts
@@ -54,9 +54,10 @@ async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
     let succeeded = r#"proofmill_jobs_finished_total{state="succeeded",system="zkboo"}"#;
     crate::requests::until_metric(&worker, succeeded, 1000.0 * ROUNDS as f64).await;
 
-    // From one stretch of ten rounds to another 25,000 jobs later. The least of each leaves out what is
-    // only passing through. A ticket takes 50 bytes, and a job's rows 4,000.
-    // Resident memory is held loosely: it moves by 10 MB and more as the allocator takes and frees pages.
+    // Compare one stretch of ten rounds with another, 25,000 jobs later. Taking the minimum of each
+    // stretch leaves out short-lived data. A ticket takes 50 bytes, and a job's rows take 4,000.
+    // Resident memory has a loose bound, because it moves by 10 MB and more as the allocator takes
+    // and frees pages.
     let allowances = [
         ("the API's heap", 20),
         ("the worker's heap", 20),
@@ -76,7 +77,7 @@ async fn over_fifty_thousand_jobs_memory_redis_and_the_database_stop_growing() {
         .await;
 }
 
-/// The benchmark `history` times this with a million.
+/// The benchmark `history` times the same operations with a million jobs.
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run tests/run"]
 async fn nothing_reads_through_the_finished_jobs() {
