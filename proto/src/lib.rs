@@ -24,7 +24,7 @@ pub const MAX_REPLY_BYTES: usize = 4 << 20;
 /// Whether this error code means that the job's input was at fault. `Prove` then returns
 /// `INVALID_ARGUMENT`.
 #[doc(hidden)]
-pub fn blames_the_witness(code: &str) -> bool {
+pub fn is_input_error(code: &str) -> bool {
     ["FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED"].contains(&code)
 }
 

@@ -66,14 +66,14 @@ impl Call {
     }
 
     /// Waits for room in the memory budget, and holds `bytes` until the charge is dropped.
-    pub(crate) async fn borrow(&self, bytes: u64) -> Result<Charge, Failure> {
+    pub(crate) async fn charge_memory(&self, bytes: u64) -> Result<Charge, Failure> {
         self.gate.memory.open(self.tenant()).wait_for(bytes).await
     }
 
     /// Waits for room in the memory budget, and holds `bytes` until the reply has been sent.
     pub(crate) async fn reserve(&self, bytes: u64) -> Result<(), Failure> {
-        let charge = self.borrow(bytes).await?;
-        self.pass().kept.lock().push(charge);
+        let charge = self.charge_memory(bytes).await?;
+        self.pass().charges.lock().push(charge);
         Ok(())
     }
 

@@ -167,7 +167,7 @@ impl Call {
             next = rest.message().await?.map(|message| message.data);
         }
         file.flush().await.map_err(spool_failed)?;
-        self.pass().kept.lock().push(charge);
+        self.pass().charges.lock().push(charge);
         Ok((file, hasher.finalize().to_hex().to_string(), hasher.count()))
     }
 

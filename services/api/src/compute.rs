@@ -20,7 +20,7 @@ impl Threads {
         Self { count, free: Arc::new(Semaphore::new(2 * count)), tenants: Mutex::default() }
     }
 
-    pub(crate) fn one_a_core() -> Self {
+    pub(crate) fn one_per_core() -> Self {
         Self::new(std::thread::available_parallelism().map_or(1, usize::from))
     }
 

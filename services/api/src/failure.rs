@@ -41,7 +41,7 @@ impl Failure {
 
     /// The failure for a database that cannot be used. The database's address and its error are
     /// left out, because only the operator may see those.
-    pub(crate) fn database_away() -> Self {
+    pub(crate) fn database_unavailable() -> Self {
         let message = "the service cannot use its database just now; its log has the cause";
         Self::new(Code::Unavailable, proofmill_core::Code::DatabaseUnavailable.as_str(), message)
     }
@@ -56,7 +56,7 @@ impl Failure {
         let message =
             format!("job {} failed: {}", job.id, job.error_message.as_deref().unwrap_or_default());
         match job.state {
-            State::Failed if proofmill_proto::blames_the_witness(code) => {
+            State::Failed if proofmill_proto::is_input_error(code) => {
                 let is_a_limit = code == proofmill_core::Code::LimitExceeded.as_str();
                 Some(Self::new(Code::InvalidArgument, code, message).at(if is_a_limit {
                     "job.circuit"
@@ -136,7 +136,7 @@ impl From<proofmill_jobs::Error> for Failure {
                 if WARNED.at_most_every(RETRY_AFTER) {
                     tracing::warn!(%error, "a call failed");
                 }
-                return Self::database_away();
+                return Self::database_unavailable();
             }
             Setting(_) | Startup(_) | Internal(_) => return Self::internal(error.to_string()),
         };

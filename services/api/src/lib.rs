@@ -56,7 +56,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 const ANONYMOUS_REQUEST_BYTES: usize = 4096;
 /// The time that a peer has for a TLS handshake, and the minimum time that a peer has to answer a
 /// ping.
-const PATIENCE: Duration = Duration::from_secs(20);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The limits on one request, and on the service's total load. `None` means no limit.
 #[derive(Clone, Copy, Debug)]
@@ -171,11 +171,11 @@ impl Api {
             known_ids: identity::KnownIds::default(),
             no_gpu,
             shutdown,
-            planning: compute::Threads::one_a_core(),
+            planning: compute::Threads::one_per_core(),
             registering: compute::Threads::new(1),
             retrying: compute::Threads::new(1),
-            gathering: compute::Threads::one_a_core(),
-            verifying: compute::Threads::one_a_core(),
+            gathering: compute::Threads::one_per_core(),
+            verifying: compute::Threads::one_per_core(),
             observe: observe::ObserveLayer::new(registry),
         }
     }
@@ -196,7 +196,7 @@ impl Api {
 
     async fn run_server(self, connections: Sockets) -> Served {
         let api = Arc::new(self);
-        api.open_gate().await;
+        api.load_keys().await;
         let (reporter, health) = tonic_health::server::health_reporter();
         let report = async |status| {
             for name in [
@@ -220,10 +220,10 @@ impl Api {
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
         let (most, few) = (api.limits.request_bytes, ANONYMOUS_REQUEST_BYTES);
-        let (patience, gated) =
-            (api.limits.idle_timeout.map(|idle| idle.max(PATIENCE)), api.clone());
+        let (keepalive, gated) =
+            (api.limits.idle_timeout.map(|idle| idle.max(HANDSHAKE_TIMEOUT)), api.clone());
         let mut server = match api.tls.clone() {
-            Some(tls) => Server::builder().tls_config(tls.timeout(PATIENCE))?,
+            Some(tls) => Server::builder().tls_config(tls.timeout(HANDSHAKE_TIMEOUT))?,
             None => Server::builder(),
         };
         if let Some(age) = api.limits.connection_age {
@@ -235,8 +235,8 @@ impl Api {
             .max_concurrent_streams(
                 api.limits.calls.map_or(u32::MAX, |calls| calls.max(2048).saturating_mul(2)),
             )
-            .http2_keepalive_interval(patience)
-            .http2_keepalive_timeout(patience)
+            .http2_keepalive_interval(keepalive)
+            .http2_keepalive_timeout(keepalive)
             .layer(api.observe.clone())
             .layer(tower::layer::layer_fn(move |inner| gate::Gated { api: gated.clone(), inner }))
             .add_service(ProofServiceServer::new(Handlers).max_decoding_message_size(most))
@@ -248,7 +248,7 @@ impl Api {
             .serve_with_incoming_shutdown(api.gate.accept(connections), draining);
         tokio::select! {
             served = serving => Ok(served?),
-            () = api.tend_gate() => Ok(()),
+            () = api.run_gate_tasks() => Ok(()),
         }
     }
 

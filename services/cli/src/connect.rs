@@ -17,7 +17,7 @@ use crate::{progress, signals, storage, tls};
 
 /// How long to retry a connection. A service that has just been started, as by `proofmill serve &`,
 /// may not be listening yet.
-const STARTING_TIME: Duration = Duration::from_secs(2);
+const CONNECT_RETRY_TIME: Duration = Duration::from_secs(2);
 /// How long a job that is too large for this process waits for another process on the same data
 /// folder.
 const OVERSIZE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,21 +43,21 @@ impl Needs {
 
 impl Global {
     /// Whether jobs outlast this process.
-    pub(crate) fn keeps(&self) -> bool {
+    pub(crate) fn has_storage(&self) -> bool {
         self.server.is_some() || self.data_dir.is_some()
     }
 
     /// Prints a note if the server comes from `PROOFMILL_SERVER`. A variable that was set long ago
     /// should not send a secret to another machine unnoticed.
-    pub(crate) fn say_where_the_witness_goes(&self) {
+    pub(crate) fn note_inherited_server(&self) {
         if let Some(url) = self.server.as_ref().filter(|_| self.server_is_inherited) {
             let url = printable(&without_credentials(url));
             progress::note(&format!("sending the witness to {url}, which PROOFMILL_SERVER names"));
         }
     }
 
-    pub(crate) fn require_keeping(&self, what: &str) -> Result<()> {
-        if !self.keeps() {
+    pub(crate) fn require_storage(&self, what: &str) -> Result<()> {
+        if !self.has_storage() {
             return Err(Failure::input(format!(
                 "{what} needs --server or --data-dir: without either, nothing is kept"
             )));
@@ -82,9 +82,11 @@ impl Global {
             Some(tls) => Client::connect_with_tls(url, tls).await,
             None => Client::connect(url).await,
         };
-        let pauses =
-            ConstantBuilder::new().with_delay(STARTING_TIME / 50).with_jitter().without_max_times();
-        let deadline = Instant::now() + STARTING_TIME;
+        let pauses = ConstantBuilder::new()
+            .with_delay(CONNECT_RETRY_TIME / 50)
+            .with_jitter()
+            .without_max_times();
+        let deadline = Instant::now() + CONNECT_RETRY_TIME;
         let connecting = connect
             .retry(pauses)
             .when(|error| error.status == StatusCode::Unavailable && Instant::now() < deadline);

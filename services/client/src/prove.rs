@@ -113,7 +113,7 @@ fn succeeded(job: Job) -> Result<Job> {
         }
         (_, None) => ("JOB_CANCELLED".into(), format!("job {} was cancelled", job.id)),
     };
-    let status = if proofmill_proto::blames_the_witness(&code) {
+    let status = if proofmill_proto::is_input_error(&code) {
         StatusCode::InvalidArgument
     } else {
         StatusCode::Aborted

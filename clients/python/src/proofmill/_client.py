@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 
 from proofmill._blindings import with_blindings
 from proofmill._channel import open_channel
-from proofmill._errors import Error, Patience
+from proofmill._errors import Error, RetryBudget
 from proofmill._types import Claim, JobOptions, Proof, Verdict
 from proofmill.v1 import circuit_service_pb2 as circuits
 from proofmill.v1 import proof_service_pb2 as proofs
@@ -79,31 +79,31 @@ class Client:
         For "range", a mapping with no "blindings" gets random ones, which come back in the `Proof`.
         """
         witness, blindings = with_blindings(circuit, witness, options)
-        patience = Patience(self._retry_seconds, timeout)
-        job_id = self._submit(_spec(circuit, witness, options), patience).id
+        budget = RetryBudget(self._retry_seconds, timeout)
+        job_id = self._submit(_spec(circuit, witness, options), budget).id
         try:
-            job = _succeeded(self._wait(job_id, patience))
-            return Proof(job, self._download(job_id, patience), blindings)
+            job = _succeeded(self._wait(job_id, budget))
+            return Proof(job, self._download(job_id, budget), blindings)
         except Error as error:
             error.job_id, error.blindings = job_id, blindings
             raise
 
     def submit(self, circuit: str, witness: _Witness, **options: Unpack[JobOptions]) -> proofs.Job:
         """Submits a job, and returns once it is durably stored. Retries make no second job."""
-        return self._submit(_spec(circuit, witness, options), self._patience())
+        return self._submit(_spec(circuit, witness, options), self._retry_budget())
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> proofs.Job:
         """Waits until a job has ended, in whatever state."""
-        return self._wait(job_id, Patience(self._retry_seconds, timeout))
+        return self._wait(job_id, RetryBudget(self._retry_seconds, timeout))
 
     def cancel(self, job_id: str) -> proofs.Job:
         """Cancels a job that has not ended, and erases its witness."""
-        request, patience = proofs.CancelJobRequest(id=job_id), self._patience()
-        return self._one("ProofService/CancelJob", lambda: [request], proofs.Job, patience)
+        request, budget = proofs.CancelJobRequest(id=job_id), self._retry_budget()
+        return self._one("ProofService/CancelJob", lambda: [request], proofs.Job, budget)
 
     def download(self, job_id: str) -> bytes:
         """Downloads the proof file of a job that has succeeded."""
-        return self._download(job_id, self._patience())
+        return self._download(job_id, self._retry_budget())
 
     def register_circuit(
         self, name: str, *paths: str | os.PathLike[str], replace: bool = False
@@ -127,7 +127,7 @@ class Client:
                 "CircuitService/RegisterCircuit",
                 requests,
                 circuits.Circuit,
-                self._patience(),
+                self._retry_budget(),
             )
         except Error:
             # gRPC reads the files on a thread of its own, and would hide the cause.
@@ -137,15 +137,15 @@ class Client:
 
     def verify(self, claim: Claim) -> Verdict:
         """Checks one proof. A false proof is an answer, not an error."""
-        request, patience = _request(claim), self._patience()
+        request, budget = _request(claim), self._retry_budget()
         return _verdict(
-            self._one("VerifyService/Verify", lambda: [request], verifying.VerifyResponse, patience)
+            self._one("VerifyService/Verify", lambda: [request], verifying.VerifyResponse, budget)
         )
 
     def verify_batch(self, claims: Sequence[Claim]) -> list[Verdict]:
         """Checks any number of proofs, and answers each in order."""
         verdicts: list[Verdict] = []
-        patience = self._patience()
+        budget = self._retry_budget()
         # Check the claims first, so that an error is raised here and not on gRPC's sending thread.
         for claim in claims:
             _request(claim)
@@ -153,9 +153,9 @@ class Client:
         def the_rest() -> list[Verdict]:
             requests = map(_request, itertools.islice(claims, len(verdicts), None))
             for result in self._call(
-                "VerifyService/StreamVerify", requests, verifying.VerifyResult, patience
+                "VerifyService/StreamVerify", requests, verifying.VerifyResult, budget
             ):
-                patience.progress()
+                budget.progress()
                 unanswered = Verdict(False, False, result.error.code, result.error.message, None)
                 verdicts.append(
                     _verdict(result.response) if result.HasField("response") else unanswered
@@ -164,70 +164,70 @@ class Client:
                 raise Error("the service did not answer each proof", grpc.StatusCode.INTERNAL)
             return verdicts
 
-        return _retrying(the_rest, patience)
+        return _retrying(the_rest, budget)
 
-    def _patience(self) -> Patience:
-        return Patience(self._retry_seconds, self._timeout)
+    def _retry_budget(self) -> RetryBudget:
+        return RetryBudget(self._retry_seconds, self._timeout)
 
-    def _submit(self, spec: proofs.JobSpec, patience: Patience) -> proofs.Job:
+    def _submit(self, spec: proofs.JobSpec, budget: RetryBudget) -> proofs.Job:
         request = proofs.SubmitJobRequest(job=spec)
-        return self._one("ProofService/SubmitJob", lambda: [request], proofs.Job, patience)
+        return self._one("ProofService/SubmitJob", lambda: [request], proofs.Job, budget)
 
-    def _wait(self, job_id: str, patience: Patience) -> proofs.Job:
+    def _wait(self, job_id: str, budget: RetryBudget) -> proofs.Job:
         request = proofs.WatchJobRequest(id=job_id)
-        job = self._one("ProofService/WatchJob", lambda: [request], proofs.Job, patience)
+        job = self._one("ProofService/WatchJob", lambda: [request], proofs.Job, budget)
         if job.state in _UNFINISHED:
             raise Error("the service stopped before the job's end", grpc.StatusCode.INTERNAL)
         return job
 
-    def _download(self, job_id: str, patience: Patience) -> bytes:
+    def _download(self, job_id: str, budget: RetryBudget) -> bytes:
         request, reply = proofs.DownloadProofRequest(id=job_id), proofs.DownloadProofResponse
 
         def whole() -> bytes:
             return b"".join(
                 piece.data
-                for piece in self._call("ProofService/DownloadProof", [request], reply, patience)
+                for piece in self._call("ProofService/DownloadProof", [request], reply, budget)
             )
 
-        return _retrying(whole, patience)
+        return _retrying(whole, budget)
 
     def _one(
         self,
         method: str,
         requests: Callable[[], Iterable[Message]],
         reply: type[_Reply],
-        patience: Patience,
+        budget: RetryBudget,
     ) -> _Reply:
         """Makes a call, with retries, and returns its last reply."""
 
         def last() -> _Reply:
             found = None
-            for each in self._call(method, requests(), reply, patience):
+            for each in self._call(method, requests(), reply, budget):
                 found = each
-                patience.progress()
+                budget.progress()
             if found is None:
                 raise Error("the service sent no reply", grpc.StatusCode.INTERNAL)
             return found
 
-        return _retrying(last, patience)
+        return _retrying(last, budget)
 
     def _call(
-        self, method: str, requests: Iterable[Message], reply: type[_Reply], patience: Patience
+        self, method: str, requests: Iterable[Message], reply: type[_Reply], budget: RetryBudget
     ) -> Iterator[_Reply]:
         """Makes any call as a two-way stream, since all kinds are the same on the wire."""
         call: grpc.StreamStreamMultiCallable[Message, _Reply] = self._channel.stream_stream(
             f"/proofmill.v1.{method}", lambda message: message.SerializeToString(), reply.FromString
         )
         metadata = tuple({**self._metadata(), **self._key}.items())
-        return call(iter(requests), timeout=patience.timeout(), metadata=metadata)
+        return call(iter(requests), timeout=budget.timeout(), metadata=metadata)
 
 
-def _retrying(attempt: Callable[[], _Result], patience: Patience) -> _Result:
+def _retrying(attempt: Callable[[], _Result], budget: RetryBudget) -> _Result:
     while True:
         try:
             return attempt()
         except grpc.RpcError as failure:
-            patience.wait_or_raise(failure)
+            budget.wait_or_raise(failure)
 
 
 def _spec(circuit: str, witness: _Witness, options: JobOptions) -> proofs.JobSpec:

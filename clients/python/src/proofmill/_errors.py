@@ -47,7 +47,7 @@ def from_call(call: grpc.RpcError) -> Error:
     return error
 
 
-class Patience:
+class RetryBudget:
     """Decides how long one operation is retried while the service is down or busy."""
 
     def __init__(self, seconds: float, timeout: float | None = None) -> None:
@@ -69,7 +69,7 @@ class Patience:
         waited, left = now - self._failing_since, self.timeout()
         pause = max(error.retry_after, min(waited, 2.0), 0.05) * random.uniform(1, 1.5)
         is_too_late = waited + pause > self._seconds or (left is not None and pause > left)
-        will_pass = error.status == grpc.StatusCode.UNAVAILABLE or error.retry_after > 0
-        if is_too_late or not will_pass:
+        is_temporary = error.status == grpc.StatusCode.UNAVAILABLE or error.retry_after > 0
+        if is_too_late or not is_temporary:
             raise error from None
         time.sleep(pause)

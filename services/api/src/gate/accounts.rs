@@ -117,7 +117,7 @@ impl Accounts {
         let reads =
             self.reads.subscribe().wait_for(|reads| reads.tried >= asked).await.map(|reads| *reads);
         if !reads.is_ok_and(|reads| reads.succeeded >= asked) {
-            return Err(Failure::database_away());
+            return Err(Failure::database_unavailable());
         }
         Ok(())
     }

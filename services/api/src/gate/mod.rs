@@ -66,7 +66,7 @@ pub(crate) struct Pass {
     _anonymous_permit: Option<OwnedSemaphorePermit>,
     request: Mutex<Option<Charge>>,
     pub(crate) statement: Mutex<Option<Charge>>,
-    pub(crate) kept: Mutex<Vec<Charge>>,
+    pub(crate) charges: Mutex<Vec<Charge>>,
 }
 
 impl Drop for Pass {
@@ -149,19 +149,19 @@ impl Gate {
             _anonymous_permit: permit,
             request: None.into(),
             statement: None.into(),
-            kept: Mutex::default(),
+            charges: Mutex::default(),
         })
     }
 }
 
 impl Api {
     /// Reads the keys and limits for the first time.
-    pub(crate) async fn open_gate(&self) {
+    pub(crate) async fn load_keys(&self) {
         self.gate.accounts.read(&self.tenants).await;
     }
 
     /// Keeps the keys and limits fresh and closes stalled connections, for ever.
-    pub(crate) async fn tend_gate(&self) {
+    pub(crate) async fn run_gate_tasks(&self) {
         let Gate { accounts, connections, .. } = &self.gate;
         tokio::join!(
             accounts.refresh_forever(&self.tenants),
@@ -194,7 +194,7 @@ impl Api {
         };
 
         let is_bulk = method.streams_requests || method.name.starts_with("Batch");
-        let kept = vec![
+        let charges = vec![
             gate.calls.open(&tenant).of(1)?,
             gate.memory.open(&tenant).of(if is_bulk { BULK_CALL_BYTES } else { CALL_BYTES })?,
         ];
@@ -206,7 +206,7 @@ impl Api {
             _anonymous_permit: None,
             request,
             statement: None.into(),
-            kept: kept.into(),
+            charges: charges.into(),
         };
         Ok(Call::new(self.clone(), tenant, quota, request_rate, pass.into()))
     }

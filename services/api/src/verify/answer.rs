@@ -61,7 +61,7 @@ impl Call {
 
     async fn try_to_begin(&self, mut item: Item) -> Result<Step, Failure> {
         if let Proof::Stored(job) = &item.proof {
-            item.charge = Some(self.borrow(job.proof_bytes).await?);
+            item.charge = Some(self.charge_memory(job.proof_bytes).await?);
             item.proof =
                 Proof::Given(self.jobs.proof(self.tenant(), job)?.read_all().await?.into());
         }

@@ -19,8 +19,8 @@ use crate::gate::Charge;
 use crate::{Call, Failure, statement_message};
 
 /// How long a call caches the circuit that a name refers to.
-const RECALL: Duration = Duration::from_secs(1);
-const MAX_RECALLED: usize = 1024;
+const NAME_CACHE_TIME: Duration = Duration::from_secs(1);
+const MAX_CACHED_NAMES: usize = 1024;
 /// The maximum size of a circom statement in a reply, not counting its public values.
 const STATEMENT_OVERHEAD_BYTES: usize = 256;
 
@@ -61,21 +61,23 @@ pub(super) enum Proof {
 /// A cache of the circuits that one call has named. Looking up a circuit can cost more than
 /// verifying one proof of a batch.
 #[derive(Default)]
-pub(super) struct Named(Mutex<HashMap<String, (Instant, WantedCircuit)>>);
+pub(super) struct NameCache(Mutex<HashMap<String, (Instant, WantedCircuit)>>);
 
-impl Named {
+impl NameCache {
     async fn find(&self, call: &Call, reference: String) -> Result<WantedCircuit, Failure> {
         if let Ok(circuit) = call.catalog.built_in(&reference) {
             return Ok(WantedCircuit::BuiltIn(circuit));
         }
         let mut known = self.0.lock().await;
-        if let Some((_, found)) = known.get(&reference).filter(|(at, _)| at.elapsed() < RECALL) {
+        if let Some((_, found)) =
+            known.get(&reference).filter(|(at, _)| at.elapsed() < NAME_CACHE_TIME)
+        {
             return Ok(found.clone());
         }
         let stored = call.find_stored(&reference, Purpose::Verifying).await;
         let stored = stored.map_err(|failure| failure.within("statement"))?;
         let found = WantedCircuit::Stored((reference.clone(), stored).into());
-        if known.len() == MAX_RECALLED {
+        if known.len() == MAX_CACHED_NAMES {
             known.clear();
         }
         known.insert(reference, (Instant::now(), found.clone()));
@@ -117,7 +119,7 @@ impl Item {
 
     pub(super) async fn look_up(
         call: &Call,
-        named: &Named,
+        named: &NameCache,
         request: VerifyRequest,
     ) -> Result<Self, Failure> {
         let statement = request.statement.unwrap_or_default();

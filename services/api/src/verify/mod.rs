@@ -20,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Streaming};
 
 use self::answer::{Answer, MAX_COMBINED, Step};
-use self::item::{Item, Named};
+use self::item::{Item, NameCache};
 use crate::gate::Charge;
 use crate::replies::{Replies, deadline};
 use crate::{Call, Failure, Handlers, Reply};
@@ -40,7 +40,7 @@ impl VerifyService for Handlers {
 
     async fn verify(&self, request: Request<VerifyRequest>) -> Reply<VerifyResponse> {
         let call = Call::of(&request)?;
-        let item = Item::look_up(&call, &Named::default(), request.into_inner()).await;
+        let item = Item::look_up(&call, &NameCache::default(), request.into_inner()).await;
         let answer = call.finish(vec![call.clone().begin(item).await]).await.swap_remove(0)?;
         call.hold_statement(answer.encoded_len())?;
         Ok(answer.into())
@@ -51,7 +51,7 @@ impl VerifyService for Handlers {
         request: Request<BatchVerifyRequest>,
     ) -> Reply<BatchVerifyResponse> {
         let call = Call::of(&request)?;
-        let (requests, named) = (request.into_inner().requests, Named::default());
+        let (requests, named) = (request.into_inner().requests, NameCache::default());
         call.check_batch("requests", requests.len())?;
         let (mut items, mut reply_bytes) = (Vec::with_capacity(requests.len()), 0);
         for request in requests {
@@ -77,7 +77,7 @@ impl VerifyService for Handlers {
         &self,
         request: Request<Streaming<VerifyRequest>>,
     ) -> Reply<Self::StreamVerifyStream> {
-        let (call, named) = (Call::of(&request)?, Arc::new(Named::default()));
+        let (call, named) = (Call::of(&request)?, Arc::new(NameCache::default()));
         let replies = Replies::new(deadline(&request), async move |replies| {
             // The requests that came before a broken message are still answered.
             let mut broken = None;
@@ -90,7 +90,7 @@ impl VerifyService for Handlers {
             let requests = requests
                 .then(move |request: VerifyRequest| {
                     let (call, bytes) = (holder.clone(), request.encoded_len() as u64);
-                    async move { (call.borrow(bytes).await, request) }
+                    async move { (call.charge_memory(bytes).await, request) }
                 })
                 .boxed();
             let begin = move |call: Call, (charge, request): (Result<Charge, Failure>, _)| {

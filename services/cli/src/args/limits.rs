@@ -45,7 +45,7 @@ pub(crate) struct Limits {
 /// has no such limits.
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
-pub(crate) struct Callers {
+pub(crate) struct CallerLimits {
     /// The maximum stored bytes, for each tenant with no such limit of its own [default:
     /// --max-stored-bytes]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_TENANT_BYTES", value_parser = size)]
@@ -81,7 +81,7 @@ pub(crate) struct Callers {
     circuit_timeout: Duration,
 }
 
-impl Callers {
+impl CallerLimits {
     pub(crate) fn api_limits(&self, settings: &Settings) -> proofmill_api::Limits {
         let unbounded = settings.api_limits();
         let largest = settings.limits.max_request_bytes.min(u32::MAX.into());

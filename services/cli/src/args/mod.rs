@@ -175,7 +175,7 @@ pub(crate) fn parse() -> Result<Cli> {
     let matches = command.try_get_matches_from(arguments).map_err(one_line)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(one_line)?;
     if let Some((name, matches)) = matches.subcommand() {
-        cli.settle(name, matches)?;
+        cli.resolve_settings(name, matches)?;
     }
     Ok(cli)
 }

@@ -10,7 +10,7 @@ use proofmill_server::{WorkerConfig, cores};
 use proofmill_workers::GpuJobs;
 
 use super::values::{address, lease, positive_seconds, seconds, size};
-use super::{Callers, Device, Servers, Settings};
+use super::{CallerLimits, Device, Servers, Settings};
 use proofmill_server::memory::available_bytes;
 
 #[derive(Args)]
@@ -52,7 +52,7 @@ pub(crate) struct Serve {
     #[command(flatten)]
     pub(crate) settings: Settings,
     #[command(flatten)]
-    pub(crate) callers: Callers,
+    pub(crate) callers: CallerLimits,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -49,9 +49,9 @@ pub(crate) struct Servers {
 
 /// The parsed arguments, with the source of each. A flag on the command line overrides an
 /// environment variable.
-struct Given<'a>(&'a ArgMatches);
+struct ArgSources<'a>(&'a ArgMatches);
 
-impl Given<'_> {
+impl ArgSources<'_> {
     fn is_typed(&self, id: &str) -> bool {
         [id, &format!("{id}_file")].iter().any(|id| self.is_typed_itself(id))
     }
@@ -85,7 +85,7 @@ impl Given<'_> {
         Ok(())
     }
 
-    fn one_place(
+    fn choose_url_or_folder(
         &self,
         id: &str,
         url: &mut Option<String>,
@@ -127,9 +127,9 @@ impl Given<'_> {
 impl Cli {
     /// Resolves conflicting settings to one place where jobs are stored, and reads the secrets for
     /// that place.
-    pub(super) fn settle(&mut self, name: &str, matches: &ArgMatches) -> Result<()> {
+    pub(super) fn resolve_settings(&mut self, name: &str, matches: &ArgMatches) -> Result<()> {
         const OF_CLIENTS: [&str; 5] = ["server", "api_key", "tls_ca", "tls_cert", "tls_key"];
-        let (given, global) = (Given(matches), &mut self.global);
+        let (given, global) = (ArgSources(matches), &mut self.global);
         match &mut self.command {
             Command::Serve(serve) => {
                 given.refuse(name, &["server"], "it takes --listen")?;
@@ -137,7 +137,7 @@ impl Cli {
                 given.refuse(name, &["tls_ca"], "for mutual TLS it takes --tls-client-ca")?;
                 let servers = &mut serve.servers;
                 given.servers(servers)?;
-                given.one_place(
+                given.choose_url_or_folder(
                     "database_url",
                     &mut servers.database.database_url,
                     &mut global.data_dir,
@@ -167,7 +167,7 @@ impl Cli {
                 given.refuse(name, &OF_CLIENTS, "it takes --database-url or --data-dir")?;
                 given.database(database)?;
                 let had_url = database.database_url.is_some();
-                given.one_place(
+                given.choose_url_or_folder(
                     "database_url",
                     &mut database.database_url,
                     &mut global.data_dir,
@@ -179,7 +179,7 @@ impl Cli {
             }
             _ => {
                 given.secret("server", &mut global.server, None)?;
-                given.one_place("server", &mut global.server, &mut global.data_dir)?;
+                given.choose_url_or_folder("server", &mut global.server, &mut global.data_dir)?;
                 global.server_is_inherited = !given.is_typed("server");
                 // An API key from the environment applies to a server, or to a data folder that
                 // also comes from the environment.

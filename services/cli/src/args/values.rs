@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 /// Durations are capped at this value, so that no clock or database overflows when it adds one.
-const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 /// The minimum of `--max-bytes-in-flight`. With less, the calls that reserve the most memory could
 /// not run beside any other call.
@@ -17,7 +17,7 @@ pub(super) fn seconds(text: &str) -> Result<Duration, String> {
         Err(_) => humantime::parse_duration(text).ok(),
     };
     duration
-        .map(|time| time.min(CENTURY))
+        .map(|time| time.min(MAX_DURATION))
         .ok_or_else(|| "give seconds, or a duration such as 90m or 7d".into())
 }
 

@@ -38,14 +38,14 @@ pub(super) async fn run(global: &Global, command: Groth16Command, output: Output
 }
 
 /// Prints a statement's notes to standard error, because these commands do not print the statement.
-fn warn_of(statement: &Statement) {
+fn print_warnings(statement: &Statement) {
     for note in &statement.notes {
         writeln!(std::io::stderr(), "warning: {}", printable(note)).ok();
     }
 }
 
 /// A proof, its statement, and the object that `--json` prints.
-type Made = (Proof, Statement, Value);
+type MadeProof = (Proof, Statement, Value);
 
 async fn make(
     global: &Global,
@@ -65,35 +65,36 @@ async fn make(
     };
     let new = ProofFiles::create(&names.proof, Some(&names.public), &[circuit, &[input]].concat())?;
 
-    let (proof, statement, object) = if global.keeps() {
-        global.say_where_the_witness_goes();
+    let (proof, statement, object) = if global.has_storage() {
+        global.note_inherited_server();
         global
             .with_client(&settings, Needs::Workers(None), async |client| {
-                by_a_service(&client, &key, spec, input).await
+                prove_with_service(&client, &key, spec, input).await
             })
             .await?
     } else {
         let (limits, input, stop) = (settings.catalog_limits(), input.to_owned(), signals::stop()?);
         tokio::select! {
-            made = tokio::task::spawn_blocking(move || here(&Catalog::new(limits), &key, spec, &input)) => made??,
+            made = tokio::task::spawn_blocking(move || prove_locally(&Catalog::new(limits), &key, spec, &input)) => made??,
             () = stop => return Err(Failure::interrupted()),
         }
     };
     new.write_exported(proof)?;
-    warn_of(&statement);
+    print_warnings(&statement);
     let own = json!({ "file": names.proof.to_string_lossy(), "public_file": names.public.to_string_lossy() });
-    let displaced = files::is_standard(&names.proof) || files::is_standard(&names.public);
-    Output { displaced, ..output }.print(&merged([object, own]), &[]).map(|()| Exit::Done)
+    let to_stderr = files::is_standard(&names.proof) || files::is_standard(&names.public);
+    Output { to_stderr, ..output }.print(&merged([object, own]), &[]).map(|()| Exit::Done)
 }
 
-async fn by_a_service(
+async fn prove_with_service(
     client: &Client,
     key: &CircuitFiles,
     spec: JobSpec,
     input: &Path,
-) -> Result<Made> {
+) -> Result<MadeProof> {
     let spec = JobSpec { circuit: circuits::reference_of(client, key).await?, ..spec };
-    let accepted = client.start(spec).await.map_err(|error| prove::naming(Some(input), error))?;
+    let accepted =
+        client.start(spec).await.map_err(|error| prove::with_input_name(Some(input), error))?;
     let job = prove::finish(client, accepted, Some(input)).await?.job;
     let (proof, object) = (client.export(&job.id, ProofFormat::Snarkjs).await?, job_json(&job));
     Ok((proof, job.statement.unwrap_or_default(), object))
@@ -101,7 +102,12 @@ async fn by_a_service(
 
 /// Proves in this process, without a service. When no job is to be kept, copying the key into a
 /// database would take longer than the proof.
-fn here(catalog: &Catalog, key: &CircuitFiles, spec: JobSpec, input: &Path) -> Result<Made> {
+fn prove_locally(
+    catalog: &Catalog,
+    key: &CircuitFiles,
+    spec: JobSpec,
+    input: &Path,
+) -> Result<MadeProof> {
     let (circuit, control) = (key.read(catalog)?, Control::with_threads(cores()));
     let make = || {
         let plan = catalog.plan(catalog_request(circuit.clone(), spec))?;
@@ -152,6 +158,6 @@ fn check(
         reason.message = format!("{}: {}", public.display(), reason.message);
     }
     let answer = verdict_message(&catalog, verdict);
-    answer.statement.iter().for_each(warn_of);
+    answer.statement.iter().for_each(print_warnings);
     Report::on(proof.into()).print(Ok(answer), output)
 }

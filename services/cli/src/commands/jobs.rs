@@ -18,7 +18,7 @@ use crate::output::{
 use crate::progress;
 
 pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -> Result<Exit> {
-    global.require_keeping("jobs")?;
+    global.require_storage("jobs")?;
     global.require_folder()?;
     let settings = Settings::from_environment()?;
     let needs = match (&command, settings.work.device) {

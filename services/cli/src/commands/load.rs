@@ -21,7 +21,7 @@ pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<E
     };
     let mut spec = args.proof.spec(&args.circuit, &settings, sample.as_ref())?;
     if args.proof.input.is_given() {
-        global.say_where_the_witness_goes();
+        global.note_inherited_server();
     }
     let drive = async |client: Client| {
         spec.circuit = super::circuits::reference(&client, &args.circuit).await?;

@@ -22,7 +22,7 @@ use crate::failure::{Exit, Result};
 use crate::output::Output;
 
 pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
-    let output = Output { json: global.json, displaced: false };
+    let output = Output { json: global.json, to_stderr: false };
     match command {
         Command::Prove(args) => prove::run(&global, args, output).await,
         Command::Verify(args) => verify::run(&global, args, output).await,

@@ -19,7 +19,7 @@ use crate::output::{
 use crate::{files, progress};
 
 /// A job that ends within this time shows no progress bar.
-const QUICK: Duration = Duration::from_millis(250);
+const PROGRESS_DELAY: Duration = Duration::from_millis(250);
 
 impl ProofOptions {
     /// Builds the job's request. If no input was given, the request uses a sample witness for the
@@ -66,7 +66,7 @@ impl ProofOptions {
 
 pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<Exit> {
     if args.no_wait {
-        global.require_keeping("--no-wait")?;
+        global.require_storage("--no-wait")?;
     }
     let (input, format) = (args.proof.input.file.as_deref(), args.format);
     let circuit_file = Some(Path::new(&args.circuit)).filter(|_| circuits::is_path(&args.circuit));
@@ -91,7 +91,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
 
     let proof_file = args.output.as_deref().filter(|path| !files::is_stream(path));
     let folder = proof_file.and_then(Path::parent).unwrap_or(Path::new(""));
-    global.say_where_the_witness_goes();
+    global.note_inherited_server();
 
     if args.no_wait {
         let submit = async |client: Client| {
@@ -120,7 +120,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         let id: String =
             accepted.id().chars().filter(|c| c.is_ascii_hexdigit() || *c == '-').collect();
         let path = args.output.clone().unwrap_or_else(|| format.file_name(&id).into());
-        kept_as = global.keeps().then_some(id);
+        kept_as = global.has_storage().then_some(id);
         let files = named.map_or_else(|| create(&path), Ok)?;
         let proof = finish(&client, accepted, input).await?;
         match format.exported() {
@@ -167,7 +167,7 @@ fn refusal(
     blindings: &Option<SavedBlindings>,
     error: proofmill_client::Error,
 ) -> Failure {
-    let failure = naming(input, error);
+    let failure = with_input_name(input, error);
     if failure.exit == Exit::BadInput {
         blindings.iter().for_each(SavedBlindings::discard_if_new);
     }
@@ -175,7 +175,7 @@ fn refusal(
 }
 
 /// Converts an error, and adds the name of the input file if the error is about the input.
-pub(super) fn naming(input: Option<&Path>, error: proofmill_client::Error) -> Failure {
+pub(super) fn with_input_name(input: Option<&Path>, error: proofmill_client::Error) -> Failure {
     match input
         .filter(|input| !files::is_standard(input) && error.field.as_deref() == Some("job.witness"))
     {
@@ -191,13 +191,13 @@ pub(super) async fn finish(
 ) -> Result<Proof> {
     let id = accepted.id().to_owned();
     let showing = async {
-        tokio::time::sleep(QUICK).await;
+        tokio::time::sleep(PROGRESS_DELAY).await;
         // Errors of the progress bar are ignored, because the call itself reports any failure.
         progress::follow(client, &id).await.ok();
         std::future::pending().await
     };
     tokio::select! {
-        proof = accepted.finish() => proof.map_err(|error| naming(input, error)),
+        proof = accepted.finish() => proof.map_err(|error| with_input_name(input, error)),
         never = showing => never,
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Output {
     pub(crate) json: bool,
     /// Whether results go to standard error, because standard output carries a file such as the
     /// proof.
-    pub(crate) displaced: bool,
+    pub(crate) to_stderr: bool,
 }
 
 impl Output {
@@ -29,7 +29,7 @@ impl Output {
         } else {
             lines.iter().map(|line| printable(line) + "\n").collect()
         };
-        match self.displaced {
+        match self.to_stderr {
             true => write_to(&mut std::io::stderr(), text.as_bytes()),
             false => write_to(&mut std::io::stdout(), text.as_bytes()),
         }

@@ -140,7 +140,7 @@ pub(crate) fn print_proof(output: Output, job: &Job, written: &WrittenProof) -> 
         "verify_command": command,
         "verify_warning": warning,
     });
-    Output { displaced: crate::files::is_standard(file), ..output }
+    Output { to_stderr: crate::files::is_standard(file), ..output }
         .print(&merged([job_json(job), own]), &rows)
 }
 

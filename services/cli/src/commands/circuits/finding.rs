@@ -55,7 +55,7 @@ pub(crate) async fn fetch(
     if is_path(circuit) {
         return CircuitFiles::beside(Path::new(circuit))?.read(catalog);
     }
-    if Catalog::standard().is_reserved(circuit) || !global.keeps() {
+    if Catalog::standard().is_reserved(circuit) || !global.has_storage() {
         return Ok(Catalog::standard().built_in(circuit)?);
     }
     download(global, settings, circuit).await?.read(catalog)

@@ -114,12 +114,12 @@ impl CircuitFiles {
         files::unreadable(Path::new(&self.name()), why)
     }
 
-    pub(crate) fn open(&self) -> io::Result<Joined> {
+    pub(crate) fn open(&self) -> io::Result<JoinedFiles> {
         let sized = |part: &Part| {
             let mut file = part.open()?;
             Ok((file.seek(SeekFrom::End(0))?, file))
         };
-        Ok(Joined { parts: self.0.iter().map(sized).collect::<io::Result<_>>()?, position: 0 })
+        Ok(JoinedFiles { parts: self.0.iter().map(sized).collect::<io::Result<_>>()?, position: 0 })
     }
 
     pub(crate) fn id(&self) -> Result<String> {
@@ -142,18 +142,18 @@ impl CircuitFiles {
 }
 
 /// Several files, each with its size, that are read as one file.
-pub(crate) struct Joined {
+pub(crate) struct JoinedFiles {
     parts: Vec<(u64, Box<dyn CircuitFile + Send>)>,
     position: u64,
 }
 
-impl Joined {
+impl JoinedFiles {
     pub(crate) fn size(&self) -> u64 {
         self.parts.iter().map(|(size, _)| size).sum()
     }
 }
 
-impl Read for Joined {
+impl Read for JoinedFiles {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let mut offset = self.position;
         for (size, file) in &mut self.parts {
@@ -169,7 +169,7 @@ impl Read for Joined {
     }
 }
 
-impl Seek for Joined {
+impl Seek for JoinedFiles {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.position = proofmill_core::position_after(to, self.position, self.size())?;
         Ok(self.position)

@@ -22,7 +22,7 @@ use crate::output::{Output, merged, row};
 use crate::progress;
 
 pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Output) -> Result<Exit> {
-    global.require_keeping("circuits")?;
+    global.require_storage("circuits")?;
     if !matches!(command, CircuitsCommand::Add { .. }) {
         global.require_folder()?;
     }
@@ -44,7 +44,7 @@ pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Outpu
             let object = merged([circuit.as_ref().map(object).unwrap_or_default(), own]);
             let line =
                 format!("Wrote {}. Give it to `proofmill verify` as --circuit.", path.display());
-            Output { displaced: files::is_standard(&path), ..output }.print(&object, &[line])
+            Output { to_stderr: files::is_standard(&path), ..output }.print(&object, &[line])
         }
         CircuitsCommand::Remove { name } => {
             let circuit = client.circuit(&name).await?;

@@ -55,7 +55,7 @@ pub(crate) fn measure(case: &str) -> Result<Exit> {
 }
 
 impl Case {
-    pub(super) fn measure_apart(&self) -> Result<Figures> {
+    pub(super) fn measure_in_child(&self) -> Result<Figures> {
         let failed = |why: String| {
             Failure::service(format!("cannot measure {} with {}: {why}", self.circuit, self.system))
         };

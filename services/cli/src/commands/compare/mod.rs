@@ -115,7 +115,7 @@ pub(super) fn run(args: &Compare, output: Output) -> Result<Exit> {
         for row in &mut study.rows {
             let Row { setting: (name, value), case, .. } = &*row;
             bar.set_message(format!("{} {name}={value} with {}", case.circuit, case.system));
-            row.figures = Some(case.measure_apart()?);
+            row.figures = Some(case.measure_in_child()?);
             if output.json {
                 bar.suspend(|| {
                     output.print(&merged([json!({ "study": study.name }), row.object()]), &[])

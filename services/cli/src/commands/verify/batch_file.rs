@@ -27,7 +27,7 @@ const MAX_LINE_BYTES: u64 = 4 << 20;
 
 /// The fields that the commands print beside a statement, and that a line may therefore have. Any
 /// other field is refused, because it may be a misspelt part of the statement.
-const PASSED_OVER: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
+const IGNORED_FIELDS: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
     attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
     reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line";
 
@@ -126,7 +126,7 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
         Failure::input(why.to_string().replace(" at line 1 column ", " at column "))
     })?;
     if let Some(key) =
-        line.others.keys().find(|key| !PASSED_OVER.split(' ').any(|known| known == *key))
+        line.others.keys().find(|key| !IGNORED_FIELDS.split(' ').any(|known| known == *key))
     {
         let known = "file, circuit, verifier_hash, system, params, public and context";
         return Err(Failure::input(format!(
@@ -152,10 +152,14 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
         .circuit
         .filter(|name| statement.circuit.is_empty() || !Catalog::standard().is_from_a_file(name));
     let mut chosen = ExpectedStatement {
-        circuit: beyond_flag("circuit", &statement.circuit, circuit.unwrap_or_default())?,
-        system: beyond_flag("system", &statement.system, line.system.unwrap_or_default())?,
-        public_values: beyond_flag("public", &statement.public_values, public.unwrap_or_default())?,
-        context: beyond_flag("context", &statement.context, context)?,
+        circuit: unless_given_by_flag("circuit", &statement.circuit, circuit.unwrap_or_default())?,
+        system: unless_given_by_flag("system", &statement.system, line.system.unwrap_or_default())?,
+        public_values: unless_given_by_flag(
+            "public",
+            &statement.public_values,
+            public.unwrap_or_default(),
+        )?,
+        context: unless_given_by_flag("context", &statement.context, context)?,
         ..ExpectedStatement::default()
     };
     for (key, value) in line.params.unwrap_or_default() {
@@ -165,7 +169,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
         };
         // An empty value is not the same as a missing one: the empty value says that no input is
         // public.
-        let new = beyond_flag("params", &statement.params.get(&key).cloned(), Some(value))?;
+        let new =
+            unless_given_by_flag("params", &statement.params.get(&key).cloned(), Some(value))?;
         chosen.params.extend(new.map(|value| (key, value)));
     }
     if is_pinned
@@ -199,7 +204,11 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
 
 /// Returns the line's value if no flag gives one, and otherwise the empty value. Fails if the line
 /// and the flag give different values.
-fn beyond_flag<T: Default + PartialEq>(name: &str, from_flag: &T, from_line: T) -> Result<T> {
+fn unless_given_by_flag<T: Default + PartialEq>(
+    name: &str,
+    from_flag: &T,
+    from_line: T,
+) -> Result<T> {
     if *from_flag == T::default() {
         Ok(from_line)
     } else if from_line == T::default() || from_line == *from_flag {

@@ -62,17 +62,17 @@ impl<'a> Circuits<'a> {
 
     async fn find(&mut self, circuit: String) -> Result<(String, Origin)> {
         if !self.known.contains_key(&circuit) {
-            self.known.insert(circuit.clone(), self.hand_over(&circuit).await);
+            self.known.insert(circuit.clone(), self.supply(&circuit).await);
         }
         self.known[&circuit].clone()
     }
 
-    async fn hand_over(&self, circuit: &str) -> Result<(String, Origin)> {
+    async fn supply(&self, circuit: &str) -> Result<(String, Origin)> {
         if is_path(circuit) {
-            return Ok((self.hand_over_file(Path::new(circuit)).await?, Origin::Local));
+            return Ok((self.supply_file(Path::new(circuit)).await?, Origin::Local));
         }
         let is_registered = !circuit.is_empty() && !Catalog::standard().is_reserved(circuit);
-        if self.is_remote || !self.global.keeps() || !is_registered {
+        if self.is_remote || !self.global.has_storage() || !is_registered {
             return Ok((reference(self.checker, circuit).await?, Origin::Local));
         }
 
@@ -94,7 +94,7 @@ impl<'a> Circuits<'a> {
         Ok((found.verifier_hash, Origin::Downloaded))
     }
 
-    async fn hand_over_file(&self, path: &Path) -> Result<String> {
+    async fn supply_file(&self, path: &Path) -> Result<String> {
         let file = verifying_part(path)?;
         if self.is_remote {
             // Registering the file again would bring back a circuit that was removed.
