@@ -3,7 +3,7 @@
 use std::io::Seek;
 
 use proofmill_catalog::Circuit;
-use proofmill_core::text::quoted;
+use proofmill_core::text::{quoted, size};
 use proofmill_jobs::{CircuitKey, RegisteredCircuit, is_hash, is_name};
 use proofmill_proto::circuit_service_server::CircuitService;
 use proofmill_proto::{
@@ -158,8 +158,10 @@ impl Call {
         let mut charge = self.gate.uploads.open(self.tenant());
         while let Some(data) = next {
             if hasher.count() + data.len() as u64 > limit {
-                let message =
-                    format!("the circuit passes the limit of {limit} bytes (--max-circuit-bytes)");
+                let message = format!(
+                    "the circuit exceeds the limit of {} (--max-circuit-bytes)",
+                    size(limit)
+                );
                 return Err(Failure::limit("data", message).into());
             }
             charge.raise_to(hasher.update(&data).count())?;
@@ -232,7 +234,7 @@ impl CircuitService for Handlers {
             Some(id) if bytes > 0 && id != hash => {
                 return Err(Failure::invalid(
                     "id",
-                    "the file that came does not have the id that was given",
+                    "the uploaded file does not have the id that was given",
                 )
                 .into());
             }

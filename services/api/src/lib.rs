@@ -256,7 +256,7 @@ impl Api {
         let limit = self.limits.batch_items;
         if items > limit {
             let message =
-                format!("a batch of {items} items passes the limit of {limit} (--max-batch)");
+                format!("a batch of {items} items exceeds the limit of {limit} (--max-batch)");
             return Err(Failure::limit(field, message));
         }
         Ok(())

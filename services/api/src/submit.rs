@@ -100,7 +100,7 @@ impl Call {
                 reply_bytes += sealed.reply_bytes;
                 if reply_bytes > MAX_REPLY_BYTES {
                     let message = format!(
-                        "the reply would pass 4 MiB; send at most {index} such jobs at once"
+                        "the reply would exceed 4 MiB; send at most {index} such jobs at once"
                     );
                     return Err(Failure::limit("jobs", message));
                 }

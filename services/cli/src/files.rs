@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use proofmill_core::text::decode;
+use proofmill_core::text::{self, decode};
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
@@ -38,9 +38,9 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
             .map_err(|why| unreadable(path, &why))?;
     }
     if size.max(bytes.len() as u64) > limit {
-        let path = path.display();
+        let (path, limit) = (path.display(), text::size(limit));
         return Err(Failure::input(format!(
-            "{path} passes the limit of {limit} bytes (--max-request-bytes)"
+            "{path} exceeds the limit of {limit} (--max-request-bytes)"
         )));
     }
     Ok(bytes)
@@ -59,9 +59,9 @@ pub(crate) fn read_secret(flag: &str, path: &Path) -> Result<Zeroizing<String>> 
     let read =
         File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
     let cause = match read {
-        Ok(0) => "it is empty".into(),
+        Ok(0) => "the file is empty".into(),
         Ok(..=MAX_BYTES) => return Ok(decode(&bytes)),
-        Ok(_) => "it has more than 1 MiB".into(),
+        Ok(_) => "the file exceeds the limit of 1 MiB".into(),
         Err(why) => why.to_string(),
     };
     Err(Failure::input(format!("cannot read the file of --{flag}: {cause}")))

@@ -156,7 +156,7 @@ async fn bad_input_gets_one_line_and_loses_nothing() {
         ("prove sha3 --text hunter2 -o good", 2, "no circuit is named \"sha3\""),
         ("prove '\x1b[2J' --text hunter2", 2, "\\u{1b}"),
         ("prove sha256 --hex hunter2 -o good", 2, "--hex: digit 1 is not a hex digit"),
-        ("prove sha256 --text my hunter2", 2, "an argument too many"),
+        ("prove sha256 --text my hunter2", 2, "too many arguments"),
         ("prove sha256 --text a --hex 00", 2, "cannot be used with"),
         ("prove sha256", 2, "--text"),
         ("prove sha256 --input long -o good", 2, "--max-proof-bytes"),

@@ -4,6 +4,7 @@
 //! batch. So the meter follows the gRPC framing and the protobuf fields as the bytes arrive,
 //! without decoding any message.
 
+use proofmill_core::text::size;
 use tonic::Code;
 
 use crate::Failure;
@@ -98,8 +99,9 @@ impl Meter {
         }
         if header > self.max_bytes {
             let message = format!(
-                "a request of {header} bytes passes the limit of {} (--max-request-bytes)",
-                self.max_bytes
+                "a request of {} exceeds the limit of {} (--max-request-bytes)",
+                size(header),
+                size(self.max_bytes)
             );
             return Err(Failure::new(
                 Code::OutOfRange,

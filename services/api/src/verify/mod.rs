@@ -59,7 +59,7 @@ impl VerifyService for Handlers {
             reply_bytes += RESULT_OVERHEAD_BYTES
                 + item.as_ref().map_or(0, |item| item.statement_bytes(&call.catalog));
             if reply_bytes > MAX_REPLY_BYTES {
-                let message = "the reply to this batch could pass 4 MiB; use StreamVerify";
+                let message = "the reply to this batch could exceed 4 MiB; use StreamVerify";
                 return Err(Failure::limit("requests", message).into());
             }
             items.push(item);

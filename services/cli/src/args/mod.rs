@@ -189,7 +189,7 @@ fn one_line(error: clap::Error) -> Failure {
         | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
         // The argument is not shown, because it may be the second word of a secret.
         ErrorKind::UnknownArgument if stray => Failure::input(
-            "there is an argument too many; put text that has spaces in quotes, or see --help",
+            "there are too many arguments; put text that has spaces in quotes, or see --help",
         ),
         _ => {
             let text = error.render().to_string();

@@ -54,7 +54,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     ]);
     if let Some(minimum) = minimum_above(&statement) {
         rows.push(format!(
-            "Its level is below the minimum of {minimum} bits, so verify will refuse it."
+            "The proof's level is below the minimum of {minimum} bits, so verify will refuse it."
         ));
     }
     if Catalog::standard().is_from_a_file(&statement.circuit) {

@@ -8,6 +8,7 @@ use futures_util::{TryStreamExt, stream};
 use proofmill_catalog::{Catalog, Circuit, Limits};
 use proofmill_client::proto::{self, RegisterCircuitRequest};
 use proofmill_client::{Client, StatusCode};
+use proofmill_core::text::size;
 use tokio::sync::mpsc;
 
 use super::CircuitFiles;
@@ -75,7 +76,8 @@ pub(crate) async fn download(
         while let Some(piece) = pieces.try_next().await? {
             if (file.len() + piece.len()) as u64 > limit {
                 return Err(Failure::input(format!(
-                    "the circuit {circuit} passes the limit of {limit} bytes (--max-circuit-bytes)"
+                    "the circuit {circuit} exceeds the limit of {} (--max-circuit-bytes)",
+                    size(limit)
                 )));
             }
             file.extend_from_slice(&piece);

@@ -107,7 +107,9 @@ pub(super) fn read(path: &Path, flags: &VerifyRequest) -> Result<Vec<Result<Item
         let read = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes);
         match read.map_err(|why| files::unreadable(path, &why))? as u64 {
             0 => break,
-            MAX_LINE_BYTES => return Err(Failure::input("it is longer than 4 MiB").about(place())),
+            MAX_LINE_BYTES => {
+                return Err(Failure::input("the line exceeds the limit of 4 MiB").about(place()));
+            }
             _ => {}
         }
         let line = bytes.trim_ascii();
