@@ -25,9 +25,17 @@ pub(crate) fn unreadable(path: &Path, why: &io::Error) -> Failure {
     Failure::input(format!("cannot read {}: {why}", path.display()))
 }
 
-/// Reads a whole file. Fails if the file exceeds `limit`, which is usually the size limit of a
-/// request.
+/// Reads a whole file that goes into a request. `limit` is the value of `--max-request-bytes`.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_up_to(path, limit, " (--max-request-bytes)")
+}
+
+/// Reads a whole file whose limit no flag changes.
+pub(crate) fn read_with_fixed_limit(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_up_to(path, limit, "")
+}
+
+fn read_up_to(path: &Path, limit: u64, hint: &str) -> Result<Vec<u8>> {
     let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
     let mut bytes = Vec::new();
     if size <= limit {
@@ -39,16 +47,14 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     }
     if size.max(bytes.len() as u64) > limit {
         let (path, limit) = (path.display(), text::size(limit));
-        return Err(Failure::input(format!(
-            "{path} exceeds the limit of {limit} (--max-request-bytes)"
-        )));
+        return Err(Failure::input(format!("{path} exceeds the limit of {limit}{hint}")));
     }
     Ok(bytes)
 }
 
 /// Reads a whole text file, in any encoding that an editor saves.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<Zeroizing<String>> {
-    Ok(decode(&Zeroizing::new(read(path, limit)?)))
+    Ok(decode(&Zeroizing::new(read_with_fixed_limit(path, limit)?)))
 }
 
 /// Reads the file of a flag that names a secret or a certificate. Errors never show the path,

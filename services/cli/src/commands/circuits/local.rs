@@ -27,7 +27,7 @@ struct Part {
 
 impl Part {
     fn new(path: &Path) -> Result<Self> {
-        let piped = || files::read(path, MAX_PIPED_BYTES).map(Arc::from);
+        let piped = || files::read_with_fixed_limit(path, MAX_PIPED_BYTES).map(Arc::from);
         Ok(Self {
             name: path.into(),
             bytes: (files::is_standard(path) || !path.is_file()).then(piped).transpose()?,
