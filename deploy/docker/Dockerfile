@@ -8,7 +8,7 @@ ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
-# Extra flags for cargo, such as --no-default-features, which builds only ZKBoo on the CPU.
+# Extra flags for cargo, such as --no-default-features, which builds only zkboo and vole, on the CPU.
 ARG CARGO_FLAGS=
 COPY . /src
 RUN CARGO_PROFILE_RELEASE_STRIP=true CARGO_PROFILE_DEV_STRIP=true \

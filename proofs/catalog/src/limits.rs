@@ -14,6 +14,8 @@ pub struct Limits {
     pub table_bytes: u64,
     /// The most repetitions in a ZKBoo proof that is made or verified.
     pub repetitions: u32,
+    /// The most committed bits in a `vole` proof that is made or verified.
+    pub committed_bits: u64,
     /// The most steps that a TinyRAM program may take to be proved.
     pub steps: u32,
     /// How long a circom wasm may take to compute one witness.
@@ -29,6 +31,7 @@ impl Default for Limits {
             cache_bytes: 512 << 20,
             table_bytes: 512 << 20,
             repetitions: 5000,
+            committed_bits: 1 << 25,
             steps: 1 << 13,
             wasm_time: Duration::from_secs(60),
             wasm_memory_bytes: 2 << 30,

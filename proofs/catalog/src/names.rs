@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use proofmill_circuit::builtin::{KECCAK256, SHA3_256};
 use proofmill_circuit::{BUILT_IN, Remarks};
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Error, Statement};
@@ -9,6 +10,9 @@ use proofmill_system::{KeySource, KeyedCircuitInfo};
 
 use crate::files::GATE_FILE_CIRCUITS;
 use crate::{Catalog, System, features};
+
+/// Built-in circuits whose names were free in a release. A tenant's own circuit of such a name comes first.
+const ONCE_FREE_NAMES: [&str; 2] = [KECCAK256.name, SHA3_256.name];
 
 impl Catalog {
     /// Finds the circuit of this name that comes from a key file, with the first system that reads one.
@@ -27,11 +31,28 @@ impl Catalog {
         GATE_FILE_CIRCUITS.contains(&circuit) || self.keyed_circuit(circuit).is_some()
     }
 
-    /// Whether no circuit may be registered under this name.
+    /// Whether this name can never mean a registered circuit. A built-in circuit whose name is not reserved
+    /// yields to a circuit that the tenant already has under that name.
     pub fn is_reserved(&self, name: &str) -> bool {
-        self.built_in_names().any(|built_in| built_in == name)
+        let is_built_in = self.built_in_names().any(|built_in| built_in == name);
+        (is_built_in && !ONCE_FREE_NAMES.contains(&name))
             || self.is_from_a_file(name)
             || features::is_reserved(name)
+    }
+
+    /// Whether this name means a built-in circuit for every tenant.
+    pub fn is_always_built_in(&self, name: &str) -> bool {
+        self.is_reserved(name) && self.built_in(name).is_ok()
+    }
+
+    /// Whether a verifier must name the statement's system, because its circuit has another by default.
+    pub fn needs_its_system_named(&self, circuit: &str, system: &str) -> bool {
+        let default = if GATE_FILE_CIRCUITS.contains(&circuit) {
+            self.systems.iter().find(|it| it.object().proves_gates(circuit)).map(|it| it.name)
+        } else {
+            self.built_in(circuit).ok().map(|built_in| built_in.default_system())
+        };
+        default.is_some_and(|default| default != system)
     }
 
     /// What a circuit's public value at this index means, if the circuit labels its values.

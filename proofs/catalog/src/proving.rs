@@ -79,6 +79,7 @@ impl Catalog {
         let (params, mut options) = system.split_options(params);
         let params = form.params(&params, Some(&witness))?;
         let prepared = self.cache.prepare(&circuit, &params)?;
+        prepared.check_limits()?;
         let security_bits = effort.apply(system, &mut options)?;
         let estimate = prepared.estimate(security_bits, &options)?;
         system.object().check_limits(&estimate.level)?;

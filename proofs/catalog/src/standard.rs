@@ -5,6 +5,7 @@ use crate::{Limits, System};
 pub(crate) fn systems(limits: &Limits) -> Vec<System> {
     vec![
         System::new(proofmill_zkboo::Zkboo { max_repetitions: limits.repetitions }),
+        System::new(proofmill_vole::Vole { max_committed_bits: limits.committed_bits }),
         #[cfg(feature = "groth16")]
         System::new(proofmill_groth16::Groth16 {
             wasm_limits: proofmill_groth16::WasmLimits {

@@ -69,6 +69,13 @@ impl Catalog {
         self.prepare_claimed(&self.built_in(circuit)?, &proof.statement)?.level(proof)
     }
 
+    /// Roughly the memory that verifying this file takes, beyond the file itself and its circuit.
+    pub fn verifying_memory_bytes(&self, file: &[u8]) -> u64 {
+        let Ok(proof) = ProofFile::parse(file) else { return 0 };
+        let system = self.system(&proof.statement.system);
+        system.map_or(0, |system| system.object().verifying_memory_bytes(&proof))
+    }
+
     /// Verifies a proof file. An invalid proof is a [`Verdict`]. An error means that the request was bad,
     /// or that the proof could not be checked.
     pub fn verify(&self, file: &[u8], expected: &Expected, control: &Control) -> Result<Verdict> {
@@ -137,6 +144,7 @@ impl Catalog {
             return Err(Error::new(Code::InsufficientSecurity, message));
         }
         system.object().check_limits(level)?;
+        prepared.check_limits()?;
         // A cheating prover can make a short body that is slow to verify, so the limit is applied to the
         // largest body with these options.
         self.limits.check_proof_size(prepared.estimate(None, &level.options)?.body_bytes)?;

@@ -127,6 +127,8 @@ fn every_kind() -> Vec<Case> {
         .collect();
     cases.extend([
         Case::new(built_in("sha1"), "zkboo", &[], "abc"),
+        Case::new(built_in("sha1"), "vole", &[], "abc"),
+        Case::new(and.clone(), "vole", &[("public-inputs", "1")], r#"{"inputs": ["1", "1"]}"#),
         Case::new(TINYRAM.clone(), "recursive", &[], square),
         Case::new(
             keyed(&and, &[("public-inputs", "1")]),
@@ -457,8 +459,11 @@ fn a_proof_under_keys_passes_neither_as_the_built_in_nor_under_other_keys() {
 #[test]
 fn job_kinds_keep_their_stored_names() {
     let kinds = |system| CATALOG.system(system).unwrap().kinds().join(" ");
-    let gates = ["aes128", "blake3", "lowmc", "mimc", "sha1", "sha256", "bristol"];
-    assert_eq!(kinds("zkboo"), gates.map(|name| format!("zkboo/{name}")).join(" "));
+    let gates = "aes128 blake3 keccak256 lowmc mimc sha1 sha256 sha3-256 bristol".split(' ');
+    let gate_kinds =
+        |system| gates.clone().map(|name| format!("{system}/{name}")).collect::<Vec<_>>().join(" ");
+    assert_eq!(kinds("zkboo"), gate_kinds("zkboo"));
+    assert_eq!(kinds("vole"), gate_kinds("vole").replace(" vole/mimc", ""));
     assert!(kinds("groth16").starts_with("groth16/circom groth16/keyed-aes128 "));
     assert_eq!(kinds("stark"), "stark/mimc");
     assert_eq!(kinds("bulletproofs"), "bulletproofs/mimc bulletproofs/range");

@@ -4,7 +4,8 @@ use proofmill_core::text::quoted;
 use proofmill_core::{Error, Params, Result, VerifierHash, Witness};
 
 use crate::bristol::Bristol;
-use crate::builtin::{AES128, BLAKE3, LOWMC, Mimc, SHA1, SHA256};
+use crate::builtin::{AES128, BLAKE3, KECCAK256, LOWMC, Mimc, SHA1, SHA3_256, SHA256};
+use crate::constraints::Step;
 use crate::ring::{self, Bit, Fp};
 use crate::word;
 
@@ -58,10 +59,12 @@ pub static BUILT_IN: LazyLock<Vec<Arc<dyn Definition>>> = LazyLock::new(|| {
     vec![
         Arc::new(AES128),
         Arc::new(BLAKE3),
+        Arc::new(KECCAK256),
         Arc::new(LOWMC),
         Arc::new(Mimc),
         Arc::new(SHA1),
         Arc::new(SHA256),
+        Arc::new(SHA3_256),
     ]
 });
 
@@ -74,6 +77,12 @@ pub fn built_in(name: &str) -> Option<Arc<dyn Definition>> {
 pub trait Relation: Send + Sync {
     /// The gates.
     fn gates(&self) -> Gates<'_>;
+
+    /// Builds constraints that commit far fewer bits than the gates would, if the circuit has them. They take
+    /// the same secret input, and their public words are the [output](PublicWires::output).
+    fn word_constraints(&self) -> Option<word::Circuit<Step>> {
+        None
+    }
 
     /// The memory that the relation holds.
     fn memory_bytes(&self) -> usize {

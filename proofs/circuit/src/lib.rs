@@ -1,13 +1,15 @@
 //! What is proved: circuit descriptions, their builders, and the built-in circuits.
 //!
 //! To make a circuit of your own, start at [`ring::Builder`], and write it with [`bristol::write`].
-//! Those two modules are promised. The hidden ones are internal to proofmill, and may change in any
+//! The modules `ring` and `bristol` are promised. The hidden modules are internal to proofmill, and may change in any
 //! release.
 #![forbid(unsafe_code)]
 
 pub mod bristol;
 #[doc(hidden)]
 pub mod builtin;
+#[doc(hidden)]
+pub mod constraints;
 mod definition;
 #[doc(hidden)]
 pub mod json;

@@ -204,7 +204,7 @@ fn a_file_may_reach_each_limit_but_not_pass_it() {
     let ports = |count: usize| format!("0 {count}\n{count}{}\n1 1", " 1".repeat(count));
     let output_bits = |bits: usize| format!("0 {bits}\n1 {bits}\n1 {bits}");
     let line = |bytes: usize| format!("#{}\n{EVERY_GATE}", " ".repeat(bytes - 1));
-    let cases: [(&dyn Fn(usize) -> String, usize, &str); 3] = [
+    let cases: [(&dyn Fn(usize) -> String, _, _); 3] = [
         (&ports, 1 << 16, "line 2: the limit is 65536 inputs"),
         (&output_bits, 1 << 18, "line 3: the limit is 65536 outputs, with 262144 bits"),
         (&line, 64 << 20, "line 1: the line is longer than 64 MiB"),

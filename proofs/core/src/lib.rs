@@ -6,6 +6,7 @@
 mod circuit_file;
 mod control;
 mod device;
+mod entropy;
 mod error;
 mod file;
 pub mod parallel;
@@ -18,6 +19,7 @@ mod witness;
 pub use circuit_file::{CircuitFile, position_after};
 pub use control::Control;
 pub use device::Device;
+pub use entropy::entropy;
 pub use error::{Code, Error, Result};
 pub use file::{FORMAT_VERSION, ProofFile};
 pub use reader::Reader;

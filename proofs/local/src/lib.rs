@@ -14,7 +14,7 @@
 //! # Ok::<(), proofmill_local::Error>(())
 //! ```
 //!
-//! Every system but ZKBoo is a cargo feature, on by default. So is `circom-wasm`, which runs a circom
+//! Every system but `zkboo` and `vole` is a cargo feature, on by default. So is `circom-wasm`, which runs a circom
 //! circuit's wasm with Wasmtime. Verifying a Groth16 proof, or making one from a `.wtns`, needs only `groth16`.
 #![forbid(unsafe_code)]
 
@@ -107,7 +107,7 @@ impl Statement {
         Self { context: context.into(), ..self }
     }
 
-    /// Sets the lowest level to accept, or to make. A verifier's default is 128 for ZKBoo and 100 otherwise.
+    /// Sets the lowest level to accept, or to make. A verifier's default is 128 for `zkboo` and `vole`, and 100 otherwise.
     pub fn security_bits(self, bits: u32) -> Self {
         Self { security_bits: Some(bits), ..self }
     }

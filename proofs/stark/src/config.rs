@@ -14,10 +14,9 @@ use p3_goldilocks::Goldilocks;
 use p3_merkle_tree::MerkleTreeHidingMmcs;
 use p3_symmetric::{CompressionFunctionFromHasher, SerializingHasher};
 use p3_uni_stark::StarkConfig;
-use proofmill_core::{Code, Error, Result};
+use proofmill_core::{Result, entropy};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use zeroize::Zeroizing;
 
 use crate::params::StarkParams;
 
@@ -37,10 +36,7 @@ pub(crate) type Config =
     StarkConfig<HidingFriPcs<Goldilocks, Dft, Trees, FoldedTrees, StdRng>, Challenge, Challenger>;
 
 fn fresh_generator() -> Result<StdRng> {
-    let mut seed = Zeroizing::new([0; 32]);
-    getrandom::fill(&mut *seed)
-        .map_err(|why| Error::new(Code::Internal, format!("no entropy: {why}")))?;
-    Ok(StdRng::from_seed(*seed))
+    Ok(StdRng::from_seed(*entropy()?))
 }
 
 /// Creates the Merkle trees for the trace and the quotient, and those for FRI's layers.

@@ -14,6 +14,12 @@ pub trait PreparedCircuit: Any + Send + Sync {
     /// `security_bits`, or the system's default level if that is `None`.
     fn estimate(&self, security_bits: Option<u32>, options: &Options) -> Result<Estimate>;
 
+    /// Refuses to plan or verify a proof of a circuit that exceeds the system's own limits. A worker does not
+    /// ask, because the API has accepted the job.
+    fn check_limits(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Checks a witness as a user gives it, and turns it into the input of [`prove`](Self::prove).
     fn read_witness(&self, witness: Witness) -> Result<ProverInput>;
 

@@ -55,6 +55,11 @@ pub trait ProofSystem: Send + Sync {
         Err(Error::malformed(format!("{system} cannot prove a {circuit} circuit")))
     }
 
+    /// Roughly the memory that verifying this untrusted proof takes, if that is much more than the proof itself.
+    fn verifying_memory_bytes(&self, _proof: &ProofFile) -> u64 {
+        0
+    }
+
     /// Tells from a file's first 4 KiB whether [`read_keys`](Self::read_keys) should get the file.
     fn file_kind(&self, _start: &[u8]) -> Option<FileKind> {
         None

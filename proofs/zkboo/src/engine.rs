@@ -1,8 +1,7 @@
 //! The prover and the verifier that the service runs. Boolean circuits use vector instructions.
 //! Circuits over other rings use the reference implementation, spread over threads.
 
-use proofmill_core::{Code, Control, Error, Result, parallel};
-use zeroize::Zeroizing;
+use proofmill_core::{Control, Result, parallel};
 
 use crate::Instance;
 use crate::encoding::{Body, Layout};
@@ -42,13 +41,6 @@ impl FirstMove {
             }
         }
     }
-}
-
-pub(crate) fn entropy() -> Result<Zeroizing<[u8; 32]>> {
-    let mut entropy = Zeroizing::new([0; 32]);
-    getrandom::fill(&mut *entropy)
-        .map_err(|why| Error::new(Code::Internal, format!("the system gave no entropy: {why}")))?;
-    Ok(entropy)
 }
 
 impl<'a> Engine<'a> {

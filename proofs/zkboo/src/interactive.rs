@@ -34,10 +34,10 @@
 //! ```
 
 use proofmill_circuit::ring::{Circuit, Ring, pack};
-use proofmill_core::{Code, Control, Error, Result};
+use proofmill_core::{Code, Control, Error, Result, entropy};
 
 use crate::encoding::Body;
-use crate::engine::{FirstMove, entropy};
+use crate::engine::FirstMove;
 use crate::party::Party;
 pub use crate::security::repetitions_for;
 use crate::{Backend, Engine, Function, Instance, transcript};

@@ -18,7 +18,6 @@ mod phases;
 pub mod reference;
 mod security;
 mod system;
-mod tape;
 #[cfg(test)]
 mod tests;
 mod transcript;

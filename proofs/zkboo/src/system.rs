@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use proofmill_circuit::{Definition, Gates, PublicWires, Relation};
-use proofmill_core::{Code, Control, Error, Params, ProofFile, Reader, Result, Statement, Witness};
+use proofmill_core::{
+    Code, Control, Error, Params, ProofFile, Reader, Result, Statement, Witness, entropy,
+};
 use proofmill_system::{
     Estimate, Level, Options, PreparedCircuit, ProofSystem, ProverInput, SystemInfo,
 };
 
 use crate::encoding::{Body, Layout, read_repetitions};
-use crate::engine::entropy;
 use crate::function::Decomposition;
 use crate::{
     Backend, Engine, Function, Instance, MAX_SECURITY_BITS, repetitions_for, security_bits,

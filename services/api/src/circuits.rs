@@ -53,10 +53,18 @@ pub(crate) enum Purpose {
 impl Call {
     /// Looks up the circuit that a job names.
     pub(crate) async fn find(&self, reference: &str) -> Result<CircuitRef, Failure> {
-        if let Ok(circuit) = self.catalog.built_in(reference) {
+        if let Some(circuit) = self.built_in(reference).await? {
             return Ok(CircuitRef::BuiltIn(circuit));
         }
         Ok(CircuitRef::Stored(self.find_stored(reference, Purpose::AnythingElse).await?.key))
+    }
+
+    /// Finds the built-in circuit of this name, unless the tenant has a circuit of its own with that name.
+    pub(crate) async fn built_in(&self, name: &str) -> Result<Option<Circuit>, Failure> {
+        let Ok(circuit) = self.catalog.built_in(name) else { return Ok(None) };
+        let is_taken = !self.catalog.is_reserved(name)
+            && self.registered(name, Purpose::AnythingElse).await?.is_some();
+        Ok((!is_taken).then_some(circuit))
     }
 
     pub(crate) async fn find_stored(
@@ -214,7 +222,7 @@ impl CircuitService for Handlers {
         let (call, mut messages) = (Call::of(&request)?, request.into_inner());
         let RegisterCircuitRequest { name, replace, id, data } =
             messages.message().await?.unwrap_or_default();
-        if call.catalog.is_reserved(&name) {
+        if call.catalog.is_reserved(&name) || call.built_in(&name).await?.is_some() {
             return Err(Failure::invalid(
                 "name",
                 format!("{name} is reserved for a built-in circuit"),

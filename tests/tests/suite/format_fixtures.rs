@@ -25,12 +25,16 @@ fn copied() -> (Folder, Vec<(String, String)>) {
 }
 
 #[tokio::test]
-async fn each_proof_verifies_and_has_at_least_40_repetitions() {
+async fn each_proof_verifies_and_zkboo_s_have_at_least_40_repetitions() {
     let (folder, proofs) = copied();
     for (name, verify) in proofs {
         folder.json(&verify).await;
         let claim = folder.json(&format!("inspect {name}")).await;
-        assert!(claim["repetitions"].as_u64().unwrap() >= 40, "{name}");
+        assert_eq!(claim["system"] == "vole", name.starts_with("vole-"));
+        assert!(
+            claim["system"] == "vole" || claim["repetitions"].as_u64().unwrap() >= 40,
+            "{name}"
+        );
     }
 }
 

@@ -60,4 +60,5 @@ mod tls;
 mod traces;
 mod verify_command;
 mod verify_service;
+mod vole;
 mod volume;

@@ -19,16 +19,25 @@ fn read_json(name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(path(name)).unwrap()).unwrap()
 }
 
-/// Whether the witness gives a proof that verifies against these public values.
+/// Whether the witness gives a proof that verifies against these public values, under both systems for gates.
 async fn proves(client: &Client, circuit: &str, witness: Vec<u8>, public: &[&str]) -> Result<bool> {
-    let proof =
-        client.prove(JobSpec { circuit: circuit.into(), witness, ..Default::default() }).await?;
-    let public_values = public.iter().map(|&value| value.into()).collect();
-    let statement =
-        Some(ExpectedStatement { circuit: circuit.into(), public_values, ..Default::default() });
-    let request =
-        VerifyRequest { source: Some(Source::Proof(proof.file)), statement, ..Default::default() };
-    Ok(client.verify(request).await?.valid)
+    let mut all_valid = true;
+    for system in ["vole", "zkboo"] {
+        let (circuit, system, witness) = (circuit.to_owned(), system.to_owned(), witness.clone());
+        let spec = JobSpec {
+            circuit: circuit.clone(),
+            system: system.clone(),
+            witness,
+            ..Default::default()
+        };
+        let source = Some(Source::Proof(client.prove(spec).await?.file));
+        let public_values = public.iter().map(|&value| value.into()).collect();
+        let statement =
+            Some(ExpectedStatement { circuit, system, public_values, ..Default::default() });
+        all_valid &=
+            client.verify(VerifyRequest { source, statement, ..Default::default() }).await?.valid;
+    }
+    Ok(all_valid)
 }
 
 #[tokio::test]
@@ -99,6 +108,11 @@ async fn every_bristol_file_gives_its_vector_in_a_proof_of_one_bit_an_and_gate()
             vector["input_bits"].as_array().unwrap().iter().filter_map(Value::as_f64).sum();
         let ideal = 219.0 * ((counts["gates"]["AND"].as_f64().unwrap() + inputs) / 8.0 + 64.0);
         assert!(folder.read("p").len() as f64 <= 1.03 * ideal, "{}", vector["circuit"]);
+
+        let proved = folder.json("prove circuit.txt --system vole --input input -o p").await;
+        assert_eq!(proved["public"], vector["outputs"]);
+        folder.run(printed_command(proved["verify_command"].as_str().unwrap())).await.ok();
+        assert!(folder.read("p").len() <= 48_000, "{}", vector["circuit"]);
     }
 }
 

@@ -78,7 +78,7 @@ async fn every_system_shares_the_queue_and_one_batch(deployment: &Deployment) {
 }
 
 /// Makes a proof, and runs the `verify` command that `prove` prints.
-async fn round_trip(folder: &Folder, line: &str) -> String {
+pub(crate) async fn round_trip(folder: &Folder, line: &str) -> String {
     let made = folder.json(&format!("prove {line} -o a.proof")).await;
     let command = made["verify_command"].as_str().unwrap().strip_prefix("proofmill ").unwrap();
     folder.run(command).await.ok();
@@ -200,7 +200,7 @@ async fn compare_measures_every_system_and_writes_its_tables_and_plots() {
         [61, 106]
     );
 
-    for (study, count) in [("mimc", 8), ("stark", 18), ("range", 4), ("sha1", 2)] {
+    for (study, count) in [("mimc", 8), ("stark", 18), ("range", 4), ("sha1", 3)] {
         let csv = String::from_utf8(folder.read(&format!("here/{study}.csv"))).unwrap();
         assert_eq!((of(study).len(), csv.lines().count()), (count, count + 1));
     }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::Hash;
 use super::hidden::{self, BLOCK_BYTES};
 use super::sha256::INITIAL;
-use crate::word::{Builder, Circuit, Routine, Word};
+use crate::constraints::Step;
+use crate::constraints::Term::{Committed, Plus};
+use crate::word::{Builder, Circuit, Gate, Instruction, Routine, Word};
 
 /// Proves knowledge of a BLAKE3 preimage. A message of hidden length must fit in one chunk, because
 /// the shape of the hash tree would reveal the length.
@@ -16,6 +18,8 @@ pub const BLAKE3: Hash = Hash {
     digest: |message| ::blake3::hash(message).as_bytes().to_vec(),
     circuit,
     hidden_circuit,
+    constraints: circuit,
+    hidden_constraints: hidden_circuit,
     max_hidden_length: CHUNK_BYTES,
 };
 
@@ -28,16 +32,88 @@ const PERMUTATION: [usize; 16] = [2, 6, 3, 10, 7, 0, 4, 13, 1, 11, 12, 5, 9, 14,
 const COLUMNS: [[usize; 4]; 4] = [[0, 4, 8, 12], [1, 5, 9, 13], [2, 6, 10, 14], [3, 7, 11, 15]];
 const DIAGONALS: [[usize; 4]; 4] = [[0, 5, 10, 15], [1, 6, 11, 12], [2, 7, 8, 13], [3, 4, 9, 14]];
 
+/// The parts of BLAKE3 that differ between gates and constraints.
+trait Compression: Instruction {
+    fn compress(
+        gates: &mut Builder<Self>,
+        chain: [Word; 8],
+        m: [Word; 16],
+        rest: [Word; 3],
+    ) -> [Word; 8];
+    /// Returns the number of the next chunk, given that of the chunk before it.
+    fn next_chunk_number(gates: &mut Builder<Self>, previous: Word) -> Word;
+}
+
+impl Compression for Gate {
+    fn compress(
+        gates: &mut Builder,
+        chain: [Word; 8],
+        m: [Word; 16],
+        rest: [Word; 3],
+    ) -> [Word; 8] {
+        compress(gates, chain, m, rest)
+    }
+
+    fn next_chunk_number(gates: &mut Builder, previous: Word) -> Word {
+        hidden::plus(gates, previous, 1)
+    }
+}
+
+impl Compression for Step {
+    fn compress(
+        gates: &mut Builder<Step>,
+        chain: [Word; 8],
+        m: [Word; 16],
+        rest: [Word; 3],
+    ) -> [Word; 8] {
+        constrained_compress(gates, chain, m, rest)
+    }
+
+    fn next_chunk_number(gates: &mut Builder<Step>, _: Word) -> Word {
+        gates.counter()
+    }
+}
+
+fn initial_state(chain: [Word; 8], [counter, count, flags]: [Word; 3]) -> Vec<Word> {
+    let constants = INITIAL.map(Word::from);
+    [&chain[..], &constants[..4], &[counter, 0.into(), count, flags]].concat()
+}
+
+/// Constrains BLAKE3's compression function. `rest` is the counter, the block's length and the flags.
+///
+/// Each mix commits its four sums. Their order, and that of their terms, is part of the proof format.
+pub fn constrained_compress(
+    gates: &mut Builder<Step>,
+    chain: [Word; 8],
+    mut m: [Word; 16],
+    rest: [Word; 3],
+) -> [Word; 8] {
+    let mut v = initial_state(chain, rest);
+    for _ in 0..7 {
+        for (i, [a, b, c, d]) in COLUMNS.into_iter().chain(DIAGONALS).enumerate() {
+            for (word, first, second) in [(m[2 * i], 16, 12), (m[2 * i + 1], 8, 7)] {
+                v[a] = gates.sum(&[Plus(v[a]), Plus(v[b]), Plus(word), Committed]);
+                let mixed = gates.xor(v[d], v[a]);
+                v[d] = gates.rotate_right(mixed, first);
+                v[c] = gates.sum(&[Plus(v[c]), Plus(v[d]), Committed]);
+                let mixed = gates.xor(v[b], v[c]);
+                v[b] = gates.rotate_right(mixed, second);
+            }
+        }
+        m = PERMUTATION.map(|from| m[from]);
+    }
+    std::array::from_fn(|i| gates.xor(v[i], v[i + 8]))
+}
+
 /// BLAKE3's compression function. The order of the additions is part of the proof format. Four
 /// mixes are interleaved, so that no gate waits for the gate before it.
 fn compress(
     gates: &mut Builder,
     chain: [Word; 8],
     mut m: [Word; 16],
-    [counter, count, flags]: [Word; 3],
+    rest: [Word; 3],
 ) -> [Word; 8] {
-    let constants = INITIAL.map(Word::from);
-    let mut v = [&chain[..], &constants[..4], &[counter, 0.into(), count, flags]].concat();
+    let mut v = initial_state(chain, rest);
     for _ in 0..7 {
         for (mixes, first_word) in [(COLUMNS, 0), (DIAGONALS, 8)] {
             for (half, (first, second)) in [(16, 12), (8, 7)].into_iter().enumerate() {
@@ -58,32 +134,37 @@ fn compress(
     std::array::from_fn(|i| gates.xor(v[i], v[i + 8]))
 }
 
-fn chunk(gates: &mut Builder, bytes: usize, counter: Word, last_flags: u32) -> [Word; 8] {
+fn chunk<I: Compression>(
+    gates: &mut Builder<I>,
+    bytes: usize,
+    counter: Word,
+    last_flags: u32,
+) -> [Word; 8] {
     let blocks = bytes.div_ceil(BLOCK_BYTES).max(1);
     (0..blocks).fold(INITIAL.map(Word::from), |chain, block| {
         let count = (bytes - block * BLOCK_BYTES).min(BLOCK_BYTES);
         let words = std::array::from_fn(|i| if 4 * i < count { gates.input() } else { 0.into() });
         let start = if block == 0 { CHUNK_START } else { 0 };
         let end = if block + 1 == blocks { CHUNK_END | last_flags } else { 0 };
-        compress(gates, chain, words, [counter, (count as u32).into(), (start | end).into()])
+        I::compress(gates, chain, words, [counter, (count as u32).into(), (start | end).into()])
     })
 }
 
 /// One step in hashing the tree. The state is the chunk counter, followed by a stack of chaining
 /// values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Step {
+enum TreeStep {
     Chunk { bytes: usize },
     Parent { is_root: bool },
 }
 
-impl Step {
-    fn routine(self, depth: usize) -> Routine {
+impl TreeStep {
+    fn routine<I: Compression>(self, depth: usize) -> Routine<I> {
         let (mut gates, mut state) = Builder::new(if depth == 0 { 0 } else { 1 + 8 * depth });
         match self {
             Self::Chunk { bytes } => {
                 match state.first_mut() {
-                    Some(counter) => *counter = hidden::plus(&mut gates, *counter, 1),
+                    Some(counter) => *counter = I::next_chunk_number(&mut gates, *counter),
                     None => state.push(0.into()),
                 }
                 state.extend(chunk(&mut gates, bytes, state[0], 0));
@@ -93,7 +174,7 @@ impl Step {
                     state.split_off(state.len() - 16).try_into().expect("two chaining values");
                 let rest = [0, BLOCK_BYTES as u32, if is_root { PARENT | ROOT } else { PARENT }];
                 state.retain(|_| !is_root);
-                state.extend(compress(
+                state.extend(I::compress(
                     &mut gates,
                     INITIAL.map(Word::from),
                     children,
@@ -107,32 +188,32 @@ impl Step {
 
 /// Builds the circuit for a message of `length` bytes. The chunk counter is a wire, not a constant,
 /// so that all chunks at one stack depth can share a routine.
-fn circuit(length: usize) -> Circuit {
+fn circuit<I: Compression>(length: usize) -> Circuit<I> {
     if length <= CHUNK_BYTES {
         let (mut gates, _) = Builder::new(0);
         let digest = chunk(&mut gates, length, 0.into(), ROOT);
         return Circuit::new(length, vec![(gates.finish(&digest).into(), 1)]);
     }
     let (mut routines, mut stages, mut depth) = (HashMap::new(), Vec::new(), 0);
-    let mut take = |step: Step, depth: usize| {
+    let mut take = |step: TreeStep, depth: usize| {
         let routine =
             routines.entry((step, depth)).or_insert_with(|| Arc::new(step.routine(depth)));
         stages.push((routine.clone(), 1));
     };
     for (index, start) in (0..length).step_by(CHUNK_BYTES).enumerate() {
-        take(Step::Chunk { bytes: (length - start).min(CHUNK_BYTES) }, depth);
+        take(TreeStep::Chunk { bytes: (length - start).min(CHUNK_BYTES) }, depth);
         let is_last = start + CHUNK_BYTES >= length;
         let merges = if is_last { depth } else { index.trailing_ones() as usize };
         depth += 1;
         for _ in 0..merges {
-            take(Step::Parent { is_root: is_last && depth == 2 }, depth);
+            take(TreeStep::Parent { is_root: is_last && depth == 2 }, depth);
             depth -= 1;
         }
     }
     Circuit::new(length, stages)
 }
 
-fn hidden_circuit(max_length: usize) -> Circuit {
+fn hidden_circuit<I: Compression>(max_length: usize) -> Circuit<I> {
     let (blocks, (mut gates, _)) = (max_length.div_ceil(BLOCK_BYTES).max(1), Builder::new(0));
     let (mut chain, mut digest) = (INITIAL.map(Word::from), [Word::from(0); 8]);
     let (mut left, mut had_ended) = (hidden::length(&mut gates, max_length), Word::from(0));
@@ -144,8 +225,8 @@ fn hidden_circuit(max_length: usize) -> Circuit {
         let is_last = gates.xor(has_ended, std::mem::replace(&mut had_ended, has_ended));
         let end = gates.and(is_last, (CHUNK_END | ROOT).into());
         let flags = gates.xor(end, if index == 0 { CHUNK_START } else { 0 }.into());
-        chain = compress(&mut gates, chain, block.words, [0.into(), block.count, flags]);
+        chain = I::compress(&mut gates, chain, block.words, [0.into(), block.count, flags]);
         hidden::xor_if(&mut gates, is_last, &chain, &mut digest);
     }
-    Circuit::new(hidden::input_bytes(blocks), vec![(gates.finish(&digest).into(), 1)])
+    Circuit::new(hidden::input_bytes(blocks * BLOCK_BYTES), vec![(gates.finish(&digest).into(), 1)])
 }

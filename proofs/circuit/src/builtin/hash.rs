@@ -4,6 +4,7 @@ use proofmill_core::text::decode_hex;
 use proofmill_core::{Code, Error, Params, Result, Witness};
 
 use super::hidden;
+use crate::constraints::Step;
 use crate::definition::{number_param, only_params};
 use crate::word::Circuit;
 use crate::{Definition, Gates, PublicWires, Relation};
@@ -20,11 +21,14 @@ const SAMPLE_LENGTH: usize = 55;
 /// length.
 #[derive(Clone, Copy)]
 pub struct Hash {
-    pub(super) name: &'static str,
+    /// The circuit's name in statements.
+    pub name: &'static str,
     pub(super) digest_bytes: usize,
     pub(super) digest: fn(&[u8]) -> Vec<u8>,
     pub(super) circuit: fn(usize) -> Circuit,
     pub(super) hidden_circuit: fn(usize) -> Circuit,
+    pub(super) constraints: fn(usize) -> Circuit<Step>,
+    pub(super) hidden_constraints: fn(usize) -> Circuit<Step>,
     pub(super) max_hidden_length: usize,
 }
 
@@ -38,6 +42,11 @@ impl Hash {
     /// Builds the circuit that hashes a message of `length` bytes.
     pub fn circuit(&self, length: usize) -> Circuit {
         (self.circuit)(length)
+    }
+
+    /// Builds the constraints for a message of `length` bytes.
+    pub fn constraints(&self, length: usize) -> Circuit<Step> {
+        (self.constraints)(length)
     }
 
     fn read_digest(&self, public: &[String]) -> Result<Vec<u8>> {
@@ -133,6 +142,13 @@ impl Relation for Preimage {
         Gates::Words(&self.circuit)
     }
 
+    fn word_constraints(&self) -> Option<Circuit<Step>> {
+        Some(match self.length {
+            Length::Exactly(length) => self.hash.constraints(length),
+            Length::AtMost(max_length) => (self.hash.hidden_constraints)(max_length),
+        })
+    }
+
     fn evaluate(&self, witness: &Witness) -> Result<(Witness, Vec<String>)> {
         let (message, invalid) =
             (witness.expose(), |message| Err(Error::invalid("params", message)));
@@ -164,7 +180,10 @@ mod tests {
     use proofmill_core::Control;
 
     use super::*;
-    use crate::builtin::{BLAKE3, SHA1, SHA256};
+    use crate::builtin::{BLAKE3, KECCAK256, SHA1, SHA3_256, SHA256};
+    use crate::constraints::Constraints;
+
+    const HASHES: [Hash; 5] = [SHA1, SHA256, BLAKE3, KECCAK256, SHA3_256];
 
     fn message(length: usize) -> Vec<u8> {
         (0..length).map(|i| (i * 151 + length) as u8).collect()
@@ -174,9 +193,20 @@ mod tests {
         circuit.trace(input, &Control::default()).unwrap().output
     }
 
+    /// Whether the constraints accept the input with this digest, and refuse it with another.
+    fn accepts_only(constraints: &Constraints, input: &[u8], digest: &[u8]) -> bool {
+        let holds = |output: Vec<u8>| {
+            let public = PublicWires { input: Vec::new(), output };
+            constraints.assign(input, &public, &Control::default()).unwrap().is_satisfied()
+        };
+        let mut other = digest.to_vec();
+        other[input.len() % digest.len()] ^= 4;
+        holds(digest.to_vec()) && !holds(other)
+    }
+
     #[test]
     fn circuits_agree_with_the_libraries_across_block_and_chunk_boundaries() {
-        for hash in [SHA1, SHA256, BLAKE3] {
+        for hash in HASHES {
             for length in
                 (0..=260).chain((1..=9).flat_map(|chunks| 1024 * chunks - 1..=1024 * chunks + 1))
             {
@@ -187,6 +217,9 @@ mod tests {
                     "{} of {length}",
                     hash.name
                 );
+                let constraints = Constraints::of_words(hash.constraints(length)).unwrap();
+                let digest = (hash.digest)(&message);
+                assert!(accepts_only(&constraints, &message, &digest), "{} of {length}", hash.name);
             }
         }
     }
@@ -195,9 +228,11 @@ mod tests {
     /// Neither helps a prover to cheat.
     #[test]
     fn with_a_hidden_length_every_input_hashes_a_message_within_the_limit() {
-        for hash in [SHA1, SHA256, BLAKE3] {
-            for max_length in [0, 1, 55, 56, 63, 64, 65, 119, 120, 200, 1024] {
+        for hash in HASHES {
+            for max_length in [0, 1, 55, 56, 63, 64, 65, 119, 120, 135, 136, 200, 1024] {
                 let circuit = (hash.hidden_circuit)(max_length);
+                let constraints =
+                    Constraints::of_words((hash.hidden_constraints)(max_length)).unwrap();
                 let mut input = message(circuit.input_bytes());
                 for claimed in (0..max_length as u32 + 70).chain([1 << 24, (1 << 25) - 1, u32::MAX])
                 {
@@ -208,6 +243,11 @@ mod tests {
                         run(&circuit, &input),
                         digest,
                         "{}: {claimed} of {max_length}",
+                        hash.name
+                    );
+                    assert!(
+                        accepts_only(&constraints, &input, &digest),
+                        "{}: {claimed}",
                         hash.name
                     );
                 }

@@ -6,12 +6,43 @@
 use std::sync::Arc;
 
 use super::hidden::{self, BLOCK_BYTES};
-use crate::word::{Builder, Circuit, Word};
+use crate::constraints::Step;
+use crate::constraints::Term::{Minus, Plus};
+use crate::word::{Builder, Circuit, Gate, Instruction, Word};
 
-pub(super) type Compress = fn(&mut Builder, &[Word], Vec<Word>) -> Vec<Word>;
+/// Runs all the rounds on a chaining value and a block, and returns the working words.
+pub(super) type Rounds<I> = fn(&mut Builder<I>, &[Word], Vec<Word>) -> Vec<Word>;
+
+/// How a circuit ends, once the last block's rounds have run.
+pub(super) trait Ending: Instruction {
+    /// Adds the working words to the chaining value, which gives the digest. Returns the circuit's results.
+    fn end(b: &mut Builder<Self>, chain: &[Word], working: Vec<Word>) -> Vec<Word>;
+}
+
+impl Ending for Gate {
+    fn end(b: &mut Builder, chain: &[Word], working: Vec<Word>) -> Vec<Word> {
+        add_each(b, chain, working).into_iter().map(|word| b.swap_bytes(word)).collect()
+    }
+}
+
+impl Ending for Step {
+    /// The digest is public, so the last sums need no committed bits.
+    fn end(b: &mut Builder<Step>, chain: &[Word], working: Vec<Word>) -> Vec<Word> {
+        for (&before, after) in chain.iter().zip(working) {
+            let digest_word = b.public();
+            let digest_word = b.swap_bytes(digest_word);
+            b.require_sum(&[Plus(before), Plus(after), Minus(digest_word)]);
+        }
+        Vec::new()
+    }
+}
+
+fn add_each(b: &mut Builder<impl Instruction>, chain: &[Word], working: Vec<Word>) -> Vec<Word> {
+    chain.iter().zip(working).map(|(&before, after)| b.add(before, after)).collect()
+}
 
 /// Builds the circuit for a message of `length` bytes.
-pub(super) fn circuit(initial: &[u32], compress: Compress, length: usize) -> Circuit {
+pub(super) fn circuit<I: Ending>(initial: &[u32], rounds: Rounds<I>, length: usize) -> Circuit<I> {
     let blocks = (length + 9).div_ceil(BLOCK_BYTES);
     let full_blocks = length / BLOCK_BYTES;
     let routine = |first_block: usize, end: usize| {
@@ -22,10 +53,12 @@ pub(super) fn circuit(initial: &[u32], compress: Compress, length: usize) -> Cir
         for block in first_block..end {
             let offsets = (block * BLOCK_BYTES..).step_by(4).take(16);
             let words = offsets.map(|at| padded_word(&mut b, at, length, blocks)).collect();
-            state = compress(&mut b, &state, words);
-        }
-        if end == blocks {
-            state = state.into_iter().map(|word| b.swap_bytes(word)).collect();
+            let working = rounds(&mut b, &state, words);
+            state = if block + 1 == blocks {
+                I::end(&mut b, &state, working)
+            } else {
+                add_each(&mut b, &state, working)
+            };
         }
         Arc::new(b.finish(&state))
     };
@@ -42,7 +75,7 @@ pub(super) fn circuit(initial: &[u32], compress: Compress, length: usize) -> Cir
 }
 
 /// The big-endian word at byte `at` of the padded message.
-fn padded_word(b: &mut Builder, at: usize, length: usize, blocks: usize) -> Word {
+fn padded_word(b: &mut Builder<impl Instruction>, at: usize, length: usize, blocks: usize) -> Word {
     let bits = 8 * length as u64;
     let padding: u32 = match (length.checked_sub(at), blocks * BLOCK_BYTES - at) {
         (Some(message_bytes @ 0..4), _) => 0x8000_0000 >> (8 * message_bytes),
@@ -61,7 +94,11 @@ fn padded_word(b: &mut Builder, at: usize, length: usize, blocks: usize) -> Word
 /// Builds the circuit for a message of at most `max_length` bytes. The circuit compresses as many
 /// blocks as the longest message needs, and keeps the chaining value of the block whose padding
 /// holds the length.
-pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, max_length: usize) -> Circuit {
+pub(super) fn hidden_circuit<I: Instruction>(
+    initial: &[u32],
+    rounds: Rounds<I>,
+    max_length: usize,
+) -> Circuit<I> {
     let (blocks, words) = ((max_length + 9).div_ceil(BLOCK_BYTES), initial.len());
     // The state is the length, the bytes left, the chaining value and the result.
     let start = {
@@ -73,7 +110,7 @@ pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, max_length: us
     let step = {
         let (mut b, mut state) = Builder::new(2 + 2 * words);
         let (length, left) = (state[0], state[1]);
-        let block = hidden::block(&mut b, left);
+        let block = hidden::block::<16>(&mut b, left);
         let [here, next] = [left, block.left].map(|left| hidden::plus(&mut b, left, 8));
         let [here, next] = [here, next].map(|with_length| hidden::sign(&mut b, with_length));
         let is_last = b.xor(here, next);
@@ -88,7 +125,8 @@ pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, max_length: us
 
         state[1] = block.left;
         let (chain, result) = state[2..].split_at_mut(words);
-        let compressed = compress(&mut b, chain, padded);
+        let working = rounds(&mut b, chain, padded);
+        let compressed = add_each(&mut b, chain, working);
         chain.copy_from_slice(&compressed);
         hidden::xor_if(&mut b, is_last, chain, result);
         b.finish(&state)
@@ -99,7 +137,7 @@ pub(super) fn hidden_circuit(initial: &[u32], compress: Compress, max_length: us
         b.finish(&digest)
     };
     Circuit::new(
-        hidden::input_bytes(blocks),
+        hidden::input_bytes(blocks * BLOCK_BYTES),
         vec![(start.into(), 1), (step.into(), blocks), (end.into(), 1)],
     )
 }

@@ -4,6 +4,8 @@ use sha2::{Digest, Sha256};
 
 use super::hash::MAX_LENGTH;
 use super::{Hash, merkle_damgard};
+use crate::constraints::Step;
+use crate::constraints::Term::{Committed, Minus, Plus};
 use crate::word::{Builder, Word};
 
 /// Proves knowledge of a SHA-256 preimage.
@@ -11,8 +13,12 @@ pub const SHA256: Hash = Hash {
     name: "sha256",
     digest_bytes: 32,
     digest: |message| Sha256::digest(message).to_vec(),
-    circuit: |length| merkle_damgard::circuit(&INITIAL, compress, length),
-    hidden_circuit: |max_length| merkle_damgard::hidden_circuit(&INITIAL, compress, max_length),
+    circuit: |length| merkle_damgard::circuit(&INITIAL, rounds, length),
+    hidden_circuit: |max_length| merkle_damgard::hidden_circuit(&INITIAL, rounds, max_length),
+    constraints: |length| merkle_damgard::circuit(&INITIAL, constrained_rounds, length),
+    hidden_constraints: |max_length| {
+        merkle_damgard::hidden_circuit(&INITIAL, constrained_rounds, max_length)
+    },
     max_hidden_length: MAX_LENGTH,
 };
 
@@ -34,7 +40,7 @@ const K: [u32; 64] = [
 /// The order of the additions is part of the proof format. This order separates each addition from
 /// the ones it depends on, so that the processor can overlap them. It also lets K + W fold into a
 /// constant where W is padding.
-fn compress(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
+fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
     let mut working: [Word; 8] = std::array::from_fn(|i| state[i]);
     for t in 0..64 {
         let halves = (t >= 16).then(|| {
@@ -56,5 +62,35 @@ fn compress(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> 
         let next_e = gates.add(d, t1);
         working = [gates.add(t1, t2), a, b, c, next_e, e, f, g];
     }
-    state.iter().zip(working).map(|(&before, after)| gates.add(before, after)).collect()
+    working.to_vec()
+}
+
+/// Constrains the 64 rounds on a chaining value and a block's 16 words, and returns the working words.
+///
+/// Each round commits its new `e`, its new `a` and, from round 16 on, its word of the schedule. The order of each
+/// sum's terms is part of the proof format. In another order, the degree could rise above 7.
+pub fn constrained_rounds(
+    gates: &mut Builder<Step>,
+    state: &[Word],
+    mut w: Vec<Word>,
+) -> Vec<Word> {
+    let mut working: [Word; 8] = std::array::from_fn(|i| state[i]);
+    for t in 0..64 {
+        if t >= 16 {
+            let s0 = gates.xor_rotations_and_shift(w[t - 15], [7, 18, 3]);
+            let s1 = gates.xor_rotations_and_shift(w[t - 2], [17, 19, 10]);
+            w.push(gates.sum(&[Plus(s1), Plus(w[t - 7]), Plus(s0), Plus(w[t - 16]), Committed]));
+        }
+        let [a, b, c, d, e, f, g, h] = working;
+        let (s1, choice) = (gates.xor_rotations(e, [6, 11, 25]), gates.uncommitted_choice(e, f, g));
+        let k = K[t].into();
+        let next_e =
+            gates.sum(&[Plus(k), Plus(d), Plus(h), Plus(s1), Plus(w[t]), Committed, Plus(choice)]);
+        // The new `e` is d + T1, so T1 need not be added up again.
+        let (s0, majority) =
+            (gates.xor_rotations(a, [2, 13, 22]), gates.uncommitted_majority(a, b, c));
+        let next_a = gates.sum(&[Plus(next_e), Plus(s0), Minus(d), Committed, Plus(majority)]);
+        working = [next_a, a, b, c, next_e, e, f, g];
+    }
+    working.to_vec()
 }

@@ -1,4 +1,4 @@
-use super::{Gate, Register, Routine};
+use super::{Gate, Instruction, Register, Routine};
 
 /// A value in a routine under construction: a public constant, or the result of a gate.
 #[derive(Clone, Copy, Debug)]
@@ -23,13 +23,13 @@ impl From<u32> for Word {
 /// Every other `and` and `add` becomes a gate, in the order of the calls. Proofs depend on that
 /// order.
 #[derive(Debug)]
-pub struct Builder {
+pub struct Builder<I = Gate> {
     state_words: usize,
     /// Each gate sets a wire of its own, until `finish` maps wires onto registers.
-    gates: Vec<Gate>,
+    gates: Vec<I>,
 }
 
-impl Builder {
+impl<I: Instruction> Builder<I> {
     /// Starts a routine that receives `state_words` words of state. Returns the builder and those
     /// words.
     pub fn new(state_words: usize) -> (Self, Vec<Word>) {
@@ -140,10 +140,12 @@ impl Builder {
     }
 
     /// Finishes the routine. `results` becomes the state that the next routine receives.
-    pub fn finish(mut self, results: &[Word]) -> Routine {
+    pub fn finish(mut self, results: &[Word]) -> Routine<I> {
         let mut results: Vec<Register> = results.iter().map(|&word| self.wire(word)).collect();
         let registers = allocate(self.state_words, &mut self.gates, &mut results);
-        let count = |wanted: fn(&&Gate) -> bool| self.gates.iter().filter(wanted).count();
+        let count = |wanted: fn(&Gate) -> bool| {
+            self.gates.iter().filter_map(I::as_gate).filter(wanted).count()
+        };
         Routine {
             state_words: self.state_words,
             input_words: count(|gate| matches!(gate, Gate::Input(_))),
@@ -164,26 +166,32 @@ impl Builder {
         self.push(|to| gate(to, a, b))
     }
 
-    fn wire(&mut self, word: Word) -> Register {
+    pub(crate) fn wire(&mut self, word: Word) -> Register {
         match word.0 {
             Wire(wire) => wire,
             Public(value) => self.push_wire(|to| Gate::Constant(to, value)),
         }
     }
 
-    fn push(&mut self, gate: impl FnOnce(Register) -> Gate) -> Word {
+    pub(crate) fn push<G: Into<I>>(&mut self, gate: impl FnOnce(Register) -> G) -> Word {
         Word(Wire(self.push_wire(gate)))
     }
 
-    fn push_wire(&mut self, gate: impl FnOnce(Register) -> Gate) -> Register {
+    fn push_wire<G: Into<I>>(&mut self, gate: impl FnOnce(Register) -> G) -> Register {
         let to = (self.state_words + self.gates.len()) as Register;
-        self.gates.push(gate(to));
+        self.gates.push(gate(to).into());
         to
     }
 }
 
-impl Gate {
-    fn registers(&mut self) -> (&mut Register, impl Iterator<Item = &mut Register>) {
+impl Instruction for Gate {
+    const CAN_OVERWRITE_AN_OPERAND: bool = true;
+
+    fn as_gate(&self) -> Option<Gate> {
+        Some(*self)
+    }
+
+    fn rename(&mut self, operand: impl FnMut(&mut Register)) -> Option<&mut Register> {
         let (to, operands) = match self {
             Self::Input(to) | Self::Constant(to, _) => (to, [None, None, None]),
             Self::Mask(to, a, _)
@@ -196,40 +204,52 @@ impl Gate {
             }
             Self::Choose(to, three) | Self::Majority(to, three) => (to, three.each_mut().map(Some)),
         };
-        (to, operands.into_iter().flatten())
+        operands.into_iter().flatten().for_each(operand);
+        Some(to)
     }
 }
 
 /// Maps wires to registers, reusing a register once its wire is dead. Returns the number of
 /// registers.
-fn allocate(state_words: usize, gates: &mut [Gate], results: &mut [Register]) -> usize {
+fn allocate<I: Instruction>(
+    state_words: usize,
+    gates: &mut [I],
+    results: &mut [Register],
+) -> usize {
     let mut uses = vec![0u32; state_words + gates.len()];
-    for wire in gates.iter_mut().flat_map(|gate| gate.registers().1).chain(results.iter_mut()) {
-        uses[*wire as usize] += 1;
+    for gate in gates.iter_mut() {
+        gate.rename(|wire| uses[*wire as usize] += 1);
     }
+    results.iter().for_each(|&wire| uses[wire as usize] += 1);
 
     let mut register_of: Vec<Register> = (0..state_words as Register).collect();
     let mut count = state_words as Register;
-    let mut free = Vec::new();
+    let (mut free, mut dead_operands) = (Vec::new(), Vec::new());
     for gate in gates {
-        let (to, operands) = gate.registers();
-        for operand in operands {
+        let to = gate.rename(|operand| {
             let wire = *operand as usize;
             *operand = register_of[wire];
             uses[wire] -= 1;
             if uses[wire] == 0 {
-                free.push(*operand);
+                dead_operands.push(*operand);
             }
-        }
-        let unused = uses[*to as usize] == 0;
-        *to = free.pop().unwrap_or_else(|| {
-            count += 1;
-            count - 1
         });
-        register_of.push(*to);
-        if unused {
-            free.push(*to);
+        if I::CAN_OVERWRITE_AN_OPERAND {
+            free.append(&mut dead_operands);
         }
+        let register = to.map(|to| {
+            let is_unused = uses[*to as usize] == 0;
+            *to = free.pop().unwrap_or_else(|| {
+                count += 1;
+                count - 1
+            });
+            if is_unused {
+                free.push(*to);
+            }
+            *to
+        });
+        register_of.push(register.unwrap_or_default());
+        free.append(&mut dead_operands);
     }
     for result in results {
         *result = register_of[*result as usize];

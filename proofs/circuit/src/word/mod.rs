@@ -40,6 +40,18 @@ pub enum Gate {
     Majority(Register, [Register; 3]),
 }
 
+/// What a routine is made of: a [`Gate`], or a [step of constraints](crate::constraints::Step).
+pub trait Instruction: Copy + From<Gate> {
+    /// Whether the result may go to the register of an operand.
+    const CAN_OVERWRITE_AN_OPERAND: bool;
+
+    /// Returns the gate, if the instruction is one.
+    fn as_gate(&self) -> Option<Gate>;
+
+    /// Calls `operand` on each register that the instruction reads. Returns the register that it sets, if any.
+    fn rename(&mut self, operand: impl FnMut(&mut Register)) -> Option<&mut Register>;
+}
+
 /// Defines what each kind of gate computes. Only `and` and `add` are nonlinear over the bits.
 pub trait Evaluator {
     /// What a register holds.
@@ -73,10 +85,10 @@ pub trait Evaluator {
 /// Straight-line code that computes the next state from the current state, which starts in the
 /// first registers.
 #[derive(Debug)]
-pub struct Routine {
+pub struct Routine<I = Gate> {
     state_words: usize,
-    gates: Vec<Gate>,
-    results: Vec<Register>,
+    pub(crate) gates: Vec<I>,
+    pub(crate) results: Vec<Register>,
     registers: usize,
     input_words: usize,
     nonlinear_gates: usize,
@@ -85,18 +97,18 @@ pub struct Routine {
 /// A function of a fixed-length secret input. The output is the last routine's result words,
 /// little-endian.
 #[derive(Debug)]
-pub struct Circuit {
+pub struct Circuit<I = Gate> {
     input_bytes: usize,
-    stages: Vec<(Arc<Routine>, usize)>,
+    stages: Vec<(Arc<Routine<I>>, usize)>,
 }
 
-impl Circuit {
+impl<I> Circuit<I> {
     /// Chains routines, each run the given number of times.
     ///
     /// # Panics
     /// If a routine expects a different number of state words than it receives, or if the routines
     /// together do not read `input_bytes` of input.
-    pub fn new(input_bytes: usize, stages: Vec<(Arc<Routine>, usize)>) -> Self {
+    pub fn new(input_bytes: usize, stages: Vec<(Arc<Routine<I>>, usize)>) -> Self {
         let mut state_words = 0;
         for (routine, times) in &stages {
             assert!(*times > 0 && routine.state_words == state_words);
@@ -130,9 +142,17 @@ impl Circuit {
 
     /// The memory that the circuit's description takes, in bytes.
     pub fn memory_bytes(&self) -> usize {
-        let distinct: HashMap<_, _> =
-            self.stages.iter().map(|(r, _)| (Arc::as_ptr(r), size_of_val(&r.gates[..]))).collect();
-        distinct.values().sum::<usize>() + size_of_val(&self.stages[..])
+        let gates = self.distinct_routines().map(|(routine, _)| size_of_val(&routine.gates[..]));
+        gates.sum::<usize>() + size_of_val(&self.stages[..])
+    }
+
+    /// Lists each routine once, in no order, with the number of times that it runs.
+    pub(crate) fn distinct_routines(&self) -> impl Iterator<Item = (&Routine<I>, usize)> {
+        let mut distinct = HashMap::new();
+        for (routine, times) in &self.stages {
+            distinct.entry(Arc::as_ptr(routine)).or_insert((&**routine, 0)).1 += times;
+        }
+        distinct.into_values()
     }
 
     /// The largest number of registers that any routine uses.
@@ -142,16 +162,18 @@ impl Circuit {
 
     /// Lists the routines in execution order, with repeats. Each item is a routine's gates and the
     /// registers that hold its results.
-    pub fn routines(&self) -> impl Iterator<Item = (&[Gate], &[Register])> {
+    pub fn routines(&self) -> impl Iterator<Item = (&[I], &[Register])> {
         self.stages.iter().flat_map(|(routine, times)| {
             std::iter::repeat_n((&routine.gates[..], &routine.results[..]), *times)
         })
     }
 
-    fn total(&self, count: impl Fn(&Routine) -> usize) -> usize {
+    fn total(&self, count: impl Fn(&Routine<I>) -> usize) -> usize {
         self.stages.iter().map(|(routine, times)| count(routine) * times).sum()
     }
+}
 
+impl Circuit {
     /// Runs every gate in order, and returns the output words.
     // Inlined so that a vector evaluator's instruction set applies to the loop.
     #[inline(always)]
@@ -163,7 +185,9 @@ impl Circuit {
         for (routine, times) in &self.stages {
             for _ in 0..*times {
                 registers[..state_words].copy_from_slice(&state[..state_words]);
-                routine.run(evaluator, &mut registers);
+                for gate in &routine.gates {
+                    gate.run(evaluator, &mut registers);
+                }
                 for (word, &result) in state.iter_mut().zip(&routine.results) {
                     *word = registers[result as usize];
                 }
@@ -175,44 +199,43 @@ impl Circuit {
     }
 }
 
-impl Routine {
+impl Gate {
+    /// Runs the gate on the registers `r`.
     #[inline(always)]
-    fn run<E: Evaluator>(&self, e: &mut E, r: &mut [E::Word]) {
-        for gate in &self.gates {
-            match *gate {
-                Gate::Input(to) => r[to as usize] = e.input(),
-                Gate::Constant(to, value) => r[to as usize] = e.constant(value),
-                Gate::Xor(to, a, b) => r[to as usize] = e.xor(r[a as usize], r[b as usize]),
-                Gate::Mask(to, a, mask) => r[to as usize] = e.mask(r[a as usize], mask),
-                Gate::RotateRight(to, a, by) => r[to as usize] = e.rotate_right(r[a as usize], by),
-                Gate::ShiftRight(to, a, by) => r[to as usize] = e.shift_right(r[a as usize], by),
-                Gate::And(to, a, b) => {
-                    r[to as usize] = e.and(r[a as usize], r[b as usize]);
-                    e.after_nonlinear();
-                }
-                Gate::Add(to, a, b) => {
-                    r[to as usize] = e.add(r[a as usize], r[b as usize]);
-                    e.after_nonlinear();
-                }
-                Gate::XorRotations(to, a, by) => {
-                    let last = e.rotate_right(r[a as usize], by[2].into());
-                    r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
-                }
-                Gate::XorRotationsAndShift(to, a, by) => {
-                    let last = e.shift_right(r[a as usize], by[2].into());
-                    r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
-                }
-                Gate::Choose(to, [a, b, c]) => {
-                    let chosen = e.and(r[a as usize], e.xor(r[b as usize], r[c as usize]));
-                    r[to as usize] = e.xor(chosen, r[c as usize]);
-                    e.after_nonlinear();
-                }
-                Gate::Majority(to, [a, b, c]) => {
-                    let (a, c) = (r[a as usize], r[c as usize]);
-                    let outvoted = e.and(e.xor(a, r[b as usize]), e.xor(r[b as usize], c));
-                    r[to as usize] = e.xor(outvoted, r[b as usize]);
-                    e.after_nonlinear();
-                }
+    pub(crate) fn run<E: Evaluator>(&self, e: &mut E, r: &mut [E::Word]) {
+        match *self {
+            Gate::Input(to) => r[to as usize] = e.input(),
+            Gate::Constant(to, value) => r[to as usize] = e.constant(value),
+            Gate::Xor(to, a, b) => r[to as usize] = e.xor(r[a as usize], r[b as usize]),
+            Gate::Mask(to, a, mask) => r[to as usize] = e.mask(r[a as usize], mask),
+            Gate::RotateRight(to, a, by) => r[to as usize] = e.rotate_right(r[a as usize], by),
+            Gate::ShiftRight(to, a, by) => r[to as usize] = e.shift_right(r[a as usize], by),
+            Gate::And(to, a, b) => {
+                r[to as usize] = e.and(r[a as usize], r[b as usize]);
+                e.after_nonlinear();
+            }
+            Gate::Add(to, a, b) => {
+                r[to as usize] = e.add(r[a as usize], r[b as usize]);
+                e.after_nonlinear();
+            }
+            Gate::XorRotations(to, a, by) => {
+                let last = e.rotate_right(r[a as usize], by[2].into());
+                r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
+            }
+            Gate::XorRotationsAndShift(to, a, by) => {
+                let last = e.shift_right(r[a as usize], by[2].into());
+                r[to as usize] = e.xor(xor_rotations(e, r[a as usize], by), last);
+            }
+            Gate::Choose(to, [a, b, c]) => {
+                let chosen = e.and(r[a as usize], e.xor(r[b as usize], r[c as usize]));
+                r[to as usize] = e.xor(chosen, r[c as usize]);
+                e.after_nonlinear();
+            }
+            Gate::Majority(to, [a, b, c]) => {
+                let (a, c) = (r[a as usize], r[c as usize]);
+                let outvoted = e.and(e.xor(a, r[b as usize]), e.xor(r[b as usize], c));
+                r[to as usize] = e.xor(outvoted, r[b as usize]);
+                e.after_nonlinear();
             }
         }
     }

@@ -2,11 +2,10 @@
 
 use std::any::Any;
 
-use proofmill_core::{Code, Error, ProofFile, Result, Statement, Witness};
+use proofmill_core::{Code, Error, ProofFile, Result, Statement, Witness, entropy};
 use proofmill_system::{GpuProver, PreparedCircuit};
 
 use super::{Gpu, Job};
-use crate::engine::entropy;
 use crate::system::{ZkbooCircuit, decode_repetitions};
 
 impl GpuProver for Gpu {

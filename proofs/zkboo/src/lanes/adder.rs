@@ -9,7 +9,7 @@
 //!
 //! So a parallel prefix over the 32 bits gives the same shares in five steps.
 
-use super::simd::Vector;
+use proofmill_lanes::Vector;
 
 /// Returns the first party's share of a & b, from the shares and tapes of that party and the next.
 #[inline(always)]

@@ -4,10 +4,10 @@
 use proofmill_circuit::word::Evaluator;
 use proofmill_core::Result;
 use proofmill_core::Wiped;
+use proofmill_lanes::blake3::Hasher;
+use proofmill_lanes::rows::{gather, scatter};
+use proofmill_lanes::{Block, MAX_LANES, Simd, Tapes, Vector};
 
-use super::blake3::Hasher;
-use super::rows::{gather, scatter};
-use super::simd::{Block, MAX_LANES, Simd, Tapes, Vector};
 use crate::Engine;
 use crate::encoding::Layout;
 use crate::phases::{Phase, Stopwatch};

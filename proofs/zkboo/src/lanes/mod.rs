@@ -8,15 +8,12 @@
 //! No branch or address here depends on a witness, a seed or a share.
 
 mod adder;
-mod blake3;
 mod group;
 mod program;
 pub(crate) mod prover;
-mod rows;
 mod scratch;
-mod simd;
 mod sliced;
 pub(crate) mod verifier;
 
 pub(crate) use self::program::Program;
-pub use self::simd::Backend;
+pub use proofmill_lanes::Backend;

@@ -4,10 +4,10 @@ use proofmill_circuit::ring::{self, Bit, Ring, pack};
 use proofmill_circuit::word;
 use proofmill_core::parallel;
 use proofmill_core::{Control, Result};
+use proofmill_lanes::Simd;
 use zeroize::Zeroizing;
 
 use super::group::{Group, Role};
-use super::simd::Simd;
 use super::sliced;
 use crate::encoding::Layout;
 use crate::reference::rings::elements;

@@ -5,13 +5,13 @@
 //! is kept aside, and party 2's view is rebuilt if the challenge asks for it.
 
 use proofmill_core::{Control, Result};
+use proofmill_lanes::rows::{scatter, word};
+use proofmill_lanes::{Kernel, Simd, Vector};
 
 use super::adder::{multiply, two_carries};
 use super::group::{Role, Window};
 use super::program::{Plain, Program, Task};
-use super::rows::{scatter, word};
 use super::scratch::ScratchBuffer;
-use super::simd::{Kernel, Simd, Vector};
 use crate::encoding::{Layout, OPENING_HEAD_BYTES, opening_head, preamble};
 use crate::party::Party;
 use crate::transcript::Coins;

@@ -14,12 +14,12 @@ use std::hint::cold_path;
 use proofmill_circuit::ring::{Bit, Circuit, Evaluator, Ring};
 use proofmill_core::Result;
 use proofmill_core::Wiped;
+use proofmill_lanes::rows::word;
+use proofmill_lanes::{Simd, Vector};
 
 use super::adder::multiply;
 use super::group::{Group, Role};
 use super::program::{Plain, Task};
-use super::rows::word;
-use super::simd::{Simd, Vector};
 use crate::Engine;
 use crate::encoding::Layout;
 

@@ -2,12 +2,12 @@
 //! challenge.
 
 use proofmill_core::{Control, Result};
+use proofmill_lanes::rows::gather;
+use proofmill_lanes::{Kernel, MAX_LANES, Simd, Vector};
 
 use super::adder::{multiply, one_carry};
 use super::group::{Role, Window};
 use super::program::{Program, Task};
-use super::rows::gather;
-use super::simd::{Kernel, MAX_LANES, Simd, Vector};
 use crate::encoding::{Body, Layout, Response, nonzero_carry_in};
 use crate::party::Party;
 use crate::{Engine, Instance};

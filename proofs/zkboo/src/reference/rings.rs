@@ -4,12 +4,12 @@ use std::array;
 
 use proofmill_circuit::ring::{Circuit, Evaluator, Ring, element_at, pack, unpack};
 use proofmill_core::{Error, Result};
+use proofmill_lanes::Tape;
 use zeroize::Zeroizing;
 
 use crate::encoding::Response;
 use crate::function::{Decomposition, Run, Shape, View};
 use crate::party::Party;
-use crate::tape::Tape;
 use crate::transcript::{BLOCK_BYTES, Identity};
 
 type Elements<R> = Zeroizing<Vec<R>>;

@@ -1,13 +1,13 @@
 //! The linear (2,3)-decomposition over Z_2 (section 4.1.1), 32 wires at a time.
 
 use proofmill_circuit::word::{Circuit, Evaluator};
+use proofmill_lanes::Tape;
 
 use proofmill_core::{Control, Result};
 
 use crate::encoding::{Response, nonzero_carry_in};
 use crate::function::{Decomposition, Run, Shape, View};
 use crate::party::Party;
-use crate::tape::Tape;
 use crate::transcript::{BLOCK_BYTES, Identity};
 
 /// One party's branch of the computation: its tape k, and its view w so far.

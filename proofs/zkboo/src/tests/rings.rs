@@ -4,6 +4,7 @@
 use proofmill_circuit::builtin::{AES128, Mimc};
 use proofmill_circuit::ring::{Bit, Builder, Circuit, Evaluator, Fp, Ring, pack};
 use proofmill_core::{Code, Control, Result};
+use proofmill_lanes::Tape;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -13,7 +14,6 @@ use crate::encoding::Body;
 use crate::party::Party;
 use crate::reference::protocol::Committed;
 use crate::reference::rings::{Parties, draw};
-use crate::tape::Tape;
 use crate::transcript::Coins;
 use crate::{Backend, Engine, Function, Instance, reference};
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Example, noise};
 use crate::party::Party;
-use crate::tape::Tape;
 use crate::transcript::{Identity, challenge};
+use proofmill_lanes::Tape;
 
 #[test]
 fn a_proof_is_of_its_own_header_and_output_alone() {

@@ -65,9 +65,10 @@ impl Call {
             item.proof =
                 Proof::Given(self.jobs.proof(self.tenant(), job)?.read_all().await?.into());
         }
-        let bytes = if let Proof::Given(file) = &item.proof { file.len() } else { 0 };
+        let file = if let Proof::Given(file) = &item.proof { &file[..] } else { &[] };
+        let working_memory = self.charge_memory(self.catalog.verifying_memory_bytes(file)).await?;
         let guard = CancelOnDrop(Arc::new(Control::with_threads(Control::threads_for(
-            bytes as u64,
+            file.len() as u64,
             self.verifying.count,
         ))));
         let (call, control) = (self.clone(), guard.0.clone());
@@ -77,7 +78,7 @@ impl Call {
             &self.verifying
         };
         let begin = move || {
-            let _charge = item.charge;
+            let _charges = (item.charge, working_memory);
             let circuit = item.circuit.map(|circuit| circuit.load(&call)).transpose()?;
             let (started, expected) = (Instant::now(), Expected { circuit, ..item.expected });
             let verification = match &item.proof {

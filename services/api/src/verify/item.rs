@@ -65,7 +65,9 @@ pub(super) struct NameCache(Mutex<HashMap<String, (Instant, WantedCircuit)>>);
 
 impl NameCache {
     async fn find(&self, call: &Call, reference: String) -> Result<WantedCircuit, Failure> {
-        if let Ok(circuit) = call.catalog.built_in(&reference) {
+        if call.catalog.is_reserved(&reference)
+            && let Ok(circuit) = call.catalog.built_in(&reference)
+        {
             return Ok(WantedCircuit::BuiltIn(circuit));
         }
         let mut known = self.0.lock().await;
@@ -74,9 +76,14 @@ impl NameCache {
         {
             return Ok(found.clone());
         }
-        let stored = call.find_stored(&reference, Purpose::Verifying).await;
-        let stored = stored.map_err(|failure| failure.within("statement"))?;
-        let found = WantedCircuit::Stored((reference.clone(), stored).into());
+        let found = match call.built_in(&reference).await? {
+            Some(circuit) => WantedCircuit::BuiltIn(circuit),
+            None => {
+                let stored = call.find_stored(&reference, Purpose::Verifying).await;
+                let stored = stored.map_err(|failure| failure.within("statement"))?;
+                WantedCircuit::Stored((reference.clone(), stored).into())
+            }
+        };
         if known.len() == MAX_CACHED_NAMES {
             known.clear();
         }

@@ -84,7 +84,7 @@ pub(crate) struct ProofOptions {
     pub(crate) input: Input,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
-    /// Bits of soundness [default: 128 for ZKBoo; for the others, what their key or parameters give]
+    /// Bits of soundness [default: 128 for zkboo and vole; for the others, what their key or parameters give]
     #[arg(long, value_name = "BITS", conflicts_with = "repetitions")]
     security: Option<u32>,
     /// An exact number of ZKBoo repetitions
@@ -140,7 +140,7 @@ pub(crate) fn from_hex(what: &str, digits: &str) -> Result<Vec<u8>> {
 pub(crate) struct StatementOptions {
     #[command(flatten)]
     params: ParamOptions,
-    /// The proof system: zkboo, groth16, stark, bulletproofs or recursive [default: the circuit's own]
+    /// The proof system: zkboo, vole, groth16, stark, bulletproofs or recursive [default: the circuit's own]
     #[arg(long)]
     pub(crate) system: Option<String>,
     /// Text to bind into the proof, such as a nonce, so that the proof cannot be replayed elsewhere
@@ -203,7 +203,7 @@ pub(crate) struct Verify {
     pub(crate) public: PublicValues,
     #[command(flatten)]
     pub(crate) statement: StatementOptions,
-    /// The lowest security level to accept [default: 128 for ZKBoo, and 100 otherwise]
+    /// The lowest security level to accept [default: 128 for zkboo and vole, and 100 otherwise]
     #[arg(long, value_name = "BITS")]
     pub(crate) min_security: Option<u32>,
     /// Accept the proof's own value for each part of the statement that you do not give, and show

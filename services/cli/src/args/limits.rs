@@ -36,6 +36,9 @@ pub(crate) struct Limits {
     /// The maximum number of ZKBoo repetitions in one proof
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_REPETITIONS", default_value_t = 5000)]
     max_repetitions: u32,
+    /// The maximum number of committed bits in one vole proof. Each bit takes 16 bytes of memory
+    #[arg(long, value_name = "N", env = "PROOFMILL_MAX_COMMITTED_BITS", default_value_t = 1 << 25)]
+    max_committed_bits: u64,
     /// The maximum number of steps in the proof of one TinyRAM program
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_STEPS", default_value_t = 8192, value_parser = value_parser!(u32).range(1..=1 << 20))]
     max_steps: u32,
@@ -126,6 +129,7 @@ impl Settings {
             steps: self.limits.max_steps,
             proof_bytes: self.limits.max_proof_bytes,
             repetitions: self.limits.max_repetitions,
+            committed_bits: self.limits.max_committed_bits,
             ..self.work.catalog_limits()
         }
     }

@@ -44,7 +44,7 @@ impl Program {
     /// Refuses `--program` with a built-in circuit. A hash circuit would take the JSON input that
     /// holds the program as its message.
     pub(crate) fn check_circuit(&self, circuit: &str) -> Result<()> {
-        if self.program.is_some() && Catalog::standard().built_in(circuit).is_ok() {
+        if self.program.is_some() && Catalog::standard().is_always_built_in(circuit) {
             return Err(Failure::input(
                 "--program needs keys from `proofmill setup tinyram` as the circuit",
             ));

@@ -33,10 +33,7 @@ pub(crate) fn verify_command(file: &Path, statement: &Statement, hints: &Verifie
         }
         None => flags.push(("--circuit", statement.circuit.clone().into())),
     }
-    if Catalog::standard()
-        .built_in(&statement.circuit)
-        .is_ok_and(|circuit| circuit.default_system() != statement.system)
-    {
+    if Catalog::standard().needs_its_system_named(&statement.circuit, &statement.system) {
         flags.push(("--system", statement.system.clone().into()));
     }
     let level_params =

@@ -31,6 +31,7 @@ pub(crate) async fn reference(client: &Client, circuit: &str) -> Result<String> 
         return reference_of(client, &CircuitFiles::beside(Path::new(circuit))?).await;
     }
     if !Catalog::standard().is_reserved(circuit)
+        && Catalog::standard().built_in(circuit).is_err()
         && Path::new(circuit).is_file()
         && client.circuit(circuit).await.is_err()
     {
@@ -56,10 +57,32 @@ pub(crate) async fn fetch(
     if is_path(circuit) {
         return CircuitFiles::beside(Path::new(circuit))?.read(catalog);
     }
-    if Catalog::standard().is_reserved(circuit) || !global.has_storage() {
+    if !means_a_registered_circuit(global, settings, circuit).await? {
         return Ok(Catalog::standard().built_in(circuit)?);
     }
     download(global, settings, circuit).await?.read(catalog)
+}
+
+/// Whether a name or a hash is to be looked up in the registry at `--server` or in `--data-dir`.
+pub(crate) async fn means_a_registered_circuit(
+    global: &Global,
+    settings: &Settings,
+    circuit: &str,
+) -> Result<bool> {
+    if !global.has_storage() || Catalog::standard().is_reserved(circuit) {
+        return Ok(false);
+    }
+    if Catalog::standard().built_in(circuit).is_err() {
+        return Ok(true);
+    }
+    // The tenant may have registered a circuit under this name before the name was built in. Even a key that may
+    // only verify can start a download.
+    let is_registered = async |client: Client| match client.download_circuit(circuit).await {
+        Err(error) if error.status == StatusCode::NotFound => Ok(false),
+        started => Ok(started.map(|_| true)?),
+    };
+    global.require_folder()?;
+    global.with_client(settings, Needs::NoWorkers, is_registered).await
 }
 
 /// Downloads what a verifier needs of a circuit that is registered at `--server` or in

@@ -6,7 +6,9 @@ mod local;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use finding::{download, fetch, is_path, reference, reference_of, upload};
+pub(crate) use finding::{
+    download, fetch, is_path, means_a_registered_circuit, reference, reference_of, upload,
+};
 pub(crate) use for_verifiers::{save_for_verifiers, verifying_file, verifying_part};
 use futures_util::TryStreamExt;
 pub(crate) use local::CircuitFiles;

@@ -72,7 +72,7 @@ fn studies(args: &Compare) -> Vec<Study> {
         .iter_mut()
         .for_each(|row| _ = row.case.params.insert("rounds".into(), SWEEP_ROUNDS.to_string()));
     let range = [8, 16, 32, 64].map(|bits| row("range", "bulletproofs", ("bits", bits))).into();
-    let mut sha1 = ["zkboo", "groth16"].map(|system| row("sha1", system, ("length", 55)));
+    let mut sha1 = ["zkboo", "vole", "groth16"].map(|system| row("sha1", system, ("length", 55)));
     sha1[0].case.security_bits = Some(80);
 
     let mut studies = vec![

@@ -177,7 +177,7 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     }
     if is_pinned
         && !chosen.circuit.is_empty()
-        && Catalog::standard().built_in(&chosen.circuit).is_err()
+        && !Catalog::standard().is_always_built_in(&chosen.circuit)
     {
         return Err(Failure::input(
             "the line names a circuit of its own, under which your public values could mean anything; \

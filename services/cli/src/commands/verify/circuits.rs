@@ -12,7 +12,9 @@ use proofmill_core::text::{hex_digits, quoted};
 use proofmill_jobs::{is_hash, is_name};
 
 use crate::args::{Global, Settings};
-use crate::commands::circuits::{download, is_path, reference, upload, verifying_part};
+use crate::commands::circuits::{
+    download, is_path, means_a_registered_circuit, reference, upload, verifying_part,
+};
 use crate::failure::{Exit, Failure, Result};
 
 /// What an answer depends on, apart from this process and the user's own files.
@@ -71,8 +73,10 @@ impl<'a> Circuits<'a> {
         if is_path(circuit) {
             return Ok((self.supply_file(Path::new(circuit)).await?, Origin::Local));
         }
-        let is_registered = !circuit.is_empty() && !Catalog::standard().is_reserved(circuit);
-        if self.is_remote || !self.global.has_storage() || !is_registered {
+        if self.is_remote
+            || circuit.is_empty()
+            || !means_a_registered_circuit(self.global, self.settings, circuit).await?
+        {
             return Ok((reference(self.checker, circuit).await?, Origin::Local));
         }
 

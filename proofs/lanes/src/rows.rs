@@ -1,16 +1,16 @@
-//! Moves words between vectors, which hold one word of each repetition, and *rows*, which hold
-//! each repetition's bytes in order.
+//! Moves words between vectors, which hold one word of each lane, and *rows*, which hold each lane's bytes
+//! in order.
 //!
 //! A row may have any length, and there may be fewer rows than lanes. Missing bytes read as zero
 //! and are never written, so neither padding nor an unused lane can reach a proof.
 
 use std::hint::cold_path;
 
-use super::simd::{MAX_LANES, Simd, Vector};
+use crate::simd::{MAX_LANES, Simd, Vector};
 
 /// The little-endian word at `index`, with zeros past the end.
 #[inline]
-pub(super) fn word(bytes: &[u8], index: usize) -> u32 {
+pub fn word(bytes: &[u8], index: usize) -> u32 {
     let rest = bytes.get(4 * index..).unwrap_or_default();
     rest.iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
 }
@@ -18,12 +18,7 @@ pub(super) fn word(bytes: &[u8], index: usize) -> u32 {
 /// Reads `words` from each row, starting at byte `offset`. The number of words must be a multiple
 /// of the number of lanes.
 #[inline(always)]
-pub(super) fn gather<S: Simd>(
-    simd: S,
-    words: &mut [S::V],
-    rows: &[impl AsRef<[u8]>],
-    offset: usize,
-) {
+pub fn gather<S: Simd>(simd: S, words: &mut [S::V], rows: &[impl AsRef<[u8]>], offset: usize) {
     let width = 4 * S::V::LANES;
     for (index, square) in words.chunks_exact_mut(S::V::LANES).enumerate() {
         let at = offset + index * width;
@@ -46,12 +41,7 @@ pub(super) fn gather<S: Simd>(
 
 /// Writes `words` to each row, starting at byte `offset`.
 #[inline(always)]
-pub(super) fn scatter<S: Simd>(
-    simd: S,
-    words: &[S::V],
-    rows: &mut [impl AsMut<[u8]>],
-    offset: usize,
-) {
+pub fn scatter<S: Simd>(simd: S, words: &[S::V], rows: &mut [impl AsMut<[u8]>], offset: usize) {
     let width = 4 * S::V::LANES;
     for (index, words) in words.chunks(S::V::LANES).enumerate() {
         let mut square = [simd.splat(0); MAX_LANES];

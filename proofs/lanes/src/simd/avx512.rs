@@ -3,7 +3,10 @@
 
 use std::arch::x86_64::*;
 
-use super::vaes::{INVERSE_SHIFT_ROWS, Vaes, VaesTapes};
+use super::avx2::Avx2Vaes;
+use super::ciphers::hardware::HardwareCiphers;
+use super::vaes::{INVERSE_SHIFT_ROWS, KeyExpansion, Vaes, VaesTapes};
+use super::x86_blocks::{Blocks128, Blocks512};
 use super::{Simd, Vector, bit_operators};
 
 #[derive(Clone, Copy)]
@@ -16,7 +19,7 @@ impl Avx512 {
     pub(super) fn detect() -> Option<Self> {
         let detected = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("vaes");
+            && Avx2Vaes::detect().is_some();
         detected.then_some(Self(()))
     }
 }
@@ -107,11 +110,24 @@ impl Vector for U32x16 {
 impl Simd for Avx512 {
     type V = U32x16;
     type Tapes = VaesTapes<Self>;
+    type Wide = Blocks512;
+    type Narrow = Blocks128;
+    type Ciphers = HardwareCiphers<Self>;
+
+    #[inline(always)]
+    fn wide(self) -> Blocks512 {
+        Blocks512::of(self)
+    }
+
+    #[inline(always)]
+    fn narrow(self) -> Blocks128 {
+        Blocks128::of(self)
+    }
 
     #[inline(always)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
         #[inline(never)]
-        #[target_feature(enable = "avx512f,avx512bw,vaes")]
+        #[target_feature(enable = "avx512f,avx512bw,aes,pclmulqdq,vaes,vpclmulqdq")]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -131,17 +147,7 @@ impl Simd for Avx512 {
     }
 }
 
-impl Vaes for Avx512 {
-    #[inline(always)]
-    fn round(self, state: U32x16, key: U32x16) -> U32x16 {
-        vector!(_mm512_aesenc_epi128(state.0, key.0))
-    }
-
-    #[inline(always)]
-    fn last_round(self, state: U32x16, key: U32x16) -> U32x16 {
-        vector!(_mm512_aesenclast_epi128(state.0, key.0))
-    }
-
+impl KeyExpansion for Avx512 {
     #[inline(always)]
     fn substitute_bytes(self, bytes: U32x16) -> U32x16 {
         let order = self.load([INVERSE_SHIFT_ROWS; 4].as_flattened());
@@ -151,6 +157,18 @@ impl Vaes for Avx512 {
     #[inline(always)]
     fn transpose_blocks(self, vectors: [U32x16; 4]) -> [U32x16; 4] {
         transpose_blocks(vectors)
+    }
+}
+
+impl Vaes for Avx512 {
+    #[inline(always)]
+    fn round(self, state: U32x16, key: U32x16) -> U32x16 {
+        vector!(_mm512_aesenc_epi128(state.0, key.0))
+    }
+
+    #[inline(always)]
+    fn last_round(self, state: U32x16, key: U32x16) -> U32x16 {
+        vector!(_mm512_aesenclast_epi128(state.0, key.0))
     }
 
     #[inline(always)]

@@ -1,14 +1,14 @@
 //! BLAKE3 of one message per lane. Each message is a whole number of blocks.
 //!
-//! The views are already laid out one per lane. The `blake3` crate would have to transpose them,
-//! and could not fill its vectors when given one short view at a time.
+//! The messages are already laid out one per lane. The `blake3` crate would have to transpose them,
+//! and could not fill its vectors when given one short message at a time.
 
 use std::array;
 use std::hint::black_box;
 
 use proofmill_core::Wiped;
 
-use super::simd::{Block, SHUFFLES, Shuffles, Simd, Vector};
+use crate::simd::{Block, SHUFFLES, Shuffles, Simd, Vector};
 
 const IV: [u32; 8] = [
     0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
@@ -34,7 +34,7 @@ const SCHEDULE: [[usize; 16]; 7] = {
 };
 
 /// Hashes N messages per lane in lockstep. All messages have the same length.
-pub(super) struct Hasher<S: Simd, const N: usize> {
+pub struct Hasher<S: Simd, const N: usize> {
     simd: S,
     /// The chaining values of finished subtrees. Entry `depth` holds those of the current chunk.
     stack: Wiped<[[S::V; 8]; N]>,
@@ -46,14 +46,15 @@ pub(super) struct Hasher<S: Simd, const N: usize> {
 impl<S: Simd, const N: usize> Hasher<S, N> {
     /// Starts hashing messages of `blocks` blocks, which must be at least 1.
     #[inline(always)]
-    pub(super) fn new(simd: S, blocks: usize) -> Self {
+    pub fn new(simd: S, blocks: usize) -> Self {
         let height = blocks.div_ceil(BLOCKS_PER_CHUNK).ilog2() as usize + 1;
         let stack = Wiped::new(height, [initial(simd); N]);
         Self { simd, stack, depth: 0, absorbed: 0, blocks }
     }
 
+    /// Hashes the next block of each message.
     #[inline(always)]
-    pub(super) fn absorb(&mut self, blocks: &[Block<S::V>; N]) {
+    pub fn absorb(&mut self, blocks: &[Block<S::V>; N]) {
         let (chunk, position) =
             (self.absorbed / BLOCKS_PER_CHUNK, self.absorbed % BLOCKS_PER_CHUNK);
         self.absorbed += 1;
@@ -87,12 +88,21 @@ impl<S: Simd, const N: usize> Hasher<S, N> {
 
     /// Returns the hashes. Every block must have been absorbed.
     #[inline(always)]
-    pub(super) fn finish(&self) -> &[[S::V; 8]; N] {
+    pub fn finish(&self) -> &[[S::V; 8]; N] {
         assert_eq!(self.absorbed, self.blocks);
         &self.stack[0]
     }
 }
 
+/// Hashes one message of exactly 64 bytes in each lane.
+#[inline(always)]
+pub fn hash_block<S: Simd>(simd: S, block: &Block<S::V>) -> [S::V; 8] {
+    let mut hash = [initial(simd)];
+    compress(simd, &mut hash, array::from_ref(block), 0, CHUNK_START | CHUNK_END | ROOT);
+    hash[0]
+}
+
+#[inline(always)]
 fn flag(flag: u32, set: bool) -> u32 {
     if set { flag } else { 0 }
 }
@@ -239,8 +249,8 @@ fn half_mix<V: Vector>(
 mod tests {
     use super::*;
     use crate::Backend;
-    use crate::lanes::rows::{gather, scatter};
-    use crate::lanes::simd::Kernel;
+    use crate::rows::{gather, scatter};
+    use crate::simd::Kernel;
 
     struct MatchesTheCrate(usize);
 
@@ -257,6 +267,9 @@ mod tests {
                 let mut block = [simd.splat(0); 16];
                 gather(simd, &mut block, &messages, 64 * index);
                 hasher.absorb(&[block]);
+                let mut alone = vec![[0; 32]; S::V::LANES];
+                scatter(simd, &hash_block(simd, &block), &mut alone, 0);
+                assert_eq!(::blake3::hash(&messages[1][64 * index..][..64]), alone[1]);
             }
             let mut hashes = vec![[0; 32]; S::V::LANES];
             scatter(simd, &hasher.finish()[0], &mut hashes, 0);

@@ -1,4 +1,4 @@
-//! The vector operations that the engine is written in, for each instruction set.
+//! The vector operations that kernels are written in, for each instruction set.
 //!
 //! A value of a [`Simd`] type exists only if the processor has that instruction set, and only such
 //! a value can create its vectors. Every `unsafe` block in these modules relies on this. All code
@@ -8,27 +8,32 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod blocks;
+mod ciphers;
 mod library_tapes;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod vaes;
+#[cfg(target_arch = "x86_64")]
+mod x86_blocks;
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor};
 
+pub use self::blocks::{Blocks, MAX_BLOCKS};
+pub use self::ciphers::{CIPHERS, Ciphers};
+
 /// The largest number of lanes in any vector.
-pub(super) const MAX_LANES: usize = 16;
+pub const MAX_LANES: usize = 16;
 
 /// Sixteen words per lane: one BLAKE3 block, or four AES blocks.
-pub(super) type Block<V> = [V; 16];
+pub type Block<V> = [V; 16];
 
 /// The byte shuffles that rotate each word right by one byte, and by two.
 #[repr(align(32))]
-pub(super) struct Shuffles(
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))] [[u8; 32]; 2],
-);
+pub struct Shuffles(#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))] [[u8; 32]; 2]);
 
-pub(super) const SHUFFLES: Shuffles = {
+pub(crate) const SHUFFLES: Shuffles = {
     let (mut shuffles, mut at) = ([[0; 32]; 2], 0);
     while at < 32 {
         shuffles[0][at] = ((at & 12) | (at + 1) & 3) as u8;
@@ -39,16 +44,21 @@ pub(super) const SHUFFLES: Shuffles = {
 };
 
 /// A vector with one 32-bit word per lane.
-pub(super) trait Vector:
+pub trait Vector:
     Copy + Send + BitXor<Output = Self> + BitAnd<Output = Self> + BitOr<Output = Self>
 {
+    /// How many words the vector has.
     const LANES: usize;
     /// Whether the registers can hold two BLAKE3 states, which makes interleaving messages faster.
     const INTERLEAVE: bool = false;
 
+    /// Adds each lane, modulo 2^32.
     fn wrapping_add(self, other: Self) -> Self;
+    /// Shifts each lane left.
     fn shift_left(self, by: u32) -> Self;
+    /// Shifts each lane right.
     fn shift_right(self, by: u32) -> Self;
+    /// Rotates each lane right.
     fn rotate_right(self, by: u32) -> Self;
     /// Rotates right by one or two whole bytes.
     #[inline(always)]
@@ -62,19 +72,32 @@ pub(super) trait Vector:
 }
 
 /// An instruction set that this processor has.
-pub(super) trait Simd: Copy + Send + Sync {
+pub trait Simd: Copy + Send + Sync {
+    /// A vector of words.
     type V: Vector;
+    /// One AES stream in each lane of such a vector.
     type Tapes: Tapes<Self>;
+    /// The operations on the widest vector of 128-bit blocks.
+    type Wide: Blocks;
+    /// The operations on one 128-bit block.
+    type Narrow: Blocks;
+    /// AES under many keys at once.
+    type Ciphers: Ciphers<Self>;
 
     /// Calls `work`, which must be `#[inline(always)]`, with the instructions enabled.
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R;
+    /// Returns the operations on the widest vector of blocks.
+    fn wide(self) -> Self::Wide;
+    /// Returns the operations on one block.
+    fn narrow(self) -> Self::Narrow;
+    /// Puts a word in every lane.
     fn splat(self, word: u32) -> Self::V;
     /// Reads the lanes, little-endian, from the first `4 * LANES` bytes.
     fn load(self, bytes: &[u8]) -> Self::V;
 }
 
 /// One [`Tape`](crate::tape::Tape) in each lane.
-pub(super) trait Tapes<S: Simd> {
+pub trait Tapes<S: Simd> {
     /// Creates the tapes from each lane's 32-byte tape key.
     fn new(simd: S, keys: &[S::V; 8]) -> Self;
     /// Draws the next 64 bytes of each tape.
@@ -82,13 +105,15 @@ pub(super) trait Tapes<S: Simd> {
 }
 
 /// Work that can be compiled for any instruction set.
-pub(super) trait Kernel {
+pub trait Kernel {
+    /// What the work returns.
     type Output;
 
+    /// Does the work. Code that uses vectors must be inside [`Simd::vectorize`].
     fn run<S: Simd>(self, simd: S) -> Self::Output;
 }
 
-/// An instruction set with which the engine can run on this processor.
+/// An instruction set with which a [`Kernel`] can run on this processor.
 #[derive(Clone, Copy)]
 pub struct Backend(Kind);
 
@@ -136,7 +161,9 @@ impl Backend {
         }
     }
 
-    pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+    /// Runs a kernel with this back end's instructions.
+    #[doc(hidden)]
+    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512(simd) => kernel.run(simd),

@@ -2,6 +2,8 @@
 
 use wide::u32x4;
 
+use super::blocks::SoftwareBlocks;
+use super::ciphers::LibraryCiphers;
 use super::library_tapes::LibraryTapes;
 use super::{Simd, Vector};
 
@@ -46,6 +48,19 @@ impl Vector for u32x4 {
 impl Simd for Portable {
     type V = u32x4;
     type Tapes = LibraryTapes<Self>;
+    type Wide = SoftwareBlocks<4>;
+    type Narrow = SoftwareBlocks<1>;
+    type Ciphers = LibraryCiphers;
+
+    #[inline(always)]
+    fn wide(self) -> SoftwareBlocks<4> {
+        SoftwareBlocks
+    }
+
+    #[inline(always)]
+    fn narrow(self) -> SoftwareBlocks<1> {
+        SoftwareBlocks
+    }
 
     #[inline(never)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {

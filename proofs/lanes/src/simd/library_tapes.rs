@@ -2,9 +2,11 @@ use proofmill_core::Wiped;
 use zeroize::Zeroizing;
 
 use super::{Block, Simd, Tapes, Vector};
-use crate::lanes::rows::{gather, scatter};
+use crate::rows::{gather, scatter};
 use crate::tape::Tape;
-use crate::transcript::BLOCK_BYTES;
+
+/// The bytes of one lane in a [`Block`].
+const BLOCK_BYTES: usize = 64;
 
 /// This many bytes are drawn from each tape at once, so that the cipher has enough blocks to work
 /// on in parallel.
@@ -12,7 +14,7 @@ const AHEAD_BYTES: usize = 8 * BLOCK_BYTES;
 
 /// Tapes from the `aes` crate, which uses the processor's AES instructions or else constant-time
 /// software.
-pub(in crate::lanes) struct LibraryTapes<S> {
+pub(super) struct LibraryTapes<S> {
     simd: S,
     tapes: Vec<Tape>,
     ahead: Wiped<u8>,

@@ -2,7 +2,7 @@
 
 use proofmill_core::Wiped;
 
-use super::{Block, Simd, Tapes};
+use super::{Block, Simd, Tapes, Vector};
 
 /// Undoes ShiftRows, so that `aesenclast` with a zero key is the S-box alone.
 pub(super) const INVERSE_SHIFT_ROWS: [u8; 16] =
@@ -10,20 +10,36 @@ pub(super) const INVERSE_SHIFT_ROWS: [u8; 16] =
 
 const ROUND_CONSTANTS: [u32; 10] = [1, 2, 4, 8, 16, 32, 64, 128, 0x1b, 0x36];
 
-/// An instruction set with vector AES.
-pub(in crate::lanes) trait Vaes: Simd {
-    fn round(self, state: Self::V, key: Self::V) -> Self::V;
-    fn last_round(self, state: Self::V, key: Self::V) -> Self::V;
+/// An instruction set that can expand one AES key per lane.
+pub(super) trait KeyExpansion: Simd {
     fn substitute_bytes(self, bytes: Self::V) -> Self::V;
     /// Within each 128-bit part, transposes four vectors as a square of words. This turns four
     /// words per lane into whole AES blocks, and back.
     fn transpose_blocks(self, vectors: [Self::V; 4]) -> [Self::V; 4];
+
+    /// One round of FIPS 197's key expansion, on one word of every lane's key at a time. `w` holds the key
+    /// of `round`, counted from 0. Returns the next round's key as whole AES blocks.
+    #[inline(always)]
+    fn next_round_key(self, w: &mut [Self::V; 4], round: usize) -> [Self::V; 4] {
+        let substituted = self.substitute_bytes(w[3].rotate_right(8));
+        w[0] = w[0] ^ substituted ^ self.splat(ROUND_CONSTANTS[round]);
+        for i in 1..4 {
+            w[i] = w[i] ^ w[i - 1];
+        }
+        self.transpose_blocks(*w)
+    }
+}
+
+/// An instruction set with vector AES.
+pub(super) trait Vaes: KeyExpansion {
+    fn round(self, state: Self::V, key: Self::V) -> Self::V;
+    fn last_round(self, state: Self::V, key: Self::V) -> Self::V;
     /// Returns a vector with `word` in the first four bytes of each 128-bit part, and zeros
     /// elsewhere.
     fn first_word(self, word: u32) -> Self::V;
 }
 
-pub(in crate::lanes) struct VaesTapes<S: Vaes> {
+pub(super) struct VaesTapes<S: Vaes> {
     simd: S,
     /// Eleven round keys, the first already XORed with the first counter block.
     keys: Wiped<[S::V; 4]>,
@@ -31,19 +47,13 @@ pub(in crate::lanes) struct VaesTapes<S: Vaes> {
 }
 
 impl<S: Vaes> Tapes<S> for VaesTapes<S> {
-    /// FIPS 197's key expansion, on one word of every lane's key at a time.
     #[inline(always)]
     fn new(simd: S, &[w0, w1, w2, w3, n0, n1, n2, n3]: &[S::V; 8]) -> Self {
-        use super::Vector;
         let mut keys = Wiped::new(11, [simd.splat(0); 4]);
         keys[0] = simd.transpose_blocks([w0 ^ n0, w1 ^ n1, w2 ^ n2, w3 ^ n3]);
         let mut w = [w0, w1, w2, w3];
-        for (key, constant) in keys[1..].iter_mut().zip(ROUND_CONSTANTS) {
-            w[0] = w[0] ^ simd.substitute_bytes(w[3].rotate_right(8)) ^ simd.splat(constant);
-            for i in 1..4 {
-                w[i] = w[i] ^ w[i - 1];
-            }
-            *key = simd.transpose_blocks(w);
+        for (round, key) in keys[1..].iter_mut().enumerate() {
+            *key = simd.next_round_key(&mut w, round);
         }
         Self { simd, keys, counter: 0 }
     }

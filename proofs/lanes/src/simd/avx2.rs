@@ -3,8 +3,10 @@
 
 use std::arch::x86_64::*;
 
+use super::ciphers::hardware::HardwareCiphers;
 use super::library_tapes::LibraryTapes;
-use super::vaes::{INVERSE_SHIFT_ROWS, Vaes, VaesTapes};
+use super::vaes::{INVERSE_SHIFT_ROWS, KeyExpansion, Vaes, VaesTapes};
+use super::x86_blocks::{Blocks128, Blocks256};
 use super::{Shuffles, Simd, Vector, bit_operators};
 
 #[derive(Clone, Copy)]
@@ -18,20 +20,24 @@ pub(super) struct U32x8(__m256i);
 
 impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx2").then_some(Self(()))
+        let detected = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("aes")
+            && is_x86_feature_detected!("pclmulqdq");
+        detected.then_some(Self(()))
     }
 }
 
 impl Avx2Vaes {
     pub(super) fn detect() -> Option<Self> {
-        Avx2::detect().filter(|_| is_x86_feature_detected!("vaes")).map(Self)
+        let detected = is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq");
+        Avx2::detect().filter(|_| detected).map(Self)
     }
 }
 
 /// Makes a vector from intrinsics that access no memory.
 macro_rules! vector {
     ($intrinsics:expr) => {
-        // SAFETY: every caller holds an `Avx2` or a vector that one made, and those that use AES
+        // SAFETY: every caller holds an `Avx2` or a vector that one made, and those that use VAES
         // hold an `Avx2Vaes`.
         U32x8(unsafe { $intrinsics })
     };
@@ -109,15 +115,28 @@ impl Vector for U32x8 {
 impl Simd for Avx2 {
     type V = U32x8;
     type Tapes = LibraryTapes<Self>;
+    type Wide = Blocks128;
+    type Narrow = Blocks128;
+    type Ciphers = HardwareCiphers<Self>;
+
+    #[inline(always)]
+    fn wide(self) -> Blocks128 {
+        Blocks128::of(self)
+    }
+
+    #[inline(always)]
+    fn narrow(self) -> Blocks128 {
+        Blocks128::of(self)
+    }
 
     #[inline(always)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
         #[inline(never)]
-        #[target_feature(enable = "avx2")]
+        #[target_feature(enable = "avx2,aes,pclmulqdq")]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // SAFETY: `detect` found this feature.
+        // SAFETY: `detect` found these features.
         unsafe { enabled(work) }
     }
 
@@ -136,11 +155,24 @@ impl Simd for Avx2 {
 impl Simd for Avx2Vaes {
     type V = U32x8;
     type Tapes = VaesTapes<Self>;
+    type Wide = Blocks256;
+    type Narrow = Blocks128;
+    type Ciphers = HardwareCiphers<Self>;
+
+    #[inline(always)]
+    fn wide(self) -> Blocks256 {
+        Blocks256::of(self)
+    }
+
+    #[inline(always)]
+    fn narrow(self) -> Blocks128 {
+        Blocks128::of(self)
+    }
 
     #[inline(always)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
         #[inline(never)]
-        #[target_feature(enable = "avx2,vaes")]
+        #[target_feature(enable = "avx2,aes,pclmulqdq,vaes,vpclmulqdq")]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -159,6 +191,42 @@ impl Simd for Avx2Vaes {
     }
 }
 
+impl Avx2 {
+    #[inline(always)]
+    fn undo_shift_rows(self, bytes: U32x8) -> U32x8 {
+        let order = self.load([INVERSE_SHIFT_ROWS; 2].as_flattened());
+        vector!(_mm256_shuffle_epi8(bytes.0, order.0))
+    }
+}
+
+impl KeyExpansion for Avx2 {
+    #[inline(always)]
+    fn substitute_bytes(self, bytes: U32x8) -> U32x8 {
+        let bytes = self.undo_shift_rows(bytes).0;
+        vector!(_mm256_set_m128i(
+            _mm_aesenclast_si128(_mm256_extracti128_si256::<1>(bytes), _mm_setzero_si128()),
+            _mm_aesenclast_si128(_mm256_castsi256_si128(bytes), _mm_setzero_si128()),
+        ))
+    }
+
+    #[inline(always)]
+    fn transpose_blocks(self, vectors: [U32x8; 4]) -> [U32x8; 4] {
+        transpose_blocks(vectors)
+    }
+}
+
+impl KeyExpansion for Avx2Vaes {
+    #[inline(always)]
+    fn substitute_bytes(self, bytes: U32x8) -> U32x8 {
+        self.last_round(self.0.undo_shift_rows(bytes), self.splat(0))
+    }
+
+    #[inline(always)]
+    fn transpose_blocks(self, vectors: [U32x8; 4]) -> [U32x8; 4] {
+        transpose_blocks(vectors)
+    }
+}
+
 impl Vaes for Avx2Vaes {
     #[inline(always)]
     fn round(self, state: U32x8, key: U32x8) -> U32x8 {
@@ -168,17 +236,6 @@ impl Vaes for Avx2Vaes {
     #[inline(always)]
     fn last_round(self, state: U32x8, key: U32x8) -> U32x8 {
         vector!(_mm256_aesenclast_epi128(state.0, key.0))
-    }
-
-    #[inline(always)]
-    fn substitute_bytes(self, bytes: U32x8) -> U32x8 {
-        let order = self.load([INVERSE_SHIFT_ROWS; 2].as_flattened());
-        self.last_round(vector!(_mm256_shuffle_epi8(bytes.0, order.0)), self.splat(0))
-    }
-
-    #[inline(always)]
-    fn transpose_blocks(self, vectors: [U32x8; 4]) -> [U32x8; 4] {
-        transpose_blocks(vectors)
     }
 
     #[inline(always)]

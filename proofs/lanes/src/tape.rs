@@ -2,8 +2,8 @@ use aes::Aes128Enc;
 use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
 use zeroize::Zeroize;
 
-/// A party's random tape: AES-128 in counter mode (section 5.2). A tape can only be read forwards.
-pub(crate) struct Tape {
+/// A stream of random bytes, from AES-128 in counter mode. A tape can only be read forwards.
+pub struct Tape {
     cipher: Aes128Enc,
     first: u128,
     counter: u32,
@@ -12,14 +12,14 @@ pub(crate) struct Tape {
 impl Tape {
     /// Creates a tape. `key` holds the AES key, followed by the block that the little-endian
     /// counter is XORed into.
-    pub(crate) fn new(key: &[u8; 32]) -> Self {
+    pub fn new(key: &[u8; 32]) -> Self {
         let (halves, _) = key.as_chunks::<16>();
         let cipher = Aes128Enc::new(&halves[0].into());
         Self { cipher, first: u128::from_le_bytes(halves[1]), counter: 0 }
     }
 
     /// Fills `out`, a whole number of AES blocks, with the next bytes.
-    pub(crate) fn fill(&mut self, out: &mut [u8]) {
+    pub fn fill(&mut self, out: &mut [u8]) {
         let (blocks, rest) = out.as_chunks_mut::<16>();
         assert!(rest.is_empty());
         for block in blocks.iter_mut() {
