@@ -13,7 +13,7 @@ use crate::Worker;
 use crate::batches::GpuOutcome;
 use crate::leases::Lease;
 use crate::resources::Reservation;
-use crate::trace::Trace;
+use crate::trace::AttemptSpans;
 
 /// A proof takes one unit per 8 MiB while it is being stored. So a worker stores up to eight proofs
 /// at once, or 64 MiB of them, or one proof that is larger.
@@ -65,7 +65,7 @@ impl Worker {
         interrupt: CancellationToken,
     ) {
         let claimed = reservation.claimed.clone();
-        let trace = Trace::start(&claimed);
+        let trace = AttemptSpans::start(&claimed);
         let mut events = self.claims.subscribe(claimed.job.id);
 
         // The job keeps its slots until there is room to store its proof, so proofs cannot pile up.
@@ -115,7 +115,7 @@ impl Worker {
         self: &Arc<Self>,
         reservation: &Arc<Reservation>,
         gpu_outcome: Option<oneshot::Receiver<GpuOutcome>>,
-        trace: &Trace,
+        trace: &AttemptSpans,
     ) -> Result<FinishedProof, AttemptError> {
         let _span = trace.step("prove");
         let gpu_outcome = match gpu_outcome {
@@ -149,7 +149,7 @@ impl Worker {
         let resources = self.resources.clone();
         let control = Control::with_threads(slots).borrowing(move || resources.free_slots());
         let control = CancelOnDrop(control.resuming(checkpoint).into());
-        let mut thread = tokio::task::spawn_blocking({
+        let mut thread = self.prover_threads.spawn_blocking({
             let (worker, reservation) = (self.clone(), reservation.clone());
             let control = control.0.clone();
             move || worker.prove(&reservation.claimed, gpu_outcome, &control)

@@ -35,7 +35,7 @@ const TIME_OF_FAILED_BATCH: Duration = Duration::from_secs(3600);
 pub enum GpuJobs {
     /// The jobs that asked for a GPU.
     Asked,
-    /// The jobs that named no device, where the GPU has been quicker than the processor.
+    /// The jobs that named no device, where the GPU has been quicker than the CPU.
     Quicker,
     /// All jobs that named no device.
     All,
@@ -45,7 +45,7 @@ pub enum GpuJobs {
 pub(crate) enum GpuOutcome {
     /// The proof file, and the time that its batch took.
     Proved(Vec<u8>, Duration),
-    /// The processor should be quicker. Its time is to be recorded under this class.
+    /// The CPU should be quicker. Its time is to be recorded under this class.
     Declined(JobClass),
 }
 
@@ -158,7 +158,7 @@ impl Worker {
             let (worker, batches) = (self.clone(), batches.clone());
             self.tasks.spawn_blocking(move || {
                 while let Some(batch) = batches.next_batch() {
-                    // A job whose sender is dropped goes to the processor.
+                    // A job whose sender is dropped goes to the CPU.
                     catch_unwind(AssertUnwindSafe(|| worker.run_batch(&batches, batch))).ok();
                 }
             });
@@ -206,7 +206,7 @@ impl Worker {
                     batches.costs.lock().gpu_took(&class, batch.len(), TIME_OF_FAILED_BATCH);
                 }
                 batches.metrics.fell_back(cause, batch.len());
-                tracing::warn!(jobs = batch.len(), %error, "a batch goes to the processor");
+                tracing::warn!(jobs = batch.len(), %error, "a batch goes to the CPU");
             }
         }
     }

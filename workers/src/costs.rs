@@ -75,7 +75,7 @@ impl Costs {
         per_byte.observe(time.as_secs_f64() / class.bytes / jobs as f64);
     }
 
-    /// A device that has not been timed yet is tried, the processor first.
+    /// A device that has not been timed yet is tried, the CPU first.
     pub(crate) fn prefer_gpu(&mut self, class: &JobClass, jobs: usize, threads: usize) -> bool {
         let Times { cpu, gpu } = self.times_of(class);
         let (gpu, choices) = gpu.entry(jobs.ilog2()).or_default();
@@ -112,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn a_small_batch_stays_on_the_processor_and_a_large_one_goes_to_the_gpu() {
+    fn a_small_batch_stays_on_the_cpu_and_a_large_one_goes_to_the_gpu() {
         let mut costs = Costs::default();
         assert_eq!(on_gpu(&mut costs, (1, 4), 1500, 100), RUNS_TO_TRUST as usize);
         assert_eq!(on_gpu(&mut costs, (32, 4), 3000, 100), 100);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use backon::BackoffBuilder;
 use proofmill_jobs::{ClaimedJob, JobId, Lane, LastSeen, Result, backoff};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
@@ -72,7 +72,7 @@ impl Worker {
         if let Some(id) = self.start(claimed, stop).await {
             outcome.gpu_places_each = None;
             std::mem::take(&mut *self.interrupt_long_jobs.lock()).cancel();
-            if stop.run_until_cancelled(self.idle()).await.is_some() {
+            if stop.run_until_cancelled(self.idle_with_memory_freed()).await.is_some() {
                 self.start(self.claims.claim_again(id, lease).await?, stop).await;
             }
         }
@@ -90,18 +90,25 @@ impl Worker {
         let (free_slots, is_idle) = (self.resources.free_slots(), self.tasks.is_empty());
         let decisions = self.resources.scheduler.lock().decide(&demands, free_slots, is_idle);
 
-        let checkpoint_stored = self.checkpoint_stored.notified();
-        let (mut for_gpu, mut run_alone_later) = (Vec::new(), None);
-        for (claimed, decision) in claimed.into_iter().zip(decisions) {
-            let lease = self.leases.hold(claimed.token);
+        let jobs = claimed.into_iter().zip(decisions);
+        let held =
+            jobs.map(|(claimed, decision)| (self.leases.hold(claimed.token), claimed, decision));
+        let (alone, others): (Vec<_>, Vec<_>) =
+            held.partition(|(.., decision)| *decision == Decision::RunAloneLater);
+        // A last attempt goes back before any other job starts, in case that job kills the worker.
+        let mut run_alone_later = None;
+        for (lease, claimed, _) in alone {
+            run_alone_later = Some(claimed.job.id);
+            stop.run_until_cancelled(self.tasks.spawn(self.clone().hand_back(lease))).await;
+        }
+
+        let (checkpoint_stored, mut for_gpu) = (self.checkpoint_stored.notified(), Vec::new());
+        for (lease, claimed, decision) in others {
             let grant = match decision {
                 Decision::Start(grant, _)
                 | Decision::WaitForSlot(grant)
                 | Decision::SendToGpu(grant) => grant,
                 Decision::HandBack | Decision::RunAloneLater => {
-                    if decision == Decision::RunAloneLater {
-                        run_alone_later = Some(claimed.job.id);
-                    }
                     self.tasks.spawn(self.clone().hand_back(lease));
                     continue;
                 }
@@ -166,6 +173,14 @@ impl Worker {
     pub(crate) async fn idle(&self) {
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// Also waits for the threads of interrupted jobs, which hold their memory until they stop. A thread that
+    /// hangs delays the worker for one lease at most.
+    async fn idle_with_memory_freed(&self) {
+        self.idle().await;
+        self.prover_threads.close();
+        timeout(self.config.lease, self.prover_threads.wait()).await.ok();
     }
 
     /// Logs an error if this worker has nothing to do while jobs wait whose witnesses it cannot open.

@@ -83,8 +83,12 @@ impl Worker {
         let written = write
             .retry(backoff())
             .when(|error| {
+                if error.is_an_outage() {
+                    deadline = None;
+                    return true;
+                }
                 let now = Instant::now();
-                error.is_an_outage() || now <= *deadline.get_or_insert(now + self.config.lease)
+                now <= *deadline.get_or_insert(now + self.config.lease)
             })
             .notify(|error, _| {
                 if self.warned_of_retry.at_most_every(WARN_EVERY) {

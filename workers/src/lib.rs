@@ -85,6 +85,8 @@ pub struct Worker {
     warned_of_retry: LastSeen,
     /// The attempts, GPU batches and hand-backs that are under way.
     tasks: TaskTracker,
+    /// The threads that are proving. One can outlive its attempt, until the prover sees that it is cancelled.
+    prover_threads: TaskTracker,
     /// Makes the running long jobs hand themselves back, so that another job can run alone.
     interrupt_long_jobs: Mutex<CancellationToken>,
     checkpoint_stored: Notify,
@@ -128,6 +130,7 @@ impl Worker {
             metrics,
             warned_of_retry: LastSeen::default(),
             tasks: TaskTracker::new(),
+            prover_threads: TaskTracker::new(),
             interrupt_long_jobs: Mutex::default(),
             checkpoint_stored: Notify::new(),
             drain_is_over: CancellationToken::new(),

@@ -49,13 +49,13 @@ impl Metrics {
     }
 }
 
-/// Why a job that was meant for the GPU went to the processor.
+/// Why a job that was meant for the GPU went to the CPU.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fallback {
     Fault,
     TooLarge,
     WrongProof,
-    /// Some job of its batch could not be read. The processor finds out which.
+    /// Some job of its batch could not be read. The CPU finds out which.
     Job,
 }
 
@@ -75,7 +75,7 @@ impl GpuMetrics {
             sizes
         );
         let options =
-            opts!("proofmill_gpu_fallbacks_total", "Jobs for the GPU that went to the processor.");
+            opts!("proofmill_gpu_fallbacks_total", "Jobs for the GPU that went to the CPU.");
         let fallbacks = register(registry, IntCounterVec::new(options, &["cause"]));
         for cause in FALLBACKS {
             fallbacks.with_label_values(&[cause]);

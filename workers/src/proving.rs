@@ -38,7 +38,7 @@ impl Worker {
         {
             match check(std::mem::take(file), Lane::GPU, *time) {
                 Err(error) if error.code == Code::Internal => {
-                    tracing::error!(job = %job.id, %error, "the GPU made a wrong proof; the job goes to the processor");
+                    tracing::error!(job = %job.id, %error, "the GPU made a wrong proof; the job goes to the CPU");
                     batches.metrics.fell_back(Fallback::WrongProof, 1);
                     batches.count_fault();
                 }

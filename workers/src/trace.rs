@@ -9,12 +9,12 @@ use opentelemetry::{Context, KeyValue};
 use proofmill_jobs::ClaimedJob;
 
 /// The span of an attempt. Dropping it ends the span, and the same goes for each step.
-pub(crate) struct Trace {
+pub(crate) struct AttemptSpans {
     tracer: BoxedTracer,
     attempt: Context,
 }
 
-impl Trace {
+impl AttemptSpans {
     pub(crate) fn start(claimed: &ClaimedJob) -> Self {
         let (job, call, tracer) = (&claimed.job, claimed.trace(), global::tracer("proofmill"));
         let facts = || {

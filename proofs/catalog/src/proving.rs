@@ -33,11 +33,11 @@ pub struct Request {
 #[derive(Debug)]
 pub struct Plan {
     /// What the proof will claim. The public values are missing if the plan
-    /// [is open](Self::is_open).
+    /// [lacks them](Self::lacks_public_values).
     pub statement: Statement,
     /// Whether the prover must fill in the public values, because the request named none and only
     /// running the circuit's witness generator gives them.
-    pub is_open: bool,
+    pub lacks_public_values: bool,
     /// The system's options, in its own encoding.
     pub options: Vec<u8>,
     /// The circuit's secret input. Its length shows nothing that the statement does not.
@@ -114,7 +114,7 @@ impl Catalog {
         self.limits.check_proof_size(max_proof_bytes)?;
         Ok(Plan {
             statement,
-            is_open: missing_values > 0,
+            lacks_public_values: missing_values > 0,
             options: estimate.encoded_options,
             witness: secret,
             kind: system.kind(circuit.name()),
@@ -167,8 +167,10 @@ impl Catalog {
         let check = || {
             let proof = ProofFile::parse(file)?;
             let prepared = self.prepare_claimed(circuit, &proof.statement)?;
-            let is_open = statement.public.is_empty();
-            let public = if is_open { &proof.statement.public } else { &statement.public }.clone();
+            let lacks_public_values = statement.public.is_empty();
+            let public =
+                if lacks_public_values { &proof.statement.public } else { &statement.public }
+                    .clone();
             // An earlier release may have queued the job with a higher estimate of its level.
             let attainable = prepared.estimate(None, &Options::new())?.level.security_bits;
             if proof.statement != (Statement { public, ..statement.clone() })
@@ -203,7 +205,7 @@ impl Catalog {
 }
 
 impl Circuit {
-    /// Packs the witness of a plan that [is open](Plan::is_open) with the circuit's witness generator, so
+    /// Packs the witness of a plan that [lacks its public values](Plan::lacks_public_values) with the circuit's witness generator, so
     /// that another process can compute the public values. The task is as secret as the witness.
     pub fn public_values_task(&self, witness: &Witness) -> Result<Witness> {
         let missing = || Error::new(Code::Internal, "this circuit has no witness generator");

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use proofmill_core::text::decode;
+use proofmill_core::text::{decode, size};
 use proofmill_core::{Code, Error, Result, Witness};
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
@@ -20,11 +20,8 @@ pub fn invalid(message: impl Into<String>) -> Error {
 pub fn text(witness: &Witness) -> Result<Zeroizing<String>> {
     let bytes = witness.expose();
     if bytes.len() > MAX_BYTES {
-        let message = format!(
-            "an input of {} bytes exceeds the limit of {} MiB",
-            bytes.len(),
-            MAX_BYTES >> 20
-        );
+        let (found, limit) = (size(bytes.len() as u64), size(MAX_BYTES as u64));
+        let message = format!("an input of {found} exceeds the limit of {limit}");
         return Err(Error::new(Code::LimitExceeded, message).in_field("witness"));
     }
     Ok(decode(bytes))

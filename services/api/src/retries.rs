@@ -73,7 +73,7 @@ impl Call {
         // The first job has no proof and never will. That job shows no public values, so every
         // retry matches it.
         let Some(first_values) = first_values else { return Ok(true) };
-        if !retry.request().is_open {
+        if !retry.request().lacks_public_values {
             return Ok(retry_values == first_values);
         }
         let witness = Witness::new(self.jobs.open_new(retry)?);

@@ -26,10 +26,10 @@ impl Call {
     ) -> Result<NewJob, Failure> {
         let (call, spec) =
             (self.clone(), spec.ok_or_else(|| Failure::invalid("job", "job is required"))?);
-        let place = |failure: Failure, _| failure.within("job");
-        let circuit = self.circuits_of(std::slice::from_ref(&spec), place).await?.swap_remove(0);
+        let locate = |failure: Failure, _| failure.within("job");
+        let circuit = self.circuits_of(std::slice::from_ref(&spec), locate).await?.swap_remove(0);
         let seal = move || {
-            let sealed = call.seal(&circuit, spec).map_err(|failure| place(failure, 0))?;
+            let sealed = call.seal(&circuit, spec).map_err(|failure| locate(failure, 0))?;
             if let Some(format) = format {
                 call.catalog.check_export(format, &sealed.statement, Some(sealed.body_bytes))?;
             }
@@ -38,11 +38,11 @@ impl Call {
         self.planning.run(self, seal).await
     }
 
-    /// Looks up the circuit of each job. `place` adds the job's position to a failure.
+    /// Looks up the circuit of each job. `locate` adds the job's position to a failure.
     async fn circuits_of(
         &self,
         specs: &[JobSpec],
-        place: impl Fn(Failure, usize) -> Failure,
+        locate: impl Fn(Failure, usize) -> Failure,
     ) -> Result<Vec<CircuitRef>, Failure> {
         // Check the quota first, so that refusing requests under overload costs little. A job with
         // an idempotency key may be a retry, which must not be refused, so such jobs are not
@@ -57,7 +57,7 @@ impl Call {
                 let message = format!(
                     "an idempotency key has at most {MAX_KEY_BYTES} bytes, and no control characters"
                 );
-                return Err(place(Failure::invalid("idempotency_key", message), index));
+                return Err(locate(Failure::invalid("idempotency_key", message), index));
             }
             keys.extend(
                 (!key.is_empty() && !self.catalog.is_reserved(circuit)).then_some(&key[..]),
@@ -79,7 +79,7 @@ impl Call {
                     Ok(found) => unknown.insert(found).clone(),
                     Err(failure) => first_circuit
                         .filter(|_| failure.is_not_found())
-                        .ok_or_else(|| place(failure, index))?,
+                        .ok_or_else(|| locate(failure, index))?,
                 },
             });
         }
@@ -141,7 +141,7 @@ impl Call {
             circuit_key: if let CircuitRef::Stored(key) = circuit { Some(*key) } else { None },
             priority,
             statement: plan.statement.encode(),
-            is_open: plan.is_open,
+            lacks_public_values: plan.lacks_public_values,
             options: plan.options,
             security_bits,
             trusted_setup,
@@ -161,7 +161,7 @@ impl Call {
             body_bytes: plan.max_body_bytes,
             reply_bytes: shown.encoded_len()
                 + JOB_OVERHEAD_BYTES
-                + if plan.is_open { open_bytes as usize } else { 0 },
+                + if plan.lacks_public_values { open_bytes as usize } else { 0 },
         })
     }
 }

@@ -30,7 +30,7 @@ const READ_PROOF: &str =
     "SELECT data FROM proof_chunks WHERE job_id = $1 AND start >= $2 AND start < $3 ORDER BY start";
 
 const BEGIN_UPLOAD: &str = "INSERT INTO loose_files VALUES ($1, true)";
-/// This also locks the row, so that the sweeper cannot miss a chunk that is being written.
+/// Checks that the upload is still live, and locks its row so that the sweeper cannot miss a chunk that is being written.
 const CONTINUE_UPLOAD: &str =
     "UPDATE loose_files SET uploading = true WHERE key = $1 AND uploading";
 const APPEND_FILE: &str = "INSERT INTO circuit_chunks VALUES ($1, $2, $3, $4)";
@@ -71,7 +71,8 @@ impl BlobStore {
 
     /// Stores a job's proof, which appears when the transaction commits.
     ///
-    /// Returns `false` if the job already has a proof or has been deleted. The transaction must then be dropped.
+    /// Returns `false` if the job already has a proof, and the transaction must then be dropped. SQLite also returns
+    /// `false` for a job that has been deleted. PostgreSQL notices that only when the job is ended.
     pub(crate) async fn write_proof(
         &self,
         transaction: &mut Session<'_>,

@@ -15,7 +15,7 @@ use crate::database::Pool;
 use crate::events::Event;
 use crate::notifier::Notifier;
 use crate::seal::Binding;
-use crate::store::{ClaimFilter, JobStore};
+use crate::store::{Attempt, ClaimFilter, JobStore};
 use crate::{
     ClaimedJob, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result, Subscription,
 };
@@ -151,6 +151,8 @@ impl Claims {
             let mut transaction = self.store.database.transaction(Pool::Work).await?;
             // The proof goes first. Ending the job locks its row, and a locked row's lease is not renewed.
             if !self.blobs.write_proof(&mut transaction, token.id, &proof.file).await? {
+                // An earlier try may have committed and lost its reply, and then nobody has heard of the end.
+                self.notifier.queue.publish(token.id, Event::Ended);
                 return Ok(None);
             }
             let job = self.store.succeed(&mut transaction, token, proof).await?;
@@ -172,7 +174,7 @@ impl Claims {
         if claimed.is_last_attempt() {
             return self.fail(claimed.token, code, message).await;
         }
-        let job = self.store.requeue(claimed.token, 0).await?;
+        let job = self.store.requeue(claimed.token, Attempt::Charged).await?;
         if let Some(job) = &job {
             self.notifier.metrics.retried.with_label_values(&[&job.lane.system]).inc();
         }
@@ -181,7 +183,7 @@ impl Claims {
 
     /// Queues a job again, and does not count the attempt.
     pub async fn hand_back(&self, token: LeaseToken) -> Result<bool> {
-        Ok(self.announce(self.store.requeue(token, 1).await?))
+        Ok(self.announce(self.store.requeue(token, Attempt::Refunded).await?))
     }
 
     /// Announces a job that was changed, and returns whether one was.

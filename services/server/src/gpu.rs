@@ -8,7 +8,7 @@ use proofmill_workers::GpuJobs;
 pub(crate) type GpuOrReason = Result<(Gpu, GpuJobs), Error>;
 
 /// Fails only if all jobs are to go to a GPU and there is none. A software adapter is never quicker
-/// than the processor, so it gets only the jobs that ask for a GPU.
+/// than the CPU, so it gets only the jobs that ask for a GPU.
 pub(crate) fn find(jobs: Option<GpuJobs>) -> Result<GpuOrReason, Error> {
     let Some(jobs) = jobs else {
         let message = "there is no GPU: the service runs with --device cpu";
@@ -38,6 +38,6 @@ pub(crate) fn log(found: &GpuOrReason) {
             };
             tracing::info!(adapter = gpu.name(), software = gpu.is_software(), jobs, "found a GPU");
         }
-        Err(why) => tracing::info!(%why, "proving on the processor alone"),
+        Err(why) => tracing::info!(%why, "proving on the CPU alone"),
     }
 }

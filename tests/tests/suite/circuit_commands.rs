@@ -93,7 +93,7 @@ async fn a_bad_circuit_or_input_gets_one_line() {
         ("prove and.txt --input in.json -o and.txt", "would overwrite and.txt"),
         (r#"prove and.txt --text '{"inputs": ["1", "2"]}'"#, "input 1 is wider than its 1 bits"),
         ("prove aes128 --input in.json", "lacks \"key\""),
-        ("prove blake3 --text a --param max-length=1025", "the limit of 1024 bytes"),
+        ("prove blake3 --text a --param max-length=1025", "the limit of 1 KiB"),
         ("prove sha1 --text a --param max-length=1 --param length=1", "not both"),
     ];
     for (line, cause) in cases {

@@ -65,7 +65,7 @@ fn request() -> Submission {
         circuit_key: None,
         priority: Priority::Normal,
         statement: b"statement".into(),
-        is_open: false,
+        lacks_public_values: false,
         options: b"options".into(),
         security_bits: 128,
         trusted_setup: false,
@@ -360,7 +360,7 @@ async fn an_idempotency_key_finds_its_job_and_refuses_another_request(deployment
     for other in [
         Submission { options: b"stronger".into(), ..first() },
         Submission { circuit: "other".into(), ..first() },
-        Submission { is_open: true, ..first() },
+        Submission { lacks_public_values: true, ..first() },
     ] {
         let other = [storage.jobs.seal(other, b"witness").unwrap()];
         assert!(matches!(storage.jobs.submit(TENANT, &ROOMY, &other).await, Err(Error::KeyReused)));

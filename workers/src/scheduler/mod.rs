@@ -50,7 +50,7 @@ pub(crate) struct Grant {
 pub(crate) enum Decision {
     /// Prove it now, on this many slots.
     Start(Grant, usize),
-    /// Prove it once a slot is free. The check of a GPU's proof took the slot that it was claimed for.
+    /// Prove it once a slot is free. Since the claim, the check of a GPU's proof has taken the free slot.
     WaitForSlot(Grant),
     /// Put it in a batch for the GPU.
     SendToGpu(Grant),

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use proofmill_core::text::decode_hex;
+use proofmill_core::text::{decode_hex, size};
 use proofmill_core::{Code, Error, Params, Result, Witness};
 
 use super::hidden;
@@ -84,7 +84,8 @@ impl Hash {
 
 fn check_length(length: usize, limit: usize, what: &str, field: &'static str) -> Result<usize> {
     if length > limit {
-        let message = format!("a {what} of {length} bytes exceeds the limit of {limit} bytes");
+        let (length, limit) = (size(length as u64), size(limit as u64));
+        let message = format!("a {what} of {length} exceeds the limit of {limit}");
         return Err(Error::new(Code::LimitExceeded, message).in_field(field));
     }
     Ok(length)

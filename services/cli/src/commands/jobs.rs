@@ -71,6 +71,7 @@ fn show(job: &Job, output: Output) -> Result<()> {
     output.print(&job_json(job), &rows)
 }
 
+/// Prints a job at once, so a long list streams. A table would have to wait for its last row.
 fn summarise(job: &Job, output: Output) -> Result<()> {
     let [accepted, ..] = times(job);
     let circuit = job.statement.as_ref().map_or("", |statement| &statement.circuit);

@@ -129,7 +129,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         }
         kept_as = None;
         if args.proof.device == Device::Gpu && proof.job.device() != proto::Device::Gpu {
-            progress::note("the GPU failed or could not hold this proof, so the processor made it");
+            progress::note("the GPU failed or could not hold this proof, so the CPU made it");
         }
         let circuit_file = match circuit_file {
             Some(typed) => Some(circuits::verifying_file(typed)),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use proofmill_catalog::Catalog;
 use proofmill_core::Control;
+use proofmill_core::text::size;
 use serde_json::json;
 
 use super::circuits::{self, CircuitFiles};
@@ -95,8 +96,8 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
     let mut rows = vec![
         row("circuit", keys.name()),
         row("verifier hash", &hash),
-        row("proving key", format!("{}, {proving_bytes} bytes", proving.display())),
-        row("verifying key", format!("{}, {verifying_bytes} bytes", verifying.display())),
+        row("proving key", format!("{}, {}", proving.display(), size(proving_bytes))),
+        row("verifying key", format!("{}, {}", verifying.display(), size(verifying_bytes as u64))),
     ];
     rows.extend(notes[1..].iter().map(|note| row("note", note)));
     rows.extend([

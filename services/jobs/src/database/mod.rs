@@ -16,7 +16,7 @@ use sqlx::migrate::Migrator;
 pub(crate) use self::record::{convert, from_row};
 pub(crate) use self::session::Session;
 use self::session::{RawSession, Record};
-pub(crate) use self::value::{Value, values};
+pub(crate) use self::value::{SqlValue, values};
 use crate::{Error, Result};
 
 /// An open database. Clones share its connections.
@@ -115,7 +115,7 @@ impl Database {
         &self,
         pool: Pool,
         sql: &'static str,
-        values: &[Value<'_>],
+        values: &[SqlValue<'_>],
     ) -> Result<Vec<T>> {
         Session(self.0.session(pool, Access::Read).await?).rows(sql, values).await
     }

@@ -5,15 +5,15 @@ use sqlx::FromRow;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 
-use super::Value;
+use super::SqlValue;
 use crate::Result;
 
 pub(crate) struct Session<'a>(pub(super) Box<dyn RawSession + 'a>);
 
 #[async_trait]
 pub(super) trait RawSession: Send {
-    async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64>;
-    async fn rows(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<Rows>;
+    async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64>;
+    async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows>;
     async fn commit(&mut self) -> Result<()>;
 }
 
@@ -32,7 +32,11 @@ impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>> Record for 
 
 impl Session<'_> {
     /// Runs a statement, and returns how many rows it changed.
-    pub(crate) async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+    pub(crate) async fn execute(
+        &mut self,
+        sql: &'static str,
+        values: &[SqlValue<'_>],
+    ) -> Result<u64> {
         self.0.execute(sql, values).await
     }
 
@@ -40,7 +44,7 @@ impl Session<'_> {
     pub(crate) async fn rows<T: Record>(
         &mut self,
         sql: &'static str,
-        values: &[Value<'_>],
+        values: &[SqlValue<'_>],
     ) -> Result<Vec<T>> {
         let records: sqlx::Result<_> = match self.0.rows(sql, values).await? {
             Rows::Postgres(rows) => rows.iter().map(FromRow::from_row).collect(),

@@ -13,7 +13,7 @@ use sqlx::{
 };
 
 use super::session::{RawSession, Rows};
-use super::value::{Value, for_sqlite};
+use super::value::{SqlValue, for_sqlite};
 use super::{APPLIED_VERSION, Access, Dialect, Driver, Migrate, Pool, migration_failed};
 use crate::{Error, Result, backoff};
 
@@ -166,11 +166,11 @@ impl Connection {
 
 #[async_trait]
 impl RawSession for Connection {
-    async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+    async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64> {
         Ok(query_with(sql, for_sqlite(values)?).execute(self.inner()?).await?.rows_affected())
     }
 
-    async fn rows(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<Rows> {
+    async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows> {
         Ok(Rows::Sqlite(query_with(sql, for_sqlite(values)?).fetch_all(self.inner()?).await?))
     }
 

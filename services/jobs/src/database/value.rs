@@ -12,7 +12,7 @@ use crate::Result;
 
 /// A duration is in seconds for PostgreSQL, and in microseconds for SQLite. A list is an array for
 /// PostgreSQL, and a JSON array for SQLite, with keys and bytes in hex.
-pub(crate) enum Value<'a> {
+pub(crate) enum SqlValue<'a> {
     Key(Option<Uuid>),
     Text(Option<&'a str>),
     Bytes(&'a [u8]),
@@ -26,10 +26,10 @@ pub(crate) enum Value<'a> {
     FlagList(Vec<bool>),
 }
 
-/// Converts each argument into a [`Value`].
+/// Converts each argument into a [`SqlValue`].
 macro_rules! values {
     ($($value:expr),* $(,)?) => {
-        [$($crate::database::Value::from($value)),*]
+        [$($crate::database::SqlValue::from($value)),*]
     };
 }
 
@@ -37,7 +37,7 @@ pub(crate) use values;
 
 macro_rules! conversions {
     ($($from:ty => |$value:ident| $conversion:expr;)*) => {
-        $(impl<'a> From<$from> for Value<'a> {
+        $(impl<'a> From<$from> for SqlValue<'a> {
             fn from($value: $from) -> Self {
                 $conversion
             }
@@ -66,7 +66,7 @@ conversions! {
     &'a [i64] => |numbers| Self::NumberList(numbers.iter().copied().map(Some).collect());
 }
 
-impl<'a> Value<'a> {
+impl<'a> SqlValue<'a> {
     /// Turns rows of single values into one list for each column. There must be at least one row.
     pub(crate) fn columns<const N: usize>(mut rows: impl Iterator<Item = [Self; N]>) -> [Self; N] {
         let mut columns = rows.next().expect("at least one row").map(Self::into_list);
@@ -99,47 +99,49 @@ impl<'a> Value<'a> {
     }
 }
 
-pub(super) fn for_postgres(values: &[Value]) -> Result<PgArguments> {
+pub(super) fn for_postgres(values: &[SqlValue]) -> Result<PgArguments> {
     let mut arguments = PgArguments::default();
     for value in values {
         match value {
-            Value::Key(key) => arguments.add(key),
-            Value::Text(text) => arguments.add(text),
-            Value::Bytes(bytes) => arguments.add(bytes),
-            Value::Number(number) => arguments.add(number),
-            Value::Flag(flag) => arguments.add(flag),
-            Value::Duration(duration) => arguments.add(duration.as_secs_f64()),
-            Value::KeyList(list) => arguments.add(list),
-            Value::TextList(list) => arguments.add(list),
-            Value::BytesList(list) => arguments.add(list),
-            Value::NumberList(list) => arguments.add(list),
-            Value::FlagList(list) => arguments.add(list),
+            SqlValue::Key(key) => arguments.add(key),
+            SqlValue::Text(text) => arguments.add(text),
+            SqlValue::Bytes(bytes) => arguments.add(bytes),
+            SqlValue::Number(number) => arguments.add(number),
+            SqlValue::Flag(flag) => arguments.add(flag),
+            SqlValue::Duration(duration) => arguments.add(duration.as_secs_f64()),
+            SqlValue::KeyList(list) => arguments.add(list),
+            SqlValue::TextList(list) => arguments.add(list),
+            SqlValue::BytesList(list) => arguments.add(list),
+            SqlValue::NumberList(list) => arguments.add(list),
+            SqlValue::FlagList(list) => arguments.add(list),
         }
         .map_err(sqlx::Error::Encode)?;
     }
     Ok(arguments)
 }
 
-pub(super) fn for_sqlite(values: &[Value]) -> Result<SqliteArguments> {
+pub(super) fn for_sqlite(values: &[SqlValue]) -> Result<SqliteArguments> {
     let mut arguments = SqliteArguments::default();
     for value in values {
         match value {
-            Value::Key(key) => arguments.add(key),
-            Value::Text(text) => arguments.add(text),
-            Value::Bytes(bytes) => arguments.add(bytes),
-            Value::Number(number) => arguments.add(number),
-            Value::Flag(flag) => arguments.add(flag),
-            Value::Duration(time) => arguments.add(time.as_micros().try_into().unwrap_or(i64::MAX)),
-            Value::KeyList(list) => {
+            SqlValue::Key(key) => arguments.add(key),
+            SqlValue::Text(text) => arguments.add(text),
+            SqlValue::Bytes(bytes) => arguments.add(bytes),
+            SqlValue::Number(number) => arguments.add(number),
+            SqlValue::Flag(flag) => arguments.add(flag),
+            SqlValue::Duration(time) => {
+                arguments.add(time.as_micros().try_into().unwrap_or(i64::MAX))
+            }
+            SqlValue::KeyList(list) => {
                 let list: Vec<_> = list.iter().map(|key| key.map(hex::encode)).collect();
                 arguments.add(json!(list).to_string())
             }
-            Value::TextList(list) => arguments.add(json!(list).to_string()),
-            Value::BytesList(list) => {
+            SqlValue::TextList(list) => arguments.add(json!(list).to_string()),
+            SqlValue::BytesList(list) => {
                 arguments.add(json!(list.iter().map(hex::encode).collect::<Vec<_>>()).to_string())
             }
-            Value::NumberList(list) => arguments.add(json!(list).to_string()),
-            Value::FlagList(list) => arguments.add(json!(list).to_string()),
+            SqlValue::NumberList(list) => arguments.add(json!(list).to_string()),
+            SqlValue::FlagList(list) => arguments.add(json!(list).to_string()),
         }
         .map_err(sqlx::Error::Encode)?;
     }

@@ -48,7 +48,8 @@ impl NewJob {
 
     /// Whether this request is known to be a retry of `first`.
     pub fn repeats(&self, first: &FirstJob) -> bool {
-        let is_same = !self.request.is_open && self.request.statement == first.job.statement;
+        let is_same =
+            !self.request.lacks_public_values && self.request.statement == first.job.statement;
         self.may_repeat(first) && (is_same || self.confirmed_retry_of == Some(first.job.id))
     }
 
@@ -77,8 +78,11 @@ impl Jobs {
         tenant: &str,
         keys: &[&str],
     ) -> Result<HashMap<String, FirstJob>> {
-        let found =
-            if keys.is_empty() { Vec::new() } else { self.store.with_keys(tenant, keys).await? };
+        let found = if keys.is_empty() {
+            Vec::new()
+        } else {
+            self.store.by_idempotency_keys(tenant, keys).await?
+        };
         Ok(found.into_iter().map(|first| (first.idempotency_key.clone(), first)).collect())
     }
 
@@ -102,6 +106,6 @@ impl Jobs {
         let (one, other) = (&a.request, &b.request);
         Ok((&one.circuit, &one.statement, &one.options)
             == (&other.circuit, &other.statement, &other.options)
-            && (!one.is_open || self.open_new(a)? == self.open_new(b)?))
+            && (!one.lacks_public_values || self.open_new(a)? == self.open_new(b)?))
     }
 }

@@ -32,7 +32,7 @@ pub struct Submission {
     /// What the proof will claim, as far as is known before proving.
     pub statement: Vec<u8>,
     /// Whether the statement still lacks its public values.
-    pub is_open: bool,
+    pub lacks_public_values: bool,
     /// The proof system's settings.
     pub options: Vec<u8>,
     /// The level that the proof will have.

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use backon::Retryable;
+use backon::{BackoffBuilder, Retryable};
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig, PubSub};
@@ -26,7 +26,7 @@ use crate::{Error, JobId, Lane, Result, backoff, url};
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
 const TIMEOUT: Duration = Duration::from_secs(2);
-const RETRY_DELAY: Duration = Duration::from_millis(500);
+const RETRY_DELAY: Duration = Duration::from_millis(350);
 /// How long the event channel may be silent before Redis is pinged.
 const PING_AFTER: Duration = Duration::from_secs(10);
 
@@ -201,7 +201,7 @@ impl Server {
             reusable = self.attempt(TIMEOUT, sending).await;
             drop(flushes);
             if reusable.is_none() {
-                sleep(RETRY_DELAY).await;
+                sleep(retry_delay()).await;
             }
         }
     }
@@ -229,11 +229,16 @@ impl Server {
                     }
                 }
             }
-            sleep(RETRY_DELAY).await;
+            sleep(retry_delay()).await;
             subscribed =
                 (|| async { self.subscribe().await.ok_or(()) }).retry(backoff()).await.ok();
         }
     }
+}
+
+/// A pause after a failure, with jitter so that processes do not retry in step.
+fn retry_delay() -> Duration {
+    backoff().with_min_delay(RETRY_DELAY).build().next().unwrap_or(RETRY_DELAY)
 }
 
 fn encode(id: JobId, event: Event) -> String {
@@ -278,7 +283,7 @@ impl Backend for Redis {
     }
 
     async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize {
-        let until = sleep(wait.min(RETRY_DELAY));
+        let until = sleep(wait.min(retry_delay()));
         let taken =
             self.server.attempt(wait + TIMEOUT, self.read_tickets(lanes, limit, wait)).await;
         if taken.is_none() {

@@ -38,7 +38,7 @@ mod sqlite;
 
 use std::time::Duration;
 
-use crate::database::{Database, Dialect, Pool, Session, Value, from_row, values};
+use crate::database::{Database, Dialect, Pool, Session, SqlValue, from_row, values};
 use crate::jobs::SealedWitness;
 use crate::seal::NONCE_BYTES;
 use crate::{
@@ -73,6 +73,12 @@ from_row!(Backlog, |row| {
     oldest_seconds,
 });
 
+/// Whether an attempt counts against a job that is queued again.
+pub(crate) enum Attempt {
+    Charged,
+    Refunded,
+}
+
 /// Which jobs one worker can run.
 pub(crate) struct ClaimFilter<'a> {
     pub(crate) kinds: &'a [String],
@@ -84,7 +90,7 @@ pub(crate) struct ClaimFilter<'a> {
 }
 
 /// The columns of `INSERT` that follow the tenant.
-fn new_row<'a>(job: &'a NewJob, witness: &'a [u8]) -> [Value<'a>; 18] {
+fn new_row<'a>(job: &'a NewJob, witness: &'a [u8]) -> [SqlValue<'a>; 18] {
     let request = &job.request;
     values![
         job.id,
@@ -117,7 +123,7 @@ impl JobStore {
     /// Stores all of these jobs or none. There must be at least one.
     pub(crate) async fn insert(&self, tenant: &str, jobs: &[&NewJob]) -> Result<Vec<Job>> {
         if self.database.dialect() == Dialect::Postgres {
-            let columns = Value::columns(jobs.iter().map(|job| new_row(job, &job.witness)));
+            let columns = SqlValue::columns(jobs.iter().map(|job| new_row(job, &job.witness)));
             let values: Vec<_> = values![tenant].into_iter().chain(columns).collect();
             return self.change(Pool::Callers, postgres::INSERT, &values).await;
         }
@@ -133,7 +139,11 @@ impl JobStore {
         transaction.commit().await.map(|()| inserted)
     }
 
-    pub(crate) async fn with_keys(&self, tenant: &str, keys: &[&str]) -> Result<Vec<FirstJob>> {
+    pub(crate) async fn by_idempotency_keys(
+        &self,
+        tenant: &str,
+        keys: &[&str],
+    ) -> Result<Vec<FirstJob>> {
         self.database.read(Pool::Callers, sql!(self, KEYED), &values![tenant, keys]).await
     }
 
@@ -169,7 +179,7 @@ impl JobStore {
         &self,
         pool: Pool,
         sql: &'static str,
-        values: &[Value<'_>],
+        values: &[SqlValue<'_>],
     ) -> Result<Vec<Job>> {
         self.database.writer(pool).await?.rows(sql, values).await
     }
@@ -263,8 +273,9 @@ impl JobStore {
         Ok(self.change(Pool::Work, sql!(self, FAIL), &values).await?.pop())
     }
 
-    /// Queues the job again, and takes `refund` off its count of attempts.
-    pub(crate) async fn requeue(&self, token: LeaseToken, refund: u32) -> Result<Option<Job>> {
+    /// Queues the job again.
+    pub(crate) async fn requeue(&self, token: LeaseToken, attempt: Attempt) -> Result<Option<Job>> {
+        let refund = u32::from(matches!(attempt, Attempt::Refunded));
         let values = values![token.id, token.number, refund];
         Ok(self.change(Pool::Work, sql!(self, REQUEUE), &values).await?.pop())
     }

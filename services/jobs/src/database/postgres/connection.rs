@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::CONNECT_TIMEOUT;
 use crate::database::session::{RawSession, Rows};
-use crate::database::value::{Value, for_postgres};
+use crate::database::value::{SqlValue, for_postgres};
 use crate::{Error, LastSeen, Result};
 
 /// A queue's tables swing between empty and huge faster than their statistics follow, and every
@@ -135,7 +135,7 @@ impl Drop for Connection<'_> {
 
 #[async_trait]
 impl RawSession for Connection<'_> {
-    async fn execute(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<u64> {
+    async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64> {
         let statement = query_with(sql, for_postgres(values)?);
         self.in_statement = true;
         let answer =
@@ -143,7 +143,7 @@ impl RawSession for Connection<'_> {
         Ok(self.check_answer(answer)?.rows_affected())
     }
 
-    async fn rows(&mut self, sql: &'static str, values: &[Value<'_>]) -> Result<Rows> {
+    async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows> {
         let statement = query_with(sql, for_postgres(values)?);
         self.in_statement = true;
         let answer =
