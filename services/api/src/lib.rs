@@ -133,6 +133,7 @@ pub struct Api {
     known_ids: identity::KnownIds,
     no_gpu: Option<proofmill_core::Error>,
     gate: gate::Gate,
+    verifying_memory: verify::VerifyingMemory,
     shutdown: Shutdown,
     /// Planning and verifying have separate threads, so that a batch of verifications does not
     /// delay submissions.
@@ -164,6 +165,7 @@ impl Api {
             verify_seconds: verify::histogram(registry, &catalog),
             catalog,
             gate: gate::Gate::new(&limits, auth),
+            verifying_memory: verify::VerifyingMemory::new(limits.bytes_in_flight),
             limits,
             tls,
             circuit_validator,

@@ -2,6 +2,7 @@
 
 mod answer;
 mod item;
+mod memory;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use tonic::{Request, Streaming};
 
 use self::answer::{Answer, MAX_COMBINED, Step};
 use self::item::{Item, NameCache};
+pub(crate) use self::memory::VerifyingMemory;
 use crate::gate::Charge;
 use crate::replies::{Replies, deadline};
 use crate::{Call, Failure, Handlers, Reply};
