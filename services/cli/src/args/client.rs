@@ -15,8 +15,8 @@ use crate::files;
 
 #[derive(Args)]
 pub(crate) struct Prove {
-    /// The circuit to prove: sha256, sha1, blake3, aes128, lowmc, mimc or range; a registered name
-    /// or id; a Bristol file; a proving.key from setup; or a .zkey, with the .wasm of the same name
+    /// The circuit to prove: sha256, sha1, blake3, keccak256, sha3-256, aes128, lowmc, mimc or
+    /// range; a registered name or id; a Bristol file; a proving.key from setup; or a .zkey, with the .wasm of the same name
     /// beside it
     pub(crate) circuit: String,
     #[command(flatten)]

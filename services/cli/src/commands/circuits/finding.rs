@@ -82,7 +82,16 @@ pub(crate) async fn means_a_registered_circuit(
         started => Ok(started.map(|_| true)?),
     };
     global.require_folder()?;
-    global.with_client(settings, Needs::NoWorkers, is_registered).await
+    let is_registered = global.with_client(settings, Needs::NoWorkers, is_registered).await?;
+    // Whoever names a built-in circuit does not expect to trust a server that a variable happens to name.
+    if is_registered && global.server_is_inherited {
+        return Err(Failure::input(format!(
+            "{circuit} is a built-in circuit, but the server in PROOFMILL_SERVER has another circuit of \
+             that name; for the server's, type --server or give its hash, and for the built-in one, \
+             unset the variable"
+        )));
+    }
+    Ok(is_registered)
 }
 
 /// Downloads what a verifier needs of a circuit that is registered at `--server` or in
