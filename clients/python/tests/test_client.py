@@ -34,6 +34,14 @@ def test_a_proof_past_grpcs_default_limit_is_fetched_and_verifies(service):
         assert not verdict and verdict.checked and verdict.reason_code == "STATEMENT_MISMATCH"
 
 
+def test_a_small_proof_is_made_and_verified_under_vole(service):
+    with Client(service.start()) as client:
+        proof = client.prove("sha256", b"abc", system="vole", params={"size": "small"})
+        assert len(proof.file) < 12_500
+        assert client.verify(claim(proof.file, b"abc", system="vole"))
+        assert not client.verify(claim(proof.file, b"abd", system="vole"))
+
+
 def test_a_job_is_proved_on_the_device_that_it_names(service):
     with Client(service.start()) as client:
         for name, device in (("cpu", DEVICE_CPU), ("gpu", DEVICE_GPU)):

@@ -57,6 +57,13 @@ pub fn scatter<S: Simd>(simd: S, words: &[S::V], rows: &mut [impl AsMut<[u8]>], 
                 && let Some(bytes) = row.get_mut(at..at + width)
             {
                 vector.store(bytes);
+            } else if 2 * words.len() == S::V::LANES
+                && let Some(bytes) = row.get_mut(at..at + width / 2)
+            {
+                // A hash has eight words, which fill half of the widest vector.
+                let mut whole = [0; 4 * MAX_LANES];
+                vector.store(&mut whole);
+                bytes.copy_from_slice(&whole[..width / 2]);
             } else {
                 cold_path();
                 let mut padded = [0; 4 * MAX_LANES];

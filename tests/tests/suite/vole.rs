@@ -106,6 +106,12 @@ async fn a_circuit_that_was_registered_as_keccak256_keeps_that_name_for_its_tena
         verify(&format!("built-in.proof --param length=3 --public {KECCAK256_OF_ABC}"));
     folder.run(&verify("own.proof --public 1")).await.ok();
     folder.run(&of_built_in).await.fails(2, "a Bristol circuit has no parameter");
+    // A server that only a variable names must not give a built-in circuit's name another meaning.
+    let inherited = folder.with("PROOFMILL_SERVER", &service.url());
+    inherited
+        .run("verify own.proof --circuit keccak256 --public 1")
+        .await
+        .fails(2, "type --server");
     owner.delete_circuit("keccak256").await.unwrap();
     folder.run(&of_built_in).await.ok();
 }
@@ -146,6 +152,7 @@ async fn the_printed_command_verifies_each_kind_of_circuit() {
         .run("prove sha256 --system vole --text a --security 129")
         .await
         .fails(2, "gives 128 bits");
+    assert_eq!(folder.json("load sha256 --system vole --jobs 5").await["failed"], 0);
     assert_eq!(
         folder.json("bench sha256 --system vole --param size=small --seconds 0.01").await["system"],
         "vole"
@@ -170,17 +177,16 @@ async fn the_limit_on_committed_bits_is_named_and_never_makes_a_proof_invalid() 
 }
 
 #[tokio::test]
-async fn a_verifier_s_working_memory_counts_against_the_api_s_budget() {
+async fn a_proof_whose_verifier_needs_more_than_the_api_s_budget_is_still_verified() {
     let deployment = Deployment::embedded().await;
     let service = deployment.serve("--max-request-bytes 16MiB --max-bytes-in-flight 64MiB").await;
     let client = service.client().await;
-    let verify = async |length: usize| {
-        let proof = client.prove(job("keccak256", "x".repeat(length))).await.unwrap();
-        let digest = &proof.job.statement.unwrap().public_values[0];
-        client.verify(request("keccak256", digest, proof.file.into())).await
-    };
-    assert!(verify(1000).await.unwrap().valid);
     // This proof has 8 MB, and its verifier needs over eight times that.
-    let error = verify(55_000).await.unwrap_err();
-    assert!(error.message.contains("--max-bytes-in-flight"), "{error}");
+    let proof = client.prove(job("keccak256", "x".repeat(55_000))).await.unwrap();
+    let digest = &proof.job.statement.unwrap().public_values[0];
+    let answers = client
+        .verify_batch(vec![request("keccak256", digest, proof.file.to_vec()); 2])
+        .await
+        .unwrap();
+    assert!(answers.into_iter().all(|answer| answer.unwrap().valid));
 }

@@ -182,7 +182,7 @@ mod tests {
 
     use super::*;
     use crate::builtin::{BLAKE3, KECCAK256, SHA1, SHA3_256, SHA256};
-    use crate::constraints::Constraints;
+    use crate::constraints::{Constraints, PlainBits};
 
     const HASHES: [Hash; 5] = [SHA1, SHA256, BLAKE3, KECCAK256, SHA3_256];
 
@@ -198,7 +198,17 @@ mod tests {
     fn accepts_only(constraints: &Constraints, input: &[u8], digest: &[u8]) -> bool {
         let holds = |output: Vec<u8>| {
             let public = PublicWires { input: Vec::new(), output };
-            constraints.assign(input, &public, &Control::default()).unwrap().is_satisfied()
+            let assignment = constraints.assign(input, &public, &Control::default()).unwrap();
+            // The verifier's own run is slower, so it checks a sample.
+            if input.first().is_some_and(|byte| byte % 16 == 0) {
+                let mut plain = PlainBits { committed: &assignment.bits, equations: Vec::new() };
+                constraints.evaluate(&public, &mut plain).unwrap();
+                assert_eq!(
+                    plain.equations.iter().all(|&word| word == 0),
+                    assignment.is_satisfied()
+                );
+            }
+            assignment.is_satisfied()
         };
         let mut other = digest.to_vec();
         other[input.len() % digest.len()] ^= 4;

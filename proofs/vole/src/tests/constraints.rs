@@ -22,7 +22,7 @@ fn failing(equations: Vec<u32>) -> usize {
 #[test]
 fn flipping_any_committed_bit_fails_a_constraint() {
     let hashes = ["sha256", "sha1", "blake3", "keccak256"].map(|name| Case::hash(name, 5));
-    for case in hashes.into_iter().chain([Case::cipher("lowmc")]) {
+    for mut case in hashes.into_iter().chain([Case::cipher("lowmc")]) {
         let mut bits = case.bits();
         assert_eq!(case.equations(&bits), vec![0; case.constraints.equations()]);
         for index in 0..case.constraints.committed_bits() {
@@ -35,6 +35,11 @@ fn flipping_any_committed_bit_fails_a_constraint() {
                 );
             }
             bits[index / 8] ^= 1 << (index % 8);
+        }
+        for index in 0..8 * case.public.output.len() {
+            case.public.output[index / 8] ^= 1 << (index % 8);
+            assert_ne!(failing(case.equations(&bits)), 0, "output bit {index}");
+            case.public.output[index / 8] ^= 1 << (index % 8);
         }
     }
 }
@@ -125,6 +130,44 @@ fn one_wrong_word_of_keccak_fails_the_equations_of_its_row() {
     cheat_at_each_word(Case::hidden_length("sha3-256", 9), 5, |case, bits| {
         claim_the_resulting_output(case, bits, u32::to_le_bytes);
     });
+}
+
+#[test]
+fn a_wrong_word_that_passes_to_another_block_chunk_or_parent_is_refused() {
+    // The last word that Keccak's first block commits, and those of BLAKE3's first and second chunks.
+    for (name, length, word) in
+        [("keccak256", 140, 299), ("blake3", 1025, 16 * 224 - 1), ("blake3", 1025, 17 * 224 - 1)]
+    {
+        let mut case = Case::hash(name, length);
+        let error = |index| u32::from(index == 8 * length + 32 * word);
+        let cheat = case.constraints.assign_with_errors(
+            &case.input,
+            &case.public,
+            &Control::default(),
+            error,
+        );
+        let (bits, honest_output) = (cheat.unwrap().bits, case.public.output.clone());
+        match name {
+            "blake3" => claim_the_resulting_output(&mut case, &bits, u32::to_le_bytes),
+            _ => claim_the_resulting_keccak_digest(&mut case, &bits),
+        }
+        assert!(case.public.output != honest_output && failing(case.equations(&bits)) <= 5);
+        assert_eq!(
+            case.verify(&case.body_for(&bits, Setting::FAST)),
+            refused(Refusal::FalseConstraint)
+        );
+    }
+}
+
+#[test]
+fn a_run_of_keccak256_is_refused_as_one_of_sha3_256() {
+    let (cheat, mut case) = (Case::hash("keccak256", 9), Case::hash("sha3-256", 9));
+    let bits = cheat.bits();
+    case.public = cheat.public;
+    assert_eq!(
+        case.verify(&case.body_for(&bits, Setting::FAST)),
+        refused(Refusal::FalseConstraint)
+    );
 }
 
 #[test]

@@ -3,17 +3,19 @@
 use proofmill_circuit::built_in;
 use proofmill_core::{Params, ProofFile, Statement};
 
-use super::{Case, ENTROPY};
+use super::{Case, ENTROPY, refused};
 use crate::encoding::Body;
 use crate::reference::field::{interpolate, inverse, multiply, pack};
 use crate::reference::prover::commit;
 use crate::reference::{equations, linear_hash, transpose, xor_into};
+use crate::transcript::Refusal;
 use crate::{Setting, transcript};
 
 const EXAMPLE: &[u8] = include_bytes!("../../fixtures/example.proof");
+const NO_GRINDING: &[u8] = include_bytes!("../../fixtures/no-grinding.proof");
+const FALSE_CONSTRAINT: &[u8] = include_bytes!("../../fixtures/false-constraint.proof");
 
-#[test]
-fn the_example_has_the_documented_values() {
+fn example() -> Case {
     let sha256 = built_in("sha256").unwrap();
     let mut case = Case::new(&*sha256, &[], Some(b"abc".into()));
     case.header = ProofFile::header_of(&Statement {
@@ -24,6 +26,27 @@ fn the_example_has_the_documented_values() {
         public: vec![hex::encode(&case.public.output)],
         context: b"nonce".into(),
     });
+    case
+}
+
+#[test]
+fn each_bad_example_fails_one_step_alone() {
+    let mut case = example();
+    let honest =
+        commit(&case.instance(), Setting::FAST, &case.bits(), &ENTROPY).answer(&case.instance());
+    let unground = honest.open(honest.challenges().next().unwrap());
+    assert_eq!(case.verdict(&unground), refused(Refusal::UnusableChallenge));
+
+    case.input = b"abd".into();
+    let body = case.body_for(&case.bits(), Setting::FAST);
+    assert_eq!(case.verify(&body), refused(Refusal::FalseConstraint));
+    assert!(unground.write(&case.header) == NO_GRINDING);
+    assert!([case.header, body].concat() == FALSE_CONSTRAINT);
+}
+
+#[test]
+fn the_example_has_the_documented_values() {
+    let case = example();
     let (instance, setting) = (case.instance(), Setting::FAST);
     let answered = commit(&instance, setting, &case.bits(), &ENTROPY).answer(&instance);
     let (committed, body) = (&answered.committed, answered.open(answered.grind()));
