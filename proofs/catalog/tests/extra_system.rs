@@ -174,7 +174,10 @@ fn refusal(file: &[u8], expected: &Expected) -> Option<Code> {
 fn a_second_system_over_gates_proves_and_verifies_sha256() {
     let plan = plan("toy", Params::new(), "abc").unwrap();
     assert_eq!(plan.kind, "toy/sha256");
-    assert_eq!(catalog().system("toy").unwrap().kinds(), ["toy/sha1", "toy/sha256"]);
+    assert_eq!(
+        catalog().system("toy").unwrap().kinds(),
+        ["toy/sha1", "toy/sha256", "toy/sha3-256"]
+    );
 
     let mut file = prove(&plan);
     assert_eq!(refusal(&file, &expected()), None);
