@@ -27,7 +27,7 @@ fn main() {
     let mimc = Mimc::netlist::<Fp>(162).compile(&[]).expect("no public input");
     let (words, message) = (SHA256.circuit(55), [b'x'; 55]);
     let digest = words.trace(&message, &Control::default()).expect("not cancelled").output;
-    let built_in = || prove(Function::words(&words), &message, &digest);
+    let built_in = || prove(Backend::best(), Function::words(&words), &message, &digest);
 
     let provers: [&dyn Fn() -> usize; 5] =
         [&built_in, &prover(&sha256), &prover(&aes), &prover(&lowmc), &prover(&mimc)];
@@ -43,6 +43,15 @@ fn main() {
             times[index] / times[0],
             provers[index]()
         );
+    }
+    println!("\n| back end | sha256, ms | sha256.txt, ms | ratio |\n|---|---|---|---|");
+    for backend in Backend::available() {
+        let (built_in, file) = (
+            || prove(backend, Function::words(&words), &message, &digest),
+            prover_on(backend, &sha256),
+        );
+        let [built_in, file] = medians([&|| _ = built_in(), &|| _ = file()]);
+        println!("| {backend:?} | {built_in:.2} | {file:.2} | {:.2} |", file / built_in);
     }
     by_gate_count();
 }
@@ -94,14 +103,18 @@ fn read(file: &str) -> Circuit<proofmill_circuit::ring::Bit> {
 /// Returns a closure that makes a proof and returns its size. The inputs are zeros, which take as
 /// long as any other inputs.
 fn prover<R: Ring>(circuit: &Circuit<R>) -> impl Fn() -> usize {
+    prover_on(Backend::best(), circuit)
+}
+
+fn prover_on<R: Ring>(backend: Backend, circuit: &Circuit<R>) -> impl Fn() -> usize {
     let [secret, public] =
         [circuit.secret_elements(), circuit.public_elements()].map(|n| vec![R::default(); n]);
     let output = pack(&circuit.evaluate(&secret, &public).expect("inputs of the right size"));
     let (secret, public) = (pack(&secret), pack(&public));
-    move || prove(Function::ring(circuit, &public), &secret, &output)
+    move || prove(backend, Function::ring(circuit, &public), &secret, &output)
 }
 
-fn prove(function: Function, input: &[u8], output: &[u8]) -> usize {
+fn prove(backend: Backend, function: Function, input: &[u8], output: &[u8]) -> usize {
     let (instance, control) = (Instance { function, output, header: b"" }, Control::default());
-    support::prove(&Engine::new(Backend::best(), &control), &instance, input, 219).len()
+    support::prove(&Engine::new(backend, &control), &instance, input, 219).len()
 }

@@ -96,10 +96,8 @@ impl<'a> Engine<'a> {
         Layout::new(function.circuit, repetitions).check_input(input)?;
         let coins = Coins::derive(entropy, instance, input, repetitions);
         if let Some(program) = Program::of(function)? {
-            let plain = program.run_in_the_clear(input, self.control)?;
-            instance.check_output(&plain.output)?;
-            let (message, views) =
-                lanes::prover::commit(self, instance, &program, input, plain, &coins)?;
+            let (message, views) = lanes::prover::commit(self, instance, &program, input, &coins)?;
+            instance.check_output(views.output())?;
             return Ok(FirstMove { message, coins, views: Views::Lanes(views) });
         }
         instance.check_output(&function.circuit.output(function.public, input)?)?;

@@ -3,7 +3,7 @@
 //! A *group* is as many repetitions as there are lanes. Groups are independent, so they are divided
 //! among threads. Within a group, tapes are drawn and views are hashed one block at a time as the
 //! gates run, so everything except the finished views stays in the cache. A circuit on words runs
-//! one group at a time. A circuit on bits runs up to 32 groups together, as `sliced` describes.
+//! one group at a time. A circuit on bits runs up to 31 groups together, as `sliced` describes.
 //!
 //! No branch or address here depends on a witness, a seed or a share.
 

@@ -1,9 +1,8 @@
 //! Runs a circuit on words or on bits for all groups, as the prover or the verifier.
 
-use proofmill_circuit::ring::{self, Bit, Ring, pack};
+use proofmill_circuit::ring::{self, Bit};
 use proofmill_circuit::word;
-use proofmill_core::parallel;
-use proofmill_core::{Control, Result};
+use proofmill_core::{Result, parallel};
 use proofmill_lanes::Simd;
 use zeroize::Zeroizing;
 
@@ -26,8 +25,6 @@ pub(crate) enum Program<'a> {
 pub(crate) struct Plain {
     /// The sum of the three views' gate outputs.
     pub(super) gates: Zeroizing<Vec<u8>>,
-    /// For a circuit on bits, the operands of each AND.
-    pub(super) operands: Zeroizing<Vec<[Bit; 2]>>,
     pub(crate) output: Vec<u8>,
 }
 
@@ -49,53 +46,38 @@ impl<'a> Program<'a> {
         })
     }
 
-    pub(crate) fn run_in_the_clear(&self, input: &[u8], control: &Control) -> Result<Plain> {
-        match self {
-            Self::Words(circuit) => {
-                let trace = circuit.trace(input, control)?;
-                Ok(Plain { gates: trace.nonlinear, output: trace.output, ..Plain::default() })
-            }
-            Self::Bits(circuit, public) => {
-                let secret = elements(input, circuit.secret_elements())?;
-                let mut operands = Zeroizing::new(Vec::with_capacity(circuit.multiplications()));
-                let output = circuit.trace(&secret, public, |a, b| operands.push([a, b]))?;
-                let byte = |eight: &[[Bit; 2]]| {
-                    eight
-                        .iter()
-                        .rev()
-                        .fold(0, |byte, &[a, b]| byte << 1 | a.times(b).to_bits() as u8)
-                };
-                let gates = Zeroizing::new(operands.chunks(8).map(byte).collect());
-                Ok(Plain { gates, operands, output: pack(&output).to_vec() })
-            }
-        }
-    }
-
-    /// Runs all tasks. The verifier passes `None` for `plain`.
+    /// Runs all tasks. The prover gives its `input`, and gets the plain values back.
     pub(super) fn run<'t, S: Simd, R: Role<S, N> + Send, const N: usize>(
         &self,
         simd: S,
         engine: &Engine,
         layout: &Layout,
-        plain: Option<&Plain>,
+        input: Option<&[u8]>,
         tasks: impl ExactSizeIterator<Item = Task<'t, R, N>> + Send,
-    ) -> Result<()> {
+    ) -> Result<Plain> {
         let threads = engine.control.threads();
-        let begin = |steps: usize| plain.inspect(|_| engine.control.begin(steps as u64));
+        let begin = |steps: usize| input.inspect(|_| engine.control.begin(steps as u64));
         match self {
             Self::Words(circuit) => {
                 begin(tasks.len() * circuit.checkpoints());
-                parallel::try_for_each(threads, tasks, |Task { role, lanes, mut announcements }| {
-                    simd.vectorize(
-                        #[inline(always)]
-                        || {
-                            let mut group = Group::begin(simd, engine, layout, &lanes, role);
-                            let wires = circuit.run(&mut group)?;
-                            group.end();
-                            group.announce(layout, &wires, &mut announcements)
-                        },
-                    )
-                })
+                parallel::try_for_each(
+                    threads,
+                    tasks,
+                    |Task { role, lanes, mut announcements }| {
+                        simd.vectorize(
+                            #[inline(always)]
+                            || {
+                                let mut group = Group::begin(simd, engine, layout, &lanes, role);
+                                let wires = circuit.run(&mut group)?;
+                                group.end();
+                                group.announce(layout, &wires, &mut announcements)
+                            },
+                        )
+                    },
+                )?;
+                let Some(input) = input else { return Ok(Plain::default()) };
+                let trace = circuit.trace(input, engine.control)?;
+                Ok(Plain { gates: trace.nonlinear, output: trace.output })
             }
             Self::Bits(circuit, public) => {
                 // A smaller batch of groups costs as much in gates as a full one, but lets more
@@ -106,12 +88,17 @@ impl<'a> Program<'a> {
                 let batches = (0..tasks.len().div_ceil(groups_per_batch))
                     .map(move |_| tasks.by_ref().take(groups_per_batch).collect());
                 begin(batches.len() * circuit.checkpoints());
-                parallel::try_for_each(threads, batches, |batch| {
+                // Every batch computes the plain values, and the first one keeps them.
+                let mut plain = Plain::default();
+                let mut keeper = input.map(|_| &mut plain);
+                let batches = batches.map(move |batch| (batch, keeper.take()));
+                parallel::try_for_each(threads, batches, |(batch, plain)| {
                     simd.vectorize(
                         #[inline(always)]
                         || sliced::run(simd, engine, layout, (circuit, public), plain, batch),
                     )
-                })
+                })?;
+                Ok(plain)
             }
         }
     }

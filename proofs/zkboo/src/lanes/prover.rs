@@ -33,7 +33,6 @@ pub(crate) fn commit(
     instance: &Instance,
     program: &Program,
     input: &[u8],
-    plain: Plain,
     coins: &Coins,
 ) -> Result<(Vec<u8>, Committed)> {
     let layout = Layout::new(instance.function.circuit, coins.repetitions());
@@ -41,7 +40,7 @@ pub(crate) fn commit(
     let mut file = vec![0; body_start + layout.max_body_bytes() as usize];
     file[..body_start].copy_from_slice(instance.header);
     let aside = ScratchBuffer::new(layout.repetitions as usize * aside_bytes(&layout));
-    let mut out = Committed { layout, plain, file, body_start, aside };
+    let mut out = Committed { layout, plain: Plain::default(), file, body_start, aside };
     let first_message =
         engine.backend.run(Commit { engine, program, input, coins, out: &mut out })?;
     Ok((first_message, out))
@@ -54,6 +53,11 @@ fn aside_bytes(layout: &Layout) -> usize {
 }
 
 impl Committed {
+    /// The circuit's output on the prover's input.
+    pub(crate) fn output(&self) -> &[u8] {
+        &self.plain.output
+    }
+
     /// Opens the challenged parties, and returns the finished file.
     pub(crate) fn respond(
         mut self,
@@ -145,7 +149,7 @@ impl Kernel for Commit<'_> {
             }
             task
         });
-        program.run(simd, engine, layout, Some(&out.plain), tasks)?;
+        out.plain = program.run(simd, engine, layout, Some(input), tasks)?;
         Ok(first_message)
     }
 }

@@ -1,4 +1,4 @@
-//! Runs circuits on bits by bit-slicing. A *slice* holds one wire's share in up to 32 groups: bit g
+//! Runs circuits on bits by bit-slicing. A *slice* holds one wire's share in up to 31 groups: bit g
 //! of a lane belongs to that lane of group g. So one vector operation runs a gate for hundreds of
 //! repetitions.
 //!
@@ -6,15 +6,15 @@
 //! gates, a transposition within each lane turns the groups' next tape blocks into slices, and
 //! turns the slices of their views back into words.
 //!
-//! A wire holds the slices of the first two parties. The prover derives the third party's slice
-//! from its run on plain values.
+//! A wire holds the slices of the first two parties. The prover keeps the wire's plain value in
+//! the first slice's top bit, which belongs to no group, and derives the third party's slice from that.
+//! So the prover goes through the gates only once.
 
 use std::hint::cold_path;
 
 use proofmill_circuit::ring::{Bit, Circuit, Evaluator, Ring};
 use proofmill_core::Result;
 use proofmill_core::Wiped;
-use proofmill_lanes::rows::word;
 use proofmill_lanes::{Simd, Vector};
 
 use super::adder::multiply;
@@ -23,11 +23,14 @@ use super::program::{Plain, Task};
 use crate::Engine;
 use crate::encoding::Layout;
 
-pub(super) const GROUPS: usize = 32;
+pub(super) const GROUPS: usize = 31;
+/// The bit of each lane that holds the plain value.
+const PLAIN: usize = GROUPS;
 const GATES_PER_BLOCK: usize = 512;
+const MAX_VECTOR_BYTES: usize = 64;
 
 /// One word per group or, after transposing, one slice per bit of that word.
-type Square<V> = [V; GROUPS];
+type Square<V> = [V; 32];
 
 /// Within each lane, swaps bit b of vector g with bit g of vector b.
 #[inline(always)]
@@ -66,11 +69,20 @@ fn transpose<S: Simd>(simd: S, square: &mut Square<S::V>) {
     );
 }
 
+/// Appends the word that every lane of the vector holds.
+#[inline(always)]
+fn push_word<V: Vector>(bytes: &mut Vec<u8>, vector: V) {
+    let end = bytes.len();
+    bytes.resize(end + 4 * V::LANES, 0);
+    vector.store(&mut bytes[end..]);
+    bytes.truncate(end + 4);
+}
+
 struct Sliced<'a, 'p, S: Simd, R, const N: usize> {
     simd: S,
     groups: Vec<Group<'a, S, R, N>>,
-    /// Empty for the verifier, whose N is 2.
-    plain: &'p Plain,
+    /// Where the plain values go, if anyone wants them. The verifier, whose N is 2, has none.
+    plain: Option<&'p mut Plain>,
     /// One square per word of the block and per party. Before a gate runs, its slice holds the sum
     /// of tapes that masks the product. Afterwards, the slice holds the product. For the verifier,
     /// the second party's products come from the proof.
@@ -84,17 +96,22 @@ pub(super) fn run<S: Simd, R: Role<S, N>, const N: usize>(
     engine: &Engine,
     layout: &Layout,
     (circuit, public): (&Circuit<Bit>, &[Bit]),
-    plain: Option<&Plain>,
+    mut plain: Option<&mut Plain>,
     tasks: Vec<Task<R, N>>,
 ) -> Result<()> {
-    let (blank, nothing) = ([[simd.splat(0); GROUPS]; 2], Plain::default());
+    let blank = [[simd.splat(0); 32]; 2];
     let (mut groups, mut announcements) = (Vec::with_capacity(tasks.len()), Vec::new());
     for task in tasks {
         groups.push(Group::begin(simd, engine, layout, &task.lanes, task.role));
         announcements.push(task.announcements);
     }
 
-    let plain = plain.unwrap_or(&nothing);
+    if let Some(plain) = &mut plain {
+        // The buffer never grows, so no unwiped copy is left.
+        plain.gates.reserve_exact(
+            circuit.multiplications().next_multiple_of(GATES_PER_BLOCK) / 8 + MAX_VECTOR_BYTES,
+        );
+    }
     let mut sliced = Sliced { simd, groups, plain, block: Wiped::new(16, blank), gates_run: 0 };
     sliced.begin_block();
     let wires = circuit.run(public, &mut sliced)?;
@@ -107,10 +124,16 @@ pub(super) fn run<S: Simd, R: Role<S, N>, const N: usize>(
     for square in outputs.as_flattened_mut() {
         transpose(simd, square);
     }
+    if let Some(plain) = sliced.plain {
+        for [first, _] in &outputs {
+            push_word(&mut plain.output, first[PLAIN]);
+        }
+        plain.output.truncate(wires.len().div_ceil(8));
+    }
     for (g, (group, rows)) in sliced.groups.iter().zip(&mut announcements).enumerate() {
         let mut words = Vec::with_capacity(outputs.len());
-        for (index, [first, second]) in outputs.iter().enumerate() {
-            let mut wire = [simd.splat(word(&plain.output, index)); N];
+        for [first, second] in &outputs {
+            let mut wire = [first[PLAIN]; N];
             (wire[0], wire[1]) = (first[g], second[g]);
             words.push(wire);
         }
@@ -148,15 +171,18 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Sliced<'_, '_, S, R, N> {
                 transpose(self.simd, square);
             }
         }
-        let first_word = (self.gates_run - GATES_PER_BLOCK) / 32;
-        let plain: [u32; 16] = std::array::from_fn(|at| word(&self.plain.gates, first_word + at));
+        if let Some(plain) = &mut self.plain {
+            for [first, _] in &self.block[..16] {
+                push_word(&mut plain.gates, first[PLAIN]);
+            }
+        }
         for (g, group) in self.groups.iter_mut().enumerate().take(GROUPS) {
             let view = &mut group.window().view;
             for (at, [first, second]) in self.block[..16].iter().enumerate() {
                 view[0][at] = first[g];
                 if Self::IS_PROVER {
                     view[1][at] = second[g];
-                    view[N - 1][at] = first[g] ^ second[g] ^ self.simd.splat(plain[at]);
+                    view[N - 1][at] = first[g] ^ second[g] ^ first[PLAIN];
                 }
             }
             group.count_gates(16);
@@ -183,6 +209,15 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Sliced<'_, '_, S, R, N> {
     fn spread(&self, bit: Bit) -> S::V {
         self.simd.splat((bit.to_bits() as u32).wrapping_neg())
     }
+
+    /// Returns the third party's slice of a wire.
+    #[inline(always)]
+    fn third(&self, [first, second]: [S::V; 2]) -> S::V {
+        // This is all ones if the plain value is 0, and all zeros otherwise.
+        let ones = self.simd.splat(u32::MAX);
+        let inverted = first.shift_right(PLAIN as u32).wrapping_add(ones);
+        first ^ second ^ inverted ^ ones
+    }
 }
 
 impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator<Bit> for Sliced<'_, '_, S, R, N> {
@@ -201,6 +236,10 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator<Bit> for Sliced<'_, '_, S
                 *slice = *slice
                     | (word.shift_right(index as u32 % 32) & self.simd.splat(1)).shift_left(g);
             }
+        }
+        if Self::IS_PROVER {
+            let plain = self.groups[0].inputs[index / 32][N - 1];
+            wire[0] = wire[0] | plain.shift_right(index as u32 % 32).shift_left(PLAIN as u32);
         }
         wire
     }
@@ -230,9 +269,8 @@ impl<S: Simd, R: Role<S, N>, const N: usize> Evaluator<Bit> for Sliced<'_, '_, S
         let (at, bit, zero) = (self.gates_run / 32 % 16, self.gates_run % 32, self.simd.splat(0));
         let mut product = [multiply(a, b, [self.block[at][0][bit], zero]), self.block[at][1][bit]];
         if Self::IS_PROVER {
-            let [plain_a, plain_b] = self.plain.operands[self.gates_run];
-            let third = [a[0] ^ a[1] ^ self.spread(plain_a), b[0] ^ b[1] ^ self.spread(plain_b)];
-            product[1] = multiply([a[1], third[0]], [b[1], third[1]], [product[1], zero]);
+            product[1] = multiply([a[1], self.third(a)], [b[1], self.third(b)], [product[1], zero]);
+            product[0] = product[0] ^ ((product[0] ^ (a[0] & b[0])) & self.simd.splat(1 << PLAIN));
         }
         [self.block[at][0][bit], self.block[at][1][bit]] = product;
         self.gates_run += 1;

@@ -27,11 +27,10 @@ fn prove_with_a_marked_witness() {
             (Instance { function, output: b"", header: b"" }, Control::default());
         let program = Program::of(function).unwrap().unwrap();
         for backend in Backend::available() {
-            let plain = program.run_in_the_clear(&input, &control).unwrap();
             let coins = Coins::derive(&[0; 32], &instance, &input, 9);
             let engine = Engine::new(backend, &control);
             let (first, views) =
-                prover::commit(&engine, &instance, &program, &input, plain, &coins).unwrap();
+                prover::commit(&engine, &instance, &program, &input, &coins).unwrap();
             black_box(views.respond(&coins, &first, [Party::ALL; 3].as_flattened()));
         }
     }
