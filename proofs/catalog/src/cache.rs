@@ -95,7 +95,7 @@ impl Cache {
             // This costs nothing, and the verifier hash does not cover the rest of a key file.
             return prepare().map(Arc::from);
         }
-        let key = Key::Prepared(circuit.verifier_hash(), circuit.system.name, params.clone());
+        let key = Key::Prepared(circuit.cache_id(), circuit.system.name, params.clone());
         self.prepared(key, prepare)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use proofmill_circuit::Definition;
+use proofmill_circuit::{Definition, Port};
 use proofmill_core::{Code, Error, Params, Result, VerifierHash, Witness};
 use proofmill_system::{KeyedCircuit, SystemCircuit};
 
@@ -77,6 +77,30 @@ impl Circuit {
         summary.unwrap_or_else(|| "built in".into())
     }
 
+    /// The circuit's inputs and public values, if they have names.
+    pub fn ports(&self) -> Vec<Port> {
+        if let Origin::Gates(definition) = &self.origin { definition.ports() } else { Vec::new() }
+    }
+
+    /// What looks like an oversight in the circuit's file, or a flaw in its keys.
+    pub fn warnings(&self) -> Vec<String> {
+        match &self.origin {
+            Origin::Gates(definition) => definition.warnings(),
+            _ => self.key_warning().into_iter().collect(),
+        }
+    }
+
+    /// Identifies the circuit in the cache. Two `.zk` files can share a verifier hash and differ in their line
+    /// numbers, which errors show.
+    pub(crate) fn cache_id(&self) -> VerifierHash {
+        let source =
+            if let Origin::Gates(definition) = &self.origin { definition.source() } else { None };
+        source.map_or_else(
+            || self.verifier_hash(),
+            |text| blake3::derive_key("proofmill cached zk file", text.as_bytes()),
+        )
+    }
+
     /// A warning that holds for every proof under the circuit's keys.
     pub fn key_warning(&self) -> Option<String> {
         self.system.object().key_warning(&self.keys()?.params(&Params::new(), None).ok()?)
@@ -108,8 +132,14 @@ impl Catalog {
     }
 
     pub(crate) fn with_default_system(&self, name: &str, origin: &Origin) -> Option<Circuit> {
-        let preferred = self.systems.iter().filter(|system| system.default_for.contains(&name));
-        preferred.chain(&self.systems).find_map(|system| Circuit::with_system(name, origin, system))
+        self.in_order_for(name).find_map(|system| Circuit::with_system(name, origin, system))
+    }
+
+    /// The systems that ask to be this circuit's default, and then every system.
+    pub(crate) fn in_order_for(&self, circuit: &str) -> impl Iterator<Item = &System> {
+        let preferred =
+            self.systems.iter().filter(move |system| system.default_for.contains(&circuit));
+        preferred.chain(&self.systems)
     }
 
     /// Makes up a witness to benchmark with, under the named system or the circuit's default one.

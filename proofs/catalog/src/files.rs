@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use proofmill_circuit::bristol::Bristol;
+use proofmill_circuit::{Definition, ZK_FILE};
 use proofmill_core::{CircuitFile, Code, Error, Result};
+use proofmill_language::{MAX_FILE_BYTES, ZkFile, looks_like_zk};
 use proofmill_system::FileKind;
 
 use crate::circuits::Origin;
 use crate::{Catalog, Circuit, features};
 
 /// The names in statements of the gate circuits that come from files.
-pub(crate) const GATE_FILE_CIRCUITS: [&str; 1] = [Bristol::NAME];
+pub(crate) const GATE_FILE_CIRCUITS: [&str; 2] = [Bristol::NAME, ZK_FILE];
 
 type Open = dyn Fn() -> io::Result<Box<dyn CircuitFile>> + Send + Sync;
 
@@ -80,9 +82,23 @@ impl Catalog {
 
     /// Reads a Bristol file, and checks all of it.
     pub fn read_bristol(&self, file: impl BufRead) -> Result<Circuit> {
-        let origin = Origin::Gates(Arc::new(Bristol::read(file)?));
-        self.with_default_system(Bristol::NAME, &origin)
-            .ok_or_else(|| Error::new(Code::UnknownSystem, "no system proves a Bristol file"))
+        self.gate_file(Arc::new(Bristol::read(file)?))
+    }
+
+    /// Returns a few lines that mark the mistake in a `.zk` file. They are empty for any other file.
+    pub fn excerpt_of_mistake(file: impl Read) -> Vec<String> {
+        let start = read_as_far_as_a_zk_file(file).ok().filter(|start| looks_like_zk(start));
+        start
+            .and_then(|start| ZkFile::read(&start).err())
+            .map(|mistake| mistake.excerpt)
+            .unwrap_or_default()
+    }
+
+    fn gate_file(&self, definition: Arc<dyn Definition>) -> Result<Circuit> {
+        let name = definition.name();
+        self.with_default_system(name, &Origin::Gates(definition.clone())).ok_or_else(|| {
+            Error::new(Code::UnknownSystem, format!("no system proves a {name} file"))
+        })
     }
 
     fn read_file(&self, handle: FileHandle) -> Result<Circuit> {
@@ -104,8 +120,20 @@ impl Catalog {
             }
         }
         first_error.map_or_else(|| features::check_file(&start), Err)?;
+        let start =
+            read_as_far_as_a_zk_file(start.chain(&mut file)).map_err(Error::unreadable_circuit)?;
+        if looks_like_zk(&start) {
+            return self
+                .gate_file(Arc::new(ZkFile::read(&start).map_err(|mistake| mistake.error)?));
+        }
         self.read_bristol(BufReader::new(start.chain(file)))
     }
+}
+
+/// Reads one byte past the limit of a `.zk` file, or all of a shorter file.
+fn read_as_far_as_a_zk_file(file: impl Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut start).map(|_| start)
 }
 
 impl Circuit {

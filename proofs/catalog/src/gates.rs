@@ -29,6 +29,10 @@ impl SystemCircuit for GateCircuit {
         self.definition.public(params, given)
     }
 
+    fn has_public_values(&self) -> bool {
+        self.definition.has_public_values()
+    }
+
     fn sample_witness(&self, params: &Params) -> Result<Witness> {
         self.definition.sample_witness(params)
     }

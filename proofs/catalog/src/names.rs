@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use proofmill_circuit::builtin::{KECCAK256, SHA3_256};
-use proofmill_circuit::{BUILT_IN, Remarks};
+use proofmill_circuit::{BUILT_IN, Remarks, ZK_FILE};
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Error, Statement};
 use proofmill_system::{KeySource, KeyedCircuitInfo};
@@ -11,8 +11,8 @@ use proofmill_system::{KeySource, KeyedCircuitInfo};
 use crate::files::GATE_FILE_CIRCUITS;
 use crate::{Catalog, System, features};
 
-/// Built-in circuits whose names were free in a release. A tenant's own circuit of such a name comes first.
-const ONCE_FREE_NAMES: [&str; 2] = [KECCAK256.name, SHA3_256.name];
+/// Names that were free in a release. A tenant's own circuit of such a name comes first.
+const ONCE_FREE_NAMES: [&str; 4] = [KECCAK256.name, SHA3_256.name, ZK_FILE, "keyed-zk"];
 
 impl Catalog {
     /// Finds the circuit of this name that comes from a key file, with the first system that reads one.
@@ -35,9 +35,8 @@ impl Catalog {
     /// yields to a circuit that the tenant already has under that name.
     pub fn is_reserved(&self, name: &str) -> bool {
         let is_built_in = self.built_in_names().any(|built_in| built_in == name);
-        (is_built_in && !ONCE_FREE_NAMES.contains(&name))
-            || self.is_from_a_file(name)
-            || features::is_reserved(name)
+        (is_built_in || self.is_from_a_file(name) || features::is_reserved(name))
+            && !ONCE_FREE_NAMES.contains(&name)
     }
 
     /// Whether this name means a built-in circuit for every tenant.
@@ -48,7 +47,9 @@ impl Catalog {
     /// Whether a verifier must name the statement's system, because its circuit has another by default.
     pub fn needs_its_system_named(&self, circuit: &str, system: &str) -> bool {
         let default = if GATE_FILE_CIRCUITS.contains(&circuit) {
-            self.systems.iter().find(|it| it.object().proves_gates(circuit)).map(|it| it.name)
+            self.in_order_for(circuit)
+                .find(|it| it.object().proves_gates(circuit))
+                .map(|it| it.name)
         } else {
             self.built_in(circuit).ok().map(|built_in| built_in.default_system())
         };
@@ -62,7 +63,8 @@ impl Catalog {
 
     /// The extension of the file that a verifier needs, for a circuit that is from a file.
     pub fn verifier_file_extension(&self, circuit: &str) -> &'static str {
-        self.keyed_circuit(circuit).map_or("txt", |(_, keyed)| keyed.extension)
+        let unkeyed = if circuit == ZK_FILE { "zk" } else { "txt" };
+        self.keyed_circuit(circuit).map_or(unkeyed, |(_, keyed)| keyed.extension)
     }
 
     /// What a person should know about a statement, beyond its fields.

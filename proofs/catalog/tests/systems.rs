@@ -459,7 +459,7 @@ fn a_proof_under_keys_passes_neither_as_the_built_in_nor_under_other_keys() {
 #[test]
 fn job_kinds_keep_their_stored_names() {
     let kinds = |system| CATALOG.system(system).unwrap().kinds().join(" ");
-    let gates = "aes128 blake3 keccak256 lowmc mimc sha1 sha256 sha3-256 bristol".split(' ');
+    let gates = "aes128 blake3 keccak256 lowmc mimc sha1 sha256 sha3-256 bristol zk".split(' ');
     let gate_kinds =
         |system| gates.clone().map(|name| format!("{system}/{name}")).collect::<Vec<_>>().join(" ");
     assert_eq!(kinds("zkboo"), gate_kinds("zkboo"));

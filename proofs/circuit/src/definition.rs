@@ -9,6 +9,9 @@ use crate::constraints::Step;
 use crate::ring::{self, Bit, Fp};
 use crate::word;
 
+/// The name in statements of every `.zk` file. Verifier hashes tell the files apart.
+pub const ZK_FILE: &str = "zk";
+
 /// A circuit of gates as users name it, before its parameters are chosen.
 pub trait Definition: Send + Sync {
     /// The circuit's name in statements.
@@ -30,6 +33,31 @@ pub trait Definition: Send + Sync {
     /// Builds the gates for a full set of canonical parameters.
     fn compile(&self, params: &Params) -> Result<Arc<dyn Relation>>;
 
+    /// Builds gates that may call [cores](crate::builtin::Core), for a system that has its own form of each.
+    fn compile_with_cores(&self, params: &Params) -> Result<Arc<dyn Relation>> {
+        self.compile(params)
+    }
+
+    /// Whether the circuit has any public values.
+    fn has_public_values(&self) -> bool {
+        true
+    }
+
+    /// The circuit's inputs and public values, if they have names.
+    fn ports(&self) -> Vec<Port> {
+        Vec::new()
+    }
+
+    /// What looks like an oversight in the circuit's file, but is allowed.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The circuit's text, if it was read from a `.zk` file.
+    fn source(&self) -> Option<&str> {
+        None
+    }
+
     /// Makes up a witness to benchmark with.
     fn sample_witness(&self, params: &Params) -> Result<Witness>;
 
@@ -47,6 +75,28 @@ pub trait Definition: Send + Sync {
     fn as_bristol(&self) -> Option<&Bristol> {
         None
     }
+}
+
+/// A named input or public value of a circuit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    /// The name in the input and in `--public`.
+    pub name: String,
+    /// The type, as the circuit's file writes it.
+    pub type_name: String,
+    /// Who knows the value, and where it comes from.
+    pub kind: PortKind,
+}
+
+/// Who knows a [`Port`]'s value, and where it comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PortKind {
+    /// An input that only the prover knows.
+    Secret,
+    /// An input that the verifier names too.
+    Public,
+    /// A value that the circuit computes, and the verifier names.
+    Computed,
 }
 
 /// The verifier hash of the built-in circuit with this name.

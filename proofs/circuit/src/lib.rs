@@ -1,7 +1,7 @@
 //! What is proved: circuit descriptions, their builders, and the built-in circuits.
 //!
-//! To make a circuit of your own, start at [`ring::Builder`], and write it with [`bristol::write`].
-//! The modules `ring` and `bristol` are promised. The hidden modules are internal to proofmill, and may change in any
+//! To make a circuit of your own, start at [`ring::Builder`], add [`gadgets`], and write it with
+//! [`bristol::write`]. The modules `ring`, `gadgets` and `bristol` are promised. The hidden modules are internal to proofmill, and may change in any
 //! release.
 #![forbid(unsafe_code)]
 
@@ -11,6 +11,7 @@ pub mod builtin;
 #[doc(hidden)]
 pub mod constraints;
 mod definition;
+pub mod gadgets;
 #[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
@@ -23,8 +24,8 @@ pub mod word;
 
 #[doc(hidden)]
 pub use definition::{
-    BUILT_IN, Definition, Gates, PublicWires, Relation, built_in, built_in_hash, number_param,
-    only_params,
+    BUILT_IN, Definition, Gates, Port, PortKind, PublicWires, Relation, ZK_FILE, built_in,
+    built_in_hash, number_param, only_params,
 };
 pub use proofmill_core::{Code, Error, Result};
 #[doc(hidden)]

@@ -29,6 +29,7 @@ pub(crate) const CIRCUITS: &[KeyedCircuitInfo] = &[
     KeyedCircuitInfo::new("keyed-mimc", KeySource::SetupFor("mimc")),
     KeyedCircuitInfo::new("keyed-sha1", KeySource::SetupFor("sha1")),
     KeyedCircuitInfo::new("keyed-sha256", KeySource::SetupFor("sha256")),
+    KeyedCircuitInfo::new("keyed-zk", KeySource::SetupFor("zk")),
 ];
 
 /// The system `groth16`.
@@ -88,11 +89,11 @@ impl ProofSystem for Groth16 {
         control: &Control,
     ) -> Result<Vec<u8>> {
         let circuit = circuit.ok_or_else(|| Error::invalid("circuit", "name a circuit"))?;
-        let circuit = match circuit.as_bristol() {
-            Some(file) => FixedCircuit::bristol(file, params),
-            None => FixedCircuit::built_in(circuit.name(), params),
-        };
-        setup::make_keys(&circuit?, proving_key, control)
+        setup::make_keys(&FixedCircuit::new(circuit, params)?, proving_key, control)
+    }
+
+    fn body_bytes_after_setup(&self, circuit: &dyn Definition, params: &Params) -> Result<u64> {
+        FixedCircuit::new(circuit, params)?.check_size().map(|()| Bls12_381::PROOF_BYTES as u64)
     }
 
     fn key_warning(&self, params: &Params) -> Option<String> {

@@ -36,8 +36,8 @@ impl Circuit {
         Catalog::standard().built_in(name).map(Self)
     }
 
-    /// Reads a Bristol file, a key from `proofmill setup`, a `verification_key.json`, or a `.zkey`. To
-    /// prove from an `input.json`, append the `.wasm` to the `.zkey`.
+    /// Reads a `.zk` file, a Bristol file, a key from `proofmill setup`, a `verification_key.json`, or a
+    /// `.zkey`. To prove from an `input.json`, append the `.wasm` to the `.zkey`.
     pub fn from_bytes(file: impl Into<Arc<[u8]>>) -> Result<Self> {
         let file = file.into();
         Catalog::standard().read(move || Ok(Cursor::new(file.clone()))).map(Self)

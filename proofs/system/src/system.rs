@@ -82,6 +82,12 @@ pub trait ProofSystem: Send + Sync {
         Err(unsupported(self, "make keys"))
     }
 
+    /// The size of a proof's body under the keys that [`setup`](Self::setup) would make for a gate circuit.
+    /// Fails if `setup` would refuse the circuit.
+    fn body_bytes_after_setup(&self, _circuit: &dyn Definition, _params: &Params) -> Result<u64> {
+        Err(unsupported(self, "make keys"))
+    }
+
     /// A warning for whoever reads a statement of a keyed circuit with these parameters.
     fn key_warning(&self, _params: &Params) -> Option<String> {
         None

@@ -34,7 +34,7 @@ impl ProofSystem for Vole {
         SystemInfo {
             default_security_bits: SECURITY_BITS,
             options: &[SIZE],
-            default_for: &[KECCAK256.name, SHA3_256.name],
+            default_for: &[KECCAK256.name, SHA3_256.name, proofmill_circuit::ZK_FILE],
             ..SystemInfo::new(NAME)
         }
     }
@@ -48,7 +48,7 @@ impl ProofSystem for Vole {
         circuit: &dyn Definition,
         params: &Params,
     ) -> Result<Box<dyn PreparedCircuit>> {
-        let relation = circuit.compile(params)?;
+        let relation = circuit.compile_with_cores(params)?;
         let constraints = Constraints::of(&relation)?;
         let (backend, max_committed_bits) = (Backend::best(), self.max_committed_bits);
         Ok(Box::new(VoleCircuit { relation, constraints, backend, max_committed_bits }))

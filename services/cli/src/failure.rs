@@ -37,19 +37,25 @@ impl Exit {
 pub(crate) struct Failure {
     pub(crate) exit: Exit,
     pub(crate) message: String,
+    /// Lines of a file, to show under the message.
+    excerpt: Vec<String>,
 }
 
 impl Failure {
+    pub(crate) fn new(exit: Exit, message: impl Into<String>) -> Self {
+        Self { exit, message: message.into(), excerpt: Vec::new() }
+    }
+
     pub(crate) fn input(message: impl Into<String>) -> Self {
-        Self { exit: Exit::BadInput, message: message.into() }
+        Self::new(Exit::BadInput, message)
     }
 
     pub(crate) fn service(message: impl Into<String>) -> Self {
-        Self { exit: Exit::ServiceFailed, message: message.into() }
+        Self::new(Exit::ServiceFailed, message)
     }
 
     pub(crate) fn interrupted() -> Self {
-        Self { exit: Exit::Interrupted, message: "interrupted".into() }
+        Self::new(Exit::Interrupted, "interrupted")
     }
 
     /// Prefixes the message with the file or line that the failure is about.
@@ -57,15 +63,17 @@ impl Failure {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
+    pub(crate) fn with_excerpt(self, excerpt: Vec<String>) -> Self {
+        Self { excerpt, ..self }
+    }
+
     pub(crate) fn report(self) -> Exit {
         if self.exit != Exit::OutputClosed {
-            // If standard error is closed too, only the exit code reports the failure.
-            writeln!(
-                std::io::stderr(),
-                "error: {}",
-                printable(&without_credentials(&self.message))
-            )
-            .ok();
+            let first = format!("error: {}", without_credentials(&self.message));
+            for line in std::iter::once(&first).chain(&self.excerpt) {
+                // If standard error is closed too, only the exit code reports the failure.
+                writeln!(std::io::stderr(), "{}", printable(line)).ok();
+            }
         }
         self.exit
     }
@@ -111,7 +119,7 @@ impl From<proofmill_core::Error> for Failure {
         } else {
             Exit::of_code(error.code.as_str())
         };
-        Self { exit, message: error.message }
+        Self::new(exit, error.message)
     }
 }
 

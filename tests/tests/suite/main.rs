@@ -38,6 +38,7 @@ mod faults;
 mod format_fixtures;
 mod gpu;
 mod in_process;
+mod language;
 mod limits;
 mod long_jobs;
 mod metrics;

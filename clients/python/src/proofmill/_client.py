@@ -108,7 +108,7 @@ class Client:
     def register_circuit(
         self, name: str, *paths: str | os.PathLike[str], replace: bool = False
     ) -> circuits.Circuit:
-        """Uploads a Bristol file, a verification_key.json, or a .zkey and then its .wasm."""
+        """Uploads a .zk or Bristol file, a verification_key.json, or a .zkey and then its .wasm."""
         failures: list[OSError] = []
 
         def requests() -> Iterator[Message]:

@@ -77,7 +77,7 @@ impl Bristol {
         list.split_terminator(',').map(input).collect()
     }
 
-    fn ports(&self, params: &Params) -> Result<Ports> {
+    fn ports_for(&self, params: &Params) -> Result<Ports> {
         let public = self.public_inputs(params)?;
         let inputs = self
             .netlist
@@ -110,7 +110,7 @@ fn verifier_hash(netlist: &Netlist<Bit>) -> VerifierHash {
             Node::Add(a, b) => [2, a, b],
             Node::Mul(a, b) => [3, a, b],
             Node::Offset(a, _) => [4, a, 0],
-            Node::Public(_) | Node::Sub(..) | Node::Scale(..) => {
+            Node::Public(_) | Node::Sub(..) | Node::Scale(..) | Node::Core(_) => {
                 unreachable!("no file has this gate")
             }
         }));
@@ -133,15 +133,15 @@ impl Definition for Bristol {
     }
 
     fn public(&self, params: &Params, given: &[String]) -> Result<Vec<String>> {
-        self.ports(params)?.spell_public(given)
+        self.ports_for(params)?.spell_public(given)
     }
 
     fn compile(&self, params: &Params) -> Result<Arc<dyn Relation>> {
-        self.ports(params)?.compile(&self.netlist)
+        self.ports_for(params)?.compile(&self.netlist)
     }
 
     fn sample_witness(&self, params: &Params) -> Result<Witness> {
-        Ok(self.ports(params)?.sample_witness())
+        Ok(self.ports_for(params)?.sample_witness())
     }
 
     fn summary(&self) -> Option<String> {
@@ -155,9 +155,7 @@ impl Definition for Bristol {
     }
 
     fn memory_bytes(&self) -> usize {
-        let Netlist { nodes, outputs, input_widths, output_widths, .. } = &self.netlist;
-        let widths = size_of::<usize>() * (input_widths.len() + output_widths.len());
-        size_of_val(&nodes[..]) + size_of_val(&outputs[..]) + widths
+        self.netlist.memory_bytes()
     }
 
     fn as_bristol(&self) -> Option<&Bristol> {

@@ -33,6 +33,7 @@ pub fn write(netlist: &Netlist<Bit>, out: impl Write) -> io::Result<()> {
             Node::Constant(k) => writeln!(out, "1 1 {} {to} EQ", constant(k)),
             Node::Scale(_, k) if constant(k) == 0 => writeln!(out, "1 1 0 {to} EQ"),
             Node::Offset(a, _) | Node::Scale(a, _) => writeln!(out, "1 1 {} {to} EQW", wire(a)),
+            Node::Core(_) => unreachable!("only a `.zk` file's netlist keeps its cores"),
         }?;
         wire_of.push(to);
         to += 1;

@@ -12,7 +12,10 @@ use super::cipher::Bits;
 use crate::ring::{Bit, Builder, Netlist, Wire};
 
 /// Proves knowledge of an AES-128 key.
-pub const AES128: Cipher = Cipher { name: "aes128", encrypt };
+pub const AES128: Cipher = Cipher {
+    name: "aes128",
+    encrypt: |gates, key, plaintext| Aes::new(&key).encrypt(gates, &plaintext),
+};
 
 type Byte = [Wire<Bit>; 8];
 /// An element of GF(16), in the basis 1, W, Z, WZ.
@@ -140,27 +143,52 @@ fn add(gates: &mut Builder<Bit>, a: &Byte, b: &Byte) -> Byte {
     array::from_fn(|k| gates.xor(a[k], b[k]))
 }
 
-fn encrypt(gates: &mut Builder<Bit>, key: Bits, plaintext: Bits) -> Bits {
-    let tower = Tower::new();
-    let bytes = |bits: Bits| -> [Byte; 16] { array::from_fn(|i| bits.as_chunks().0[15 - i]) };
-    let (mut key, mut state, mut round_constant) = (bytes(key), bytes(plaintext), 1);
-    state = array::from_fn(|i| add(gates, &state[i], &key[i]));
-    for round in 1..=10 {
-        let mut word = [13, 14, 15, 12].map(|i| tower.substitute(gates, &key[i]));
-        word[0] = add(gates, &word[0], &constant(round_constant));
-        round_constant = times(round_constant, 2);
-        for i in 0..16 {
-            key[i] = add(gates, &key[i], &word[i % 4]);
-            word[i % 4] = key[i];
-        }
+/// AES under one key. Keys and blocks are big-endian numbers, with the lowest bit first.
+pub(crate) struct Aes {
+    tower: Tower,
+    /// The first block computes each round's key just before that round, and later blocks reuse it.
+    round_keys: Vec<[Byte; 16]>,
+}
 
-        // ShiftRows: byte i of the new state is byte 5i mod 16 of the old state.
-        let shifted: [Byte; 16] = array::from_fn(|i| tower.substitute(gates, &state[5 * i % 16]));
-        let factors = if round < 10 { [2, 3, 1, 1] } else { [1, 0, 0, 0] };
-        state = array::from_fn(|i| {
-            let column = (0..4).flat_map(|j| terms(&shifted[i / 4 * 4 + (i + j) % 4], factors[j]));
-            bits(gates, &column.chain(terms(&key[i], 1)).collect(), |x| x)
-        });
+fn bytes(bits: &[Wire<Bit>]) -> [Byte; 16] {
+    array::from_fn(|i| bits.as_chunks().0[15 - i])
+}
+
+impl Aes {
+    pub(crate) fn new(key: &[Wire<Bit>]) -> Self {
+        Self { tower: Tower::new(), round_keys: vec![bytes(key)] }
     }
-    state.into_iter().rev().flatten().collect()
+
+    fn round_key(&mut self, gates: &mut Builder<Bit>, round: usize) -> [Byte; 16] {
+        if round == self.round_keys.len() {
+            let mut key = self.round_keys[round - 1];
+            let mut word = [13, 14, 15, 12].map(|i| self.tower.substitute(gates, &key[i]));
+            let round_constant = (1..round).fold(1, |constant, _| times(constant, 2));
+            word[0] = add(gates, &word[0], &constant(round_constant));
+            for i in 0..16 {
+                key[i] = add(gates, &key[i], &word[i % 4]);
+                word[i % 4] = key[i];
+            }
+            self.round_keys.push(key);
+        }
+        self.round_keys[round]
+    }
+
+    pub(crate) fn encrypt(&mut self, gates: &mut Builder<Bit>, plaintext: &[Wire<Bit>]) -> Bits {
+        let (plaintext, key) = (bytes(plaintext), self.round_keys[0]);
+        let mut state: [Byte; 16] = array::from_fn(|i| add(gates, &plaintext[i], &key[i]));
+        for round in 1..=10 {
+            let (key, tower) = (self.round_key(gates, round), &self.tower);
+            // ShiftRows: byte i of the new state is byte 5i mod 16 of the old state.
+            let shifted: [Byte; 16] =
+                array::from_fn(|i| tower.substitute(gates, &state[5 * i % 16]));
+            let factors = if round < 10 { [2, 3, 1, 1] } else { [1, 0, 0, 0] };
+            state = array::from_fn(|i| {
+                let column =
+                    (0..4).flat_map(|j| terms(&shifted[i / 4 * 4 + (i + j) % 4], factors[j]));
+                bits(gates, &column.chain(terms(&key[i], 1)).collect(), |x| x)
+            });
+        }
+        state.into_iter().rev().flatten().collect()
+    }
 }

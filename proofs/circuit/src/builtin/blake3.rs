@@ -23,17 +23,17 @@ pub const BLAKE3: Hash = Hash {
     max_hidden_length: CHUNK_BYTES,
 };
 
-const CHUNK_BYTES: usize = 1024;
-const CHUNK_START: u32 = 1;
-const CHUNK_END: u32 = 2;
-const PARENT: u32 = 4;
-const ROOT: u32 = 8;
+pub(crate) const CHUNK_BYTES: usize = 1024;
+pub(crate) const CHUNK_START: u32 = 1;
+pub(crate) const CHUNK_END: u32 = 2;
+pub(crate) const PARENT: u32 = 4;
+pub(crate) const ROOT: u32 = 8;
 const PERMUTATION: [usize; 16] = [2, 6, 3, 10, 7, 0, 4, 13, 1, 11, 12, 5, 9, 14, 15, 8];
 const COLUMNS: [[usize; 4]; 4] = [[0, 4, 8, 12], [1, 5, 9, 13], [2, 6, 10, 14], [3, 7, 11, 15]];
 const DIAGONALS: [[usize; 4]; 4] = [[0, 5, 10, 15], [1, 6, 11, 12], [2, 7, 8, 13], [3, 4, 9, 14]];
 
 /// The parts of BLAKE3 that differ between gates and constraints.
-trait Compression: Instruction {
+pub(super) trait Compression: Instruction {
     fn compress(
         gates: &mut Builder<Self>,
         chain: [Word; 8],
@@ -82,7 +82,7 @@ fn initial_state(chain: [Word; 8], [counter, count, flags]: [Word; 3]) -> Vec<Wo
 /// Constrains BLAKE3's compression function. `rest` is the counter, the block's length and the flags.
 ///
 /// Each mix commits its four sums. Their order, and that of their terms, is part of the proof format.
-pub fn constrained_compress(
+fn constrained_compress(
     gates: &mut Builder<Step>,
     chain: [Word; 8],
     mut m: [Word; 16],

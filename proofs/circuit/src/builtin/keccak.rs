@@ -57,7 +57,7 @@ const ROUND_CONSTANTS: [u64; ROUNDS] = {
 };
 
 /// The permutation, which differs between gates and constraints.
-trait Permutation: Instruction {
+pub(super) trait Permutation: Instruction {
     fn permute(gates: &mut Builder<Self>, state: State) -> State;
     /// Permutes the state for the last time, and returns the circuit's results.
     fn squeeze(gates: &mut Builder<Self>, state: State) -> Vec<Word>;
@@ -75,7 +75,7 @@ impl Permutation for Gate {
 
 impl Permutation for Step {
     fn permute(gates: &mut Builder<Step>, state: State) -> State {
-        constrained_permutation(gates, state)
+        constrain_rounds(gates, state, 0)
     }
 
     /// The digest is public, so its words need not be committed.
@@ -85,11 +85,8 @@ impl Permutation for Step {
     }
 }
 
-/// Constrains Keccak-f\[1600\]. The constraints commit every fourth state, and have degree 8.
-pub fn constrained_permutation(gates: &mut Builder<Step>, state: [Word; 50]) -> [Word; 50] {
-    constrain_rounds(gates, state, 0)
-}
-
+/// Constrains the permutation, by committing every fourth state. The constraints have degree 8.
+///
 /// Three rounds and θ, ρ and π, run forwards, must meet χ run backwards from the committed state. The first
 /// `public_words` of the last state are public.
 fn constrain_rounds(gates: &mut Builder<Step>, mut state: State, public_words: usize) -> State {

@@ -37,7 +37,11 @@ impl Ending for Step {
     }
 }
 
-fn add_each(b: &mut Builder<impl Instruction>, chain: &[Word], working: Vec<Word>) -> Vec<Word> {
+pub(super) fn add_each(
+    b: &mut Builder<impl Instruction>,
+    chain: &[Word],
+    working: Vec<Word>,
+) -> Vec<Word> {
     chain.iter().zip(working).map(|(&before, after)| b.add(before, after)).collect()
 }
 

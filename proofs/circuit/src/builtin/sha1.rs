@@ -22,11 +22,11 @@ pub const SHA1: Hash = Hash {
     max_hidden_length: MAX_LENGTH,
 };
 
-const INITIAL: [u32; 5] = [0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0];
+pub(crate) const INITIAL: [u32; 5] = [0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0];
 const K: [u32; 4] = [0x5a827999, 0x6ed9eba1, 0x8f1bbcdc, 0xca62c1d6];
 
 /// The order of the additions is part of the proof format.
-fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
+pub(super) fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
     let mut working: [Word; 5] = std::array::from_fn(|i| state[i]);
     for t in 0..80 {
         extend_schedule(gates, &mut w, t);
@@ -49,7 +49,7 @@ fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
 /// Constrains the 80 rounds on a chaining value and a block's 16 words, and returns the working words.
 ///
 /// Each round commits its new `a`. The order of the sum's terms is part of the proof format.
-pub fn constrained_rounds(
+pub(super) fn constrained_rounds(
     gates: &mut Builder<Step>,
     state: &[Word],
     mut w: Vec<Word>,

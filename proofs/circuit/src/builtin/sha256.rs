@@ -22,7 +22,7 @@ pub const SHA256: Hash = Hash {
     max_hidden_length: MAX_LENGTH,
 };
 
-pub(super) const INITIAL: [u32; 8] = [
+pub(crate) const INITIAL: [u32; 8] = [
     0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
 ];
 
@@ -40,10 +40,10 @@ const K: [u32; 64] = [
 /// The order of the additions is part of the proof format. This order separates each addition from
 /// the ones it depends on, so that the processor can overlap them. It also lets K + W fold into a
 /// constant where W is padding.
-fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
+pub(super) fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
     let mut working: [Word; 8] = std::array::from_fn(|i| state[i]);
     for t in 0..64 {
-        let halves = (t >= 16).then(|| {
+        let halves = (t == w.len()).then(|| {
             let s0 = gates.xor_rotations_and_shift(w[t - 15], [7, 18, 3]);
             let s1 = gates.xor_rotations_and_shift(w[t - 2], [17, 19, 10]);
             (gates.add(w[t - 16], s0), gates.add(w[t - 7], s1))
@@ -65,7 +65,8 @@ fn rounds(gates: &mut Builder, state: &[Word], mut w: Vec<Word>) -> Vec<Word> {
     working.to_vec()
 }
 
-/// Constrains the 64 rounds on a chaining value and a block's 16 words, and returns the working words.
+/// Constrains the 64 rounds on a chaining value and a block's 16 words, and returns the working words. If `w` has
+/// all 64 words of the schedule, they are taken as they are.
 ///
 /// Each round commits its new `e`, its new `a` and, from round 16 on, its word of the schedule. The order of each
 /// sum's terms is part of the proof format. In another order, the degree could rise above 7.
@@ -76,7 +77,7 @@ pub fn constrained_rounds(
 ) -> Vec<Word> {
     let mut working: [Word; 8] = std::array::from_fn(|i| state[i]);
     for t in 0..64 {
-        if t >= 16 {
+        if t == w.len() {
             let s0 = gates.xor_rotations_and_shift(w[t - 15], [7, 18, 3]);
             let s1 = gates.xor_rotations_and_shift(w[t - 2], [17, 19, 10]);
             w.push(gates.sum(&[Plus(s1), Plus(w[t - 7]), Plus(s0), Plus(w[t - 16]), Committed]));
@@ -93,4 +94,14 @@ pub fn constrained_rounds(
         working = [next_a, a, b, c, next_e, e, f, g];
     }
     working.to_vec()
+}
+
+/// Extends a block that is known beforehand to its whole schedule.
+pub(crate) fn schedule(mut w: Vec<u32>) -> Vec<u32> {
+    for t in 16..64 {
+        let s0 = w[t - 15].rotate_right(7) ^ w[t - 15].rotate_right(18) ^ w[t - 15] >> 3;
+        let s1 = w[t - 2].rotate_right(17) ^ w[t - 2].rotate_right(19) ^ w[t - 2] >> 10;
+        w.push([w[t - 16], s0, w[t - 7], s1].into_iter().fold(0, u32::wrapping_add));
+    }
+    w
 }

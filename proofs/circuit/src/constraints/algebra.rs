@@ -18,6 +18,12 @@ pub trait Algebra {
     fn multiply(&self, a: Self::Value, b: Self::Value) -> Self::Value;
     /// Receives the next equation.
     fn require_zero(&mut self, equation: &Equation<Self::Value>);
+    /// Calls `work`, which must be `#[inline(always)]`. A vector algebra makes this a function of its own with its
+    /// instructions enabled, so that long code is not copied into each of its callers.
+    #[inline(always)]
+    fn call<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        work(self)
+    }
     /// Called now and then during a run. Returning an error stops the run.
     fn checkpoint(&mut self) -> Result<()> {
         Ok(())

@@ -7,8 +7,9 @@ use super::gates::public_bits;
 use super::step::{MAX_TERMS, Operands};
 use super::words::PublicWords;
 use crate::PublicWires;
+use crate::builtin::Core;
 use crate::ring::{self, Bit, Ring};
-use crate::word::{Circuit, Evaluator, Gate};
+use crate::word::{Circuit, Evaluator, Gate, Register};
 
 /// The values of all committed bits. They are as secret as the input.
 pub struct Assignment {
@@ -19,39 +20,93 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    pub(super) fn new(input: &[u8], committed_bits: usize) -> Self {
-        let mut bits = Wiped::new(committed_bits.div_ceil(8), 0);
-        bits[..input.len()].copy_from_slice(input);
-        Self { bits, violations: 0 }
-    }
-
     /// Whether the bits satisfy every constraint.
     pub fn is_satisfied(&self) -> bool {
         self.violations == 0
     }
 }
 
+/// Computes the committed bits of one proof. `error` gives what a cheater XORs into each commitment.
+pub(super) struct Prover<'a, E> {
+    words: WordProver<E>,
+    /// A routine or a core receives its state in the first registers, and leaves its results there.
+    registers: Wiped<u32>,
+    spare: Wiped<u32>,
+    core_arguments: usize,
+    public: PublicWords<'a>,
+    counter: u32,
+    control: &'a Control,
+}
+
 struct WordProver<E> {
     assignment: Assignment,
     /// The input's bytes that have not been read.
     input: std::ops::Range<usize>,
-    next_byte: usize,
+    next_bit: usize,
     error: E,
 }
 
-pub(super) fn of_words(
-    circuit: &Circuit<Step>,
-    assignment: Assignment,
-    public: &PublicWires,
-    control: &Control,
-    error: impl Fn(usize) -> u32,
-) -> Result<Assignment> {
-    let input = 0..circuit.input_bytes();
-    let mut prover = WordProver { assignment, next_byte: input.end, input, error };
-    let (mut r, mut state) =
-        (Wiped::new(circuit.registers(), 0), Wiped::new(circuit.registers(), 0));
-    let (mut public, mut counter) = (PublicWords(&public.output), 0);
-    for (steps, results) in circuit.routines() {
+impl<'a, E: Fn(usize) -> u32> Prover<'a, E> {
+    pub(super) fn new(
+        input: &[u8],
+        committed_bits: usize,
+        registers: usize,
+        control: &'a Control,
+        error: E,
+    ) -> Self {
+        let mut bits = Wiped::new(committed_bits.div_ceil(8), 0);
+        bits[..input.len()].copy_from_slice(input);
+        let assignment = Assignment { bits, violations: 0 };
+        let words =
+            WordProver { assignment, input: 0..input.len(), next_bit: 8 * input.len(), error };
+        let (registers, spare) = (Wiped::new(registers, 0), Wiped::new(registers, 0));
+        Self {
+            words,
+            registers,
+            spare,
+            core_arguments: 0,
+            public: PublicWords(&[]),
+            counter: 0,
+            control,
+        }
+    }
+
+    pub(super) fn run_words(
+        mut self,
+        circuit: &Circuit<Step>,
+        public: &'a PublicWires,
+    ) -> Result<Assignment> {
+        self.public = PublicWords(&public.output);
+        for (steps, results) in circuit.routines() {
+            self.run_routine(steps, results);
+            self.control.proceed()?;
+        }
+        for result in &self.registers[..circuit.output_bytes() / 4] {
+            self.words.assignment.violations |= result ^ self.public.next();
+        }
+        Ok(self.words.assignment)
+    }
+
+    pub(super) fn run_gates(
+        mut self,
+        circuit: &ring::Circuit<Bit>,
+        public: &PublicWires,
+    ) -> Result<Assignment> {
+        let [input, claimed] = public_bits(circuit, public)?;
+        let next_bit = circuit.secret_elements();
+        self.words.next_bit = next_bit;
+        // The first commitments share the input's last byte.
+        if let Some(byte) = self.words.assignment.bits.get_mut(next_bit / 8) {
+            *byte &= (1 << (next_bit % 8)) - 1;
+        }
+        for (output, claimed) in circuit.run(&input, &mut self)?.into_iter().zip(claimed) {
+            self.words.assignment.violations |= u32::from(output) ^ claimed.to_bits() as u32;
+        }
+        Ok(self.words.assignment)
+    }
+
+    fn run_routine(&mut self, steps: &[Step], results: &[Register]) {
+        let r = &mut self.registers[..];
         for step in steps {
             match *step {
                 // These two gates commit nothing, so they must not reach the prover's `and`.
@@ -63,39 +118,35 @@ pub(super) fn of_words(
                     let [a, b, c] = three.map(|register| r[register as usize]);
                     r[to as usize] = (a ^ b) & (b ^ c) ^ b;
                 }
-                Step::Gate(gate) => gate.run(&mut prover, &mut r),
+                Step::Gate(gate) => gate.run(&mut self.words, r),
                 Step::Product(to, [a, b]) => r[to as usize] = r[a as usize] & r[b as usize],
-                Step::Public(to) => r[to as usize] = public.next(),
+                Step::Public(to) => r[to as usize] = self.public.next(),
                 Step::Counter(to) => {
-                    counter += 1;
-                    r[to as usize] = counter;
+                    self.counter += 1;
+                    r[to as usize] = self.counter;
                 }
                 Step::Commit(to, operands, compute) => {
                     let mut words = [0; MAX_TERMS];
                     for (word, &register) in words.iter_mut().zip(operands.registers()) {
                         *word = r[register as usize];
                     }
-                    r[to as usize] = prover.commit(compute(&words[..operands.registers().len()]));
+                    r[to as usize] =
+                        self.words.commit(compute(&words[..operands.registers().len()]));
                 }
                 Step::CommitSum(to, operands) => {
-                    r[to as usize] = prover.commit(signed_sum(&operands, &r))
+                    r[to as usize] = self.words.commit(signed_sum(&operands, r))
                 }
                 Step::RequireEqual([a, b]) => {
-                    prover.assignment.violations |= r[a as usize] ^ r[b as usize]
+                    self.words.assignment.violations |= r[a as usize] ^ r[b as usize]
                 }
                 Step::RequireSum(operands) => {
-                    prover.assignment.violations |= signed_sum(&operands, &r)
+                    self.words.assignment.violations |= signed_sum(&operands, r)
                 }
             }
         }
-        state.iter_mut().zip(results).for_each(|(word, &result)| *word = r[result as usize]);
-        r[..results.len()].copy_from_slice(&state[..results.len()]);
-        control.proceed()?;
+        self.spare.iter_mut().zip(results).for_each(|(word, &result)| *word = r[result as usize]);
+        r[..results.len()].copy_from_slice(&self.spare[..results.len()]);
     }
-    for result in &r[..circuit.output_bytes() / 4] {
-        prover.assignment.violations |= result ^ public.next();
-    }
-    Ok(prover.assignment)
 }
 
 fn signed_sum(operands: &Operands, registers: &[u32]) -> u32 {
@@ -106,16 +157,24 @@ fn signed_sum(operands: &Operands, registers: &[u32]) -> u32 {
 }
 
 impl<E: Fn(usize) -> u32> WordProver<E> {
+    /// Commits the lowest `width` bits of `value`, and returns them.
+    fn commit_bits(&mut self, value: u32, width: usize) -> u32 {
+        let value = (value ^ (self.error)(self.next_bit)) & u32::MAX >> (32 - width);
+        let shifted = (u64::from(value) << (self.next_bit % 8)).to_le_bytes();
+        let bytes =
+            &mut self.assignment.bits[self.next_bit / 8..(self.next_bit + width).div_ceil(8)];
+        bytes.iter_mut().zip(shifted).for_each(|(byte, part)| *byte |= part);
+        self.next_bit += width;
+        value
+    }
+
     fn commit(&mut self, word: u32) -> u32 {
-        let word = word ^ (self.error)(8 * self.next_byte);
-        self.assignment.bits[self.next_byte..][..4].copy_from_slice(&word.to_le_bytes());
-        self.next_byte += 4;
-        word
+        self.commit_bits(word, 32)
     }
 
     /// Commits a gate's result, which that gate's own equation constrains.
-    fn commit_result(&mut self, result: u32) -> u32 {
-        let committed = self.commit(result);
+    fn commit_result(&mut self, result: u32, width: usize) -> u32 {
+        let committed = self.commit_bits(result, width);
         self.assignment.violations |= committed ^ result;
         committed
     }
@@ -150,42 +209,15 @@ impl<E: Fn(usize) -> u32> Evaluator for WordProver<E> {
     }
 
     fn and(&mut self, a: u32, b: u32) -> u32 {
-        self.commit_result(a & b)
+        self.commit_result(a & b, 32)
     }
 
     fn add(&mut self, a: u32, b: u32) -> u32 {
-        self.commit_result(a.wrapping_add(b))
+        self.commit_result(a.wrapping_add(b), 32)
     }
 }
 
-struct GateProver<'a, E> {
-    assignment: Assignment,
-    next_bit: usize,
-    control: &'a Control,
-    error: E,
-}
-
-pub(super) fn of_gates(
-    circuit: &ring::Circuit<Bit>,
-    mut assignment: Assignment,
-    public: &PublicWires,
-    control: &Control,
-    error: impl Fn(usize) -> u32,
-) -> Result<Assignment> {
-    let [input, claimed] = public_bits(circuit, public)?;
-    let next_bit = circuit.secret_elements();
-    // The first gates' results share the input's last byte.
-    if let Some(byte) = assignment.bits.get_mut(next_bit / 8) {
-        *byte &= (1 << (next_bit % 8)) - 1;
-    }
-    let mut prover = GateProver { assignment, next_bit, control, error };
-    for (output, claimed) in circuit.run(&input, &mut prover)?.into_iter().zip(claimed) {
-        prover.assignment.violations |= u32::from(output) ^ claimed.to_bits() as u32;
-    }
-    Ok(prover.assignment)
-}
-
-impl<E: Fn(usize) -> u32> ring::Evaluator<Bit> for GateProver<'_, E> {
+impl<E: Fn(usize) -> u32> ring::Evaluator<Bit> for Prover<'_, E> {
     /// 0 or 1.
     type Wire = u8;
 
@@ -194,7 +226,7 @@ impl<E: Fn(usize) -> u32> ring::Evaluator<Bit> for GateProver<'_, E> {
     }
 
     fn input(&self, index: usize) -> u8 {
-        self.assignment.bits[index / 8] >> (index % 8) & 1
+        self.words.assignment.bits[index / 8] >> (index % 8) & 1
     }
 
     fn constant(&self, value: Bit) -> u8 {
@@ -214,11 +246,22 @@ impl<E: Fn(usize) -> u32> ring::Evaluator<Bit> for GateProver<'_, E> {
     }
 
     fn mul(&mut self, a: u8, b: u8) -> u8 {
-        let error = (self.error)(self.next_bit) & 1;
-        let result = (a & b) ^ error as u8;
-        self.assignment.violations |= error;
-        self.assignment.bits[self.next_bit / 8] |= result << (self.next_bit % 8);
-        self.next_bit += 1;
-        result
+        self.words.commit_result((a & b).into(), 1) as u8
+    }
+
+    fn pass_to_core(&mut self, bit: u8) {
+        let word = &mut self.registers[self.core_arguments / 32];
+        *word = *word >> 1 | u32::from(bit) << 31;
+        self.core_arguments += 1;
+    }
+
+    fn run_core(&mut self, core: Core) -> Result<()> {
+        self.core_arguments = 0;
+        self.run_routine(&core.constraints().gates, &core.constraints().results);
+        Ok(())
+    }
+
+    fn core_result(&self, index: usize) -> u8 {
+        (self.registers[index / 32] >> (index % 32)) as u8 & 1
     }
 }

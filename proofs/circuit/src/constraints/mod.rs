@@ -15,6 +15,7 @@ mod gates;
 mod step;
 mod words;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proofmill_core::{Code, Control, Error, Result};
@@ -23,7 +24,7 @@ pub use self::algebra::{Algebra, Degrees, Equation, PlainBits};
 pub use self::assignment::Assignment;
 pub use self::step::{Step, Term};
 use crate::ring::{self, Bit};
-use crate::word::Circuit;
+use crate::word::{Circuit, Routine};
 use crate::{Gates, PublicWires, Relation};
 
 /// The highest degree that constraints may have. The proof system's parameters pay for this much.
@@ -32,9 +33,35 @@ pub const MAX_DEGREE: usize = 8;
 /// The constraints of one circuit, with its parameters.
 pub struct Constraints {
     form: Form,
+    sizes: Sizes,
+}
+
+struct Sizes {
     committed_bits: usize,
     equations: usize,
     degree: usize,
+    /// The most words that a routine or a core holds at once.
+    registers: usize,
+}
+
+impl Sizes {
+    fn new(committed_bits: usize, equations: usize) -> Self {
+        Self { committed_bits, equations, degree: 2, registers: 0 }
+    }
+
+    fn add(&mut self, routine: &Routine<Step>, times: usize) -> Result<()> {
+        let words::Measured { committed_words, equations, degree } = words::measure(routine)?;
+        if degree > MAX_DEGREE {
+            let message =
+                format!("a constraint of degree {degree} exceeds the limit of {MAX_DEGREE}");
+            return Err(Error::new(Code::LimitExceeded, message));
+        }
+        self.committed_bits += 32 * committed_words * times;
+        self.equations += equations * times;
+        self.degree = self.degree.max(degree);
+        self.registers = self.registers.max(routine.registers);
+        Ok(())
+    }
 }
 
 enum Form {
@@ -57,47 +84,38 @@ impl Constraints {
             return Self::of_words(circuit);
         }
         let circuit = bit_gates(&**relation)?;
-        Ok(Self {
-            form: Form::Gates(relation.clone()),
-            committed_bits: circuit.secret_elements() + circuit.multiplications(),
-            equations: (circuit.multiplications() + circuit.output_elements()).div_ceil(32),
-            degree: 2,
-        })
+        let mut calls = BTreeMap::new();
+        circuit.cores().for_each(|core| *calls.entry(core).or_insert(0) += 1);
+        let mut sizes = Sizes::new(
+            circuit.secret_elements() + circuit.multiplications(),
+            (circuit.multiplications() + circuit.output_elements()).div_ceil(32),
+        );
+        calls.into_iter().try_for_each(|(core, times)| sizes.add(core.constraints(), times))?;
+        Ok(Self { form: Form::Gates(relation.clone()), sizes })
     }
 
     /// Takes constraints on words. The circuit's results must equal the public words that no step has read.
     ///
     /// Fails if an equation's degree exceeds [`MAX_DEGREE`], or if a routine's result has a degree above 1.
     pub fn of_words(circuit: Circuit<Step>) -> Result<Self> {
-        let (mut committed_bits, mut equations, mut degree) =
-            (8 * circuit.input_bytes(), circuit.output_bytes() / 4, 2);
-        for (routine, times) in circuit.distinct_routines() {
-            let measured = words::measure(routine, circuit.registers())?;
-            committed_bits += 32 * measured.committed_words * times;
-            equations += measured.equations * times;
-            degree = degree.max(measured.degree);
-        }
-        if degree > MAX_DEGREE {
-            let message =
-                format!("a constraint of degree {degree} exceeds the limit of {MAX_DEGREE}");
-            return Err(Error::new(Code::LimitExceeded, message));
-        }
-        Ok(Self { form: Form::Words(circuit), committed_bits, equations, degree })
+        let mut sizes = Sizes::new(8 * circuit.input_bytes(), circuit.output_bytes() / 4);
+        circuit.distinct_routines().try_for_each(|(routine, times)| sizes.add(routine, times))?;
+        Ok(Self { form: Form::Words(circuit), sizes })
     }
 
     /// How many bits the prover commits to.
     pub fn committed_bits(&self) -> usize {
-        self.committed_bits
+        self.sizes.committed_bits
     }
 
     /// How many equations there are.
     pub fn equations(&self) -> usize {
-        self.equations
+        self.sizes.equations
     }
 
     /// The highest degree of any equation, or 2 if that is more.
     pub fn degree(&self) -> usize {
-        self.degree
+        self.sizes.degree
     }
 
     /// The length of the secret input, in bytes.
@@ -112,11 +130,12 @@ impl Constraints {
 
     /// The most values that [`evaluate`](Self::evaluate) holds at once.
     pub fn live_values(&self) -> usize {
-        match &self.form {
-            Form::Words(circuit) => 2 * 32 * circuit.registers(),
-            Form::Gates(relation) => bit_gates(&**relation)
-                .map_or(0, |circuit| circuit.live_wires() + circuit.output_elements()),
-        }
+        2 * 32 * self.sizes.registers
+            + match &self.form {
+                Form::Words(_) => 0,
+                Form::Gates(relation) => bit_gates(&**relation)
+                    .map_or(0, |circuit| circuit.live_wires() + circuit.output_elements()),
+            }
     }
 
     /// The memory that the constraints take, beyond that of their relation.
@@ -150,14 +169,11 @@ impl Constraints {
             let message = "the secret input has the wrong length for its circuit";
             return Err(Error::invalid("witness", message));
         }
-        let assignment = Assignment::new(input, self.committed_bits);
+        let Sizes { committed_bits, registers, .. } = self.sizes;
+        let prover = assignment::Prover::new(input, committed_bits, registers, control, error);
         match &self.form {
-            Form::Words(circuit) => {
-                assignment::of_words(circuit, assignment, public, control, error)
-            }
-            Form::Gates(relation) => {
-                assignment::of_gates(bit_gates(&**relation)?, assignment, public, control, error)
-            }
+            Form::Words(circuit) => prover.run_words(circuit, public),
+            Form::Gates(relation) => prover.run_gates(bit_gates(&**relation)?, public),
         }
     }
 
@@ -167,7 +183,9 @@ impl Constraints {
     pub fn evaluate(&self, public: &PublicWires, algebra: &mut impl Algebra) -> Result<()> {
         match &self.form {
             Form::Words(circuit) => words::evaluate(circuit, &public.output, algebra),
-            Form::Gates(relation) => gates::evaluate(bit_gates(&**relation)?, public, algebra),
+            Form::Gates(relation) => {
+                gates::evaluate(bit_gates(&**relation)?, self.sizes.registers, public, algebra)
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Runs constraints on words over an [`Algebra`], in which a word is 32 values.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use proofmill_core::{Code, Error, Result, Wiped};
 
@@ -30,15 +31,70 @@ impl PublicWords<'_> {
     }
 }
 
-struct Machine<'a, A: Algebra> {
+/// What one routine passes on to the next.
+pub(super) struct Cursor<'a> {
+    /// The indices of the input's bits that have not been read.
+    input: Range<usize>,
+    pub(super) next_committed: usize,
+    public: PublicWords<'a>,
+    counter: u32,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(input_bits: usize, public: &'a [u8]) -> Self {
+        Self {
+            input: 0..input_bits,
+            next_committed: input_bits,
+            public: PublicWords(public),
+            counter: 0,
+        }
+    }
+}
+
+struct Machine<'a, 'p, A: Algebra> {
     algebra: &'a mut A,
     registers: &'a [[Cell<A::Value>; 32]],
     equation: &'a mut Equation<A::Value>,
-    /// The indices of the input's bits that have not been read.
-    input: std::ops::Range<usize>,
-    next_committed: usize,
-    public: PublicWords<'a>,
-    counter: u32,
+    cursor: &'a mut Cursor<'p>,
+}
+
+/// The words that routines work on. A routine receives its state in the first registers, and leaves its results there.
+pub(super) struct Registers<V: Copy> {
+    pub(super) words: Wiped<[V; 32]>,
+    /// Holds an equation while a routine runs, and its results while they move.
+    spare: Wiped<[V; 32]>,
+}
+
+impl<V: Copy> Registers<V> {
+    #[inline(always)]
+    pub(super) fn new(count: usize, blank: V) -> Self {
+        Self { words: Wiped::new(count, [blank; 32]), spare: Wiped::new(count.max(1), [blank; 32]) }
+    }
+
+    pub(super) fn run<A: Algebra<Value = V>>(
+        &mut self,
+        algebra: &mut A,
+        cursor: &mut Cursor,
+        steps: &[Step],
+        results: &[Register],
+    ) {
+        let registers =
+            Cell::from_mut(self.words.as_flattened_mut()).as_slice_of_cells().as_chunks().0;
+        let equation = &mut self.spare[0];
+        algebra.call(
+            #[inline(always)]
+            |algebra| {
+                let mut machine = Machine { algebra, registers, equation, cursor };
+                for step in steps {
+                    machine.run(step);
+                }
+            },
+        );
+        for (word, &result) in self.spare.iter_mut().zip(results) {
+            *word = self.words[result as usize];
+        }
+        self.words[..results.len()].copy_from_slice(&self.spare[..results.len()]);
+    }
 }
 
 #[inline(always)]
@@ -47,33 +103,18 @@ pub(super) fn evaluate<A: Algebra>(
     public: &[u8],
     algebra: &mut A,
 ) -> Result<()> {
-    let zeros = [algebra.constant(false); 32];
-    let mut registers = Wiped::new(circuit.registers(), zeros);
-    let mut state = Wiped::new(circuit.registers(), zeros);
-    let mut equation = Wiped::new(1, zeros);
-    let mut machine =
-        Machine::new(algebra, &mut registers, &mut equation[0], circuit.input_bytes(), public);
+    let mut registers = Registers::new(circuit.registers(), algebra.constant(false));
+    let mut cursor = Cursor::new(8 * circuit.input_bytes(), public);
     for (steps, results) in circuit.routines() {
-        for step in steps {
-            machine.run(step);
-        }
-        for (word, &result) in state.iter_mut().zip(results) {
-            for (value, cell) in word.iter_mut().zip(machine.word(result)) {
-                *value = cell.get();
-            }
-        }
-        for (register, word) in machine.registers.iter().zip(&state[..results.len()]) {
-            set_each!(register, |bit| word[bit]);
-        }
-        machine.algebra.checkpoint()?;
+        registers.run(algebra, &mut cursor, steps, results);
+        algebra.checkpoint()?;
     }
-    for result in &machine.registers[..circuit.output_bytes() / 4] {
-        let expected = machine.public.next();
-        for (bit, (value, cell)) in machine.equation.iter_mut().zip(result).enumerate() {
-            *value =
-                machine.algebra.add(cell.get(), machine.algebra.constant(expected >> bit & 1 == 1));
+    for result in &mut registers.words[..circuit.output_bytes() / 4] {
+        let expected = cursor.public.next();
+        for (bit, value) in result.iter_mut().enumerate() {
+            *value = algebra.add(*value, algebra.constant(expected >> bit & 1 == 1));
         }
-        machine.algebra.require_zero(machine.equation);
+        algebra.require_zero(result);
     }
     Ok(())
 }
@@ -86,45 +127,25 @@ pub(super) struct Measured {
 }
 
 /// Runs a routine on degrees. The state that it receives counts as degree 1, so its results may have no more.
-pub(super) fn measure(routine: &Routine<Step>, registers: usize) -> Result<Measured> {
-    const ENDLESS_INPUT: usize = 1 << 24;
-    let (mut degrees, mut registers, mut equation) =
-        (Degrees::default(), vec![[1; 32]; registers], [0; 32]);
-    let mut machine = Machine::new(&mut degrees, &mut registers, &mut equation, ENDLESS_INPUT, &[]);
-    routine.gates.iter().for_each(|step| machine.run(step));
-    if routine
-        .results
-        .iter()
-        .flat_map(|&result| machine.word(result))
-        .any(|degree| degree.get() > 1)
-    {
+pub(super) fn measure(routine: &Routine<Step>) -> Result<Measured> {
+    const ENDLESS_INPUT: usize = 1 << 27;
+    let (mut degrees, mut registers) = (Degrees::default(), Registers::new(routine.registers, 1));
+    let mut cursor = Cursor::new(ENDLESS_INPUT, &[]);
+    registers.run(&mut degrees, &mut cursor, &routine.gates, &routine.results);
+    if registers.words[..routine.results.len()].as_flattened().iter().any(|&degree| degree > 1) {
         return Err(Error::new(
             Code::Internal,
             "a routine returns a product that it has not committed",
         ));
     }
     Ok(Measured {
-        committed_words: (machine.next_committed - 8 * ENDLESS_INPUT) / 32,
+        committed_words: (cursor.next_committed - ENDLESS_INPUT) / 32,
         equations: degrees.equations.len(),
         degree: degrees.equations.into_iter().max().unwrap_or(0).into(),
     })
 }
 
-impl<'a, A: Algebra> Machine<'a, A> {
-    #[inline(always)]
-    fn new(
-        algebra: &'a mut A,
-        registers: &'a mut [[A::Value; 32]],
-        equation: &'a mut Equation<A::Value>,
-        input_bytes: usize,
-        public: &'a [u8],
-    ) -> Self {
-        let registers =
-            Cell::from_mut(registers.as_flattened_mut()).as_slice_of_cells().as_chunks().0;
-        let (input, public) = (0..8 * input_bytes, PublicWords(public));
-        Self { algebra, registers, equation, next_committed: input.end, input, public, counter: 0 }
-    }
-
+impl<'a, A: Algebra> Machine<'a, '_, A> {
     #[inline(always)]
     fn word(&self, register: Register) -> &'a [Cell<A::Value>; 32] {
         &self.registers[register as usize]
@@ -150,12 +171,12 @@ impl<'a, A: Algebra> Machine<'a, A> {
                     .multiply(a[bit].get(), b[bit].get()));
             }
             &Step::Public(to) => {
-                let word = self.public.next();
+                let word = self.cursor.public.next();
                 return self.set_constant(to, word);
             }
             &Step::Counter(to) => {
-                self.counter += 1;
-                return self.set_constant(to, self.counter);
+                self.cursor.counter += 1;
+                return self.set_constant(to, self.cursor.counter);
             }
             &Step::Commit(to, ..) | &Step::CommitSum(to, _) => return self.commit(to),
             Step::RequireEqual(pair) => {
@@ -181,7 +202,7 @@ impl<'a, A: Algebra> Machine<'a, A> {
         let algebra = &*self.algebra;
         let zero = algebra.constant(false);
         match *gate {
-            Gate::Input(to) => set_each!(self.word(to), |_bit| match self.input.next() {
+            Gate::Input(to) => set_each!(self.word(to), |_bit| match self.cursor.input.next() {
                 Some(index) => algebra.committed(index),
                 None => zero,
             }),
@@ -257,8 +278,8 @@ impl<'a, A: Algebra> Machine<'a, A> {
 
     #[inline(always)]
     fn commit(&mut self, to: Register) {
-        set_each!(self.word(to), |bit| self.algebra.committed(self.next_committed + bit));
-        self.next_committed += 32;
+        set_each!(self.word(to), |bit| self.algebra.committed(self.cursor.next_committed + bit));
+        self.cursor.next_committed += 32;
     }
 
     /// Sets the equation to values that are all zero just when the signed sum of `N` words is zero.

@@ -1,6 +1,7 @@
 use proofmill_core::{Error, Result};
 
-use super::{Index, Netlist, Node, Ring};
+use super::{CoreStep, Index, Netlist, Node, Ring};
+use crate::builtin::Core;
 use proofmill_core::Wiped;
 
 const GATES_PER_CHECKPOINT: usize = 1 << 14;
@@ -40,13 +41,33 @@ pub trait Evaluator<R> {
     fn scale(&self, a: Self::Wire, factor: R) -> Self::Wire;
     /// `a · b`.
     fn mul(&mut self, a: Self::Wire, b: Self::Wire) -> Self::Wire;
+    /// Receives the next argument of a core. Only an evaluator of circuits with cores needs this method and the
+    /// next two.
+    fn pass_to_core(&mut self, _bit: Self::Wire) {
+        unreachable!("this evaluator gets no circuit with cores")
+    }
+    /// Runs a core on the arguments that were passed.
+    fn run_core(&mut self, _core: Core) -> Result<()> {
+        unreachable!("this evaluator gets no circuit with cores")
+    }
+    /// A bit of the last core's result.
+    fn core_result(&self, _index: usize) -> Self::Wire {
+        unreachable!("this evaluator gets no circuit with cores")
+    }
 }
 
 impl Node {
+    pub(super) fn core(&self) -> Option<Core> {
+        if let Self::Core(CoreStep::Run(core)) = self { Some(*core) } else { None }
+    }
+
     fn operands(&mut self) -> impl Iterator<Item = &mut Index> {
         match self {
             Self::Input(_) | Self::Public(_) | Self::Constant(_) => [None, None],
-            Self::Offset(a, _) | Self::Scale(a, _) => [Some(a), None],
+            Self::Core(CoreStep::Run(_) | CoreStep::Result(_)) => [None, None],
+            Self::Offset(a, _) | Self::Scale(a, _) | Self::Core(CoreStep::Argument(a)) => {
+                [Some(a), None]
+            }
             Self::Add(a, b) | Self::Sub(a, b) | Self::Mul(a, b) => [Some(a), Some(b)],
         }
         .into_iter()
@@ -120,12 +141,6 @@ impl<R: Ring> Circuit<R> {
     /// Evaluates the circuit and returns the output elements in order. `secret` and `public` hold
     /// the elements of the secret and public inputs, in order.
     pub fn evaluate(&self, secret: &[R], public: &[R]) -> Result<Vec<R>> {
-        self.trace(secret, public, |_, _| ())
-    }
-
-    /// Evaluates the circuit, and calls `watch` with the operands of each multiplication.
-    #[doc(hidden)]
-    pub fn trace(&self, secret: &[R], public: &[R], watch: impl FnMut(R, R)) -> Result<Vec<R>> {
         for (kind, wanted, found) in [
             ("secret", self.secret_elements, secret.len()),
             ("public", self.public_elements, public.len()),
@@ -136,7 +151,7 @@ impl<R: Ring> Circuit<R> {
                 return Err(Error::invalid("witness", message));
             }
         }
-        self.run(public, &mut Plain { secret, watch })
+        self.run(public, &mut Plain { secret })
     }
 
     /// The total number of elements in the secret inputs.
@@ -176,6 +191,11 @@ impl<R: Ring> Circuit<R> {
         &self.gates
     }
 
+    /// Each call to a core, in order.
+    pub(crate) fn cores(&self) -> impl Iterator<Item = Core> {
+        self.gates.iter().filter_map(|(_, node)| node.core())
+    }
+
     #[doc(hidden)]
     pub fn constants(&self) -> &[R] {
         &self.constants
@@ -186,7 +206,8 @@ impl<R: Ring> Circuit<R> {
         &self.outputs
     }
 
-    pub(crate) fn memory_bytes(&self) -> usize {
+    #[doc(hidden)]
+    pub fn memory_bytes(&self) -> usize {
         size_of_val(&self.gates[..])
             + size_of_val(&self.constants[..])
             + size_of_val(&self.outputs[..])
@@ -217,6 +238,15 @@ impl<R: Ring> Circuit<R> {
                     Node::Mul(a, b) => e.mul(r[a as usize], r[b as usize]),
                     Node::Offset(a, k) => e.add(r[a as usize], e.constant(constants[k as usize])),
                     Node::Scale(a, k) => e.scale(r[a as usize], constants[k as usize]),
+                    Node::Core(CoreStep::Argument(a)) => {
+                        e.pass_to_core(r[a as usize]);
+                        continue;
+                    }
+                    Node::Core(CoreStep::Run(core)) => {
+                        e.run_core(core)?;
+                        continue;
+                    }
+                    Node::Core(CoreStep::Result(k)) => e.core_result(k as usize),
                 };
             }
             e.checkpoint()?;
@@ -225,12 +255,11 @@ impl<R: Ring> Circuit<R> {
     }
 }
 
-struct Plain<'a, R, F> {
+struct Plain<'a, R> {
     secret: &'a [R],
-    watch: F,
 }
 
-impl<R: Ring, F: FnMut(R, R)> Evaluator<R> for Plain<'_, R, F> {
+impl<R: Ring> Evaluator<R> for Plain<'_, R> {
     type Wire = R;
 
     fn input(&self, index: usize) -> R {
@@ -254,7 +283,6 @@ impl<R: Ring, F: FnMut(R, R)> Evaluator<R> for Plain<'_, R, F> {
     }
 
     fn mul(&mut self, a: R, b: R) -> R {
-        (self.watch)(a, b);
         a.times(b)
     }
 }

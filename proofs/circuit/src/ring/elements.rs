@@ -31,6 +31,11 @@ pub trait Ring: DefaultIsZeroes + Eq + Debug + Send + Sync + 'static {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Bit(u8);
 
+impl Bit {
+    pub(super) const ZERO: Self = Self(0);
+    pub(super) const ONE: Self = Self(1);
+}
+
 impl DefaultIsZeroes for Bit {}
 
 impl From<bool> for Bit {

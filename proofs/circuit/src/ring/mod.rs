@@ -19,10 +19,13 @@
 //! ```
 
 mod builder;
+mod calls;
 mod circuit;
 mod elements;
 
 pub use builder::{Builder, Wire};
+#[doc(hidden)]
+pub use calls::Values;
 pub use circuit::Circuit;
 #[doc(hidden)]
 pub use circuit::Evaluator;
@@ -30,6 +33,8 @@ pub use elements::{Bit, Fp, Ring};
 #[doc(hidden)]
 pub use elements::{element_at, pack, unpack};
 pub use zeroize::DefaultIsZeroes;
+
+use crate::builtin::Core;
 
 /// Identifies a value: a node index in a netlist, or a register in a circuit.
 pub(crate) type Index = u32;
@@ -50,6 +55,20 @@ pub enum Node {
     Mul(Index, Index),
     Offset(Index, u32),
     Scale(Index, u32),
+    /// Occurs only in gates from [`compile_with_cores`](crate::Definition::compile_with_cores).
+    Core(CoreStep),
+}
+
+/// One part of a call to a [`Core`]. A call is its arguments, then `Run`, and then its results.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CoreStep {
+    /// Passes the next bit. The node's own value is never used.
+    Argument(Index),
+    /// Runs the core on the bits that were passed. The node's own value is never used.
+    Run(Core),
+    /// This bit of the core's result.
+    Result(u32),
 }
 
 /// An ordered list of gates, with inputs and outputs that each consist of ring elements.

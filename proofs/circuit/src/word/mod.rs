@@ -89,7 +89,7 @@ pub struct Routine<I = Gate> {
     state_words: usize,
     pub(crate) gates: Vec<I>,
     pub(crate) results: Vec<Register>,
-    registers: usize,
+    pub(crate) registers: usize,
     input_words: usize,
     nonlinear_gates: usize,
 }

@@ -4,10 +4,11 @@
 //! bits, and then the output's, are packed into the public wires.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 
 use ark_bls12_381::Fr;
 use ark_ff::{AdditiveGroup, Field, PrimeField};
-use proofmill_circuit::ring::{self, Node, Ring};
+use proofmill_circuit::ring::{self, CoreStep, Node, Ring};
 use proofmill_circuit::{Gates, PublicWires, word};
 use proofmill_core::{Control, Result};
 
@@ -56,8 +57,8 @@ fn element(value: bool) -> Fr {
 
 struct Bits<'a> {
     builder: RefCell<&'a mut Builder>,
-    secret: Vec<Bit>,
-    words_read: usize,
+    /// What a circuit of words has yet to read of its input.
+    unread: VecDeque<Bit>,
     control: &'a Control,
 }
 
@@ -123,10 +124,7 @@ impl word::Evaluator for Bits<'_> {
     }
 
     fn input(&mut self) -> [Bit; 32] {
-        self.words_read += 1;
-        std::array::from_fn(|k| {
-            self.secret.get(32 * (self.words_read - 1) + k).copied().unwrap_or(FALSE)
-        })
+        std::array::from_fn(|_| self.unread.pop_front().unwrap_or(FALSE))
     }
 
     fn constant(&self, value: u32) -> [Bit; 32] {
@@ -173,18 +171,34 @@ fn difference(mut sum: Vec<(Wire, Fr)>, less: &[(Wire, Fr)]) -> Vec<(Wire, Fr)> 
 }
 
 /// Returns the output's bits. A public input is wires here, and not constants: one key serves all its values.
-fn run(bits: &Bits, circuit: &ring::Circuit<ring::Bit>, public: &[Bit]) -> Result<Vec<Bit>> {
+fn run(
+    bits: &mut Bits,
+    circuit: &ring::Circuit<ring::Bit>,
+    secret: &[Bit],
+    public: &[Bit],
+) -> Result<Vec<Bit>> {
+    let mut results = Vec::new();
     let mut r = vec![FALSE; circuit.live_wires()];
     let constant = |k: u32| Bit::of(circuit.constants()[k as usize].to_bits() == 1);
     for &(to, node) in circuit.gates() {
         r[to as usize] = match node {
-            Node::Input(k) => bits.secret[k as usize],
+            Node::Input(k) => secret[k as usize],
             Node::Public(k) => public[k as usize],
             Node::Constant(k) => constant(k),
-            Node::Add(a, b) | Node::Sub(a, b) => bits.xor(r[a as usize], r[b as usize]),
-            Node::Mul(a, b) => bits.and(r[a as usize], r[b as usize]),
-            Node::Offset(a, k) => bits.xor(r[a as usize], constant(k)),
-            Node::Scale(a, k) => bits.and(r[a as usize], constant(k)),
+            Node::Add(a, b) | Node::Sub(a, b) => Bits::xor(bits, r[a as usize], r[b as usize]),
+            Node::Mul(a, b) => Bits::and(bits, r[a as usize], r[b as usize]),
+            Node::Offset(a, k) => Bits::xor(bits, r[a as usize], constant(k)),
+            Node::Scale(a, k) => Bits::and(bits, r[a as usize], constant(k)),
+            Node::Core(CoreStep::Argument(a)) => {
+                bits.unread.push_back(r[a as usize]);
+                r[a as usize]
+            }
+            Node::Core(CoreStep::Run(core)) => {
+                results = core.gates().run(bits)?.concat();
+                bits.unread.clear();
+                FALSE
+            }
+            Node::Core(CoreStep::Result(k)) => results[k as usize],
         };
         bits.proceed()?;
     }
@@ -222,13 +236,15 @@ pub(super) fn build(
     control: &Control,
 ) -> Result<()> {
     let [secret_bits, public_bits, _] = widths(gates);
-    let mut bits =
-        Bits { builder: RefCell::new(builder), secret: Vec::new(), words_read: 0, control };
+    let mut bits = Bits { builder: RefCell::new(builder), unread: VecDeque::new(), control };
     let public = bits.free_bits(public_bits, public)?;
-    bits.secret = bits.free_bits(secret_bits, secret)?;
+    let secret = bits.free_bits(secret_bits, secret)?;
     let output = match gates {
-        Gates::Words(circuit) => circuit.run(&mut bits)?.concat(),
-        Gates::Bits(circuit) => run(&bits, circuit, &public)?,
+        Gates::Words(circuit) => {
+            bits.unread = secret.into();
+            circuit.run(&mut bits)?.concat()
+        }
+        Gates::Bits(circuit) => run(&mut bits, circuit, &secret, &public)?,
         Gates::Field(_) => unreachable!("mimc has constraints of its own"),
     };
     for (wire, piece) in

@@ -8,6 +8,7 @@ use proofmill_circuit::bristol::{self, Bristol};
 use proofmill_circuit::ring::{Bit, Netlist};
 use proofmill_circuit::{Definition, Relation, mimc};
 use proofmill_core::{Code, Control, Error, Params, Result, Statement, Witness};
+use proofmill_language::ZkFile;
 use proofmill_system::KeySource;
 
 use super::boolean;
@@ -25,16 +26,16 @@ pub(crate) struct FixedCircuit {
     /// The name without keys, such as `sha256`.
     pub(super) unkeyed_name: &'static str,
     pub(super) params: Params,
-    pub(super) bristol: BristolText,
+    pub(super) text: CircuitText,
     form: Form,
 }
 
-/// A Bristol circuit as its keys store it. Both texts are empty for a built-in circuit.
+/// A circuit's file as its keys store it. Both texts are empty for a built-in circuit.
 #[derive(Default)]
-pub(super) struct BristolText {
+pub(super) struct CircuitText {
     /// The whole file, for the proving key.
     pub(super) whole: Vec<u8>,
-    /// The inputs and outputs alone, which are enough for the verifying key.
+    /// What the verifying key needs: a Bristol circuit's inputs and outputs, or a whole `.zk` file.
     pub(super) outline: Vec<u8>,
 }
 
@@ -56,46 +57,55 @@ impl FixedCircuit {
             let params = mimc::params(given)?;
             let form = Form::Mimc(Preimage::new(mimc::rounds(&params)?));
             let (name, unkeyed_name) = names(name)?;
-            return Ok(Self { name, unkeyed_name, params, bristol: BristolText::default(), form });
+            return Ok(Self { name, unkeyed_name, params, text: CircuitText::default(), form });
         }
         let definition = proofmill_circuit::built_in(name).ok_or_else(|| no_setup(name))?;
-        Self::boolean(definition, given, BristolText::default())
+        Self::boolean(definition, given, CircuitText::default())
     }
 
-    /// A Bristol circuit.
-    pub(crate) fn bristol(circuit: &Bristol, given: &Params) -> Result<Self> {
-        Self::from_bristol_text(to_bristol(circuit.netlist()), given)
+    /// A built-in circuit, a Bristol circuit or a `.zk` file.
+    pub(crate) fn new(circuit: &dyn Definition, given: &Params) -> Result<Self> {
+        match (circuit.as_bristol(), circuit.source()) {
+            (Some(file), _) => Self::from_bristol_text(to_bristol(file.netlist()), given),
+            (_, Some(source)) => Self::from_zk_text(source.as_bytes(), given),
+            _ => Self::built_in(circuit.name(), given),
+        }
+    }
+
+    pub(super) fn from_zk_text(text: &[u8], given: &Params) -> Result<Self> {
+        let file = ZkFile::read(text).map_err(|mistake| mistake.error)?;
+        Self::boolean(
+            Arc::new(file),
+            given,
+            CircuitText { whole: text.into(), outline: text.into() },
+        )
     }
 
     /// Reads a circuit from the text that its key stores. Setup goes through this too, so that setup and
     /// each prover get the same constraints.
     pub(super) fn from_bristol_text(text: Vec<u8>, given: &Params) -> Result<Self> {
         let circuit = Bristol::read(&text[..])?;
-        let bristol = BristolText { whole: text, outline: to_bristol(&circuit.outline()) };
-        Self::boolean(Arc::new(circuit), given, bristol)
+        let text = CircuitText { whole: text, outline: to_bristol(&circuit.outline()) };
+        Self::boolean(Arc::new(circuit), given, text)
     }
 
-    fn boolean(
-        definition: Arc<dyn Definition>,
-        given: &Params,
-        bristol: BristolText,
-    ) -> Result<Self> {
+    fn boolean(definition: Arc<dyn Definition>, given: &Params, text: CircuitText) -> Result<Self> {
         let params = definition.params(given, None)?;
         if params.is_empty() && definition.compile(&params).is_err() {
             let message = "keys fix a hash's length: give the parameter length, or max-length";
             return Err(Error::invalid("params", message));
         }
-        let relation = definition.compile(&params)?;
+        let relation = definition.compile_with_cores(&params)?;
         if boolean::public_wires(relation.gates()) >= MAX_PUBLIC_WIRES {
             let message = "the circuit has over a million public bits, the limit of a setup";
             return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
         }
         let (name, unkeyed_name) = names(definition.name())?;
-        Ok(Self { name, unkeyed_name, params, bristol, form: Form::Boolean(definition, relation) })
+        Ok(Self { name, unkeyed_name, params, text, form: Form::Boolean(definition, relation) })
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        let texts = self.bristol.whole.len() + self.bristol.outline.len();
+        let texts = self.text.whole.len() + self.text.outline.len();
         match &self.form {
             Form::Mimc(preimage) => size_of_val(preimage.constants()),
             Form::Boolean(_, relation) => texts + 2 * relation.memory_bytes(),
@@ -114,6 +124,13 @@ impl FixedCircuit {
         match &self.form {
             Form::Mimc(_) => Preimage::public(given),
             Form::Boolean(definition, _) => definition.public(&self.params, given),
+        }
+    }
+
+    pub(super) fn has_public_values(&self) -> bool {
+        match &self.form {
+            Form::Mimc(_) => true,
+            Form::Boolean(definition, _) => definition.has_public_values(),
         }
     }
 
@@ -151,7 +168,15 @@ impl FixedCircuit {
     }
 
     pub(super) fn constraints(&self, control: &Control) -> Result<Builder> {
-        let mut builder = Builder::constraining(self.public_wires());
+        self.constrain(Builder::constraining(self.public_wires()), control)
+    }
+
+    /// Refuses a circuit that is too large for a setup, without holding its constraints.
+    pub(crate) fn check_size(&self) -> Result<()> {
+        self.constrain(Builder::counting(self.public_wires()), &Control::default()).map(drop)
+    }
+
+    fn constrain(&self, mut builder: Builder, control: &Control) -> Result<Builder> {
         match &self.form {
             Form::Mimc(preimage) => super::mimc::build(&mut builder, preimage, [Fr::ZERO; 2]),
             Form::Boolean(_, relation) => {

@@ -4,6 +4,7 @@
 use std::io::SeekFrom;
 
 use ark_bls12_381::Bls12_381;
+use proofmill_circuit::ZK_FILE;
 use proofmill_circuit::bristol::Bristol;
 use proofmill_core::{CircuitFile, Error, Params, Reader, Result};
 use proofmill_snark::{Frame, Shape, VerifyingKey, damaged, sized};
@@ -34,7 +35,7 @@ pub(super) fn head(
 ) -> Vec<u8> {
     let params: String =
         circuit.params.iter().map(|(key, value)| format!("{key}={value}\n")).collect();
-    let text = if shape.is_some() { &circuit.bristol.whole } else { &circuit.bristol.outline };
+    let text = if shape.is_some() { &circuit.text.whole } else { &circuit.text.outline };
     let mut head = [circuit.unkeyed_name.as_bytes(), params.as_bytes(), text, &key.encode()]
         .map(sized)
         .concat();
@@ -63,6 +64,7 @@ impl Head {
             .collect();
         let circuit = match reader.sized("the circuit")? {
             text if name == Bristol::NAME => FixedCircuit::from_bristol_text(text.into(), &params)?,
+            text if name == ZK_FILE => FixedCircuit::from_zk_text(text, &params)?,
             _ => FixedCircuit::built_in(&name, &params)?,
         };
         let key = VerifyingKey::decode(reader.sized("the verifying key")?, circuit.public_wires())?;

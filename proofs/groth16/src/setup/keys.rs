@@ -102,6 +102,10 @@ impl SystemCircuit for SetupKeys {
         self.circuit.spell_public(given)
     }
 
+    fn has_public_values(&self) -> bool {
+        self.circuit.has_public_values()
+    }
+
     fn sample_witness(&self, _: &Params) -> Result<Witness> {
         self.circuit.sample_witness()
     }

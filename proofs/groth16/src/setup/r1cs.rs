@@ -24,6 +24,7 @@ pub(super) struct Builder {
     pub(super) rows: usize,
     /// Empty for the prover.
     pub(super) entries: Vec<Entry>,
+    records_entries: bool,
     /// The wires' values, which only the prover has. The buffer never grows, so no unwiped copy is left.
     pub(super) values: Option<Wiped<Fr>>,
 }
@@ -31,7 +32,12 @@ pub(super) struct Builder {
 impl Builder {
     /// Creates a builder that records the constraints.
     pub(super) fn constraining(public: usize) -> Self {
-        Self::start(public, None)
+        Self::start(public, None, true)
+    }
+
+    /// Creates a builder that only counts the constraints.
+    pub(super) fn counting(public: usize) -> Self {
+        Self::start(public, None, false)
     }
 
     /// Creates a builder that computes the values of this many wires.
@@ -39,14 +45,15 @@ impl Builder {
         let mut values = Wiped::new(wires, Fr::ZERO);
         values[0] = Fr::ONE;
         values[1..=public.len()].copy_from_slice(public);
-        Self::start(public.len(), Some(values))
+        Self::start(public.len(), Some(values), false)
     }
 
     /// Each public wire gets a row of its own, or a proof could be moved to another value of one that
     /// no constraint uses, such as the context. The constant wire has the same value in every
     /// statement, and needs none.
-    fn start(public: usize, values: Option<Wiped<Fr>>) -> Self {
-        let mut builder = Self { wires: 1 + public, rows: 0, entries: Vec::new(), values };
+    fn start(public: usize, values: Option<Wiped<Fr>>, records_entries: bool) -> Self {
+        let mut builder =
+            Self { wires: 1 + public, rows: 0, entries: Vec::new(), records_entries, values };
         (1..=public as Wire).for_each(|wire| builder.enforce(&[(wire, Fr::ONE)], &[], &[]));
         builder
     }
@@ -62,7 +69,7 @@ impl Builder {
 
     /// `a · b = c`.
     pub(super) fn enforce(&mut self, a: &Sum, b: &Sum, c: &Sum) {
-        if self.values.is_none() && self.rows <= MAX_CONSTRAINTS {
+        if self.records_entries && self.rows <= MAX_CONSTRAINTS {
             let row = self.rows as u32;
             for (matrix, sum) in [a, b, c].into_iter().enumerate() {
                 let terms = sum.iter().filter(|(_, coefficient)| *coefficient != Fr::ZERO);

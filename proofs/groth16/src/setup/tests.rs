@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Cursor;
 
 use ark_bls12_381::Fr;
-use ark_ff::{AdditiveGroup, Field};
+use ark_ff::{AdditiveGroup, Field, PrimeField};
 use proofmill_core::{Code, Control, Params, Statement, Witness};
 
 use super::file::{Head, head};
@@ -37,8 +37,14 @@ struct Solved {
 
 impl Solved {
     fn new(circuit: &FixedCircuit, witness: &[u8]) -> Self {
-        let control = Control::default();
         let (secret, public) = circuit.evaluate(&Witness::new(witness.to_vec())).unwrap();
+        let solved = Self::from_secret(circuit, &secret, public);
+        assert!(solved.holds(), "{}", circuit.name);
+        solved
+    }
+
+    fn from_secret(circuit: &FixedCircuit, secret: &Witness, public: Vec<String>) -> Self {
+        let control = Control::default();
         let statement = Statement {
             circuit: "".into(),
             verifier_hash: [0; 32],
@@ -48,19 +54,20 @@ impl Solved {
             context: vec![1],
         };
         let constraints = circuit.constraints(&control).unwrap();
-        let values = circuit
-            .solve(&statement, &secret, constraints.wires, &control)
-            .unwrap()
-            .values
-            .unwrap()[..constraints.wires]
-            .to_vec();
+        let values =
+            circuit.solve(&statement, secret, constraints.wires, &control).unwrap().values.unwrap()
+                [..constraints.wires]
+                .to_vec();
         let mut rows = vec![[Fr::ZERO; 3]; constraints.rows];
         for entry in &constraints.entries {
             rows[entry.row as usize][usize::from(entry.matrix)] +=
                 entry.coefficient * values[entry.wire as usize];
         }
-        assert!(rows.iter().all(|[a, b, c]| *a * b == *c), "{}", circuit.name);
         Self { constraints, values, rows }
+    }
+
+    fn holds(&self) -> bool {
+        self.rows.iter().all(|[a, b, c]| *a * b == *c)
     }
 
     /// The wires that can take another value, by one of these changes to them and the next wires,
@@ -242,4 +249,43 @@ fn refuses_a_key_that_no_setup_makes() {
         &params("public-inputs", 0),
     );
     assert!(wide.err().unwrap().message.contains("public bits"));
+}
+
+/// The prover here runs on past a failed check, and computes every wire as an honest prover would.
+#[test]
+fn a_zk_files_constraints_hold_exactly_when_the_interpreter_accepts() {
+    use proofmill_language::ZkFile;
+    use proofmill_language::oracle::{interpret, random_input, random_program};
+
+    let mut outcomes = [0, 0];
+    for seed in 0..24 {
+        let source = random_program(seed);
+        let circuit = FixedCircuit::from_zk_text(source.as_bytes(), &Params::new()).unwrap();
+        let file = ZkFile::read(source.as_bytes()).unwrap();
+        for input in (0..2).map(|k| random_input(2 * seed + k)) {
+            let run = file.run(&Witness::new(input.clone().into_bytes())).unwrap();
+            let expected = interpret(&source, &input);
+            assert!(expected.iter().all(|values| *values == run.public), "{source}\n{input}");
+            let solved = Solved::from_secret(&circuit, &run.secret, run.public);
+            assert_eq!(solved.holds(), expected.is_ok(), "{source}\n{input}");
+            outcomes[usize::from(expected.is_ok())] += 1;
+        }
+    }
+    assert!(outcomes.iter().all(|&count| count >= 5), "{outcomes:?}");
+}
+
+/// A key holds no constraints, so a stored key proves only while they stay the same.
+#[test]
+fn a_zk_file_keeps_its_constraints() {
+    let source = include_bytes!("../../../../tests/fixtures/format/every-feature.zk");
+    let circuit = FixedCircuit::from_zk_text(source, &Params::new()).unwrap();
+    let mut hasher = blake3::Hasher::new();
+    for entry in circuit.constraints(&Control::default()).unwrap().entries {
+        hasher
+            .update(&entry.row.to_le_bytes())
+            .update(&[entry.matrix])
+            .update(&entry.wire.to_le_bytes());
+        hasher.update(&entry.coefficient.into_bigint().0[0].to_le_bytes());
+    }
+    assert_eq!(&hasher.finalize().to_hex()[..32], "f24a7f048ca51ca60c7f4b7c798241f5");
 }

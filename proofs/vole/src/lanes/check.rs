@@ -163,6 +163,15 @@ impl<S: Simd, B: Blocks, const IS_PROVER: bool> Algebra for InField<'_, S, B, IS
     }
 
     #[inline(always)]
+    fn call<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let simd = self.simd;
+        simd.vectorize(
+            #[inline(always)]
+            move || work(self),
+        )
+    }
+
+    #[inline(always)]
     fn checkpoint(&mut self) -> Result<()> {
         if IS_PROVER {
             self.check.control.advance((self.equations - self.reported) as u64);

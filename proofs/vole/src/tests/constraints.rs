@@ -1,6 +1,6 @@
 //! No constraint is missing. Honest proofs would still verify without one, so only these tests can tell.
 
-use proofmill_circuit::builtin::gadgets::sha256_rounds;
+use proofmill_circuit::builtin::constrained_sha256_rounds;
 use proofmill_circuit::constraints::Term::{Committed, Minus, Plus};
 use proofmill_circuit::constraints::{Constraints, Step};
 use proofmill_circuit::word::{Builder, Circuit, Word};
@@ -202,7 +202,7 @@ fn rounds_on_32_bytes(
     padding: [u32; 2],
 ) -> Vec<Word> {
     let padding = [padding[0], 0, 0, 0, 0, 0, 0, padding[1]].map(Word::from);
-    sha256_rounds(gates, initial, [&message[..], &padding].concat())
+    constrained_sha256_rounds(gates, initial, [&message[..], &padding].concat())
 }
 
 fn big_endian_input(gates: &mut Builder<Step>) -> Vec<Word> {

@@ -137,6 +137,7 @@ fn translate_bits(circuit: &ring::Circuit<Bit>) -> Vec<Instruction> {
         Node::Mul(a, b) => instruction(Op::And, to, [a, b, b]),
         Node::Offset(a, k) => instruction(Op::Offset, to, [a, 0, spread(k)]),
         Node::Scale(a, k) => instruction(Op::Mask, to, [a, 0, spread(k)]),
+        Node::Core(_) => unreachable!("ZKBoo asks for gates without cores"),
     };
     circuit.gates().iter().map(each).collect()
 }

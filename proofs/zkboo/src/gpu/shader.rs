@@ -73,6 +73,7 @@ fn s_box() -> String {
         Node::Mul(a, b) => format!("r{to} = r{a} & r{b};\n"),
         Node::Offset(a, k) => format!("r{to} = r{a} ^ {};\n", constant(k)),
         Node::Scale(a, k) => format!("r{to} = r{a} & {};\n", constant(k)),
+        Node::Core(_) => unreachable!("ZKBoo asks for gates without cores"),
     });
     let body: String = registers.chain(gates).collect();
     let outputs: String = circuit.output_registers().iter().map(|r| format!("r{r},")).collect();

@@ -16,8 +16,8 @@ use crate::files;
 #[derive(Args)]
 pub(crate) struct Prove {
     /// The circuit to prove: sha256, sha1, blake3, keccak256, sha3-256, aes128, lowmc, mimc or
-    /// range; a registered name or id; a Bristol file; a proving.key from setup; or a .zkey, with the .wasm of the same name
-    /// beside it
+    /// range; a .zk file; a registered name or id; a Bristol file; a proving.key from setup; or a
+    /// .zkey, with the .wasm of the same name beside it
     pub(crate) circuit: String,
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
@@ -218,8 +218,8 @@ pub(crate) struct Verify {
 
 #[derive(Args)]
 pub(crate) struct Setup {
-    /// The circuit to make keys for: tinyram, mimc, sha256, sha1, blake3, aes128, lowmc, or a
-    /// Bristol file or its registered name. A hash needs the parameter length or max-length;
+    /// The circuit to make keys for: tinyram, mimc, sha256, sha1, blake3, aes128, lowmc, or a .zk
+    /// file, a Bristol file or a registered name. A hash needs the parameter length or max-length;
     /// tinyram takes word-bits and instructions-per-step
     pub(crate) circuit: String,
     /// The proof system [default: recursive for tinyram, and otherwise groth16]

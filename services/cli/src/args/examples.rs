@@ -27,7 +27,8 @@ proofmill jobs proof ID -o order.proof --data-dir data",
     ),
     (
         "circuits",
-        "proofmill circuits add merkle circuit.zkey circuit.wasm --data-dir data
+        "proofmill circuits check adult.zk
+proofmill circuits add merkle circuit.zkey circuit.wasm --data-dir data
 proofmill circuits export merkle -o verification_key.json --data-dir data",
     ),
     (

@@ -13,7 +13,8 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 #[derive(Args)]
 pub(crate) struct PublicValues {
     /// A public value that the proof must have, such as the digest. Repeat the flag for each value,
-    /// in order. With --program, give only the step bound and the answer
+    /// in order. For a .zk file, NAME=VALUE works in any order. With --program, give only the step
+    /// bound and the answer
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     public: Vec<String>,
     /// A file with all the public values as a JSON list of strings, such as snarkjs's public.json

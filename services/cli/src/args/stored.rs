@@ -39,11 +39,22 @@ pub(crate) enum JobsCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum CircuitsCommand {
+    /// Check a circuit's file. Show its inputs, its public values, and each system's proof size
+    Check {
+        /// A .zk file, a Bristol file, or a key
+        file: PathBuf,
+    },
+    #[command(flatten)]
+    Registry(RegistryCommand),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum RegistryCommand {
     /// Check a circuit, and store it under a name
     Add {
         name: String,
-        /// A Bristol file; a key from setup; a .zkey, with its .wasm to prove from JSON; or a
-        /// verification_key.json
+        /// A .zk file; a Bristol file; a key from setup; a .zkey, with its .wasm to prove from JSON;
+        /// or a verification_key.json
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         /// If another circuit has the name, move the name to this circuit

@@ -20,7 +20,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
         if super::verify::is_json(&file) {
             let message =
                 "JSON holds no statement; check a proof.json with `proofmill groth16 verify`";
-            return Err(Failure { exit: Exit::InvalidProof, message: message.into() });
+            return Err(Failure::new(Exit::InvalidProof, message));
         }
         let proof = ProofFile::parse(&file)?;
         let catalog = Catalog::new(settings.catalog_limits());

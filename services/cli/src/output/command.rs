@@ -7,6 +7,8 @@ use os_display::Quoted;
 use proofmill_catalog::Catalog;
 use proofmill_client::proto::Statement;
 
+use super::names::{other_params, public_arguments};
+
 type Flags = Vec<(&'static str, OsString)>;
 
 /// What the `verify` command needs, beyond what the statement says.
@@ -38,12 +40,13 @@ pub(crate) fn verify_command(file: &Path, statement: &Statement, hints: &Verifie
     }
     let level_params =
         Catalog::standard().system(&statement.system).map_or(&[][..], |it| it.level_params);
-    let params = statement.params.iter().filter(|(key, _)| !level_params.contains(&key.as_str()));
-    flags.extend(params.map(|(key, value)| ("--param", format!("{key}={value}").into())));
+    let params = other_params(statement).filter(|(key, _)| !level_params.contains(key));
+    flags.extend(params.map(|(_, param)| ("--param", param.into())));
     flags.extend(hints.program.clone());
     let named = if hints.program.is_empty() { 0 } else { 2 };
-    flags
-        .extend(statement.public_values.iter().skip(named).map(|value| ("--public", value.into())));
+    flags.extend(
+        public_arguments(statement).into_iter().skip(named).map(|value| ("--public", value.into())),
+    );
     flags.extend(context_flag(statement).map(|(name, value)| (name, value.into())));
 
     let is_like_a_flag = |word: &OsString| word.len() > 1 && word.as_encoded_bytes()[0] == b'-';

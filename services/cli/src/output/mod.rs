@@ -1,6 +1,7 @@
 //! Prints results to standard output, as readable lines or as one JSON object per line.
 
 mod command;
+mod names;
 mod records;
 
 use std::io::{ErrorKind, Write};
@@ -38,7 +39,7 @@ impl Output {
 
 pub(crate) fn write_to(stream: &mut dyn Write, bytes: &[u8]) -> Result<()> {
     stream.write_all(bytes).map_err(|why| match why.kind() {
-        ErrorKind::BrokenPipe => Failure { exit: Exit::OutputClosed, message: why.to_string() },
+        ErrorKind::BrokenPipe => Failure::new(Exit::OutputClosed, why.to_string()),
         _ => Failure::input(format!("cannot write the result: {why}")),
     })
 }

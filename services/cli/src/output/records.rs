@@ -8,6 +8,7 @@ use proofmill_client::proto::{Job, Statement};
 use serde_json::{Value, json};
 
 use super::command::context_flag;
+use super::names::{name_of_each_value, other_params, public_arguments};
 use super::{Output, VerifierHints, merged, row, verify_command};
 use crate::args::Format;
 use crate::failure::Result;
@@ -20,6 +21,7 @@ pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
         "system": statement.map(|s| &s.system),
         "params": statement.map(|s| &s.params),
         "public": statement.map(|s| &s.public_values),
+        "public_names": statement.and_then(name_of_each_value),
         "context": statement.map(|s| hex::encode(&s.context)),
         "security_bits": statement.map(|s| s.security_bits),
         "trusted_setup": statement.map(|s| s.trusted_setup),
@@ -30,8 +32,8 @@ pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
 
 pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
     let mut rows = vec![row("circuit", &statement.circuit), row("system", &statement.system)];
-    rows.extend(statement.params.iter().map(|(key, value)| row("param", format!("{key}={value}"))));
-    rows.extend(statement.public_values.iter().enumerate().map(|(index, value)| {
+    rows.extend(other_params(statement).map(|(_, param)| row("param", param)));
+    rows.extend(public_arguments(statement).iter().enumerate().map(|(index, value)| {
         let label = Catalog::standard().public_label(&statement.circuit, index);
         row("public", label.map_or(value.clone(), |label| format!("{value} ({label})")))
     }));

@@ -126,7 +126,9 @@ pub(crate) async fn upload(
     mut first: RegisterCircuitRequest,
 ) -> Result<proto::Circuit> {
     let about_the_file = |error: proofmill_client::Error| match error.field.as_deref() {
-        Some("data" | "id") => Failure::from(error).about(files.name()),
+        Some("data" | "id") => {
+            Failure::from(error).about(files.name()).with_excerpt(files.excerpt_of_mistake())
+        }
         _ => error.into(),
     };
     first.id = files.id()?;

@@ -135,9 +135,14 @@ impl CircuitFiles {
         self.key_alone().map(|key| key.read(catalog)).transpose()?;
         // The key has been checked by this point, so any error is in the last file.
         let (files, last) = (self.clone(), self.0[self.0.len() - 1].name.display());
-        catalog
-            .read(move || files.open())
-            .map_err(|error| Failure::input(error.message).about(last))
+        catalog.read(move || files.open()).map_err(|error| {
+            Failure::input(error.message).about(last).with_excerpt(self.excerpt_of_mistake())
+        })
+    }
+
+    /// Returns the lines that mark the mistake, if this is a `.zk` file that has one.
+    pub(crate) fn excerpt_of_mistake(&self) -> Vec<String> {
+        self.open().map(Catalog::excerpt_of_mistake).unwrap_or_default()
     }
 }
 

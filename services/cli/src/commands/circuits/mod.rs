@@ -1,5 +1,6 @@
 //! The `circuits` command, and the helpers with which every command finds its circuit.
 
+mod check;
 mod finding;
 mod for_verifiers;
 mod local;
@@ -16,7 +17,7 @@ use proofmill_client::Client;
 use proofmill_client::proto::{self, ListCircuitsRequest, RegisterCircuitRequest};
 use serde_json::json;
 
-use crate::args::{CircuitsCommand, Global, Settings};
+use crate::args::{CircuitsCommand, Global, RegistryCommand, Settings};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::{self, NewFile};
@@ -24,12 +25,16 @@ use crate::output::{Output, merged, row};
 use crate::progress;
 
 pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Output) -> Result<Exit> {
+    let command = match command {
+        CircuitsCommand::Check { file } => return check::run(&file, output),
+        CircuitsCommand::Registry(command) => command,
+    };
     global.require_storage("circuits")?;
-    if !matches!(command, CircuitsCommand::Add { .. }) {
+    if !matches!(command, RegistryCommand::Add { .. }) {
         global.require_folder()?;
     }
     let act = async |client: Client| match command {
-        CircuitsCommand::Add { name, files, replace } => {
+        RegistryCommand::Add { name, files, replace } => {
             let files = CircuitFiles::new(&files.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
             if name.is_empty() {
                 return Err(Failure::input("the name is empty"));
@@ -38,9 +43,9 @@ pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Outpu
                 RegisterCircuitRequest { name, replace, ..RegisterCircuitRequest::default() };
             show(&upload(&client, &files, first).await?, output)
         }
-        CircuitsCommand::List => list(&client, output).await,
-        CircuitsCommand::Get { name } => show(&client.circuit(&name).await?, output),
-        CircuitsCommand::Export { name, output: path } => {
+        RegistryCommand::List => list(&client, output).await,
+        RegistryCommand::Get { name } => show(&client.circuit(&name).await?, output),
+        RegistryCommand::Export { name, output: path } => {
             let circuit = export(&client, &name, &path).await?;
             let own = json!({ "file": path.to_string_lossy() });
             let object = merged([circuit.as_ref().map(object).unwrap_or_default(), own]);
@@ -48,7 +53,7 @@ pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Outpu
                 format!("Wrote {}. Give it to `proofmill verify` as --circuit.", path.display());
             Output { to_stderr: files::is_standard(&path), ..output }.print(&object, &[line])
         }
-        CircuitsCommand::Remove { name } => {
+        RegistryCommand::Remove { name } => {
             let circuit = client.circuit(&name).await?;
             client.delete_circuit(&name).await?;
             output.print(&object(&circuit), &[format!("Removed {name}.")])

@@ -29,7 +29,8 @@ const MAX_LINE_BYTES: u64 = 4 << 20;
 /// other field is refused, because it may be a misspelt part of the statement.
 const IGNORED_FIELDS: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
     attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
-    reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line";
+    reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line \
+    public_names";
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a \"file\"")]

@@ -36,9 +36,10 @@ pub(super) async fn run(global: &Global, args: Verify, output: Output) -> Result
         return Err(Failure::input("--remote needs --server"));
     }
     args.statement.program.check_circuit(args.circuit.as_deref().unwrap_or_default())?;
-    if let Some(kind) =
-        args.circuit.as_ref().filter(|name| Catalog::standard().is_from_a_file(name))
-    {
+    let is_a_kind = |name: &&String| {
+        Catalog::standard().is_from_a_file(name) && Catalog::standard().is_reserved(name)
+    };
+    if let Some(kind) = args.circuit.as_ref().filter(is_a_kind) {
         return Err(Failure::input(format!(
             "{kind} is a kind of circuit; give the circuit's own file, name or hash as --circuit"
         )));

@@ -34,7 +34,7 @@ impl Report {
         let VerifyResponse { mut valid, mut reason, statement } = match answer {
             Ok(response) => response,
             Err(Reason { code, message }) => {
-                return Ok(Failure { exit: Exit::of_code(&code), message }.about(name).report());
+                return Ok(Failure::new(Exit::of_code(&code), message).about(name).report());
             }
         };
         if let Some((line, statement)) = self.line.as_ref().zip(statement.as_ref())
