@@ -86,8 +86,9 @@ impl Catalog {
     }
 
     /// Returns a few lines that mark the mistake in a `.zk` file. They are empty for any other file.
-    pub fn excerpt_of_mistake(file: impl Read) -> Vec<String> {
-        let start = read_as_far_as_a_zk_file(file).ok().filter(|start| looks_like_zk(start));
+    pub fn excerpt_of_mistake(&self, file: impl Read) -> Vec<String> {
+        let is_zk = |start: &Vec<u8>| self.file_kind(start).is_none() && looks_like_zk(start);
+        let start = read_as_far_as_a_zk_file(file).ok().filter(is_zk);
         start
             .and_then(|start| ZkFile::read(&start).err())
             .map(|mistake| mistake.excerpt)

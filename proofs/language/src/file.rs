@@ -28,24 +28,26 @@ pub struct ZkFile {
 
 /// Whether a file is meant as a `.zk` file, even if it has mistakes. A Bristol file starts with a number instead.
 pub fn looks_like_zk(file: &[u8]) -> bool {
+    const KEYWORDS: [&str; 7] = ["assert", "fn", "for", "let", "public", "secret", "version"];
     let text = decode(file).replace('\0', "");
-    let mut lines = text
-        .lines()
-        .map(str::trim_start)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .peekable();
-    let starts_a_statement = |line: &str| {
-        let first_word =
-            line.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
-        let is_misspelt = !first_word.is_empty()
-            && line.split_once(':').is_some_and(|(words, _)| words.split_whitespace().count() == 2);
-        is_misspelt
-            || ["assert", "fn", "for", "let", "public", "secret", "version"].contains(&first_word)
+    let lines = text.split(['\r', '\n']).map(str::trim_start);
+    let first_lines: Vec<_> =
+        lines.filter(|line| !line.is_empty() && !line.starts_with('#')).take(3).collect();
+    let starts_a_statement = |line: &&str| {
+        let (word, rest) =
+            line.split_at(line.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(line.len()));
+        // A declaration such as `private x: u8` counts too.
+        let name = rest
+            .strip_prefix(' ')
+            .and_then(|rest| rest.split_once(':'))
+            .map(|(name, _)| name.trim());
+        KEYWORDS.contains(&word)
+            || name.is_some_and(|name| {
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            })
     };
-    let has_a_hidden_line =
-        text.trim_start().starts_with('#') && text.split('\r').any(starts_a_statement);
-    !lines.peek().is_some_and(|line| line.starts_with(|c: char| c.is_ascii_digit()))
-        && (lines.any(starts_a_statement) || has_a_hidden_line)
+    !first_lines.first().is_some_and(|line| line.starts_with(|c: char| c.is_ascii_digit()))
+        && first_lines.iter().any(starts_a_statement)
 }
 
 /// Hashes the tokens, each with its length. Comments and spacing do not count.

@@ -167,7 +167,9 @@ fn a_file_is_told_from_a_bristol_file_even_with_a_mistake() {
     ] {
         assert!(looks_like_zk(file.as_bytes()), "{file}");
     }
-    for file in ["# secret inputs\n1 3\n2 1 1\n1 1\n2 1 0 1 2 AND", "", "hello"] {
+    for file in
+        ["# secret inputs\n1 3\n2 1 1\n1 1\n2 1 0 1 2 AND", "", "hello", "zkey\u{1}\na\nb\nfn\u{7}"]
+    {
         assert!(!looks_like_zk(file.as_bytes()), "{file}");
     }
 }

@@ -142,7 +142,7 @@ impl CircuitFiles {
 
     /// Returns the lines that mark the mistake, if this is a `.zk` file that has one.
     pub(crate) fn excerpt_of_mistake(&self) -> Vec<String> {
-        self.open().map(Catalog::excerpt_of_mistake).unwrap_or_default()
+        self.open().map(|file| Catalog::standard().excerpt_of_mistake(file)).unwrap_or_default()
     }
 }
 
