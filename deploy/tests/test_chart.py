@@ -78,7 +78,8 @@ def helm(cluster, verb, release, values, *flags):
 
 
 @pytest.mark.parametrize(
-    ("release", "values"), [("trial", TRIAL), ("full", FULL), ("least", {"secretName": "s"})]
+    ("release", "values"),
+    [("trial", TRIAL), ("full", FULL), ("least", {"secretName": "s", "api": {"plaintext": True}})],
 )
 def test_every_object_is_valid_and_every_pod_restricted(cluster, release, values):
     text = helm(cluster, "template", release, values, "-n=dry")
