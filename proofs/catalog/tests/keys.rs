@@ -6,7 +6,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use proofmill_catalog::{Catalog, Circuit, Effort, Expected, Limits, Plan, Request};
+use proofmill_catalog::{Catalog, Circuit, Effort, Expected, Limits, Plan, Request, SnarkjsFiles};
 use proofmill_core::{Code, Control, Params, ProofFile, Result, Statement, Witness};
 
 fn fixture(circuit: &str, file: &str) -> Vec<u8> {
@@ -105,4 +105,81 @@ fn a_true_body_under_any_other_header_is_invalid() {
         &|s| s.context.push(0),
     ];
     malformed.iter().for_each(|edit| assert_eq!(reason(edit), Some(Code::MalformedProof)));
+}
+
+#[test]
+fn a_proof_json_needs_its_public_values_from_a_file_or_from_the_verifier() {
+    let catalog = Catalog::new(Limits::default());
+    let (key, _) = load(&catalog, 1 << 100, fixture("multiplier", "verification_key.json"));
+    let verify = |has_file: bool, named: &[&str]| -> Result<Option<Code>> {
+        let public = has_file.then(|| fixture("multiplier", "public.json"));
+        let files = SnarkjsFiles { proof: fixture("multiplier", "proof.json"), public };
+        let public = named.iter().map(|&value| value.into()).collect();
+        let (expected, control) = (
+            Expected { circuit: Some(key.clone()), public, ..Expected::default() },
+            Control::default(),
+        );
+        let verdict =
+            catalog.start_verifying_snarkjs(&files, &expected, &control)?.finish(&control)?;
+        Ok(verdict.reason.map(|reason| reason.code))
+    };
+    assert_eq!([verify(true, &[]), verify(false, &["33"])], [Ok(None), Ok(None)]);
+    assert_eq!(verify(true, &["34"]), Ok(Some(Code::StatementMismatch)));
+    assert!(verify(false, &[]).unwrap_err().message.contains("name them"));
+}
+
+#[test]
+fn the_self_check_under_keys_from_setup_refuses_a_proof_of_another_statement() {
+    let (catalog, control) = (Catalog::new(Limits::default()), Control::default());
+    let (file, _) = load(&catalog, 1 << 100, b"secret a: u8\npublic b = a + 1".into());
+    let mut key = Vec::new();
+    catalog
+        .system("groth16")
+        .unwrap()
+        .setup(Some(&file), &Params::new(), &mut key, &control)
+        .unwrap();
+    let (circuit, _) = load(&catalog, 1 << 101, key);
+    let request = Request {
+        circuit: circuit.clone(),
+        system: None,
+        params: Params::new(),
+        public: Vec::new(),
+        context: Vec::new(),
+        effort: Effort::Default,
+        witness: Witness::new(br#"{"a": 3}"#.to_vec()),
+    };
+    let Plan { statement, witness, .. } = catalog.plan(request).unwrap();
+    let proof = catalog.prove(&circuit, &statement, &[], &witness, &control).unwrap();
+    assert_eq!(
+        catalog.self_check(&circuit, &statement, 0, &proof, &control).unwrap().public,
+        ["4"]
+    );
+
+    let other = Statement { public: vec!["5".into()], ..statement };
+    let moved = [&ProofFile::header_of(&other), ProofFile::parse(&proof).unwrap().body].concat();
+    assert_eq!(
+        catalog.self_check(&circuit, &other, 0, &moved, &control).unwrap_err().code,
+        Code::FalseWitness
+    );
+}
+
+#[cfg(feature = "recursive")]
+#[test]
+fn the_self_check_of_a_program_refuses_a_proof_of_another_context() {
+    let released = |file| {
+        std::fs::read(format!("{}/../../tests/fixtures/0.1.0/{file}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap()
+    };
+    let (catalog, control) = (Catalog::new(Limits::default()), Control::default());
+    let (circuit, _) = load(&catalog, 1 << 100, released("tinyram/verifying.key"));
+    let proof = released("proofs/tinyram.proof");
+    let ProofFile { statement, body, .. } = ProofFile::parse(&proof).unwrap();
+    assert_eq!(catalog.self_check(&circuit, &statement, 0, &proof, &control).unwrap(), statement);
+
+    let other = Statement { context: b"other".into(), ..statement };
+    let moved = [&ProofFile::header_of(&other), body].concat();
+    assert_eq!(
+        catalog.self_check(&circuit, &other, 0, &moved, &control).unwrap_err().code,
+        Code::FalseWitness
+    );
 }

@@ -73,6 +73,8 @@ fn a_proofs_points_must_be_reduced_and_on_the_curve() {
         bad(&|proof| add(&mut proof[point][1], 1u8), "not on the curve");
         bad(&|proof| proof[point][2] = json!("2"), "not on the curve");
         bad(&|proof| proof[point] = json!(["1", "2", "1", "1"]), "not two or three coordinates");
+        bad(&|proof| proof[point] = json!(["0", "5", "1"]), "not on the curve");
+        bad(&|proof| proof[point] = json!(["5", "0", "1"]), "not on the curve");
         for infinity in [json!(["0", "0", "1"]), json!(["0", "0"]), json!(["5", "7", "0"])] {
             let outcome = with_proof("multiplier", |proof| proof[point] = infinity);
             refused(outcome, Code::FalseProof, "pairing");

@@ -233,6 +233,9 @@ fn refuses_a_key_that_no_setup_makes() {
         let shape = proofmill_snark::Shape { wires, public_wires: 0, rows };
         assert!(refusal(head(&circuit, &key, Some(shape))).contains("no key has"));
     }
+    let padded =
+        proofmill_snark::Frame::encode(super::file::VERIFYING, &[&verifying[16..], &[0]].concat());
+    assert!(refusal(padded).contains("one valid encoding"));
     key.ic[1] = Default::default();
     assert!(refusal(head(&circuit, &key, None)).contains("unbound"));
     for delta in [key.gamma, key.beta, -key.beta] {
