@@ -165,7 +165,7 @@ fn the_self_check_under_keys_from_setup_refuses_a_proof_of_another_statement() {
 
 #[cfg(feature = "recursive")]
 #[test]
-fn the_self_check_of_a_program_refuses_a_proof_of_another_context() {
+fn a_program_s_proof_holds_for_no_other_answer_or_context() {
     let released = |file| {
         std::fs::read(format!("{}/../../tests/fixtures/0.1.0/{file}", env!("CARGO_MANIFEST_DIR")))
             .unwrap()
@@ -175,6 +175,11 @@ fn the_self_check_of_a_program_refuses_a_proof_of_another_context() {
     let proof = released("proofs/tinyram.proof");
     let ProofFile { statement, body, .. } = ProofFile::parse(&proof).unwrap();
     assert_eq!(catalog.self_check(&circuit, &statement, 0, &proof, &control).unwrap(), statement);
+
+    let public = [&statement.public[..3], &["9".into()]].concat();
+    let expected = Expected { circuit: Some(circuit.clone()), public, ..Expected::default() };
+    let reason = catalog.verify(&proof, &expected, &control).unwrap().reason.unwrap();
+    assert!(reason.message.ends_with("its answer differs"), "{reason}");
 
     let other = Statement { context: b"other".into(), ..statement };
     let moved = [&ProofFile::header_of(&other), body].concat();

@@ -161,6 +161,19 @@ fn the_verifier_must_name_a_statement() {
 }
 
 #[test]
+fn another_system_is_suggested_only_where_one_has_its_own_form_of_the_circuit() {
+    let suggests = |circuit, system: Option<&str>| {
+        let (circuit, system) = (catalog().built_in(circuit).ok(), system.map(Into::into));
+        let expected = Expected { circuit, system, public: vec!["x".into()], ..expected() };
+        let error = catalog().verify(b"", &expected, &Control::default()).unwrap_err();
+        error.message.contains("name the system")
+    };
+    assert_eq!(suggests("mimc", None), cfg!(any(feature = "stark", feature = "bulletproofs")));
+    assert!(!suggests("mimc", Some("zkboo")) && !suggests("sha256", None));
+    assert!(!cfg!(feature = "bulletproofs") || !suggests("range", None));
+}
+
+#[test]
 fn the_verifier_sets_the_bar() {
     let proof = prove(Request { effort: Effort::Repetitions(218), ..request() });
     let at = |bits| Expected { min_security_bits: bits, ..expected() };
