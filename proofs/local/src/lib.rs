@@ -38,6 +38,18 @@ impl Circuit {
 
     /// Reads a `.zk` file, a Bristol file, a key from `proofmill setup`, a `verification_key.json`, or a
     /// `.zkey`. To prove from an `input.json`, append the `.wasm` to the `.zkey`.
+    ///
+    /// ```
+    /// use proofmill_local::{Circuit, Statement};
+    ///
+    /// let file = "secret age: u8\npublic limit: u8\nassert age >= limit";
+    /// let statement = Statement::new(&Circuit::from_bytes(file.as_bytes())?);
+    /// let proof = statement.prove(r#"{"age": 30, "limit": 18}"#)?;
+    ///
+    /// statement.clone().public_values(["limit=18"]).verify(&proof.file)?;
+    /// assert!(statement.public_values(["limit=21"]).verify(&proof.file).is_err());
+    /// # Ok::<(), proofmill_local::Error>(())
+    /// ```
     pub fn from_bytes(file: impl Into<Arc<[u8]>>) -> Result<Self> {
         let file = file.into();
         Catalog::standard().read(move || Ok(Cursor::new(file.clone()))).map(Self)
