@@ -25,6 +25,10 @@ fn load(catalog: &Catalog, key: u128, file: Vec<u8>) -> (Circuit, Arc<AtomicUsiz
 }
 
 fn prove(catalog: &Catalog, circuit: &Circuit, name: &str) -> Result<Vec<u8>> {
+    prove_from(catalog, circuit, fixture(name, "witness.wtns"))
+}
+
+fn prove_from(catalog: &Catalog, circuit: &Circuit, witness: Vec<u8>) -> Result<Vec<u8>> {
     let request = Request {
         circuit: circuit.clone(),
         system: None,
@@ -32,7 +36,7 @@ fn prove(catalog: &Catalog, circuit: &Circuit, name: &str) -> Result<Vec<u8>> {
         public: Vec::new(),
         context: Vec::new(),
         effort: Effort::Default,
-        witness: Witness::new(fixture(name, "witness.wtns")),
+        witness: Witness::new(witness),
     };
     let (Plan { statement, witness, .. }, control) = (catalog.plan(request)?, Control::default());
     let file = catalog.prove(circuit, &statement, &[], &witness, &control)?;
@@ -139,17 +143,8 @@ fn the_self_check_under_keys_from_setup_refuses_a_proof_of_another_statement() {
         .setup(Some(&file), &Params::new(), &mut key, &control)
         .unwrap();
     let (circuit, _) = load(&catalog, 1 << 101, key);
-    let request = Request {
-        circuit: circuit.clone(),
-        system: None,
-        params: Params::new(),
-        public: Vec::new(),
-        context: Vec::new(),
-        effort: Effort::Default,
-        witness: Witness::new(br#"{"a": 3}"#.to_vec()),
-    };
-    let Plan { statement, witness, .. } = catalog.plan(request).unwrap();
-    let proof = catalog.prove(&circuit, &statement, &[], &witness, &control).unwrap();
+    let proof = prove_from(&catalog, &circuit, br#"{"a": 3}"#.to_vec()).unwrap();
+    let statement = ProofFile::parse(&proof).unwrap().statement;
     assert_eq!(
         catalog.self_check(&circuit, &statement, 0, &proof, &control).unwrap().public,
         ["4"]
