@@ -84,7 +84,7 @@ impl Bytes {
         to_constant(&self.length).map(|length| length as usize)
     }
 
-    /// The same string, with room for `capacity` bytes. The string must fit.
+    /// Returns a copy of this string that has room for `capacity` bytes. Panics if the string may be longer.
     #[must_use]
     pub fn with_capacity(&self, capacity: usize) -> Self {
         assert!(capacity >= self.fixed_length().unwrap_or(self.capacity()));
