@@ -23,7 +23,7 @@ pub enum Error {
     #[error("the database has no API key")]
     NoApiKeys,
     /// The URL of the collector of traces cannot be used.
-    #[error("the OTLP endpoint is not of the form http[s]://HOST:PORT")]
+    #[error("the OTLP endpoint is not of the form [http[s]://]HOST:PORT")]
     OtlpEndpoint,
     /// The API stopped by itself.
     #[error("the API stopped: {0}")]

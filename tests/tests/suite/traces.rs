@@ -27,6 +27,20 @@ const CALLER: &str = "b7ad6b7169203331";
 #[derive(Clone, Default)]
 struct Collector(Arc<Mutex<Vec<ResourceSpans>>>);
 
+impl Collector {
+    /// Returns a running collector and its address.
+    fn start() -> (Self, String) {
+        let (collector, incoming) =
+            (Self::default(), TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap());
+        let address = incoming.local_addr().unwrap().to_string();
+        tokio::spawn(
+            Server::builder()
+                .serve_with_incoming(TraceServiceServer::new(collector.clone()), incoming),
+        );
+        (collector, address)
+    }
+}
+
 #[tonic::async_trait]
 impl TraceService for Collector {
     async fn export(
@@ -39,12 +53,8 @@ impl TraceService for Collector {
 }
 
 async fn a_callers_trace_follows_its_job_to_another_process(deployment: &Deployment) {
-    let (collector, incoming) =
-        (Collector::default(), TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap());
-    let flag = format!("--otlp-endpoint http://{}", incoming.local_addr().unwrap());
-    tokio::spawn(
-        Server::builder().serve_with_incoming(TraceServiceServer::new(collector.clone()), incoming),
-    );
+    let (collector, address) = Collector::start();
+    let flag = format!("--otlp-endpoint http://{address}");
     let api = deployment.serve(&format!("--workers 0 {flag}")).await;
     let mut request = Request::new(SubmitJobRequest { job: Some(tiny("my secret")) });
     request
@@ -110,5 +120,30 @@ async fn a_collector_that_does_not_answer_holds_up_nothing() {
         deployment.serve(&format!("--otlp-endpoint http://{}", silent.local_addr().unwrap())).await;
     within("a proof", service.client().await.prove(tiny("a"))).await.unwrap();
     service.stop().await;
-    deployment.folder.run("serve --otlp-endpoint collector:4317").await.fails(2, "OTLP");
+    deployment.folder.run("serve --otlp-endpoint ftp://127.0.0.1:1").await.fails(2, "OTLP");
+}
+
+#[tokio::test]
+async fn the_standard_variables_are_obeyed_and_never_stop_the_service() {
+    let (collector, address) = Collector::start();
+    let cases = [
+        (&address[..], "true", false),
+        ("ftp://no such thing", "", false),
+        (&address[..], "false", true),
+    ];
+    for (endpoint, is_disabled, expects_spans) in cases {
+        let mut deployment = Deployment::embedded().await;
+        deployment.folder.environment = vec![
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.into()),
+            ("OTEL_SDK_DISABLED", is_disabled.into()),
+        ];
+        let service = deployment.serve("").await;
+        within("a proof", service.client().await.prove(tiny("a"))).await.unwrap();
+        service.stop().await;
+        assert_eq!(
+            !collector.0.lock().unwrap().is_empty(),
+            expects_spans,
+            "{endpoint}, {is_disabled}"
+        );
+    }
 }
