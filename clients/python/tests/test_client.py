@@ -3,6 +3,7 @@ import hashlib
 import pickle
 import signal
 import socket
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -198,3 +199,33 @@ def test_a_submission_whose_reply_is_lost_makes_one_job(service):
         job = client.submit("sha256", b"a")
     assert lost.is_set()
     assert [each["id"] for each in service.run("jobs", "list")] == [job.id]
+
+
+def test_a_wait_resumes_after_a_proxy_has_ended_its_stream(service, tmp_path):
+    upstream = service.start("--workers", "0")
+    (tmp_path / "nginx.conf").write_text(
+        f"""daemon off; master_process off; pid nginx.pid; error_log error.log; events {{}}
+        http {{
+            access_log off;
+            client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+            uwsgi_temp_path .; scgi_temp_path .;
+            server {{
+                listen unix:{tmp_path}/socket http2;
+                location / {{ grpc_pass {upstream}; grpc_read_timeout 1s; }}
+            }}
+        }}"""
+    )
+    log = tmp_path / "error.log"
+    log.touch()
+    nginx = subprocess.Popen(["nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", log])
+    try:
+        with Client(f"unix:{tmp_path}/socket") as client, ThreadPoolExecutor() as pool:
+            job = client.submit("sha256", b"a")
+            waiting = pool.submit(client.wait, job.id, timeout=60)
+            while log.read_text().count("upstream timed out") < 2 and not waiting.done():
+                time.sleep(0.05)
+            client.cancel(job.id)
+            assert waiting.result().state == JOB_STATE_CANCELLED
+    finally:
+        nginx.kill()
+        nginx.wait()

@@ -12,7 +12,7 @@ use proofmill_proto::{
 use crate::{Client, Error, Result, StatusCode, TIMEOUT};
 
 /// The delays between retries. Jitter keeps clients from all retrying at once.
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+pub(crate) const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_millis(400))
     .with_jitter()

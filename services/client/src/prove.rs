@@ -1,3 +1,6 @@
+use std::time::Instant;
+
+use backon::Retryable;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use proofmill_proto::{
@@ -5,7 +8,8 @@ use proofmill_proto::{
 };
 use tonic::Streaming;
 
-use crate::{Client, Error, Result, StatusCode};
+use crate::jobs::BACKOFF;
+use crate::{Client, Error, Result, StatusCode, TIMEOUT};
 
 /// A job that has succeeded, and its proof.
 #[derive(Clone, Debug)]
@@ -54,6 +58,14 @@ impl Client {
         Ok(self.call_prove(request).await?.reply().await?.0)
     }
 
+    async fn download_whole(&self, id: &str) -> Result<Bytes> {
+        let (mut pieces, mut file) = (self.download(id).await?, Vec::new());
+        while let Some(piece) = pieces.try_next().await? {
+            file.extend_from_slice(&piece);
+        }
+        Ok(file.into())
+    }
+
     async fn call_prove(&self, request: ProveRequest) -> Result<Accepted> {
         let response = self.proofs().prove(request).await?;
         let id = response.metadata().get(JOB_ID_METADATA).and_then(|id| id.to_str().ok());
@@ -72,12 +84,11 @@ impl Accepted {
     pub async fn finish(mut self) -> Result<Proof> {
         let (job, mut file) = self.reply().await?;
         if file.is_empty() {
-            let pieces = self.client.download(&self.id).await?;
-            let append = async |mut file: Vec<u8>, piece: Bytes| {
-                file.extend_from_slice(&piece);
-                Ok(file)
+            let (started, client, id) = (Instant::now(), &self.client, &self.id);
+            let is_worth_retrying = |error: &Error| {
+                error.status == StatusCode::Unavailable && started.elapsed() < TIMEOUT
             };
-            file = pieces.try_fold(Vec::new(), append).await?.into();
+            file = (|| client.download_whole(id)).retry(BACKOFF).when(is_worth_retrying).await?;
         }
         if file.len() as u64 != job.proof_bytes {
             return Err(Error::incomplete("a part of the proof"));

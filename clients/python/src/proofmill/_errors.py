@@ -47,6 +47,14 @@ def from_call(call: grpc.RpcError) -> Error:
     return error
 
 
+def _is_temporary(error: Error) -> bool:
+    # A proxy that gives up on a stream resets it, and gRPC's status then depends on the proxy.
+    was_reset = not error.code and (
+        error.status == grpc.StatusCode.INTERNAL or "RST_STREAM" in str(error)
+    )
+    return was_reset or error.status == grpc.StatusCode.UNAVAILABLE or error.retry_after > 0
+
+
 class RetryBudget:
     """Decides how long one operation is retried while the service is down or busy."""
 
@@ -69,7 +77,6 @@ class RetryBudget:
         waited, left = now - self._failing_since, self.timeout()
         pause = max(error.retry_after, min(waited, 2.0), 0.05) * random.uniform(1, 1.5)
         is_too_late = waited + pause > self._seconds or (left is not None and pause > left)
-        is_temporary = error.status == grpc.StatusCode.UNAVAILABLE or error.retry_after > 0
-        if is_too_late or not is_temporary:
+        if is_too_late or not _is_temporary(error):
             raise error from None
         time.sleep(pause)
