@@ -26,6 +26,7 @@ pub fn postgres() -> Migrator {
         "0006_devices",
         "0007_checkpoints",
         "0008_retries",
+        "0009_row_bytes",
     ))
 }
 
@@ -41,6 +42,7 @@ pub fn sqlite() -> Migrator {
         "0007_checkpoints",
         "0008_retries",
         "0009_nonces",
+        "0010_row_bytes",
     ))
 }
 

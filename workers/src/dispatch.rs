@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::BackoffBuilder;
-use proofmill_jobs::{ClaimedJob, JobId, Lane, LastSeen, Result, backoff};
+use proofmill_catalog::System;
+use proofmill_jobs::{ClaimFilter, ClaimedJob, JobId, Lane, LastSeen, Result, backoff};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
 use crate::batches::GpuJob;
 use crate::budget::{ClaimBudget, ClaimOutcome};
-use crate::resources::Reservation;
+use crate::resources::{LentSlot, Reservation};
 use crate::scheduler::{Decision, Demand};
 
 const SEAL_KEY_CHECK_EVERY: Duration = Duration::from_secs(5);
@@ -27,18 +28,18 @@ struct SealKeyCheck {
 impl Worker {
     /// Claims and starts jobs until `stop`. It never abandons a claim that is under way.
     pub(crate) async fn dispatch(self: &Arc<Self>, stop: &CancellationToken) {
-        let [short_kinds, all_kinds] = [false, true].map(|with_long| {
-            let systems = self.config.systems.iter().filter(|system| with_long || !system.is_long);
-            systems.flat_map(|system| system.kinds()).collect::<Vec<_>>()
-        });
+        let (short_kinds, all_kinds) = (self.kinds(|system| !system.is_long), self.kinds(|_| true));
         let mut budget = ClaimBudget::new(self.lanes(), self.config.poll);
         let seal_key_check = SealKeyCheck::default();
         // The pauses between failed claims. `None` while claims succeed.
         let mut pauses = None;
         while let Some(limit) = stop.run_until_cancelled(budget.wait(self)).await {
+            let Some(turn) = stop.run_until_cancelled(self.claiming.lock()).await else { break };
             let wants_long_jobs = self.resources.scheduler.lock().wants_long_jobs();
             let kinds = if wants_long_jobs { &all_kinds } else { &short_kinds };
-            match self.claim_and_start(kinds, limit, stop).await {
+            let outcome = self.claim_and_start(kinds, limit, stop).await;
+            drop(turn);
+            match outcome {
                 Ok(outcome) => {
                     pauses = None;
                     budget.spend(outcome);
@@ -63,30 +64,50 @@ impl Worker {
         limit: usize,
         stop: &CancellationToken,
     ) -> Result<ClaimOutcome> {
-        let lease = self.config.lease;
+        let claimed = self.claims.claim(&self.filter(kinds), limit, self.config.lease).await?;
+        let mut outcome = self.outcome_of(&claimed);
+        outcome.gpu_places_each.take_if(|_| claimed.iter().any(ClaimedJob::is_last_attempt));
+        self.start_claimed(claimed, None, stop).await.map(|()| outcome)
+    }
+
+    /// The kinds of job of those of this worker's systems that are `wanted`.
+    pub(crate) fn kinds(&self, wanted: impl Fn(&System) -> bool) -> Vec<String> {
+        self.config.systems.iter().filter(|system| wanted(system)).flat_map(System::kinds).collect()
+    }
+
+    /// The jobs of these kinds that this worker can start now.
+    pub(crate) fn filter<'a>(&self, kinds: &'a [String]) -> ClaimFilter<'a> {
         let devices = if self.gpu.is_some() { &[Lane::CPU, Lane::GPU][..] } else { &[Lane::CPU] };
         let memory_bytes = self.resources.scheduler.lock().free_memory_bytes();
-        let claimed = self.claims.claim(kinds, devices, memory_bytes, limit, lease).await?;
-        let mut outcome = self.outcome_of(&claimed);
+        ClaimFilter { kinds, devices, memory_bytes, except_tenants: &[] }
+    }
 
-        if let Some(id) = self.start(claimed, stop).await {
-            outcome.gpu_places_each = None;
+    /// Starts the jobs of one claim. `lent_slot` is for a claim of one job. The caller holds `claiming`.
+    pub(crate) async fn start_claimed(
+        self: &Arc<Self>,
+        claimed: Vec<ClaimedJob>,
+        lent_slot: Option<LentSlot>,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        if let Some(id) = self.start(claimed, lent_slot, stop).await {
             std::mem::take(&mut *self.interrupt_long_jobs.lock()).cancel();
             if stop.run_until_cancelled(self.idle_with_memory_freed()).await.is_some() {
-                self.start(self.claims.claim_again(id, lease).await?, stop).await;
+                self.start(self.claims.claim_one(id, self.config.lease).await?, None, stop).await;
             }
         }
-        Ok(outcome)
+        Ok(())
     }
 
     /// Carries out the scheduler's decisions. Returns the job that must run alone later, if any.
     async fn start(
         self: &Arc<Self>,
         mut claimed: Vec<ClaimedJob>,
+        mut lent_slot: Option<LentSlot>,
         stop: &CancellationToken,
     ) -> Option<JobId> {
         claimed.sort_by_key(|claimed| (Reverse(claimed.job.priority as i32), claimed.job.id));
-        let demands: Vec<_> = claimed.iter().map(|claimed| self.demand_of(claimed)).collect();
+        let demands: Vec<_> =
+            claimed.iter().map(|claimed| self.demand_of(claimed, lent_slot.is_some())).collect();
         let (free_slots, is_idle) = (self.resources.free_slots(), self.tasks.is_empty());
         let decisions = self.resources.scheduler.lock().decide(&demands, free_slots, is_idle);
 
@@ -113,23 +134,25 @@ impl Worker {
                     continue;
                 }
             };
-            let reservation = Arc::new(Reservation::new(&self.resources, claimed, grant));
-            let mut gpu_outcome = None;
-            match decision {
-                Decision::Start(_, slots) => reservation.try_take_slots(slots),
-                Decision::SendToGpu(_) => {
-                    // A statement that cannot be read goes to a slot, which reports the error.
-                    if let Ok((job, outcome)) = GpuJob::new(&reservation) {
-                        for_gpu.push(job);
-                        gpu_outcome = Some(outcome);
-                    }
-                }
-                _ => {}
-            }
-            let interrupt = match reservation.is_long() {
-                true => self.interrupt_long_jobs.lock().clone(),
+            let interrupt = match grant.is_long {
+                true => self.interrupt_long_jobs.lock().child_token(),
                 false => CancellationToken::new(),
             };
+            let reservation =
+                Arc::new(Reservation::new(&self.resources, claimed, grant, interrupt.clone()));
+            let mut gpu_outcome = None;
+            match (lent_slot.take(), decision) {
+                (Some(slot), _) => reservation.borrow_slot(slot),
+                (None, Decision::Start(_, slots)) => reservation.try_take_slots(slots),
+                _ => {}
+            }
+            // A statement that cannot be read goes to a slot, which reports the error.
+            if let Decision::SendToGpu(_) = decision
+                && let Ok((job, outcome)) = GpuJob::new(&reservation)
+            {
+                for_gpu.push(job);
+                gpu_outcome = Some(outcome);
+            }
             self.tasks.spawn(self.clone().attempt(reservation, gpu_outcome, lease, interrupt));
         }
         self.send_to_gpu(for_gpu);
@@ -145,7 +168,7 @@ impl Worker {
         run_alone_later
     }
 
-    fn demand_of(&self, claimed: &ClaimedJob) -> Demand {
+    fn demand_of(&self, claimed: &ClaimedJob, has_lent_slot: bool) -> Demand {
         Demand {
             memory_bytes: claimed.memory_bytes,
             proof_bytes: claimed.job.max_proof_bytes,
@@ -154,14 +177,16 @@ impl Worker {
                 .system(&claimed.job.lane.system)
                 .is_ok_and(|system| system.is_long),
             is_last_attempt: claimed.is_last_attempt(),
-            is_for_gpu: self.gpu.as_ref().is_some_and(|gpu| gpu.accepts(claimed)),
+            is_for_gpu: self.gpu.as_ref().is_some_and(|gpu| gpu.accepts(claimed))
+                && (!has_lent_slot || claimed.job.lane.device == Lane::GPU),
+            has_lent_slot,
         }
     }
 
     fn outcome_of(&self, claimed: &[ClaimedJob]) -> ClaimOutcome {
         let scheduler = self.resources.scheduler.lock();
         let places = claimed.iter().map(|claimed| {
-            let demand = self.demand_of(claimed);
+            let demand = self.demand_of(claimed, false);
             demand.is_for_gpu.then(|| scheduler.gpu_places_for(&demand))
         });
         let gpu_places_each =

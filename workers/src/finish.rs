@@ -71,7 +71,7 @@ impl Worker {
         self.write_with_retries(lease.token.id, "hand a job back", write).await == Some(true)
     }
 
-    /// Retries for as long as the database is away or full, and for one lease after any other error.
+    /// Retries for as long as the database takes no writes, and for one lease after any other error.
     /// Returns whether the lease was still held, or `None` if the write never succeeded.
     async fn write_with_retries<F: Future<Output = Result<bool>> + Send>(
         &self,

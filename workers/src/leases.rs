@@ -3,9 +3,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use proofmill_jobs::{Claims, LeaseToken};
+use proofmill_jobs::{Claims, LastSeen, LeaseToken};
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
+
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// The leases that a worker holds. Each has a signal, which fires if the lease is lost.
 #[derive(Clone, Default)]
@@ -27,7 +29,7 @@ impl Leases {
 
     /// Renews all leases in one statement, often enough that two renewals in a row may fail.
     pub(crate) async fn keep_renewed(&self, claims: &Claims, lease: Duration) {
-        let mut ticks = interval(lease / 4);
+        let (mut ticks, warned) = (interval(lease / 4), LastSeen::new());
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
@@ -43,7 +45,12 @@ impl Leases {
                     }
                     held.values().for_each(CancellationToken::cancel);
                 }
-                Err(error) => tracing::warn!(%error, "cannot renew leases"),
+                Err(error) => {
+                    if warned.at_most_every(lease / 4) {
+                        tracing::warn!(%error, "cannot renew leases");
+                    }
+                    ticks.reset_after(RETRY_DELAY.min(lease / 4));
+                }
             }
         }
     }

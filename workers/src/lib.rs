@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `budget` | Waits for a ticket or a poll, and says how many jobs to claim. |
 //! | `dispatch` | Claims the jobs, and carries out what the `scheduler` decides. |
+//! | `fairness` | Claims a job out of the usual way, if running jobs have kept it waiting for too long. |
 //! | `resources` | Holds the job's slots, memory and GPU places. |
 //! | `batches` | Proves the job on the GPU with others, if it is for the GPU. |
 //! | `attempt`, `proving` | Proves the job on its slots, and checks the proof. |
@@ -22,6 +23,7 @@ mod batches;
 mod budget;
 mod costs;
 mod dispatch;
+mod fairness;
 mod finish;
 mod leases;
 mod metrics;
@@ -68,6 +70,8 @@ pub struct Config {
     pub job_timeout: Duration,
     /// How long a job may run if its system's proofs can take hours.
     pub long_job_timeout: Duration,
+    /// How long running jobs may keep a queued job waiting, before the worker makes room for that job.
+    pub patience: Duration,
 }
 
 /// One worker.
@@ -78,6 +82,8 @@ pub struct Worker {
     config: Config,
     resources: Arc<Resources>,
     gpu: Option<Arc<GpuBatches>>,
+    /// Held from a claim until its jobs have started, so that two claims do not count on the same free memory.
+    claiming: tokio::sync::Mutex<()>,
     /// Bounds the proofs that are being stored.
     storing: Semaphore,
     leases: leases::Leases,
@@ -125,6 +131,7 @@ impl Worker {
             config,
             resources: resources.into(),
             gpu,
+            claiming: tokio::sync::Mutex::default(),
             storing: Semaphore::new(attempt::STORING_UNITS),
             leases: leases::Leases::default(),
             metrics,
@@ -143,7 +150,7 @@ impl Worker {
         let _has_stopped = self.has_stopped.clone().drop_guard();
         let worker = Arc::new(self);
         let working = async {
-            worker.dispatch(&stop).await;
+            tokio::join!(worker.dispatch(&stop), worker.keep_turns_fair(&stop));
             worker.idle().await;
         };
         let out_of_time = async {

@@ -1,12 +1,16 @@
 //! A worker's slots, memory and GPU places, and the guard by which a job holds its part of them.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-use proofmill_jobs::{ClaimedJob, Claims};
+use proofmill_jobs::{ClaimedJob, Claims, JobId, LeaseToken, NextJob};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
+use crate::scheduler::holders::{HeldSlots, Holder};
 use crate::scheduler::{Capacity, Grant, Scheduler};
 
 /// A smaller job seldom keeps another from fitting, and the next poll finds any that it did.
@@ -16,6 +20,13 @@ pub(crate) struct Resources {
     pub(crate) scheduler: Mutex<Scheduler>,
     /// The slots are a semaphore, because jobs wait for them in turn.
     slots: Arc<Semaphore>,
+    /// The extra slots that can be lent to tenants who would otherwise wait.
+    lendable_slots: Arc<Semaphore>,
+    pub(crate) lent_slot_freed: Notify,
+    memory_freed: Notify,
+    holders: Mutex<HashMap<LeaseToken, Holder>>,
+    /// When the worker first saw each queued job that is next in its tenant's line.
+    waiting: Mutex<HashMap<JobId, Instant>>,
     gpu_places_freed: Notify,
     large_job_bytes: u64,
     busy_slots: IntGauge,
@@ -33,6 +44,11 @@ impl Resources {
         Self {
             scheduler: Scheduler::new(capacity).into(),
             slots: Semaphore::new(capacity.slots).into(),
+            lendable_slots: Semaphore::new(capacity.slots.max(2)).into(),
+            lent_slot_freed: Notify::new(),
+            memory_freed: Notify::new(),
+            holders: Mutex::default(),
+            waiting: Mutex::default(),
             gpu_places_freed: Notify::new(),
             large_job_bytes: LARGE_JOB_BYTES.min(capacity.memory_bytes / 16),
             busy_slots,
@@ -53,14 +69,41 @@ impl Resources {
         drop(self.slots.acquire().await);
     }
 
+    /// Waits until this much memory is free. Only one task may wait at a time.
+    pub(crate) async fn wait_for_memory(&self, bytes: u64) {
+        while self.scheduler.lock().free_memory_bytes() < bytes {
+            self.memory_freed.notified().await;
+        }
+    }
+
+    pub(crate) fn lend_slot(&self) -> Option<LentSlot> {
+        self.lendable_slots.clone().try_acquire_owned().ok().map(LentSlot)
+    }
+
+    pub(crate) fn holders(&self) -> Vec<Holder> {
+        self.holders.lock().values().cloned().collect()
+    }
+
+    /// Remembers these queued jobs and forgets all others. Returns each with the time at which it was first seen.
+    pub(crate) fn note_waiting(&self, jobs: Vec<NextJob>) -> Vec<(NextJob, Instant)> {
+        let (mut waiting, now) = (self.waiting.lock(), Instant::now());
+        *waiting =
+            jobs.iter().map(|job| (job.id, waiting.get(&job.id).copied().unwrap_or(now))).collect();
+        jobs.into_iter().map(|job| (job.clone(), waiting[&job.id])).collect()
+    }
+
     fn release(&self, grant: Grant) {
         self.scheduler.lock().release(grant);
+        self.memory_freed.notify_one();
         if let Some(gauge) = self.busy_gpu_places.as_ref().filter(|_| grant.gpu_places > 0) {
             gauge.sub(grant.gpu_places as i64);
             self.gpu_places_freed.notify_one();
         }
     }
 }
+
+/// A slot beyond the worker's own.
+pub(crate) struct LentSlot(OwnedSemaphorePermit);
 
 /// All that one job holds on its worker. Dropping it frees everything.
 ///
@@ -75,7 +118,21 @@ pub(crate) struct Reservation {
 
 impl Reservation {
     /// Guards what the scheduler has granted to `claimed`.
-    pub(crate) fn new(resources: &Arc<Resources>, claimed: ClaimedJob, grant: Grant) -> Self {
+    pub(crate) fn new(
+        resources: &Arc<Resources>,
+        claimed: ClaimedJob,
+        grant: Grant,
+        interrupt: CancellationToken,
+    ) -> Self {
+        let seen = resources.waiting.lock().remove(&claimed.job.id).unwrap_or_else(Instant::now);
+        let holder = Holder {
+            tenant: claimed.tenant.clone(),
+            memory_bytes: grant.memory_bytes,
+            seen,
+            slots: None,
+            interrupt,
+        };
+        resources.holders.lock().insert(claimed.token, holder);
         if let Some(gauge) = &resources.busy_gpu_places {
             gauge.add(grant.gpu_places as i64);
         }
@@ -94,8 +151,12 @@ impl Reservation {
     /// Takes `count` slots if that many are free. Otherwise [`Self::wait_for_slots`] will wait.
     pub(crate) fn try_take_slots(&self, count: usize) {
         if let Ok(permit) = self.resources.slots.clone().try_acquire_many_owned(count as u32) {
-            self.keep(permit);
+            self.keep(permit, false);
         }
+    }
+
+    pub(crate) fn borrow_slot(&self, LentSlot(permit): LentSlot) {
+        self.keep(permit, true);
     }
 
     /// Returns how many slots the job holds. A job with none waits its turn for one, and takes up
@@ -112,12 +173,15 @@ impl Reservation {
         }
         let gpu_places = std::mem::take(&mut self.grant.lock().gpu_places);
         self.resources.release(Grant { gpu_places, ..Grant::default() });
-        self.keep(permit)
+        self.keep(permit, false)
     }
 
-    fn keep(&self, permit: OwnedSemaphorePermit) -> usize {
+    fn keep(&self, permit: OwnedSemaphorePermit, is_lent: bool) -> usize {
         let count = self.slots.get_or_init(|| permit).num_permits();
         self.resources.busy_slots.add(count as i64);
+        if let Some(holder) = self.resources.holders.lock().get_mut(&self.claimed.token) {
+            holder.slots = Some(HeldSlots { count, since: Instant::now(), is_lent });
+        }
         count
     }
 }
@@ -125,10 +189,15 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         let (resources, grant) = (&self.resources, *self.grant.get_mut());
+        let slots =
+            resources.holders.lock().remove(&self.claimed.token).and_then(|holder| holder.slots);
         // The slots are freed last, because a free slot starts the next claim.
         resources.release(grant);
         if let Some(permit) = self.slots.take() {
             resources.busy_slots.sub(permit.num_permits() as i64);
+        }
+        if slots.is_some_and(|slots| slots.is_lent) {
+            resources.lent_slot_freed.notify_one();
         }
         // A queued job may fit now, but its ticket was spent when it did not.
         if grant.is_long || grant.memory_bytes >= resources.large_job_bytes {

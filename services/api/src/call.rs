@@ -10,6 +10,7 @@ use crate::{Api, Failure};
 /// statement fits within the memory that every call is charged.
 const STATEMENT_COPIES: u64 = 8;
 const SMALL_STATEMENT_BYTES: usize = 2048;
+const VALUE_BYTES: u64 = 128;
 
 /// A handle to the API on behalf of one caller. Clones can be passed to other tasks and threads.
 #[derive(Clone)]
@@ -75,6 +76,20 @@ impl Call {
         let charge = self.charge_memory(bytes).await?;
         self.pass().charges.lock().push(charge);
         Ok(())
+    }
+
+    /// Charges the memory budget for reading a JSON witness, until the request has been handled. A value can be two
+    /// bytes in the request, and becomes a field element that is copied several times.
+    pub(crate) fn hold_values_of(&self, witness: &[u8]) -> Result<(), Failure> {
+        if witness.starts_with(b"wtns") {
+            return Ok(());
+        }
+        let values = witness.iter().filter(|&&byte| byte == b',').count() as u64;
+        self.pass()
+            .request
+            .lock()
+            .as_mut()
+            .map_or(Ok(()), |charge| charge.raise_by(VALUE_BYTES * values))
     }
 
     /// Charges the memory budget for a statement. The statement is already in memory, so this fails

@@ -88,7 +88,7 @@ impl Call {
         Ok(self.registered(reference, purpose).await?.ok_or_else(unknown)?)
     }
 
-    /// Loads a circuit. Loading may read and compile a file, so call this on a blocking thread.
+    /// Loads a circuit. Loading may read a file, so call this on a blocking thread.
     pub(crate) fn load(&self, found: &CircuitRef) -> proofmill_core::Result<Circuit> {
         match found {
             CircuitRef::BuiltIn(circuit) => Ok(circuit.clone()),
@@ -250,6 +250,20 @@ impl CircuitService for Handlers {
         };
         let (circuit, file) =
             match call.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
+                Some(known) if id == hash => {
+                    call.circuits.repair(&known, file).await.map_err(Failure::from)?;
+                    (known, None)
+                }
+                // Reading a whole key would slow down each job that merely names its file, and such a job gives no name.
+                Some(known)
+                    if !name.is_empty()
+                        && call.circuits.is_damaged(&known).await.map_err(Failure::from)? =>
+                {
+                    let message = format!(
+                        "the stored copy of the circuit {id} is damaged; upload the file again"
+                    );
+                    return Err(Failure::new(Code::NotFound, "CIRCUIT_NOT_FOUND", message).into());
+                }
                 Some(known) => (known, None),
                 None if id != hash => return Err(not_found(&id).into()),
                 None => call

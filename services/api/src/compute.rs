@@ -1,8 +1,4 @@
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use proofmill_jobs::Turns;
 
 use crate::{Call, Failure};
 
@@ -11,13 +7,12 @@ use crate::{Call, Failure};
 pub(crate) struct Threads {
     /// How many threads one tenant may use.
     pub(crate) count: usize,
-    free: Arc<Semaphore>,
-    tenants: Mutex<HashMap<Arc<str>, Arc<Semaphore>>>,
+    turns: Turns,
 }
 
 impl Threads {
     pub(crate) fn new(count: usize) -> Self {
-        Self { count, free: Arc::new(Semaphore::new(2 * count)), tenants: Mutex::default() }
+        Self { count, turns: Turns::new(2 * count, count) }
     }
 
     pub(crate) fn one_per_core() -> Self {
@@ -29,11 +24,9 @@ impl Threads {
         call: &Call,
         work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let new = || Semaphore::new(self.count).into();
-        let own = self.tenants.lock().entry(call.tenant().clone()).or_insert_with(new).clone();
-        let permits = (own.acquire_owned().await, self.free.clone().acquire_owned().await);
+        let turn = self.turns.take(call.tenant(), 1).await;
         let thread = tokio::task::spawn_blocking(move || {
-            let _permits = permits;
+            let _turn = turn;
             work()
         });
         thread.await?

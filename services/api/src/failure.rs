@@ -124,14 +124,16 @@ impl From<proofmill_jobs::Error> for Failure {
             NameTaken(_) => (Code::AlreadyExists, "CIRCUIT_NAME_TAKEN"),
             CircuitGone => (Code::NotFound, "CIRCUIT_NOT_FOUND"),
             QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
-            StorageFull(_) | TenantStorageFull(_) => (Code::ResourceExhausted, "STORAGE_FULL"),
+            StorageFull(_) | TenantStorageFull(_) | ShareFull(_) | TakenByOthers => {
+                (Code::ResourceExhausted, "STORAGE_FULL")
+            }
             NeverFits { .. } => {
                 (Code::ResourceExhausted, proofmill_core::Code::LimitExceeded.as_str())
             }
             DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
             Damaged(_) => (Code::DataLoss, proofmill_core::Code::ChecksumMismatch.as_str()),
             Overloaded => return Self::overloaded(error.to_string()),
-            Database(_) | Unreachable(_) => {
+            Database(_) | Unreachable(_) | ReadOnly | Conflict(_) => {
                 static WARNED: LastSeen = LastSeen::new();
                 if WARNED.at_most_every(RETRY_AFTER) {
                     tracing::warn!(%error, "a call failed");

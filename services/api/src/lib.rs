@@ -10,13 +10,16 @@ mod compute;
 mod convert;
 mod failure;
 mod gate;
+mod health;
 mod identity;
 mod methods;
 mod observe;
 mod proofs;
 mod replies;
 mod retries;
+mod storage_watch;
 mod submit;
+mod tls;
 mod verify;
 
 use std::io;
@@ -31,14 +34,15 @@ use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
 use proofmill_jobs::{CircuitRegistry, Jobs, Quota, Quotas, Storage, TenantDirectory};
-use proofmill_proto::circuit_service_server::{self, CircuitServiceServer};
-use proofmill_proto::proof_service_server::{self, ProofServiceServer};
-use proofmill_proto::verify_service_server::{self, VerifyServiceServer};
+use proofmill_proto::circuit_service_server::CircuitServiceServer;
+use proofmill_proto::proof_service_server::ProofServiceServer;
+use proofmill_proto::verify_service_server::VerifyServiceServer;
 pub use retries::PublicValuesRunner;
+pub use tls::ServerTls;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::{Server, ServerTlsConfig};
-use tonic_health::ServingStatus;
+use tonic::transport::Server;
 
 use crate::call::Call;
 use crate::failure::Failure;
@@ -57,6 +61,8 @@ const ANONYMOUS_REQUEST_BYTES: usize = 4096;
 /// The time that a peer has for a TLS handshake, and the minimum time that a peer has to answer a
 /// ping.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long a connection may be silent before it is pinged. Proxies end a silent call, nginx after 60 seconds.
+const PING_AFTER: Duration = Duration::from_secs(15);
 
 /// The limits on one request, and on the service's total load. `None` means no limit.
 #[derive(Clone, Copy, Debug)]
@@ -101,7 +107,7 @@ pub struct Config {
     /// Whether callers need API keys.
     pub auth: Auth,
     /// The TLS settings, or `None` for plain HTTP/2.
-    pub tls: Option<ServerTlsConfig>,
+    pub tls: Option<ServerTls>,
     /// The function that checks uploaded circuits.
     pub circuit_validator: CircuitValidator,
     /// The function that computes a circom job's public values, to compare the job with a retry.
@@ -125,9 +131,11 @@ pub struct Api {
     circuits: CircuitRegistry,
     tenants: TenantDirectory,
     quotas: Arc<Quotas>,
+    storage_gauges: storage_watch::StorageGauges,
+    database_is_up: watch::Receiver<bool>,
     catalog: Arc<Catalog>,
     limits: Limits,
-    tls: Option<ServerTlsConfig>,
+    tls: Option<ServerTls>,
     circuit_validator: CircuitValidator,
     public_values_runner: PublicValuesRunner,
     known_ids: identity::KnownIds,
@@ -162,6 +170,8 @@ impl Api {
             circuits: storage.circuits.clone(),
             tenants: storage.tenants.clone(),
             quotas: storage.quotas.clone(),
+            storage_gauges: storage_watch::StorageGauges::new(registry),
+            database_is_up: storage.database.health().subscribe(),
             verify_seconds: verify::histogram(registry, &catalog),
             catalog,
             gate: gate::Gate::new(&limits, auth),
@@ -200,21 +210,7 @@ impl Api {
         let api = Arc::new(self);
         api.load_keys().await;
         let (reporter, health) = tonic_health::server::health_reporter();
-        let report = async |status| {
-            for name in [
-                "",
-                proof_service_server::SERVICE_NAME,
-                verify_service_server::SERVICE_NAME,
-                circuit_service_server::SERVICE_NAME,
-            ] {
-                reporter.set_service_status(name, status).await;
-            }
-        };
-        report(ServingStatus::Serving).await;
-        let draining = async {
-            api.shutdown.draining.cancelled().await;
-            report(ServingStatus::NotServing).await;
-        };
+        health::report(&reporter, true).await;
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(proofmill_proto::DESCRIPTORS)
@@ -222,23 +218,20 @@ impl Api {
                 .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
         };
         let (most, few) = (api.limits.request_bytes, ANONYMOUS_REQUEST_BYTES);
-        let (keepalive, gated) =
-            (api.limits.idle_timeout.map(|idle| idle.max(HANDSHAKE_TIMEOUT)), api.clone());
-        let mut server = match api.tls.clone() {
-            Some(tls) => Server::builder().tls_config(tls.timeout(HANDSHAKE_TIMEOUT))?,
-            None => Server::builder(),
-        };
+        let (idle_timeout, gated) = (api.limits.idle_timeout, api.clone());
+        // Allow more streams than calls, so that a client gets an overload error instead of
+        // queueing its own calls.
+        let streams = api.limits.calls.map_or(u32::MAX, |calls| calls.max(2048).saturating_mul(2));
+        let mut server = Server::builder();
         if let Some(age) = api.limits.connection_age {
             server = server.max_connection_age(age);
         }
         let serving = server
-            // Allow more streams than calls, so that a client gets an overload error instead of
-            // queueing its own calls.
-            .max_concurrent_streams(
-                api.limits.calls.map_or(u32::MAX, |calls| calls.max(2048).saturating_mul(2)),
-            )
-            .http2_keepalive_interval(keepalive)
-            .http2_keepalive_timeout(keepalive)
+            .max_concurrent_streams(streams)
+            // A client may cancel all of its calls at once, before we have looked at any of them.
+            .http2_max_pending_accept_reset_streams(Some(streams as usize))
+            .http2_keepalive_interval(idle_timeout.map(|_| PING_AFTER))
+            .http2_keepalive_timeout(idle_timeout.map(|idle| idle.max(HANDSHAKE_TIMEOUT)))
             .layer(api.observe.clone())
             .layer(tower::layer::layer_fn(move |inner| gate::Gated { api: gated.clone(), inner }))
             .add_service(ProofServiceServer::new(Handlers).max_decoding_message_size(most))
@@ -247,10 +240,14 @@ impl Api {
             .add_service(health.max_decoding_message_size(few))
             .add_service(reflection().build_v1()?.max_decoding_message_size(few))
             .add_service(reflection().build_v1alpha()?.max_decoding_message_size(few))
-            .serve_with_incoming_shutdown(api.gate.accept(connections), draining);
+            .serve_with_incoming_shutdown(
+                api.accept_connections(connections),
+                api.report_health(&reporter),
+            );
         tokio::select! {
             served = serving => Ok(served?),
             () = api.run_gate_tasks() => Ok(()),
+            () = api.watch_storage() => Ok(()),
         }
     }
 

@@ -1,5 +1,8 @@
 //! `ProofService`.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use proofmill_catalog::Format;
 use proofmill_jobs::{Follower, Job, LIST_BYTES, Usage};
 use proofmill_proto::proof_service_server::ProofService;
@@ -11,6 +14,7 @@ use proofmill_proto::{
     WatchJobRequest,
 };
 use prost::Message;
+use tokio::time::timeout;
 use tonic::{Request, Response};
 
 use crate::convert::{
@@ -21,6 +25,8 @@ use crate::{Call, Failure, Handlers, Reply};
 
 /// Room for the tag and length of a field, and for a page token.
 const FRAMING_BYTES: usize = 64;
+/// How often `WatchJob` repeats a job that has not changed. Some proxies end a stream that carries only pings.
+const REPEAT_EVERY: Duration = Duration::from_secs(15);
 
 #[tonic::async_trait]
 impl ProofService for Handlers {
@@ -74,13 +80,18 @@ impl ProofService for Handlers {
             loop {
                 call.hold_statement(follower.job.statement.len())?;
                 let progress = follower.progress().map(|(done, total)| Progress { done, total });
-                replies
-                    .send(proto::Job { progress, ..job_message(&call.catalog, &follower.job) })
-                    .await;
+                let job = proto::Job { progress, ..job_message(&call.catalog, &follower.job) };
                 if follower.job.state.has_ended() {
+                    replies.send(job).await;
                     return Ok(());
                 }
-                call.unless_closing(follower.changed(&call.jobs)).await?;
+                let mut changed = pin!(call.unless_closing(follower.changed(&call.jobs)));
+                loop {
+                    replies.send(job.clone()).await;
+                    if let Ok(changed) = timeout(REPEAT_EVERY, &mut changed).await {
+                        break changed?;
+                    }
+                }
             }
         });
         Ok(replies.into())
@@ -137,10 +148,7 @@ impl ProofService for Handlers {
             stored_bytes,
             reserved_bytes,
             max_queued_jobs: call.quota().queued_jobs,
-            max_stored_bytes: call
-                .quota()
-                .stored_bytes
-                .min(call.quota().tenant_bytes.unwrap_or(u64::MAX)),
+            max_stored_bytes: call.quota().allowance(0),
             max_request_rate: call.request_rate(),
         };
         Ok(usage.into())

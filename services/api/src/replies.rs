@@ -36,14 +36,7 @@ impl<T: Send + 'static> Replies<T> {
         let (sender, receiver) = mpsc::channel(1);
         let producing = produce(Sender(sender.clone()));
         let task = tokio::spawn(async move {
-            let outcome = match deadline {
-                Some(deadline) => timeout_at(deadline, producing).await.unwrap_or_else(|_| {
-                    let message = "the deadline passed; accepted jobs continue";
-                    Err(Failure::new(Code::DeadlineExceeded, "DEADLINE_EXCEEDED", message).into())
-                }),
-                None => producing.await,
-            };
-            if let Err(status) = outcome {
+            if let Err(status) = before(deadline, producing).await.map_err(Status::from).flatten() {
                 sender.send(Err(status)).await.ok();
             }
         });
@@ -77,10 +70,29 @@ impl<T> Stream for Replies<T> {
     }
 }
 
-/// Reads the caller's deadline. tonic enforces the deadline only until the initial metadata is
-/// sent.
+/// Runs `work`, unless the caller's deadline passes first.
+pub(crate) async fn before<T>(
+    deadline: Option<Instant>,
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
+    let Some(deadline) = deadline else { return Ok(work.await) };
+    timeout_at(deadline, work).await.map_err(|_| {
+        Failure::new(
+            Code::DeadlineExceeded,
+            "DEADLINE_EXCEEDED",
+            "the deadline passed; accepted jobs continue",
+        )
+    })
+}
+
+/// The caller's deadline, for a stream of replies. The gate enforces the deadline only until the initial metadata
+/// is sent.
 pub(crate) fn deadline<T>(request: &Request<T>) -> Option<Instant> {
-    let text = request.metadata().get("grpc-timeout")?.to_str().ok()?;
+    deadline_in(request.metadata().as_ref())
+}
+
+pub(crate) fn deadline_in(headers: &http::HeaderMap) -> Option<Instant> {
+    let text = headers.get("grpc-timeout")?.to_str().ok()?;
     let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
     let unit = match unit {
         "H" => Duration::from_secs(3600),

@@ -124,6 +124,9 @@ impl Call {
     fn seal(&self, circuit: &CircuitRef, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let (priority, asked) = (priority(spec.priority)?, device(spec.device)?);
+        if let CircuitRef::Stored(_) = circuit {
+            self.hold_values_of(&spec.witness)?;
+        }
         let plan = self.catalog.plan(catalog_request(self.load(circuit)?, spec))?;
         let device = plan.device(asked)?;
         let lane = match (device, &self.no_gpu) {

@@ -1,14 +1,18 @@
 //! Reads the files that the TLS flags name, and builds the TLS settings of each kind of connection.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use parking_lot::Mutex;
+use proofmill_api::ServerTls;
 use proofmill_client::Tls;
-use proofmill_jobs::RedisTls;
-use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig};
+use proofmill_jobs::{CertificateSource, Certificates, LastSeen};
 
 use crate::args::{Global, Servers};
 use crate::failure::{Failure, Result};
-use crate::files::read_secret;
+use crate::files::{is_stream, read_secret};
+
+const WARN_EVERY: Duration = Duration::from_secs(60);
 
 fn pem(flag: &str, path: Option<&Path>, label: &str) -> Result<Option<Vec<u8>>> {
     let Some(path) = path else { return Ok(None) };
@@ -43,27 +47,44 @@ fn identity(
     )?))
 }
 
-pub(crate) fn of_server(
-    global: &Global,
-    client_ca: &Option<PathBuf>,
-) -> Result<Option<ServerTlsConfig>> {
-    let client_ca = certificates("tls-client-ca", client_ca)?;
-    let Some((certificate, key)) = identity("tls", &global.tls_cert, &global.tls_key)? else {
-        return client_ca.map_or(Ok(None), |_| {
-            Err(Failure::input("--tls-client-ca needs --tls-cert and --tls-key"))
-        });
+/// Reads the files of an authority, a certificate and its key, now and whenever the result is asked. If a later read
+/// fails, the last certificates stay in use.
+fn renewable(
+    ca_flag: &'static str,
+    prefix: &'static str,
+    files: [&Option<PathBuf>; 3],
+) -> Result<CertificateSource> {
+    // A pipe can be read only once.
+    let can_read_again = !files.into_iter().flatten().any(|path| is_stream(path));
+    let [ca, certificate, key] = files.map(Option::clone);
+    let read = move || -> Result<_> {
+        Ok(Certificates {
+            ca: certificates(ca_flag, &ca)?,
+            identity: identity(prefix, &certificate, &key)?,
+        })
     };
-    let config = ServerTlsConfig::new().identity(Identity::from_pem(certificate, key));
-    let config = client_ca
-        .into_iter()
-        .map(Certificate::from_pem)
-        .fold(config, ServerTlsConfig::client_ca_root);
-    Server::builder().tls_config(config.clone()).map_err(|why| {
-        let cause =
-            std::error::Error::source(&why).map_or_else(|| why.to_string(), ToString::to_string);
-        Failure::input(format!("cannot use the TLS certificates and key: {cause}"))
-    })?;
-    Ok(Some(config))
+    let (last, warned) = (Mutex::new(read()?), LastSeen::new());
+    Ok(CertificateSource::new(move || {
+        match can_read_again.then(&read) {
+            Some(Ok(certificates)) => *last.lock() = certificates,
+            Some(Err(failure)) if warned.at_most_every(WARN_EVERY) => {
+                tracing::warn!(error = failure.message, "keeping the old TLS certificates");
+            }
+            _ => {}
+        }
+        last.lock().clone()
+    }))
+}
+
+pub(crate) fn of_server(global: &Global, client_ca: &Option<PathBuf>) -> Result<Option<ServerTls>> {
+    let source = renewable("tls-client-ca", "tls", [client_ca, &global.tls_cert, &global.tls_key])?;
+    match (&global.tls_cert, client_ca) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => Err(Failure::input("--tls-client-ca needs --tls-cert and --tls-key")),
+        (Some(_), _) => ServerTls::new(source).map(Some).map_err(|why| {
+            Failure::input(format!("cannot use the TLS certificates and key: {why}"))
+        }),
+    }
 }
 
 /// Returns a client's TLS settings, or `None` if no TLS flag was given.
@@ -75,9 +96,10 @@ pub(crate) fn of_client(global: &Global) -> Result<Option<Tls>> {
     Ok(tls)
 }
 
-pub(crate) fn of_redis(servers: &Servers) -> Result<RedisTls> {
-    Ok(RedisTls {
-        ca: certificates("redis-tls-ca", &servers.redis_tls_ca)?,
-        identity: identity("redis-tls", &servers.redis_tls_cert, &servers.redis_tls_key)?,
-    })
+pub(crate) fn of_redis(servers: &Servers) -> Result<CertificateSource> {
+    renewable(
+        "redis-tls-ca",
+        "redis-tls",
+        [&servers.redis_tls_ca, &servers.redis_tls_cert, &servers.redis_tls_key],
+    )
 }

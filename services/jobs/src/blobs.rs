@@ -6,12 +6,13 @@
 //! *loose* from the start of its upload until its circuit is registered, and again once the circuit is
 //! deleted. The sweeper deletes loose files that are not being uploaded.
 
+use std::io::SeekFrom;
 use std::time::{Duration, SystemTime};
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt};
 
 use crate::database::{Database, Dialect, Pool, Session, values};
-use crate::{CircuitKey, Error, JobId, Result};
+use crate::{CircuitKey, Conflict, Error, JobId, Result};
 
 /// The size of a circuit's chunks, and about how much of a proof is read at once.
 pub(crate) const CHUNK_BYTES: u64 = 1 << 20;
@@ -34,6 +35,9 @@ const BEGIN_UPLOAD: &str = "INSERT INTO loose_files VALUES ($1, true)";
 const CONTINUE_UPLOAD: &str =
     "UPDATE loose_files SET uploading = true WHERE key = $1 AND uploading";
 const APPEND_FILE: &str = "INSERT INTO circuit_chunks VALUES ($1, $2, $3, $4)";
+const REPLACE_CHUNK: &str = "
+    INSERT INTO circuit_chunks SELECT key, $2, $3, $4 FROM circuits WHERE key = $1
+    ON CONFLICT (circuit_key, start) DO UPDATE SET data = excluded.data, checksum = excluded.checksum";
 const KEEP: &str = "DELETE FROM loose_files WHERE key = $1 AND uploading";
 const ABANDON: &str = "UPDATE loose_files SET uploading = false WHERE key = $1";
 const ABANDON_BEFORE: &str =
@@ -64,6 +68,10 @@ fn abandoned() -> Error {
     Error::Internal("the upload took too long to store")
 }
 
+fn unreadable(_: std::io::Error) -> Error {
+    Error::Internal("cannot read the upload back")
+}
+
 impl BlobStore {
     pub(crate) fn new(database: &Database) -> Self {
         Self { database: database.clone() }
@@ -85,9 +93,7 @@ impl BlobStore {
         };
         for (piece, index) in proof.chunks(piece_bytes as usize).zip(0..) {
             match transaction.execute(append, &values![id, index * piece_bytes, piece]).await {
-                Err(Error::Database(sqlx::Error::Database(cause)))
-                    if cause.is_unique_violation() || cause.is_foreign_key_violation() =>
-                {
+                Err(Error::Conflict(Conflict::Duplicate | Conflict::MissingRow)) => {
                     return Ok(false);
                 }
                 result => result?,
@@ -116,9 +122,7 @@ impl BlobStore {
         let mut buffer = vec![0; part_bytes.min(bytes) as usize];
         for start in (0..bytes).step_by(part_bytes as usize) {
             buffer.truncate(part_bytes.min(bytes - start) as usize);
-            file.read_exact(&mut buffer)
-                .await
-                .map_err(|_| Error::Internal("cannot read the upload back"))?;
+            file.read_exact(&mut buffer).await.map_err(unreadable)?;
             let mut transaction = self.database.transaction(Pool::Callers).await?;
             if transaction.execute(CONTINUE_UPLOAD, &values![key]).await? == 0 {
                 return Err(abandoned());
@@ -129,7 +133,7 @@ impl BlobStore {
                 let values = values![key, start, chunk, checksum.as_slice()];
                 transaction.execute(APPEND_FILE, &values).await?;
             }
-            transaction.commit().await?;
+            transaction.commit_if_room().await?;
         }
         Ok(())
     }
@@ -155,6 +159,30 @@ impl BlobStore {
         Ok(found.and_then(|(chunk, stored)| {
             (checksum(key, start, &chunk) == stored?[..]).then_some(chunk)
         }))
+    }
+
+    /// The starts of the chunks that are missing from a file of this size, or fail their checksums.
+    pub(crate) async fn damaged_chunks(&self, key: CircuitKey, bytes: u64) -> Result<Vec<u64>> {
+        let mut damaged = Vec::new();
+        for start in (0..bytes).step_by(CHUNK_BYTES as usize) {
+            damaged.extend(self.read_file(key, start).await?.is_none().then_some(start));
+        }
+        Ok(damaged)
+    }
+
+    /// Stores one chunk of a registered circuit's file again, from a good copy of the file.
+    pub(crate) async fn replace_chunk(
+        &self,
+        key: CircuitKey,
+        start: u64,
+        copy: &mut (impl AsyncRead + AsyncSeek + Unpin),
+    ) -> Result<()> {
+        let mut chunk = Vec::new();
+        copy.seek(SeekFrom::Start(start)).await.map_err(unreadable)?;
+        copy.take(CHUNK_BYTES).read_to_end(&mut chunk).await.map_err(unreadable)?;
+        let checksum = checksum(key, start, &chunk);
+        let values = values![key, start, &chunk, checksum.as_slice()];
+        self.database.writer(Pool::Callers).await?.execute(REPLACE_CHUNK, &values).await.map(drop)
     }
 
     /// Deletes part of one loose file, and returns whether there was one.

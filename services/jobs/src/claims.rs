@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 use zeroize::Zeroizing;
 
 use crate::blobs::BlobStore;
-use crate::database::Pool;
+use crate::database::{Pool, from_row};
 use crate::events::Event;
 use crate::notifier::Notifier;
 use crate::seal::Binding;
-use crate::store::{Attempt, ClaimFilter, JobStore};
+use crate::store::{Attempt, JobStore};
 use crate::{
     ClaimedJob, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result, Subscription,
 };
@@ -25,6 +25,32 @@ pub const MAX_ATTEMPTS: u32 = 3;
 
 /// How often a worker records that it is alive.
 pub const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
+
+/// Which queued jobs a worker asks for.
+#[derive(Clone, Copy)]
+pub struct ClaimFilter<'a> {
+    /// The kinds of job that the worker knows.
+    pub kinds: &'a [String],
+    /// The worker's devices.
+    pub devices: &'a [&'a str],
+    /// The memory that the jobs must fit in, together.
+    pub memory_bytes: u64,
+    /// The tenants whose jobs a claim leaves alone.
+    pub except_tenants: &'a [String],
+}
+
+/// The job that is first in its tenant's queue.
+#[derive(Clone, Debug)]
+pub struct NextJob {
+    /// The job's id.
+    pub id: JobId,
+    /// The job's tenant.
+    pub tenant: String,
+    /// An estimate of the peak memory that proving takes.
+    pub memory_bytes: u64,
+}
+
+from_row!(NextJob, |row| { id, tenant, memory_bytes as i64 });
 
 /// The jobs of all tenants, as a worker sees them.
 pub struct Claims {
@@ -75,19 +101,16 @@ impl Claims {
         Ok(())
     }
 
-    /// Claims up to `limit` queued jobs of these kinds and devices. Together they fit `memory_bytes`, and
-    /// this process has their seal keys. Tenants take turns, so a second claim may find more.
+    /// Claims up to `limit` queued jobs whose seal keys this process has. Tenants take turns, so a second claim may
+    /// find more.
     pub async fn claim(
         &self,
-        kinds: &[String],
-        devices: &[&str],
-        memory_bytes: u64,
+        filter: &ClaimFilter<'_>,
         limit: usize,
         lease: Duration,
     ) -> Result<Vec<ClaimedJob>> {
-        let (seal_key_ids, last_tenant) = (&self.keys.ids(), &self.last_tenant.lock().clone());
-        let filter = ClaimFilter { kinds, devices, memory_bytes, seal_key_ids, last_tenant };
-        let claimed = self.store.claim(&filter, limit, lease).await;
+        let last_tenant = &self.last_tenant.lock().clone();
+        let claimed = self.store.claim(filter, (&self.keys.ids(), last_tenant), limit, lease).await;
         let claimed = self.notifier.broadcast_if_disk_full(claimed)?;
         let tenants = claimed.iter().map(|claimed| &claimed.tenant);
         if let Some(last) = tenants.max_by_key(|&tenant| (tenant <= last_tenant, tenant)) {
@@ -97,9 +120,17 @@ impl Claims {
         Ok(claimed)
     }
 
-    /// Claims a job that this worker has handed back, out of turn, unless another worker has taken it.
-    pub async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
-        self.notifier.broadcast_if_disk_full(self.store.claim_again(id, lease).await)
+    /// For each tenant, the job that a claim of one job would take.
+    pub async fn next_jobs(&self, filter: &ClaimFilter<'_>) -> Result<Vec<NextJob>> {
+        self.store.next_jobs(filter, &self.keys.ids()).await
+    }
+
+    /// Claims this job out of turn, unless another worker has taken it.
+    pub async fn claim_one(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
+        let claimed =
+            self.notifier.broadcast_if_disk_full(self.store.claim_one(id, lease).await)?;
+        claimed.iter().for_each(|claimed| self.notifier.metrics.claimed(&claimed.job));
+        Ok(claimed)
     }
 
     /// If a queued job needs a seal key that this process lacks, returns that key's id and the ids of ours.
@@ -157,7 +188,7 @@ impl Claims {
             }
             let job = self.store.succeed(&mut transaction, token, proof).await?;
             if job.is_some() {
-                transaction.commit().await?;
+                transaction.commit_if_room().await?;
             }
             Ok(job)
         };

@@ -25,7 +25,13 @@ pub enum Error {
     DiskFull,
     /// A query failed.
     #[error("the database failed: {0}")]
-    Database(sqlx::Error),
+    Database(String),
+    /// The database is a standby, or has been told to take no writes.
+    #[error("the database is read-only")]
+    ReadOnly,
+    /// A write clashed with another.
+    #[error("the database refused a write: {0:?}")]
+    Conflict(Conflict),
     /// Stored bytes differ from the bytes that were written.
     #[error("{0} is damaged: it fails its checksum")]
     Damaged(String),
@@ -77,18 +83,27 @@ pub enum Error {
         size(*.0)
     )]
     TenantStorageFull(u64),
+    /// The tenant has no limit of its own, and must leave the rest of the storage to others.
+    #[error(
+        "the tenant has used its share of the storage, which is {} now; delete or cancel some jobs, or ask the \
+         operator for a limit of its own (`tenants set --max-stored-bytes`)",
+        size(*.0)
+    )]
+    ShareFull(u64),
+    /// The tenant is within its own limit, but other tenants have the rest of the storage.
+    #[error("the service's storage is full; its operator must make room (--max-stored-bytes)")]
+    TakenByOthers,
 }
 
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        /// PostgreSQL's `disk_full`, and SQLite's `FULL` and `IOERR_SHMSIZE`.
-        const FULL: [&str; 3] = ["53100", "13", "4874"];
-        let code = error.as_database_error().and_then(|cause| cause.code());
-        if code.is_some_and(|code| FULL.contains(&&*code)) {
-            return Self::DiskFull;
-        }
-        Self::Database(error)
-    }
+/// How two writes clashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conflict {
+    /// A row with the same key exists.
+    Duplicate,
+    /// The row that this one refers to is gone.
+    MissingRow,
+    /// Each waited for the other, and the database ended this one.
+    Deadlock,
 }
 
 impl Error {
@@ -98,17 +113,8 @@ impl Error {
         Self::Damaged(what)
     }
 
-    /// Whether the database is away or out of room, so that the same step will work later.
+    /// Whether the database is away, locked, read-only or out of room, so that the same step will work later.
     pub fn is_an_outage(&self) -> bool {
-        /// PostgreSQL's classes for connections, resources, and shutting down or starting.
-        const CLASSES: [&str; 3] = ["08", "53", "57"];
-        match self {
-            Self::Unreachable(_) | Self::Overloaded | Self::DiskFull => true,
-            Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut) => true,
-            Self::Database(sqlx::Error::Database(cause)) => cause.code().is_some_and(|code| {
-                code.len() == 5 && CLASSES.iter().any(|class| code.starts_with(class))
-            }),
-            _ => false,
-        }
+        matches!(self, Self::Unreachable(_) | Self::ReadOnly | Self::Overloaded | Self::DiskFull)
     }
 }

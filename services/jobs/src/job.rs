@@ -184,7 +184,7 @@ pub struct LeaseToken {
     pub(crate) number: i64,
 }
 
-from_row!(LeaseToken, |row| { id, number = row.try_get("claim")? });
+from_row!(LeaseToken, |row| { id, number = row.get("claim")? });
 
 /// A job that a worker has claimed, with everything that the worker needs to prove it.
 pub struct ClaimedJob {
@@ -200,7 +200,8 @@ pub struct ClaimedJob {
     pub any_device: bool,
     /// The stored circuit. `None` for a built-in one.
     pub circuit_key: Option<crate::CircuitKey>,
-    pub(crate) tenant: String,
+    /// The job's tenant.
+    pub tenant: String,
     pub(crate) trace_context: Option<String>,
     pub(crate) witness: Vec<u8>,
     pub(crate) checkpoint: Option<Vec<u8>>,

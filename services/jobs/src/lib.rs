@@ -17,6 +17,7 @@
 #![forbid(unsafe_code)]
 
 mod blobs;
+mod certificates;
 mod claims;
 mod database;
 mod error;
@@ -35,6 +36,7 @@ mod store;
 mod sweeper;
 mod tenants;
 mod trace;
+mod turns;
 mod url;
 
 use std::sync::Arc;
@@ -43,17 +45,18 @@ use std::time::Duration;
 use backon::ExponentialBuilder;
 use prometheus::Registry;
 
-pub use self::claims::{Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS};
-pub use self::database::{Database, Migrate};
-pub use self::error::{Error, Result};
+pub use self::certificates::{CertificateSource, Certificates, tls_provider};
+pub use self::claims::{ClaimFilter, Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS, NextJob};
+pub use self::database::{Database, Health, Migrate};
+pub use self::error::{Conflict, Error, Result};
 pub use self::events::Subscription;
 pub use self::job::{ClaimedJob, Job, JobId, Lane, LeaseToken, Priority, State};
 pub use self::jobs::{FirstJob, Follower, Jobs, NewJob, Submission};
 pub use self::last_seen::LastSeen;
 pub use self::metrics::{register, seconds_buckets};
 pub use self::proofs::{FinishedProof, ProofReader};
-pub use self::queue::{Queue, RedisTls};
-pub use self::quota::{Quota, Quotas, Usage};
+pub use self::queue::Queue;
+pub use self::quota::{Fill, Quota, Quotas, TenantBytes, Usage};
 pub use self::registry::{
     CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, is_hash, is_name,
 };
@@ -62,6 +65,7 @@ pub use self::store::LIST_BYTES;
 pub use self::sweeper::{SweepSettings, Sweeper};
 pub use self::tenants::{ApiKey, DEFAULT_TENANT, KeyHash, Snapshot, TenantDirectory, TenantLimits};
 pub use self::trace::trace_from_headers;
+pub use self::turns::{Turn, Turns};
 use crate::blobs::BlobStore;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
@@ -95,6 +99,9 @@ impl Storage {
         lanes: &[Lane],
         registry: &Registry,
     ) -> Self {
+        for gauge in queue.backend.up_gauge().into_iter().chain([database.health().gauge.clone()]) {
+            register(registry, Ok(gauge));
+        }
         let (keys, blobs) = (Arc::new(keys), BlobStore::new(&database));
         let store = JobStore::new(&database);
         let notifier = Arc::new(Notifier::new(queue, metrics::Metrics::new(registry, lanes)));

@@ -14,6 +14,13 @@ pub fn register<M: Collector + Clone + 'static>(
     metric
 }
 
+/// A gauge of whether something works, which starts at 1.
+pub(crate) fn up_gauge(name: &str, help: &str) -> IntGauge {
+    let gauge = IntGauge::new(name, help).expect("a valid name");
+    gauge.set(1);
+    gauge
+}
+
 /// Histogram buckets from 100 µs to an hour.
 pub fn seconds_buckets() -> Vec<f64> {
     let tenths_of_a_millisecond =
@@ -119,7 +126,8 @@ pub(crate) async fn database_gauges(store: &JobStore, lanes: &[Lane]) -> Result<
             oldest.set(oldest.get().max(oldest_seconds));
         }
     }
-    let stored = IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs and circuits.");
+    let stored =
+        IntGauge::new("proofmill_stored_bytes", "Bytes of stored proofs, ended jobs and circuits.");
     register(&registry, stored).set(stored_bytes.iter().map(|(_, bytes)| bytes).sum());
     Ok(registry)
 }

@@ -21,15 +21,49 @@ const MAX_REST: Duration = Duration::from_secs(5);
 /// How long the disk counts as full. A worker that cannot store its proof repeats the news sooner.
 const DISK_STAYS_FULL: Duration = Duration::from_secs(3);
 
+/// What a row counts for, beside the values that its tenant chose. The schemas have the same number.
+pub(crate) const ROW_BYTES: u64 = 512;
+
 /// How much the service accepts from one tenant.
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
     /// The most queued jobs of the tenant.
     pub queued_jobs: u64,
-    /// The most stored and reserved bytes of the tenant. `None` leaves only the next limit.
-    pub tenant_bytes: Option<u64>,
+    /// The most stored and reserved bytes of the tenant.
+    pub tenant_bytes: TenantBytes,
     /// The most stored and reserved bytes of all tenants together.
     pub stored_bytes: u64,
+}
+
+/// How much of the service's storage one tenant may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TenantBytes {
+    /// All of it. This is for a service that has only one tenant.
+    All,
+    /// Half of it, but no more than four fifths of what the other tenants leave. So there is always room for one more.
+    Share,
+    /// This many bytes.
+    AtMost(u64),
+}
+
+impl Quota {
+    /// The most bytes that the tenant may have while the other tenants have `others`.
+    pub fn allowance(&self, others: u64) -> u64 {
+        let left = self.stored_bytes.saturating_sub(others);
+        match self.tenant_bytes {
+            TenantBytes::All => left,
+            TenantBytes::Share => (self.stored_bytes / 2).min(left / 5 * 4),
+            TenantBytes::AtMost(limit) => limit.min(left),
+        }
+    }
+}
+
+/// How much of the storage is taken.
+pub struct Fill {
+    /// The stored and reserved bytes of all tenants.
+    pub bytes: u64,
+    /// Each tenant's name, and its part of those bytes.
+    pub tenants: Vec<(String, u64)>,
 }
 
 /// What one tenant has.
@@ -39,10 +73,16 @@ pub struct Usage {
     pub queued_jobs: u64,
     /// The jobs that a worker holds.
     pub running_jobs: u64,
-    /// The size of the tenant's proofs and circuits.
+    /// The size of the tenant's ended jobs, proofs and circuits.
     pub stored_bytes: u64,
-    /// The unfinished jobs' witnesses, and the most that their proofs can take.
+    /// The unfinished jobs with their witnesses, and the most that their proofs can take.
     pub reserved_bytes: u64,
+}
+
+impl Usage {
+    fn bytes(&self) -> u64 {
+        self.stored_bytes + self.reserved_bytes
+    }
 }
 
 /// Counts what each tenant has, and holds new work to a [`Quota`].
@@ -80,9 +120,9 @@ impl Counts {
             }
         }
         for (tenant, bytes) in store.stored_bytes().await? {
-            tenants.entry(tenant).or_default().stored_bytes = bytes.unsigned_abs();
+            tenants.entry(tenant).or_default().stored_bytes = bytes.try_into().unwrap_or(0);
         }
-        let bytes = tenants.values().map(|usage| usage.stored_bytes + usage.reserved_bytes).sum();
+        let bytes = tenants.values().map(Usage::bytes).sum();
         Ok(Self { asked_at, read_at: Instant::now(), tenants, bytes })
     }
 
@@ -102,31 +142,34 @@ impl Counts {
     fn check(&self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
         let too_large =
             |needed: String, limit: String, flag| Error::NeverFits { needed, limit, flag };
-        let tenant_bytes = quota.tenant_bytes.unwrap_or(u64::MAX);
         if jobs > quota.queued_jobs {
             let [needed, limit] =
                 [jobs, quota.queued_jobs].map(|count| format!("{count} queued jobs"));
             return Err(too_large(needed, limit, "--max-queued-jobs"));
         }
-        for (limit, flag) in [
-            (tenant_bytes, "--max-tenant-bytes, or `tenants set --max-stored-bytes`"),
-            (quota.stored_bytes, "--max-stored-bytes"),
-        ] {
-            if bytes > limit {
-                return Err(too_large(size(bytes), size(limit), flag));
-            }
+        if bytes > quota.allowance(0) {
+            let flag = match quota.tenant_bytes {
+                TenantBytes::Share => "half of --max-stored-bytes, or --max-tenant-bytes",
+                TenantBytes::AtMost(limit) if bytes > limit => {
+                    "--max-tenant-bytes, or `tenants set --max-stored-bytes`"
+                }
+                _ => "--max-stored-bytes",
+            };
+            return Err(too_large(size(bytes), size(quota.allowance(0)), flag));
         }
         let usage = self.of(tenant);
         if jobs > 0 && usage.queued_jobs + jobs > quota.queued_jobs {
             return Err(Error::QueueFull(quota.queued_jobs));
         }
-        if (usage.stored_bytes + usage.reserved_bytes).saturating_add(bytes) > tenant_bytes {
-            return Err(Error::TenantStorageFull(tenant_bytes));
+        let (wanted, allowance) =
+            (usage.bytes().saturating_add(bytes), quota.allowance(self.bytes - usage.bytes()));
+        match quota.tenant_bytes {
+            _ if wanted <= allowance => Ok(()),
+            TenantBytes::AtMost(limit) if wanted > limit => Err(Error::TenantStorageFull(limit)),
+            TenantBytes::Share if bytes <= allowance => Err(Error::ShareFull(allowance)),
+            TenantBytes::All => Err(Error::StorageFull(quota.stored_bytes)),
+            _ => Err(Error::TakenByOthers),
         }
-        if self.bytes.saturating_add(bytes) > quota.stored_bytes {
-            return Err(Error::StorageFull(quota.stored_bytes));
-        }
-        Ok(())
     }
 
     fn add(&mut self, quota: &Quota, tenant: &str, jobs: u64, bytes: u64) -> Result<()> {
@@ -192,6 +235,17 @@ impl Quotas {
             }
             _ => Ok(()),
         }
+    }
+
+    /// How much is taken, as counted within the last `period`.
+    pub async fn fill(&self, period: Duration) -> Result<Fill> {
+        let (asked_at, mut cached) = (Instant::now(), self.cached.lock().await);
+        let counts = match &*cached {
+            Cached::Counts(counts) if counts.are_fresh_for(period) => counts,
+            _ => cached.refresh(&self.store, asked_at).await?,
+        };
+        let tenants = counts.tenants.iter().map(|(name, usage)| (name.clone(), usage.bytes()));
+        Ok(Fill { bytes: counts.bytes, tenants: tenants.collect() })
     }
 
     /// What a tenant has now. Callers who ask together share one count.

@@ -10,7 +10,14 @@ use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use proofmill_core::text::decode;
 use zeroize::Zeroizing;
 
-use crate::{Error, JobId, Result};
+use crate::database::{Pool, values};
+use crate::{Database, Error, JobId, Result};
+
+const FILE_NAME: &str = "seal.key";
+/// Counts SQLite's jobs, and the unfinished ones that none of these keys can open.
+const STRANDED: &str = "
+    SELECT count(*), count(*) FILTER (WHERE ended_us IS NULL AND seal_key_id NOT IN (SELECT value FROM json_each(?1)))
+    FROM jobs";
 
 /// A sealed witness starts with its nonce.
 pub(crate) const NONCE_BYTES: usize = 24;
@@ -66,10 +73,38 @@ impl Keyring {
         Ok(Self(vec![Key::derive(&*random()?)]))
     }
 
-    /// Reads the keys from the file `seal.key` in `folder`. If the file is missing, creates it with
-    /// a new key.
-    pub fn in_folder(folder: &Path) -> Result<Self> {
-        let path = folder.join("seal.key");
+    /// The keys for the database of a data folder: any that are `given`, and then those in the folder's `seal.key`.
+    ///
+    /// If that file is missing, it is made anew, unless an unfinished job needs the key that it held.
+    pub async fn of_folder(
+        folder: &Path,
+        database: &Database,
+        given: Option<Self>,
+    ) -> Result<Self> {
+        let (mut keys, path) = (given.unwrap_or(Self(Vec::new())), folder.join(FILE_NAME));
+        if !path.exists() {
+            let ids = keys.ids();
+            let (jobs, stranded): (i64, i64) =
+                database.read(Pool::Callers, STRANDED, &values![&ids[..]]).await?[0];
+            // Another process may have made both the file and the jobs meanwhile.
+            if stranded > 0 && !path.exists() {
+                return Err(Error::Setting(format!(
+                    "{} is missing, and {stranded} unfinished jobs need its key; put the file back, or write a new \
+                     key there (`openssl rand -hex 32`) and cancel those jobs",
+                    path.display()
+                )));
+            }
+            if jobs > 0 && stranded == 0 {
+                tracing::warn!(path = %path.display(), "the file is missing, and no job needs it; making a new seal key");
+            }
+        }
+        keys.0.extend(Self::in_folder(folder)?.0);
+        Ok(keys)
+    }
+
+    /// Reads the keys from the folder's file. If the file is missing, creates it with a new key.
+    fn in_folder(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
         let fresh = Zeroizing::new(hex::encode(&random::<32>()?[..]));
         let read = || {
             if !path.try_exists()? {
@@ -92,13 +127,6 @@ impl Keyring {
         let keys = read().map_err(|why| why.to_string());
         keys.and_then(|text| Self::parse(&text).map_err(|why| why.to_string()))
             .map_err(|why| Error::Setting(format!("{}: {why}", path.display())))
-    }
-
-    /// Appends the keys of `older` after this keyring's own.
-    #[must_use]
-    pub fn then(mut self, older: Self) -> Self {
-        self.0.extend(older.0);
-        self
     }
 
     pub(crate) fn ids(&self) -> Vec<String> {

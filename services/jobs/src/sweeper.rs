@@ -23,7 +23,7 @@ const JOBS_PER_STEP: u32 = 100;
 /// How long jobs may wait, and how long they are kept.
 #[derive(Clone, Copy, Debug)]
 pub struct SweepSettings {
-    /// After the database was away or full, no lease expires for this long: no worker could renew one.
+    /// After the database took no writes, no lease expires for this long: no worker could renew one.
     pub grace: Duration,
     /// A job fails if no worker takes it for this long. `None` lets it wait for ever.
     pub queue_timeout: Option<Duration>,
@@ -96,14 +96,13 @@ impl Sweeper {
     }
 
     async fn sweep_leases(&self, &SweepSettings { grace, .. }: &SweepSettings) -> Result<bool> {
-        let outcome = if self.last_outage.is_within(grace)
+        if self.store.database.health().was_down_within(grace)
+            || self.last_outage.is_within(grace)
             || self.notifier.events.disk_full.is_within(grace)
         {
-            self.store.database.ping().await.map(|()| false)
-        } else {
-            self.expire_leases().await
-        };
-        outcome.inspect_err(|_| self.last_outage.mark())
+            return Ok(false);
+        }
+        self.expire_leases().await.inspect_err(|_| self.last_outage.mark())
     }
 
     async fn expire_leases(&self) -> Result<bool> {

@@ -137,12 +137,12 @@ impl TenantDirectory {
     pub async fn snapshot(&self, known: &Snapshot) -> Result<Option<Snapshot>> {
         let Self { database } = self;
         // The revision is read first, so a change during the other reads is read again next time.
-        let (revision,) = database.read(Pool::Probes, REVISION, &[]).await?.swap_remove(0);
+        let (revision,) = database.read(Pool::ApiKeys, REVISION, &[]).await?.swap_remove(0);
         if revision == known.revision {
             return Ok(None);
         }
-        let keys = database.read::<ApiKey>(Pool::Probes, LIVE_KEYS, &[]).await?.into_iter();
-        let tenants = database.read::<Tenant>(Pool::Probes, TENANTS, &[]).await?.into_iter();
+        let keys = database.read::<ApiKey>(Pool::ApiKeys, LIVE_KEYS, &[]).await?.into_iter();
+        let tenants = database.read::<Tenant>(Pool::ApiKeys, TENANTS, &[]).await?.into_iter();
         Ok(Some(Snapshot {
             revision,
             has_keys: self.has_keys().await?,
@@ -155,7 +155,7 @@ impl TenantDirectory {
 
     /// Whether an API key was ever made.
     pub async fn has_keys(&self) -> Result<bool> {
-        Ok(!self.database.read::<()>(Pool::Probes, ANY_KEY, &[]).await?.is_empty())
+        Ok(!self.database.read::<()>(Pool::ApiKeys, ANY_KEY, &[]).await?.is_empty())
     }
 
     /// Begins a transaction that has created or locked a tenant.

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use prometheus::Registry;
-use proofmill_api::Auth;
+use proofmill_api::{Auth, ServerTls};
 use proofmill_catalog::{Catalog, System};
-use proofmill_jobs::{Keyring, Migrate, Quota, RedisTls};
+use proofmill_jobs::{CertificateSource, Keyring, Migrate, Quota, TenantBytes};
 use proofmill_workers::GpuJobs;
-use tonic::transport::ServerTlsConfig;
 
 use crate::{ValidationLimits, cores, memory};
 
@@ -46,7 +45,7 @@ pub enum StorageLocation {
         /// Redis's URL.
         redis_url: String,
         /// The certificates for Redis.
-        redis_tls: RedisTls,
+        redis_tls: CertificateSource,
         /// The keys that seal witnesses.
         seal_keys: Keyring,
     },
@@ -66,7 +65,7 @@ pub struct ApiConfig {
     /// The address for gRPC. With `None`, only [`Server::channel`](crate::Server::channel) reaches the API.
     pub listen: Option<SocketAddr>,
     /// `None` serves plain HTTP/2.
-    pub tls: Option<ServerTlsConfig>,
+    pub tls: Option<ServerTls>,
     /// Whether callers need API keys.
     pub auth: Auth,
     /// Whether to refuse to start if the database has no API key.
@@ -100,6 +99,8 @@ pub struct WorkerConfig {
     pub job_timeout: Duration,
     /// How long a job may run if its system's proofs can take hours.
     pub long_job_timeout: Duration,
+    /// How long running jobs may keep a queued job waiting, before the worker makes room for that job.
+    pub patience: Duration,
 }
 
 /// Where to serve metrics and health.
@@ -139,7 +140,11 @@ impl Default for ApiConfig {
                 request_bytes: 272 << 20,
                 circuit_bytes: 4 << 30,
                 batch_items: 10_000,
-                quota: Quota { queued_jobs: 100_000, tenant_bytes: None, stored_bytes: 20 << 30 },
+                quota: Quota {
+                    queued_jobs: 100_000,
+                    tenant_bytes: TenantBytes::Share,
+                    stored_bytes: 20 << 30,
+                },
                 request_rate: None,
                 calls: None,
                 connections: None,
@@ -165,6 +170,7 @@ impl Default for WorkerConfig {
             memory_bytes: memory::available_bytes() / 2,
             job_timeout: Duration::from_secs(3600),
             long_job_timeout: Duration::from_secs(24 * 3600),
+            patience: Duration::from_secs(5),
         }
     }
 }

@@ -39,6 +39,8 @@ use crate::listener::Dialer;
 
 /// How long each step of closing may take, once the worker has stopped.
 const GRACE: Duration = Duration::from_secs(1);
+/// How much later than the API a worker may find that the database is back.
+const RECONNECT_TIME: Duration = Duration::from_secs(2);
 
 /// A running server. Dropping it starts the drain, and does not wait for the end.
 pub struct Server {
@@ -54,7 +56,7 @@ pub struct Server {
     drain: Duration,
     api: Option<AbortOnDropHandle<Result<(), Error>>>,
     worker: Option<JoinHandle<()>>,
-    /// The sweeper, the poller and the monitor, which end when this is dropped.
+    /// The database's watcher, the sweeper, the poller and the monitor, which end when this is dropped.
     background: JoinSet<()>,
 }
 
@@ -82,13 +84,15 @@ pub async fn start(config: Config) -> Result<Server, Error> {
     let catalog = Arc::new(Catalog::new(catalog_limits));
     let (shutdown, mut background) = (Shutdown::default(), JoinSet::new());
     let has_api = api.is_some();
+    let database = storage.database.clone();
+    background.spawn(async move { database.watch().await });
 
     let api = api.map(|api| {
         let sweep = SweepSettings {
             queue_timeout: api.queue_timeout,
             oversize_timeout: api.oversize_timeout,
             retention: api.retention,
-            grace: lease / 2,
+            grace: lease / 2 + RECONNECT_TIME,
         };
         let sweeper = storage.sweeper.clone();
         background.spawn(async move { sweeper.run(sweep).await });
@@ -113,6 +117,7 @@ pub async fn start(config: Config) -> Result<Server, Error> {
             poll,
             job_timeout: worker.job_timeout,
             long_job_timeout: worker.long_job_timeout,
+            patience: worker.patience,
         };
         let worker = Worker::new(&storage, catalog, config, gpu.ok(), &registry);
         let (draining, drain_on_exit) =
@@ -222,11 +227,7 @@ async fn open_storage(
         }
         StorageLocation::Folder { path, seal_keys } => {
             let database = Database::sqlite(&path, migrate).await?;
-            let own_key = Keyring::in_folder(&path)?;
-            let keys = match seal_keys {
-                Some(given) => given.then(own_key),
-                None => own_key,
-            };
+            let keys = Keyring::of_folder(&path, &database, seal_keys).await?;
             (database, Queue::memory(), keys)
         }
         StorageLocation::Temporary => {

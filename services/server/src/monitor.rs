@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Error, MonitorAddress, all_lanes, listener};
 
-/// How long the database has to answer a probe or a scrape.
+/// How long the database has to answer a scrape.
 const DATABASE_TIMEOUT: Duration = Duration::from_secs(3);
 const FLAG: &str = "--metrics-listen";
 
@@ -76,8 +76,11 @@ async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, &'static str
     if monitor.draining.is_cancelled() {
         return (StatusCode::SERVICE_UNAVAILABLE, "draining\n");
     }
-    match timeout(DATABASE_TIMEOUT, monitor.storage.database.ping()).await {
-        Ok(Ok(())) => (StatusCode::OK, "ok\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
+    match monitor.storage.database.health().is_up() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database takes no writes; the log has the cause\n",
+        ),
     }
 }

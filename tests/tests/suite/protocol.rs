@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_jobs::{
-    ClaimedJob, Database, Error, FinishedProof, Job, Keyring, Lane, MAX_ATTEMPTS, Migrate, NewJob,
-    Priority, Queue, Quota, State, Storage, Submission, SweepSettings,
+    ClaimFilter, ClaimedJob, Database, Error, FinishedProof, Job, Keyring, Lane, MAX_ATTEMPTS,
+    Migrate, NewJob, Priority, Queue, Quota, State, Storage, Submission, SweepSettings,
+    TenantBytes,
 };
 use proofmill_tests::{Deployment, HANG, SEAL_KEY, eventually, within};
 
@@ -28,7 +29,8 @@ on_both_pairs![
 ];
 
 const TENANT: &str = "tenant";
-const ROOMY: Quota = Quota { queued_jobs: u64::MAX, tenant_bytes: None, stored_bytes: u64::MAX };
+const ROOMY: Quota =
+    Quota { queued_jobs: u64::MAX, tenant_bytes: TenantBytes::All, stored_bytes: u64::MAX };
 const LENIENT: SweepSettings = SweepSettings {
     queue_timeout: None,
     oversize_timeout: HANG,
@@ -92,8 +94,17 @@ async fn submit(storage: &Storage, request: Submission) -> Job {
         .remove(0)
 }
 
+fn fitting(memory_bytes: u64) -> ClaimFilter<'static> {
+    ClaimFilter {
+        kinds: vec!["kind".into()].leak(),
+        devices: &["cpu"],
+        memory_bytes,
+        except_tenants: &[],
+    }
+}
+
 async fn claim(storage: &Storage, lease: Duration) -> Option<ClaimedJob> {
-    storage.claims.claim(&["kind".into()], &["cpu"], u64::MAX, 1, lease).await.unwrap().pop()
+    storage.claims.claim(&fitting(u64::MAX), 1, lease).await.unwrap().pop()
 }
 
 async fn sweep(storage: &Storage, settings: SweepSettings) {
@@ -129,7 +140,8 @@ async fn a_proof_of_any_size_comes_back_whole(deployment: &Deployment) {
             storage.jobs.proof(TENANT, &job).unwrap().read_all().await.unwrap() == proof,
             "{size} bytes"
         );
-        assert_eq!(stored_bytes(&storage).await, size as f64);
+        let row_bytes = 512 + "statement".len() + "options".len();
+        assert_eq!(stored_bytes(&storage).await, (size + row_bytes as u64) as f64);
         storage.jobs.delete(TENANT, id).await.unwrap();
         assert!(matches!(
             storage.jobs.proof(TENANT, &job).unwrap().read_all().await,
@@ -169,8 +181,7 @@ async fn tenants_take_turns_and_the_least_busy_goes_first(deployment: &Deploymen
     }
     assert_eq!(order, b"abcabcaba");
 
-    let mut running =
-        storage.claims.claim(&["kind".into()], &["cpu"], u64::MAX, 6, HANG).await.unwrap();
+    let mut running = storage.claims.claim(&fitting(u64::MAX), 6, HANG).await.unwrap();
     running.retain(|claimed| claimed.options == b"b");
     assert_eq!(running.len(), 3);
     for claimed in running {
@@ -233,8 +244,7 @@ async fn the_jobs_of_one_claim_fit_the_memory_together(deployment: &Deployment) 
         submit(&storage, Submission { memory_bytes, ..request() }).await;
     }
     for (free, expected) in [(100, &[40, 60][..]), (0, &[]), (101, &[101]), (1, &[1])] {
-        let claimed =
-            storage.claims.claim(&["kind".into()], &["cpu"], free, 4, HANG).await.unwrap();
+        let claimed = storage.claims.claim(&fitting(free), 4, HANG).await.unwrap();
         let mut sizes: Vec<_> = claimed.iter().map(|job| job.memory_bytes).collect();
         sizes.sort();
         assert_eq!(sizes, expected);

@@ -8,6 +8,7 @@
 //! - A job for the GPU takes *places* there by its size, and no slot.
 //! - Every other job takes a slot. Large jobs share out the slots that are left.
 
+pub(crate) mod holders;
 #[cfg(test)]
 mod tests;
 
@@ -35,6 +36,8 @@ pub(crate) struct Demand {
     pub(crate) is_long: bool,
     pub(crate) is_last_attempt: bool,
     pub(crate) is_for_gpu: bool,
+    /// Whether the job brings a slot that was lent to it.
+    pub(crate) has_lent_slot: bool,
 }
 
 /// What the scheduler has set aside for one job, until [`Scheduler::release`].
@@ -88,6 +91,16 @@ impl Scheduler {
         self.capacity.memory_bytes.saturating_sub(self.used_memory_bytes)
     }
 
+    /// The most memory that one more job may take.
+    pub(crate) fn memory_bytes_for(&self, is_long: bool) -> u64 {
+        let left_to_long_jobs =
+            (self.capacity.memory_bytes / 4 * 3).saturating_sub(self.long_jobs_memory_bytes);
+        match is_long && self.long_jobs > 0 {
+            true => self.free_memory_bytes().min(left_to_long_jobs),
+            false => self.free_memory_bytes(),
+        }
+    }
+
     pub(crate) fn free_gpu_places(&self) -> usize {
         self.capacity.gpu_places - self.used_gpu_places
     }
@@ -126,7 +139,7 @@ impl Scheduler {
             if must_wait(job) {
                 return Decision::HandBack;
             }
-            if job.is_long && !self.has_room_for_long_job(job.memory_bytes) {
+            if job.is_long && !self.has_room_for_long_job(job.memory_bytes, job.has_lent_slot) {
                 self.is_full_of_long_jobs = true;
                 return Decision::HandBack;
             }
@@ -135,6 +148,9 @@ impl Scheduler {
                     0 => Decision::HandBack,
                     places => Decision::SendToGpu(self.grant(job, places)),
                 };
+            }
+            if job.has_lent_slot {
+                return Decision::Start(self.grant(job, 0), 1);
             }
             let may_wait = std::mem::take(&mut is_first_for_cpu);
             let slots = Control::threads_for(job.proof_bytes, slots_each);
@@ -167,13 +183,13 @@ impl Scheduler {
         if job.is_long {
             self.long_jobs += 1;
             self.long_jobs_memory_bytes += job.memory_bytes;
-            self.is_full_of_long_jobs = !self.has_room_for_long_job(0);
+            self.is_full_of_long_jobs = !self.has_room_for_long_job(0, false);
         }
         Grant { memory_bytes: job.memory_bytes, gpu_places, is_long: job.is_long }
     }
 
-    fn has_room_for_long_job(&self, memory_bytes: u64) -> bool {
-        let leaves_a_slot = self.long_jobs + 1 < self.capacity.slots;
+    fn has_room_for_long_job(&self, memory_bytes: u64, has_lent_slot: bool) -> bool {
+        let leaves_a_slot = has_lent_slot || self.long_jobs + 1 < self.capacity.slots;
         let leaves_memory =
             self.long_jobs_memory_bytes + memory_bytes <= self.capacity.memory_bytes / 4 * 3;
         self.long_jobs == 0 || (leaves_a_slot && leaves_memory)

@@ -8,6 +8,7 @@ const SMALL: Demand = Demand {
     is_long: false,
     is_last_attempt: false,
     is_for_gpu: false,
+    has_lent_slot: false,
 };
 const LARGE: Demand = Demand { proof_bytes: 64 << 20, ..SMALL };
 const SUSPECT: Demand = Demand { is_last_attempt: true, ..SMALL };
@@ -61,6 +62,8 @@ const CASES: &[Case] = &[
     ("a long job may fill the three quarters", &[LONG_400], 3, &[Demand { memory_bytes: 350, ..LONG }], "start 1"),
     ("one long job can always run", &[], 4, &[LONG_900], "start 1"),
     ("short jobs pass a refused long one", &[LONG_900], 3, &[LONG, SMALL], "back, start 1"),
+    ("a long job on a lent slot leaves none", &[LONG; 3], 1, &[Demand { has_lent_slot: true, ..LONG }], "start 1"),
+    ("a job on a lent slot needs no other", &[SMALL], 0, &[Demand { has_lent_slot: true, ..LARGE }], "start 1"),
 
     ("GPU jobs need no slot", &[SMALL], 0, &[GPU, GPU], "gpu 1, gpu 1"),
     ("GPU jobs take places by size", &[], 4, &[GPU_3, GPU], "gpu 3, gpu 1"),

@@ -2,6 +2,7 @@
 //!
 //! With API keys, a tenant is refused once it holds as much as remains free. With a limit of 64,
 //! the first tenant can take 32 and the second 16, so there is always room for another tenant.
+//! One large charge cannot get around that: no tenant holds more than half, and no charge takes all that is free.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -56,6 +57,11 @@ impl Budget {
         Arc::new(Self { limit, unit, name, enforces_shares, held: Mutex::default() })
     }
 
+    /// The most that one tenant can ever hold.
+    fn most_for_a_tenant(&self, limit: u64) -> u64 {
+        if self.enforces_shares.load(Relaxed) { limit.div_ceil(2) } else { limit }
+    }
+
     /// Creates an empty charge for a tenant.
     pub(crate) fn open(self: &Arc<Self>, tenant: &Arc<str>) -> Charge {
         Charge { budget: self.clone(), tenant: tenant.clone(), amount: 0 }
@@ -75,8 +81,10 @@ impl Charge {
             Unit::Calls => format!("{limit} calls {name}"),
             Unit::Bytes => format!("{} {name}", size(*limit)),
         };
-        if amount > *limit {
-            let message = format!("this call alone exceeds the limit of {}", described());
+        let most = self.budget.most_for_a_tenant(*limit);
+        if amount > most {
+            let part = if most < *limit { "a tenant's half of " } else { "" };
+            let message = format!("this call alone exceeds {part}the limit of {}", described());
             return Err(Failure::too_large(message));
         }
         let (all, tenants) = &mut *held.lock();
@@ -88,7 +96,10 @@ impl Charge {
                 described()
             )));
         }
-        if enforces_shares.load(Relaxed) && *own - self.amount >= left {
+        let other_charges = *own - self.amount;
+        let leaves_too_little =
+            other_charges >= left || other_charges + amount > most || amount > left - left / 16;
+        if enforces_shares.load(Relaxed) && leaves_too_little {
             return Err(Failure::overloaded(format!(
                 "the tenant has used its share of the {}",
                 described()
@@ -100,6 +111,10 @@ impl Charge {
         Ok(())
     }
 
+    pub(crate) fn raise_by(&mut self, amount: u64) -> Result<(), Failure> {
+        self.raise_to(self.amount.saturating_add(amount))
+    }
+
     pub(crate) fn of(mut self, amount: u64) -> Result<Self, Failure> {
         self.raise_to(amount).map(|()| self)
     }
@@ -107,7 +122,8 @@ impl Charge {
     /// Raises the charge to `amount`, waiting about ten seconds for room if needed. Only a call
     /// that holds little of the budget may wait.
     pub(crate) async fn wait_for(self, amount: u64) -> Result<Self, Failure> {
-        let can_fit = self.budget.limit.is_none_or(|limit| amount <= limit);
+        let can_fit =
+            self.budget.limit.is_none_or(|limit| amount <= self.budget.most_for_a_tenant(limit));
         let raise = |mut charge: Self| {
             let raised = charge.raise_to(amount);
             std::future::ready((charge, raised))
@@ -140,10 +156,19 @@ mod tests {
         let budget = Budget::new(Some(64), Unit::Calls, "at once", Arc::new(true.into()));
         let held = ["a", "b", "c"].map(|tenant| fill(&budget, tenant));
         assert_eq!(held.each_ref().map(Vec::len), [32, 16, 8]);
-        drop(held);
-        let mut only = budget.open(&"a".into()).of(40).unwrap();
-        only.raise_to(64).unwrap();
-        assert!(only.raise_to(65).is_err());
+    }
+
+    #[test]
+    fn one_growing_charge_leaves_room_for_others() {
+        let budget = Budget::new(Some(640), Unit::Bytes, "in flight", Arc::new(true.into()));
+        let grow = |tenant: &str| {
+            let mut charge = budget.open(&tenant.into());
+            while charge.raise_to(charge.amount + 1).is_ok() {}
+            charge
+        };
+        let held = ["a", "a", "b"].map(grow);
+        assert_eq!(held.each_ref().map(|charge| charge.amount), [320, 0, 300]);
+        assert!(budget.open(&"c".into()).of(1).is_ok());
     }
 
     #[test]

@@ -14,7 +14,11 @@ use std::time::{Duration, Instant};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 use tonic::transport::server::Connected;
+
+use crate::{HANDSHAKE_TIMEOUT, Socket};
 
 const MIN_IDLE_CONNECTIONS: usize = 64;
 
@@ -117,6 +121,17 @@ pub(crate) struct Connection<IO> {
     io: IO,
     peer: Arc<Peer>,
     all: Arc<Connections>,
+}
+
+impl Connection<Box<dyn Socket>> {
+    /// Makes a TLS handshake. Meanwhile the connection counts against the limit, and can be closed.
+    pub(super) async fn secure(self, acceptor: TlsAcceptor) -> Option<Self> {
+        let (peer, all) = (self.peer.clone(), self.all.clone());
+        let secured = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(self)).await.ok()?;
+        let io =
+            secured.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed")).ok()?;
+        Some(Self { io: Box::new(io), peer, all })
+    }
 }
 
 impl<IO> Drop for Connection<IO> {

@@ -15,14 +15,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
-use futures_util::{Stream, StreamExt};
+use futures_util::future::{BoxFuture, ready};
+use futures_util::{FutureExt, Stream, StreamExt};
 use http::{Request, Response};
 use parking_lot::Mutex;
-use proofmill_jobs::{DEFAULT_TENANT, KeyHash, LastSeen, Quota};
+use proofmill_jobs::{DEFAULT_TENANT, KeyHash, LastSeen, Quota, TenantBytes};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
 use tonic::body::Body;
-use tonic::transport::server::TlsConnectInfo;
 use tonic::{Code, Status};
 
 use self::accounts::{Accounts, unauthenticated};
@@ -32,7 +32,8 @@ use self::budget::{Budget, Unit};
 use self::connections::{Connection, Connections, Peer};
 use self::meter::Meter;
 use crate::methods::{METHODS, Method};
-use crate::{Api, Auth, Call, Failure, Limits};
+use crate::replies::{before, deadline_in};
+use crate::{Api, Auth, Call, Failure, Limits, Socket, Sockets};
 
 /// The only methods that a verify-only key may call.
 const VERIFY_ONLY_METHODS: [&str; 5] =
@@ -46,6 +47,7 @@ const BULK_CALL_BYTES: u64 = 8 << 20;
 /// one.
 const MAX_ANONYMOUS_CALLS: usize = 256;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
 
 pub(crate) struct Gate {
     auth: Auth,
@@ -64,7 +66,7 @@ pub(crate) struct Pass {
     peer: Arc<Peer>,
     is_anonymous: bool,
     _anonymous_permit: Option<OwnedSemaphorePermit>,
-    request: Mutex<Option<Charge>>,
+    pub(crate) request: Mutex<Option<Charge>>,
     pub(crate) statement: Mutex<Option<Charge>>,
     pub(crate) charges: Mutex<Vec<Charge>>,
 }
@@ -103,14 +105,11 @@ impl Gate {
 
     /// Applies the connection limit to incoming connections. An error, such as running out of file
     /// descriptors, only pauses accepting.
-    pub(crate) fn accept<IO>(
-        &self,
-        connections: impl Stream<Item = std::io::Result<IO>>,
-    ) -> impl Stream<Item = std::io::Result<Connection<IO>>> {
+    fn accept(&self, connections: Sockets) -> impl Stream<Item = Connection<Box<dyn Socket>>> {
         static WARNED: LastSeen = LastSeen::new();
         connections.filter_map(async |accepted| {
             let error = match accepted {
-                Ok(io) => return Some(Ok(self.connections.admit(io))),
+                Ok(io) => return Some(self.connections.admit(io)),
                 Err(error) => error,
             };
             if WARNED.at_most_every(Duration::from_secs(10)) {
@@ -155,6 +154,35 @@ impl Gate {
 }
 
 impl Api {
+    /// The connections that are ready for HTTP/2.
+    pub(crate) fn accept_connections(
+        &self,
+        connections: Sockets,
+    ) -> impl Stream<Item = std::io::Result<Connection<Box<dyn Socket>>>> {
+        let secure = |connection: Connection<_>| match &self.tls {
+            Some(tls) => AbortOnDropHandle::new(tokio::spawn(connection.secure(tls.acceptor())))
+                .left_future(),
+            None => ready(Ok(Some(connection))).right_future(),
+        };
+        let secured = self.gate.accept(connections).map(secure).buffer_unordered(usize::MAX);
+        secured.filter_map(|connection| ready(connection.ok().flatten().map(Ok)))
+    }
+
+    /// A tenant's own limits, or else the defaults.
+    pub(crate) fn quota_of(&self, tenant: &str) -> Quota {
+        let (own, default) = (self.gate.accounts.snapshot().limits(tenant), self.limits.quota);
+        let tenant_bytes = match (own.stored_bytes, default.tenant_bytes) {
+            (Some(limit), _) => TenantBytes::AtMost(limit),
+            (None, TenantBytes::Share) if !self.gate.needs_keys.load(Relaxed) => TenantBytes::All,
+            (None, default) => default,
+        };
+        Quota {
+            queued_jobs: own.queued_jobs.unwrap_or(default.queued_jobs),
+            tenant_bytes,
+            ..default
+        }
+    }
+
     /// Reads the keys and limits for the first time.
     pub(crate) async fn load_keys(&self) {
         self.gate.accounts.read(&self.tenants).await;
@@ -187,11 +215,7 @@ impl Api {
         let own = gate.accounts.snapshot().limits(&tenant);
         let request_rate = own.request_rate.or(defaults.request_rate);
         request_rate.map_or(Ok(()), |rate| gate.accounts.count_call(&tenant, rate))?;
-        let quota = Quota {
-            queued_jobs: own.queued_jobs.unwrap_or(defaults.quota.queued_jobs),
-            tenant_bytes: own.stored_bytes.or(defaults.quota.tenant_bytes),
-            ..defaults.quota
-        };
+        let quota = self.quota_of(&tenant);
 
         let is_bulk = method.streams_requests || method.name.starts_with("Batch");
         let charges = vec![
@@ -218,11 +242,6 @@ fn bearer(request: &Request<Body>) -> Option<KeyHash> {
     scheme.eq_ignore_ascii_case("bearer").then(|| KeyHash::of(key.trim().as_bytes()))
 }
 
-fn peer(request: &Request<Body>) -> Option<Arc<Peer>> {
-    let extensions = request.extensions();
-    extensions.get().or_else(|| extensions.get().map(TlsConnectInfo::<Arc<Peer>>::get_ref)).cloned()
-}
-
 #[derive(Clone)]
 pub(crate) struct Gated<S> {
     pub(crate) api: Arc<Api>,
@@ -238,7 +257,10 @@ where
         mut request: Request<Body>,
     ) -> Result<Result<Response<Body>, S::Error>, Failure> {
         let Api { gate, limits, .. } = &*self.api;
-        let peer = peer(&request)
+        let peer = request
+            .extensions()
+            .get()
+            .cloned()
             .ok_or_else(|| Failure::internal("a call came on no known connection"))?;
         let method = METHODS.get(request.uri().path());
         let key = match method {
@@ -298,12 +320,12 @@ where
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let ready = std::mem::replace(self, self.clone());
+        let gated = std::mem::replace(self, self.clone());
+        // tonic's own timer would answer CANCELLED, so ours fires first.
+        let deadline = deadline_in(request.headers()).map(|deadline| deadline - TIMER_RESOLUTION);
         Box::pin(async move {
-            ready
-                .respond(request)
-                .await
-                .unwrap_or_else(|refusal| Ok(Status::from(refusal).into_http()))
+            let response = before(deadline, gated.respond(request)).await.flatten();
+            response.unwrap_or_else(|refusal| Ok(Status::from(refusal).into_http()))
         })
     }
 }

@@ -66,8 +66,10 @@ impl Call {
                 Proof::Given(self.jobs.proof(self.tenant(), job)?.read_all().await?.into());
         }
         let file = if let Proof::Given(file) = &item.proof { &file[..] } else { &[] };
-        let working_memory =
-            self.verifying_memory.reserve(self.catalog.verifying_memory_bytes(file)).await;
+        let working_memory = self
+            .verifying_memory
+            .reserve(self.tenant(), self.catalog.verifying_memory_bytes(file))
+            .await;
         let guard = CancelOnDrop(Arc::new(Control::with_threads(Control::threads_for(
             file.len() as u64,
             self.verifying.count,

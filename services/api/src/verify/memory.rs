@@ -3,15 +3,13 @@
 //! This is separate from the budget for requests. A call already holds its request in that budget, so calls that
 //! waited there for more could block one another.
 
-use std::sync::Arc;
-
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use proofmill_jobs::{Turn, Turns};
 
 /// Memory is counted in these units. A verification that needs less than one unit never waits.
 const UNIT_BYTES: u64 = 16 << 20;
 
 pub(crate) struct VerifyingMemory {
-    free: Arc<Semaphore>,
+    turns: Turns,
     units: u16,
 }
 
@@ -21,15 +19,15 @@ impl VerifyingMemory {
             .and_then(|bytes| (bytes / UNIT_BYTES).try_into().ok())
             .unwrap_or(u16::MAX)
             .max(1);
-        Self { free: Arc::new(Semaphore::new(units.into())), units }
+        Self { turns: Turns::new(units.into(), units.into()), units }
     }
 
     /// Waits until `bytes` are free, and holds them until the result is dropped. A verification that needs more than
     /// the limit runs alone.
-    pub(super) async fn reserve(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
+    pub(super) async fn reserve(&self, tenant: &str, bytes: u64) -> Option<Turn> {
         match (bytes / UNIT_BYTES).min(self.units.into()) {
             0 => None,
-            units => self.free.clone().acquire_many_owned(units as u32).await.ok(),
+            units => Some(self.turns.take(tenant, units as u32).await),
         }
     }
 }
@@ -43,11 +41,11 @@ mod tests {
     #[tokio::test]
     async fn large_verifications_take_turns_and_small_ones_never_wait() {
         let memory = VerifyingMemory::new(Some(64 << 20));
-        let first = memory.reserve(48 << 20).await;
-        assert!(memory.reserve(32 << 20).now_or_never().is_none());
+        let first = memory.reserve("a", 48 << 20).await;
+        assert!(memory.reserve("a", 32 << 20).now_or_never().is_none());
         drop(first);
-        let _larger_than_the_limit = memory.reserve(1 << 40).await;
-        assert!(memory.reserve(16 << 20).now_or_never().is_none());
-        assert!(memory.reserve(1 << 20).now_or_never().is_some());
+        let _larger_than_the_limit = memory.reserve("a", 1 << 40).await;
+        assert!(memory.reserve("a", 16 << 20).now_or_never().is_none());
+        assert!(memory.reserve("a", 1 << 20).now_or_never().is_some());
     }
 }

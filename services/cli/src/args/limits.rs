@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::{Args, Parser, value_parser};
-use proofmill_jobs::Quota;
+use proofmill_jobs::{Quota, TenantBytes};
 use proofmill_server::ValidationLimits;
 
 use super::Work;
@@ -23,7 +23,7 @@ pub(crate) struct Limits {
     /// The maximum size of one circuit's files
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
     pub(crate) max_circuit_bytes: u64,
-    /// The maximum size of all stored circuits and proofs, including the space reserved for
+    /// The maximum size of all stored circuits, jobs and proofs, including the space reserved for
     /// accepted jobs
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
     max_stored_bytes: u64,
@@ -49,8 +49,8 @@ pub(crate) struct Limits {
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct CallerLimits {
-    /// The maximum stored bytes, for each tenant with no such limit of its own [default:
-    /// --max-stored-bytes]
+    /// The maximum stored bytes, for each tenant with no such limit of its own [default: with API keys,
+    /// half of --max-stored-bytes at most]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_TENANT_BYTES", value_parser = size)]
     max_tenant_bytes: Option<u64>,
     /// The maximum calls per second at this replica, for each tenant with no such limit of its own
@@ -90,7 +90,10 @@ impl CallerLimits {
         let largest = settings.limits.max_request_bytes.min(u32::MAX.into());
         let default_in_flight = || (available_bytes() / 8).max(2 * largest + MIN_IN_FLIGHT);
         proofmill_api::Limits {
-            quota: Quota { tenant_bytes: self.max_tenant_bytes, ..unbounded.quota },
+            quota: Quota {
+                tenant_bytes: self.max_tenant_bytes.map_or(TenantBytes::Share, TenantBytes::AtMost),
+                ..unbounded.quota
+            },
             request_rate: self.max_request_rate.map(u64::from),
             calls: Some(self.max_calls),
             connections: Some(self.max_connections as usize),
@@ -142,7 +145,7 @@ impl Settings {
             batch_items: limits.max_batch,
             quota: Quota {
                 queued_jobs: limits.max_queued_jobs,
-                tenant_bytes: None,
+                tenant_bytes: TenantBytes::Share,
                 stored_bytes: limits.max_stored_bytes,
             },
             request_rate: None,

@@ -155,6 +155,10 @@ pub(crate) struct Work {
     /// How long a job of the recursive system may run
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_LONG_JOB_TIMEOUT", default_value = "24h", value_parser = positive_seconds)]
     pub(crate) long_job_timeout: Duration,
+    /// How long running jobs may keep a queued job waiting, before the worker lends it a slot or makes
+    /// room for it in memory
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_PATIENCE", default_value = "5", value_parser = positive_seconds)]
+    patience: Duration,
     /// Memory for the jobs that are being proved, counting each job's key [default: half of the
     /// machine's or the container's memory]
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MEMORY_BYTES", value_parser = size)]
@@ -194,6 +198,7 @@ impl Work {
             memory_bytes: self.memory_bytes.unwrap_or_else(|| available_bytes() / 2),
             job_timeout: self.job_timeout,
             long_job_timeout: self.long_job_timeout,
+            patience: self.patience,
             ..WorkerConfig::default()
         }
     }

@@ -26,7 +26,7 @@ pub(crate) struct Servers {
     #[command(flatten)]
     pub(crate) database: DatabaseFlags,
     /// The URL of Redis, which is used together with --database-url. For TLS, start the URL with
-    /// rediss://
+    /// rediss://. For Sentinel, write redis+sentinel://HOST,HOST/MASTER
     #[arg(long, value_name = "URL", env = "PROOFMILL_REDIS_URL", hide_env_values = true, help_heading = HEADING)]
     pub(crate) redis_url: Option<String>,
     /// A file that holds the Redis URL

@@ -1,5 +1,6 @@
 //! The one way to reach PostgreSQL or SQLite: a statement with its values, and rows back.
 
+mod health;
 mod postgres;
 mod record;
 mod session;
@@ -13,15 +14,19 @@ use std::time::Duration;
 use async_trait::async_trait;
 use sqlx::migrate::Migrator;
 
-pub(crate) use self::record::{convert, from_row};
+pub use self::health::Health;
+pub(crate) use self::record::{Record, Row, from_row};
+use self::session::RawSession;
 pub(crate) use self::session::Session;
-use self::session::{RawSession, Record};
 pub(crate) use self::value::{SqlValue, values};
 use crate::{Error, Result};
 
 /// An open database. Clones share its connections.
 #[derive(Clone)]
-pub struct Database(Arc<dyn Driver>);
+pub struct Database {
+    driver: Arc<dyn Driver>,
+    health: Arc<Health>,
+}
 
 /// What to do about a schema that is older than this release's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,13 +46,13 @@ pub(crate) enum Dialect {
 }
 
 /// Whose connections a statement uses. The pools are apart so that a flood of callers cannot hold up
-/// work, and work cannot hold up a lease or a probe.
+/// work, and work cannot hold up a lease or the check of an API key.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pool {
     Callers,
     Work,
     Leases,
-    Probes,
+    ApiKeys,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,6 +69,8 @@ trait Driver: Send + Sync {
     /// How many transactions of callers it is worth running at once.
     fn max_writers(&self) -> usize;
     async fn session(&self, pool: Pool, access: Access) -> Result<Box<dyn RawSession + '_>>;
+    /// Probes the database for ever, and reports each outcome.
+    async fn watch(&self, health: &Health);
     /// Removes old versions of rows from the database's own files, if the database can.
     async fn scrub(&self) -> Result<()> {
         Ok(())
@@ -72,42 +79,52 @@ trait Driver: Send + Sync {
 }
 
 impl Database {
+    fn new(driver: impl Driver + 'static) -> Self {
+        Self { driver: Arc::new(driver), health: Health::new().into() }
+    }
+
     /// Connects to PostgreSQL. The server ends a transaction that stays idle for half of `lease`, so
     /// that a paused process cannot keep its locks.
     pub async fn postgres(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
-        Ok(Self(Arc::new(postgres::Postgres::connect(url, migrate, lease).await?)))
+        Ok(Self::new(postgres::Postgres::connect(url, migrate, lease).await?))
     }
 
     /// Opens or creates the SQLite database in `folder`.
     pub async fn sqlite(folder: &Path, migrate: Migrate) -> Result<Self> {
-        Ok(Self(Arc::new(sqlite::Sqlite::open(folder, migrate).await?)))
+        Ok(Self::new(sqlite::Sqlite::open(folder, migrate).await?))
     }
 
     /// Creates a SQLite database that ends with this process.
     pub async fn temporary() -> Result<Self> {
-        Ok(Self(Arc::new(sqlite::Sqlite::temporary().await?)))
+        Ok(Self::new(sqlite::Sqlite::temporary().await?))
     }
 
-    /// Succeeds if the database answers.
-    pub async fn ping(&self) -> Result<()> {
-        self.read::<()>(Pool::Probes, "SELECT 1 FROM tenants LIMIT 1", &[]).await.map(drop)
+    /// Keeps [`health`](Self::health) up to date, for ever. After a failover, this also moves the connections to
+    /// the server that takes writes.
+    pub async fn watch(&self) {
+        self.driver.watch(&self.health).await;
+    }
+
+    /// Whether the database takes writes.
+    pub fn health(&self) -> &Health {
+        &self.health
     }
 
     /// Closes the connections of every clone.
     pub async fn close(&self) {
-        self.0.close().await;
+        self.driver.close().await;
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
-        self.0.dialect()
+        self.driver.dialect()
     }
 
     pub(crate) fn max_writers(&self) -> usize {
-        self.0.max_writers()
+        self.driver.max_writers()
     }
 
     pub(crate) async fn scrub(&self) -> Result<()> {
-        self.0.scrub().await
+        self.driver.scrub().await
     }
 
     /// Runs a query that changes nothing.
@@ -117,33 +134,25 @@ impl Database {
         sql: &'static str,
         values: &[SqlValue<'_>],
     ) -> Result<Vec<T>> {
-        Session(self.0.session(pool, Access::Read).await?).rows(sql, values).await
+        Session(self.driver.session(pool, Access::Read).await?).rows(sql, values).await
     }
 
     /// A connection on which each statement commits by itself.
     pub(crate) async fn writer(&self, pool: Pool) -> Result<Session<'_>> {
-        Ok(Session(self.0.session(pool, Access::Write).await?))
+        Ok(Session(self.driver.session(pool, Access::Write).await?))
     }
 
     /// A transaction, which is rolled back unless it is committed.
     pub(crate) async fn transaction(&self, pool: Pool) -> Result<Session<'_>> {
-        Ok(Session(self.0.session(pool, Access::Transaction).await?))
+        Ok(Session(self.driver.session(pool, Access::Transaction).await?))
     }
 }
 
-const APPLIED_VERSION: &str =
-    "SELECT coalesce(max(version), 0) FROM _sqlx_migrations WHERE success";
-
 impl Migrate {
-    /// Whether to migrate. `applied` is the answer to [`APPLIED_VERSION`], which is an error if no
-    /// migration has ever run.
-    fn decide(self, migrator: &Migrator, applied: sqlx::Result<i64>) -> Result<bool> {
+    /// Whether to migrate a database whose last migration is `applied`, which is 0 if none has run.
+    fn decide(self, migrator: &Migrator, applied: i64) -> Result<bool> {
         let needed = migrator.iter().map(|migration| migration.version).max().unwrap_or(0);
-        let applied = applied.or_else(|error| match &error {
-            sqlx::Error::Database(cause) if cause.message().contains("_sqlx_migrations") => Ok(0),
-            _ => Err(error),
-        })?;
-        if self == Self::IfEmpty && applied == 0 {
+        if self == Self::Apply || (self == Self::IfEmpty && applied == 0) {
             return Ok(true);
         }
         if applied < needed {
@@ -154,8 +163,4 @@ impl Migrate {
         }
         Ok(false)
     }
-}
-
-fn migration_failed(why: sqlx::migrate::MigrateError) -> Error {
-    Error::Startup(format!("cannot migrate the database: {why}"))
 }

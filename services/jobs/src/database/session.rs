@@ -1,11 +1,9 @@
 //! One connection of either database, for as long as a caller needs it.
 
 use async_trait::async_trait;
-use sqlx::FromRow;
-use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 
-use super::SqlValue;
+use super::{Record, Row, SqlValue};
 use crate::Result;
 
 pub(crate) struct Session<'a>(pub(super) Box<dyn RawSession + 'a>);
@@ -14,21 +12,16 @@ pub(crate) struct Session<'a>(pub(super) Box<dyn RawSession + 'a>);
 pub(super) trait RawSession: Send {
     async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64>;
     async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows>;
+    async fn check_room(&mut self) -> Result<()> {
+        Ok(())
+    }
     async fn commit(&mut self) -> Result<()>;
 }
 
 pub(super) enum Rows {
-    Postgres(Vec<PgRow>),
+    Postgres(Vec<tokio_postgres::Row>),
     Sqlite(Vec<SqliteRow>),
 }
-
-/// A type that a row of either database can be read as.
-pub(crate) trait Record:
-    for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>
-{
-}
-
-impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>> Record for T {}
 
 impl Session<'_> {
     /// Runs a statement, and returns how many rows it changed.
@@ -46,11 +39,18 @@ impl Session<'_> {
         sql: &'static str,
         values: &[SqlValue<'_>],
     ) -> Result<Vec<T>> {
-        let records: sqlx::Result<_> = match self.0.rows(sql, values).await? {
-            Rows::Postgres(rows) => rows.iter().map(FromRow::from_row).collect(),
-            Rows::Sqlite(rows) => rows.iter().map(FromRow::from_row).collect(),
-        };
-        Ok(records?)
+        match self.0.rows(sql, values).await? {
+            Rows::Postgres(rows) => {
+                rows.iter().map(|row| T::from_row(&Row::Postgres(row))).collect()
+            }
+            Rows::Sqlite(rows) => rows.iter().map(|row| T::from_row(&Row::Sqlite(row))).collect(),
+        }
+    }
+
+    /// Commits a transaction that adds data, unless it would take the room that deleting data needs.
+    pub(crate) async fn commit_if_room(mut self) -> Result<()> {
+        self.0.check_room().await?;
+        self.commit().await
     }
 
     pub(crate) async fn commit(mut self) -> Result<()> {

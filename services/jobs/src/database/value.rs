@@ -1,11 +1,13 @@
 //! The values of a statement's parameters, and how each database takes them.
 
+use std::fmt;
 use std::time::Duration;
 
+use bytes::BytesMut;
 use serde_json::json;
 use sqlx::Arguments;
-use sqlx::postgres::PgArguments;
 use sqlx::sqlite::SqliteArguments;
+use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use uuid::Uuid;
 
 use crate::Result;
@@ -99,25 +101,58 @@ impl<'a> SqlValue<'a> {
     }
 }
 
-pub(super) fn for_postgres(values: &[SqlValue]) -> Result<PgArguments> {
-    let mut arguments = PgArguments::default();
-    for value in values {
-        match value {
-            SqlValue::Key(key) => arguments.add(key),
-            SqlValue::Text(text) => arguments.add(text),
-            SqlValue::Bytes(bytes) => arguments.add(bytes),
-            SqlValue::Number(number) => arguments.add(number),
-            SqlValue::Flag(flag) => arguments.add(flag),
-            SqlValue::Duration(duration) => arguments.add(duration.as_secs_f64()),
-            SqlValue::KeyList(list) => arguments.add(list),
-            SqlValue::TextList(list) => arguments.add(list),
-            SqlValue::BytesList(list) => arguments.add(list),
-            SqlValue::NumberList(list) => arguments.add(list),
-            SqlValue::FlagList(list) => arguments.add(list),
-        }
-        .map_err(sqlx::Error::Encode)?;
+/// Shows nothing, because the PostgreSQL client offers every value to the log.
+impl fmt::Debug for SqlValue<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("..")
     }
-    Ok(arguments)
+}
+
+impl SqlValue<'_> {
+    pub(super) fn postgres_type(&self) -> Type {
+        match self {
+            Self::Key(_) => Type::UUID,
+            Self::Text(_) => Type::TEXT,
+            Self::Bytes(_) => Type::BYTEA,
+            Self::Number(_) => Type::INT8,
+            Self::Flag(_) => Type::BOOL,
+            Self::Duration(_) => Type::FLOAT8,
+            Self::KeyList(_) => Type::UUID_ARRAY,
+            Self::TextList(_) => Type::TEXT_ARRAY,
+            Self::BytesList(_) => Type::BYTEA_ARRAY,
+            Self::NumberList(_) => Type::INT8_ARRAY,
+            Self::FlagList(_) => Type::BOOL_ARRAY,
+        }
+    }
+}
+
+impl ToSql for SqlValue<'_> {
+    fn to_sql(
+        &self,
+        wanted: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        match self {
+            Self::Key(key) => key.to_sql_checked(wanted, out),
+            Self::Text(text) => text.to_sql_checked(wanted, out),
+            Self::Bytes(bytes) => bytes.to_sql_checked(wanted, out),
+            Self::Number(number) => number.to_sql_checked(wanted, out),
+            Self::Flag(flag) => flag.to_sql_checked(wanted, out),
+            Self::Duration(duration) => duration.as_secs_f64().to_sql_checked(wanted, out),
+            Self::KeyList(list) => list.to_sql_checked(wanted, out),
+            Self::TextList(list) => list.to_sql_checked(wanted, out),
+            Self::BytesList(list) => list.to_sql_checked(wanted, out),
+            Self::NumberList(list) => list.to_sql_checked(wanted, out),
+            Self::FlagList(list) => list.to_sql_checked(wanted, out),
+        }
+    }
+
+    /// Each value checks its own type.
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
 }
 
 pub(super) fn for_sqlite(values: &[SqlValue]) -> Result<SqliteArguments> {

@@ -5,8 +5,6 @@ mod submit;
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
-
 pub use self::idempotency::FirstJob;
 pub(crate) use self::idempotency::SealedWitness;
 pub use self::submit::{NewJob, Submission};
@@ -14,7 +12,7 @@ use crate::blobs::BlobStore;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
 use crate::{
-    Error, Job, JobId, Keyring, LastSeen, ProofReader, Quotas, Result, State, Subscription,
+    Error, Job, JobId, Keyring, LastSeen, ProofReader, Quotas, Result, State, Subscription, Turns,
 };
 
 /// The jobs of all tenants, as the API sees them.
@@ -24,7 +22,7 @@ pub struct Jobs {
     quotas: Arc<Quotas>,
     keys: Arc<Keyring>,
     notifier: Arc<Notifier>,
-    insert_turns: Semaphore,
+    insert_turns: Turns,
     last_insert: LastSeen,
 }
 
@@ -84,13 +82,14 @@ impl Jobs {
         keys: &Arc<Keyring>,
         notifier: &Arc<Notifier>,
     ) -> Self {
+        let writers = store.database.max_writers();
         Self {
             store: store.clone(),
             blobs: blobs.clone(),
             quotas: quotas.clone(),
             keys: keys.clone(),
             notifier: notifier.clone(),
-            insert_turns: Semaphore::new(store.database.max_writers()),
+            insert_turns: Turns::new(writers, writers),
             last_insert: LastSeen::default(),
         }
     }

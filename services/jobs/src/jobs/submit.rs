@@ -6,9 +6,10 @@ use std::time::Duration;
 use backon::Retryable;
 use tokio::time::timeout;
 
+use crate::quota::ROW_BYTES;
 use crate::seal::Binding;
 use crate::{
-    CircuitKey, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result, backoff,
+    CircuitKey, Conflict, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result, backoff,
 };
 
 /// How long a submission may wait for its turn at the database.
@@ -64,6 +65,20 @@ impl NewJob {
     pub fn request(&self) -> &Submission {
         &self.request
     }
+
+    /// What the job counts for until it ends. The schema's `row_bytes` counts its row alike.
+    fn reserved_bytes(&self) -> u64 {
+        let Submission { statement, options, max_proof_bytes, .. } = &self.request;
+        let texts = [
+            self.idempotency_key(),
+            self.idempotency_key(),
+            self.circuit_reference(),
+            self.trace_context.as_deref(),
+        ];
+        let text_bytes: usize = texts.into_iter().flatten().map(str::len).sum();
+        let bytes = statement.len() + options.len() + text_bytes + self.witness.len();
+        max_proof_bytes.saturating_add(ROW_BYTES + bytes as u64)
+    }
 }
 
 impl Jobs {
@@ -81,11 +96,7 @@ impl Jobs {
         // After losing a race for a key, the next try finds the winner's job.
         let pauses = backoff().with_min_delay(Duration::from_millis(1)).with_max_times(3);
         match (|| self.try_submit(tenant, quota, new)).retry(pauses).when(lost_a_race).await {
-            Err(Error::Database(sqlx::Error::Database(error)))
-                if error.is_foreign_key_violation() =>
-            {
-                Err(Error::CircuitGone)
-            }
+            Err(Error::Conflict(Conflict::MissingRow)) => Err(Error::CircuitGone),
             outcome => outcome,
         }
     }
@@ -136,19 +147,16 @@ impl Jobs {
         if new.is_empty() {
             return Ok(Vec::new());
         }
-        let sizes =
-            new.iter().flat_map(|job| [job.request.max_proof_bytes, job.witness.len() as u64]);
-        let bytes = sizes.fold(0, u64::saturating_add);
+        let bytes = new.iter().map(|job| job.reserved_bytes()).fold(0, u64::saturating_add);
         // A recount misses jobs that are admitted but not yet stored. Admitting within the turn keeps those few.
-        let _turn =
-            timeout(TURN_TIMEOUT, self.insert_turns.acquire()).await.map_err(|_| {
-                match self.last_insert.is_within(TURN_TIMEOUT / 2) {
-                    true => Error::Overloaded,
-                    false => {
-                        Error::Unreachable(format!("the database took no job in {TURN_TIMEOUT:?}"))
-                    }
+        let _turn = timeout(TURN_TIMEOUT, self.insert_turns.take(tenant, 1)).await.map_err(
+            |_| match self.last_insert.is_within(TURN_TIMEOUT / 2) {
+                true => Error::Overloaded,
+                false => {
+                    Error::Unreachable(format!("the database took no job in {TURN_TIMEOUT:?}"))
                 }
-            })?;
+            },
+        )?;
         self.quotas.admit(quota, tenant, new.len() as u64, bytes).await?;
         let jobs = self.notifier.broadcast_if_disk_full(self.store.insert(tenant, new).await)?;
         self.last_insert.mark();
@@ -162,7 +170,5 @@ impl Jobs {
 
 /// Two batches that take the same keys in opposite orders deadlock, and PostgreSQL ends one of them.
 fn lost_a_race(error: &Error) -> bool {
-    const DEADLOCK: &str = "40P01";
-    let Error::Database(sqlx::Error::Database(error)) = error else { return false };
-    error.is_unique_violation() || error.code().is_some_and(|code| code == DEADLOCK)
+    matches!(error, Error::Conflict(Conflict::Duplicate | Conflict::Deadlock))
 }

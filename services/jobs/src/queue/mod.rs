@@ -9,22 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use prometheus::IntGauge;
 
 use crate::events::{Event, Events};
-use crate::{JobId, Lane, Result};
+use crate::{CertificateSource, JobId, Lane, Result};
 
 /// The maximum number of tickets in a lane. A worker that finds jobs keeps claiming without
 /// tickets.
 const MAX_TICKETS: usize = 10_000;
-
-/// Certificates for a `rediss://` URL, in PEM.
-#[derive(Default)]
-pub struct RedisTls {
-    /// The authorities to trust, in place of the system's.
-    pub ca: Option<Vec<u8>>,
-    /// The client certificate and its key, for a Redis that asks for one.
-    pub identity: Option<(Vec<u8>, Vec<u8>)>,
-}
 
 /// Carries tickets and events, either within one process or through Redis.
 pub struct Queue {
@@ -41,7 +33,7 @@ impl Queue {
 
     /// Creates a queue on Redis streams. If Redis is unreachable, now or later, the queue logs that
     /// and keeps retrying.
-    pub async fn redis(url: &str, tls: RedisTls) -> Result<Self> {
+    pub async fn redis(url: &str, tls: CertificateSource) -> Result<Self> {
         let events = Arc::<Events>::default();
         Ok(Self {
             backend: Box::new(redis::Redis::connect(url, tls, events.clone()).await?),
@@ -59,4 +51,8 @@ pub(crate) trait Backend: Send + Sync {
     async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize;
     /// Waits briefly until every pending ticket and event has been sent.
     async fn flush(&self) {}
+    /// Whether the queue's server works, if there is a server.
+    fn up_gauge(&self) -> Option<IntGauge> {
+        None
+    }
 }

@@ -8,13 +8,14 @@ mod file;
 use std::io;
 use std::sync::Arc;
 
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, AsyncSeek};
 use tokio::runtime::Handle;
 
 pub use self::file::StoredFile;
 use crate::blobs::BlobStore;
 use crate::database::{Database, Pool, from_row, values};
 use crate::notifier::Notifier;
+use crate::quota::ROW_BYTES;
 use crate::{Error, Quota, Quotas, Result};
 
 /// Names one tenant's stored circuit.
@@ -144,10 +145,18 @@ impl CircuitRegistry {
         replace: bool,
         file: Option<impl AsyncRead + Unpin>,
     ) -> Result<RegisteredCircuit> {
+        let is_a_new_name = match &circuit.name {
+            Some(name) => self.find(tenant, name).await?.is_none(),
+            None => false,
+        };
+        let bytes = u64::from(is_a_new_name) * ROW_BYTES
+            + u64::from(file.is_some()) * (ROW_BYTES + circuit.bytes);
+        if bytes > 0 {
+            self.quotas.admit(quota, tenant, 0, bytes).await?;
+        }
         let Some(file) = file else {
             return self.add_to_list(tenant, circuit, replace, false).await;
         };
-        self.quotas.admit(quota, tenant, 0, circuit.bytes).await?;
         let key = circuit.key;
         let listed = match self.blobs.upload_file(key, circuit.bytes, file).await {
             Ok(()) => self.add_to_list(tenant, circuit, replace, true).await,
@@ -158,6 +167,24 @@ impl CircuitRegistry {
             self.blobs.abandon_file(key).await.ok();
         }
         self.notifier.broadcast_if_disk_full(listed)
+    }
+
+    /// Reads a circuit's whole file, and returns whether any of it is damaged.
+    pub async fn is_damaged(&self, circuit: &RegisteredCircuit) -> Result<bool> {
+        Ok(!self.blobs.damaged_chunks(circuit.key, circuit.bytes).await?.is_empty())
+    }
+
+    /// Replaces whatever is damaged in a circuit's file. The hash of `copy` must be the circuit's id.
+    pub async fn repair(
+        &self,
+        circuit: &RegisteredCircuit,
+        mut copy: impl AsyncRead + AsyncSeek + Unpin,
+    ) -> Result<()> {
+        for start in self.blobs.damaged_chunks(circuit.key, circuit.bytes).await? {
+            self.blobs.replace_chunk(circuit.key, start, &mut copy).await?;
+            tracing::warn!(circuit = circuit.id, start, "repaired a damaged part of a circuit");
+        }
+        Ok(())
     }
 
     async fn add_to_list(

@@ -42,7 +42,8 @@ use crate::database::{Database, Dialect, Pool, Session, SqlValue, from_row, valu
 use crate::jobs::SealedWitness;
 use crate::seal::NONCE_BYTES;
 use crate::{
-    ClaimedJob, FinishedProof, FirstJob, Job, JobId, Lane, LeaseToken, NewJob, Result, State,
+    ClaimFilter, ClaimedJob, FinishedProof, FirstJob, Job, JobId, Lane, LeaseToken, NewJob,
+    NextJob, Result, State,
 };
 
 /// A list of jobs ends early once their statements exceed this many bytes in all.
@@ -59,7 +60,7 @@ pub(crate) struct Backlog {
     pub(crate) lane: Lane,
     pub(crate) state: State,
     pub(crate) jobs: u64,
-    /// The jobs' witnesses, and the most that their proofs can take.
+    /// The jobs' rows and witnesses, and the most that their proofs can take.
     pub(crate) reserved_bytes: u64,
     pub(crate) oldest_seconds: f64,
 }
@@ -77,16 +78,6 @@ from_row!(Backlog, |row| {
 pub(crate) enum Attempt {
     Charged,
     Refunded,
-}
-
-/// Which jobs one worker can run.
-pub(crate) struct ClaimFilter<'a> {
-    pub(crate) kinds: &'a [String],
-    pub(crate) devices: &'a [&'a str],
-    pub(crate) seal_key_ids: &'a [String],
-    pub(crate) memory_bytes: u64,
-    /// The tenant that this worker served last.
-    pub(crate) last_tenant: &'a str,
 }
 
 /// The columns of `INSERT` that follow the tenant.
@@ -136,7 +127,7 @@ impl JobStore {
             let values: Vec<_> = values.chain(values![slot]).collect();
             inserted.extend(transaction.rows(sqlite::INSERT, &values).await?);
         }
-        transaction.commit().await.map(|()| inserted)
+        transaction.commit_if_room().await.map(|()| inserted)
     }
 
     pub(crate) async fn by_idempotency_keys(
@@ -193,21 +184,31 @@ impl JobStore {
         writer.execute(sql!(self, HEARTBEAT), &values).await.map(drop)
     }
 
+    /// `last_tenant` is the tenant that this worker served last.
     pub(crate) async fn claim(
         &self,
         filter: &ClaimFilter<'_>,
+        (seal_key_ids, last_tenant): (&[String], &str),
         limit: usize,
         lease: Duration,
     ) -> Result<Vec<ClaimedJob>> {
-        let ClaimFilter { kinds, devices, seal_key_ids, memory_bytes, last_tenant } = *filter;
+        let ClaimFilter { kinds, devices, memory_bytes, except_tenants } = *filter;
         if self.database.dialect() == Dialect::Postgres {
-            let values =
-                values![kinds, devices, seal_key_ids, limit, lease, memory_bytes, last_tenant];
+            let values = values![
+                kinds,
+                devices,
+                seal_key_ids,
+                limit,
+                lease,
+                memory_bytes,
+                last_tenant,
+                except_tenants
+            ];
             return self.database.writer(Pool::Work).await?.rows(postgres::CLAIM, &values).await;
         }
         let mut transaction = self.database.transaction(Pool::Work).await?;
         let tenants: Vec<(String,)> =
-            transaction.rows(sqlite::TURNS, &values![last_tenant]).await?;
+            transaction.rows(sqlite::TURNS, &values![last_tenant, except_tenants]).await?;
         let (mut claimed, share) = (Vec::<ClaimedJob>::new(), limit.div_ceil(tenants.len().max(1)));
         for (tenant,) in &tenants {
             let free_bytes = memory_bytes - claimed.iter().map(|job| job.memory_bytes).sum::<u64>();
@@ -221,10 +222,19 @@ impl JobStore {
         transaction.commit().await.map(|()| claimed)
     }
 
+    pub(crate) async fn next_jobs(
+        &self,
+        filter: &ClaimFilter<'_>,
+        seal_key_ids: &[String],
+    ) -> Result<Vec<NextJob>> {
+        let values = values![filter.kinds, filter.devices, seal_key_ids, filter.memory_bytes];
+        self.database.read(Pool::Work, sql!(self, NEXT_JOBS), &values).await
+    }
+
     /// Claims this one job, if it is queued.
-    pub(crate) async fn claim_again(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
+    pub(crate) async fn claim_one(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
         let mut writer = self.database.writer(Pool::Work).await?;
-        writer.rows(sql!(self, CLAIM_AGAIN), &values![id, lease]).await
+        writer.rows(sql!(self, CLAIM_ONE), &values![id, lease]).await
     }
 
     /// The id of a seal key that some queued job needs, and that is not among `ids`.
@@ -335,7 +345,7 @@ impl JobStore {
         self.database.read(Pool::Work, sql!(self, BACKLOG), &[]).await
     }
 
-    /// The bytes of each tenant's proofs and circuits.
+    /// The bytes of each tenant's ended jobs, proofs and circuits.
     pub(crate) async fn stored_bytes(&self) -> Result<Vec<(String, i64)>> {
         self.database.read(Pool::Work, sql!(self, STORED_BYTES), &[]).await
     }

@@ -75,8 +75,29 @@ macro_rules! start {
     };
 }
 
-/// Finds the tenants that have queued jobs by skipping along the index. The tenant with the fewest
-/// running jobs goes first, and ties take turns, starting after the tenant that this worker served last.
+/// Finds the tenants that have queued jobs by skipping along the index. The last name is null.
+macro_rules! skipping {
+    () => {
+        "WITH RECURSIVE skipping (name) AS (
+             (SELECT tenant FROM jobs WHERE state = 'queued' ORDER BY tenant, priority DESC, id LIMIT 1)
+             UNION ALL
+             SELECT (SELECT tenant FROM jobs WHERE state = 'queued' AND tenant > name
+                     ORDER BY tenant, priority DESC, id LIMIT 1)
+             FROM skipping WHERE name IS NOT NULL
+         ) "
+    };
+}
+
+pub(super) const NEXT_JOBS: &str = concat!(
+    skipping!(),
+    "SELECT next.* FROM skipping, LATERAL (
+         SELECT id, tenant, memory_bytes FROM jobs
+         WHERE state = 'queued' AND tenant BETWEEN name AND name AND kind = ANY($1)
+             AND device = ANY($2) AND seal_key_id = ANY($3) AND memory_bytes <= $4
+         ORDER BY tenant, priority DESC, id LIMIT 1) next"
+);
+
+/// The tenant with the fewest running jobs goes first, and ties take turns, starting after the tenant that this worker served last.
 /// Each tenant gives its share of the claim, and only the rows that are reached are locked. `BETWEEN`
 /// keeps the tenant in the sort order, which forces the right index.
 ///
@@ -84,14 +105,9 @@ macro_rules! start {
 /// If a crash of the database undoes the claim, the job is still queued. The claim number comes from the
 /// clock, so no later claim repeats that number.
 pub(super) const CLAIM: &str = concat!(
-    "WITH RECURSIVE skipping (name) AS (
-         (SELECT tenant FROM jobs WHERE state = 'queued' ORDER BY tenant, priority DESC, id LIMIT 1)
-         UNION ALL
-         SELECT (SELECT tenant FROM jobs WHERE state = 'queued' AND tenant > name
-                 ORDER BY tenant, priority DESC, id LIMIT 1)
-         FROM skipping WHERE name IS NOT NULL
-     ), turns AS MATERIALIZED (
-         SELECT name, count(*) OVER () AS tenants FROM skipping WHERE name IS NOT NULL
+    skipping!(),
+    ", turns AS MATERIALIZED (
+         SELECT name, count(*) OVER () AS tenants FROM skipping WHERE name IS NOT NULL AND name <> ALL($8)
          ORDER BY CASE WHEN count(*) OVER () > 1 THEN
                  (SELECT count(*) FROM jobs WHERE tenant = name AND state = 'running') END,
              name <= $7, name
@@ -114,7 +130,7 @@ pub(super) const CLAIM: &str = concat!(
     job!()
 );
 
-pub(super) const CLAIM_AGAIN: &str =
+pub(super) const CLAIM_ONE: &str =
     concat!(start!("$2"), "WHERE id = $1 AND state = 'queued'", claimed!("witness"), job!());
 
 pub(super) const OTHER_SEAL_KEY: &str = "
@@ -206,13 +222,26 @@ pub(super) const PURGE: &str = "
         SELECT id FROM jobs WHERE ended_at < now() - make_interval(secs => $1)
         ORDER BY ended_at LIMIT $2 FOR UPDATE SKIP LOCKED))";
 
-pub(super) const BACKLOG: &str = "
-    SELECT tenant, system, device, state, count(*) AS jobs,
-           sum(max_proof_bytes + octet_length(witness))::bigint AS reserved_bytes,
-           date_part('epoch', now() - min(queued_at)) AS oldest_seconds
-    FROM (SELECT * FROM jobs WHERE state = 'queued'
-          UNION ALL SELECT * FROM jobs WHERE state = 'running') unfinished
-    GROUP BY tenant, system, device, state";
+/// The unfinished jobs in one state, each with the bytes that it reserves.
+macro_rules! unfinished {
+    ($state:literal) => {
+        concat!(
+            " SELECT tenant, system, device, state, queued_at, max_proof_bytes + row_bytes(jobs)
+                  + octet_length(witness) + coalesce(octet_length(checkpoint), 0) AS bytes
+              FROM jobs WHERE state = '",
+            $state,
+            "' "
+        )
+    };
+}
+
+pub(super) const BACKLOG: &str =
+    concat!(
+    "SELECT tenant, system, device, state, count(*) AS jobs, sum(bytes)::bigint AS reserved_bytes,
+         date_part('epoch', now() - min(queued_at)) AS oldest_seconds
+     FROM (", unfinished!("queued"), "UNION ALL", unfinished!("running"), ") unfinished
+     GROUP BY tenant, system, device, state"
+);
 
 pub(super) const STORED_BYTES: &str =
     "SELECT tenant, sum(bytes)::bigint FROM stored_bytes GROUP BY tenant";

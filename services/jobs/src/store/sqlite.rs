@@ -86,19 +86,44 @@ pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = ?1";
 pub(super) const HEARTBEAT: &str =
     concat!("REPLACE INTO worker_sizes VALUES (?1, ?2, ?3,", now!(), ")");
 
+/// Finds the tenants that have queued jobs by skipping along the index. The last name is null.
+macro_rules! skipping {
+    () => {
+        "WITH RECURSIVE skipping (name) AS (
+             SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
+                     ORDER BY tenant LIMIT 1)
+             UNION ALL
+             SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued
+                     WHERE state = 'queued' AND tenant > name ORDER BY tenant LIMIT 1)
+             FROM skipping WHERE name IS NOT NULL
+         ) "
+    };
+}
+
+/// The queued jobs of the kinds, devices and seal keys in the first three values.
+macro_rules! runnable {
+    () => {
+        " FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
+              AND replace(kind, ' split', '') IN (SELECT value FROM json_each(?1))
+              AND device IN (SELECT value FROM json_each(?2))
+              AND seal_key_id IN (SELECT value FROM json_each(?3)) "
+    };
+}
+
 /// The tenants that have queued jobs, in the order that the PostgreSQL claim explains.
-pub(super) const TURNS: &str = "
-    WITH RECURSIVE skipping (name) AS (
-        SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
-                ORDER BY tenant LIMIT 1)
-        UNION ALL
-        SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued
-                WHERE state = 'queued' AND tenant > name ORDER BY tenant LIMIT 1)
-        FROM skipping WHERE name IS NOT NULL
-    )
-    SELECT name FROM skipping WHERE name IS NOT NULL
-    ORDER BY (SELECT count(*) FROM jobs INDEXED BY jobs_listed
-              WHERE tenant = name AND state = 'running'), name <= ?1, name";
+pub(super) const TURNS: &str = concat!(
+    skipping!(),
+    "SELECT name FROM skipping WHERE name IS NOT NULL AND name NOT IN (SELECT value FROM json_each(?2))
+     ORDER BY (SELECT count(*) FROM jobs INDEXED BY jobs_listed
+               WHERE tenant = name AND state = 'running'), name <= ?1, name"
+);
+
+pub(super) const NEXT_JOBS: &str = concat!(
+    skipping!(),
+    "SELECT id, tenant, memory_bytes FROM skipping CROSS JOIN jobs WHERE id = (SELECT id",
+    runnable!(),
+    "AND tenant = name AND memory_bytes <= ?4 ORDER BY priority DESC, id LIMIT 1)"
+);
 
 /// Starts jobs, with a lease of this length.
 macro_rules! start {
@@ -120,19 +145,15 @@ pub(super) const CLAIM: &str = concat!(
     "WHERE id IN (
          SELECT id FROM (
              SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
-                 SELECT id, priority, memory_bytes FROM jobs INDEXED BY jobs_queued
-                 WHERE state = 'queued' AND tenant = ?7
-                     AND replace(kind, ' split', '') IN (SELECT value FROM json_each(?1))
-                     AND device IN (SELECT value FROM json_each(?2))
-                     AND seal_key_id IN (SELECT value FROM json_each(?3))
-                     AND memory_bytes <= ?6
-                 ORDER BY priority DESC, id LIMIT ?4)
+                 SELECT id, priority, memory_bytes",
+    runnable!(),
+    "            AND tenant = ?7 AND memory_bytes <= ?6 ORDER BY priority DESC, id LIMIT ?4)
          ) WHERE so_far <= ?6)",
     claimed!(witness!()),
     job!()
 );
 
-pub(super) const CLAIM_AGAIN: &str =
+pub(super) const CLAIM_ONE: &str =
     concat!(start!("?2"), "WHERE id = ?1 AND state = 'queued'", claimed!(witness!()), job!());
 
 pub(super) const OTHER_SEAL_KEY: &str = "
@@ -222,15 +243,26 @@ pub(super) const PURGE: &str = concat!(
     "- ?1 ORDER BY ended_us LIMIT ?2)"
 );
 
+/// The unfinished jobs in one state, each with the bytes that it reserves.
+macro_rules! unfinished {
+    ($state:literal) => {
+        concat!(
+            " SELECT tenant, system, device, state, queued_us,
+                  max_proof_bytes + row_bytes + length(witness) + coalesce(length(checkpoint), 0) AS bytes
+              FROM jobs INDEXED BY jobs_", $state, " WHERE state = '", $state, "' "
+        )
+    };
+}
+
 pub(super) const BACKLOG: &str = concat!(
-    "SELECT tenant, system, device, state, count(*) AS jobs, sum(bytes) AS reserved_bytes,
-         (",
+    "SELECT tenant, system, device, state, count(*) AS jobs, sum(bytes) AS reserved_bytes, (",
     now!(),
     "- min(queued_us)) / 1e6 AS oldest_seconds
-     FROM (SELECT tenant, system, device, state, queued_us, max_proof_bytes + length(witness) AS bytes
-           FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
-           UNION ALL SELECT tenant, system, device, state, queued_us, max_proof_bytes + length(witness)
-           FROM jobs INDEXED BY jobs_running WHERE state = 'running')
+     FROM (",
+    unfinished!("queued"),
+    "UNION ALL",
+    unfinished!("running"),
+    ")
      GROUP BY tenant, system, device, state"
 );
 

@@ -1,60 +1,86 @@
-//! PostgreSQL: connecting, migrating, and one pool of connections for each kind of work.
+//! PostgreSQL: finds the server that takes writes, and finds it again after a failover.
 
-mod connection;
-mod options;
+mod link;
+mod migrate;
+mod pool;
+mod server;
+mod target;
+mod tls;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::{Connection, PgConnection, query_scalar};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use self::connection::Connections;
-use super::{
-    APPLIED_VERSION, Access, Dialect, Driver, Migrate, Pool, RawSession, migration_failed,
-};
+use self::server::{CALLER_CONNECTIONS, Server};
+use self::target::Target;
+use super::health::{Health, PROBE_EVERY};
+use super::{Access, Dialect, Driver, Migrate, Pool, RawSession};
 use crate::{Error, Result};
 
-const CONNECTIONS: u32 = 10;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(600);
 
-/// Each pool opens connections only as it needs them.
 pub(super) struct Postgres {
-    callers: Connections,
-    work: Connections,
-    leases: Connections,
-    probes: Connections,
+    targets: Vec<Arc<Target>>,
+    lease: Duration,
+    current: Mutex<Arc<Server>>,
 }
 
 impl Postgres {
     pub(super) async fn connect(url: &str, migrate: Migrate, lease: Duration) -> Result<Self> {
-        let options = options::parse(url)?;
-
-        // A pool would hide the cause behind its own timeout.
-        let unreachable = |why: String| {
-            let (host, port) = (options.get_host(), options.get_port());
-            Error::Startup(format!("cannot connect to PostgreSQL at {host}:{port}: {why}"))
-        };
-        let first =
-            tokio::time::timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&options)).await;
-        let first = first.map_err(|_| unreachable(format!("no answer in {CONNECT_TIMEOUT:?}")))?;
-        let mut first = first.map_err(|why| unreachable(why.to_string()))?;
-        let migrator = proofmill_migrations::postgres();
-        if migrate == Migrate::Apply
-            || migrate
-                .decide(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&mut first).await)?
-        {
-            migrator.run_direct(None, &mut first, false).await.map_err(migration_failed)?;
-        }
-        first.close().await?;
-        Ok(Self {
-            callers: Connections::new(&options, CONNECTIONS, lease, STATEMENT_TIMEOUT),
-            work: Connections::new(&options, CONNECTIONS, lease, STATEMENT_TIMEOUT),
-            leases: Connections::new(&options, 2, lease, lease / 3),
-            probes: Connections::new(&options, 1, lease, PROBE_TIMEOUT),
-        })
+        let targets = target::parse(url, |name| std::env::var(name).ok())?;
+        let targets: Vec<_> = targets.into_iter().map(Arc::new).collect();
+        let server = first_server(&targets, lease).await?;
+        migrate::run(&server.target, migrate).await?;
+        Ok(Self { targets, lease, current: Mutex::new(server.into()) })
     }
+
+    fn current(&self) -> Arc<Server> {
+        self.current.lock().clone()
+    }
+
+    /// Connects anew to every host, until one takes writes. Each round starts on time, so that a silent host, or an
+    /// old address of a name, delays nothing.
+    async fn find_writable(&self, health: &Health) -> Server {
+        let attempt = async |target: Arc<Target>| {
+            let server = Server::connect(target, self.lease).await?;
+            match server.probe().await {
+                Err(Error::ReadOnly) => Err(server.read_only_error()),
+                probed => probed.map(|()| server),
+            }
+        };
+        let (mut attempts, mut rounds) = (FuturesUnordered::new(), interval(PROBE_EVERY));
+        rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                _ = rounds.tick() => attempts.extend(self.targets.iter().cloned().map(attempt)),
+                Some(found) = attempts.next() => match found {
+                    Ok(server) => return server,
+                    Err(error) => health.report(Err(error)),
+                },
+            }
+        }
+    }
+}
+
+/// The first host that takes writes. A process may start while none does, unless its URL forbids that.
+async fn first_server(targets: &[Arc<Target>], lease: Duration) -> Result<Server> {
+    let mut attempts: FuturesUnordered<_> =
+        targets.iter().map(|target| Server::connect(target.clone(), lease)).collect();
+    let (mut read_only, mut causes) = (None, Vec::new());
+    while let Some(found) = attempts.next().await {
+        match found {
+            Ok(server) if !server.peer.is_read_only => return Ok(server),
+            Ok(server) if !server.target.must_take_writes => read_only = Some(server),
+            Ok(server) => causes.push(server.read_only_error().to_string()),
+            Err(error) => causes.push(error.to_string()),
+        }
+    }
+    read_only.ok_or_else(|| Error::Startup(causes.join("; ")))
 }
 
 #[async_trait]
@@ -65,25 +91,54 @@ impl Driver for Postgres {
 
     /// Two connections are left for callers who only read.
     fn max_writers(&self) -> usize {
-        CONNECTIONS as usize - 2
+        CALLER_CONNECTIONS - 2
     }
 
     async fn session(&self, pool: Pool, access: Access) -> Result<Box<dyn RawSession + '_>> {
-        let connections = match pool {
-            Pool::Callers => &self.callers,
-            Pool::Work => &self.work,
-            Pool::Leases => &self.leases,
-            Pool::Probes => &self.probes,
-        };
-        let mut connection = connections.acquire().await?;
+        let mut connection = self.current().pool(pool).acquire().await?;
         if access == Access::Transaction {
             connection.begin().await?;
         }
         Ok(Box::new(connection))
     }
 
+    async fn watch(&self, health: &Health) {
+        loop {
+            let current = self.current();
+            match current.probe().await {
+                Ok(()) => {
+                    health.report(Ok(()));
+                    current.close_idle(MAX_IDLE_TIME);
+                    // Another connection may have reached a read-only server, although the probe's did not.
+                    if timeout(PROBE_EVERY, current.signals.refused_a_write.notified())
+                        .await
+                        .is_err()
+                    {
+                        continue;
+                    }
+                }
+                Err(error) => health.report(Err(error)),
+            }
+            current.close_idle(Duration::ZERO);
+            let found = self.find_writable(health).await;
+            // New pools beside busy old ones would pile connections onto a server that is only slow.
+            if (&found.target.address, &found.peer.started)
+                == (&current.target.address, &current.peer.started)
+            {
+                current.close_idle(Duration::ZERO);
+            } else {
+                tracing::info!(
+                    address = found.target.address,
+                    "PostgreSQL has restarted or failed over"
+                );
+                let successor = found.peer.started.clone();
+                *self.current.lock() = found.into();
+                current.signals.successor.set(successor).ok();
+            }
+        }
+    }
+
     async fn close(&self) {
-        let Self { callers, work, leases, probes } = self;
-        tokio::join!(callers.close(), work.close(), leases.close(), probes.close());
+        self.current().close_idle(Duration::ZERO);
     }
 }

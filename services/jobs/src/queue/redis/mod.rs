@@ -4,64 +4,72 @@
 //! Tickets are read without acknowledgement, so there is no pending list to maintain. If a worker
 //! dies holding a ticket, the other workers find the job when they poll.
 
+mod address;
+mod status;
+
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use backon::{BackoffBuilder, Retryable};
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use redis::aio::{ConnectionManager, ConnectionManagerConfig, PubSub};
+use prometheus::IntGauge;
+use redis::aio::PubSub;
 use redis::streams::StreamReadReply;
-use redis::{Client, ClientTlsConfig, RedisResult, TlsCertificates};
+use redis::{Cmd, Pipeline, RedisResult};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Backend, MAX_TICKETS, RedisTls};
+use self::address::{Address, Connection};
+use self::status::{Status, Use};
+use super::{Backend, MAX_TICKETS};
 use crate::events::{Event, Events};
-use crate::{Error, JobId, Lane, Result, backoff, url};
+use crate::{CertificateSource, JobId, Lane, Result, backoff};
 
+/// The braces put every name in one slot of a cluster, so that one command can read several streams.
+const PREFIX: &str = "proofmill:{queue}";
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
 const TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_DELAY: Duration = Duration::from_millis(350);
-/// How long the event channel may be silent before Redis is pinged.
-const PING_AFTER: Duration = Duration::from_secs(10);
+/// How long a connection may be silent before it is checked.
+const CHECK_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) struct Redis {
     server: Arc<Server>,
     outbox: mpsc::Sender<Outgoing>,
     /// Spare connections for reading tickets. A blocking read occupies its connection, so each read
     /// needs its own.
-    idle_readers: Mutex<Vec<ConnectionManager>>,
+    idle_readers: Mutex<Vec<Connection>>,
     events: Arc<Events>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 enum Outgoing {
-    Command(redis::Cmd),
+    Command(Cmd),
     /// A marker whose sender is dropped once every earlier command has been sent.
     Flush(oneshot::Sender<()>),
 }
 
 struct Server {
-    client: Client,
+    address: Address,
     /// The event channel. Its name includes the database number, because Redis shares channels
     /// among its databases and deployments must not receive each other's events.
     channel: String,
-    is_unreachable: AtomicBool,
+    status: Status,
 }
 
 impl Redis {
-    pub(super) async fn connect(url: &str, tls: RedisTls, events: Arc<Events>) -> Result<Self> {
-        let client = client(url, tls)?;
-        let channel = match client.get_connection_info().redis_settings().db() {
-            0 => "proofmill:events".into(),
-            database => format!("proofmill:events:{database}"),
-        };
-        let server = Arc::new(Server { client, channel, is_unreachable: AtomicBool::new(false) });
+    pub(super) async fn connect(
+        url: &str,
+        tls: CertificateSource,
+        events: Arc<Events>,
+    ) -> Result<Self> {
+        let address = Address::parse(url, tls)?;
+        let channel = format!("{PREFIX}:events:{}", address.database());
+        let server = Arc::new(Server { status: Status::new(address.describe()), address, channel });
         let (outbox, outgoing) = mpsc::channel(2 * MAX_TICKETS);
         let subscribed = server.subscribe().await;
         let tasks = [
@@ -72,7 +80,7 @@ impl Redis {
         Ok(Self { server, outbox, idle_readers: Mutex::default(), events, _tasks })
     }
 
-    fn post(&self, command: redis::Cmd) {
+    fn post(&self, command: Cmd) {
         // If the outbox is full, Redis is not keeping up. The command is dropped, and polling makes
         // up for it.
         self.outbox.try_send(Outgoing::Command(command)).ok();
@@ -85,7 +93,7 @@ impl Redis {
         wait: Duration,
     ) -> RedisResult<usize> {
         let idle = self.idle_readers.lock().pop();
-        let mut connection = idle.map_or_else(|| self.server.connection(), Ok)?;
+        let mut connection = self.server.reuse_or_connect(idle).await?;
         let streams: Vec<_> = lanes.iter().map(stream).collect();
         let mut read = redis::cmd("XREADGROUP");
         read.arg((
@@ -111,30 +119,13 @@ impl Redis {
     }
 }
 
-fn client(url: &str, RedisTls { ca, identity }: RedisTls) -> Result<Client> {
-    url::check_credentials("the Redis URL", url)?;
-    let plain = Client::open(url).map_err(|_| {
-        Error::Setting("the Redis URL is not of the form redis[s]://[:PASSWORD@]HOST[:PORT]".into())
-    })?;
-    if ca.is_none() && identity.is_none() {
-        return Ok(plain);
-    }
-    if !url.starts_with("rediss://") {
-        return Err(Error::Setting("certificates for Redis need a rediss:// URL".into()));
-    }
-    let client_tls =
-        identity.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
-    Client::build_with_tls(url, TlsCertificates { client_tls, root_cert: ca })
-        .map_err(|_| Error::Setting("a certificate or the key for Redis cannot be used".into()))
-}
-
 fn stream(lane: &Lane) -> String {
-    format!("proofmill:tickets:{}:{}", lane.system, lane.device)
+    format!("{PREFIX}:tickets:{}:{}", lane.system, lane.device)
 }
 
 /// Creates the consumer group of each stream. A group starts at id 0, so that it also gets the
 /// tickets that were added before it existed.
-async fn make_groups(connection: &mut ConnectionManager, streams: &[String]) -> RedisResult<()> {
+async fn make_groups(connection: &mut Connection, streams: &[String]) -> RedisResult<()> {
     for stream in streams {
         let mut create = redis::cmd("XGROUP");
         match create.arg(("CREATE", stream, GROUP, 0, "MKSTREAM")).exec_async(connection).await {
@@ -146,9 +137,10 @@ async fn make_groups(connection: &mut ConnectionManager, streams: &[String]) -> 
 }
 
 impl Server {
-    /// Runs one exchange with a timeout, and logs when Redis becomes unreachable or recovers.
+    /// Runs one exchange with a timeout, and reports how it went.
     async fn attempt<T>(
         &self,
+        purpose: Use,
         limit: Duration,
         work: impl Future<Output = RedisResult<T>>,
     ) -> Option<T> {
@@ -156,75 +148,94 @@ impl Server {
             Ok(outcome) => outcome.map_err(|error| error.to_string()),
             Err(_) => Err("no answer".into()),
         };
-        let address = self.client.get_connection_info().addr();
-        match (&outcome, self.is_unreachable.swap(outcome.is_err(), Relaxed)) {
-            (Err(error), false) => {
-                tracing::warn!(%address, error, "Redis is away; jobs go on by polling")
-            }
-            (Ok(_), true) => tracing::info!(%address, "Redis is back"),
-            _ => {}
-        }
+        self.status.report(purpose, outcome.as_ref().err().map(String::as_str));
         outcome.ok()
     }
 
-    /// A connection that opens on first use, and opens again by itself after it is closed.
-    fn connection(&self) -> RedisResult<ConnectionManager> {
-        let config =
-            ConnectionManagerConfig::new().set_response_timeout(None).set_number_of_retries(0);
-        ConnectionManager::new_lazy_with_config(self.client.clone(), config)
+    async fn reuse_or_connect(&self, idle: Option<Connection>) -> RedisResult<Connection> {
+        match idle {
+            Some(connection) => Ok(connection),
+            None => self.address.connect().await,
+        }
+    }
+
+    /// Commands that need the same rights as a ticket and an event, and that nobody acts on.
+    fn check(&self) -> Pipeline {
+        let mut commands = redis::pipe();
+        commands.cmd("XADD").arg((format!("{PREFIX}:check"), "MAXLEN", 1, "*", "job", ""));
+        commands.publish(&self.channel, "check");
+        commands
     }
 
     /// Sends the commands in the outbox. Commands that are waiting together share one round trip.
     async fn send(self: Arc<Self>, mut outgoing: mpsc::Receiver<Outgoing>) {
-        let (mut reusable, mut batch) = (None, Vec::new());
-        while outgoing.recv_many(&mut batch, 1000).await > 0 {
-            let (mut pipeline, mut flushes) = (redis::pipe(), Vec::new());
+        let (mut idle, mut batch) = (self.send_all(None, &self.check()).await, Vec::new());
+        loop {
+            let check_after = if idle.is_some() { CHECK_AFTER } else { TIMEOUT };
+            if timeout(check_after, outgoing.recv_many(&mut batch, 1000)).await == Ok(0) {
+                return;
+            }
+            let (mut commands, mut flushes) = (redis::pipe(), Vec::new());
             for item in batch.drain(..) {
                 match item {
-                    Outgoing::Command(command) => _ = pipeline.add_command(command),
+                    Outgoing::Command(command) => _ = commands.add_command(command),
                     Outgoing::Flush(done) => flushes.push(done),
                 }
             }
-            if pipeline.is_empty() {
+            if commands.is_empty() && !flushes.is_empty() {
                 continue;
             }
-            let sending = async {
-                let connection = reusable.take().map_or_else(|| self.connection(), Ok)?;
-                // After a restart of Redis, the first try only discovers that the connection is closed.
-                (|| async { pipeline.exec_async(&mut connection.clone()).await })
-                    .retry(backoff().with_min_delay(Duration::ZERO).with_max_times(1))
-                    .await
-                    .map(|()| connection)
-            };
-            // Drop a connection that failed, because its manager would keep using one that has gone
-            // silent.
-            reusable = self.attempt(TIMEOUT, sending).await;
+            idle = self
+                .send_all(idle, &if commands.is_empty() { self.check() } else { commands })
+                .await;
             drop(flushes);
-            if reusable.is_none() {
+            if idle.is_none() {
                 sleep(retry_delay()).await;
             }
         }
     }
 
+    /// Returns the connection if it can be used again.
+    async fn send_all(
+        &self,
+        mut idle: Option<Connection>,
+        commands: &Pipeline,
+    ) -> Option<Connection> {
+        let send = || {
+            let idle = idle.take();
+            async move {
+                let mut connection = self.reuse_or_connect(idle).await?;
+                commands.exec_async(&mut connection).await.map(|()| connection)
+            }
+        };
+        // After a restart or a failover, the first try only discovers that the connection is of no use.
+        let twice = send.retry(backoff().with_min_delay(Duration::ZERO).with_max_times(1));
+        self.attempt(Use::Sending, TIMEOUT, twice).await
+    }
+
     async fn subscribe(&self) -> Option<PubSub> {
         let subscribing = async {
-            let mut subscription = self.client.get_async_pubsub().await?;
+            let mut subscription = self.address.connect_to_listen().await?;
             subscription.subscribe(&self.channel).await.map(|()| subscription)
         };
-        self.attempt(TIMEOUT, subscribing).await
+        self.attempt(Use::Listening, TIMEOUT, subscribing).await
     }
 
     async fn listen(self: Arc<Self>, mut subscribed: Option<PubSub>, events: Arc<Events>) {
         loop {
             if let Some((mut sink, mut messages)) = subscribed.map(PubSub::split) {
                 loop {
-                    match timeout(PING_AFTER, messages.next()).await {
+                    match timeout(CHECK_AFTER, messages.next()).await {
                         Ok(Some(message)) => {
                             if let Some((id, event)) = decode(message.get_payload_bytes()) {
                                 events.deliver(id, event);
                             }
                         }
-                        Err(_) if self.attempt(TIMEOUT, sink.ping::<()>()).await.is_some() => {}
+                        Err(_)
+                            if self
+                                .attempt(Use::Listening, TIMEOUT, sink.ping::<()>())
+                                .await
+                                .is_some() => {}
                         _ => break,
                     }
                 }
@@ -279,13 +290,15 @@ impl Backend for Redis {
 
     fn publish(&self, id: JobId, event: Event) {
         self.events.deliver(id, event);
-        self.post(redis::Cmd::publish(&self.server.channel, encode(id, event)));
+        self.post(Cmd::publish(&self.server.channel, encode(id, event)));
     }
 
     async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize {
         let until = sleep(wait.min(retry_delay()));
-        let taken =
-            self.server.attempt(wait + TIMEOUT, self.read_tickets(lanes, limit, wait)).await;
+        let taken = self
+            .server
+            .attempt(Use::ReadingTickets, wait + TIMEOUT, self.read_tickets(lanes, limit, wait))
+            .await;
         if taken.is_none() {
             until.await;
         }
@@ -297,5 +310,9 @@ impl Backend for Redis {
         if self.outbox.try_send(Outgoing::Flush(done)).is_ok() {
             timeout(TIMEOUT, sent).await.ok();
         }
+    }
+
+    fn up_gauge(&self) -> Option<IntGauge> {
+        Some(self.server.status.is_up.clone())
     }
 }

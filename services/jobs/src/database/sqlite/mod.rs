@@ -1,21 +1,26 @@
 //! SQLite: a data folder's database, or a temporary one.
 
+mod reserve;
+
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use backon::Retryable;
+use sqlx::migrate::MigrateError;
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{
     ConnectOptions, SqliteConnection, SqlitePool, Transaction, query, query_scalar, query_with,
 };
 
+use self::reserve::Reserve;
+use super::health::{Health, PROBE_EVERY};
 use super::session::{RawSession, Rows};
 use super::value::{SqlValue, for_sqlite};
-use super::{APPLIED_VERSION, Access, Dialect, Driver, Migrate, Pool, migration_failed};
-use crate::{Error, Result, backoff};
+use super::{Access, Dialect, Driver, Migrate, Pool};
+use crate::{Conflict, Error, Result, backoff};
 
 /// How long to wait for another process that uses the same folder.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,9 +31,12 @@ pub(super) struct Sqlite {
     /// This pool has one connection, so writers queue for it and do not sleep in SQLite's busy handler.
     writer: SqlitePool,
     readers: SqlitePool,
+    /// Serves the checks of API keys and the probes, which must not wait behind callers.
     probes: SqlitePool,
     /// Empties the write-ahead log. A temporary database has none.
     scrubber: Option<SqlitePool>,
+    /// A temporary database has none.
+    reserve: Option<Reserve>,
 }
 
 impl Sqlite {
@@ -41,6 +49,12 @@ impl Sqlite {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(folder).map_err(|why| unusable(&why))?;
 
+        // An absolute path cannot be taken for a `file:` URI.
+        let path =
+            std::path::absolute(folder.join("proofmill.db")).map_err(|why| unusable(&why))?;
+        let reserve = Reserve::beside(&path);
+        reserve.adjust();
+
         let _lock = lock_folder(folder).await.map_err(|why| match why {
             TryLockError::WouldBlock => unusable(&format!(
                 "another process has been opening it for {} s; try again",
@@ -49,16 +63,11 @@ impl Sqlite {
             TryLockError::Error(why) => unusable(&format!("cannot lock open.lock: {why}")),
         })?;
 
-        // An absolute path cannot be taken for a `file:` URI.
-        let path =
-            std::path::absolute(folder.join("proofmill.db")).map_err(|why| unusable(&why))?;
         let options = options().filename(path).journal_mode(SqliteJournalMode::Wal);
         let options = options.synchronous(SqliteSynchronous::Full);
         let writer = pool(1).connect_with(options.clone()).await.map_err(|why| unusable(&why))?;
         let migrator = proofmill_migrations::sqlite();
-        if migrate == Migrate::Apply
-            || migrate.decide(&migrator, query_scalar(APPLIED_VERSION).fetch_one(&writer).await)?
-        {
+        if migrate.decide(&migrator, applied_version(&writer).await?)? {
             migrator.run(&writer).await.map_err(migration_failed)?;
         }
         if let Err(error) = vacuum_if_asked(&writer).await {
@@ -66,7 +75,7 @@ impl Sqlite {
         }
         let [readers, probes] = [4, 1].map(|size| pool(size).connect_lazy_with(options.clone()));
         let scrubber = Some(pool(1).connect_lazy_with(options.busy_timeout(SCRUB_TIMEOUT)));
-        Ok(Self { writer, readers, probes, scrubber })
+        Ok(Self { writer, readers, probes, scrubber, reserve: Some(reserve) })
     }
 
     /// SQLite keeps a database that has no name in its cache, and spills to a file that it has
@@ -75,8 +84,31 @@ impl Sqlite {
         let options = options().filename("").synchronous(SqliteSynchronous::Off);
         let only = pool(1).connect_with(options.pragma("cache_size", "-32768")).await?;
         proofmill_migrations::sqlite().run(&only).await.map_err(migration_failed)?;
-        Ok(Self { writer: only.clone(), readers: only.clone(), probes: only, scrubber: None })
+        Ok(Self {
+            writer: only.clone(),
+            readers: only.clone(),
+            probes: only,
+            scrubber: None,
+            reserve: None,
+        })
     }
+}
+
+async fn applied_version(writer: &SqlitePool) -> sqlx::Result<i64> {
+    let has_table =
+        query_scalar("SELECT count(*) > 0 FROM sqlite_schema WHERE name = '_sqlx_migrations'");
+    match has_table.fetch_one(writer).await? {
+        true => {
+            query_scalar("SELECT coalesce(max(version), 0) FROM _sqlx_migrations WHERE success")
+                .fetch_one(writer)
+                .await
+        }
+        false => Ok(0),
+    }
+}
+
+fn migration_failed(why: MigrateError) -> Error {
+    Error::Startup(format!("cannot migrate the database: {why}"))
 }
 
 /// Processes that start together take turns. SQLite does not wait for the lock that creating a
@@ -122,14 +154,26 @@ impl Driver for Sqlite {
     }
 
     async fn session(&self, pool: Pool, access: Access) -> Result<Box<dyn RawSession + '_>> {
+        let reserve = self.reserve.as_ref();
+        if let Some(reserve) = reserve.filter(|_| access != Access::Read) {
+            reserve.adjust();
+        }
         Ok(Box::new(match (access, pool) {
-            (Access::Read, Pool::Probes) => Connection::Plain(self.probes.acquire().await?),
+            (Access::Read, Pool::ApiKeys) => Connection::Plain(self.probes.acquire().await?),
             (Access::Read, _) => Connection::Plain(self.readers.acquire().await?),
             (Access::Write, _) => Connection::Plain(self.writer.acquire().await?),
             (Access::Transaction, _) => {
-                Connection::InTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?)
+                Connection::InTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?, reserve)
             }
         }))
+    }
+
+    async fn watch(&self, health: &Health) {
+        loop {
+            tokio::time::sleep(PROBE_EVERY).await;
+            let probed = query("SELECT 1 FROM tenants LIMIT 1").execute(&self.probes).await;
+            health.report(probed.map(drop).map_err(Error::from));
+        }
     }
 
     /// The write-ahead log keeps old versions of pages, and so erased nonces, until it is emptied.
@@ -148,24 +192,24 @@ impl Driver for Sqlite {
     }
 }
 
-enum Connection {
+enum Connection<'a> {
     Plain(PoolConnection<sqlx::Sqlite>),
-    InTransaction(Transaction<'static, sqlx::Sqlite>),
+    InTransaction(Transaction<'static, sqlx::Sqlite>, Option<&'a Reserve>),
     Committed,
 }
 
-impl Connection {
+impl Connection<'_> {
     fn inner(&mut self) -> Result<&mut SqliteConnection> {
         match self {
             Self::Plain(connection) => Ok(connection),
-            Self::InTransaction(transaction) => Ok(transaction),
+            Self::InTransaction(transaction, _) => Ok(transaction),
             Self::Committed => Err(Error::Internal("a statement came after its commit")),
         }
     }
 }
 
 #[async_trait]
-impl RawSession for Connection {
+impl RawSession for Connection<'_> {
     async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64> {
         Ok(query_with(sql, for_sqlite(values)?).execute(self.inner()?).await?.rows_affected())
     }
@@ -174,11 +218,42 @@ impl RawSession for Connection {
         Ok(Rows::Sqlite(query_with(sql, for_sqlite(values)?).fetch_all(self.inner()?).await?))
     }
 
+    async fn check_room(&mut self) -> Result<()> {
+        let Self::InTransaction(transaction, Some(reserve)) = self else { return Ok(()) };
+        let size =
+            query_scalar("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+        let bytes: u64 = size.fetch_one(&mut **transaction).await?;
+        reserve.has_room_for(bytes).then_some(()).ok_or(Error::DiskFull)
+    }
+
     async fn commit(&mut self) -> Result<()> {
-        if let Self::InTransaction(transaction) = std::mem::replace(self, Self::Committed) {
+        if let Self::InTransaction(transaction, _) = std::mem::replace(self, Self::Committed) {
             transaction.commit().await?;
         }
         Ok(())
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        let unreachable = || Self::Unreachable(format!("cannot use SQLite: {error}"));
+        match &error {
+            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut => unreachable(),
+            sqlx::Error::Database(cause) if cause.is_unique_violation() => {
+                Self::Conflict(Conflict::Duplicate)
+            }
+            sqlx::Error::Database(cause) if cause.is_foreign_key_violation() => {
+                Self::Conflict(Conflict::MissingRow)
+            }
+            sqlx::Error::Database(cause) => match cause.code().as_deref() {
+                // `FULL` and `IOERR_SHMSIZE`.
+                Some("13" | "4874") => Self::DiskFull,
+                // `BUSY` and `READONLY`.
+                Some("5" | "8") => unreachable(),
+                _ => Self::Database(cause.to_string()),
+            },
+            _ => Self::Database(error.to_string()),
+        }
     }
 }
 
