@@ -11,6 +11,9 @@ install_packages() {
   "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
+# Debian puts nginx and PgBouncer here.
+PATH=$PATH:/usr/sbin
+
 # need PROGRAM PACKAGE
 need() {
   command -v "$1" >/dev/null || install_packages "$2"
@@ -72,6 +75,14 @@ find_python() {
 # Finds Mesa's software adapter, for the GPU tests.
 find_lavapipe() {
   compgen -G "/usr/share/vulkan/icd.d/lvp_icd*" >/dev/null || install_packages mesa-vulkan-drivers libvulkan1
+}
+
+# Finds Valkey, which Debian 12 does not have.
+find_valkey() {
+  local folder=${CARGO_TARGET_DIR:-$PWD/target}/tools/valkey
+  PATH=$PATH:$folder/bin
+  command -v valkey-server >/dev/null ||
+    { command -v micromamba >/dev/null && micromamba create -y -q -p "$folder" -c conda-forge valkey-server; }
 }
 
 # Finds cargo-deny. Prefers conda-forge's build if micromamba is present, because compiling takes

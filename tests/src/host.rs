@@ -148,6 +148,14 @@ impl Host {
         self.run("rm hold").await;
     }
 
+    /// Rewrites one of this server's URLs, so that another server can reach it.
+    pub(crate) async fn url_from_a_host(&self, url: &str) -> String {
+        match self.kind {
+            Kind::Container(_) => self.url_from_a_container(url).await,
+            Kind::Native { .. } => url.into(),
+        }
+    }
+
     /// Rewrites one of this server's URLs, so that another container can reach the server.
     pub async fn url_from_a_container(&self, url: &str) -> String {
         let Kind::Container(container) = &self.kind else {

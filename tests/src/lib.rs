@@ -9,6 +9,7 @@ mod daemon;
 mod deployment;
 mod host;
 mod postgres;
+mod program;
 mod redis;
 
 use std::time::Duration;
@@ -20,7 +21,8 @@ pub use command::{Folder, Ran};
 pub use daemon::Daemon;
 pub use deployment::{Deployment, SEAL_KEY};
 pub use host::{Host, Setup};
-pub use postgres::Postgres;
+pub use postgres::{Postgres, REPLICATED};
+pub use program::{Program, free_port};
 
 pub use crate::redis::Redis;
 

@@ -14,12 +14,16 @@ const POSTGRES_SETUP: &str = r#"
         echo 'hostssl all all all scram-sha-256 clientcert=verify-ca' > data/pg_hba.conf
         FLAGS="-c ssl=on -c ssl_ca_file=../ca -c ssl_cert_file=../cert -c ssl_key_file=../key $FLAGS"
     else
-        echo 'host all all all scram-sha-256' > data/pg_hba.conf
+        printf 'host %s all all scram-sha-256\n' all replication > data/pg_hba.conf
     fi"#;
 const POSTGRES: &str = r#"postgres -D data -h "$HOST" -p "$PORT" -k '' $FLAGS"#;
 /// The flags of the shared server. No test crashes that server, so it need not sync to disk. The
 /// server accepts many connections, because each process of each test may open 23.
 const SHARED_FLAGS: &str = "-c fsync=off -c max_connections=2000";
+
+/// The flags of a primary and its standby. A standby that was away finds its log kept, and comes back at once.
+pub const REPLICATED: &str =
+    "-c wal_keep_size=1GB -c wal_retrieve_retry_interval=100 -c max_connections=300";
 
 /// An empty database.
 pub struct Postgres {
@@ -61,6 +65,60 @@ impl Postgres {
         let postgres = Self { url, server: Server::Own(host) };
         postgres.answers().await;
         postgres
+    }
+
+    /// Starts a standby of this server, which must have the flags [`REPLICATED`].
+    pub async fn start_standby(&self) -> Self {
+        let copy = format!(
+            "pg_basebackup -D data -R -c fast -N -d {}",
+            self.host().url_from_a_host(&self.url).await
+        );
+        let setup = Setup { flags: REPLICATED, ..Setup::default() };
+        let host = Host::start("PROOFMILL_TEST_POSTGRES_IMAGE", &copy, POSTGRES, &setup).await;
+        let url = self.url.replace(&self.address(), &format!("127.0.0.1:{}", host.port));
+        let standby = Self { url, server: Server::Own(host) };
+        standby.answers().await;
+        standby
+    }
+
+    /// Waits until this server's standby has everything that has been written.
+    pub async fn until_copied(&self) {
+        let written = "SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint";
+        let copied = "SELECT coalesce(max(flush_lsn - '0/0'), 0)::bigint FROM pg_stat_replication";
+        let written = self.count(written).await;
+        eventually("the standby", async || (self.count(copied).await >= written).then_some(()))
+            .await;
+    }
+
+    /// Stops this primary in good order, and starts it again as a standby of `standby`, which is not yet promoted.
+    pub async fn step_down_for(&self, standby: &Self) {
+        self.until_copied().await;
+        self.host().hold_down("INT").await;
+        let source = standby.host().url_from_a_host(&standby.url).await;
+        let follow = format!(
+            r#"touch data/standby.signal; echo "primary_conninfo = '{source}'" > data/postgresql.auto.conf"#
+        );
+        self.host().run(&follow).await;
+        self.resume().await;
+    }
+
+    /// Makes this standby a primary.
+    pub async fn promote(&self) {
+        assert_eq!(self.count("SELECT pg_promote()::int::bigint").await, 1);
+    }
+
+    /// Makes every session refuse writes, as a managed server does when its disk is nearly full, or undoes that.
+    pub async fn set_read_only(&self, is_read_only: bool) {
+        let mut connection = self.connect().await;
+        let set = format!("ALTER SYSTEM SET default_transaction_read_only = {is_read_only}");
+        for sql in [set, "SELECT pg_reload_conf()".into()] {
+            raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+        }
+    }
+
+    /// Returns the `HOST:PORT` in the database's URL.
+    pub fn address(&self) -> String {
+        self.url.split(['@', '/']).nth(3).unwrap().into()
     }
 
     /// Returns the server's host. Panics for the shared server, which no test may disturb.

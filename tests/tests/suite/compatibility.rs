@@ -134,4 +134,10 @@ async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Dep
         ask("prove sha256 --text abc --repetitions 3 --idempotency-key once --no-wait").await;
     assert_eq!(again["id"], recorded("jobs").last().unwrap()["id"]);
     assert_eq!(deployment.count("SELECT count(fingerprint) FROM jobs").await, 0);
+
+    // The migrations have counted exactly what deleting takes away.
+    for table in ["jobs", "circuit_names", "circuits"] {
+        deployment.execute(format!("DELETE FROM {table}")).await;
+    }
+    assert_eq!(deployment.count("SELECT CAST(sum(bytes) AS bigint) FROM stored_bytes").await, 0);
 }

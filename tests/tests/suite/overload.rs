@@ -1,22 +1,17 @@
 //! Callers who ask for too much, or who send or read too slowly or not at all.
 
-use std::convert::Infallible;
-
 use futures_util::future::join_all;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use http_body::Frame;
-use http_body_util::StreamBody;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use proofmill_client::StatusCode;
 use proofmill_client::proto::JobSpec;
 use proofmill_client::proto::verify_request::Source;
-use proofmill_client::{Error, StatusCode};
-use proofmill_tests::{Daemon, Deployment, eventually, within};
+use proofmill_tests::{Deployment, eventually, within};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tonic::codegen::{Bytes, http};
-use tower::ServiceExt;
+use tonic::codegen::Bytes;
 
 use crate::circom::{add, add_as, fixture};
-use crate::requests::{assert_healthy, of, proved, refused, spec, tiny};
+use crate::requests::{assert_healthy, of, proved, raw_call, refused, spec, tiny};
 
 on_both_pairs![a_flood_is_shed_and_what_is_accepted_is_proved];
 
@@ -24,24 +19,6 @@ const TIGHT: &str = "--max-bytes-in-flight 64MiB --log-level debug";
 /// How much a replica's memory may grow under the tests' limit on bytes in flight. Each test offers
 /// the replica gigabytes.
 const MAX_GROWTH: u64 = 256 << 20;
-
-/// Makes a call that announces a message of `length` bytes and then sends `pieces`. Returns the
-/// call's error.
-async fn raw_call(
-    service: &Daemon,
-    method: &str,
-    length: u32,
-    pieces: impl Stream<Item = Bytes> + Send + 'static,
-) -> Error {
-    let header = Bytes::from([&[0][..], &length.to_be_bytes()].concat());
-    let frames =
-        stream::iter([header]).chain(pieces).map(|data| Ok::<_, Infallible>(Frame::data(data)));
-    let request = http::Request::post(format!("/proofmill.v1.{method}"))
-        .header("content-type", "application/grpc");
-    let request = request.body(tonic::body::Body::new(StreamBody::new(frames))).unwrap();
-    let response = within(method, service.channel().await.oneshot(request)).await.unwrap();
-    tonic::Status::from_header_map(response.headers()).unwrap().into()
-}
 
 async fn a_flood_is_shed_and_what_is_accepted_is_proved(deployment: &Deployment) {
     let service = deployment.serve("--max-calls 50 --max-queued-jobs 100 --workers 1").await;
@@ -167,9 +144,9 @@ async fn many_large_requests_at_once_are_not_all_taken_in() {
     // A `proof` of 29 MiB, and then silence.
     let most = [Bytes::from_static(&[0x0a, 0x80, 0x80, 0xc0, 0x0e]), vec![1; 29 << 20].into()];
     let unfinished = || stream::iter(most.clone()).chain(stream::pending());
-    let errors = join_all(
-        (0..100).map(|_| raw_call(&service, "VerifyService/Verify", LENGTH, unfinished())),
-    )
+    let errors = join_all((0..100).map(async |_| {
+        raw_call(service.channel().await, "VerifyService/Verify", &[], LENGTH, unfinished()).await
+    }))
     .await;
     let count = |code| errors.iter().filter(|error| error.code.as_deref() == Some(code)).count();
     assert!(
@@ -189,8 +166,9 @@ async fn a_small_request_that_would_decode_to_gigabytes_is_refused() {
     let empty_items = Bytes::from([0x0a, 0].repeat(10 << 20));
     for method in ["VerifyService/BatchVerify", "ProofService/BatchSubmitJobs"] {
         let error = raw_call(
-            &service,
+            service.channel().await,
             method,
+            &[],
             empty_items.len() as u32,
             stream::iter([empty_items.clone()]),
         )
@@ -199,8 +177,9 @@ async fn a_small_request_that_would_decode_to_gigabytes_is_refused() {
     }
     assert!(service.peak_memory_bytes() - before < MAX_GROWTH);
     let error = raw_call(
-        &service,
+        service.channel().await,
         "ProofService/GetJob",
+        &[],
         2,
         stream::iter([Bytes::from_static(&[0x0a, 9])]),
     )

@@ -15,7 +15,10 @@ use crate::requests::{
     BUSY, endless, of, proved, refused, spec, tiny, until_metric, until_running,
 };
 
-on_both_pairs![a_damaged_proof_or_key_gives_a_checksum_error];
+on_both_pairs![
+    a_damaged_proof_or_key_gives_a_checksum_error,
+    adding_a_damaged_circuit_again_repairs_it
+];
 
 const RETRIED: &str = r#"proofmill_jobs_retried_total{system="zkboo"}"#;
 
@@ -134,6 +137,29 @@ async fn a_damaged_proof_or_key_gives_a_checksum_error(deployment: &Deployment) 
         let download = async { client.download_circuit(name).await?.try_collect::<Vec<_>>().await };
         refused(download.await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
     }
+}
+
+async fn adding_a_damaged_circuit_again_repairs_it(deployment: &Deployment) {
+    let (service, folder) = (deployment.serve("").await, &deployment.folder);
+    let client = service.client().await;
+    let file = [AND.as_bytes(), &[b'\n'; 3 << 20]].concat();
+    folder.write("gate.txt", &file);
+    let add_again = format!("circuits add gate gate.txt --server {}", service.url());
+    folder.run(&add_again).await.ok();
+    let stored_bytes = client.usage().await.unwrap().stored_bytes;
+    deployment
+        .execute("UPDATE circuit_chunks SET data = substr(data, 1, 9) WHERE start = 0".into())
+        .await;
+    deployment.execute("DELETE FROM circuit_chunks WHERE start > 2000000".into()).await;
+    let gate = job("gate", r#"{"inputs": ["1", "1"]}"#);
+    refused(client.prove(gate.clone()).await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
+
+    folder.run(&add_again).await.ok();
+    assert_eq!(client.usage().await.unwrap().stored_bytes, stored_bytes);
+    within("a proof", client.prove(gate)).await.unwrap();
+    let pieces =
+        client.download_circuit("gate").await.unwrap().try_collect::<Vec<_>>().await.unwrap();
+    assert!(pieces.concat() == file);
 }
 
 #[tokio::test]
@@ -329,10 +355,37 @@ mod contained {
             .map(|job| job.id)
             .collect();
         let run = async |script| docker(&["exec", service.container(), "sh", "-c", script]).await;
-        run("head -c 500000 /dev/zero > spare; cat /dev/zero > filler; rm spare").await;
+        run(FILL).await;
         client.cancel(&holding).await.unwrap();
         accepted.extend(until_refused(&client).await);
         run("rm filler").await;
         all_succeed(&client, accepted).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs Docker: run tests/run"]
+    async fn sqlite_frees_a_full_disk_by_itself() {
+        for is_filled_by_another in [false, true] {
+            let deployment = Deployment::embedded().await;
+            let service = deployment.serve_contained("--tmpfs /tmp:size=64m", "--workers 1").await;
+            let client = service.client().await;
+            let mut ids = Vec::new();
+            for _ in 0..10 {
+                ids.push(client.prove_and_keep(spec("a")).await.unwrap().id);
+            }
+            if is_filled_by_another {
+                docker(&["exec", service.container(), "sh", "-c", FILL]).await;
+            }
+            let submit = async || client.submit(spec("a")).await.map(|job| ids.push(job.id)).err();
+            assert_eq!(eventually("a refusal", submit).await.code.unwrap(), "DISK_FULL");
+
+            for id in ids.iter().rev() {
+                if let Err(error) = client.cancel(id).await {
+                    assert_eq!(error.code.as_deref(), Some("WRONG_JOB_STATE"), "{error}");
+                }
+                client.delete(id).await.unwrap();
+            }
+            eventually("room", async || client.prove(spec("b")).await.ok()).await;
+        }
     }
 }

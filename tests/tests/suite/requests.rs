@@ -1,14 +1,22 @@
 //! Requests and checks that several modules use.
 
+use std::convert::Infallible;
+
+use futures_util::{Stream, StreamExt, stream};
+use http_body::Frame;
+use http_body_util::StreamBody;
 use proofmill_client::proto::job_spec::Effort;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, Job, JobSpec, JobState, VerifyRequest};
 use proofmill_client::{Client, Error, StatusCode};
 use proofmill_tests::{Daemon, eventually, within};
 use sha2::{Digest, Sha256};
+use tonic::codegen::{Bytes, http};
+use tonic::transport::Channel;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
+use tower::ServiceExt;
 
 use crate::circom::{add, fixture, hostile_wasm, job};
 
@@ -26,11 +34,37 @@ pub(crate) async fn until_metric(daemon: &Daemon, series: &str, value: f64) {
     eventually(series, async || (daemon.metric(series).await == value).then_some(())).await;
 }
 
-pub(crate) async fn assert_healthy(service: &Daemon) {
+/// Returns whether the service says that it is ready, over gRPC and over HTTP.
+pub(crate) async fn readiness(service: &Daemon) -> [bool; 2] {
     let mut health = HealthClient::new(service.channel().await);
     let reply = within("health", health.check(HealthCheckRequest::default())).await.unwrap();
-    assert_eq!(reply.get_ref().status(), ServingStatus::Serving);
-    assert_eq!([service.get("/healthz").await.0, service.get("/readyz").await.0], [200; 2]);
+    [reply.get_ref().status() == ServingStatus::Serving, service.get("/readyz").await.0 == 200]
+}
+
+pub(crate) async fn assert_healthy(service: &Daemon) {
+    assert_eq!(readiness(service).await, [true; 2]);
+    assert_eq!(service.get("/healthz").await.0, 200);
+}
+
+/// Makes a call that announces a message of `length` bytes and then sends `pieces`. Returns the
+/// call's error.
+pub(crate) async fn raw_call(
+    channel: Channel,
+    method: &str,
+    headers: &[(&str, &str)],
+    length: u32,
+    pieces: impl Stream<Item = Bytes> + Send + 'static,
+) -> Error {
+    let header = Bytes::from([&[0][..], &length.to_be_bytes()].concat());
+    let frames =
+        stream::iter([header]).chain(pieces).map(|data| Ok::<_, Infallible>(Frame::data(data)));
+    let request = http::Request::post(format!("/proofmill.v1.{method}"))
+        .header("content-type", "application/grpc");
+    let request =
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let request = request.body(tonic::body::Body::new(StreamBody::new(frames))).unwrap();
+    let response = within(method, channel.oneshot(request)).await.unwrap();
+    tonic::Status::from_header_map(response.headers()).unwrap().into()
 }
 
 pub(crate) fn digest(message: impl AsRef<[u8]>) -> String {

@@ -13,7 +13,7 @@ use crate::requests::{proved, slow, spec};
 /// receives nothing more.
 async fn through_a_proxy(deployment: &Deployment, trigger: &'static str) -> String {
     let url = &deployment.postgres().url;
-    let server = url.split(['@', '/']).nth(3).unwrap().to_owned();
+    let server = deployment.postgres().address();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let proxied = url.replace(&server, &listener.local_addr().unwrap().to_string());
     let has_fired = Arc::new(AtomicBool::new(false));

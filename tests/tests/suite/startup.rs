@@ -115,3 +115,26 @@ async fn a_draining_replica_ends_waits_and_lets_other_calls_finish() {
     assert!(answers.next().await.is_none());
     service.logged("stopped").await;
 }
+
+#[tokio::test]
+async fn a_missing_seal_key_is_not_replaced_while_a_job_needs_it() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve("--workers 0").await;
+    let id = service.client().await.submit(tiny("a")).await.unwrap().id;
+    service.stop().await;
+    let folder = &deployment.folder;
+    let (key, path) =
+        (folder.read("proofmill-data/seal.key"), folder.path("proofmill-data/seal.key"));
+    std::fs::remove_file(&path).unwrap();
+    for line in [&format!("serve {PORTS}"), "jobs list --data-dir proofmill-data"] {
+        folder.run(line).await.fails(2, "seal.key is missing");
+        assert!(!path.exists());
+    }
+
+    folder.write("proofmill-data/seal.key", key);
+    let service = deployment.serve("").await;
+    proved(&service.client().await, &id, &tiny("a")).await;
+    service.stop().await;
+    std::fs::remove_file(&path).unwrap();
+    deployment.serve("").await.logged("making a new seal key").await;
+}

@@ -1,6 +1,6 @@
 //! TLS on each connection, and secrets from files.
 
-use proofmill_tests::{Authority, Deployment, Folder, SEAL_KEY, Setup, within};
+use proofmill_tests::{Authority, Deployment, Folder, SEAL_KEY, Setup, eventually, within};
 
 use crate::requests::tiny;
 
@@ -53,6 +53,27 @@ async fn mutual_tls_takes_only_a_client_that_the_authority_names() {
 }
 
 #[tokio::test]
+async fn a_renewed_certificate_is_used_without_a_restart() {
+    let (deployment, old, new) =
+        (Deployment::embedded().await, Authority::default(), Authority::default());
+    let ([old_ca, cert, key], [new_ca, new_cert, new_key]) =
+        (old.server_files(), new.server_files());
+    let service = deployment.serve(&format!("--tls-cert {cert} --tls-key {key}")).await;
+    let list = async |ca: &str| {
+        deployment
+            .folder
+            .run(&format!("jobs list --server {} --tls-ca {ca}", service.address()))
+            .await
+    };
+    std::fs::copy(new_cert, cert).unwrap();
+    list(&old_ca).await.ok();
+    service.logged("keeping the old ones").await;
+    std::fs::copy(new_key, key).unwrap();
+    eventually("the renewal", async || (list(&new_ca).await.code == 0).then_some(())).await;
+    list(&old_ca).await.fails(3, "invalid peer certificate");
+}
+
+#[tokio::test]
 async fn serve_does_not_start_with_half_of_tls() {
     let (folder, authority) = (Folder::default(), Authority::default());
     let ([ca, cert, key], [.., other_key]) = (authority.server_files(), authority.client_files());
@@ -94,8 +115,11 @@ async fn postgres_and_redis_are_reached_over_tls_with_secrets_from_files() {
         (deployment.serve("--workers 0 --poll 0").await, deployment.worker("--poll 0").await);
     within("a proof", api.client().await.prove(tiny("a"))).await.unwrap();
 
-    let distrustful = deployment.worker(&format!("--redis-tls-ca {other_ca}")).await;
+    deployment.folder.write("redis-ca", std::fs::read(&other_ca).unwrap());
+    let distrustful = deployment.worker("--redis-tls-ca redis-ca").await;
     distrustful.logged("invalid peer certificate").await;
+    deployment.folder.write("redis-ca", std::fs::read(&ca).unwrap());
+    distrustful.logged("Redis is back").await;
     let line = format!("migrate --database-url {}", database_url.replace(&ca, &other_ca));
     let refusal = deployment.folder.run(&line).await.fails(3, "invalid peer certificate");
     let printed = [refusal.err, api.log(), worker.log(), distrustful.log()].concat();
@@ -112,7 +136,10 @@ async fn a_password_is_not_printed_however_its_url_is_mistyped() {
     let cases = [
         ("migrate --database-url postgres://u:p@hunter2/x@127.0.0.1/db", "%2F"),
         ("migrate --database-url postgres://u@127.0.0.1/db?passwd=hunter2", "parameter 1"),
-        ("migrate --database-url postgres://u:hunter2@127.0.0.1/db?sslmode=on", "not of the form"),
+        (
+            "migrate --database-url postgres://u:hunter2@127.0.0.1/db?sslmode=on",
+            "sslmode has a value",
+        ),
         ("migrate --database-url-file postgres://u:hunter2@127.0.0.1/db", "--database-url-file"),
         ("migrate --database-url=x --database-url-file=hunter2", "not both"),
         ("postgres://u:hunter2@127.0.0.1/db", "unrecognized subcommand"),
