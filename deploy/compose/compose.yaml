@@ -101,11 +101,12 @@ services:
   prometheus:
     <<: *hardened
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v2.53.5}
-    command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    command: [--config.file=/deploy/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
     ports:
       - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
     volumes:
-      - ../prometheus:/etc/prometheus:ro
+      - ../prometheus:/deploy/prometheus:ro
+      - ../helm/proofmill/files:/deploy/helm/proofmill/files:ro
       - prometheus:/prometheus
 
   grafana:

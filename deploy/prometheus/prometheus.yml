@@ -3,7 +3,8 @@ global:
   scrape_interval: 5s
   evaluation_interval: 15s
 
-rule_files: [alerts.yml]
+# The alerts are kept in the chart, because Helm reads no file outside a chart's folder.
+rule_files: [../helm/proofmill/files/alerts.yml]
 
 scrape_configs:
   - job_name: proofmill-api

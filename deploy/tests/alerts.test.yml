@@ -1,5 +1,5 @@
 # For `promtool test rules`. In each test the alert fires in the namespace "bad", and in no other.
-rule_files: [../prometheus/alerts.yml]
+rule_files: [../helm/proofmill/files/alerts.yml]
 evaluation_interval: 1m
 
 tests:

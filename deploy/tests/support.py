@@ -12,6 +12,7 @@ from proofmill import Claim
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/proofmill"
+ALERTS = CHART / "files/alerts.yml"
 HANG = 180
 
 
@@ -40,12 +41,12 @@ def claim(file, message, **more):
     return Claim(file, "sha256", [hashlib.sha256(message).hexdigest()], **more)
 
 
-def render(values, **options):
+def render(values, release="r", chart=CHART, **options):
     text = run(
         "helm",
         "template",
-        "r",
-        CHART,
+        release,
+        chart,
         "-n",
         "space",
         "-f",

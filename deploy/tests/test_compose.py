@@ -12,7 +12,7 @@ import pytest
 
 from proofmill import Client
 from proofmill.v1.proof_service_pb2 import JOB_STATE_QUEUED, JOB_STATE_SUCCEEDED
-from support import ROOT, claim, eventually, inspect, of_kind, render, run
+from support import ALERTS, ROOT, claim, eventually, inspect, of_kind, render, run
 
 ENVIRONMENT = {
     **os.environ,
@@ -141,12 +141,18 @@ def test_workers_stopped_under_load_lose_no_job_and_every_panel_has_an_answer():
 
 def test_every_metric_that_an_alert_names_is_scraped():
     up(workers=1)
-    for name in set(
-        re.findall(
-            r"\b(?:proofmill|grpc_server)_\w+", (ROOT / "deploy/prometheus/alerts.yml").read_text()
-        )
-    ):
+    for name in set(re.findall(r"\b(?:proofmill|grpc_server)_\w+", ALERTS.read_text())):
         until(f"sgn(count({name}))", [1])
+
+
+def test_prometheus_has_loaded_every_alert():
+    with urllib.request.urlopen(
+        f"http://{compose('port', 'prometheus', '9090')}/api/v1/rules"
+    ) as reply:
+        (group,) = json.load(reply)["data"]["groups"]
+    assert [rule["name"] for rule in group["rules"]] == re.findall(
+        r"alert: (\w+)", ALERTS.read_text()
+    )
 
 
 def test_the_runbooks_backup_brings_back_proofs_and_queued_jobs(tmp_path):

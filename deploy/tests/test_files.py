@@ -1,14 +1,20 @@
 """The images, the alerts and the chart's values, with nothing running."""
 
+import posixpath
 import re
 import runpy
+import shutil
 
 import pytest
 import yaml
 
-from support import CHART, ROOT, inspect, of_kind, render, run
+from support import ALERTS, CHART, ROOT, inspect, of_kind, render, run
 
 LOCKED = ["docker", "run", "--rm", "--read-only", "--cap-drop=ALL", "--network=none"]
+
+
+def read(path):
+    return yaml.safe_load((ROOT / "deploy" / path).read_text())
 
 
 @pytest.mark.parametrize("image", ["proofmill-test:cpu", "proofmill-test:gpu"])
@@ -44,7 +50,7 @@ def test_each_alert_passes_its_test_and_has_its_entry():
     ]
     run(*promtool, "check", "config", "/deploy/prometheus/prometheus.yml")
     run(*promtool, "test", "rules", "/deploy/tests/alerts.test.yml")
-    alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yml").read_text())
+    alerts = re.findall(r"alert: (\w+)", ALERTS.read_text())
     tested = re.findall(r"alertname: (\w+)", (ROOT / "deploy/tests/alerts.test.yml").read_text())
     assert (
         set(alerts)
@@ -59,9 +65,6 @@ def test_the_committed_dashboards_are_what_the_sdk_builds():
 
 
 def test_grafana_is_told_where_compose_puts_things():
-    def read(path):
-        return yaml.safe_load((ROOT / "deploy" / path).read_text())
-
     services = read("compose/compose.yaml")["services"]
     mounts = {mount.split(":")[1]: mount.split(":")[0] for mount in services["grafana"]["volumes"]}
     (provider,) = read("grafana/provisioning/dashboards/proofmill.yaml")["providers"]
@@ -73,6 +76,27 @@ def test_grafana_is_told_where_compose_puts_things():
     assert source["url"] == "http://prometheus:9090"
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert len(ports) == 3 and all(port.startswith("127.0.0.1:") for port in ports)
+
+
+def test_compose_mounts_the_alerts_where_prometheus_looks_for_them():
+    # Prometheus starts without complaint if a rule file is missing.
+    service = read("compose/compose.yaml")["services"]["prometheus"]
+    mounts = {mount.split(":")[1]: mount.split(":")[0] for mount in service["volumes"]}
+
+    def on_the_host(path):
+        folder, name = posixpath.split(posixpath.normpath(path))
+        return (ROOT / "deploy/compose" / mounts[folder] / name).resolve()
+
+    config = dict(flag.split("=") for flag in service["command"])["--config.file"]
+    (rules,) = read(on_the_host(config))["rule_files"]
+    assert on_the_host(posixpath.join(posixpath.dirname(config), rules)).samefile(ALERTS)
+
+
+def test_a_copy_of_the_charts_folder_has_the_alerts(tmp_path):
+    copy = shutil.copytree(CHART, tmp_path / "proofmill", symlinks=True)
+    assert not [path for path in copy.rglob("*") if path.is_symlink()]
+    objects = render({"secretName": "s", "monitoring": {"alerts": True}}, chart=copy)
+    assert of_kind(objects, "PrometheusRule")[0]["spec"] == read(ALERTS)
 
 
 @pytest.mark.parametrize(
