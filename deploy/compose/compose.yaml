@@ -110,7 +110,7 @@ services:
       - prometheus:/prometheus
 
   grafana:
-    image: ${GRAFANA_IMAGE:-grafana/grafana:11.6.0}
+    image: ${GRAFANA_IMAGE:-grafana/grafana:11.6.14}
     restart: unless-stopped
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"

@@ -78,6 +78,14 @@ def test_grafana_is_told_where_compose_puts_things():
     assert len(ports) == 3 and all(port.startswith("127.0.0.1:") for port in ports)
 
 
+def test_grafana_is_a_patched_release_of_the_series_that_the_dashboards_are_built_for():
+    image = read("compose/compose.yaml")["services"]["grafana"]["image"]
+    version = tuple(map(int, re.findall(r"\d+", image)))
+    requirements = (ROOT / "deploy/tests/requirements.txt").read_text()
+    (series,) = re.findall(r"grafana-foundation-sdk==\d+!(\d+)\.(\d+)", requirements)
+    assert version >= (11, 6, 14) and version[:2] == tuple(map(int, series))
+
+
 def test_compose_mounts_the_alerts_where_prometheus_looks_for_them():
     # Prometheus starts without complaint if a rule file is missing.
     service = read("compose/compose.yaml")["services"]["prometheus"]
