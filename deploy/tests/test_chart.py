@@ -36,6 +36,7 @@ FULL = {
     "keda": {"prometheusAddress": "http://prometheus:9090"},
     "monitoring": {"serviceMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},
 }
+LEAST = {"secretName": "s", "api": {"plaintext": True}}
 STRICT = [
     "kubectl",
     "apply",
@@ -70,16 +71,21 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
-def helm(cluster, verb, release, values, *flags):
+def helm(cluster, verb, release, values, *flags, **options):
     trial = ["-f", CHART / "values-trial.yaml"] if release == "trial" else []
     return cluster.run(
-        "helm", verb, release, CHART, *trial, "-f", "-", *flags, input=json.dumps(values)
+        "helm", verb, release, CHART, *trial, "-f", "-", *flags, input=json.dumps(values), **options
     )
 
 
 @pytest.mark.parametrize(
     ("release", "values"),
-    [("trial", TRIAL), ("full", FULL), ("least", {"secretName": "s", "api": {"plaintext": True}})],
+    [
+        ("trial", TRIAL),
+        ("full", FULL),
+        ("least", LEAST),
+        pytest.param("r" * 53, FULL, id="longest"),
+    ],
 )
 def test_every_object_is_valid_and_every_pod_restricted(cluster, release, values):
     text = helm(cluster, "template", release, values, "-n=dry")
@@ -90,6 +96,19 @@ def test_every_object_is_valid_and_every_pod_restricted(cluster, release, values
     )
     loose = text.replace("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true")
     assert "PodSecurity" in cluster.run(*STRICT, "-n=dry", input=loose, fails=True)
+
+
+def test_an_upgrade_does_not_rename_a_long_releases_objects(cluster):
+    release, unhashed = "r" * 53, "r" * 34
+    kept, flags = {**LEAST, "fullnameOverride": unhashed}, ["-n=long", "--no-hooks"]
+    helm(cluster, "install", release, kept, "--create-namespace", *flags)
+    refusal = helm(cluster, "upgrade", release, LEAST, *flags, fails=True)
+    assert f"set fullnameOverride={unhashed} " in refusal
+    helm(cluster, "upgrade", release, kept, *flags)
+    # Another release whose name starts the same way has objects of its own.
+    for verb in ("install", "upgrade"):
+        helm(cluster, verb, "r" * 52, LEAST, *flags)
+    assert len(cluster.get("deployments", "-n=long")["items"]) == 4
 
 
 def finish_the_hook(cluster, node):

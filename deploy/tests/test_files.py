@@ -11,6 +11,14 @@ import yaml
 from support import ALERTS, CHART, ROOT, inspect, of_kind, render, run
 
 LOCKED = ["docker", "run", "--rm", "--read-only", "--cap-drop=ALL", "--network=none"]
+# Values that turn on every kind of object but the HorizontalPodAutoscaler.
+EVERYTHING = {
+    "trial": {"enabled": True},
+    "api": {"tls": {"secretName": "tls", "mutual": True}},
+    "poolDefaults": {"autoscaling": {"mode": "keda"}},
+    "keda": {"prometheusAddress": "http://p"},
+    "monitoring": {"serviceMonitor": True, "alerts": True},
+}
 
 
 def read(path):
@@ -119,6 +127,8 @@ def test_a_copy_of_the_charts_folder_has_the_alerts(tmp_path):
         ({"pools": {"cpu": {"autoscaling": {"mode": "keda"}}}}, "keda.prometheusAddress"),
         ({"poolDefaults": {"autoscaling": {"minReplicas": 9}}}, "above maxReplicas"),
         ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
+        ({"fullnameOverride": "a" * 35}, "/fullnameOverride"),
+        ({"pools": {"a" * 16: {}}}, "a" * 16),
     ],
 )
 def test_a_bad_value_is_refused_by_name(values, cause):
@@ -180,3 +190,46 @@ def test_keda_asks_for_what_the_service_monitor_scrapes():
         if each["metadata"]["name"] == scaler["scaleTargetRef"]["name"]
     ]
     assert scaler["minReplicaCount"] == 0 and "replicas" not in workers["spec"]
+
+
+def names(objects):
+    return [(each["kind"], each["metadata"]["name"]) for each in objects]
+
+
+# Helm allows a release name of 53 characters, and the chart a pool name of 15.
+@pytest.mark.parametrize("length", [21, 22, 24, 33, 34, 35, 53])
+def test_long_names_fit_and_stay_distinct(length):
+    pools = {"p" * 14 + "a": {}, "p" * 14 + "b": {}, "h" * 15: {"autoscaling": {"mode": "hpa"}}}
+    one, other = (
+        render({**EVERYTHING, "pools": pools}, release="r" * (length - 1) + last) for last in "ab"
+    )
+    # A StatefulSet's pods get a label that holds its name and 11 more characters.
+    max_length = {"ScaledObject": 54, "StatefulSet": 52}
+    for kind, name in names(one):
+        assert len(name) <= max_length.get(kind, 63), (kind, name)
+        assert re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name)
+    assert all(len(label) <= 63 for each in one for label in each["metadata"]["labels"].values())
+    assert len(set(names(one + other))) == len(one + other)
+    scalers = of_kind(one, "ScaledObject") + of_kind(one, "HorizontalPodAutoscaler")
+    assert {("Deployment", each["spec"]["scaleTargetRef"]["name"]) for each in scalers} == {
+        (kind, name) for kind, name in names(one) if kind == "Deployment" and "-worker-" in name
+    }
+
+
+@pytest.mark.parametrize(
+    ("release", "override", "prefix"),
+    [
+        ("proofmill", "", "proofmill"),
+        ("r", "", "r-proofmill"),
+        ("r" * 30, "", "r" * 30 + "-pro"),
+        ("r" * 34, "", "r" * 34),
+        ("r" * 53, "r" * 34, "r" * 34),
+    ],
+)
+def test_a_name_that_fits_is_not_shortened(release, override, prefix):
+    # After the longest prefix, this pool's ScaledObject has exactly 54 characters.
+    pool = "p" * 12
+    values = {**EVERYTHING, "fullnameOverride": override, "pools": {pool: {}}}
+    made = names(render(values, release=release))
+    assert all(name.startswith(prefix) for _, name in made)
+    assert {("Service", f"{prefix}-api"), ("ScaledObject", f"{prefix}-worker-{pool}")} <= set(made)

@@ -7,6 +7,10 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
+# The start of every object's name, in at most 34 characters. Empty means a name that is made from
+# the release's name.
+fullnameOverride: ""
+
 # The name of your Secret with the keys database-url, redis-url and seal-key. Every key becomes a
 # file in /secrets, so the Secret can also hold certificates for PostgreSQL and Redis.
 secretName: ""

@@ -1,6 +1,43 @@
+{{/*
+Takes (list NAME MAX_LENGTH). A name that fits is unchanged. A longer name is cut, and ends in a hash
+of the whole name, so that two names with the same start stay distinct.
+*/}}
+{{- define "proofmill.shorten" -}}
+{{- if le (len (first .)) (last .) -}}
+{{ first . }}
+{{- else -}}
+{{ first . | trunc (sub (last .) 9 | int) | trimAll "-" }}-{{ first . | sha256sum | trunc 8 }}
+{{- end -}}
+{{- end }}
+
+{{/* The release's name, followed by as much of "-proofmill" as fits in 34 characters. */}}
+{{- define "proofmill.unhashedName" -}}
+{{- ternary .Release.Name (printf "%s-proofmill" .Release.Name) (contains "proofmill" .Release.Name) | trunc 34 | trimSuffix "-" -}}
+{{- end }}
+
 {{/* The prefix of every resource name. It is short enough for a pool's name to follow. */}}
 {{- define "proofmill.name" -}}
-{{- ternary .Release.Name (printf "%s-proofmill" .Release.Name) (contains "proofmill" .Release.Name) | trunc 34 | trimSuffix "-" -}}
+{{- if .Values.fullnameOverride -}}
+{{ .Values.fullnameOverride }}
+{{- else if gt (len .Release.Name) 34 -}}
+{{ include "proofmill.shorten" (list .Release.Name 34) }}
+{{- else -}}
+{{ include "proofmill.unhashedName" . }}
+{{- end -}}
+{{- end }}
+
+{{/*
+Chart 0.1.0 cut a long release name without a hash. Renaming such a release's objects would change
+the API's address, and give a trial an empty database, so the upgrade is refused.
+*/}}
+{{- define "proofmill.refuseRenaming" -}}
+{{- if and (gt (len .Release.Name) 34) (not .Values.fullnameOverride) }}
+{{- $old := include "proofmill.unhashedName" . }}
+{{- $api := lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-api" $old) }}
+{{- if eq (dig "metadata" "labels" "app.kubernetes.io/instance" "" $api) .Release.Name }}
+{{- fail (printf "this upgrade would rename every object: set fullnameOverride=%s to keep the names" $old) }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* The next templates take (list $ COMPONENT). An empty component selects the whole release. */}}

@@ -55,7 +55,10 @@ spec:
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
-metadata: {{- include "proofmill.metadata" $us | nindent 2 }}
+metadata:
+  {{- /* KEDA puts "keda-hpa-" before this name, and the result must fit in 63 characters. */}}
+  name: {{ include "proofmill.shorten" (list $deployment 54) }}
+  labels: {{- include "proofmill.labels" $us | nindent 4 }}
 spec:
   scaleTargetRef:
     name: {{ $deployment }}
