@@ -129,6 +129,19 @@ def test_a_copy_of_the_charts_folder_has_the_alerts(tmp_path):
         ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
         ({"fullnameOverride": "a" * 35}, "/fullnameOverride"),
         ({"pools": {"a" * 16: {}}}, "a" * 16),
+        ({"api": {"resources": {"limits": {"memory": "8GB"}}}}, "/api/resources/limits/memory"),
+        (
+            {"api": {"resources": {"limits": {"memory": "2Gi"}}}},
+            "api.resources: the memory request of 4Gi is above the limit of 2Gi",
+        ),
+        (
+            {"pools": {"big": {"resources": {"requests": {"memory": "16Gi"}}}}},
+            "pools.big.resources: the memory request of 16Gi is above the limit of 4Gi",
+        ),
+        (
+            {"poolDefaults": {"resources": {"limits": {"cpu": 1}}}},
+            "pools.cpu.resources: the cpu request of 2 is above the limit of 1",
+        ),
     ],
 )
 def test_a_bad_value_is_refused_by_name(values, cause):
@@ -233,3 +246,40 @@ def test_a_name_that_fits_is_not_shortened(release, override, prefix):
     made = names(render(values, release=release))
     assert all(name.startswith(prefix) for _, name in made)
     assert {("Service", f"{prefix}-api"), ("ScaledObject", f"{prefix}-worker-{pool}")} <= set(made)
+
+
+def with_resources(resource, request, limit):
+    resources = {"requests": {resource: request}, "limits": {resource: limit}}
+    return {"secretName": "s", "pools": {"cpu": {"resources": resources}}}
+
+
+@pytest.mark.parametrize(
+    ("resource", "amount", "the_same", "less"),
+    [
+        ("memory", "4Gi", "4096Mi", "4G"),
+        ("memory", "1.5Gi", 1610612736, 1610612735),
+        ("memory", "2e9", "2G", "1953124Ki"),
+        ("cpu", "700m", 0.7, "699m"),
+        ("cpu", 2, "2000m", 0),
+        ("ephemeral-storage", "1Ti", "1024Gi", "1T"),
+    ],
+)
+def test_a_request_may_reach_its_limit_in_any_unit(resource, amount, the_same, less):
+    for request, limit in [(amount, the_same), (the_same, amount), (less, amount)]:
+        _, worker = of_kind(render(with_resources(resource, request, limit)), "Deployment")
+        resources = worker["spec"]["template"]["spec"]["containers"][0]["resources"]
+        assert (resources["requests"][resource], resources["limits"][resource]) == (request, limit)
+    assert "above the limit" in render(with_resources(resource, amount, less), fails=True)
+
+
+def test_a_limit_that_is_removed_bounds_no_request():
+    resources = {"requests": {"memory": "16Gi"}, "limits": {"memory": None}}
+    values = {
+        "secretName": "s",
+        "api": {"resources": resources},
+        "pools": {"cpu": {"resources": resources}, "own": {"resources": resources}},
+    }
+    deployments = of_kind(render(values), "Deployment")
+    assert len(deployments) == 3
+    for each in deployments:
+        assert not each["spec"]["template"]["spec"]["containers"][0]["resources"].get("limits")

@@ -57,7 +57,8 @@ poolDefaults:
   # The device for jobs that do not choose one: cpu, gpu or auto. Only gpu and auto take jobs that
   # ask for a GPU. With gpu, a pod that finds no GPU does not start.
   device: cpu
-  # A worker has a thread for each core that it requests, rounded up.
+  # A worker has a thread for each core that it requests, rounded up. To change the memory, set both
+  # the request and the limit. The chart refuses a request above its limit.
   resources:
     requests: {cpu: "2", memory: 4Gi}
     limits: {memory: 4Gi}

@@ -117,6 +117,30 @@ env:
   {{- end }}
 {{- end }}
 
+{{/* Turns a Kubernetes quantity, such as 500m, 4Gi or 1e9, into a plain number. */}}
+{{- define "proofmill.quantity" -}}
+{{- $units := dict "n" 1e-9 "u" 1e-6 "m" 1e-3 "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "E" 1e18 "Ki" 0x1p10 "Mi" 0x1p20 "Gi" 0x1p30 "Ti" 0x1p40 "Pi" 0x1p50 "Ei" 0x1p60 }}
+{{- $unit := regexFind "[a-zA-Z]*$" (toString .) }}
+{{- mulf (trimSuffix $unit (toString .)) (get $units $unit) }}
+{{- end }}
+
+{{/*
+Refuses a request above its limit. Setting only one of the two can cause that, because the other
+keeps its default. Takes (list PATH_IN_VALUES RESOURCES).
+*/}}
+{{- define "proofmill.checkResources" -}}
+{{- $path := first . }}
+{{- $limits := (last .).limits | default dict }}
+{{- range $resource, $request := (last .).requests }}
+{{- if hasKey $limits $resource }}
+{{- $limit := get $limits $resource }}
+{{- if gt (include "proofmill.quantity" $request | float64) (include "proofmill.quantity" $limit | float64) }}
+{{- fail (printf "%s.resources: the %s request of %v is above the limit of %v; set both requests.%s and limits.%s" $path $resource $request $limit $resource $resource) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "proofmill.placement" -}}
 nodeSelector: {{- toYaml .nodeSelector | nindent 2 }}
 tolerations: {{- toYaml .tolerations | nindent 2 }}

@@ -4,6 +4,7 @@
 {{- $linger := 5 }}
 {{- if and $api.tls.mutual (not $api.tls.secretName) }}{{ fail "api.tls.mutual needs api.tls.secretName" }}{{ end }}
 {{- if not (or $api.tls.secretName $api.plaintext) }}{{ fail "set api.tls.secretName, or api.plaintext if a mesh or an ingress adds TLS" }}{{ end }}
+{{- include "proofmill.checkResources" (list "api" $api.resources) }}
 {{- include "proofmill.refuseRenaming" . }}
 apiVersion: apps/v1
 kind: Deployment

@@ -4,6 +4,11 @@
 {{- $us := list $ (printf "worker-%s" $name) }}
 {{- $scaling := $pool.autoscaling }}
 {{- if gt (int $scaling.minReplicas) (int $scaling.maxReplicas) }}{{ fail (printf "the pool %s has minReplicas above maxReplicas" $name) }}{{ end }}
+{{- /* A null removes a pool's default. If the null stayed, Kubernetes would read it as zero. */}}
+{{- range $amounts := $pool.resources }}
+{{- range $resource, $amount := $amounts }}{{ if kindIs "invalid" $amount }}{{ $_ := unset $amounts $resource }}{{ end }}{{ end }}
+{{- end }}
+{{- include "proofmill.checkResources" (list (printf "pools.%s" $name) $pool.resources) }}
 {{- if and (eq $pool.device "gpu") (not $pool.systems) }}{{ $_ := set $pool "systems" (list "zkboo") }}{{ end }}
 {{- $deployment := printf "%s-%s" (include "proofmill.name" $) (last $us) }}
 ---
