@@ -24,6 +24,8 @@ TRIAL = {
 FULL = {
     "image": IMAGE,
     "secretName": "trial-proofmill-trial",
+    "serviceAccount": {"create": True, "annotations": {"example.com/role": "prover"}},
+    "podAnnotations": {"example.com/team": "proofs"},
     "api": {"tls": {"secretName": "tls", "mutual": True}},
     "pools": {
         "cpu": {"autoscaling": {"mode": "keda"}, "resources": {"requests": {"cpu": "2500m"}}},
@@ -114,9 +116,14 @@ def test_an_upgrade_does_not_rename_a_long_releases_objects(cluster):
 def finish_the_hook(cluster, node):
     """Runs the Job, as Kubernetes' job controller would."""
     (job,) = eventually(lambda: cluster.get("jobs")["items"])
-    name, time = job["metadata"]["name"], job["metadata"]["creationTimestamp"]
-    assert node.start("job", name).exit_code() == 0
+    assert node.start("job", job["metadata"]["name"]).exit_code() == 0
     deployments = [each["metadata"]["name"] for each in cluster.get("deployments")["items"]]
+    mark_complete(cluster, job)
+    return deployments
+
+
+def mark_complete(cluster, job):
+    name, space, time = (job["metadata"][key] for key in ("name", "namespace", "creationTimestamp"))
     conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
     status = {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}
     cluster.run(
@@ -124,12 +131,36 @@ def finish_the_hook(cluster, node):
         "patch",
         "job",
         name,
+        f"-n={space}",
         "--subresource=status",
         "--type=merge",
         "-p",
         json.dumps({"status": status}),
     )
-    return deployments
+
+
+def test_the_migrations_account_exists_while_its_job_runs(cluster):
+    def roles():
+        return {
+            each["metadata"]["name"]: each["metadata"]["annotations"]["example.com/role"]
+            for each in cluster.get("serviceaccounts", "-n=accounts")["items"]
+        }
+
+    values = {**LEAST, "serviceAccount": FULL["serviceAccount"]}
+    cluster.run("kubectl", "create", "namespace", "accounts")
+    with ThreadPoolExecutor() as pool:
+        for verb in ("install", "upgrade"):
+            before = roles()
+            running = pool.submit(helm, cluster, verb, "a", values, "-n=accounts")
+            (job,) = eventually(lambda: cluster.get("jobs", "-n=accounts")["items"])
+            during = roles()
+            mark_complete(cluster, job)
+            running.result()
+            assert during == {
+                **before,
+                job["spec"]["template"]["spec"]["serviceAccountName"]: "prover",
+            }
+            assert roles() == {"a-proofmill": "prover"}
 
 
 def proves(client, device="cpu"):

@@ -14,6 +14,7 @@ LOCKED = ["docker", "run", "--rm", "--read-only", "--cap-drop=ALL", "--network=n
 # Values that turn on every kind of object but the HorizontalPodAutoscaler.
 EVERYTHING = {
     "trial": {"enabled": True},
+    "serviceAccount": {"create": True},
     "api": {"tls": {"secretName": "tls", "mutual": True}},
     "poolDefaults": {"autoscaling": {"mode": "keda"}},
     "keda": {"prometheusAddress": "http://p"},
@@ -128,6 +129,8 @@ def test_a_copy_of_the_charts_folder_has_the_alerts(tmp_path):
         ({"poolDefaults": {"autoscaling": {"minReplicas": 9}}}, "above maxReplicas"),
         ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
         ({"fullnameOverride": "a" * 35}, "/fullnameOverride"),
+        ({"serviceAccount": {"annotations": {"a": "b"}}}, "needs serviceAccount.create"),
+        ({"podAnnotations": {"a": True}}, "/podAnnotations/a"),
         ({"pools": {"a" * 16: {}}}, "a" * 16),
         ({"api": {"resources": {"limits": {"memory": "8GB"}}}}, "/api/resources/limits/memory"),
         (
@@ -283,3 +286,62 @@ def test_a_limit_that_is_removed_bounds_no_request():
     assert len(deployments) == 3
     for each in deployments:
         assert not each["spec"]["template"]["spec"]["containers"][0]["resources"].get("limits")
+
+
+def pods(values):
+    """The template of each pod, by its component."""
+    templates = [
+        each["spec"]["template"]
+        for each in render({"secretName": "s", **values})
+        if each["kind"] in ("Deployment", "StatefulSet", "Job")
+    ]
+    return {each["metadata"]["labels"]["app.kubernetes.io/component"]: each for each in templates}
+
+
+@pytest.mark.parametrize(
+    ("account", "servers", "migration", "created"),
+    [
+        ({}, None, None, set()),
+        ({"name": "ours"}, "ours", "ours", set()),
+        (
+            {"create": True},
+            "r-proofmill",
+            "r-proofmill-migrate",
+            {"r-proofmill", "r-proofmill-migrate"},
+        ),
+        (
+            {"create": True, "name": "ours"},
+            "ours",
+            "r-proofmill-migrate",
+            {"ours", "r-proofmill-migrate"},
+        ),
+    ],
+)
+def test_only_proofmills_pods_run_as_the_service_account(account, servers, migration, created):
+    values = {"serviceAccount": account, "trial": {"enabled": True}}
+    specs = {name: pod["spec"] for name, pod in pods(values).items()}
+    assert {name: spec.get("serviceAccountName") for name, spec in specs.items()} == {
+        "api": servers,
+        "worker-cpu": servers,
+        "migrate": migration,
+        "postgres": None,
+        "redis": None,
+    }
+    assert not any(spec["automountServiceAccountToken"] for spec in specs.values())
+    assert {name for kind, name in names(render(values)) if kind == "ServiceAccount"} == created
+
+
+def test_each_pod_adds_its_own_annotations_to_the_shared_ones():
+    values = {
+        "podAnnotations": {"all": "true", "who": "shared"},
+        "api": {"podAnnotations": {"who": "api"}},
+        "migration": {"podAnnotations": {"who": "migration"}},
+        "poolDefaults": {"podAnnotations": {"pool": "1"}},
+        "pools": {"big": {"podAnnotations": {"who": "big"}}},
+    }
+    assert {name: pod["metadata"]["annotations"] for name, pod in pods(values).items()} == {
+        "api": {"all": "true", "who": "api"},
+        "migrate": {"all": "true", "who": "migration"},
+        "worker-big": {"all": "true", "who": "big", "pool": "1"},
+        "worker-cpu": {"all": "true", "who": "shared", "pool": "1"},
+    }

@@ -21,6 +21,26 @@ env: {}
 # An OTLP collector's gRPC address, such as http://collector.tracing:4317.
 otlpEndpoint: ""
 
+# Annotations for the pods of the API, the workers and the migration. Each of the three has its own
+# podAnnotations, which add to these or override them.
+podAnnotations: {}
+
+# The ServiceAccount of the API, the workers and the migration. proofmill does not call Kubernetes,
+# so the account's token is not mounted.
+serviceAccount:
+  # With true, the chart creates the account. The migration runs before that account exists, so it
+  # gets a temporary one, which has the Job's name and the same annotations.
+  create: false
+  # Empty means the namespace's default account or, with create, the start of every object's name.
+  name: ""
+  # For the accounts that the chart creates.
+  annotations: {}
+
+migration:
+  # A mesh's sidecar can keep the Job from ending. With Istio, {sidecar.istio.io/inject: "false"}
+  # leaves the sidecar out.
+  podAnnotations: {}
+
 api:
   replicas: 2
   # One of keys, auto and none. With auto, API keys are required once the first key is made.
@@ -42,6 +62,7 @@ api:
   # Room for uploads: twice --max-circuit-bytes.
   uploadsSize: 9Gi
   env: {}
+  podAnnotations: {}
   resources:
     requests: {cpu: "1", memory: 4Gi}
     limits: {memory: 4Gi}
@@ -78,6 +99,7 @@ poolDefaults:
   replicas: 1
   image: {}
   env: {}
+  podAnnotations: {}
   nodeSelector: {}
   tolerations: []
   runtimeClassName: ""

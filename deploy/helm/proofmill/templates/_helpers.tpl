@@ -68,6 +68,12 @@ labels: {{- include "proofmill.labels" . | nindent 2 }}
 {{- end -}}
 {{- end }}
 
+{{/* The account of the API and the workers. It is empty if they use the namespace's default. */}}
+{{- define "proofmill.serviceAccountName" -}}
+{{- $account := .Values.serviceAccount -}}
+{{ $account.name | default (ternary (include "proofmill.name" .) "" $account.create) }}
+{{- end }}
+
 {{/* The restricted pod security level. It takes (list $ USER_ID). */}}
 {{- define "proofmill.pod" -}}
 automountServiceAccountToken: false
@@ -115,6 +121,10 @@ env:
   {{- range $name, $value := mergeOverwrite $env $values.env ((last .).env | default dict) }}
   - {name: {{ $name | quote }}, value: {{ $value | quote }}}
   {{- end }}
+{{- end }}
+
+{{- define "proofmill.podAnnotations" -}}
+annotations: {{- mergeOverwrite (dict) ((first .).Values.podAnnotations | default dict) ((last .).podAnnotations | default dict) | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* Turns a Kubernetes quantity, such as 500m, 4Gi or 1e9, into a plain number. */}}

@@ -20,7 +20,11 @@ spec:
       labels:
         {{- include "proofmill.labels" $us | nindent 8 }}
         proofmill/metrics: "true"
+      {{- include "proofmill.podAnnotations" (list $ $api) | nindent 6 }}
     spec:
+      {{- with include "proofmill.serviceAccountName" $ }}
+      serviceAccountName: {{ . | quote }}
+      {{- end }}
       {{- include "proofmill.pod" (list $ 65532) | nindent 6 }}
       {{- include "proofmill.placement" $api | nindent 6 }}
       topologySpreadConstraints:

@@ -26,7 +26,11 @@ spec:
       labels:
         {{- include "proofmill.labels" $us | nindent 8 }}
         proofmill/metrics: "true"
+      {{- include "proofmill.podAnnotations" (list $ $pool) | nindent 6 }}
     spec:
+      {{- with include "proofmill.serviceAccountName" $ }}
+      serviceAccountName: {{ . | quote }}
+      {{- end }}
       {{- include "proofmill.pod" (list $ 65532) | nindent 6 }}
       {{- include "proofmill.placement" $pool | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $pool.drainSeconds 10 }}
