@@ -28,6 +28,7 @@ spec:
                     type: object
                     properties:
                       type: {type: string}
+                      authenticationRef: {type: object, properties: {name: {type: string}, kind: {type: string}}}
                       metadata: {type: object, additionalProperties: {type: string}}
 ---
 apiVersion: apiextensions.k8s.io/v1

@@ -35,7 +35,11 @@ FULL = {
             "autoscaling": {"mode": "hpa"},
         },
     },
-    "keda": {"prometheusAddress": "http://prometheus:9090"},
+    "keda": {
+        "prometheusAddress": "http://prometheus:9090",
+        "authenticationRef": {"name": "prometheus"},
+        "authModes": ["bearer"],
+    },
     "monitoring": {"serviceMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},
 }
 LEAST = {"secretName": "s", "api": {"plaintext": True}}

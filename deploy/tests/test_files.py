@@ -129,6 +129,12 @@ def test_a_copy_of_the_charts_folder_has_the_alerts(tmp_path):
         ({"poolDefaults": {"autoscaling": {"minReplicas": 9}}}, "above maxReplicas"),
         ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
         ({"fullnameOverride": "a" * 35}, "/fullnameOverride"),
+        ({"keda": {"authModes": ["token"]}}, "/keda/authModes"),
+        ({"keda": {"triggerMetadata": {"ignoreNullValues": "true"}}}, "ignoreNullValues"),
+        (
+            {**EVERYTHING, "keda": {"prometheusAddress": "http://p", "authModes": ["bearer"]}},
+            "needs keda.authenticationRef.name",
+        ),
         ({"serviceAccount": {"annotations": {"a": "b"}}}, "needs serviceAccount.create"),
         ({"podAnnotations": {"a": True}}, "/podAnnotations/a"),
         ({"pools": {"a" * 16: {}}}, "a" * 16),
@@ -344,4 +350,25 @@ def test_each_pod_adds_its_own_annotations_to_the_shared_ones():
         "migrate": {"all": "true", "who": "migration"},
         "worker-big": {"all": "true", "who": "big", "pool": "1"},
         "worker-cpu": {"all": "true", "who": "shared", "pool": "1"},
+    }
+
+
+def trigger(**keda):
+    (scaler,) = of_kind(render({**EVERYTHING, "keda": EVERYTHING["keda"] | keda}), "ScaledObject")
+    return scaler["spec"]["triggers"][0]
+
+
+def test_keda_authenticates_to_prometheus_only_when_asked():
+    plain = trigger()
+    assert "authenticationRef" not in plain and "authModes" not in plain["metadata"]
+    assert trigger(authenticationRef={"name": "login"}, authModes=["tls", "basic"]) == {
+        **plain,
+        "metadata": {**plain["metadata"], "authModes": "tls,basic"},
+        "authenticationRef": {"name": "login", "kind": "TriggerAuthentication"},
+    }
+    identity = {"name": "cloud", "kind": "ClusterTriggerAuthentication"}
+    assert trigger(authenticationRef=identity, triggerMetadata={"awsRegion": "eu-west-1"}) == {
+        **plain,
+        "metadata": {**plain["metadata"], "awsRegion": "eu-west-1"},
+        "authenticationRef": identity,
     }

@@ -126,6 +126,16 @@ keda:
   selector: ""
   # How long a pool must have no jobs before it scales to zero.
   cooldownSeconds: 300
+  # Your KEDA object with the credentials for Prometheus. The kind may also be
+  # ClusterTriggerAuthentication.
+  authenticationRef:
+    name: ""
+    kind: TriggerAuthentication
+  # How KEDA presents the credentials: any of bearer, basic, tls and custom. Leave it empty for a
+  # cloud's pod identity.
+  authModes: []
+  # More settings of KEDA's Prometheus scaler, such as {customHeaders: X-Scope-OrgID=proofs}.
+  triggerMetadata: {}
 
 # The ServiceMonitor and the alerts need the Prometheus operator.
 monitoring:

@@ -85,6 +85,16 @@ spec:
         threshold: {{ int $scaling.jobsPerWorker | quote }}
         # While the database is down the query has no result, which must not be read as zero jobs.
         ignoreNullValues: "false"
+        {{- with $.Values.keda.authModes }}
+        {{- $_ := required "keda.authModes needs keda.authenticationRef.name" $.Values.keda.authenticationRef.name }}
+        authModes: {{ join "," . | quote }}
+        {{- end }}
+        {{- with $.Values.keda.triggerMetadata }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- if $.Values.keda.authenticationRef.name }}
+      authenticationRef: {{- toYaml $.Values.keda.authenticationRef | nindent 8 }}
+      {{- end }}
 {{- else if eq $scaling.mode "hpa" }}
 ---
 apiVersion: autoscaling/v2
