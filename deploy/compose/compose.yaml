@@ -22,6 +22,7 @@ x-proofmill: &proofmill
     PROOFMILL_OTLP_ENDPOINT: ${PROOFMILL_OTLP_ENDPOINT:-}
   volumes:
     - proofmill-secrets:/secrets:ro
+  # This checks readiness, to order the start. Compose does not restart an unhealthy container.
   healthcheck:
     test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/9464; printf 'GET /readyz HTTP/1.0\\r\\n\\r\\n' >&3; grep -q ' 200 ' <&3"]
     interval: 5s

@@ -52,6 +52,11 @@ def panel(title: str, about: str, unit: str, queries: list[Query]) -> timeseries
     return built.min(0).fill_opacity(10).span(8).height(8)
 
 
+def processes(name: str) -> list[Query]:
+    """Counts the processes whose gauge is 1, and those whose gauge is 0."""
+    return [("working", f"sum({series(name)})"), ("failing", f"sum(1 - {series(name)})")]
+
+
 def board(uid: str, title: str, rows: dict[str, list[timeseries.Panel]]) -> dashboard.Dashboard:
     # Outside Kubernetes there is no such label, and "All" matches that too.
     namespace = (
@@ -202,11 +207,32 @@ def service() -> dashboard.Dashboard:
             ],
         ),
     ]
+    dependencies = [
+        panel(
+            "Database",
+            "API replicas and workers, by whether the database takes their writes.",
+            units.Short,
+            processes("proofmill_database_up"),
+        ),
+        panel(
+            "Redis",
+            "Processes, by whether they can use Redis. Without Redis, jobs start late.",
+            units.Short,
+            processes("proofmill_redis_up"),
+        ),
+        panel(
+            "Storage used",
+            "Of the service's limit, and of the fullest tenant's. At 100%, new jobs are refused.",
+            units.PercentUnit,
+            [("{{limit}}", f"max by (limit) ({series('proofmill_storage_fill_ratio')})")],
+        ).axis_soft_max(1),
+    ]
     rows = {
         "Throughput": throughput,
         "Latency": latency,
         "Backlog and workers": backlog,
         "Errors": errors,
+        "Database, Redis and storage": dependencies,
     }
     return board("proofmill-service", "proofmill: service", rows)
 

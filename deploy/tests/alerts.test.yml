@@ -145,3 +145,59 @@ tests:
             exp_annotations:
               summary: "No API replica is up and reaches the database."
               runbook: "docs/runbook.md#proofmilldatabaseunseen"
+  - name: "one process that cannot write is an alarm, and a quick failover is not"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_database_up{namespace="bad", instance="a"}', values: 1x60}
+      - {series: 'proofmill_database_up{namespace="bad", instance="b"}', values: 1x29 0x15 1x14}
+      - {series: 'proofmill_database_up{namespace="good", instance="a"}', values: 1x60}
+      - {series: 'proofmill_database_up{namespace="brief", instance="a"}', values: 1x36 0x1 1x21}
+    alert_rule_test:
+      - {eval_time: 31m, alertname: ProofmillDatabaseAway, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillDatabaseAway
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical}
+            exp_annotations:
+              summary: "The database takes no writes from at least one process."
+              runbook: "docs/runbook.md#proofmilldatabaseaway"
+      - {eval_time: 46m, alertname: ProofmillDatabaseAway, exp_alerts: []}
+  - name: "one process without Redis is an alarm, and a restart of Redis is not"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_redis_up{namespace="bad", instance="a"}', values: 1x60}
+      - {series: 'proofmill_redis_up{namespace="bad", instance="b"}', values: 1x29 0x15 1x14}
+      - {series: 'proofmill_redis_up{namespace="good", instance="a"}', values: 1x60}
+      - {series: 'proofmill_redis_up{namespace="brief", instance="a"}', values: 1x33 0x4 1x21}
+    alert_rule_test:
+      - {eval_time: 34m, alertname: ProofmillRedisAway, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillRedisAway
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations:
+              summary: "At least one process cannot use Redis, so jobs start late."
+              runbook: "docs/runbook.md#proofmillredisaway"
+      - {eval_time: 46m, alertname: ProofmillRedisAway, exp_alerts: []}
+  - name: "each storage limit is an alarm from 80%, and a burst of reservations is not"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_storage_fill_ratio{namespace="bad", limit="service", instance="a"}', values: 0.79x60}
+      - {series: 'proofmill_storage_fill_ratio{namespace="bad", limit="service", instance="b"}', values: 0.8x60}
+      - {series: 'proofmill_storage_fill_ratio{namespace="bad", limit="tenant", instance="a"}', values: 1x60}
+      - {series: 'proofmill_storage_fill_ratio{namespace="good", limit="service", instance="a"}', values: 0.79x60}
+      - {series: 'proofmill_storage_fill_ratio{namespace="good", limit="service", instance="b"}', values: 0.79x60}
+      - {series: 'proofmill_storage_fill_ratio{namespace="good", limit="tenant", instance="a"}', values: 0.1x35 0.9x2 0.1x21}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: ProofmillStorageFilling, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillStorageFilling
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning, limit: service}
+            exp_annotations:
+              summary: "Storage is at 80% of the service limit. At 100%, new jobs are refused."
+              runbook: "docs/runbook.md#proofmillstoragefilling"
+          - exp_labels: {namespace: bad, severity: warning, limit: tenant}
+            exp_annotations:
+              summary: "Storage is at 100% of the tenant limit. At 100%, new jobs are refused."
+              runbook: "docs/runbook.md#proofmillstoragefilling"

@@ -372,3 +372,13 @@ def test_keda_authenticates_to_prometheus_only_when_asked():
         "metadata": {**plain["metadata"], "awsRegion": "eu-west-1"},
         "authenticationRef": identity,
     }
+
+
+def test_losing_the_database_restarts_no_pod():
+    # /readyz and gRPC health both fail while the database takes no writes.
+    templates = pods({})
+    for name in ("api", "worker-cpu"):
+        (container,) = templates[name]["spec"]["containers"]
+        for probe in ("startupProbe", "livenessProbe"):
+            assert container[probe]["httpGet"]["path"] == "/healthz"
+        assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"

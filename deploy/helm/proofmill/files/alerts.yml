@@ -79,3 +79,27 @@ groups:
         annotations:
           summary: "No API replica is up and reaches the database."
           runbook: "docs/runbook.md#proofmilldatabaseunseen"
+      - alert: ProofmillDatabaseAway
+        expr: |
+          min by (namespace) (proofmill_database_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The database takes no writes from at least one process."
+          runbook: "docs/runbook.md#proofmilldatabaseaway"
+      - alert: ProofmillRedisAway
+        expr: |
+          min by (namespace) (proofmill_redis_up) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "At least one process cannot use Redis, so jobs start late."
+          runbook: "docs/runbook.md#proofmillredisaway"
+      - alert: ProofmillStorageFilling
+        expr: |
+          max by (namespace, limit) (proofmill_storage_fill_ratio) >= 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Storage is at {{ $value | humanizePercentage }} of the {{ $labels.limit }} limit. At 100%, new jobs are refused."
+          runbook: "docs/runbook.md#proofmillstoragefilling"
