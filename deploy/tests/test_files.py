@@ -382,3 +382,14 @@ def test_losing_the_database_restarts_no_pod():
         for probe in ("startupProbe", "livenessProbe"):
             assert container[probe]["httpGet"]["path"] == "/healthz"
         assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
+
+
+def test_a_renewed_secret_reaches_the_files_of_every_server():
+    # Kubernetes does not update a file that is mounted with subPath.
+    templates = pods({"api": EVERYTHING["api"]})
+    for name, folders in [("api", ["/secrets", "/tls"]), ("worker-cpu", ["/secrets"])]:
+        spec = templates[name]["spec"]
+        secrets = {volume["name"] for volume in spec["volumes"] if "secret" in volume}
+        mounts = [each for each in spec["containers"][0]["volumeMounts"] if each["name"] in secrets]
+        assert [mount["mountPath"] for mount in mounts] == folders
+        assert not any({"subPath", "subPathExpr"} & set(mount) for mount in mounts)
