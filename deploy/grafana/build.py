@@ -155,11 +155,12 @@ def service() -> dashboard.Dashboard:
         ),
         panel(
             "Worker use",
-            "Threads, or places on a GPU, that hold a job at the moment of a scrape, and all.",
+            "A slot is a thread, or a place on a GPU. Busy slots can exceed the regular ones, "
+            "because a worker lends extra slots to other tenants.",
             units.Short,
             [
                 ("busy {{device}}", slots(series("proofmill_worker_slots_busy"))),
-                ("all {{device}}", slots(series("proofmill_worker_slots"))),
+                ("regular {{device}}", slots(series("proofmill_worker_slots"))),
             ],
         ),
     ]
