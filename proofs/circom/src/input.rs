@@ -199,7 +199,7 @@ pub fn number<F: ScalarField>(text: &str) -> Option<F> {
 }
 
 impl Signals {
-    /// Reads an `input.json`. `expected` is how many values the circuit takes, which bounds the input's size.
+    /// Reads an `input.json`. `expected` is the most values that the circuit takes, which bounds the input's size.
     pub fn parse<F: ScalarField>(file: &[u8], expected: usize) -> Result<Self> {
         let limit = SPARE_BYTES + BYTES_PER_VALUE * expected;
         if file.len() > limit {

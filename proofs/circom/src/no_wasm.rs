@@ -37,7 +37,7 @@ impl Wasm {
         Ok(())
     }
 
-    pub fn input_count(&self) -> Result<usize> {
+    pub fn max_input_count(&self) -> Result<usize> {
         needs_feature()
     }
 

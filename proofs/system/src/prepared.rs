@@ -21,6 +21,7 @@ pub trait PreparedCircuit: Any + Send + Sync {
     }
 
     /// Checks a witness as a user gives it, and turns it into the input of [`prove`](Self::prove).
+    /// The API calls this method, so it must not compile or run a witness generator.
     fn read_witness(&self, witness: Witness) -> Result<ProverInput>;
 
     /// Whether the system's [`GpuProver`](crate::GpuProver) can prove this circuit.

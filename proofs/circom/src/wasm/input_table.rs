@@ -1,10 +1,12 @@
-//! The sizes of the input signals, for a wasm from circom 2.0.0 to 2.0.3.
+//! circom's table of input signals, which gives each signal's size by the hash of its name.
 //!
-//! Such a wasm has no `getInputSignalSize`, and writes a value past the end of its array into the next
-//! signal. Before 2.0.2 it has no `getInputSize` either. All four releases keep a table of where each
-//! input signal starts, at the same place in their memory, and the sizes follow from that table.
+//! The table is in the wasm's memory. From circom 2.0.4 on, each of its slots holds a size.
+//!
+//! circom 2.0.0 to 2.0.3 are the *early* releases. An early wasm has no `getInputSignalSize`, and writes
+//! a value past the end of its array into the next signal. Before 2.0.2 it has no `getInputSize` either.
+//! Its table holds only where each input signal starts, and the sizes follow from those starts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use proofmill_core::Result;
 
@@ -15,74 +17,97 @@ use crate::input::Signal;
 use crate::sections::u32_at;
 
 /// How far the table is from the address that `getSharedRWMemoryStart` gives.
-const TABLE_OFFSET: usize = VALUE_BYTES + 8;
-const SLOTS: usize = 256;
-/// A slot has the hash of a signal's name, and then the signal's start, which is 0 in an empty slot.
-const SLOT_BYTES: usize = 12;
-/// How far from the table `init` writes the number of input values.
-const COUNT_OFFSET: usize = 5120;
+pub(super) const TABLE_OFFSET: usize = VALUE_BYTES + 8;
+/// A slot has the hash of a signal's name, then the signal's start, and then its size.
+pub(super) const SLOT_BYTES: usize = 16;
+/// A slot of an early release lacks the size.
+const EARLY_SLOT_BYTES: usize = 12;
+pub(super) const EARLY_TABLE_BYTES: usize = 256 * EARLY_SLOT_BYTES;
+/// How far from the table an early release's `init` writes the number of input values.
+pub(super) const EARLY_COUNT_OFFSET: usize = 5120;
 
+#[derive(Clone, Copy, PartialEq)]
 struct Entry {
-    name_hash: u64,
-    /// The number of the signal's first value, among all of the circuit's values.
-    start: u32,
+    size: u32,
+    /// In an early table, an array of no values has the same start as the signal after it. Only one of
+    /// the signals that share a start has `size` values, and the table does not say which.
+    shared_start: Option<u32>,
 }
 
 pub(super) struct InputTable {
-    /// Sorted by start. The signals lie end to end.
-    entries: Vec<Entry>,
+    by_name_hash: HashMap<u64, Entry>,
     /// How many values the input signals have in all.
     pub(super) count: u32,
 }
 
+fn name_hash(slot: &[u8]) -> u64 {
+    u64::from(u32_at(slot, 0)) | u64::from(u32_at(slot, 4)) << 32
+}
+
+/// The number of a signal's first value, among all of the circuit's values. An empty slot has 0.
+fn start(slot: &[u8]) -> u32 {
+    u32_at(slot, 8)
+}
+
 impl InputTable {
-    /// Reads the table, or gives `None` for a wasm that is not from one of these releases.
-    pub(super) fn read(wasm: &mut RunningWasm) -> Result<Option<Self>, Stop> {
+    /// Reads the slots of circom 2.0.4 or later. Gives `None` if one name has two sizes.
+    pub(super) fn from_slots(slots: &[u8], count: u32) -> Option<Self> {
+        let mut by_name_hash = HashMap::new();
+        for slot in slots.chunks_exact(SLOT_BYTES).filter(|slot| start(slot) != 0) {
+            let entry = Entry { size: u32_at(slot, 12), shared_start: None };
+            if *by_name_hash.entry(name_hash(slot)).or_insert(entry) != entry {
+                return None;
+            }
+        }
+        Some(Self { by_name_hash, count })
+    }
+
+    /// Reads the slots of an early release, whose signals lie end to end.
+    pub(super) fn from_early_slots(slots: &[u8], count: u32) -> Self {
+        let slots = slots.chunks_exact(EARLY_SLOT_BYTES).filter(|slot| start(slot) != 0);
+        let starts = || slots.clone().map(start);
+        let end = starts().min().unwrap_or_default().saturating_add(count);
+        let entry = |own: u32| Entry {
+            size: starts().filter(|&other| other > own).min().unwrap_or(end).saturating_sub(own),
+            shared_start: (starts().filter(|&other| other == own).count() > 1).then_some(own),
+        };
+        let by_name_hash = slots.clone().map(|slot| (name_hash(slot), entry(start(slot))));
+        Self { by_name_hash: by_name_hash.collect(), count }
+    }
+
+    /// Reads the table of a running wasm, or gives `None` if the wasm is not from an early release.
+    pub(super) fn of_early_wasm(wasm: &mut RunningWasm) -> Result<Option<Self>, Stop> {
         if wasm.exports("getInputSignalSize") || !wasm.exports("getVersion") {
             return Ok(None);
         }
         let table =
             wasm.call_export::<(), u32>("getSharedRWMemoryStart", ())? as usize + TABLE_OFFSET;
-        let slots = wasm.bytes_at(table, SLOTS * SLOT_BYTES)?.chunks_exact(SLOT_BYTES);
-        let entry = |slot: &[u8]| Entry {
-            name_hash: u64::from(u32_at(slot, 0)) | u64::from(u32_at(slot, 4)) << 32,
-            start: u32_at(slot, 8),
-        };
-        let mut entries: Vec<_> = slots.map(entry).filter(|entry| entry.start != 0).collect();
-        entries.sort_by_key(|entry| entry.start);
+        let slots = wasm.bytes_at(table, EARLY_TABLE_BYTES)?.to_vec();
         // With no input to wait for, `init` would run the whole circuit.
-        if entries.is_empty() {
-            return Ok(Some(Self { entries, count: 0 }));
-        }
-        wasm.call_export::<u32, ()>("init", 0)?;
-        Ok(Some(Self { entries, count: u32_at(wasm.bytes_at(table + COUNT_OFFSET, 4)?, 0) }))
+        let count = if slots.chunks_exact(EARLY_SLOT_BYTES).all(|slot| start(slot) == 0) {
+            0
+        } else {
+            wasm.call_export::<u32, ()>("init", 0)?;
+            u32_at(wasm.bytes_at(table + EARLY_COUNT_OFFSET, 4)?, 0)
+        };
+        Ok(Some(Self::from_early_slots(&slots, count)))
     }
 
     /// Checks that the circuit has each of these signals, with as many values as were given.
     pub(super) fn check(&self, signals: &[Signal]) -> Result<()> {
         let mut filled = HashSet::new();
         for signal in signals {
-            let (name_hash, found) = (hash(&signal.name), signal.count());
-            let start = match self.entries.iter().find(|entry| entry.name_hash == name_hash) {
-                Some(entry) => entry.start,
-                None if found == 0 => continue,
+            let found = signal.count();
+            let wanted = match self.by_name_hash.get(&hash(&signal.name)) {
+                None | Some(Entry { shared_start: Some(_), .. }) if found == 0 => continue,
                 None => return Err(unknown(signal)),
+                Some(entry) if entry.shared_start.is_some_and(|start| !filled.insert(start)) => 0,
+                Some(entry) => entry.size,
             };
-            // An array of no values has the same start as the signal after it.
-            if found == 0 && self.entries.iter().filter(|entry| entry.start == start).count() > 1 {
-                continue;
-            }
-            let wanted = if filled.insert(start) { self.size_at(start) } else { 0 };
             if found != wanted as usize {
                 return Err(wrong_size(signal, wanted));
             }
         }
         Ok(())
-    }
-
-    /// How many values lie between an entry's `start` and the next signal, or the end of the inputs.
-    fn size_at(&self, start: u32) -> u32 {
-        let next = self.entries.iter().map(|entry| entry.start).find(|&other| other > start);
-        next.unwrap_or(self.entries[0].start.saturating_add(self.count)).saturating_sub(start)
     }
 }

@@ -1,17 +1,21 @@
 //! circom's witness generator, and the calls that it answers.
+//!
+//! Only [`Wasm::run`], [`Wasm::shape`] and [`Wasm::check_matches_key`] compile or run the wasm. A service
+//! may call those three only in a worker's slot, or in a child process that has limits.
 
+mod declared;
 mod input_table;
 mod outline;
 mod sandbox;
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ark_ff::PrimeField;
-use parking_lot::Mutex;
 use proofmill_core::text::quoted;
 use proofmill_core::{Code, Control, Error, Result, Wiped};
 
+use self::declared::DeclaredInputs;
 use self::input_table::InputTable;
 use self::outline::{Outline, is_truncated};
 use self::sandbox::{Bounds, Program, Reservation, RunningWasm, Stop};
@@ -26,11 +30,6 @@ const GROWTH_BYTES: u64 = 128 << 20;
 /// How long a wasm has to describe itself. An honest one takes microseconds.
 const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
 
-/// How long a wasm has to check an input's signals when a job is submitted. This is short, because
-/// submissions share their threads.
-const TIME_AT_SUBMISSION: Duration = Duration::from_millis(100);
-/// After a wasm exceeds [`TIME_AT_SUBMISSION`], only workers check its signals for this long.
-const LEFT_TO_WORKERS: Duration = Duration::from_secs(30);
 /// Packed, this many input values fill the largest request.
 const MAX_INPUTS: u32 = 8 << 20;
 
@@ -46,11 +45,10 @@ const PAST_THE_SIGNAL: u32 = 6;
 pub struct Wasm {
     code: Vec<u8>,
     outline: Outline,
+    declared: DeclaredInputs,
     limits: WasmLimits,
     /// One program for each [`Reservation`], compiled on first use. A verifier compiles none.
     programs: [OnceLock<Result<Program>>; 2],
-    input_count: OnceLock<usize>,
-    last_timeout: Mutex<Option<Instant>>,
 }
 
 /// A wasm knows its signals only by 64-bit FNV-1a, over the name's UTF-16 units.
@@ -107,7 +105,7 @@ impl From<Stop> for Error {
             }
             Stop::Exception { code: OUT_OF_MEMORY, .. } => bad_file("the wasm ran out of memory"),
             Stop::Exception { .. } => bad_file("the wasm stopped with an error of its own"),
-            Stop::TimedOut(error) | Stop::NoMemory(error) | Stop::Failed(error) => error,
+            Stop::NoMemory(error) | Stop::Failed(error) => error,
         }
     }
 }
@@ -140,14 +138,8 @@ impl Wasm {
         if outline.is_costly_to_compile {
             return Err(invalid_wasm("a function has too many locals for its branches"));
         }
-        Ok(Self {
-            code,
-            outline,
-            limits,
-            programs: Default::default(),
-            input_count: OnceLock::new(),
-            last_timeout: Mutex::default(),
-        })
+        let declared = DeclaredInputs::read(&code);
+        Ok(Self { code, outline, declared, limits, programs: Default::default() })
     }
 
     pub(crate) fn code(&self) -> &[u8] {
@@ -187,11 +179,8 @@ impl Wasm {
         }
     }
 
-    fn describe<T>(
-        &self,
-        time: Duration,
-        ask: impl Fn(&mut RunningWasm) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
+    fn describe<T>(&self, ask: impl Fn(&mut RunningWasm) -> Result<T, Stop>) -> Result<T, Stop> {
+        let time = TIME_TO_DESCRIBE;
         let (memory_bytes, control) = (self.memory_limit(), &Control::default());
         let bounds = Bounds { memory_bytes, time, timeout_note: "to describe itself", control };
         self.instantiate(&bounds, ask)
@@ -213,8 +202,12 @@ impl Wasm {
 
     /// Asks the wasm for its field's modulus, and for how many wires it computes.
     pub fn shape(&self) -> Result<(Value, usize)> {
-        self.input_count()?;
-        let shape = self.describe(TIME_TO_DESCRIBE, |wasm| {
+        let count = self.describe(count_inputs)?;
+        if count > MAX_INPUTS {
+            let message = format!("the wasm takes {count} input values; the limit is {MAX_INPUTS}");
+            return Err(bad_file(message));
+        }
+        let shape = self.describe(|wasm| {
             wasm.function::<u32, ()>("init")?;
             wasm.function::<(u32, u32, u32), ()>("setInputSignal")?;
             wasm.function::<u32, ()>("getWitness")?;
@@ -228,29 +221,24 @@ impl Wasm {
         Ok(shape?)
     }
 
-    /// Asks the wasm how many values its input signals have in all.
-    pub fn input_count(&self) -> Result<usize> {
-        if let Some(&count) = self.input_count.get() {
-            return Ok(count);
-        }
-        match self.describe(TIME_TO_DESCRIBE, count_inputs)? {
-            count @ ..=MAX_INPUTS => Ok(*self.input_count.get_or_init(|| count as usize)),
-            count => Err(bad_file(format!(
-                "the wasm takes {count} input values; the limit is {MAX_INPUTS}"
-            ))),
-        }
+    /// The most values that an input can have, known without running the wasm. For a wasm from circom,
+    /// the number is exact.
+    pub fn max_input_count(&self) -> Result<usize> {
+        Ok(self.declared.count.map_or(MAX_INPUTS, |count| count.min(MAX_INPUTS)) as usize)
     }
 
-    /// Checks the signals' names and sizes, if the wasm is quick to answer.
+    /// Checks the signals' names and sizes, as far as they are known without running the wasm.
+    /// [`run`](Self::run) makes the whole check.
     pub fn check(&self, Signals(signals): &Signals) -> Result<()> {
-        if self.last_timeout.lock().is_some_and(|at| at.elapsed() < LEFT_TO_WORKERS) {
-            return Ok(());
+        let DeclaredInputs { count, table } = &self.declared;
+        table.as_ref().map_or(Ok(()), |table| table.check(signals))?;
+        match *count {
+            Some(count) => check_count(signals, count),
+            None if value_count(signals) > MAX_INPUTS as usize => {
+                Err(bad_witness(format!("an input may have at most {MAX_INPUTS} values")))
+            }
+            None => Ok(()),
         }
-        match self.describe(TIME_AT_SUBMISSION, |wasm| check_signals(wasm, signals)) {
-            Err(Stop::TimedOut(_)) => *self.last_timeout.lock() = Some(Instant::now()),
-            checked => checked?,
-        }
-        Ok(())
     }
 
     /// Computes the values of the first `wires` wires.
@@ -287,20 +275,27 @@ fn compute(
 }
 
 fn count_inputs(wasm: &mut RunningWasm) -> Result<u32, Stop> {
-    match InputTable::read(wasm)? {
+    match InputTable::of_early_wasm(wasm)? {
         Some(table) => Ok(table.count),
         None => wasm.call_export("getInputSize", ()),
     }
 }
 
 fn check_signals(wasm: &mut RunningWasm, signals: &[Signal]) -> Result<(), Stop> {
-    match InputTable::read(wasm)? {
+    match InputTable::of_early_wasm(wasm)? {
         Some(table) => table.check(signals)?,
         None => signals.iter().try_for_each(|signal| check_size(wasm, signal))?,
     }
-    // With a value missing, the circuit would never run, and would raise nothing.
-    let (found, wanted) =
-        (signals.iter().map(Signal::count).sum::<usize>(), count_inputs(wasm)? as usize);
+    Ok(check_count(signals, count_inputs(wasm)?)?)
+}
+
+fn value_count(signals: &[Signal]) -> usize {
+    signals.iter().map(Signal::count).sum()
+}
+
+/// With a value missing, the circuit would never run, and would raise nothing.
+fn check_count(signals: &[Signal], wanted: u32) -> Result<()> {
+    let (found, wanted) = (value_count(signals), wanted as usize);
     if found != wanted {
         let cause = if found < wanted {
             "an input signal is missing"
@@ -309,8 +304,7 @@ fn check_signals(wasm: &mut RunningWasm, signals: &[Signal]) -> Result<(), Stop>
         };
         return Err(bad_witness(format!(
             "{cause}: the circuit takes {wanted} values, got {found}"
-        ))
-        .into());
+        )));
     }
     Ok(())
 }

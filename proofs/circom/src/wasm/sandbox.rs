@@ -45,8 +45,6 @@ pub(super) enum Stop {
         code: u32,
         locations: Vec<String>,
     },
-    /// The wasm exceeded its time limit.
-    TimedOut(Error),
     /// The system refused to map the wasm's memory.
     NoMemory(Error),
     Failed(Error),
@@ -206,7 +204,7 @@ impl Program {
                 }
             }
         };
-        let outcome = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let _running = running;
             std::thread::Builder::new().spawn_scoped(scope, watch).map_err(internal_error)?;
             let linked = runtime(engine)
@@ -219,14 +217,6 @@ impl Program {
                 .get_memory(&mut store, "memory")
                 .ok_or_else(|| invalid_wasm("it exports no memory"))?;
             work(&mut RunningWasm { store, instance, memory })
-        });
-        outcome.map_err(|stop| match stop {
-            Stop::Failed(why)
-                if why.code == Code::LimitExceeded && stop_reason.get() == Some(&why) =>
-            {
-                Stop::TimedOut(why)
-            }
-            other => other,
         })
     }
 }

@@ -93,7 +93,7 @@ fn a_wasm_that_would_be_costly_to_compile_is_refused_unread() {
 }
 
 #[test]
-fn a_wasm_that_is_slow_to_describe_its_signals_is_left_to_the_worker() {
+fn a_wasm_that_computes_the_sizes_of_its_signals_is_asked_only_by_the_prover() {
     let endless = r#"(func (export "getInputSignalSize") (param i32 i32) (result i32) (loop br 0) i32.const 1)"#;
     let wasm = wasm(endless, "", BRIEF).unwrap();
     wasm.check(&signals()).unwrap();

@@ -69,7 +69,7 @@ impl<C: Curve> CircomKeys<C> {
         (self.key_bytes() + VALUE_BYTES * values + BUCKET_BYTES.min(4096 * values)) as u64
     }
 
-    /// Checks a `.wtns` or an `input.json`. Running the wasm on the second is left to the prover.
+    /// Checks a `.wtns` or an `input.json`. The API calls this function, so it must not run the wasm.
     pub(super) fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
         self.zkey()?;
         if witness.expose().starts_with(wtns::MAGIC) {
@@ -77,7 +77,7 @@ impl<C: Curve> CircomKeys<C> {
             return Ok((witness, public).into());
         }
         let wasm = self.wasm()?;
-        let signals = Signals::parse::<C::ScalarField>(witness.expose(), wasm.input_count()?)?;
+        let signals = Signals::parse::<C::ScalarField>(witness.expose(), wasm.max_input_count()?)?;
         wasm.check(&signals)?;
         let (count, memory_bytes) = (self.verifier.public_count(), wasm.memory_limit());
         Ok(ProverInput {
