@@ -53,15 +53,24 @@ impl Catalog {
     }
 
     /// Reads a circuit of any format from a file that is not stored. A proving key's points are
-    /// checked only when the key is loaded, or by [`Circuit::check_key`].
+    /// checked only when the key is loaded, or by [`Circuit::check_key`]. A witness generator in the
+    /// file is neither compiled nor run.
     pub fn read<F: CircuitFile + 'static>(
         &self,
         open: impl Fn() -> io::Result<F> + Send + Sync + 'static,
     ) -> Result<Circuit> {
         // A stored file's id is a UUID, so it is never this small.
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let circuit =
-            self.read_file(FileHandle::new(NEXT_ID.fetch_add(1, Relaxed).into(), open))?;
+        self.read_file(FileHandle::new(NEXT_ID.fetch_add(1, Relaxed).into(), open))
+    }
+
+    /// Reads a circuit as [`read`](Self::read) does, and then runs its witness generator, if it has
+    /// one, to check that the generator belongs to the keys. The API must leave this to a child process.
+    pub fn read_and_check_generator<F: CircuitFile + 'static>(
+        &self,
+        open: impl Fn() -> io::Result<F> + Send + Sync + 'static,
+    ) -> Result<Circuit> {
+        let circuit = self.read(open)?;
         circuit.keys().map_or(Ok(()), |keys| keys.check_witness_generator())?;
         Ok(circuit)
     }

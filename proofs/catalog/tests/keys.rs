@@ -183,3 +183,17 @@ fn a_program_s_proof_holds_for_no_other_answer_or_context() {
         Code::FalseWitness
     );
 }
+
+#[cfg(feature = "circom-wasm")]
+#[test]
+fn a_wasm_is_asked_whether_it_fits_its_key_only_by_the_read_that_checks() {
+    let open = |wasm| {
+        let file = [fixture("multiplier", "circuit.zkey"), fixture(wasm, "circuit.wasm")].concat();
+        move || Ok(Cursor::new(file.clone()))
+    };
+    let catalog = Catalog::standard();
+    catalog.read(open("merkle")).unwrap();
+    catalog.read_and_check_generator(open("multiplier")).unwrap();
+    let error = catalog.read_and_check_generator(open("merkle")).err().unwrap();
+    assert!(error.message.contains("the wasm and the key do not match"), "{error}");
+}

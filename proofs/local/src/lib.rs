@@ -52,7 +52,9 @@ impl Circuit {
     /// ```
     pub fn from_bytes(file: impl Into<Arc<[u8]>>) -> Result<Self> {
         let file = file.into();
-        Catalog::standard().read(move || Ok(Cursor::new(file.clone()))).map(Self)
+        Catalog::standard()
+            .read_and_check_generator(move || Ok(Cursor::new(file.clone())))
+            .map(Self)
     }
 }
 

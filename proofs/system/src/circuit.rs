@@ -78,7 +78,8 @@ pub trait KeyedCircuit: SystemCircuit {
         budget: KeyBudget,
     ) -> Result<Box<dyn PreparedCircuit>>;
 
-    /// Checks that the file's witness generator, if it has one, belongs to its keys.
+    /// Checks that the file's witness generator, if it has one, belongs to its keys. No other method
+    /// of this trait may compile or run the witness generator, which is a tenant's code.
     fn check_witness_generator(&self) -> Result<()> {
         Ok(())
     }

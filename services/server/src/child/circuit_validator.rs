@@ -34,7 +34,8 @@ pub struct ValidationLimits {
 /// `on_read` is called before the check of a proving key, which takes time in proportion to its size.
 fn validate(catalog: &Catalog, file: File, on_read: impl FnOnce()) -> Result<CircuitInfo> {
     let file = Arc::new(file);
-    let circuit = catalog.read(move || (&*file).rewind().map(|()| file.clone()))?;
+    let circuit =
+        catalog.read_and_check_generator(move || (&*file).rewind().map(|()| file.clone()))?;
     on_read();
     circuit.check_key()?;
     Ok(CircuitInfo {
