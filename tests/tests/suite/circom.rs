@@ -19,6 +19,8 @@ on_both_pairs![
     a_job_gets_its_public_values_from_the_wasm_and_its_proof_in_every_format,
     a_false_witness_fails_once_and_yields_no_proof,
     a_wasm_that_loops_or_grows_fails_its_own_job_alone,
+    the_api_stays_small_whichever_function_of_a_wasm_fills_its_memory,
+    a_wrong_signal_is_refused_at_submission_or_else_by_the_worker,
     a_mixed_batch_and_a_stream_answer_as_single_verification_does,
     a_worker_takes_only_what_fits_and_a_job_that_fits_none_says_so,
     a_key_of_a_gibibyte_is_stored_in_bounded_memory_and_deleted_again,
@@ -162,23 +164,35 @@ async fn a_false_witness_fails_once_and_yields_no_proof(deployment: &Deployment)
 
 /// Returns a wasm that fits the key of `multiplier`, and that runs `body` as its circuit.
 pub(crate) fn hostile_wasm(body: &str) -> Vec<u8> {
+    wasm_with(1, "setInputSignal", body)
+}
+
+/// Returns a wasm that fits the key of `multiplier`, and whose signals have one value in all. The
+/// wasm declares `pages` of memory, and its function `name` begins with `body`.
+fn wasm_with(pages: u32, name: &str, body: &str) -> Vec<u8> {
     let prime: String = fixture("multiplier", "witness.wtns")[28..60]
         .iter()
         .map(|byte| format!("\\{byte:02x}"))
         .collect();
-    let constants = [
-        ("getSharedRWMemoryStart", 0),
-        ("getFieldNumLen32", 8),
-        ("getWitnessSize", 4),
-        ("getInputSize", 1),
+    let functions = [
+        ("start", "", ""),
+        ("getSharedRWMemoryStart", "(result i32)", "i32.const 0"),
+        ("getFieldNumLen32", "(result i32)", "i32.const 8"),
+        ("getWitnessSize", "(result i32)", "i32.const 4"),
+        ("getInputSize", "(result i32)", "i32.const 1"),
+        ("getInputSignalSize", "(param i32 i32) (result i32)", "i32.const 1"),
+        ("getRawPrime", "", ""),
+        ("init", "(param i32)", ""),
+        ("getWitness", "(param i32)", ""),
+        ("setInputSignal", "(param i32 i32 i32)", ""),
     ];
-    let constants = constants
-        .map(|(name, value)| format!(r#"(func (export "{name}") (result i32) i32.const {value})"#));
+    let functions = functions.map(|(function, signature, result)| {
+        let body = if function == name { body } else { "" };
+        format!(r#"(func ${function} (export "{function}") {signature} {body} {result})"#)
+    });
     let text = format!(
-        r#"(module (memory (export "memory") 1) (data (i32.const 0) "{prime}") {}
-            (func (export "getRawPrime")) (func (export "init") (param i32)) (func (export "getWitness") (param i32))
-            (func (export "setInputSignal") (param i32 i32 i32) {body}))"#,
-        constants.concat()
+        r#"(module (memory (export "memory") {pages}) (data (i32.const 0) "{prime}") {} (start $start))"#,
+        functions.concat()
     );
     wat::parse_str(text).unwrap()
 }
@@ -215,6 +229,60 @@ async fn a_wasm_that_loops_or_grows_fails_its_own_job_alone(deployment: &Deploym
             .message
             .contains("--wasm-timeout")
     );
+}
+
+async fn the_api_stays_small_whichever_function_of_a_wasm_fills_its_memory(
+    deployment: &Deployment,
+) {
+    const PAGES: u32 = 4096;
+    const MEMORY_BYTES: u32 = PAGES << 16;
+    let fill =
+        format!("(memory.fill (i32.const 64) (i32.const 1) (i32.const {}))", MEMORY_BYTES - 64);
+    let service = deployment.serve("--workers 0").await;
+    let client = service.client().await;
+    for name in ["start", "getInputSignalSize", "getInputSize", "getWitnessSize", "init"] {
+        let files = vec![fixture("multiplier", "circuit.zkey"), wasm_with(PAGES, name, &fill)];
+        let circuit = add(&client, &name.to_lowercase(), files).await.unwrap();
+        let input = job(&circuit.id, r#"{"a": 1}"#);
+        let queued = client.submit_batch(vec![input.clone(); 4]).await.unwrap();
+        assert!(queued.iter().all(|job| job.state() == JobState::Queued));
+
+        // To compare a retry that has another witness, a child process runs the wasm.
+        let keyed = JobSpec { idempotency_key: name.into(), ..input };
+        let first = client.submit(keyed.clone()).await.unwrap();
+        let retry = JobSpec { witness: br#"{"b": 1}"#.into(), ..keyed };
+        assert_eq!(client.submit(retry).await.unwrap().id, first.id);
+
+        // A verifier who names the file's id makes the API read the file afresh.
+        for reference in [&circuit.id, &circuit.verifier_hash] {
+            let verdict = client.verify(request(reference, &["33"], snarkjs("multiplier"))).await;
+            assert!(verdict.unwrap().valid);
+        }
+        let key = client.download_circuit(&circuit.id).await.unwrap().map_ok(Vec::from);
+        assert!(key.try_concat().await.unwrap() == fixture("multiplier", "verification_key.json"));
+
+        let peak = service.peak_memory_bytes();
+        assert!(peak < u64::from(MEMORY_BYTES / 2), "{name}: {peak}");
+    }
+}
+
+async fn a_wrong_signal_is_refused_at_submission_or_else_by_the_worker(deployment: &Deployment) {
+    let service = deployment.serve("").await;
+    let client = service.client().await;
+    add_as(&client, "from-circom", "multiplier").await;
+    let other = vec![fixture("multiplier", "circuit.zkey"), wasm_with(1, "init", "")];
+    add(&client, "other", other).await.unwrap();
+    let (input, cause) = (r#"{"a": [], "b": 1}"#, r#"signal "a" needs 1 value, got 0"#);
+
+    let at_submission = client.submit(job("from-circom", input)).await;
+    let error = refused(at_submission, StatusCode::InvalidArgument, "INVALID_FIELD");
+    assert!(error.message.contains(cause), "{error}");
+
+    let id = client.submit(job("other", input)).await.unwrap().id;
+    let failed = within("a job", client.wait(&id, |_| ())).await.unwrap();
+    let error = failed.error.unwrap();
+    assert!(error.code == "INVALID_FIELD" && error.message.contains(cause), "{error:?}");
+    assert_eq!(failed.attempts, 1);
 }
 
 async fn a_mixed_batch_and_a_stream_answer_as_single_verification_does(deployment: &Deployment) {
