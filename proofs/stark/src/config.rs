@@ -18,6 +18,7 @@ use proofmill_core::{Result, entropy};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+use crate::cancel::{Cancellable, Proceed};
 use crate::params::StarkParams;
 
 /// The degree of the field that challenges are drawn from, and so the random columns that it takes.
@@ -26,37 +27,57 @@ pub(crate) const EXTENSION: usize = 2;
 pub(crate) const SALT_ELEMENTS: usize = 4;
 
 pub(crate) type Challenge = BinomialExtensionField<Goldilocks, EXTENSION>;
-pub(crate) type Leaves = SerializingHasher<Blake3>;
-pub(crate) type Nodes = CompressionFunctionFromHasher<Blake3, 2, 32>;
+type Hasher<'a> = Cancellable<'a, Blake3>;
+pub(crate) type Leaves<'a> = SerializingHasher<Hasher<'a>>;
+pub(crate) type Nodes<'a> = CompressionFunctionFromHasher<Hasher<'a>, 2, 32>;
 pub(crate) type Dft = Radix2DitParallel<Goldilocks>;
-pub(crate) type Challenger = SerializingChallenger64<Goldilocks, HashChallenger<u8, Blake3, 32>>;
-type Trees = MerkleTreeHidingMmcs<Goldilocks, u8, Leaves, Nodes, StdRng, 2, 32, SALT_ELEMENTS>;
-type FoldedTrees = ExtensionMmcs<Goldilocks, Challenge, Trees>;
-pub(crate) type Config =
-    StarkConfig<HidingFriPcs<Goldilocks, Dft, Trees, FoldedTrees, StdRng>, Challenge, Challenger>;
+pub(crate) type Challenger<'a> =
+    SerializingChallenger64<Goldilocks, HashChallenger<u8, Hasher<'a>, 32>>;
+type Trees<'a> = MerkleTreeHidingMmcs<
+    Goldilocks,
+    u8,
+    Leaves<'a>,
+    Nodes<'a>,
+    Cancellable<'a, StdRng>,
+    2,
+    32,
+    SALT_ELEMENTS,
+>;
+type FoldedTrees<'a> = ExtensionMmcs<Goldilocks, Challenge, Trees<'a>>;
+type Commitments<'a> =
+    HidingFriPcs<Goldilocks, Cancellable<'a, Dft>, Trees<'a>, FoldedTrees<'a>, StdRng>;
+pub(crate) type Config<'a> = StarkConfig<Commitments<'a>, Challenge, Challenger<'a>>;
 
 fn fresh_generator() -> Result<StdRng> {
     Ok(StdRng::from_seed(*entropy()?))
 }
 
 /// Creates the Merkle trees for the trace and the quotient, and those for FRI's layers.
-pub(crate) fn trees() -> Result<(Trees, FoldedTrees)> {
-    let new = || {
-        fresh_generator().map(|salts| Trees::new(Leaves::new(Blake3), Nodes::new(Blake3), 0, salts))
+pub(crate) fn trees(proceed: Proceed<'_>) -> Result<(Trees<'_>, FoldedTrees<'_>)> {
+    let hasher = || Hasher::new(Blake3, proceed);
+    let new = || -> Result<Trees> {
+        let salts = Cancellable::new(fresh_generator()?, proceed);
+        Ok(Trees::new(Leaves::new(hasher()), Nodes::new(hasher()), 0, salts))
     };
     Ok((new()?, FoldedTrees::new(new()?)))
 }
 
 /// Starts the transcript with the header, because Plonky3 binds neither the constraints nor the statement.
-pub(crate) fn challenger(header: &[u8]) -> Challenger {
+pub(crate) fn challenger<'a>(header: &[u8], proceed: Proceed<'a>) -> Challenger<'a> {
     let start = [&b"proofmill v1 stark"[..], &(header.len() as u64).to_le_bytes(), header].concat();
-    Challenger::from_hasher(start, Blake3)
+    Challenger::from_hasher(start, Hasher::new(Blake3, proceed))
 }
 
 /// Builds the configuration for one proof, with fresh randomness.
-pub(crate) fn config(params: &StarkParams, dft: &Dft, header: &[u8]) -> Result<Config> {
-    let (trees, folded) = trees()?;
+pub(crate) fn config<'a>(
+    params: &StarkParams,
+    dft: &Dft,
+    header: &[u8],
+    proceed: Proceed<'a>,
+) -> Result<Config<'a>> {
+    let (trees, folded) = trees(proceed)?;
+    let dft = Cancellable::new(dft.clone(), proceed);
     let commitments =
-        HidingFriPcs::new(dft.clone(), trees, params.fri(folded), EXTENSION, fresh_generator()?);
-    Ok(Config::new(commitments, challenger(header)))
+        HidingFriPcs::new(dft, trees, params.fri(folded), EXTENSION, fresh_generator()?);
+    Ok(Config::new(commitments, challenger(header, proceed)))
 }

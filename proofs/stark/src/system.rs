@@ -11,6 +11,7 @@ use proofmill_system::{
 };
 
 use crate::air::MimcAir;
+use crate::cancel::{self, NEVER, Proceed};
 use crate::config::{Config, Dft, config};
 use crate::field::{Mimc, Preimage};
 use crate::params::{LEVEL_PARAMS, StarkParams};
@@ -78,7 +79,25 @@ impl PreparedMimc {
         Self { level: params.level(&air), params, preimage, air, dft: Dft::default() }
     }
 
-    pub(crate) fn decode(&self, body: &[u8]) -> Result<Proof<Config>> {
+    /// Makes the proof file, unless `proceed` fails first.
+    pub(crate) fn prove_while(
+        &self,
+        statement: &Statement,
+        witness: &Witness,
+        proceed: Proceed,
+    ) -> Result<Vec<u8>> {
+        let (input, hash) = self.preimage.open(witness, &statement.public)?;
+        let header = ProofFile::header_of(statement);
+        proceed()?;
+        let config = config(&self.params, &self.dft, &header, proceed)?;
+        let proof = cancel::catch(|| {
+            p3_uni_stark::prove(&config, &self.air, self.air.trace(input), &hash)
+                .map_err(|why| Error::new(Code::Internal, format!("the prover failed: {why}")))
+        })?;
+        Ok([header, encode(&proof)].concat())
+    }
+
+    pub(crate) fn decode(&self, body: &[u8]) -> Result<Proof<Config<'static>>> {
         let (found, most) = (body.len(), self.params.max_body_bytes());
         if found > most {
             let (found, most) = (size(found as u64), size(most as u64));
@@ -125,28 +144,18 @@ impl PreparedCircuit for PreparedMimc {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
-        let (input, hash) = self.preimage.open(witness, &statement.public)?;
-        let header = ProofFile::header_of(statement);
-        control.proceed()?;
-        let proof = p3_uni_stark::prove(
-            &config(&self.params, &self.dft, &header)?,
-            &self.air,
-            self.air.trace(input),
-            &hash,
-        );
-        let proof =
-            proof.map_err(|why| Error::new(Code::Internal, format!("the prover failed: {why}")))?;
-        Ok([header, encode(&proof)].concat())
+        self.prove_while(statement, witness, &|| control.proceed())
     }
 
     fn level(&self, proof: &ProofFile) -> Result<Level> {
         self.decode(proof.body).map(|_| self.level.clone())
     }
 
-    fn verify(&self, file: &ProofFile, _: &Control) -> Result<()> {
+    fn verify(&self, file: &ProofFile, control: &Control) -> Result<()> {
+        control.proceed()?;
         let (proof, hash) = (self.decode(file.body)?, Preimage::read_hash(&file.statement.public)?);
         p3_uni_stark::verify(
-            &config(&self.params, &self.dft, file.header)?,
+            &config(&self.params, &self.dft, file.header, NEVER)?,
             &self.air,
             &proof,
             &hash,

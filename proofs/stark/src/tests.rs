@@ -14,6 +14,8 @@ use proofmill_core::{Code, Control, Params, ProofFile, Result, Statement, Witnes
 use proofmill_system::{Options, PreparedCircuit, ProofSystem, SystemCircuit};
 
 use crate::air::{MimcAir, WIDTH};
+use crate::cancel::tests::cancelling_after;
+use crate::cancel::{Cancellable, NEVER};
 use crate::config::{Challenge, Challenger, Config, Dft, Leaves, Nodes, challenger, config, trees};
 use crate::field::{Mimc, Pair, Preimage};
 use crate::params::StarkParams;
@@ -102,7 +104,7 @@ fn every_cell_of_the_trace_is_constrained() {
 
 #[test]
 fn both_kinds_of_commitment_hide() {
-    let (first, second) = (trees().unwrap(), trees().unwrap());
+    let (first, second) = (trees(NEVER).unwrap(), trees(NEVER).unwrap());
     let rows = || RowMajorMatrix::new(Goldilocks::zero_vec(8), 2);
     assert_ne!(first.0.commit_matrix(rows()).0, second.0.commit_matrix(rows()).0);
     let rows = || RowMajorMatrix::new(Challenge::zero_vec(8), 2);
@@ -123,13 +125,13 @@ fn the_trace_is_randomised() {
     assert!(!shows_the_input(&case.prove()));
 
     let trees = MerkleTreeMmcs::<Goldilocks, u8, _, _, 2, 32>::new(
-        Leaves::new(Blake3),
-        Nodes::new(Blake3),
+        Leaves::new(Cancellable::new(Blake3, NEVER)),
+        Nodes::new(Cancellable::new(Blake3, NEVER)),
         0,
     );
     let folded = ExtensionMmcs::<Goldilocks, Challenge, _>::new(trees.clone());
     let open = TwoAdicFriPcs::new(Dft::default(), trees, case.stark.params.fri(folded));
-    let open = StarkConfig::<_, Challenge, _>::new(open, challenger(b""));
+    let open = StarkConfig::<_, Challenge, _>::new(open, challenger(b"", NEVER));
     let proof =
         p3_uni_stark::prove(&open, &case.stark.air, case.stark.air.trace(input), &hash).unwrap();
     assert!(shows_the_input(&postcard::to_allocvec(&proof).unwrap()));
@@ -138,11 +140,11 @@ fn the_trace_is_randomised() {
 /// With masks that can be foreseen, anyone could take them off again.
 #[test]
 fn each_proof_has_masks_of_its_own() {
-    type Scheme = <Config as StarkGenericConfig>::Pcs;
+    type Scheme = <Config<'static> as StarkGenericConfig>::Pcs;
     let case = Case::small();
     let (PreparedMimc { params, air, .. }, (input, _)) = (&case.stark, case.open());
     let committed = [(); 2].map(|()| {
-        let config = config(params, &Dft::default(), b"").unwrap();
+        let config = config(params, &Dft::default(), b"", NEVER).unwrap();
         let domain = <Scheme as Pcs<Challenge, Challenger>>::natural_domain_for_degree(
             config.pcs(),
             2 * air.height(),
@@ -230,7 +232,7 @@ fn refuses_a_true_proof_with_a_trace_of_another_height() {
     let case = Case::small();
     let ((input, hash), PreparedMimc { params, preimage, air, .. }) = (case.open(), &case.stark);
     let taller = MimcAir::new(preimage.constants(), 2 * air.height());
-    let config = config(params, &Dft::default(), &case.header()).unwrap();
+    let config = config(params, &Dft::default(), &case.header(), NEVER).unwrap();
     let proof = p3_uni_stark::prove(&config, &taller, taller.trace(input), &hash).unwrap();
     assert!(case.verify(&encode(&proof)).unwrap_err().message.contains("another height"));
 }
@@ -261,4 +263,36 @@ fn an_element_is_written_as_a_plus_b_times_p() {
     let read = |number: u128| Preimage::read_hash(&[number.to_string()]);
     assert_eq!(read(5 + 9 * p), Ok([5, 9].map(Goldilocks::new)));
     assert!(read(p * p - 1).is_ok() && read(p * p).is_err());
+}
+
+#[test]
+fn stops_at_whichever_check_finds_it_cancelled_and_then_proves_again() {
+    let case = Case::new(&[("rounds", 5), ("queries", 2), ("blowup", 2), ("grinding", 4)]);
+    let prove = |allowed| {
+        cancelling_after(allowed, |proceed| {
+            case.stark.prove_while(&case.statement, &case.witness, proceed)
+        })
+    };
+    // Grinding makes the number of checks vary, so the end is reached when a proof comes back.
+    let mut allowed = 0;
+    let file = loop {
+        match prove(allowed) {
+            (Ok(file), checks) => break (checks <= allowed).then_some(file).unwrap(),
+            stopped => assert_eq!(stopped, (Err(Code::Cancelled), allowed + 1)),
+        }
+        allowed += 13;
+    };
+    assert!(allowed > 1000, "{allowed} checks");
+    assert_eq!(case.verify(&file[case.header().len()..]), Ok(()));
+}
+
+#[test]
+fn refuses_to_prove_or_verify_once_cancelled() {
+    let (case, control) = (Case::small(), Control::default());
+    let file = [case.header(), case.prove()].concat();
+    control.cancel();
+    let proved = case.stark.prove(&case.statement, &[], &case.witness, &control);
+    assert_eq!(proved.unwrap_err().code, Code::Cancelled);
+    let verified = case.stark.verify(&ProofFile::parse(&file).unwrap(), &control);
+    assert_eq!(verified.unwrap_err().code, Code::Cancelled);
 }
