@@ -1,13 +1,16 @@
 //! Bulletproofs (Bünz, Bootle, Boneh, Poelstra, Wuille and Maxwell, 2018) on ristretto255, by the
-//! `bulletproofs` crate: its constraint systems for `mimc`, and its range proofs for `range`.
+//! `bulletproofs` crate: its constraint systems for `mimc`, and its range proofs for `range`. Only
+//! the prover for `mimc` is our own.
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
 mod blindings;
 mod constraints;
+mod generators;
 mod mimc;
 mod protocol;
+mod prover;
 mod range;
 #[cfg(test)]
 mod tests;

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use bulletproofs::PedersenGens;
-use bulletproofs::r1cs::{Prover, R1CSProof, Verifier};
+use bulletproofs::r1cs::{R1CSProof, Verifier};
 use curve25519_dalek_ng::scalar::Scalar;
 use proofmill_circuit::mimc::{self, Field, Number};
 use proofmill_core::{Control, Params, ProofFile, Result, Statement, Witness};
 use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput, SystemCircuit};
 
 use crate::constraints::{constrain, multipliers};
-use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
+use crate::generators::{generators, points};
+use crate::protocol::{self, ITEM_BYTES, NEVER, failed, false_proof, transcript, unreadable};
+use crate::prover::{self, Assignment};
 
 pub(crate) type Preimage = mimc::Preimage<Mimc>;
 
@@ -89,7 +91,8 @@ impl PreparedCircuit for PreparedMimc {
     }
 
     fn warm_up(&self) {
-        generators(self.length, 1);
+        points(self.length, NEVER).ok();
+        generators(self.length, 1, NEVER).ok();
     }
 
     fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
@@ -104,12 +107,11 @@ impl PreparedCircuit for PreparedMimc {
         control: &Control,
     ) -> Result<Vec<u8>> {
         let (input, hash) = self.preimage.open(witness, &statement.public)?;
-        let (header, pedersen) = (ProofFile::header_of(statement), PedersenGens::default());
-        let mut prover = Prover::new(&pedersen, transcript(&header));
-        constrain(&mut prover, self.preimage.constants(), Some(input), hash).map_err(failed)?;
-        control.proceed()?;
-        let proof = prover.prove(generators(self.length, 1)).map_err(failed)?;
-        Ok([header, proof.to_bytes()].concat())
+        let (header, constants) = (ProofFile::header_of(statement), self.preimage.constants());
+        let mut assignment = Assignment::with_capacity(multipliers(constants.len()));
+        constrain(&mut assignment, constants, Some(input), hash).map_err(failed)?;
+        let body = prover::prove(&assignment, transcript(&header), &|| control.proceed())?;
+        Ok([header, body].concat())
     }
 
     fn level(&self, proof: &ProofFile) -> Result<Level> {
@@ -121,10 +123,9 @@ impl PreparedCircuit for PreparedMimc {
         let proof = R1CSProof::from_bytes(file.body).map_err(unreadable)?;
         let mut verifier = Verifier::new(transcript(file.header));
         let hash = Preimage::read_hash(&file.statement.public)?;
+        let generators = generators(self.length, 1, &|| control.proceed())?;
         constrain(&mut verifier, self.preimage.constants(), None, hash).map_err(failed)?;
         control.proceed()?;
-        verifier
-            .verify(&proof, &PedersenGens::default(), generators(self.length, 1))
-            .map_err(false_proof)
+        verifier.verify(&proof, &PedersenGens::default(), generators).map_err(false_proof)
     }
 }

@@ -1,8 +1,5 @@
-//! What both kinds of proof share: generators, the transcript and the level.
+//! What both kinds of proof share: cancellation, the transcript and the level.
 
-use std::sync::OnceLock;
-
-use bulletproofs::BulletproofGens;
 use merlin::Transcript;
 use proofmill_core::{Code, Error, Result};
 use proofmill_system::{Estimate, Level};
@@ -14,14 +11,11 @@ const SECURITY_BITS: u32 = 125;
 /// The size of a point or a scalar in a proof.
 pub(crate) const ITEM_BYTES: usize = 32;
 
-/// Generators for `parties` runs of `each` bits or multipliers. Both are powers of two, up to 64 and
-/// 2^16. They are hashed to the group once in a process, and take 60 MB at most.
-pub(crate) fn generators(each: usize, parties: usize) -> &'static BulletproofGens {
-    static ALL: [[OnceLock<BulletproofGens>; 7]; 17] =
-        [const { [const { OnceLock::new() }; 7] }; 17];
-    ALL[each.ilog2() as usize][parties.ilog2() as usize]
-        .get_or_init(|| BulletproofGens::new(each, parties))
-}
+/// A check that fails once the work has been cancelled.
+pub(crate) type Proceed<'a> = &'a dyn Fn() -> Result<()>;
+
+/// The check for work that is never cancelled.
+pub(crate) const NEVER: Proceed = &|| Ok(());
 
 /// Starts the transcript with the header, because the library binds neither the constraints nor the
 /// statement.
@@ -41,7 +35,7 @@ pub(crate) fn estimate(
     body_bytes: usize,
     length: usize,
 ) -> Result<Estimate> {
-    // A constant-time multiplication holds a table of eight points for each point that it multiplies.
+    // The largest `mimc` proof, with its generators and its self-check, takes about a third of this.
     const BYTES_PER_ENTRY: usize = 6 << 10;
     Ok(Estimate {
         encoded_options: Vec::new(),

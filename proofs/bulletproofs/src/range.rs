@@ -14,7 +14,8 @@ use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement,
 use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput, SystemCircuit};
 use zeroize::Zeroizing;
 
-use crate::protocol::{self, ITEM_BYTES, failed, false_proof, generators, transcript, unreadable};
+use crate::generators::generators;
+use crate::protocol::{self, ITEM_BYTES, failed, false_proof, transcript, unreadable};
 
 const BITS: &str = "bits";
 const MAX_VALUES: usize = 64;
@@ -168,9 +169,9 @@ impl PreparedCircuit for PreparedRange {
                 return Err(out_of_range(index, self.bits));
             }
         }
+        let header = ProofFile::header_of(statement);
+        let generators = generators(self.bits, commitments.len(), &|| control.proceed())?;
         control.proceed()?;
-        let (header, generators) =
-            (ProofFile::header_of(statement), generators(self.bits, commitments.len()));
         let made = RangeProof::prove_multiple(
             generators,
             &PedersenGens::default(),
@@ -190,13 +191,14 @@ impl PreparedCircuit for PreparedRange {
         protocol::level(proof.body, self.body_bytes(proof.statement.public.len()))
     }
 
-    fn verify(&self, file: &ProofFile, _: &Control) -> Result<()> {
+    fn verify(&self, file: &ProofFile, control: &Control) -> Result<()> {
         let commitments = padded_commitments(&file.statement.public)?;
         self.level(file)?;
         let (proof, generators) = (
             RangeProof::from_bytes(file.body).map_err(unreadable)?,
-            generators(self.bits, commitments.len()),
+            generators(self.bits, commitments.len(), &|| control.proceed())?,
         );
+        control.proceed()?;
         proof
             .verify_multiple(
                 generators,

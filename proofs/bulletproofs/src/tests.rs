@@ -1,4 +1,4 @@
-//! Provers that cheat. The catalog's tests have the honest ones, and changed statements.
+//! Provers that cheat, and cancelled calls. The catalog's tests have the honest provers, and changed statements.
 
 use std::sync::Arc;
 
@@ -9,11 +9,12 @@ use bulletproofs::{PedersenGens, RangeProof};
 use curve25519_dalek_ng::scalar::Scalar;
 use merlin::Transcript;
 use proofmill_core::{Code, Control, Params, ProofFile, Result, Statement};
-use proofmill_system::SystemCircuit;
+use proofmill_system::{PublicValues, SystemCircuit};
 
 use crate::constraints::{constrain, multipliers};
+use crate::generators::generators;
 use crate::mimc::{Mimc, Preimage};
-use crate::protocol::{SYSTEM, generators, transcript};
+use crate::protocol::{NEVER, SYSTEM, transcript};
 use crate::range::Range;
 
 fn statement(
@@ -99,8 +100,10 @@ fn run(
     let prover = Prover::new(&pedersen, transcript(&ProofFile::header_of(&statement)));
     let mut scripted = Scripted { prover, inputs, constraints: Vec::new() };
     constrain(&mut scripted, preimage.constants(), Some(input), hash).unwrap();
-    let proof =
-        scripted.prover.prove(generators(multipliers(rounds).next_power_of_two(), 1)).unwrap();
+    let proof = scripted
+        .prover
+        .prove(generators(multipliers(rounds).next_power_of_two(), 1, NEVER).unwrap())
+        .unwrap();
     (
         verify(Mimc, &statement, &proof.to_bytes()),
         scripted.inputs,
@@ -127,6 +130,29 @@ fn every_value_of_a_mimc_witness_is_constrained() {
 }
 
 #[test]
+fn both_circuits_refuse_to_prove_or_verify_once_cancelled() {
+    let circuits: [(Arc<dyn SystemCircuit>, _); 2] =
+        [(Arc::new(Mimc), ("rounds", 2)), (Arc::new(Range), ("bits", 8))];
+    let cancelled = Control::default();
+    cancelled.cancel();
+    for (circuit, param) in circuits {
+        let mut statement = statement(&*circuit, param, Vec::new());
+        let witness = circuit.sample_witness(&statement.params).unwrap();
+        let prepared = circuit.prepare(&statement.params).unwrap();
+        let input = prepared.read_witness(witness).unwrap();
+        let PublicValues::Known(public) = input.public else { unreachable!() };
+        statement.public = public;
+        let prove = |control| prepared.prove(&statement, &[], &input.secret, control);
+        let running = Control::default();
+        let file = prove(&running).unwrap();
+        let file = ProofFile::parse(&file).unwrap();
+        assert_eq!(prepared.verify(&file, &running), Ok(()));
+        assert_eq!(prove(&cancelled).unwrap_err().code, Code::Cancelled);
+        assert_eq!(prepared.verify(&file, &cancelled).unwrap_err().code, Code::Cancelled);
+    }
+}
+
+#[test]
 fn constraints_do_not_grow_with_the_rounds() {
     assert_eq!(run(8, Vec::new(), 0).2, run(40, Vec::new(), 0).2);
 }
@@ -146,7 +172,7 @@ fn refuses_a_proof_of_a_value_out_of_range_wherever_it_stands() {
         let statement = statement(&Range, ("bits", 8), (0..3).map(commit).collect());
         let transcript = &mut transcript(&ProofFile::header_of(&statement));
         let (proof, _) = RangeProof::prove_multiple(
-            generators(8, 4),
+            generators(8, 4, NEVER).unwrap(),
             &pedersen,
             transcript,
             &values,
