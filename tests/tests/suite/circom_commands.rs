@@ -196,6 +196,13 @@ async fn each_mistake_gets_one_line_that_names_its_file() {
             "template Between_1 line 23",
         ),
         (
+            format!(
+                "groth16 fullprove input.json {} circuit.zkey",
+                fixtures().join("merkle/circuit.wasm").display()
+            ),
+            "the wasm and the key do not match",
+        ),
+        (
             "prove circuit.zkey --input short.json".into(),
             "short.json: signal \"low\" needs 1 value, got 2",
         ),

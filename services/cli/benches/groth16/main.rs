@@ -133,7 +133,9 @@ fn witness() {
             [read(name, "circuit.zkey"), read(name, "circuit.wasm")].concat().into();
         let compile = || {
             let file = file.clone();
-            job.catalog.read(move || Ok(Cursor::new(file.clone()))).expect("a circuit");
+            job.catalog
+                .read_and_check_generator(move || Ok(Cursor::new(file.clone())))
+                .expect("a circuit");
         };
         let [ours, compile, theirs] =
             in_turns(15, [&ours, &compile, &|| snarkjs.iter().for_each(Peer::work)]);

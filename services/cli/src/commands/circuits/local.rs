@@ -135,7 +135,7 @@ impl CircuitFiles {
         self.key_alone().map(|key| key.read(catalog)).transpose()?;
         // The key has been checked by this point, so any error is in the last file.
         let (files, last) = (self.clone(), self.0[self.0.len() - 1].name.display());
-        catalog.read(move || files.open()).map_err(|error| {
+        catalog.read_and_check_generator(move || files.open()).map_err(|error| {
             Failure::input(error.message).about(last).with_excerpt(self.excerpt_of_mistake())
         })
     }
