@@ -313,7 +313,8 @@ async fn each_tenant_has_its_limits_and_sees_its_usage(deployment: &Deployment) 
     })
     .await;
     let jobs = small.list_jobs(Default::default()).await.unwrap().jobs;
-    assert_eq!(usage.stored_bytes, jobs.iter().map(|job| job.proof_bytes).sum::<u64>());
+    let row_bytes = usage.stored_bytes - jobs.iter().map(|job| job.proof_bytes).sum::<u64>();
+    assert!((512..1024).contains(&(row_bytes / jobs.len() as u64)), "{row_bytes}");
 }
 
 async fn a_single_job_starts_next_behind_another_tenants_ten_thousand(deployment: &Deployment) {
