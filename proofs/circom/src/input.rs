@@ -20,6 +20,9 @@ const MAX_NAME_BYTES: usize = 1024;
 const SPARE_BYTES: usize = 8 << 20;
 const BYTES_PER_VALUE: usize = 128;
 const SPARE_VALUES: usize = 1 << 16;
+/// The signals' full names may take [`SPARE_NAME_BYTES`], and this many bytes for each byte of the input.
+const NAME_BYTES_PER_BYTE: usize = 8;
+const SPARE_NAME_BYTES: usize = 1 << 20;
 /// Tells packed signals from a `.wtns`.
 const MAGIC: &[u8; 4] = b"sig1";
 
@@ -111,10 +114,16 @@ impl<'a> Flattened<'a> {
     }
 
     fn add(&mut self, name: String, value: &'a RawValue, depth: usize) -> Result<()> {
-        let room =
-            self.room_for_names.checked_sub(name.len()).filter(|_| name.len() <= MAX_NAME_BYTES);
-        self.room_for_names = room.ok_or_else(|| {
-            bad_witness(format!("the circuit has no input signal {}", quoted(&name)))
+        if name.len() > MAX_NAME_BYTES || name.matches(['.', '[']).count() > 2 * MAX_DEPTH {
+            return Err(bad_witness(format!("the circuit has no input signal {}", quoted(&name))));
+        }
+        self.room_for_names = self.room_for_names.checked_sub(name.len()).ok_or_else(|| {
+            let message = format!(
+                "the signals' full names are far longer than the input, at signal {}; \
+                 give each bus as one flat list of values",
+                quoted(&name)
+            );
+            Error::new(Code::LimitExceeded, message).in_field("witness")
         })?;
         let text = value.get();
         if text.starts_with('{') {
@@ -215,7 +224,7 @@ impl Signals {
         let mut flat = Flattened {
             signals: Vec::new(),
             room: 2 * expected + SPARE_VALUES,
-            room_for_names: limit,
+            room_for_names: SPARE_NAME_BYTES + NAME_BYTES_PER_BYTE * file.len(),
         };
         each(input, |name, value| flat.add(name, value, 1))?;
         flat.signals.sort_by(|a, b| a.0.cmp(&b.0));

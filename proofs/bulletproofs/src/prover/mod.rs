@@ -1,8 +1,9 @@
 //! A prover for constraint systems (section 5.3 of the paper) that can be cancelled, which the
 //! library's prover cannot. The library's verifier checks its proofs.
 //!
-//! The proof has one phase and no committed inputs. Up to the inner product argument, all arithmetic
-//! on secrets takes constant time. That argument's vectors are blinded, and would be safe to publish.
+//! The proof has one phase and no committed inputs. Commitments to secrets use the library's
+//! constant-time multiplication. The inner product argument does not: its vectors are blinded, and
+//! would be safe to publish.
 
 mod assignment;
 mod inner_product;

@@ -105,6 +105,10 @@ fn a_bad_input_is_refused_before_the_circuit_runs_and_no_value_is_shown() {
             &format!(r#"{{"a": [{}777]}}"#, "1,".repeat(100_000)),
             "far more values than the circuit takes, at signal \"a\"",
         ),
+        (
+            &format!(r#"{{"{}": [{}{{}}]}}"#, "a".repeat(1000), r#"{"x":777},"#.repeat(2000)),
+            "full names are far longer than the input",
+        ),
         (&deep("[", "]"), "more than 64 deep"),
         (&deep("{\"x\":", "}"), "more than 64 deep"),
     ];
