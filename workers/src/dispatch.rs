@@ -200,10 +200,13 @@ impl Worker {
         self.tasks.wait().await;
     }
 
-    /// Also waits for the threads of interrupted jobs, which hold their memory until they stop. A thread that
-    /// hangs delays the worker for one lease at most.
+    /// Nothing starts meanwhile, so this interrupts the jobs that outlast the worker's patience. It also waits for their
+    /// threads, which hold memory until they stop. A thread that hangs delays the worker for one lease at most.
     async fn idle_with_memory_freed(&self) {
-        self.idle().await;
+        if timeout(self.config.patience, self.idle()).await.is_err() {
+            self.resources.holders().iter().for_each(|holder| holder.interrupt.cancel());
+            self.idle().await;
+        }
         self.prover_threads.close();
         timeout(self.config.lease, self.prover_threads.wait()).await.ok();
     }

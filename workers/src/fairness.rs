@@ -2,7 +2,7 @@
 //!
 //! Tenants take turns whenever a slot comes free. That is not enough in two cases:
 //!
-//! - No slot comes free. The worker then *lends* an extra slot to another tenant, and the jobs share the cores.
+//! - No slot comes free, or one job has all the memory. The worker then *lends* an extra slot to another tenant.
 //! - A slot comes free, but never enough memory. The worker then claims the job, starts nothing else until the job
 //!   fits, and at last interrupts other jobs.
 
@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
-use crate::scheduler::holders::{lending, to_interrupt};
+use crate::scheduler::holders::{lending, overdraft, to_interrupt};
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
@@ -54,12 +54,16 @@ impl Worker {
         stop: &CancellationToken,
     ) -> Result<bool> {
         let (resources, config) = (&self.resources, &self.config);
+        let overdraft =
+            || overdraft(&resources.holders(), config.memory_bytes).filter(|_| !to_a_long_job);
         let is_full = resources.free_slots() == 0
+            || overdraft().is_some()
             || (to_a_long_job && !resources.scheduler.lock().wants_long_jobs());
         let excepted = is_full.then(|| {
             lending(&resources.holders(), config.threads, config.patience, Instant::now())
         });
-        let (Some(except_tenants), Some(slot)) = (excepted.flatten(), resources.lend_slot()) else {
+        let (Some(mut except_tenants), Some(slot)) = (excepted.flatten(), resources.lend_slot())
+        else {
             return Ok(false);
         };
         let Some(_turn) = stop.run_until_cancelled(self.claiming.lock()).await else {
@@ -67,7 +71,13 @@ impl Worker {
         };
 
         let kinds = self.kinds(|system| system.is_long == to_a_long_job);
-        let memory_bytes = resources.scheduler.lock().memory_bytes_for(to_a_long_job);
+        let memory_bytes = match overdraft() {
+            Some((filling_tenant, left)) => {
+                except_tenants.push(filling_tenant);
+                left
+            }
+            None => resources.scheduler.lock().memory_bytes_for(to_a_long_job),
+        };
         let mut filter =
             ClaimFilter { memory_bytes, except_tenants: &except_tenants, ..self.filter(&kinds) };
         if resources.scheduler.lock().free_gpu_places() == 0 {

@@ -51,6 +51,15 @@ pub(crate) fn lending(
     (overdue > freshly_lent).then(|| have_their_share.map(|(tenant, _)| tenant.clone()).collect())
 }
 
+/// Other tenants can always use a sixteenth of the memory, even if one job has more than the rest. If one has, this
+/// returns its tenant, and what is left of that sixteenth.
+pub(crate) fn overdraft(holders: &[Holder], capacity: u64) -> Option<(String, u64)> {
+    let spare = capacity / 16;
+    let tenant = &holders.iter().find(|holder| holder.memory_bytes > capacity - spare)?.tenant;
+    let others = holders.iter().filter(|holder| holder.tenant != *tenant);
+    Some((tenant.clone(), spare.saturating_sub(others.map(|holder| holder.memory_bytes).sum())))
+}
+
 /// The jobs to interrupt so that `job`, which was first seen at `seen`, fits in `capacity` bytes. `None` if it must
 /// wait for a job that may not be interrupted.
 ///
@@ -126,6 +135,14 @@ mod tests {
         assert_eq!(lend(2, &[("a", 0, 5), ("a", 0, 9), ("B", 0, 9)]), None);
         assert_eq!(lend(1, &[("a", 0, 0), ("B", 0, 5)]).unwrap(), "ab");
         assert_eq!(lend(4, &[("a", 0, 0), ("a", 0, 0), ("a", 0, 0), ("b", 0, 0)]).unwrap(), "a");
+    }
+
+    #[test]
+    fn a_job_that_fills_the_memory_leaves_a_sixteenth_to_other_tenants() {
+        let left = |jobs: &[_]| overdraft(&holders(Instant::now(), jobs), 160);
+        assert_eq!(left(&[("a", 150, 0), ("a", 10, 0)]), None);
+        assert_eq!(left(&[("a", 151, 0), ("a", 9, 0)]), Some(("a".into(), 10)));
+        assert_eq!(left(&[("a", 160, 0), ("B", 4, 0)]), Some(("a".into(), 6)));
     }
 
     #[test]
