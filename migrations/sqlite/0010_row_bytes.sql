@@ -1,8 +1,8 @@
 -- The PostgreSQL schema explains what is counted.
 ALTER TABLE jobs ADD row_bytes INTEGER AS (
     512 + length(statement) + length(options)
-    + 2 * coalesce(octet_length(idempotency_key), 0) + coalesce(octet_length(circuit_reference), 0)
-    + coalesce(octet_length(trace_context), 0) + coalesce(octet_length(error_message), 0)
+    + 2 * coalesce(length(CAST(idempotency_key AS BLOB)), 0) + coalesce(length(CAST(circuit_reference AS BLOB)), 0)
+    + coalesce(length(CAST(trace_context AS BLOB)), 0) + coalesce(length(CAST(error_message AS BLOB)), 0)
 );
 
 DROP TRIGGER count_proof;

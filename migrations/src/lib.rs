@@ -27,6 +27,7 @@ pub fn postgres() -> Migrator {
         "0007_checkpoints",
         "0008_retries",
         "0009_row_bytes",
+        "0010_probes",
     ))
 }
 

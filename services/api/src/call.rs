@@ -10,7 +10,6 @@ use crate::{Api, Failure};
 /// statement fits within the memory that every call is charged.
 const STATEMENT_COPIES: u64 = 8;
 const SMALL_STATEMENT_BYTES: usize = 2048;
-const VALUE_BYTES: u64 = 128;
 
 /// A handle to the API on behalf of one caller. Clones can be passed to other tasks and threads.
 #[derive(Clone)]
@@ -78,18 +77,21 @@ impl Call {
         Ok(())
     }
 
-    /// Charges the memory budget for reading a JSON witness, until the request has been handled. A value can be two
-    /// bytes in the request, and becomes a field element that is copied several times.
-    pub(crate) fn hold_values_of(&self, witness: &[u8]) -> Result<(), Failure> {
-        if witness.starts_with(b"wtns") {
-            return Ok(());
+    /// Runs `read`, and meanwhile charges the memory budget for `bytes`. Of those, what `kept` says stays charged until
+    /// the request has been handled.
+    pub(crate) fn read_within_budget<T>(
+        &self,
+        bytes: u64,
+        read: impl FnOnce() -> Result<T, Failure>,
+        kept: impl FnOnce(&T) -> u64,
+    ) -> Result<T, Failure> {
+        let charge = &self.pass().request;
+        charge.lock().as_mut().map_or(Ok(()), |charge| charge.raise_by(bytes))?;
+        let read = read()?;
+        if let Some(charge) = charge.lock().as_mut() {
+            charge.lower_by(bytes.saturating_sub(kept(&read)));
         }
-        let values = witness.iter().filter(|&&byte| byte == b',').count() as u64;
-        self.pass()
-            .request
-            .lock()
-            .as_mut()
-            .map_or(Ok(()), |charge| charge.raise_by(VALUE_BYTES * values))
+        Ok(read)
     }
 
     /// Charges the memory budget for a statement. The statement is already in memory, so this fails

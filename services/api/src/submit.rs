@@ -17,6 +17,8 @@ use crate::{Call, Failure, catalog_request, statement_message};
 const MAX_KEY_BYTES: usize = 256;
 /// The maximum size of a job's message, not counting its statement and its error.
 const JOB_OVERHEAD_BYTES: usize = 128;
+const VALUE_BYTES: u64 = 128;
+const NAME_BYTES_PER_BYTE: u64 = 16;
 
 impl Call {
     pub(crate) async fn accept(
@@ -112,6 +114,17 @@ impl Call {
     }
 }
 
+/// The memory that reading a witness can take. In JSON, a value of two bytes becomes a field element that is copied
+/// several times, and each value in a nested object gets its full name.
+fn bytes_to_read(witness: &[u8]) -> u64 {
+    if witness.starts_with(b"wtns") {
+        return 0;
+    }
+    let count = |wanted| witness.iter().filter(|&&byte| byte == wanted).count() as u64;
+    let names = if count(b'{') > 1 { NAME_BYTES_PER_BYTE * witness.len() as u64 } else { 0 };
+    VALUE_BYTES * count(b',') + names
+}
+
 struct Sealed {
     job: NewJob,
     statement: Statement,
@@ -124,10 +137,11 @@ impl Call {
     fn seal(&self, circuit: &CircuitRef, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let (priority, asked) = (priority(spec.priority)?, device(spec.device)?);
-        if let CircuitRef::Stored(_) = circuit {
-            self.hold_values_of(&spec.witness)?;
-        }
-        let plan = self.catalog.plan(catalog_request(self.load(circuit)?, spec))?;
+        let plan = self.read_within_budget(
+            if let CircuitRef::Stored(_) = circuit { bytes_to_read(&spec.witness) } else { 0 },
+            || Ok(self.catalog.plan(catalog_request(self.load(circuit)?, spec))?),
+            |plan| plan.witness.expose().len() as u64,
+        )?;
         let device = plan.device(asked)?;
         let lane = match (device, &self.no_gpu) {
             (Device::Auto | Device::Cpu, _) => Lane::cpu(&plan.statement.system),

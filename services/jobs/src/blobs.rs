@@ -133,7 +133,7 @@ impl BlobStore {
                 let values = values![key, start, chunk, checksum.as_slice()];
                 transaction.execute(APPEND_FILE, &values).await?;
             }
-            transaction.commit_if_room().await?;
+            transaction.commit_if_room(0).await?;
         }
         Ok(())
     }

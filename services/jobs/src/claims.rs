@@ -188,7 +188,7 @@ impl Claims {
             }
             let job = self.store.succeed(&mut transaction, token, proof).await?;
             if job.is_some() {
-                transaction.commit_if_room().await?;
+                transaction.commit_if_room(0).await?;
             }
             Ok(job)
         };

@@ -17,6 +17,8 @@ use crate::{CircuitRegistry, HEARTBEAT_EVERY, LastSeen, MAX_ATTEMPTS, Result, St
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const MAX_REST: Duration = Duration::from_secs(5);
+/// A process that has just started does not know whether the database was away. Workers need this long to find it again.
+const GRACE_AT_START: Duration = Duration::from_secs(5);
 /// Deleting a proof costs as much as storing it, so one transaction takes few jobs.
 const JOBS_PER_STEP: u32 = 100;
 
@@ -81,7 +83,10 @@ impl Sweeper {
     /// Sweeps for ever. The steps run independently, so that deleting can still make room on a full disk.
     pub async fn run(&self, settings: SweepSettings) {
         tokio::join!(
-            repeat("sweep leases", || self.sweep_leases(&settings)),
+            async {
+                sleep(GRACE_AT_START.min(settings.grace)).await;
+                repeat("sweep leases", || self.sweep_leases(&settings)).await;
+            },
             repeat("sweep the queue", || self.sweep_queue(&settings)),
             repeat("delete what is past retention", || self.purge(&settings)),
             repeat("erase old witnesses", || self.store.database.scrub().map_ok(|()| false)),

@@ -56,6 +56,7 @@ async fn a_folder_of_the_first_release_forgets_its_fingerprints_and_witnesses() 
     std::fs::create_dir(deployment.folder.path("proofmill-data")).unwrap();
     let database = include_bytes!("../../fixtures/0.1.0/proofmill.db");
     deployment.folder.write("proofmill-data/proofmill.db", database);
+    deployment.folder.write("proofmill-data/seal.key", "07".repeat(32));
     let secrets = "SELECT substr(witness, 1, 24) FROM jobs WHERE witness IS NOT NULL
         UNION SELECT substr(fingerprint, 1, 24) FROM jobs WHERE fingerprint IS NOT NULL";
     let secrets = blobs(&deployment, secrets).await;

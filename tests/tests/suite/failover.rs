@@ -175,3 +175,24 @@ async fn callers_who_give_up_on_a_lock_leave_no_backends_behind() {
     eventually("readiness", async || (readiness(&service).await == [true; 2]).then_some(())).await;
     within("a proof", client.prove(tiny("a"))).await.unwrap();
 }
+
+/// Such a commit obeys no timeout, and its backend does not notice that the client has gone.
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run tests/run"]
+async fn commits_that_wait_for_a_lost_standby_fail_the_probes_and_do_not_pile_up() {
+    let deployment = Deployment::own_servers().await;
+    let (service, postgres) = (deployment.serve("--lease 3").await, deployment.postgres());
+    let client = service.client().await;
+    postgres.execute("ALTER SYSTEM SET synchronous_standby_names = 'gone'").await;
+    postgres.execute("SELECT pg_reload_conf()").await;
+    service.logged("waiting for a synchronous standby").await;
+    assert_eq!(readiness(&service).await, [false; 2]);
+    sleep(Duration::from_secs(12)).await;
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+    assert!((1..=8).contains(&postgres.count(waiting).await));
+
+    postgres.execute("ALTER SYSTEM RESET synchronous_standby_names").await;
+    postgres.execute("SELECT pg_reload_conf()").await;
+    eventually("readiness", async || (readiness(&service).await == [true; 2]).then_some(())).await;
+    within("a proof", client.prove(tiny("a"))).await.unwrap();
+}

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use crate::requests::{BUSY, proved, slow, spec, tiny, until_running};
 
-const TICKETS: &str = "proofmill:{queue}:tickets:zkboo:cpu";
+const TICKETS: &str = "proofmill:tickets:zkboo:cpu";
 
 /// Blocks the storing of proofs. No job can finish until the returned connection is dropped, so a
 /// test can never be too late to interrupt a job.

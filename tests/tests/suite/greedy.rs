@@ -18,6 +18,8 @@ on_both_pairs![
     the_rows_of_ended_jobs_and_of_names_count_until_they_are_deleted,
     looping_jobs_in_every_slot_do_not_keep_another_tenant_out,
     looping_jobs_that_fill_the_memory_give_way_and_lose_no_attempt,
+    one_looping_job_that_fills_the_memory_leaves_room_for_small_ones,
+    a_looping_job_gives_way_to_a_last_attempt,
     a_large_job_starts_while_small_ones_keep_coming,
 ];
 
@@ -49,7 +51,7 @@ async fn an_unfinished_batch_takes_half_of_the_memory_at_most() {
     let key =
         deployment.operate("keys create --tenant greedy").await["key"].as_str().unwrap().to_owned();
     let error = unfinished_batch(service.channel().await, &key, 119 << 10).await;
-    assert_eq!(error.status, StatusCode::ResourceExhausted, "{error}");
+    assert!(error.message.contains("exceeds a tenant's half"), "{error}");
 
     let meanwhile = async {
         eventually("a full share", async || greedy.list_jobs(Default::default()).await.err()).await;
@@ -80,6 +82,10 @@ async fn an_input_counts_as_the_values_that_it_becomes() {
         "LIMIT_EXCEEDED",
     );
     assert!(error.message.contains("--max-bytes-in-flight"), "{error}");
+
+    // Together these count for more than the tenant's half, but they are read one at a time.
+    let input = format!(r#"{{"a": [{}3], "b": 5}}"#, "[],".repeat(20_000));
+    greedy.submit_batch(vec![job("product", input); 40]).await.unwrap();
 }
 
 async fn jobs_that_no_worker_takes_leave_storage_for_others(deployment: &Deployment) {
@@ -184,6 +190,31 @@ async fn looping_jobs_that_fill_the_memory_give_way_and_lose_no_attempt(deployme
         until_running(&greedy, &job.id).await;
         assert_eq!(greedy.job(&job.id).await.unwrap().attempts, 1);
     }
+}
+
+async fn one_looping_job_that_fills_the_memory_leaves_room_for_small_ones(deployment: &Deployment) {
+    let memory = memory_of(deployment, endless).await;
+    let flags = format!("--workers 2 --patience 1 --wasm-timeout 1h --memory-bytes {memory}");
+    let (_service, greedy, other) = two_tenants(deployment, &flags).await;
+    let id = greedy.submit(endless(&greedy).await).await.unwrap().id;
+    until_running(&greedy, &id).await;
+    for job in other.submit_batch(vec![tiny("a"); 50]).await.unwrap() {
+        proved(&other, &job.id, &tiny("a")).await;
+    }
+    assert_eq!(greedy.job(&id).await.unwrap().state(), JobState::Running);
+}
+
+async fn a_looping_job_gives_way_to_a_last_attempt(deployment: &Deployment) {
+    let (_api, greedy, other) = two_tenants(deployment, "--workers 0").await;
+    let looping = greedy.submit(endless(&greedy).await).await.unwrap().id;
+    let suspect = other.submit(tiny("a")).await.unwrap().id;
+    let age =
+        "UPDATE jobs SET attempts = 2 WHERE tenant = 'other' RETURNING CAST(attempts AS bigint)";
+    deployment.count(age).await;
+    let _worker = deployment.serve("--workers 2 --patience 1 --wasm-timeout 1h").await;
+    assert_eq!(proved(&other, &suspect, &tiny("a")).await.attempts, 3);
+    until_running(&greedy, &looping).await;
+    assert_eq!(greedy.job(&looping).await.unwrap().attempts, 1);
 }
 
 /// The large job needs all of the memory, and the small ones never leave the worker idle.

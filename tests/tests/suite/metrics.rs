@@ -57,6 +57,7 @@ async fn metrics_start_at_zero_and_follow_the_jobs(deployment: &Deployment) {
         eventually(series, async || (service.metric(series).await == count).then_some(())).await;
     }
     assert_eq!(service.metric(r#"proofmill_worker_slots{device="cpu"}"#).await, 3.0);
-    assert_eq!(service.metric("proofmill_stored_bytes").await, proof.file.len() as f64);
+    let for_the_row = service.metric("proofmill_stored_bytes").await - proof.file.len() as f64;
+    assert!((1024.0..2048.0).contains(&for_the_row), "{for_the_row}");
     assert_eq!([service.get("/healthz").await.0, service.get("/readyz").await.0], [200; 2]);
 }

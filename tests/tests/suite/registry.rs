@@ -111,7 +111,7 @@ async fn a_bad_upload_is_refused_and_nothing_is_stored(deployment: &Deployment) 
         (0, 0.0)
     );
     add(&client, named("a"), &format!("{AND:100}")).await.unwrap();
-    assert_eq!(service.metric("proofmill_stored_bytes").await, 100.0);
+    assert_eq!(service.metric("proofmill_stored_bytes").await, 100.0 + 1024.0, "with its name");
 }
 
 async fn removing_or_moving_a_name_breaks_no_job_and_no_stored_proof(deployment: &Deployment) {

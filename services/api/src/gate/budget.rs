@@ -45,6 +45,8 @@ pub(crate) struct Charge {
     budget: Arc<Budget>,
     tenant: Arc<str>,
     amount: u64,
+    /// What the same call holds in other charges.
+    beside: u64,
 }
 
 impl Budget {
@@ -64,7 +66,7 @@ impl Budget {
 
     /// Creates an empty charge for a tenant.
     pub(crate) fn open(self: &Arc<Self>, tenant: &Arc<str>) -> Charge {
-        Charge { budget: self.clone(), tenant: tenant.clone(), amount: 0 }
+        Charge { budget: self.clone(), tenant: tenant.clone(), amount: 0, beside: 0 }
     }
 }
 
@@ -82,7 +84,7 @@ impl Charge {
             Unit::Bytes => format!("{} {name}", size(*limit)),
         };
         let most = self.budget.most_for_a_tenant(*limit);
-        if amount > most {
+        if amount.saturating_add(self.beside) > most {
             let part = if most < *limit { "a tenant's half of " } else { "" };
             let message = format!("this call alone exceeds {part}the limit of {}", described());
             return Err(Failure::too_large(message));
@@ -115,6 +117,23 @@ impl Charge {
         self.raise_to(self.amount.saturating_add(amount))
     }
 
+    /// Gives back this much of the charge.
+    pub(crate) fn lower_by(&mut self, amount: u64) {
+        let amount = amount.min(self.amount);
+        if amount > 0 {
+            let (all, tenants) = &mut *self.budget.held.lock();
+            *all -= amount;
+            *tenants.entry(self.tenant.clone()).or_default() -= amount;
+            self.amount -= amount;
+        }
+    }
+
+    /// Notes that the same call holds `amount` in another charge, so that a call that can never fit is told so.
+    pub(crate) fn beside(mut self, amount: u64) -> Self {
+        self.beside = amount;
+        self
+    }
+
     pub(crate) fn of(mut self, amount: u64) -> Result<Self, Failure> {
         self.raise_to(amount).map(|()| self)
     }
@@ -135,11 +154,7 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        if self.amount > 0 {
-            let (all, tenants) = &mut *self.budget.held.lock();
-            *all -= self.amount;
-            *tenants.entry(self.tenant.clone()).or_default() -= self.amount;
-        }
+        self.lower_by(self.amount);
     }
 }
 

@@ -218,12 +218,11 @@ impl Api {
         let quota = self.quota_of(&tenant);
 
         let is_bulk = method.streams_requests || method.name.starts_with("Batch");
-        let charges = vec![
-            gate.calls.open(&tenant).of(1)?,
-            gate.memory.open(&tenant).of(if is_bulk { BULK_CALL_BYTES } else { CALL_BYTES })?,
-        ];
+        let call_bytes = if is_bulk { BULK_CALL_BYTES } else { CALL_BYTES };
+        let charges =
+            vec![gate.calls.open(&tenant).of(1)?, gate.memory.open(&tenant).of(call_bytes)?];
         peer.state.lock().calls += 1;
-        let request = Some(gate.memory.open(&tenant)).into();
+        let request = Some(gate.memory.open(&tenant).beside(call_bytes)).into();
         let pass = Pass {
             peer,
             is_anonymous: false,

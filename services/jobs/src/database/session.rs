@@ -12,7 +12,7 @@ pub(crate) struct Session<'a>(pub(super) Box<dyn RawSession + 'a>);
 pub(super) trait RawSession: Send {
     async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64>;
     async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows>;
-    async fn check_room(&mut self) -> Result<()> {
+    async fn check_room(&mut self, _later_bytes: u64) -> Result<()> {
         Ok(())
     }
     async fn commit(&mut self) -> Result<()>;
@@ -48,8 +48,9 @@ impl Session<'_> {
     }
 
     /// Commits a transaction that adds data, unless it would take the room that deleting data needs.
-    pub(crate) async fn commit_if_room(mut self) -> Result<()> {
-        self.0.check_room().await?;
+    /// There must also be room for `later_bytes`, which a later transaction will add.
+    pub(crate) async fn commit_if_room(mut self, later_bytes: u64) -> Result<()> {
+        self.0.check_room(later_bytes).await?;
         self.commit().await
     }
 

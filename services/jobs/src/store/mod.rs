@@ -127,7 +127,8 @@ impl JobStore {
             let values: Vec<_> = values.chain(values![slot]).collect();
             inserted.extend(transaction.rows(sqlite::INSERT, &values).await?);
         }
-        transaction.commit_if_room().await.map(|()| inserted)
+        let largest_proof = jobs.iter().map(|job| job.request.max_proof_bytes).max();
+        transaction.commit_if_room(largest_proof.unwrap_or(0)).await.map(|()| inserted)
     }
 
     pub(crate) async fn by_idempotency_keys(

@@ -125,6 +125,15 @@ impl Link {
         opened.unwrap_or_else(|_| Err(format!("no answer in {connect_timeout:?}"))).map_err(failed)
     }
 
+    /// Asks the server to end the running statement, and closes the connection.
+    pub(super) async fn cancel(self, target: &Target) {
+        if let Ok(tls) = target.tls.config() {
+            let token = self.client.cancel_token();
+            let request = token.cancel_query(MakeRustlsConnect::new(tls));
+            timeout(target.connect_timeout, request).await.ok();
+        }
+    }
+
     /// Runs a statement, and returns its rows with the number of rows that it changed.
     pub(super) async fn run(
         &mut self,

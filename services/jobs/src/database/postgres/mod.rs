@@ -7,22 +7,25 @@ mod server;
 mod target;
 mod tls;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use self::server::{CALLER_CONNECTIONS, Server};
+use self::server::{CALLER_CONNECTIONS, PROBE_TIMEOUT, Server};
 use self::target::Target;
 use super::health::{Health, PROBE_EVERY};
 use super::{Access, Dialect, Driver, Migrate, Pool, RawSession};
 use crate::{Error, Result};
 
 const MAX_IDLE_TIME: Duration = Duration::from_secs(600);
+/// Each host of a URL is tried this much later than the one before. So if two take writes, every process takes the same.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 pub(super) struct Postgres {
     targets: Vec<Arc<Target>>,
@@ -46,8 +49,8 @@ impl Postgres {
     /// Connects anew to every host, until one takes writes. Each round starts on time, so that a silent host, or an
     /// old address of a name, delays nothing.
     async fn find_writable(&self, health: &Health) -> Server {
-        let attempt = async |target: Arc<Target>| {
-            let server = Server::connect(target, self.lease).await?;
+        let attempt = async |position| {
+            let server = connect_in_turn(&self.targets, position, self.lease).await?;
             match server.probe().await {
                 Err(Error::ReadOnly) => Err(server.read_only_error()),
                 probed => probed.map(|()| server),
@@ -57,7 +60,7 @@ impl Postgres {
         rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                _ = rounds.tick() => attempts.extend(self.targets.iter().cloned().map(attempt)),
+                _ = rounds.tick() => attempts.extend((0..self.targets.len()).map(attempt)),
                 Some(found) = attempts.next() => match found {
                     Ok(server) => return server,
                     Err(error) => health.report(Err(error)),
@@ -67,10 +70,19 @@ impl Postgres {
     }
 }
 
+async fn connect_in_turn(
+    targets: &[Arc<Target>],
+    position: usize,
+    lease: Duration,
+) -> Result<Server> {
+    sleep(HEAD_START * position as u32).await;
+    Server::connect(targets[position].clone(), lease).await
+}
+
 /// The first host that takes writes. A process may start while none does, unless its URL forbids that.
 async fn first_server(targets: &[Arc<Target>], lease: Duration) -> Result<Server> {
     let mut attempts: FuturesUnordered<_> =
-        targets.iter().map(|target| Server::connect(target.clone(), lease)).collect();
+        (0..targets.len()).map(|position| connect_in_turn(targets, position, lease)).collect();
     let (mut read_only, mut causes) = (None, Vec::new());
     while let Some(found) = attempts.next().await {
         match found {
@@ -105,22 +117,26 @@ impl Driver for Postgres {
     async fn watch(&self, health: &Health) {
         loop {
             let current = self.current();
-            match current.probe().await {
-                Ok(()) => {
+            let mut probe = pin!(current.probe().fuse());
+            match timeout(PROBE_TIMEOUT, &mut probe).await {
+                Ok(Ok(())) => {
                     health.report(Ok(()));
                     current.close_idle(MAX_IDLE_TIME);
                     // Another connection may have reached a read-only server, although the probe's did not.
-                    if timeout(PROBE_EVERY, current.signals.refused_a_write.notified())
-                        .await
-                        .is_err()
-                    {
+                    let refused = current.signals.refused_a_write.notified();
+                    if timeout(PROBE_EVERY, refused).await.is_err() {
                         continue;
                     }
                 }
-                Err(error) => health.report(Err(error)),
+                Ok(Err(error)) => health.report(Err(error)),
+                Err(_) => health.report(Err(current.silence_error())),
             }
             current.close_idle(Duration::ZERO);
-            let found = self.find_writable(health).await;
+            let found = tokio::select! {
+                found = self.find_writable(health) => found,
+                // The probe may only be slow to connect.
+                Ok(()) = probe => continue,
+            };
             // New pools beside busy old ones would pile connections onto a server that is only slow.
             if (&found.target.address, &found.peer.started)
                 == (&current.target.address, &current.peer.started)

@@ -29,12 +29,24 @@ pub(super) struct Signals {
     pub(super) successor: SetOnce<Arc<str>>,
     /// Tells the watcher that a write was refused as read-only.
     pub(super) refused_a_write: Notify,
+    pub(super) passed_a_probe: Notify,
+}
+
+/// What to do with a connection whose statement got no answer in time. Just closing it could leave its backend
+/// behind: a commit that waits for a standby obeys no timeout, and does not notice a closed socket.
+#[derive(Clone, Copy)]
+pub(super) enum WhenSilent {
+    /// Keep its place in the pool until the server passes a probe or is replaced.
+    Wait,
+    /// Ask the server to cancel. That makes a commit visible although no standby has it, so it is only for probes.
+    Cancel,
 }
 
 struct Opener {
     target: Arc<Target>,
     timeouts: Timeouts,
     signals: Arc<Signals>,
+    when_silent: WhenSilent,
     answered: LastSeen,
 }
 
@@ -63,6 +75,20 @@ impl Opener {
         })
     }
 
+    async fn close_silent(&self, link: Object<Self>) {
+        match self.when_silent {
+            WhenSilent::Wait => {
+                tokio::select! {
+                    () = self.signals.passed_a_probe.notified() => {}
+                    _ = self.signals.successor.wait() => {}
+                    _ = link.client.batch_execute("") => {}
+                }
+                drop(Object::take(link));
+            }
+            WhenSilent::Cancel => Object::take(link).cancel(&self.target).await,
+        }
+    }
+
     /// After a restart, some connections of the old pools already lead to the new server. Their work goes on.
     async fn unless_replaced<T>(
         &self,
@@ -88,11 +114,13 @@ impl Connections {
         signals: &Arc<Signals>,
         size: usize,
         timeouts: Timeouts,
+        when_silent: WhenSilent,
     ) -> Self {
         let opener = Opener {
             target: target.clone(),
             timeouts,
             signals: signals.clone(),
+            when_silent,
             answered: LastSeen::default(),
         };
         let pool = managed::Pool::builder(opener)
@@ -156,8 +184,11 @@ impl Connection {
         self.in_statement = true;
         let answer = opener.in_time(&link.peer.clone(), work(link)).await;
         self.in_statement = false;
-        match answer.inspect_err(|_| drop(self.link.take().map(Object::take)))?.map_err(Error::from)
-        {
+        if let Some(link) = self.link.take_if(|_| answer.is_err()) {
+            let pool = self.pool.clone();
+            tokio::spawn(async move { pool.manager().close_silent(link).await });
+        }
+        match answer?.map_err(Error::from) {
             Ok(answer) => {
                 opener.answered.mark();
                 Ok(answer)
@@ -180,11 +211,11 @@ impl Drop for Connection {
         // The answer to an empty statement comes after the answer to the unfinished one.
         let (pool, sql) = (self.pool.clone(), if self.in_transaction { "ROLLBACK" } else { "" });
         tokio::spawn(async move {
-            if !matches!(
-                pool.manager().in_time(&link.peer, link.client.batch_execute(sql)).await,
-                Ok(Ok(()))
-            ) {
-                drop(Object::take(link));
+            let opener = pool.manager();
+            match opener.in_time(&link.peer, link.client.batch_execute(sql)).await {
+                Ok(Ok(())) => {}
+                Ok(Err(_)) => drop(Object::take(link)),
+                Err(_) => opener.close_silent(link).await,
             }
         });
     }

@@ -2,6 +2,7 @@
 //! could be a misspelt demand for TLS.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::Duration;
 
 use tokio_postgres::Config;
@@ -37,6 +38,21 @@ const PARAMETERS: [(&str, Option<&str>); 22] = [
     ("tcp_user_timeout", None),
     ("user", Some("PGUSER")),
 ];
+/// libpq's variables that can make a connection safer, and that have no equivalent here.
+const REFUSED_VARIABLES: [&str; 10] = [
+    "PGGSSENCMODE",
+    "PGREQUIREAUTH",
+    "PGREQUIREPEER",
+    "PGREQUIRESSL",
+    "PGSERVICE",
+    "PGSSLCERTMODE",
+    "PGSSLCRL",
+    "PGSSLCRLDIR",
+    "PGSSLMAXPROTOCOLVERSION",
+    "PGSSLMINPROTOCOLVERSION",
+];
+/// With these values, such a variable demands nothing.
+const LENIENT_VALUES: [&str; 5] = ["", "0", "allow", "disable", "prefer"];
 /// Hosted services add these to say that the host is a pooler. Each connection finds that out for itself.
 const POOLER_HINTS: [&str; 2] = ["pgbouncer", "supa"];
 /// With the keepalives, a connection that a firewall has forgotten is closed before it is needed.
@@ -77,6 +93,16 @@ pub(super) fn parse(url: &str, variable: impl Fn(&str) -> Option<String>) -> Res
         given.entry(name).or_insert(value.into());
     }
     given.retain(|name, _| !POOLER_HINTS.contains(name));
+    let is_demanded =
+        |name: &&str| variable(name).is_some_and(|it| !LENIENT_VALUES.contains(&&*it));
+    if let Some(name) = REFUSED_VARIABLES.into_iter().find(is_demanded) {
+        return Err(Error::Setting(format!(
+            "{name} is set, and proofmill cannot obey it; unset it"
+        )));
+    }
+    if let Some(root) = default_root(&given, variable("HOME")) {
+        given.entry("sslrootcert").or_insert(root);
+    }
 
     let tls = Tls::take_from(&mut given)?;
     let must_take_writes = match given.remove("target_session_attrs").as_deref() {
@@ -104,6 +130,13 @@ pub(super) fn parse(url: &str, variable: impl Fn(&str) -> Option<String>) -> Res
         Ok(Target { address, config, tls: tls.clone(), connect_timeout, must_take_writes })
     });
     targets.collect()
+}
+
+/// The file of authorities that libpq uses unasked, if it exists and the URL demands TLS.
+fn default_root(given: &Parameters, home: Option<String>) -> Option<String> {
+    let demands_tls = ["require", "verify-ca", "verify-full"].contains(&&given.get("sslmode")?[..]);
+    let path = format!("{}/.postgresql/root.crt", home?);
+    (demands_tls && Path::new(&path).exists()).then_some(path)
 }
 
 /// The parts of a URL as parameters. One in the query replaces one that comes before the query.
@@ -193,6 +226,24 @@ mod tests {
         assert_eq!(target.config.get_user(), Some("url"));
         assert_eq!(target.config.get_password(), Some(&b"environment"[..]));
         assert_eq!(target.config.get_ssl_mode(), SslMode::Require);
+    }
+
+    #[test]
+    fn a_demand_in_the_environment_or_the_home_folder_is_not_passed_over() {
+        let with = |name: &str, value: &str| {
+            parse("postgres://a?sslmode=require", |asked| (asked == name).then(|| value.into()))
+        };
+        assert!(
+            with("PGGSSENCMODE", "require").err().unwrap().to_string().contains("PGGSSENCMODE")
+        );
+        assert!(with("PGGSSENCMODE", "disable").is_ok());
+
+        let home = tempfile::tempdir().unwrap();
+        let tls = || with("HOME", home.path().to_str().unwrap()).unwrap()[0].tls.config();
+        assert!(tls().is_ok());
+        std::fs::create_dir(home.path().join(".postgresql")).unwrap();
+        std::fs::write(home.path().join(".postgresql/root.crt"), "").unwrap();
+        assert!(tls().unwrap_err().contains("sslrootcert holds no certificate"));
     }
 
     #[test]

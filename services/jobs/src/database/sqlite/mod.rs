@@ -12,7 +12,8 @@ use sqlx::migrate::MigrateError;
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{
-    ConnectOptions, SqliteConnection, SqlitePool, Transaction, query, query_scalar, query_with,
+    ConnectOptions, SqliteConnection, SqlitePool, Transaction, query, query_as, query_scalar,
+    query_with,
 };
 
 use self::reserve::Reserve;
@@ -218,11 +219,14 @@ impl RawSession for Connection<'_> {
         Ok(Rows::Sqlite(query_with(sql, for_sqlite(values)?).fetch_all(self.inner()?).await?))
     }
 
-    async fn check_room(&mut self) -> Result<()> {
+    async fn check_room(&mut self, later_bytes: u64) -> Result<()> {
         let Self::InTransaction(transaction, Some(reserve)) = self else { return Ok(()) };
-        let size =
-            query_scalar("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
-        let bytes: u64 = size.fetch_one(&mut **transaction).await?;
+        let sizes = query_as(
+            "SELECT page_count * page_size, freelist_count * page_size
+             FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+        );
+        let (bytes, free_bytes): (u64, u64) = sizes.fetch_one(&mut **transaction).await?;
+        let bytes = bytes + later_bytes.saturating_sub(free_bytes);
         reserve.has_room_for(bytes).then_some(()).ok_or(Error::DiskFull)
     }
 

@@ -15,9 +15,9 @@ use backon::{BackoffBuilder, Retryable};
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use prometheus::IntGauge;
+use redis::RedisResult;
 use redis::aio::PubSub;
 use redis::streams::StreamReadReply;
-use redis::{Cmd, Pipeline, RedisResult};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -28,8 +28,6 @@ use super::{Backend, MAX_TICKETS};
 use crate::events::{Event, Events};
 use crate::{CertificateSource, JobId, Lane, Result, backoff};
 
-/// The braces put every name in one slot of a cluster, so that one command can read several streams.
-const PREFIX: &str = "proofmill:{queue}";
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -48,9 +46,10 @@ pub(super) struct Redis {
 }
 
 enum Outgoing {
-    Command(Cmd),
+    Ticket(Lane, JobId),
+    Event(JobId, Event),
     /// A marker whose sender is dropped once every earlier command has been sent.
-    Flush(oneshot::Sender<()>),
+    Flush(#[expect(dead_code, reason = "only its drop matters")] oneshot::Sender<()>),
 }
 
 struct Server {
@@ -68,7 +67,10 @@ impl Redis {
         events: Arc<Events>,
     ) -> Result<Self> {
         let address = Address::parse(url, tls)?;
-        let channel = format!("{PREFIX}:events:{}", address.database());
+        let channel = match address.database() {
+            0 => "proofmill:events".into(),
+            database => format!("proofmill:events:{database}"),
+        };
         let server = Arc::new(Server { status: Status::new(address.describe()), address, channel });
         let (outbox, outgoing) = mpsc::channel(2 * MAX_TICKETS);
         let subscribed = server.subscribe().await;
@@ -80,10 +82,10 @@ impl Redis {
         Ok(Self { server, outbox, idle_readers: Mutex::default(), events, _tasks })
     }
 
-    fn post(&self, command: Cmd) {
-        // If the outbox is full, Redis is not keeping up. The command is dropped, and polling makes
+    fn post(&self, message: Outgoing) {
+        // If the outbox is full, Redis is not keeping up. The message is dropped, and polling makes
         // up for it.
-        self.outbox.try_send(Outgoing::Command(command)).ok();
+        self.outbox.try_send(message).ok();
     }
 
     async fn read_tickets(
@@ -94,7 +96,7 @@ impl Redis {
     ) -> RedisResult<usize> {
         let idle = self.idle_readers.lock().pop();
         let mut connection = self.server.reuse_or_connect(idle).await?;
-        let streams: Vec<_> = lanes.iter().map(stream).collect();
+        let streams: Vec<_> = lanes.iter().map(|lane| stream(&connection, lane)).collect();
         let mut read = redis::cmd("XREADGROUP");
         read.arg((
             "GROUP",
@@ -119,8 +121,12 @@ impl Redis {
     }
 }
 
-fn stream(lane: &Lane) -> String {
-    format!("{PREFIX}:tickets:{}:{}", lane.system, lane.device)
+fn stream(connection: &Connection, Lane { system, device }: &Lane) -> String {
+    match connection {
+        Connection::Single(_) => format!("proofmill:tickets:{system}:{device}"),
+        // The braces put every stream in one slot, so that one command can read several.
+        Connection::Cluster(_) => format!("proofmill:tickets:{{all}}:{system}:{device}"),
+    }
 }
 
 /// Creates the consumer group of each stream. A group starts at id 0, so that it also gets the
@@ -159,36 +165,52 @@ impl Server {
         }
     }
 
-    /// Commands that need the same rights as a ticket and an event, and that nobody acts on.
-    fn check(&self) -> Pipeline {
-        let mut commands = redis::pipe();
-        commands.cmd("XADD").arg((format!("{PREFIX}:check"), "MAXLEN", 1, "*", "job", ""));
-        commands.publish(&self.channel, "check");
-        commands
+    /// Sends the tickets and then the events, since a cluster refuses a pipeline that spans slots. With `is_check`, this
+    /// adds one of each that nobody acts on, to show that both are allowed.
+    async fn send_on(
+        &self,
+        connection: &mut Connection,
+        messages: &[Outgoing],
+        is_check: bool,
+    ) -> RedisResult<()> {
+        let (mut tickets, mut events) = (redis::pipe(), redis::pipe());
+        for message in messages {
+            match message {
+                Outgoing::Ticket(lane, id) => {
+                    let (stream, trimming) =
+                        (stream(connection, lane), ("MAXLEN", "~", MAX_TICKETS));
+                    tickets.cmd("XADD").arg((stream, trimming, "*", "job", id.to_string()));
+                }
+                Outgoing::Event(id, event) => {
+                    _ = events.publish(&self.channel, encode(*id, *event))
+                }
+                Outgoing::Flush(_) => {}
+            }
+        }
+        if is_check {
+            let stream = stream(connection, &Lane::cpu("check"));
+            tickets.cmd("XADD").arg((stream, "MAXLEN", 1, "*", "job", ""));
+            events.publish(&self.channel, "check");
+        }
+        let mut outcome = Ok(());
+        for commands in [tickets, events].iter().filter(|commands| !commands.is_empty()) {
+            outcome = outcome.and(commands.exec_async(connection).await);
+        }
+        outcome
     }
 
-    /// Sends the commands in the outbox. Commands that are waiting together share one round trip.
+    /// Sends the messages in the outbox. Messages that are waiting together share one round trip.
     async fn send(self: Arc<Self>, mut outgoing: mpsc::Receiver<Outgoing>) {
-        let (mut idle, mut batch) = (self.send_all(None, &self.check()).await, Vec::new());
+        let (mut idle, mut batch) = (self.send_all(None, &[]).await, Vec::new());
         loop {
             let check_after = if idle.is_some() { CHECK_AFTER } else { TIMEOUT };
             if timeout(check_after, outgoing.recv_many(&mut batch, 1000)).await == Ok(0) {
                 return;
             }
-            let (mut commands, mut flushes) = (redis::pipe(), Vec::new());
-            for item in batch.drain(..) {
-                match item {
-                    Outgoing::Command(command) => _ = commands.add_command(command),
-                    Outgoing::Flush(done) => flushes.push(done),
-                }
+            if batch.is_empty() || batch.iter().any(|it| !matches!(it, Outgoing::Flush(_))) {
+                idle = self.send_all(idle, &batch).await;
             }
-            if commands.is_empty() && !flushes.is_empty() {
-                continue;
-            }
-            idle = self
-                .send_all(idle, &if commands.is_empty() { self.check() } else { commands })
-                .await;
-            drop(flushes);
+            batch.clear();
             if idle.is_none() {
                 sleep(retry_delay()).await;
             }
@@ -199,13 +221,15 @@ impl Server {
     async fn send_all(
         &self,
         mut idle: Option<Connection>,
-        commands: &Pipeline,
+        messages: &[Outgoing],
     ) -> Option<Connection> {
         let send = || {
             let idle = idle.take();
+            // After a failure, only a whole check shows that Redis works again.
+            let is_check = idle.is_none() || messages.is_empty();
             async move {
                 let mut connection = self.reuse_or_connect(idle).await?;
-                commands.exec_async(&mut connection).await.map(|()| connection)
+                self.send_on(&mut connection, messages, is_check).await.map(|()| connection)
             }
         };
         // After a restart or a failover, the first try only discovers that the connection is of no use.
@@ -283,14 +307,12 @@ fn decode(payload: &[u8]) -> Option<(JobId, Event)> {
 #[async_trait]
 impl Backend for Redis {
     fn enqueue(&self, lane: &Lane, id: JobId) {
-        let mut add = redis::cmd("XADD");
-        add.arg((stream(lane), "MAXLEN", "~", MAX_TICKETS, "*", "job", id.to_string()));
-        self.post(add);
+        self.post(Outgoing::Ticket(lane.clone(), id));
     }
 
     fn publish(&self, id: JobId, event: Event) {
         self.events.deliver(id, event);
-        self.post(Cmd::publish(&self.server.channel, encode(id, event)));
+        self.post(Outgoing::Event(id, event));
     }
 
     async fn take(&self, lanes: &[Lane], limit: usize, wait: Duration) -> usize {
