@@ -30,6 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .btree_map(".")
         .bytes(".proofmill.v1.ProveResponse.proof")
+        .bytes(".proofmill.v1.EndedJob.proof")
         .bytes(".proofmill.v1.DownloadProofResponse.data")
         .bytes(".proofmill.v1.VerifyRequest.proof")
         .bytes(".proofmill.v1.RegisterCircuitRequest.data")

@@ -28,6 +28,7 @@ pub fn postgres() -> Migrator {
         "0008_retries",
         "0009_row_bytes",
         "0010_probes",
+        "0011_batches",
     ))
 }
 
@@ -44,6 +45,7 @@ pub fn sqlite() -> Migrator {
         "0008_retries",
         "0009_nonces",
         "0010_row_bytes",
+        "0011_batches",
     ))
 }
 

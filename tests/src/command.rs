@@ -15,6 +15,8 @@ pub struct Folder {
     folder: Arc<TempDir>,
     /// The variables to set for each command. No other `PROOFMILL_` variable reaches a command.
     pub environment: Vec<(&'static str, String)>,
+    /// The `proofmill` to run, which is by default the one that was built with the tests.
+    pub binary: PathBuf,
 }
 
 /// The result of a command that has ended.
@@ -36,7 +38,11 @@ pub(crate) fn binary() -> PathBuf {
 
 impl Default for Folder {
     fn default() -> Self {
-        Self { folder: tempfile::tempdir().unwrap().into(), environment: Vec::new() }
+        Self {
+            folder: tempfile::tempdir().unwrap().into(),
+            environment: Vec::new(),
+            binary: binary(),
+        }
     }
 }
 
@@ -44,7 +50,7 @@ impl Folder {
     /// Returns a handle to this folder with one more environment variable.
     pub fn with(&self, name: &'static str, value: &str) -> Self {
         let environment = [&self.environment[..], &[(name, value.into())]].concat();
-        Self { folder: self.folder.clone(), environment }
+        Self { folder: self.folder.clone(), environment, binary: self.binary.clone() }
     }
 
     /// Returns a path in the folder.
@@ -76,7 +82,7 @@ impl Folder {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = self.program(binary());
+        let mut command = self.program(&self.binary);
         command.args(shlex::split(line).unwrap());
         command
     }
@@ -108,7 +114,7 @@ impl Folder {
     pub async fn bash(&self, line: &str) -> Ran {
         let mut bash = self.program("bash");
         let prelude = r#"proofmill() { "$0" "$@"; }; "#;
-        bash.arg("-c").arg([prelude, line].concat()).arg(binary()).stdout(Stdio::piped());
+        bash.arg("-c").arg([prelude, line].concat()).arg(&self.binary).stdout(Stdio::piped());
         Ran::of(line, bash.spawn().unwrap()).await
     }
 

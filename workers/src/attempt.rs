@@ -1,29 +1,40 @@
 //! One attempt at one job: wait for slots, prove, and record the result.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proofmill_core::{Code, Control, Error, Witness};
-use proofmill_jobs::{ClaimedJob, FinishedProof};
+use proofmill_jobs::{ClaimedJob, FinishedProof, SMALL_PROOF_BYTES};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
+use crate::ahead::PlaceInLine;
 use crate::batches::GpuOutcome;
 use crate::leases::Lease;
 use crate::resources::Reservation;
 use crate::trace::AttemptSpans;
 
-/// A proof takes one unit per 8 MiB while it is being stored. So a worker stores up to eight proofs
-/// at once, or 64 MiB of them, or one proof that is larger.
-pub(crate) const STORING_UNITS: usize = 8;
-const BYTES_PER_STORING_UNIT: usize = 8 << 20;
+/// A worker stores up to 64 MiB of proofs at once, or one proof that is larger. A proof that is not small needs a connection
+/// of its own, so it counts for an eighth of that at least.
+pub(crate) const STORING_UNITS: usize = 512;
+const BYTES_PER_STORING_UNIT: usize = 128 << 10;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 /// Storing a proof ends its lease too. So a lost lease stops the storing only after this time,
 /// which lets the database's answer arrive.
 const LAST_ANSWER_TIME: Duration = Duration::from_secs(2);
+
+/// Where a job is when its attempt begins.
+pub(crate) enum Start {
+    /// It has its slots, or waits for them for as long as it takes.
+    OnSlots,
+    /// It was claimed ahead.
+    InLine(PlaceInLine),
+    /// It has been sent to the GPU.
+    OnGpu(oneshot::Receiver<GpuOutcome>),
+}
 
 /// Why an attempt ended without a stored proof.
 pub(crate) enum AttemptError {
@@ -56,11 +67,11 @@ impl Drop for CancelOnDrop {
 }
 
 impl Worker {
-    /// Runs a job to its end. `gpu_outcome` is given if the job has been sent to the GPU.
+    /// Runs a job to its end.
     pub(crate) async fn attempt(
         self: Arc<Self>,
         reservation: Arc<Reservation>,
-        gpu_outcome: Option<oneshot::Receiver<GpuOutcome>>,
+        start: Start,
         lease: Lease,
         interrupt: CancellationToken,
     ) {
@@ -70,8 +81,9 @@ impl Worker {
 
         // The job keeps its slots until there is room to store its proof, so proofs cannot pile up.
         let prove = async {
-            let proof = self.prove_in_time(&reservation, gpu_outcome, &trace).await?;
-            let units = proof.bytes().div_ceil(BYTES_PER_STORING_UNIT).min(STORING_UNITS);
+            let proof = self.prove_in_time(&reservation, start, &trace).await?;
+            let least = if proof.bytes() <= SMALL_PROOF_BYTES { 1 } else { STORING_UNITS / 8 };
+            let units = proof.bytes().div_ceil(BYTES_PER_STORING_UNIT).clamp(least, STORING_UNITS);
             let room = self.storing.acquire_many(units as u32).await;
             drop(reservation);
             Ok((proof, room))
@@ -114,13 +126,16 @@ impl Worker {
     async fn prove_in_time(
         self: &Arc<Self>,
         reservation: &Arc<Reservation>,
-        gpu_outcome: Option<oneshot::Receiver<GpuOutcome>>,
+        start: Start,
         trace: &AttemptSpans,
     ) -> Result<FinishedProof, AttemptError> {
         let _span = trace.step("prove");
-        let gpu_outcome = match gpu_outcome {
-            Some(outcome) => outcome.await.ok(),
-            None => None,
+        let gpu_outcome = match start {
+            Start::OnSlots => None,
+            Start::InLine(place) => {
+                self.start_from_line(reservation, place).await.map(|()| None)?
+            }
+            Start::OnGpu(outcome) => outcome.await.ok(),
         };
         let proof_bytes = reservation.claimed.job.max_proof_bytes;
         let slots = reservation
@@ -131,11 +146,29 @@ impl Worker {
             true => (self.config.long_job_timeout, "--long-job-timeout"),
             false => (self.config.job_timeout, "--job-timeout"),
         };
-        let proving = self.prove_on_a_thread(reservation, gpu_outcome, slots);
-        timeout(limit, proving).await.map_err(|_| {
+        let started = Instant::now();
+        let proved = timeout(limit, self.prove_on_a_thread(reservation, gpu_outcome, slots)).await;
+        self.resources.ahead.record(started.elapsed());
+        proved.map_err(|_| {
             let message = format!("the job ran for more than {} s ({flag})", limit.as_secs_f64());
             AttemptError::Failed("JOB_TIMEOUT", message)
         })?
+    }
+
+    async fn start_from_line(
+        &self,
+        reservation: &Reservation,
+        place: PlaceInLine,
+    ) -> Result<(), AttemptError> {
+        reservation.take_slot(place.wait().await.ok_or(AttemptError::Interrupted)?);
+        if !reservation.claimed.must_commit_start() {
+            return Ok(());
+        }
+        match self.claims.commit_start(reservation.claimed.token).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(AttemptError::Interrupted),
+            Err(_) => Err(AttemptError::DatabaseUnavailable),
+        }
     }
 
     async fn prove_on_a_thread(

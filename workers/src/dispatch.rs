@@ -1,16 +1,18 @@
 //! The worker's main loop: claim jobs, ask the scheduler what to do with them, and spawn that.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use backon::BackoffBuilder;
 use proofmill_catalog::System;
-use proofmill_jobs::{ClaimFilter, ClaimedJob, JobId, Lane, LastSeen, Result, backoff};
+use proofmill_jobs::{
+    Claim, ClaimFilter, ClaimSize, ClaimedJob, JobId, Lane, LastSeen, Result, backoff,
+};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
+use crate::attempt::Start;
 use crate::batches::GpuJob;
 use crate::budget::{ClaimBudget, ClaimOutcome};
 use crate::resources::{LentSlot, Reservation};
@@ -33,16 +35,16 @@ impl Worker {
         let seal_key_check = SealKeyCheck::default();
         // The pauses between failed claims. `None` while claims succeed.
         let mut pauses = None;
-        while let Some(limit) = stop.run_until_cancelled(budget.wait(self)).await {
+        while let Some(size) = stop.run_until_cancelled(budget.wait(self)).await {
             let Some(turn) = stop.run_until_cancelled(self.claiming.lock()).await else { break };
             let wants_long_jobs = self.resources.scheduler.lock().wants_long_jobs();
             let kinds = if wants_long_jobs { &all_kinds } else { &short_kinds };
-            let outcome = self.claim_and_start(kinds, limit, stop).await;
+            let outcome = self.claim_and_start(kinds, size, stop).await;
             drop(turn);
             match outcome {
                 Ok(outcome) => {
                     pauses = None;
-                    budget.spend(outcome);
+                    budget.note(outcome);
                     if outcome.jobs == 0 {
                         self.check_seal_keys(&seal_key_check).await;
                     }
@@ -61,11 +63,18 @@ impl Worker {
     async fn claim_and_start(
         self: &Arc<Self>,
         kinds: &[String],
-        limit: usize,
+        size: ClaimSize,
         stop: &CancellationToken,
     ) -> Result<ClaimOutcome> {
-        let claimed = self.claims.claim(&self.filter(kinds), limit, self.config.lease).await?;
-        let mut outcome = self.outcome_of(&claimed);
+        let (started, filter) = (Instant::now(), self.filter(kinds));
+        let Claim { jobs: claimed, mut may_have_more, lacks_memory } =
+            self.claims.claim(&filter, size, self.config.lease).await?;
+        if lacks_memory {
+            may_have_more |= self.resources.wake_with_more_memory_than(filter.memory_bytes);
+        }
+        self.resources.ahead.note_claim(started.elapsed(), claimed.len() == size.total());
+        let gpu_places_each = self.gpu_places_each(&claimed);
+        let mut outcome = ClaimOutcome { jobs: claimed.len(), may_have_more, gpu_places_each };
         outcome.gpu_places_each.take_if(|_| claimed.iter().any(ClaimedJob::is_last_attempt));
         self.start_claimed(claimed, None, stop).await.map(|()| outcome)
     }
@@ -101,11 +110,10 @@ impl Worker {
     /// Carries out the scheduler's decisions. Returns the job that must run alone later, if any.
     async fn start(
         self: &Arc<Self>,
-        mut claimed: Vec<ClaimedJob>,
+        claimed: Vec<ClaimedJob>,
         mut lent_slot: Option<LentSlot>,
         stop: &CancellationToken,
     ) -> Option<JobId> {
-        claimed.sort_by_key(|claimed| (Reverse(claimed.job.priority as i32), claimed.job.id));
         let demands: Vec<_> =
             claimed.iter().map(|claimed| self.demand_of(claimed, lent_slot.is_some())).collect();
         let (free_slots, is_idle) = (self.resources.free_slots(), self.tasks.is_empty());
@@ -128,8 +136,12 @@ impl Worker {
             let grant = match decision {
                 Decision::Start(grant, _)
                 | Decision::WaitForSlot(grant)
+                | Decision::KeepReady(grant)
                 | Decision::SendToGpu(grant) => grant,
                 Decision::HandBack | Decision::RunAloneLater => {
+                    if claimed.is_ahead {
+                        self.resources.ahead.forget();
+                    }
                     self.tasks.spawn(self.clone().hand_back(lease));
                     continue;
                 }
@@ -140,10 +152,13 @@ impl Worker {
             };
             let reservation =
                 Arc::new(Reservation::new(&self.resources, claimed, grant, interrupt.clone()));
-            let mut gpu_outcome = None;
+            let mut start = Start::OnSlots;
             match (lent_slot.take(), decision) {
                 (Some(slot), _) => reservation.borrow_slot(slot),
                 (None, Decision::Start(_, slots)) => reservation.try_take_slots(slots),
+                (None, Decision::KeepReady(_)) => {
+                    start = Start::InLine(self.resources.join_line_for_slots())
+                }
                 _ => {}
             }
             // A statement that cannot be read goes to a slot, which reports the error.
@@ -151,9 +166,9 @@ impl Worker {
                 && let Ok((job, outcome)) = GpuJob::new(&reservation)
             {
                 for_gpu.push(job);
-                gpu_outcome = Some(outcome);
+                start = Start::OnGpu(outcome);
             }
-            self.tasks.spawn(self.clone().attempt(reservation, gpu_outcome, lease, interrupt));
+            self.tasks.spawn(self.clone().attempt(reservation, start, lease, interrupt));
         }
         self.send_to_gpu(for_gpu);
 
@@ -180,18 +195,17 @@ impl Worker {
             is_for_gpu: self.gpu.as_ref().is_some_and(|gpu| gpu.accepts(claimed))
                 && (!has_lent_slot || claimed.job.lane.device == Lane::GPU),
             has_lent_slot,
+            is_ahead: claimed.is_ahead,
         }
     }
 
-    fn outcome_of(&self, claimed: &[ClaimedJob]) -> ClaimOutcome {
+    fn gpu_places_each(&self, claimed: &[ClaimedJob]) -> Option<usize> {
         let scheduler = self.resources.scheduler.lock();
         let places = claimed.iter().map(|claimed| {
             let demand = self.demand_of(claimed, false);
             demand.is_for_gpu.then(|| scheduler.gpu_places_for(&demand))
         });
-        let gpu_places_each =
-            places.collect::<Option<Vec<_>>>().and_then(|places| places.into_iter().max());
-        ClaimOutcome { jobs: claimed.len(), gpu_places_each }
+        places.collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     /// Waits until no job is being proved, stored or handed back.
@@ -215,7 +229,7 @@ impl Worker {
     async fn check_seal_keys(&self, SealKeyCheck { checked, logged }: &SealKeyCheck) {
         if !logged.is_within(SEAL_KEY_ERROR_EVERY)
             && checked.at_most_every(SEAL_KEY_CHECK_EVERY)
-            && let Ok(Some((needed, ours))) = self.claims.missing_seal_key().await
+            && let Some((needed, ours)) = self.claims.missing_seal_key().await
         {
             logged.mark();
             tracing::error!(

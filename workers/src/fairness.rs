@@ -9,7 +9,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use proofmill_jobs::{ClaimFilter, Lane, LastSeen, NextJob, Result};
+use proofmill_jobs::{ClaimFilter, ClaimSize, Lane, LastSeen, NextJob, Result};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -83,7 +83,7 @@ impl Worker {
         if resources.scheduler.lock().free_gpu_places() == 0 {
             filter.devices = &[Lane::CPU];
         }
-        let claimed = self.claims.claim(&filter, 1, config.lease).await?;
+        let claimed = self.claims.claim(&filter, ClaimSize::ONE, config.lease).await?.jobs;
         let has_found_one = !claimed.is_empty();
         self.start_claimed(claimed, Some(slot), stop).await.map(|()| has_found_one)
     }

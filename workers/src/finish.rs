@@ -26,7 +26,7 @@ impl Worker {
         token: LeaseToken,
         proof: &FinishedProof,
     ) -> Result<(), AttemptError> {
-        let write = || self.claims.succeed(token, proof);
+        let write = || self.claims.succeed(token, proof, self.resources.ahead.linger());
         match self.write_with_retries(token.id, "store a proof", write).await {
             Some(stored) => {
                 tracing::debug!(job = %token.id, bytes = proof.bytes(), stored, "proved");

@@ -5,6 +5,7 @@
 //! | module | what it does |
 //! |---|---|
 //! | `budget` | Waits for a ticket or a poll, and says how many jobs to claim. |
+//! | `ahead` | Says how many short jobs to claim before their slots are free. |
 //! | `dispatch` | Claims the jobs, and carries out what the `scheduler` decides. |
 //! | `fairness` | Claims a job out of the usual way, if running jobs have kept it waiting for too long. |
 //! | `resources` | Holds the job's slots, memory and GPU places. |
@@ -18,6 +19,7 @@
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod ahead;
 mod attempt;
 mod batches;
 mod budget;

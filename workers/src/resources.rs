@@ -1,6 +1,7 @@
 //! A worker's slots, memory and GPU places, and the guard by which a job holds its part of them.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -10,16 +11,15 @@ use proofmill_jobs::{ClaimedJob, Claims, JobId, LeaseToken, NextJob};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use crate::ahead::{Ahead, PlaceInLine};
 use crate::scheduler::holders::{HeldSlots, Holder};
 use crate::scheduler::{Capacity, Grant, Scheduler};
-
-/// A smaller job seldom keeps another from fitting, and the next poll finds any that it did.
-const LARGE_JOB_BYTES: u64 = 32 << 20;
 
 pub(crate) struct Resources {
     pub(crate) scheduler: Mutex<Scheduler>,
     /// The slots are a semaphore, because jobs wait for them in turn.
     slots: Arc<Semaphore>,
+    pub(crate) ahead: Ahead,
     /// The extra slots that can be lent to tenants who would otherwise wait.
     lendable_slots: Arc<Semaphore>,
     pub(crate) lent_slot_freed: Notify,
@@ -28,7 +28,8 @@ pub(crate) struct Resources {
     /// When the worker first saw each queued job that is next in its tenant's line.
     waiting: Mutex<HashMap<JobId, Instant>>,
     gpu_places_freed: Notify,
-    large_job_bytes: u64,
+    /// Whether a queued job did not fit, so that the next job to end must wake a worker.
+    lacks_memory: AtomicBool,
     busy_slots: IntGauge,
     busy_gpu_places: Option<IntGauge>,
     claims: Arc<Claims>,
@@ -44,13 +45,14 @@ impl Resources {
         Self {
             scheduler: Scheduler::new(capacity).into(),
             slots: Semaphore::new(capacity.slots).into(),
+            ahead: Ahead::new(capacity.slots),
             lendable_slots: Semaphore::new(capacity.slots.max(2)).into(),
             lent_slot_freed: Notify::new(),
             memory_freed: Notify::new(),
             holders: Mutex::default(),
             waiting: Mutex::default(),
             gpu_places_freed: Notify::new(),
-            large_job_bytes: LARGE_JOB_BYTES.min(capacity.memory_bytes / 16),
+            lacks_memory: false.into(),
             busy_slots,
             busy_gpu_places,
             claims,
@@ -61,12 +63,20 @@ impl Resources {
         self.slots.available_permits()
     }
 
-    /// Waits until a slot is free and, with a GPU, a place on it too.
+    /// Waits until a slot is free or jobs should be claimed ahead. With a GPU, a place on it must be free too.
     pub(crate) async fn wait_for_room(&self) {
         while self.busy_gpu_places.is_some() && self.scheduler.lock().free_gpu_places() == 0 {
             self.gpu_places_freed.notified().await;
         }
-        drop(self.slots.acquire().await);
+        tokio::select! {
+            biased;
+            () = self.ahead.wait_for_room() => {}
+            _ = self.slots.acquire() => {}
+        }
+    }
+
+    pub(crate) fn join_line_for_slots(&self) -> PlaceInLine {
+        self.ahead.join_line(&self.slots)
     }
 
     /// Waits until this much memory is free. Only one task may wait at a time.
@@ -74,6 +84,12 @@ impl Resources {
         while self.scheduler.lock().free_memory_bytes() < bytes {
             self.memory_freed.notified().await;
         }
+    }
+
+    /// Has the next job that ends send a ticket. Returns whether one has already freed memory since `bytes` were free.
+    pub(crate) fn wake_with_more_memory_than(&self, bytes: u64) -> bool {
+        self.lacks_memory.store(true, SeqCst);
+        self.scheduler.lock().free_memory_bytes() > bytes
     }
 
     pub(crate) fn lend_slot(&self) -> Option<LentSlot> {
@@ -155,6 +171,10 @@ impl Reservation {
         }
     }
 
+    pub(crate) fn take_slot(&self, permit: OwnedSemaphorePermit) {
+        self.keep(permit, false);
+    }
+
     pub(crate) fn borrow_slot(&self, LentSlot(permit): LentSlot) {
         self.keep(permit, true);
     }
@@ -200,7 +220,7 @@ impl Drop for Reservation {
             resources.lent_slot_freed.notify_one();
         }
         // A queued job may fit now, but its ticket was spent when it did not.
-        if grant.is_long || grant.memory_bytes >= resources.large_job_bytes {
+        if resources.lacks_memory.swap(false, SeqCst) || grant.is_long {
             resources.claims.send_spare_ticket(&self.claimed.job);
         }
     }

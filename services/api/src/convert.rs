@@ -1,5 +1,7 @@
 //! Conversions between the API's protobuf messages and the internal types.
 
+use std::time::Duration;
+
 use proofmill_catalog::{
     Catalog, Circuit, Effort, Exported, Format, ProofSummary, Remarks, Request, Verdict,
 };
@@ -126,6 +128,16 @@ pub(crate) fn device(number: i32) -> Result<Device, Failure> {
         Ok(proto::Device::Cpu) => Ok(Device::Cpu),
         Ok(proto::Device::Gpu) => Ok(Device::Gpu),
         Err(_) => Err(Failure::invalid("device", format!("{number} is not a device"))),
+    }
+}
+
+/// A job must outlive its end by long enough for a waiting caller to read it.
+pub(crate) fn retention(asked: Option<prost_types::Duration>) -> Result<Option<Duration>, Failure> {
+    const MAX: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    match asked.map(Duration::try_from) {
+        None => Ok(None),
+        Some(Ok(time)) if time.as_secs() >= 1 => Ok(Some(time.min(MAX))),
+        Some(_) => Err(Failure::invalid("retention", "retention must be at least one second")),
     }
 }
 

@@ -1,16 +1,17 @@
 //! `ProofService`.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use proofmill_catalog::Format;
 use proofmill_jobs::{Follower, Job, LIST_BYTES, Usage};
 use proofmill_proto::proof_service_server::ProofService;
 use proofmill_proto::{
-    self as proto, BatchSubmitJobsRequest, BatchSubmitJobsResponse, CancelJobRequest,
-    DeleteJobRequest, DownloadProofRequest, DownloadProofResponse, ExportProofRequest,
-    ExportedProof, GetJobRequest, GetUsageRequest, JOB_ID_METADATA, ListJobsRequest,
-    ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest,
+    self as proto, BatchCancelJobsRequest, BatchCancelJobsResponse, BatchDeleteJobsRequest,
+    BatchDeleteJobsResponse, BatchGetJobsRequest, BatchGetJobsResponse, BatchSubmitJobsRequest,
+    BatchSubmitJobsResponse, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
+    DownloadProofResponse, ExportProofRequest, ExportedProof, GetJobRequest, GetUsageRequest,
+    JOB_ID_METADATA, ListJobsRequest, ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest,
+    ProveResponse, SubmitJobRequest, WatchEndedJobsRequest, WatchEndedJobsResponse,
     WatchJobRequest,
 };
 use prost::Message;
@@ -20,18 +21,15 @@ use tonic::{Request, Response};
 use crate::convert::{
     exported_message, given, job_id, job_message, page_size, proof_format, state_filter,
 };
-use crate::replies::{Replies, deadline, download_bytes};
+use crate::replies::{FRAMING_BYTES, REPEAT_EVERY, Replies, deadline, download_bytes};
 use crate::{Call, Failure, Handlers, Reply};
-
-/// Room for the tag and length of a field, and for a page token.
-const FRAMING_BYTES: usize = 64;
-/// How often `WatchJob` repeats a job that has not changed. Some proxies end a stream that carries only pings.
-const REPEAT_EVERY: Duration = Duration::from_secs(15);
 
 #[tonic::async_trait]
 impl ProofService for Handlers {
     type ProveStream = Replies<ProveResponse>;
     type WatchJobStream = Replies<proto::Job>;
+    type WatchEndedJobsStream = Replies<WatchEndedJobsResponse>;
+    type BatchGetJobsStream = Replies<BatchGetJobsResponse>;
     type DownloadProofStream = Replies<DownloadProofResponse>;
 
     async fn prove(&self, request: Request<ProveRequest>) -> Reply<Self::ProveStream> {
@@ -95,6 +93,49 @@ impl ProofService for Handlers {
             }
         });
         Ok(replies.into())
+    }
+
+    async fn watch_ended_jobs(
+        &self,
+        request: Request<WatchEndedJobsRequest>,
+    ) -> Reply<Self::WatchEndedJobsStream> {
+        let (call, deadline) = (Call::of(&request)?, deadline(&request));
+        let WatchEndedJobsRequest { start, with_proofs } = request.into_inner();
+        let feed = call.open_feed(start).await?;
+        let send = async move |replies| Ok(call.send_feed(feed, with_proofs, &replies).await?);
+        Ok(Replies::new(deadline, send).into())
+    }
+
+    async fn batch_get_jobs(
+        &self,
+        request: Request<BatchGetJobsRequest>,
+    ) -> Reply<Self::BatchGetJobsStream> {
+        let (call, deadline) = (Call::of(&request)?, deadline(&request));
+        let selection = call.selection(request.into_inner().jobs)?;
+        let send = async move |replies| Ok(call.send_selection(selection, &replies).await?);
+        Ok(Replies::new(deadline, send).into())
+    }
+
+    async fn batch_cancel_jobs(
+        &self,
+        request: Request<BatchCancelJobsRequest>,
+    ) -> Reply<BatchCancelJobsResponse> {
+        let call = Call::of(&request)?;
+        let selection = call.selection(request.into_inner().jobs)?;
+        let cancelled =
+            call.jobs.cancel_all(call.tenant(), selection).await.map_err(Failure::from)?;
+        Ok(BatchCancelJobsResponse { cancelled }.into())
+    }
+
+    async fn batch_delete_jobs(
+        &self,
+        request: Request<BatchDeleteJobsRequest>,
+    ) -> Reply<BatchDeleteJobsResponse> {
+        let call = Call::of(&request)?;
+        let selection = call.selection(request.into_inner().jobs)?;
+        let deleted =
+            call.jobs.delete_all(call.tenant(), selection).await.map_err(Failure::from)?;
+        Ok(BatchDeleteJobsResponse { deleted }.into())
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {

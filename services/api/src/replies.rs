@@ -13,6 +13,11 @@ use tonic::{Code, Request, Status};
 
 use crate::{Api, Failure};
 
+/// Room for the tag and length of a field, and for a page token or a cursor.
+pub(crate) const FRAMING_BYTES: usize = 64;
+/// How often a stream with no news sends a reply all the same. Some proxies end a stream that carries only pings.
+pub(crate) const REPEAT_EVERY: Duration = Duration::from_secs(15);
+
 pub(crate) struct Replies<T> {
     receiver: mpsc::Receiver<Result<T, Status>>,
     _task: AbortOnDropHandle<()>,
@@ -47,10 +52,10 @@ impl<T: Send + 'static> Replies<T> {
 impl Api {
     /// Waits for a job, but fails if the service starts to shut down. The caller can resume waiting
     /// at another replica.
-    pub(crate) async fn unless_closing(
+    pub(crate) async fn unless_closing<T>(
         &self,
-        wait: impl Future<Output = proofmill_jobs::Result<()>>,
-    ) -> Result<(), Failure> {
+        wait: impl Future<Output = proofmill_jobs::Result<T>>,
+    ) -> Result<T, Failure> {
         let closed = || {
             Failure::new(
                 Code::Unavailable,

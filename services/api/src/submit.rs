@@ -11,7 +11,7 @@ use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
 
 use crate::circuits::CircuitRef;
-use crate::convert::{device, given, priority};
+use crate::convert::{device, given, priority, retention};
 use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
@@ -137,6 +137,7 @@ impl Call {
     fn seal(&self, circuit: &CircuitRef, mut spec: JobSpec) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let (priority, asked) = (priority(spec.priority)?, device(spec.device)?);
+        let retention = retention(spec.retention)?;
         let plan = self.read_within_budget(
             if let CircuitRef::Stored(_) = circuit { bytes_to_read(&spec.witness) } else { 0 },
             || Ok(self.catalog.plan(catalog_request(self.load(circuit)?, spec))?),
@@ -165,6 +166,7 @@ impl Call {
             max_proof_bytes: plan.max_proof_bytes,
             memory_bytes: plan.memory_bytes,
             idempotency_key: given(key),
+            retention,
             trace: self.trace().clone(),
         };
         // A retry may return a job that has succeeded, so leave room for the public values that are

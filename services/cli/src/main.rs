@@ -7,6 +7,7 @@ mod commands;
 mod connect;
 mod failure;
 mod files;
+mod json_lines;
 mod logging;
 mod output;
 #[cfg(unix)]

@@ -22,6 +22,14 @@ pub(crate) fn counted(what: &'static str, total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {pos}/{len}, {eta} left").with_message(what)
 }
 
+/// Like [`counted`], but with only the count if the total is not known.
+pub(crate) fn counted_if_known(what: &'static str, total: Option<u64>) -> ProgressBar {
+    total.map_or_else(
+        || bar(0, "{msg} {pos}, {elapsed}").with_message(what),
+        |total| counted(what, total),
+    )
+}
+
 pub(crate) fn bytes(what: &'static str, total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {bytes}/{total_bytes}").with_message(what)
 }

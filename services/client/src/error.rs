@@ -31,6 +31,11 @@ impl Error {
         Self { status, code: None, field: None, retry_after: None, message: message.into() }
     }
 
+    /// Whether the service was away or overloaded, so that the same call may soon work.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.status, StatusCode::Unavailable | StatusCode::ResourceExhausted)
+    }
+
     pub(crate) fn incomplete(what: &str) -> Self {
         Self::new(StatusCode::Internal, format!("the service's reply lacks {what}"))
     }

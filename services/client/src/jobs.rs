@@ -82,10 +82,10 @@ impl Client {
             };
             // This loop does not use `retry`, because each message restarts the ten seconds.
             match watching.await {
-                Err(Error {
-                    status: StatusCode::Unavailable | StatusCode::ResourceExhausted,
-                    ..
-                }) if failing_since.get_or_insert_with(Instant::now).elapsed() < TIMEOUT => {
+                Err(error)
+                    if error.may_pass()
+                        && failing_since.get_or_insert_with(Instant::now).elapsed() < TIMEOUT =>
+                {
                     tokio::time::sleep(pauses.next().unwrap_or_default()).await;
                 }
                 outcome => return outcome,

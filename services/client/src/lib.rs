@@ -27,21 +27,27 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod awaited;
 mod circuits;
 mod connect;
 mod error;
+mod feed;
 mod jobs;
 mod prove;
+mod prove_all;
 mod resend;
 mod verify;
 
 use std::time::Duration;
 
+pub use awaited::Awaited;
 pub use connect::Tls;
 pub use error::{Error, Result};
+pub use feed::EndedJobs;
 use proofmill_proto::proof_service_client::ProofServiceClient;
 use proofmill_proto::verify_service_client::VerifyServiceClient;
 pub use prove::{Accepted, Proof};
+pub use prove_all::{BatchOptions, Proofs};
 pub use tonic::Code as StatusCode;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
@@ -49,10 +55,11 @@ use tonic::transport::Channel;
 /// The API's messages. Later releases add fields, so build them with `..Default::default()`.
 pub mod proto {
     pub use proofmill_proto::{
-        Circuit, Device, ExpectedStatement, Job, JobSpec, JobState, ListCircuitsRequest,
-        ListCircuitsResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, ProofFormat,
-        Reason, RegisterCircuitRequest, SnarkjsProof, Statement, Usage, VerifyRequest,
-        VerifyResponse, exported_proof, job_spec, verify_request,
+        Circuit, Device, EndedJob, ExpectedStatement, Job, JobFilter, JobSelection, JobSpec,
+        JobState, ListCircuitsRequest, ListCircuitsResponse, ListJobsRequest, ListJobsResponse,
+        Priority, Progress, ProofFormat, Reason, RegisterCircuitRequest, SnarkjsProof, Statement,
+        Usage, VerifyRequest, VerifyResponse, WatchEndedJobsRequest, exported_proof, job_spec,
+        verify_request, watch_ended_jobs_request,
     };
 }
 

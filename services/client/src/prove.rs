@@ -58,6 +58,21 @@ impl Client {
         Ok(self.call_prove(request).await?.reply().await?.0)
     }
 
+    /// Downloads the job's proof, unless `file` has it already.
+    pub(crate) async fn completed(&self, job: Job, mut file: Bytes) -> Result<Proof> {
+        if file.is_empty() {
+            let started = Instant::now();
+            let is_worth_retrying = |error: &Error| {
+                error.status == StatusCode::Unavailable && started.elapsed() < TIMEOUT
+            };
+            file = (|| self.download_whole(&job.id)).retry(BACKOFF).when(is_worth_retrying).await?;
+        }
+        if file.len() as u64 != job.proof_bytes {
+            return Err(Error::incomplete("a part of the proof"));
+        }
+        Ok(Proof { job, file })
+    }
+
     async fn download_whole(&self, id: &str) -> Result<Bytes> {
         let (mut pieces, mut file) = (self.download(id).await?, Vec::new());
         while let Some(piece) = pieces.try_next().await? {
@@ -82,18 +97,8 @@ impl Accepted {
 
     /// Waits for the proof.
     pub async fn finish(mut self) -> Result<Proof> {
-        let (job, mut file) = self.reply().await?;
-        if file.is_empty() {
-            let (started, client, id) = (Instant::now(), &self.client, &self.id);
-            let is_worth_retrying = |error: &Error| {
-                error.status == StatusCode::Unavailable && started.elapsed() < TIMEOUT
-            };
-            file = (|| client.download_whole(id)).retry(BACKOFF).when(is_worth_retrying).await?;
-        }
-        if file.len() as u64 != job.proof_bytes {
-            return Err(Error::incomplete("a part of the proof"));
-        }
-        Ok(Proof { job, file })
+        let (job, file) = self.reply().await?;
+        self.client.completed(job, file).await
     }
 
     /// Waits for the job to succeed. Returns the job and its proof, which is empty if the reply did
@@ -107,16 +112,16 @@ impl Accepted {
             }
             Ok(_) => Err(Error::incomplete("the job")),
             // The job survives the loss of the replica that accepted it, so keep waiting.
-            Err(Error {
-                status: StatusCode::Unavailable | StatusCode::ResourceExhausted, ..
-            }) => Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new())),
+            Err(error) if error.may_pass() => {
+                Ok((succeeded(self.client.wait(&self.id, |_| ()).await?)?, Bytes::new()))
+            }
             Err(error) => Err(error),
         }
     }
 }
 
 /// Returns the job if it succeeded, and otherwise the error that `Prove` would give.
-fn succeeded(job: Job) -> Result<Job> {
+pub(crate) fn succeeded(job: Job) -> Result<Job> {
     let (code, message) = match (job.state(), &job.error) {
         (JobState::Succeeded, _) => return Ok(job),
         (_, Some(error)) => {

@@ -6,6 +6,7 @@
 //! *loose* from the start of its upload until its circuit is registered, and again once the circuit is
 //! deleted. The sweeper deletes loose files that are not being uploaded.
 
+use std::collections::HashMap;
 use std::io::SeekFrom;
 use std::time::{Duration, SystemTime};
 
@@ -20,10 +21,16 @@ const CHUNKS_PER_TRANSACTION: u64 = 16;
 /// An upload is copied from a local file. If it has taken this long, its process has died.
 const MAX_UPLOAD_TIME: Duration = Duration::from_secs(3600);
 
-/// PostgreSQL stores a proof fastest in rows that each fill one page, so the server cuts each piece up.
+/// PostgreSQL stores a proof fastest in rows that each fill one page.
+pub(crate) const POSTGRES_ROW_BYTES: usize = 8100;
 const APPEND_PROOF_POSTGRES: &str = "
     INSERT INTO proof_chunks SELECT $1, $2::bigint + at, substring($3::bytea FROM at + 1 FOR 8100)
     FROM generate_series(0, length($3) - 1, 8100) at";
+const READ_PROOFS_POSTGRES: &str =
+    "SELECT job_id, data FROM proof_chunks WHERE job_id = ANY($1) ORDER BY job_id, start";
+const READ_PROOFS_SQLITE: &str = "
+    SELECT job_id, data FROM proof_chunks WHERE job_id IN (SELECT unhex(value) FROM json_each($1))
+    ORDER BY job_id, start";
 const APPEND_PROOF_SQLITE: &str = "INSERT INTO proof_chunks VALUES ($1, $2, $3)";
 /// How much of a proof one statement carries to PostgreSQL. Both ends keep buffers of this size.
 const POSTGRES_PIECE_BYTES: u64 = 4 << 20;
@@ -87,19 +94,42 @@ impl BlobStore {
         id: JobId,
         proof: &[u8],
     ) -> Result<bool> {
+        match self.append_proof(transaction, id, proof).await {
+            Err(Error::Conflict(Conflict::Duplicate | Conflict::MissingRow)) => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    /// Stores the proof of a job that is known to have none.
+    pub(crate) async fn append_proof(
+        &self,
+        transaction: &mut Session<'_>,
+        id: JobId,
+        proof: &[u8],
+    ) -> Result<()> {
         let (append, piece_bytes) = match self.database.dialect() {
             Dialect::Postgres => (APPEND_PROOF_POSTGRES, POSTGRES_PIECE_BYTES),
             Dialect::Sqlite => (APPEND_PROOF_SQLITE, CHUNK_BYTES),
         };
         for (piece, index) in proof.chunks(piece_bytes as usize).zip(0..) {
-            match transaction.execute(append, &values![id, index * piece_bytes, piece]).await {
-                Err(Error::Conflict(Conflict::Duplicate | Conflict::MissingRow)) => {
-                    return Ok(false);
-                }
-                result => result?,
-            };
+            transaction.execute(append, &values![id, index * piece_bytes, piece]).await?;
         }
-        Ok(true)
+        Ok(())
+    }
+
+    /// Whatever is stored of these jobs' proofs.
+    pub(crate) async fn read_proofs(&self, ids: &[JobId]) -> Result<HashMap<JobId, Vec<u8>>> {
+        let sql = match self.database.dialect() {
+            Dialect::Postgres => READ_PROOFS_POSTGRES,
+            Dialect::Sqlite => READ_PROOFS_SQLITE,
+        };
+        let chunks: Vec<(JobId, Vec<u8>)> =
+            self.database.read(Pool::Callers, sql, &values![ids]).await?;
+        let mut proofs = HashMap::<_, Vec<u8>>::new();
+        for (id, chunk) in chunks {
+            proofs.entry(id).or_default().extend(chunk);
+        }
+        Ok(proofs)
     }
 
     /// About a mebibyte of a proof, from `start` on. The result is empty if nothing is stored there.

@@ -6,7 +6,7 @@ use crate::{JobId, State};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation on jobs, circuits or tenants failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// A URL, key or folder cannot be used. The text never repeats a URL or a key.
     #[error("{0}")]

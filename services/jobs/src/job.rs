@@ -1,5 +1,4 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use crate::database::from_row;
 
@@ -168,12 +167,28 @@ from_row!(Job, |row| {
     ended_us,
 });
 
-impl Job {
-    pub(crate) fn age_at(&self, time_us: Option<i64>) -> Duration {
-        let age = time_us.map_or(0, |time| time - self.created_us);
-        Duration::from_micros(age.try_into().unwrap_or(0))
-    }
+/// What the notifier needs to know of a job that has just ended, or has been queued again.
+pub(crate) struct ChangedJob {
+    /// The job's id, with its last claim.
+    pub(crate) token: LeaseToken,
+    pub(crate) tenant: String,
+    pub(crate) state: State,
+    pub(crate) lane: Lane,
+    pub(crate) attempts: u32,
+    pub(crate) proof_bytes: u64,
+    /// From acceptance to the end.
+    pub(crate) seconds: f64,
 }
+
+from_row!(ChangedJob, |row| {
+    token = LeaseToken::from_row(row)?,
+    tenant,
+    state as String,
+    lane = Lane::from_row(row)?,
+    attempts as i32,
+    proof_bytes as i64,
+    seconds,
+});
 
 /// Identifies one lease on a job, and lets its holder finish that job. The token stops working when
 /// the job is cancelled or the sweeper expires the lease.
@@ -202,6 +217,11 @@ pub struct ClaimedJob {
     pub circuit_key: Option<crate::CircuitKey>,
     /// The job's tenant.
     pub tenant: String,
+    /// Whether the job was claimed for a slot that is not yet free. If its worker is lost, the attempt does not count.
+    pub is_ahead: bool,
+    /// Whether the job has lost a worker before.
+    pub(crate) is_marked: bool,
+    pub(crate) kind: String,
     pub(crate) trace_context: Option<String>,
     pub(crate) witness: Vec<u8>,
     pub(crate) checkpoint: Option<Vec<u8>>,
@@ -218,6 +238,9 @@ from_row!(ClaimedJob, |row| {
     any_device,
     circuit_key,
     tenant,
+    is_ahead,
+    is_marked,
+    kind,
     trace_context,
     witness,
     checkpoint,
@@ -226,6 +249,12 @@ from_row!(ClaimedJob, |row| {
 });
 
 impl ClaimedJob {
+    /// Whether [`Claims::commit_start`](crate::Claims::commit_start) must succeed before the job runs. Otherwise a job
+    /// that kills its workers could be claimed ahead for ever, and never run out of attempts.
+    pub fn must_commit_start(&self) -> bool {
+        self.is_ahead && self.is_marked
+    }
+
     /// Whether one more crash fails the job.
     pub fn is_last_attempt(&self) -> bool {
         self.job.attempts >= crate::MAX_ATTEMPTS && !self.has_advanced.load(Relaxed)

@@ -16,6 +16,7 @@
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
 
+mod batcher;
 mod blobs;
 mod certificates;
 mod claims;
@@ -46,15 +47,17 @@ use backon::ExponentialBuilder;
 use prometheus::Registry;
 
 pub use self::certificates::{CertificateSource, Certificates, tls_provider};
-pub use self::claims::{ClaimFilter, Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS, NextJob};
+pub use self::claims::{
+    Claim, ClaimFilter, ClaimSize, Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS, NextJob,
+};
 pub use self::database::{Database, Health, Migrate};
 pub use self::error::{Conflict, Error, Result};
 pub use self::events::Subscription;
 pub use self::job::{ClaimedJob, Job, JobId, Lane, LeaseToken, Priority, State};
-pub use self::jobs::{FirstJob, Follower, Jobs, NewJob, Submission};
+pub use self::jobs::{EndedJob, Feed, FirstJob, Follower, Jobs, NewJob, Selection, Submission};
 pub use self::last_seen::LastSeen;
 pub use self::metrics::{register, seconds_buckets};
-pub use self::proofs::{FinishedProof, ProofReader};
+pub use self::proofs::{FinishedProof, ProofReader, SMALL_PROOF_BYTES};
 pub use self::queue::Queue;
 pub use self::quota::{Fill, Quota, Quotas, TenantBytes, Usage};
 pub use self::registry::{

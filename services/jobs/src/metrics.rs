@@ -1,6 +1,7 @@
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, HistogramVec, IntCounterVec, IntGauge, Registry, histogram_opts, opts};
 
+use crate::job::ChangedJob;
 use crate::store::{Backlog, JobStore};
 use crate::{Job, Lane, Result, State};
 
@@ -83,16 +84,14 @@ impl Metrics {
     }
 
     pub(crate) fn claimed(&self, job: &Job) {
-        let waited = job.age_at(job.started_us).as_secs_f64();
+        let waited = job.started_us.map_or(0, |us| us - job.created_us).max(0) as f64 / 1e6;
         self.wait_seconds.with_label_values(&[&job.lane.system]).observe(waited);
     }
 
-    pub(crate) fn ended(&self, job: &Job) {
+    pub(crate) fn ended(&self, job: &ChangedJob) {
         let system = job.lane.system.as_str();
         self.finished.with_label_values(&[system, job.state.as_str()]).inc();
-        self.job_seconds
-            .with_label_values(&[system])
-            .observe(job.age_at(job.ended_us).as_secs_f64());
+        self.job_seconds.with_label_values(&[system]).observe(job.seconds.max(0.0));
         if job.state == State::Succeeded {
             self.proof_bytes.with_label_values(&[system]).observe(job.proof_bytes as f64);
         }

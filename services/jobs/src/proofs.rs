@@ -1,13 +1,19 @@
 //! A proof on its way into the blob store and out of it, under one checksum.
 
+use bytes::Bytes;
+
 use crate::blobs::BlobStore;
 use crate::store::JobStore;
 use crate::{Error, Job, Result};
 
+/// A proof of up to this size is stored in one statement with others, and can be read with others.
+pub const SMALL_PROOF_BYTES: usize = 1 << 20;
+
 /// A proof that is ready to store.
+#[derive(Clone)]
 pub struct FinishedProof {
     pub(crate) statement: Vec<u8>,
-    pub(crate) file: Vec<u8>,
+    pub(crate) file: Bytes,
     pub(crate) checksum: [u8; 32],
     pub(crate) device: &'static str,
 }
@@ -16,7 +22,7 @@ impl FinishedProof {
     /// Hashes the file, so this is for a blocking thread. `statement` replaces the job's own, which may
     /// lack its public values.
     pub fn new(statement: Vec<u8>, file: Vec<u8>, device: &'static str) -> Self {
-        Self { device, statement, checksum: blake3::hash(&file).into(), file }
+        Self { device, statement, checksum: blake3::hash(&file).into(), file: file.into() }
     }
 
     /// The size of the proof file.

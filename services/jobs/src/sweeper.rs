@@ -31,7 +31,7 @@ pub struct SweepSettings {
     pub queue_timeout: Option<Duration>,
     /// A job fails if it is too large for every running worker for this long.
     pub oversize_timeout: Duration,
-    /// A job is deleted this long after it ended. `None` deletes nothing.
+    /// A job is deleted this long after it ended. With `None`, only a job's own retention applies.
     pub retention: Option<Duration>,
 }
 
@@ -118,12 +118,12 @@ impl Sweeper {
             .await?;
         for job in &expired {
             let (state, attempts) = (job.state.as_str(), job.attempts);
-            tracing::warn!(job = %job.id, state, attempts, "a lease ran out");
+            tracing::warn!(job = %job.token.id, state, attempts, "a lease ran out");
             if job.state == State::Queued {
                 self.notifier.metrics.retried.with_label_values(&[&job.lane.system]).inc();
             }
-            self.notifier.announce(job);
         }
+        self.notifier.announce(&expired);
         Ok(expired.len() == JOBS_PER_STEP as usize)
     }
 
@@ -142,7 +142,7 @@ impl Sweeper {
         }
         let (timeout, alive_within) = (settings.oversize_timeout, 3 * HEARTBEAT_EVERY);
         failed.extend(self.store.expire_oversized(timeout, alive_within, JOBS_PER_STEP).await?);
-        failed.iter().for_each(|job| self.notifier.announce(job));
+        self.notifier.announce(&failed);
         Ok(failed.len() >= JOBS_PER_STEP as usize)
     }
 
@@ -151,6 +151,7 @@ impl Sweeper {
             Some(retention) => self.store.purge(retention, JOBS_PER_STEP).await?,
             None => 0,
         };
+        let jobs = jobs.max(self.store.purge_expired(JOBS_PER_STEP).await?);
         let has_more_circuits =
             self.circuits.purge_one().await? | self.blobs.purge_loose_file().await?;
         Ok(has_more_circuits || jobs == u64::from(JOBS_PER_STEP))

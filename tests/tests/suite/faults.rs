@@ -31,7 +31,7 @@ async fn every_job_gets_one_proof_though_a_worker_is_killed_and_redis_emptied() 
     let specs: Vec<_> = (0..40).map(|i| spec(format!("message {i}"))).collect();
     let queued = client.submit_batch(specs.clone()).await.unwrap();
     let tickets = async || deployment.redis().ask::<u32>(&format!("XLEN {TICKETS}")).await;
-    eventually("tickets", async || (tickets().await > 40).then_some(())).await;
+    eventually("tickets", async || (tickets().await > 8).then_some(())).await;
     deployment.redis().ask::<()>("FLUSHALL").await;
 
     let _workers = [deployment.worker("").await, deployment.worker("").await];

@@ -168,7 +168,10 @@ async fn looping_jobs_in_every_slot_do_not_keep_another_tenant_out(deployment: &
 }
 
 /// The memory that the service expects a job to need.
-async fn memory_of(deployment: &Deployment, spec: impl AsyncFn(&Client) -> JobSpec) -> i64 {
+pub(crate) async fn memory_of(
+    deployment: &Deployment,
+    spec: impl AsyncFn(&Client) -> JobSpec,
+) -> i64 {
     let service = deployment.serve("--workers 0 --auth none").await;
     let client = service.client().await;
     let id = client.submit(spec(&client).await).await.unwrap().id;

@@ -25,7 +25,9 @@ macro_rules! on_both_pairs {
     };
 }
 
+mod batches;
 mod blindings;
+mod bulk;
 mod chaos;
 mod circom;
 mod circom_commands;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use prometheus::Registry;
 use proofmill_jobs::{
-    ClaimFilter, ClaimedJob, Database, Error, FinishedProof, Job, Keyring, Lane, MAX_ATTEMPTS,
-    Migrate, NewJob, Priority, Queue, Quota, State, Storage, Submission, SweepSettings,
-    TenantBytes,
+    ClaimFilter, ClaimSize, ClaimedJob, Database, Error, FinishedProof, Job, Keyring, Lane,
+    MAX_ATTEMPTS, Migrate, NewJob, Priority, Queue, Quota, State, Storage, Submission,
+    SweepSettings, TenantBytes,
 };
 use proofmill_tests::{Deployment, HANG, SEAL_KEY, eventually, within};
 
@@ -28,10 +28,10 @@ on_both_pairs![
     a_ticket_goes_to_one_taker_and_an_end_to_every_follower,
 ];
 
-const TENANT: &str = "tenant";
-const ROOMY: Quota =
+pub(crate) const TENANT: &str = "tenant";
+pub(crate) const ROOMY: Quota =
     Quota { queued_jobs: u64::MAX, tenant_bytes: TenantBytes::All, stored_bytes: u64::MAX };
-const LENIENT: SweepSettings = SweepSettings {
+pub(crate) const LENIENT: SweepSettings = SweepSettings {
     queue_timeout: None,
     oversize_timeout: HANG,
     retention: None,
@@ -54,11 +54,11 @@ async fn open_with(deployment: &Deployment, keys: &str) -> Storage {
     Storage::new(database.unwrap(), queue, Keyring::parse(keys).unwrap(), &[], &Registry::new())
 }
 
-async fn open(deployment: &Deployment) -> Storage {
+pub(crate) async fn open(deployment: &Deployment) -> Storage {
     open_with(deployment, SEAL_KEY).await
 }
 
-fn request() -> Submission {
+pub(crate) fn request() -> Submission {
     Submission {
         any_device: false,
         lane: Lane::cpu("system"),
@@ -74,18 +74,19 @@ fn request() -> Submission {
         max_proof_bytes: 1000,
         memory_bytes: 1000,
         idempotency_key: None,
+        retention: None,
         trace: Default::default(),
     }
 }
 
 /// Returns a job with this idempotency key. Each such job has a different witness.
-fn keyed(storage: &Storage, key: &str, statement: &[u8]) -> NewJob {
+pub(crate) fn keyed(storage: &Storage, key: &str, statement: &[u8]) -> NewJob {
     let (idempotency_key, statement) = (Some(key.into()), statement.into());
     let witness = fastrand::u128(..).to_le_bytes();
     storage.jobs.seal(Submission { idempotency_key, statement, ..request() }, &witness).unwrap()
 }
 
-async fn submit(storage: &Storage, request: Submission) -> Job {
+pub(crate) async fn submit(storage: &Storage, request: Submission) -> Job {
     storage
         .jobs
         .submit(TENANT, &ROOMY, &[storage.jobs.seal(request, b"witness").unwrap()])
@@ -94,7 +95,7 @@ async fn submit(storage: &Storage, request: Submission) -> Job {
         .remove(0)
 }
 
-fn fitting(memory_bytes: u64) -> ClaimFilter<'static> {
+pub(crate) fn fitting(memory_bytes: u64) -> ClaimFilter<'static> {
     ClaimFilter {
         kinds: vec!["kind".into()].leak(),
         devices: &["cpu"],
@@ -103,17 +104,34 @@ fn fitting(memory_bytes: u64) -> ClaimFilter<'static> {
     }
 }
 
-async fn claim(storage: &Storage, lease: Duration) -> Option<ClaimedJob> {
-    storage.claims.claim(&fitting(u64::MAX), 1, lease).await.unwrap().pop()
+/// Claims from a new survey, where a worker might reuse one that is a few milliseconds old.
+pub(crate) async fn claim_with(
+    storage: &Storage,
+    filter: ClaimFilter<'_>,
+    size: ClaimSize,
+    lease: Duration,
+) -> Vec<ClaimedJob> {
+    storage.claims.next_jobs(&filter).await.unwrap();
+    storage.claims.claim(&filter, size, lease).await.unwrap().jobs
 }
 
-async fn sweep(storage: &Storage, settings: SweepSettings) {
+pub(crate) async fn claim(storage: &Storage, lease: Duration) -> Option<ClaimedJob> {
+    claim_with(storage, fitting(u64::MAX), ClaimSize::ONE, lease).await.pop()
+}
+
+/// Returns whether the lease was still held.
+pub(crate) async fn succeed(
+    storage: &Storage,
+    claimed: &ClaimedJob,
+    file: impl Into<Vec<u8>>,
+) -> bool {
+    let proof = FinishedProof::new(b"statement".into(), file.into(), Lane::CPU);
+    storage.claims.succeed(claimed.token, &proof, Duration::ZERO).await.unwrap()
+}
+
+pub(crate) async fn sweep(storage: &Storage, settings: SweepSettings) {
     tokio::time::sleep(TICK).await;
     storage.sweeper.sweep_once(&settings).await.unwrap();
-}
-
-fn proof(file: impl Into<Vec<u8>>) -> FinishedProof {
-    FinishedProof::new(b"statement".into(), file.into(), Lane::CPU)
 }
 
 async fn stored_bytes(storage: &Storage) -> f64 {
@@ -132,7 +150,7 @@ async fn a_proof_of_any_size_comes_back_whole(deployment: &Deployment) {
             (&b"witness"[..], &b"options"[..])
         );
         let proof: Vec<u8> = (0..size).map(|i| (i % 251) as u8).collect();
-        assert!(storage.claims.succeed(claimed.token, &self::proof(proof.clone())).await.unwrap());
+        assert!(succeed(&storage, &claimed, proof.clone()).await);
 
         let job = storage.jobs.get(TENANT, id).await.unwrap();
         assert_eq!((job.state, job.proof_bytes, job.attempts), (State::Succeeded, size, 1));
@@ -176,16 +194,17 @@ async fn tenants_take_turns_and_the_least_busy_goes_first(deployment: &Deploymen
     let mut order = Vec::new();
     for _ in 0..9 {
         let claimed = claim(&storage, HANG).await.unwrap();
-        storage.claims.succeed(claimed.token, &proof("proof")).await.unwrap();
+        succeed(&storage, &claimed, "proof").await;
         order.extend(claimed.options);
     }
     assert_eq!(order, b"abcabcaba");
 
-    let mut running = storage.claims.claim(&fitting(u64::MAX), 6, HANG).await.unwrap();
+    let mut running =
+        claim_with(&storage, fitting(u64::MAX), ClaimSize { at_once: 6, ahead: 0 }, HANG).await;
     running.retain(|claimed| claimed.options == b"b");
     assert_eq!(running.len(), 3);
     for claimed in running {
-        storage.claims.succeed(claimed.token, &proof("proof")).await.unwrap();
+        succeed(&storage, &claimed, "proof").await;
     }
     for _ in 0..3 {
         assert_eq!(claim(&storage, HANG).await.unwrap().options, b"b");
@@ -244,7 +263,8 @@ async fn the_jobs_of_one_claim_fit_the_memory_together(deployment: &Deployment) 
         submit(&storage, Submission { memory_bytes, ..request() }).await;
     }
     for (free, expected) in [(100, &[40, 60][..]), (0, &[]), (101, &[101]), (1, &[1])] {
-        let claimed = storage.claims.claim(&fitting(free), 4, HANG).await.unwrap();
+        let claimed =
+            claim_with(&storage, fitting(free), ClaimSize { at_once: 4, ahead: 0 }, HANG).await;
         let mut sizes: Vec<_> = claimed.iter().map(|job| job.memory_bytes).collect();
         sizes.sort();
         assert_eq!(sizes, expected);
@@ -256,8 +276,8 @@ async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
     let id = submit(&storage, request()).await.id;
     let writes_nothing = async |stale: &ClaimedJob| {
         let before = storage.jobs.get(TENANT, id).await.unwrap();
-        assert!(!storage.claims.succeed(stale.token, &proof("small")).await.unwrap());
-        assert!(!storage.claims.succeed(stale.token, &proof(vec![0; 5 << 20])).await.unwrap());
+        assert!(!succeed(&storage, stale, "small").await);
+        assert!(!succeed(&storage, stale, vec![0; 5 << 20]).await);
         assert!(!storage.claims.fail(stale.token, "CODE", "message").await.unwrap());
         assert!(!storage.claims.hand_back(stale.token).await.unwrap());
         assert!(storage.claims.renew(&[stale.token], HANG).await.unwrap().is_empty());
@@ -321,7 +341,7 @@ async fn a_checkpoint_resets_the_attempts_and_ends_with_its_job(deployment: &Dep
         );
         assert_eq!(deployment.count(KEPT).await, 1);
         match ending {
-            0 => assert!(storage.claims.succeed(next.token, &proof(*b"proof")).await.unwrap()),
+            0 => assert!(succeed(&storage, &next, *b"proof").await),
             1 => assert!(storage.claims.fail(next.token, "CODE", "why").await.unwrap()),
             2 => drop(storage.jobs.cancel(TENANT, id).await.unwrap()),
             _ => {
@@ -406,11 +426,7 @@ async fn the_sweeper_times_out_the_queue_and_deletes_past_retention(deployment: 
     for _ in 0..3 {
         submit(&storage, request()).await;
     }
-    storage
-        .claims
-        .succeed(claim(&storage, HANG).await.unwrap().token, &proof("proof"))
-        .await
-        .unwrap();
+    succeed(&storage, &claim(&storage, HANG).await.unwrap(), "proof").await;
     claim(&storage, HANG).await.unwrap();
     let list = async || storage.jobs.list(TENANT, None, None, 10).await.unwrap();
     let states = async || list().await.iter().map(|job| job.state).collect::<Vec<_>>();
@@ -439,11 +455,7 @@ async fn a_ticket_goes_to_one_taker_and_an_end_to_every_follower(deployment: &De
         storage.jobs.follow(TENANT, id).await.unwrap(),
         storage.jobs.follow(TENANT, id).await.unwrap(),
     ];
-    storage
-        .claims
-        .succeed(claim(&storage, HANG).await.unwrap().token, &proof("proof"))
-        .await
-        .unwrap();
+    succeed(&storage, &claim(&storage, HANG).await.unwrap(), "proof").await;
     for mut follower in followers {
         within("the end", follower.ended(&storage.jobs)).await.unwrap();
         assert_eq!(follower.job.state, State::Succeeded);

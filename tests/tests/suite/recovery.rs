@@ -239,6 +239,8 @@ mod contained {
     use super::*;
 
     const FILL: &str = "cat /dev/zero > filler || true";
+    /// Takes what is free now, and so not the reserve that SQLite may give up meanwhile.
+    const FILL_ONCE: &str = "head -c $(($(stat -f -c '%a * %S' .))) /dev/zero > filler || true";
 
     #[tokio::test]
     #[ignore = "needs Docker: run tests/run"]
@@ -355,7 +357,7 @@ mod contained {
             .map(|job| job.id)
             .collect();
         let run = async |script| docker(&["exec", service.container(), "sh", "-c", script]).await;
-        run(FILL).await;
+        run(FILL_ONCE).await;
         client.cancel(&holding).await.unwrap();
         accepted.extend(until_refused(&client).await);
         run("rm filler").await;
@@ -374,7 +376,7 @@ mod contained {
                 ids.push(client.prove_and_keep(spec("a")).await.unwrap().id);
             }
             if is_filled_by_another {
-                docker(&["exec", service.container(), "sh", "-c", FILL]).await;
+                docker(&["exec", service.container(), "sh", "-c", FILL_ONCE]).await;
             }
             let submit = async || client.submit(spec("a")).await.map(|job| ids.push(job.id)).err();
             assert_eq!(eventually("a refusal", submit).await.code.unwrap(), "DISK_FULL");

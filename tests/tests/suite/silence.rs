@@ -45,7 +45,7 @@ async fn through_a_proxy(deployment: &Deployment, trigger: &'static str) -> Stri
 async fn a_proof_is_stored_over_another_connection() {
     let deployment = Deployment::servers().await;
     let api = deployment.serve("--workers 0").await;
-    let url = through_a_proxy(&deployment, "INSERT INTO proof_chunks").await;
+    let url = through_a_proxy(&deployment, "WITH ended").await;
     let worker = deployment.worker(&format!("--lease 100 --database-url {url}")).await;
     let proof = within("a proof", api.client().await.prove(spec("a"))).await.unwrap();
     assert_eq!(proof.job.attempts, 1);

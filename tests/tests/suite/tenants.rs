@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{
-    JobSpec, JobState, ProofFormat, Reason, RegisterCircuitRequest, VerifyRequest,
+    JobSelection, JobSpec, JobState, ProofFormat, Reason, RegisterCircuitRequest, VerifyRequest,
 };
 use proofmill_client::{Client, Result, StatusCode};
 use proofmill_tests::{Deployment, eventually, within};
@@ -25,6 +25,7 @@ on_both_pairs![
 
 /// The things that one tenant owns, which other tenants must not reach.
 struct Things {
+    owner: Client,
     /// The circuit's name, id or verifier hash.
     circuit: String,
     circuit_id: String,
@@ -46,7 +47,8 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
         assert!(codes == ["", ""] || codes == ["JOB_NOT_FOUND", "CIRCUIT_NOT_FOUND"], "{codes:?}");
         codes[0].is_empty()
     }
-    let Things { circuit, circuit_id, proved, queued } = things;
+    let Things { owner, circuit, circuit_id, proved, queued } = things;
+    let by_id = |id: &String| JobSelection { ids: vec![id.clone()], filter: None };
     let spec = job(circuit, fixture("multiplier", "input.json"));
     let by_job = VerifyRequest {
         source: Some(Source::JobId(proved.clone())),
@@ -61,6 +63,25 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
         "GetJob" => found(client.job(proved).await),
         "WatchJob" => found(client.wait(proved, |_| ()).await),
         "ListJobs" => Ok(!client.list_jobs(Default::default()).await?.jobs.is_empty()),
+        "WatchEndedJobs" => {
+            let mut feed = client.ended_jobs(Default::default()).await?;
+            // The owner's looping job has the only slot, but the worker may lend one.
+            let own = client.submit(tiny("a")).await?.id;
+            client.cancel(&own).await.ok();
+            let first = feed.next().await?.remove(0).job.unwrap().id;
+            client.delete(&own).await.map(|()| first == *proved)
+        }
+        "BatchGetJobs" => Ok(client.get_jobs(by_id(proved)).await?.try_next().await?.is_some()),
+        "BatchCancelJobs" => {
+            let queued = owner.submit(endless(owner).await).await?.id;
+            let count = client.cancel_jobs(by_id(&queued)).await;
+            owner.cancel(&queued).await?;
+            Ok(count? > 0)
+        }
+        "BatchDeleteJobs" => {
+            let ended = owner.cancel(&owner.submit(endless(owner).await).await?.id).await?.id;
+            Ok(client.delete_jobs(by_id(&ended)).await? > 0)
+        }
         "CancelJob" => found(client.cancel(queued).await),
         "DeleteJob" => found(client.delete(proved).await),
         "DownloadProof" => found(client.download(proved).await),
@@ -100,8 +121,13 @@ async fn every_method_needs_a_key_and_shows_a_tenant_only_its_own(deployment: &D
     let proved =
         owner.prove(job("product", fixture("multiplier", "input.json"))).await.unwrap().job.id;
     let queued = owner.submit(endless(&owner).await).await.unwrap().id;
-    let mut things =
-        Things { circuit: String::new(), circuit_id: circuit.id.clone(), proved, queued };
+    let mut things = Things {
+        owner: owner.clone(),
+        circuit: String::new(),
+        circuit_id: circuit.id.clone(),
+        proved,
+        queued,
+    };
 
     let files = prost_types::FileDescriptorSet::decode(proofmill_proto::DESCRIPTORS).unwrap().file;
     let methods = files.iter().flat_map(|file| &file.service).flat_map(|service| &service.method);

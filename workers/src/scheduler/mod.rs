@@ -6,6 +6,7 @@
 //! - A job on its last attempt may be what killed two workers, so it runs alone.
 //! - Long jobs leave one slot and a quarter of the memory to other jobs, but one can always run.
 //! - A job for the GPU takes *places* there by its size, and no slot.
+//! - A job that was claimed ahead is kept ready, if it is a short job for the CPU.
 //! - Every other job takes a slot. Large jobs share out the slots that are left.
 
 pub(crate) mod holders;
@@ -38,6 +39,8 @@ pub(crate) struct Demand {
     pub(crate) is_for_gpu: bool,
     /// Whether the job brings a slot that was lent to it.
     pub(crate) has_lent_slot: bool,
+    /// Whether the job was claimed for a slot that is not yet free.
+    pub(crate) is_ahead: bool,
 }
 
 /// What the scheduler has set aside for one job, until [`Scheduler::release`].
@@ -55,6 +58,8 @@ pub(crate) enum Decision {
     Start(Grant, usize),
     /// Prove it once a slot is free. Since the claim, the check of a GPU's proof has taken the free slot.
     WaitForSlot(Grant),
+    /// Keep it ready for a moment, in the line for the slots.
+    KeepReady(Grant),
     /// Put it in a batch for the GPU.
     SendToGpu(Grant),
     /// Hand it back, because there is no room for it.
@@ -128,7 +133,7 @@ impl Scheduler {
     ) -> Vec<Decision> {
         let must_wait = |job: &Demand| job.is_last_attempt && !(is_idle && jobs.len() == 1);
         let first_to_run_alone = jobs.iter().position(must_wait);
-        let runnable = jobs.iter().filter(|job| !must_wait(job)).count();
+        let runnable = jobs.iter().filter(|job| !must_wait(job) && !job.is_ahead).count();
         let slots_each = (free_slots / runnable.max(1)).max(1);
         let mut is_first_for_cpu = true;
 
@@ -138,6 +143,12 @@ impl Scheduler {
             }
             if must_wait(job) {
                 return Decision::HandBack;
+            }
+            if job.is_ahead {
+                return match job.is_long || job.is_for_gpu {
+                    true => Decision::HandBack,
+                    false => Decision::KeepReady(self.grant(job, 0)),
+                };
             }
             if job.is_long && !self.has_room_for_long_job(job.memory_bytes, job.has_lent_slot) {
                 self.is_full_of_long_jobs = true;

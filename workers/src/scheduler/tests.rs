@@ -9,7 +9,9 @@ const SMALL: Demand = Demand {
     is_last_attempt: false,
     is_for_gpu: false,
     has_lent_slot: false,
+    is_ahead: false,
 };
+const AHEAD: Demand = Demand { is_ahead: true, ..SMALL };
 const LARGE: Demand = Demand { proof_bytes: 64 << 20, ..SMALL };
 const SUSPECT: Demand = Demand { is_last_attempt: true, ..SMALL };
 const LONG: Demand = Demand { is_long: true, ..SMALL };
@@ -23,6 +25,7 @@ fn describe(decisions: &[Decision]) -> String {
     let words = decisions.iter().map(|decision| match decision {
         Decision::Start(_, slots) => format!("start {slots}"),
         Decision::WaitForSlot(_) => "wait".into(),
+        Decision::KeepReady(_) => "ready".into(),
         Decision::SendToGpu(grant) => format!("gpu {}", grant.gpu_places),
         Decision::HandBack => "back".into(),
         Decision::RunAloneLater => "later".into(),
@@ -32,9 +35,10 @@ fn describe(decisions: &[Decision]) -> String {
 
 fn grant_of(decision: Decision) -> Option<Grant> {
     match decision {
-        Decision::Start(grant, _) | Decision::WaitForSlot(grant) | Decision::SendToGpu(grant) => {
-            Some(grant)
-        }
+        Decision::Start(grant, _)
+        | Decision::WaitForSlot(grant)
+        | Decision::KeepReady(grant)
+        | Decision::SendToGpu(grant) => Some(grant),
         Decision::HandBack | Decision::RunAloneLater => None,
     }
 }
@@ -51,6 +55,10 @@ const CASES: &[Case] = &[
     ("a large job leaves others their share", &[], 4, &[LARGE, SMALL], "start 2, start 1"),
     ("jobs past the slots go back", &[SMALL], 2, &[SMALL, SMALL, SMALL], "start 1, start 1, back"),
     ("only the first job waits for a slot", &[SMALL], 0, &[SMALL, SMALL], "wait, back"),
+
+    ("jobs claimed ahead take no slot yet", &[], 4, &[LARGE, AHEAD, AHEAD], "start 4, ready, ready"),
+    ("a long job is not kept ready", &[SMALL], 0, &[Demand { is_long: true, ..AHEAD }], "back"),
+    ("a GPU job is not kept ready", &[SMALL], 0, &[Demand { is_for_gpu: true, ..AHEAD }], "back"),
 
     ("a last attempt starts on an idle worker", &[], 4, &[SUSPECT], "start 1"),
     ("a last attempt waits for running jobs", &[SMALL], 3, &[SUSPECT], "later"),

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use proofmill_client::proto::job_spec::Effort;
@@ -10,6 +11,7 @@ use proofmill_core::text::{decode_hex, quoted};
 
 use super::program::Program;
 use super::public::PublicValues;
+use super::values::at_least_a_second;
 use crate::failure::{Failure, Result};
 use crate::files;
 
@@ -23,8 +25,13 @@ pub(crate) struct Prove {
     pub(crate) proof: ProofOptions,
     #[command(flatten)]
     pub(crate) public: PublicValues,
-    /// Where to write the proof; - is standard output [default: JOB_ID.proof; for snarkjs,
-    /// proof.json]
+    /// Prove one job for each line of this file. A line is a JSON object with "text", "hex", "input" or "input_file".
+    /// It may add "public", "params", "context_text", "context_hex" and "idempotency_key". Line N's proof is N.proof
+    #[arg(long, value_name = "FILE.jsonl")]
+    #[arg(conflicts_with_all = ["text", "hex", "file", "format", "no_wait", "idempotency_key"])]
+    pub(crate) batch: Option<PathBuf>,
+    /// Where to write the proof; - is standard output. With --batch, a folder [default: JOB_ID.proof; for snarkjs,
+    /// proof.json; with --batch, proofs]
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
     /// The format to write the proof in
@@ -39,6 +46,9 @@ pub(crate) struct Prove {
     /// The job's priority in the queue
     #[arg(long, default_value = "normal")]
     pub(crate) priority: Priority,
+    /// How long the service keeps the job after it ends, if that is less than the service's own retention
+    #[arg(long, value_name = "TIME", value_parser = at_least_a_second)]
+    pub(crate) retention: Option<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -9,6 +9,7 @@ pub(super) const BY_COMMAND: [(&str, &str); 16] = [
     (
         "prove",
         r#"proofmill prove sha256 --input message.bin --context "order 17" -o order.proof
+proofmill prove sha256 --system vole --batch jobs.jsonl -o proofs
 proofmill prove circuit.zkey --input input.json --format snarkjs
 proofmill prove machine/proving.key --program fibonacci.s --tape 10 -o fibonacci.proof
 proofmill prove sha256 --text "my secret" --server http://127.0.0.1:50051 --no-wait"#,

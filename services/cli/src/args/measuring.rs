@@ -33,9 +33,12 @@ pub(crate) struct Load {
     /// How many jobs to submit. Their proofs stay stored
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
     pub(crate) jobs: u32,
-    /// How many jobs are in progress at once
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
-    pub(crate) concurrency: u16,
+    /// How many jobs are in progress at once [default: 32, or four batches]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub(crate) concurrency: Option<u16>,
+    /// Submit this many jobs in each call, and learn of their ends from one feed
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub(crate) batch: Option<u16>,
 }
 
 #[derive(Args)]

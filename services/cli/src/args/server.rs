@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum, value_parser};
 use proofmill_server::{WorkerConfig, cores};
 use proofmill_workers::GpuJobs;
 
-use super::values::{address, lease, positive_seconds, seconds, size};
+use super::values::{address, at_least_a_second, positive_seconds, seconds, size};
 use super::{CallerLimits, Device, Servers, Settings};
 use proofmill_server::memory::available_bytes;
 
@@ -143,7 +143,7 @@ pub(crate) struct Work {
     #[arg(long, env = "PROOFMILL_DEVICE", default_value = "auto")]
     pub(crate) device: Device,
     /// How long a worker may be silent before its jobs go to another worker
-    #[arg(long, value_name = "SECONDS", env = "PROOFMILL_LEASE", default_value = "30", value_parser = lease)]
+    #[arg(long, value_name = "SECONDS", env = "PROOFMILL_LEASE", default_value = "30", value_parser = at_least_a_second)]
     pub(crate) lease: Duration,
     /// How often to poll the database for anything that the queue may have lost; 0 turns polling
     /// off

@@ -1,10 +1,12 @@
 //! The arguments of the commands on stored jobs and circuits.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Subcommand, ValueEnum};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::Format;
+use super::values::seconds;
 
 #[derive(Subcommand)]
 pub(crate) enum JobsCommand {
@@ -31,10 +33,26 @@ pub(crate) enum JobsCommand {
         #[arg(long, default_value = "proofmill")]
         format: Format,
     },
-    /// Cancel a job that has not ended
-    Cancel { id: String },
-    /// Delete a job that has ended, with its proof
-    Delete { id: String },
+    /// Cancel jobs that have not ended
+    Cancel(SelectedJobs),
+    /// Delete jobs that have ended, with their proofs
+    Delete(SelectedJobs),
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = true)]
+pub(crate) struct SelectedJobs {
+    #[arg(value_name = "ID", conflicts_with_all = ["state", "older_than", "all"])]
+    pub(crate) ids: Vec<String>,
+    /// The jobs in this state
+    #[arg(long)]
+    pub(crate) state: Option<State>,
+    /// The jobs that were accepted longer ago than this
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    pub(crate) older_than: Option<Duration>,
+    /// Every job
+    #[arg(long, conflicts_with_all = ["state", "older_than"])]
+    all: bool,
 }
 
 #[derive(Subcommand)]

@@ -27,7 +27,7 @@ pub(super) fn positive_seconds(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "it must be more than 0".into())
 }
 
-pub(super) fn lease(text: &str) -> Result<Duration, String> {
+pub(super) fn at_least_a_second(text: &str) -> Result<Duration, String> {
     Some(seconds(text)?)
         .filter(|time| time.as_secs() >= 1)
         .ok_or_else(|| "it must be at least 1 second".into())

@@ -46,7 +46,7 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
     };
 
     let has_a_choice = gpu.is_some() && args.proof.device == args::Device::Auto;
-    let part = args.seconds / if has_a_choice { 5 } else { 3 };
+    let part = args.seconds / if has_a_choice { 6 } else { 4 };
     catalog.warm_up(&circuit, statement)?;
     let bar = progress::share("measuring", args.seconds.as_millis() as u64);
     let mut measured = Vec::new();
@@ -67,6 +67,14 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
     let verify =
         || Ok(catalog.self_check(&circuit, statement, bits, &proof, &together).map(drop)?);
     let verify_ms = percentile_ms(&mut repeat(part, &bar, verify)?, 0.5);
+    let prove_and_verify = || {
+        let proofs: Vec<Vec<u8>> = on_cpu(1)?;
+        catalog.self_check(&circuit, statement, bits, &proofs[0], &Control::with_threads(1))?;
+        Ok(proofs)
+    };
+    let checked_rate = (device == Lane::CPU)
+        .then(|| rate_of(part, &bar, threads, prove_and_verify))
+        .transpose()?;
     drop(bar);
 
     let adapter = gpu.filter(|_| device == Lane::GPU).map(|gpu| {
@@ -87,8 +95,9 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         "prove_ms": prove_ms,
         "verify_ms": verify_ms,
         "proofs_per_second": rate,
+        "checked_proofs_per_second": checked_rate,
     });
-    let rows = [
+    let mut rows = vec![
         row("circuit", format!("{}, {} at {bits} bits", statement.circuit, statement.system)),
         row("device", adapter.as_deref().unwrap_or(device)),
         row("threads", threads),
@@ -97,6 +106,10 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         row("verify", format!("{verify_ms:.3} ms")),
         row("rate", format!("{rate:.1} proofs a second")),
     ];
+    rows.extend(
+        checked_rate
+            .map(|rate| row("checked", format!("{rate:.1} proofs a second, each verified too"))),
+    );
     output.print(&object, &rows).map(|()| Exit::Done)
 }
 
@@ -106,8 +119,7 @@ struct Measured {
     rate: f64,
 }
 
-/// Times a single proof with `one`. Then measures the rate, by running `many` on `callers` threads
-/// and counting the proofs.
+/// Times a single proof with `one`. Then measures the rate of `many`.
 fn measure(
     time: Duration,
     bar: &ProgressBar,
@@ -116,6 +128,16 @@ fn measure(
 ) -> Result<Measured> {
     let proof = one()?.concat();
     let prove_ms = percentile_ms(&mut repeat(time, bar, || one().map(drop))?, 0.5);
+    Ok(Measured { proof, prove_ms, rate: rate_of(time, bar, callers, many)? })
+}
+
+/// Runs `many` on `callers` threads, and returns the proofs a second.
+fn rate_of(
+    time: Duration,
+    bar: &ProgressBar,
+    callers: usize,
+    many: impl Fn() -> Result<Vec<Vec<u8>>> + Sync,
+) -> Result<f64> {
     let (started, proofs) = (Instant::now(), AtomicUsize::new(0));
     let count = || many().map(|made| _ = proofs.fetch_add(made.len(), Relaxed));
     std::thread::scope(|scope| {
@@ -125,11 +147,7 @@ fn measure(
             .into_iter()
             .try_for_each(|thread| thread.join().expect("a prover's result").map(drop))
     })?;
-    Ok(Measured {
-        proof,
-        prove_ms,
-        rate: proofs.into_inner() as f64 / started.elapsed().as_secs_f64(),
-    })
+    Ok(proofs.into_inner() as f64 / started.elapsed().as_secs_f64())
 }
 
 /// Runs `work` repeatedly for `time`, and at least once. Returns the duration of each run.

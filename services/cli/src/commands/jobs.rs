@@ -1,14 +1,17 @@
+use std::collections::HashMap;
 use std::path::Path;
+use std::time::SystemTime;
 
 use futures_util::TryStreamExt;
 use proofmill_client::Client;
-use proofmill_client::proto::{Job, JobState, ListJobsRequest};
+use proofmill_client::proto::{Job, JobFilter, JobSelection, JobState, ListJobsRequest};
+use proofmill_jobs::JobId;
 use proofmill_workers::GpuJobs;
 use serde_json::json;
 
 use super::circuits::save_for_verifiers;
 use super::export::ProofFiles;
-use crate::args::{Device, Format, Global, JobsCommand, Settings, State};
+use crate::args::{Device, Format, Global, JobsCommand, SelectedJobs, Settings, State};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
@@ -49,14 +52,8 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
                 let written = WrittenProof { file: &path, format, hints, blindings_file: None };
                 print_proof(output, &job, &written)?
             }
-            JobsCommand::Cancel { id } => summarise(&client.cancel(&id).await?, output)?,
-            JobsCommand::Delete { id } => {
-                client.delete(&id).await?;
-                output.print(
-                    &json!({ "id": id, "deleted": true }),
-                    &[format!("Deleted job {id}.")],
-                )?;
-            }
+            JobsCommand::Cancel(jobs) => cancel(&client, &jobs, output).await?,
+            JobsCommand::Delete(jobs) => delete(&client, &jobs, output).await?,
         }
         Ok(Exit::Done)
     };
@@ -81,16 +78,49 @@ fn summarise(job: &Job, output: Output) -> Result<()> {
     output.print(&job_json(job), &[line])
 }
 
-async fn list(client: &Client, state: Option<State>, output: Output) -> Result<()> {
-    let mut request = ListJobsRequest { page_size: 1000, ..ListJobsRequest::default() };
-    request.set_state(match state {
+fn state_filter(state: Option<State>) -> i32 {
+    let state = match state {
         None => JobState::Unspecified,
         Some(State::Queued) => JobState::Queued,
         Some(State::Running) => JobState::Running,
         Some(State::Succeeded) => JobState::Succeeded,
         Some(State::Failed) => JobState::Failed,
         Some(State::Cancelled) => JobState::Cancelled,
-    });
+    };
+    state.into()
+}
+
+fn selection(SelectedJobs { ids, state, older_than, .. }: &SelectedJobs) -> JobSelection {
+    let created_before = older_than.map(|age| (SystemTime::now() - age).into());
+    let filter = ids.is_empty().then(|| JobFilter { state: state_filter(*state), created_before });
+    JobSelection { ids: ids.clone(), filter }
+}
+
+/// One id names a job that must exist and allow it. Any other selection passes over the jobs that do not.
+async fn cancel(client: &Client, jobs: &SelectedJobs, output: Output) -> Result<()> {
+    if let [id] = &jobs.ids[..] {
+        return summarise(&client.cancel(id).await?, output);
+    }
+    let count = client.cancel_jobs(selection(jobs)).await?;
+    output.print(&json!({ "cancelled_jobs": count }), &[format!("Jobs cancelled: {count}")])
+}
+
+async fn delete(client: &Client, jobs: &SelectedJobs, output: Output) -> Result<()> {
+    if let [id] = &jobs.ids[..] {
+        client.delete(id).await?;
+        return output
+            .print(&json!({ "id": id, "deleted": true }), &[format!("Deleted job {id}.")]);
+    }
+    let count = client.delete_jobs(selection(jobs)).await?;
+    output.print(&json!({ "deleted_jobs": count }), &[format!("Jobs deleted: {count}")])
+}
+
+async fn list(client: &Client, state: Option<State>, output: Output) -> Result<()> {
+    let mut request = ListJobsRequest {
+        page_size: 1000,
+        state: state_filter(state),
+        ..ListJobsRequest::default()
+    };
     loop {
         let page = client.list_jobs(request.clone()).await?;
         page.jobs.iter().try_for_each(|job| summarise(job, output))?;
@@ -101,10 +131,28 @@ async fn list(client: &Client, state: Option<State>, output: Output) -> Result<(
     }
 }
 
+/// Prints the jobs in the order of `ids`. Several share one feed, and one alone shows its own progress.
 async fn wait(client: &Client, ids: &[String], output: Output) -> Result<Exit> {
-    let mut exit = Exit::Done;
+    // A call of its own says what is wrong with a malformed id.
+    let canonical =
+        |id: &String| id.parse::<JobId>().ok().filter(|_| ids.len() > 1).map(|id| id.to_string());
+    let shared: Vec<_> = ids.iter().filter_map(canonical).collect();
+    let mut awaited = if shared.is_empty() { None } else { Some(client.wait_all(shared).await?) };
+    let (mut exit, mut ended, mut next_index) = (Exit::Done, HashMap::new(), 0);
     for id in ids {
-        let job = match progress::follow(client, id).await.map_err(Failure::from) {
+        let job = match awaited.as_mut().filter(|_| canonical(id).is_some()) {
+            None => progress::follow(client, id).await,
+            Some(awaited) => {
+                let bar = progress::counted("waiting", ids.len() as u64);
+                while !ended.contains_key(&next_index) {
+                    bar.set_position((next_index + ended.len()) as u64);
+                    ended.extend([awaited.next().await?.expect("each id is returned once")]);
+                }
+                next_index += 1;
+                ended.remove(&(next_index - 1)).expect("it has just been found")
+            }
+        };
+        let job = match job.map_err(Failure::from) {
             Ok(job) => job,
             Err(failure) if failure.exit == Exit::BadInput => {
                 exit = exit.max(failure.report());

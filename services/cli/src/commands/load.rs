@@ -1,8 +1,10 @@
-use std::time::Instant;
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use proofmill_catalog::Catalog;
-use proofmill_client::Client;
+use proofmill_client::proto::JobSpec;
+use proofmill_client::{BatchOptions, Client};
 use serde_json::json;
 
 use super::percentile_ms;
@@ -25,21 +27,20 @@ pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<E
     }
     let drive = async |client: Client| {
         spec.circuit = super::circuits::reference(&client, &args.circuit).await?;
-        let one = async |_| {
-            let submitted = Instant::now();
-            client.prove_and_keep(spec.clone()).await.map(|_| submitted.elapsed())
-        };
         let (bar, started) = (progress::counted("proving", args.jobs.into()), Instant::now());
-        let mut outcomes =
-            stream::iter(0..args.jobs).map(one).buffer_unordered(args.concurrency.into());
         let (mut times, mut first_failure) = (Vec::new(), None);
-        while let Some(outcome) = outcomes.next().await {
+        let note = |outcome: proofmill_client::Result<Duration>| {
+            bar.inc(1);
             match outcome.map_err(Failure::from) {
                 Ok(time) => times.push(time),
                 Err(failure) if failure.exit == Exit::BadInput => return Err(failure),
-                Err(failure) => first_failure = first_failure.or(Some(failure)),
+                Err(failure) => _ = first_failure.get_or_insert(failure),
             }
-            bar.inc(1);
+            Ok(())
+        };
+        match args.batch {
+            None => one_call_each(&client, &spec, &args, note).await?,
+            Some(size) => in_batches(&client, &spec, &args, size.into(), note).await?,
         }
         let rate = times.len() as f64 / started.elapsed().as_secs_f64();
         drop(bar);
@@ -61,4 +62,44 @@ pub(super) async fn run(global: &Global, args: Load, output: Output) -> Result<E
     global
         .with_client(&settings, Needs::to_prove(args.jobs, args.proof.device, &settings), drive)
         .await
+}
+
+/// `note` gets each job's time or error.
+async fn one_call_each(
+    client: &Client,
+    spec: &JobSpec,
+    args: &Load,
+    mut note: impl FnMut(proofmill_client::Result<Duration>) -> Result<()>,
+) -> Result<()> {
+    let one = async |_| {
+        let submitted = Instant::now();
+        client.prove_and_keep(spec.clone()).await.map(|_| submitted.elapsed())
+    };
+    let concurrency = args.concurrency.map_or(32, usize::from);
+    let mut outcomes = stream::iter(0..args.jobs).map(one).buffer_unordered(concurrency);
+    while let Some(outcome) = outcomes.next().await {
+        note(outcome)?;
+    }
+    Ok(())
+}
+
+async fn in_batches(
+    client: &Client,
+    spec: &JobSpec,
+    args: &Load,
+    batch_size: usize,
+    mut note: impl FnMut(proofmill_client::Result<Duration>) -> Result<()>,
+) -> Result<()> {
+    let submitted = RefCell::new(Vec::new());
+    let specs = (0..args.jobs).map(|_| {
+        submitted.borrow_mut().push(Instant::now());
+        spec.clone()
+    });
+    let in_progress = args.concurrency.map_or(4 * batch_size, usize::from);
+    let options = BatchOptions { batch_size, in_progress, with_proofs: false };
+    let mut proofs = client.prove_all(specs, options).await?;
+    while let Some((index, outcome)) = proofs.next().await? {
+        note(outcome.map(|_| submitted.borrow()[index].elapsed()))?;
+    }
+    Ok(())
 }

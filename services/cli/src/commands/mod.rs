@@ -9,6 +9,7 @@ mod inspect;
 mod jobs;
 mod load;
 mod prove;
+mod prove_batch;
 mod serve;
 pub(crate) mod setup;
 mod tenants;

@@ -30,15 +30,13 @@ impl ProofOptions {
         settings: &Settings,
         sample: Option<&Circuit>,
     ) -> Result<JobSpec> {
-        let params = self.statement.params()?;
-        let context = self.statement.context()?.unwrap_or_default();
-        self.statement.program.check_circuit(circuit)?;
+        let spec = self.spec_without_witness(circuit)?;
         let input = self.input.read(settings.limits.max_request_bytes)?;
         let witness = match (self.statement.program.added_to(input)?, sample) {
             (Some(witness), _) => witness,
             (None, Some(circuit)) => {
                 let system = self.statement.system.as_deref();
-                Catalog::standard().sample_witness(circuit, system, &params)?.expose().to_vec()
+                Catalog::standard().sample_witness(circuit, system, &spec.params)?.expose().to_vec()
             }
             (None, None) => {
                 return Err(Failure::input(
@@ -46,11 +44,17 @@ impl ProofOptions {
                 ));
             }
         };
+        Ok(JobSpec { witness, ..spec })
+    }
+
+    pub(super) fn spec_without_witness(&self, circuit: &str) -> Result<JobSpec> {
+        let params = self.statement.params()?;
+        let context = self.statement.context()?.unwrap_or_default();
+        self.statement.program.check_circuit(circuit)?;
         Ok(JobSpec {
             circuit: circuit.into(),
             system: self.statement.system.clone().unwrap_or_default(),
             effort: self.effort(),
-            witness,
             params,
             context,
             device: match self.device {
@@ -64,7 +68,28 @@ impl ProofOptions {
     }
 }
 
+impl Prove {
+    /// Adds what only `prove` has flags for.
+    pub(super) fn add_job_flags(&self, spec: &mut JobSpec) -> Result<()> {
+        let demanded = self.public.read(true)?;
+        if !demanded.is_empty() {
+            spec.public_values = [self.proof.statement.program.public_values()?, demanded].concat();
+        }
+        spec.idempotency_key = self.idempotency_key.clone().unwrap_or_default();
+        spec.retention = self.retention.and_then(|time| time.try_into().ok());
+        spec.set_priority(match self.priority {
+            Priority::Low => proto::Priority::Low,
+            Priority::Normal => proto::Priority::Normal,
+            Priority::High => proto::Priority::High,
+        });
+        Ok(())
+    }
+}
+
 pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<Exit> {
+    if let Some(path) = &args.batch {
+        return super::prove_batch::run(global, &args, path, output).await;
+    }
     if args.no_wait {
         global.require_storage("--no-wait")?;
     }
@@ -77,17 +102,8 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         |path: &Path| ProofFiles::create(path, format.public_file(path).as_deref(), &inputs);
     let settings = Settings::from_environment()?;
     let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
-    let demanded = args.public.read(true)?;
-    if !demanded.is_empty() {
-        spec.public_values = [args.proof.statement.program.public_values()?, demanded].concat();
-    }
+    args.add_job_flags(&mut spec)?;
     let is_keyed = args.idempotency_key.is_some();
-    spec.idempotency_key = args.idempotency_key.unwrap_or_default();
-    spec.set_priority(match args.priority {
-        Priority::Low => proto::Priority::Low,
-        Priority::Normal => proto::Priority::Normal,
-        Priority::High => proto::Priority::High,
-    });
 
     let proof_file = args.output.as_deref().filter(|path| !files::is_stream(path));
     let folder = proof_file.and_then(Path::parent).unwrap_or(Path::new(""));

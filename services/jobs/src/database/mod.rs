@@ -60,6 +60,8 @@ enum Access {
     Read,
     /// Each statement commits by itself.
     Write,
+    /// The same, but SQLite does not wait for the disk. For PostgreSQL, the statement itself says so.
+    HastyWrite,
     Transaction,
 }
 
@@ -140,6 +142,11 @@ impl Database {
     /// A connection on which each statement commits by itself.
     pub(crate) async fn writer(&self, pool: Pool) -> Result<Session<'_>> {
         Ok(Session(self.driver.session(pool, Access::Write).await?))
+    }
+
+    /// A connection for a statement that a power cut may undo.
+    pub(crate) async fn hasty_writer(&self, pool: Pool) -> Result<Session<'_>> {
+        Ok(Session(self.driver.session(pool, Access::HastyWrite).await?))
     }
 
     /// A transaction, which is rolled back unless it is committed.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use serde_json::json;
+use serde_json::{Value, json};
 use sqlx::Arguments;
 use sqlx::sqlite::SqliteArguments;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
@@ -76,6 +76,19 @@ impl<'a> SqlValue<'a> {
             columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
         }
         columns
+    }
+
+    /// Turns rows of single values into a JSON array of arrays, for SQLite. With one array for each column, it would parse
+    /// them all again for each row.
+    pub(crate) fn json_rows<const N: usize>(rows: impl Iterator<Item = [Self; N]>) -> String {
+        let cell = |value| match value {
+            Self::Key(key) => json!(key.map(hex::encode)),
+            Self::Text(text) => json!(text),
+            Self::Bytes(bytes) => json!(hex::encode(bytes)),
+            Self::Number(number) => json!(number),
+            _ => unreachable!("no row holds flags, durations or lists"),
+        };
+        Value::from_iter(rows.map(|row| Value::from_iter(row.map(cell)))).to_string()
     }
 
     fn into_list(self) -> Self {

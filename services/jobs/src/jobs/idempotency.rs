@@ -3,7 +3,7 @@
 //! A retry must name its circuit as before, and have the same statement and the same options. Its witness
 //! is never compared with the first job's: the answer would tell a guesser when a guess is right.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use zeroize::Zeroizing;
 
@@ -78,6 +78,7 @@ impl Jobs {
         tenant: &str,
         keys: &[&str],
     ) -> Result<HashMap<String, FirstJob>> {
+        let keys = &Vec::from_iter(keys.iter().copied().collect::<HashSet<_>>());
         let found = if keys.is_empty() {
             Vec::new()
         } else {

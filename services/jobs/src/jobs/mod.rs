@@ -1,63 +1,37 @@
 //! What tenants do with jobs: submit, read, follow, cancel and delete them.
 
+mod feed;
+mod follow;
 mod idempotency;
+mod insert;
+mod selection;
 mod submit;
 
 use std::sync::Arc;
 
+use self::feed::PAGE_BYTES;
+pub use self::feed::{EndedJob, Feed};
+pub use self::follow::Follower;
+use self::follow::Rereads;
 pub use self::idempotency::FirstJob;
 pub(crate) use self::idempotency::SealedWitness;
+use self::insert::Inserts;
+pub use self::selection::Selection;
 pub use self::submit::{NewJob, Submission};
+use crate::batcher::Batcher;
 use crate::blobs::BlobStore;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
-use crate::{
-    Error, Job, JobId, Keyring, LastSeen, ProofReader, Quotas, Result, State, Subscription, Turns,
-};
+use crate::{Error, Job, JobId, Keyring, LIST_BYTES, ProofReader, Quotas, Result, State};
 
 /// The jobs of all tenants, as the API sees them.
 pub struct Jobs {
     store: JobStore,
     blobs: BlobStore,
-    quotas: Arc<Quotas>,
     keys: Arc<Keyring>,
     notifier: Arc<Notifier>,
-    insert_turns: Turns,
-    last_insert: LastSeen,
-}
-
-/// Follows one job as it changes.
-pub struct Follower {
-    /// The job as it was last read.
-    pub job: Job,
-    pub(crate) tenant: String,
-    pub(crate) subscription: Subscription,
-}
-
-impl Follower {
-    /// Waits until the job has ended.
-    pub async fn ended(&mut self, jobs: &Jobs) -> Result<()> {
-        while !self.job.state.has_ended() {
-            self.subscription.ended().await;
-            self.job = jobs.get(&self.tenant, self.job.id).await?;
-        }
-        Ok(())
-    }
-
-    /// Waits until the job or its progress has changed.
-    pub async fn changed(&mut self, jobs: &Jobs) -> Result<()> {
-        let before = (self.job.clone(), self.progress());
-        while (&self.job, self.progress()) == (&before.0, before.1) {
-            self.subscription.changed().await;
-            self.job = jobs.get(&self.tenant, self.job.id).await?;
-        }
-        Ok(())
-    }
-
-    /// The steps done and the total, if the worker has reported them.
-    pub fn progress(&self) -> Option<(u64, u64)> {
-        self.subscription.progress().filter(|_| self.job.state == State::Running)
-    }
+    inserts: Arc<Batcher<Inserts>>,
+    rereads: Arc<Batcher<Rereads>>,
 }
 
 impl Job {
@@ -82,27 +56,19 @@ impl Jobs {
         keys: &Arc<Keyring>,
         notifier: &Arc<Notifier>,
     ) -> Self {
-        let writers = store.database.max_writers();
         Self {
             store: store.clone(),
             blobs: blobs.clone(),
-            quotas: quotas.clone(),
             keys: keys.clone(),
             notifier: notifier.clone(),
-            insert_turns: Turns::new(writers, writers),
-            last_insert: LastSeen::default(),
+            inserts: Batcher::new(Inserts::new(store, quotas, notifier)),
+            rereads: Batcher::new(Rereads(store.clone())),
         }
     }
 
     /// The job as it stands.
     pub async fn get(&self, tenant: &str, id: JobId) -> Result<Job> {
         self.store.get(tenant, id).await?.ok_or(Error::NotFound(id))
-    }
-
-    /// The job as it stands, and what happens to it next.
-    pub async fn follow(&self, tenant: &str, id: JobId) -> Result<Follower> {
-        let subscription = self.notifier.events.subscribe(id);
-        Ok(Follower { job: self.get(tenant, id).await?, tenant: tenant.into(), subscription })
     }
 
     /// Starts reading a job's proof. Fails unless the job has succeeded.
@@ -113,7 +79,7 @@ impl Jobs {
     }
 
     /// Up to `limit` jobs that are older than `before`, the newest first. The list may end early: see
-    /// [`LIST_BYTES`](crate::LIST_BYTES).
+    /// [`LIST_BYTES`].
     pub async fn list(
         &self,
         tenant: &str,
@@ -123,15 +89,12 @@ impl Jobs {
     ) -> Result<Vec<Job>> {
         let states = State::ALL.into_iter().filter(|&each| state.is_none_or(|only| only == each));
         let states: Vec<_> = states.map(State::as_str).collect();
-        self.store.list(tenant, &states, before.unwrap_or(JobId::max()), limit).await
+        self.store.list(tenant, &states, before.unwrap_or(JobId::max()), limit, LIST_BYTES).await
     }
 
     /// Ends a job that has not ended, and erases its witness.
     pub async fn cancel(&self, tenant: &str, id: JobId) -> Result<Job> {
-        if let Some(job) = self.store.cancel(tenant, id).await? {
-            self.notifier.announce(&job);
-            return Ok(job);
-        }
+        self.cancel_all(tenant, Selection::of_ids(vec![id])).await?;
         let job = self.get(tenant, id).await?;
         match job.state {
             State::Cancelled => Ok(job),
@@ -145,6 +108,6 @@ impl Jobs {
         if !job.state.has_ended() {
             return Err(job.wrong_state("it cannot be deleted; cancel it first"));
         }
-        self.store.delete(id).await
+        self.delete_all(tenant, Selection::of_ids(vec![id])).await.map(drop)
     }
 }

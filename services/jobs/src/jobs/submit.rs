@@ -4,16 +4,18 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use backon::Retryable;
-use tokio::time::timeout;
 
+use super::insert::SmallSubmission;
 use crate::quota::ROW_BYTES;
 use crate::seal::Binding;
 use crate::{
-    CircuitKey, Conflict, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result, backoff,
+    CircuitKey, Conflict, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result, State,
+    backoff,
 };
 
-/// How long a submission may wait for its turn at the database.
-const TURN_TIMEOUT: Duration = Duration::from_secs(10);
+/// A submission of up to this many jobs and bytes shares its commit with others.
+const SMALL_SUBMISSION_JOBS: usize = 8;
+const SMALL_SUBMISSION_BYTES: usize = 64 << 10;
 
 /// A checked request, without its witness.
 #[derive(Clone, Debug)]
@@ -46,11 +48,14 @@ pub struct Submission {
     pub memory_bytes: u64,
     /// The tenant's name for this request.
     pub idempotency_key: Option<String>,
+    /// How long to keep the job after it ends, if the service would keep it longer.
+    pub retention: Option<Duration>,
     /// The span under which the worker's spans belong.
     pub trace: opentelemetry::Context,
 }
 
 /// A job that is sealed and not yet stored.
+#[derive(Clone)]
 pub struct NewJob {
     pub(crate) id: JobId,
     pub(crate) request: Submission,
@@ -67,8 +72,12 @@ impl NewJob {
     }
 
     /// What the job counts for until it ends. The schema's `row_bytes` counts its row alike.
-    fn reserved_bytes(&self) -> u64 {
-        let Submission { statement, options, max_proof_bytes, .. } = &self.request;
+    pub(super) fn reserved_bytes(&self) -> u64 {
+        self.request.max_proof_bytes.saturating_add(ROW_BYTES + self.bytes() as u64)
+    }
+
+    /// The bytes of the row that the tenant chose.
+    pub(super) fn bytes(&self) -> usize {
         let texts = [
             self.idempotency_key(),
             self.idempotency_key(),
@@ -76,8 +85,30 @@ impl NewJob {
             self.trace_context.as_deref(),
         ];
         let text_bytes: usize = texts.into_iter().flatten().map(str::len).sum();
-        let bytes = statement.len() + options.len() + text_bytes + self.witness.len();
-        max_proof_bytes.saturating_add(ROW_BYTES + bytes as u64)
+        self.request.statement.len() + self.request.options.len() + text_bytes + self.witness.len()
+    }
+
+    /// The job as it stands once it has been stored.
+    fn queued(&self, created_us: i64) -> Job {
+        let request = &self.request;
+        Job {
+            id: self.id,
+            state: State::Queued,
+            lane: request.lane.clone(),
+            priority: request.priority,
+            statement: request.statement.clone(),
+            security_bits: request.security_bits,
+            trusted_setup: request.trusted_setup,
+            max_proof_bytes: request.max_proof_bytes,
+            proof_bytes: 0,
+            proof_checksum: None,
+            attempts: 0,
+            error_code: None,
+            error_message: None,
+            created_us,
+            started_us: None,
+            ended_us: None,
+        }
     }
 }
 
@@ -113,7 +144,7 @@ impl Jobs {
         if job.id != id {
             return self.follow(tenant, job.id).await;
         }
-        Ok(Follower { job, tenant: tenant.into(), subscription })
+        Ok(Follower { job, subscription })
     }
 
     async fn try_submit(&self, tenant: &str, quota: &Quota, new: &[NewJob]) -> Result<Vec<Job>> {
@@ -147,24 +178,15 @@ impl Jobs {
         if new.is_empty() {
             return Ok(Vec::new());
         }
-        let bytes = new.iter().map(|job| job.reserved_bytes()).fold(0, u64::saturating_add);
-        // A recount misses jobs that are admitted but not yet stored. Admitting within the turn keeps those few.
-        let _turn = timeout(TURN_TIMEOUT, self.insert_turns.take(tenant, 1)).await.map_err(
-            |_| match self.last_insert.is_within(TURN_TIMEOUT / 2) {
-                true => Error::Overloaded,
-                false => {
-                    Error::Unreachable(format!("the database took no job in {TURN_TIMEOUT:?}"))
-                }
-            },
-        )?;
-        self.quotas.admit(quota, tenant, new.len() as u64, bytes).await?;
-        let jobs = self.notifier.broadcast_if_disk_full(self.store.insert(tenant, new).await)?;
-        self.last_insert.mark();
-        for job in &jobs {
-            self.notifier.metrics.submitted.with_label_values(&[&job.lane.system]).inc();
-            self.notifier.announce(job);
-        }
-        Ok(jobs)
+        let bytes: usize = new.iter().map(|job| job.bytes()).sum();
+        let created_us = if new.len() <= SMALL_SUBMISSION_JOBS && bytes <= SMALL_SUBMISSION_BYTES {
+            let jobs = new.iter().map(|&job| job.clone()).collect();
+            let submission = SmallSubmission { tenant: tenant.into(), quota: *quota, jobs };
+            self.inserts.run(submission, Duration::ZERO).await?
+        } else {
+            self.inserts.work().insert_alone(tenant, quota, new).await?
+        };
+        Ok(new.iter().map(|job| job.queued(created_us)).collect())
     }
 }
 

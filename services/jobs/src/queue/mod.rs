@@ -1,4 +1,4 @@
-//! The queue, which carries tickets and events. A ticket tells one worker to claim a job. An event
+//! The queue, which carries tickets and events. A ticket tells one worker to claim jobs. An event
 //! tells the tasks that wait for a job to read it again. Sending never fails and never blocks: a
 //! lost message only delays a job until the next poll.
 
@@ -16,7 +16,7 @@ use crate::{CertificateSource, JobId, Lane, Result};
 
 /// The maximum number of tickets in a lane. A worker that finds jobs keeps claiming without
 /// tickets.
-const MAX_TICKETS: usize = 10_000;
+const MAX_TICKETS: usize = 1000;
 
 /// Carries tickets and events, either within one process or through Redis.
 pub struct Queue {

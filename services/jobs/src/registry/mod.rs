@@ -55,8 +55,8 @@ from_row!(RegisteredCircuit, |row| { key, id, name, kind, verifier_hash, bytes a
 
 const BY_KEY: &str = "SELECT *, CAST(NULL AS text) AS name FROM circuits WHERE key = $1";
 const BY_NAME: &str = "
-    SELECT circuits.*, name FROM circuit_names JOIN circuits ON key = circuit_key
-    WHERE circuit_names.tenant = $1 AND name = $2";
+    SELECT *, CAST($2 AS text) AS name FROM circuits
+    WHERE key = (SELECT circuit_key FROM circuit_names WHERE tenant = $1 AND name = $2)";
 /// Several files can have one verifier hash. The largest is the likeliest to hold a proving key.
 const BY_HASH: &str = "
     SELECT found.*, (SELECT min(name) FROM circuit_names WHERE circuit_key = found.key) AS name

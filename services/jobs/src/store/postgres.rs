@@ -1,4 +1,7 @@
 //! The job store's statements for PostgreSQL. Every time comes from the database's clock.
+//!
+//! A statement is planned once, perhaps while the table is empty, and any index then looks as good as any other. So each
+//! is written to fit only one. `state || ''` hides a condition from the partial indexes.
 
 /// The columns of a [`Job`](crate::Job).
 macro_rules! job {
@@ -11,22 +14,40 @@ macro_rules! job {
     };
 }
 
-pub(super) const INSERT: &str = concat!(
-    "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
-         security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         circuit_reference, circuit_key, memory_bytes, trace_context, any_device)
-     SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::integer[],
-         $7::bytea[], $8::bytea[], $9::integer[], $10::boolean[], $11::bigint[], $12::bytea[],
-         $13::text[], $14::text[], $15::text[], $16::uuid[], $17::bigint[], $18::text[],
-         $19::boolean[])
-     RETURNING",
-    job!()
-);
+/// The columns of a [`ChangedJob`](crate::job::ChangedJob).
+macro_rules! changed {
+    () => {
+        " id, claim, tenant, state, system, device, attempts, proof_bytes,
+          coalesce(date_part('epoch', ended_at - created_at), 0) AS seconds "
+    };
+}
+
+/// Keeps the rows of a query, in this order, until their statements exceed a number of bytes.
+macro_rules! until_bytes {
+    ($bytes:literal, $order:literal, $($query:expr),*) => {
+        concat!(
+            "SELECT * FROM (SELECT *, sum(octet_length(statement)) OVER (ORDER BY ", $order, ") AS so_far FROM (",
+            $($query),*,
+            ") found) summed WHERE so_far - octet_length(statement) <= ", $bytes, " ORDER BY ", $order
+        )
+    };
+}
+
+pub(super) const INSERT: &str = "
+    WITH inserted AS (
+        INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
+            security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
+            circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms)
+        SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
+            $19, $20)
+    )
+    SELECT (date_part('epoch', now()) * 1e6)::bigint";
 
 pub(super) const KEYED: &str = concat!(
-    "SELECT idempotency_key, circuit_key, circuit_reference, options,",
+    "SELECT first.* FROM unnest($2::text[]) wanted, LATERAL (
+         SELECT idempotency_key, circuit_key, circuit_reference, options,",
     job!(),
-    "FROM jobs WHERE tenant = $1 AND idempotency_key = ANY($2)"
+    "    FROM jobs WHERE tenant = $1 AND idempotency_key = wanted LIMIT 1) first"
 );
 
 pub(super) const SEALED_WITNESS: &str =
@@ -34,29 +55,44 @@ pub(super) const SEALED_WITNESS: &str =
 
 pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = $1 AND id = $2");
 
-/// The odd comparison of `state` forces the right index. With `state = wanted`, the planner could take
-/// the primary key for its order, and would then walk all of it for a state that no job has.
-pub(super) const LIST: &str = concat!(
-    "SELECT * FROM (
-         SELECT *, sum(octet_length(statement)) OVER (ORDER BY id DESC) AS so_far FROM (
-             SELECT page.* FROM unnest($2::text[]) wanted, LATERAL (SELECT",
+pub(super) const GET_ALL: &str =
+    until_bytes!("$3", "id DESC", "SELECT", job!(), "FROM jobs WHERE tenant = $1 AND id = ANY($2)");
+
+pub(super) const REREAD: &str = concat!("SELECT", job!(), "FROM jobs WHERE id = ANY($1)");
+
+/// With `state = wanted`, the planner could take the primary key for its order, and would then walk all of it for a state
+/// that no job has. The schema explains `claim >= 0`.
+pub(super) const LIST: &str = until_bytes!(
+    "$5",
+    "id DESC",
+    "SELECT page.* FROM unnest($2::text[]) wanted, LATERAL (SELECT",
     job!(),
-    "            FROM jobs WHERE tenant = $1 AND state >= wanted AND (state, id) < (wanted, $3)
-                 ORDER BY state DESC, id DESC LIMIT $4
-             ) page ORDER BY id DESC LIMIT $4) newest
-     ) summed WHERE so_far - octet_length(statement) <= $5 ORDER BY id DESC"
+    "    FROM jobs WHERE claim >= 0 AND tenant = $1 AND state >= wanted AND (state, id) < (wanted, $3)
+         ORDER BY state DESC, id DESC LIMIT $4
+     ) page ORDER BY id DESC LIMIT $4"
 );
+
+pub(super) const FEED: &str = until_bytes!(
+    "$4",
+    "feed_position",
+    "SELECT feed_position,",
+    job!(),
+    "FROM jobs WHERE tenant = $1 AND feed_position > $2 ORDER BY feed_position LIMIT $3"
+);
+
+pub(super) const FEED_HORIZON: &str = "SELECT feed_horizon()";
 
 pub(super) const UNFINISHED: &str =
     "SELECT id, state = 'running' FROM jobs WHERE id = ANY($1) AND ended_at IS NULL";
 
 pub(super) const CANCEL: &str = concat!(
     "UPDATE jobs SET state = 'cancelled', witness = NULL, checkpoint = NULL, ended_at = now()
-     WHERE tenant = $1 AND id = $2 AND ended_at IS NULL RETURNING",
-    job!()
+     WHERE tenant = $1 AND id = ANY($2) AND state || '' = ANY($3) RETURNING",
+    changed!()
 );
 
-pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = $1";
+pub(super) const DELETE: &str =
+    "DELETE FROM jobs WHERE tenant = $1 AND id = ANY($2) AND state || '' = ANY($3)";
 
 pub(super) const HEARTBEAT: &str = "
     INSERT INTO worker_sizes VALUES ($1, $2, $3, now())
@@ -75,78 +111,78 @@ macro_rules! start {
     };
 }
 
-/// Finds the tenants that have queued jobs by skipping along the index. The last name is null.
-macro_rules! skipping {
-    () => {
-        "WITH RECURSIVE skipping (name) AS (
-             (SELECT tenant FROM jobs WHERE state = 'queued' ORDER BY tenant, priority DESC, id LIMIT 1)
-             UNION ALL
-             SELECT (SELECT tenant FROM jobs WHERE state = 'queued' AND tenant > name
-                     ORDER BY tenant, priority DESC, id LIMIT 1)
-             FROM skipping WHERE name IS NOT NULL
-         ) "
+/// The first job of the first line that meets a condition.
+macro_rules! head {
+    ($condition:literal) => {
+        concat!(
+            "(SELECT kind, device, seal_key_id, memory_bytes >> 26 AS memory_step, tenant, priority, id, system,
+                  memory_bytes
+              FROM jobs WHERE state = 'queued' ",
+            $condition,
+            " ORDER BY 1, 2, 3, 4, 5, 6, 7 LIMIT 1)"
+        )
     };
 }
 
-pub(super) const NEXT_JOBS: &str = concat!(
-    skipping!(),
-    "SELECT next.* FROM skipping, LATERAL (
-         SELECT id, tenant, memory_bytes FROM jobs
-         WHERE state = 'queued' AND tenant BETWEEN name AND name AND kind = ANY($1)
-             AND device = ANY($2) AND seal_key_id = ANY($3) AND memory_bytes <= $4
-         ORDER BY tenant, priority DESC, id LIMIT 1) next"
+/// Skips along the index from each line to the next.
+pub(super) const LINES: &str = concat!(
+    "WITH RECURSIVE line AS (",
+    head!(""),
+    "UNION ALL SELECT next.* FROM line, LATERAL",
+    head!(
+        "AND (kind, device, seal_key_id, memory_bytes >> 26, tenant, priority)
+           > (line.kind, line.device, line.seal_key_id, line.memory_step, line.tenant, line.priority)"
+    ),
+    "next) SELECT * FROM line"
 );
 
-/// The tenant with the fewest running jobs goes first, and ties take turns, starting after the tenant that this worker served last.
-/// Each tenant gives its share of the claim, and only the rows that are reached are locked. `BETWEEN`
-/// keeps the tenant in the sort order, which forces the right index.
+pub(super) const RUNNING_JOBS: &str =
+    "SELECT tenant, count(*) FROM jobs WHERE state = 'running' GROUP BY tenant";
+
+/// Comparing `priority` and `id` as a pair keeps the planner from the primary key.
 ///
 /// A claim's commit does not wait for the disk, where it would queue behind proofs while a slot is idle.
 /// If a crash of the database undoes the claim, the job is still queued. The claim number comes from the
 /// clock, so no later claim repeats that number.
 pub(super) const CLAIM: &str = concat!(
-    skipping!(),
-    ", turns AS MATERIALIZED (
-         SELECT name, count(*) OVER () AS tenants FROM skipping WHERE name IS NOT NULL AND name <> ALL($8)
-         ORDER BY CASE WHEN count(*) OVER () > 1 THEN
-                 (SELECT count(*) FROM jobs WHERE tenant = name AND state = 'running') END,
-             name <= $7, name
-     ), next AS MATERIALIZED (
-         SELECT share.* FROM turns, LATERAL (
-             SELECT id, memory_bytes FROM jobs
-             WHERE state = 'queued' AND tenant BETWEEN name AND name AND kind = ANY($1)
-                 AND device = ANY($2) AND seal_key_id = ANY($3) AND memory_bytes <= $6
-             ORDER BY tenant, priority DESC, id LIMIT ($4::bigint + tenants - 1) / tenants
-             FOR UPDATE SKIP LOCKED) share
-         LIMIT $4
+    "WITH found AS MATERIALIZED (
+         SELECT first.*, share, turn FROM unnest($5, $6, $7, $8, $9, $10::integer[], $11, $12, $13)
+             line (kind, device, seal_key_id, memory_step, tenant, priority, first_id, share, turn),
+         LATERAL (
+             SELECT id, priority, memory_bytes FROM jobs
+             WHERE state = 'queued' AND (kind, device, seal_key_id, memory_bytes >> 26, tenant)
+                     = (line.kind, line.device, line.seal_key_id, memory_step, line.tenant)
+                 AND (priority, id) >= (line.priority, first_id) AND priority <= line.priority
+                 AND memory_bytes <= $1
+             ORDER BY priority, id LIMIT share FOR UPDATE SKIP LOCKED) first
      )",
-    start!("$5"),
-    "WHERE id = ANY(ARRAY(
-         SELECT id FROM (
-             SELECT id, sum(memory_bytes) OVER (ROWS UNBOUNDED PRECEDING) AS so_far FROM next
-         ) summed WHERE so_far <= $6))
+    chosen!("$1", "$2"),
+    start!("$4"),
+    ", is_ahead = id <> ALL(ARRAY(SELECT id FROM chosen WHERE place <= $3))
+     WHERE id = ANY(ARRAY(SELECT id FROM chosen))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'",
     claimed!("witness"),
     job!()
 );
 
-pub(super) const CLAIM_ONE: &str =
-    concat!(start!("$2"), "WHERE id = $1 AND state = 'queued'", claimed!("witness"), job!());
-
-pub(super) const OTHER_SEAL_KEY: &str = "
-    SELECT seal_key_id FROM jobs WHERE state = 'queued' AND seal_key_id <> ALL($1)
-    ORDER BY tenant, priority DESC, id LIMIT 1";
+pub(super) const CLAIM_ONE: &str = concat!(
+    start!("$2"),
+    ", is_ahead = false WHERE id = $1 AND state || '' = 'queued'",
+    claimed!("witness"),
+    job!()
+);
 
 /// A locked row belongs to a job that is being finished. Waiting for that row would let the other leases run out.
 pub(super) const RENEW: &str = "
-    WITH held AS (
-        SELECT id, claim FROM jobs JOIN unnest($1::uuid[], $2::bigint[]) mine (id, claim)
-        USING (id, claim) WHERE state = 'running'
+    WITH held AS MATERIALIZED (
+        SELECT job.* FROM unnest($1, $2) mine (held_id, held_claim), LATERAL (
+            SELECT id, claim FROM jobs WHERE id = held_id AND claim = held_claim AND state = 'running' LIMIT 1) job
     ), renewed AS (
         UPDATE jobs SET lease_until = now() + make_interval(secs => $3)
         WHERE id = ANY(ARRAY(
-            SELECT id FROM jobs JOIN held USING (id, claim) WHERE state = 'running'
-            FOR UPDATE OF jobs SKIP LOCKED))
+            SELECT job.id FROM held, LATERAL (
+                SELECT id FROM jobs WHERE id = held.id AND claim = held.claim AND state = 'running'
+                FOR UPDATE SKIP LOCKED) job))
     )
     SELECT id, claim FROM held";
 
@@ -155,39 +191,58 @@ pub(super) const CHECKPOINT: &str = "
     UPDATE jobs SET checkpoint = $3, attempts = 1
     WHERE id = $1 AND claim = $2 AND state = 'running'";
 
-pub(super) const SUCCEED: &str = concat!(
-    "UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, ended_at = now(),
-         proof_bytes = $3, statement = $4, proof_checksum = $5, device = $6
-     WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
-    job!()
+/// `id = ANY($1)` keeps the join from reading the whole table.
+macro_rules! succeed {
+    () => {
+        concat!(
+            "UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, ended_at = now(),
+                 proof_bytes = bytes, statement = proved, proof_checksum = checksum, device = prover
+             FROM unnest($1, $2, $3, $4, $5, $6) proof (job_id, job_claim, bytes, proved, checksum, prover)
+             WHERE id = ANY($1) AND id = job_id AND claim = job_claim AND state || '' = 'running' RETURNING",
+            changed!()
+        )
+    };
+}
+
+pub(super) const SUCCEED: &str = succeed!();
+
+pub(super) const SUCCEED_WITH_PROOFS: &str = concat!(
+    "WITH ended AS (",
+    succeed!(),
+    "), stored AS (
+         INSERT INTO proof_chunks SELECT job_id, start, data
+         FROM (SELECT unnest($7) AS job_id, unnest($8) AS job_claim, unnest($9) AS start, unnest($10) AS data) chunk
+         WHERE ((job_id, job_claim) IN (SELECT id, claim FROM ended)) IS TRUE
+     )
+     SELECT * FROM ended"
 );
 
 pub(super) const FAIL: &str = concat!(
     "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_at = now(), error_code = $3,
          error_message = $4
      WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const REQUEUE: &str = concat!(
-    "UPDATE jobs SET state = 'queued', queued_at = now(), attempts = attempts - $3
+    "UPDATE jobs SET state = 'queued', queued_at = now(), attempts = attempts - $3, is_ahead = false
      WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const EXPIRE_LEASES: &str = concat!(
-    "UPDATE jobs SET queued_at = now(),
-         state = CASE WHEN attempts < $1 THEN 'queued' ELSE 'failed' END,
-         witness = CASE WHEN attempts < $1 THEN witness END,
-         checkpoint = CASE WHEN attempts < $1 THEN checkpoint END,
-         ended_at = CASE WHEN attempts >= $1 THEN now() END,
-         error_code = CASE WHEN attempts >= $1 THEN $2 END,
-         error_message = CASE WHEN attempts >= $1 THEN $3 END
+    "UPDATE jobs SET queued_at = now(), attempts = attempts - is_ahead::integer, is_ahead = false, is_marked = true,
+         state = CASE WHEN is_ahead OR attempts < $1 THEN 'queued' ELSE 'failed' END,
+         witness = CASE WHEN is_ahead OR attempts < $1 THEN witness END,
+         checkpoint = CASE WHEN is_ahead OR attempts < $1 THEN checkpoint END,
+         ended_at = CASE WHEN NOT is_ahead AND attempts >= $1 THEN now() END,
+         error_code = CASE WHEN NOT is_ahead AND attempts >= $1 THEN $2 END,
+         error_message = CASE WHEN NOT is_ahead AND attempts >= $1 THEN $3 END
      WHERE id = ANY(ARRAY(
          SELECT id FROM jobs WHERE state = 'running' AND lease_until < now()
          LIMIT $4 FOR UPDATE SKIP LOCKED))
      RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const EXPIRE_QUEUED: &str = concat!(
@@ -197,7 +252,7 @@ pub(super) const EXPIRE_QUEUED: &str = concat!(
          SELECT id FROM jobs WHERE state = 'queued' AND queued_at < now() - make_interval(secs => $1)
          LIMIT $4 FOR UPDATE SKIP LOCKED))
      RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const EXPIRE_OVERSIZED: &str = concat!(
@@ -213,14 +268,18 @@ pub(super) const EXPIRE_OVERSIZED: &str = concat!(
      )
      UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_at = now(),",
     oversized!(),
-    "FROM oversized WHERE id = oversized_id RETURNING",
-    job!()
+    "FROM oversized WHERE id = oversized_id AND id = ANY(ARRAY(SELECT oversized_id FROM oversized)) RETURNING",
+    changed!()
 );
 
 pub(super) const PURGE: &str = "
     DELETE FROM jobs WHERE id = ANY(ARRAY(
         SELECT id FROM jobs WHERE ended_at < now() - make_interval(secs => $1)
         ORDER BY ended_at LIMIT $2 FOR UPDATE SKIP LOCKED))";
+
+pub(super) const PURGE_EXPIRED: &str = "
+    DELETE FROM jobs WHERE id = ANY(ARRAY(
+        SELECT id FROM jobs WHERE expires_at < now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
 
 /// The unfinished jobs in one state, each with the bytes that it reserves.
 macro_rules! unfinished {

@@ -9,6 +9,34 @@ macro_rules! job {
     };
 }
 
+/// The columns of a [`ChangedJob`](crate::job::ChangedJob).
+macro_rules! changed {
+    () => {
+        " id, claim, tenant, state, system, device, attempts, proof_bytes,
+          coalesce(ended_us - created_us, 0) / 1e6 AS seconds "
+    };
+}
+
+/// The jobs whose ids a query selects, in this order, until their statements exceed a number of bytes.
+macro_rules! until_bytes {
+    ($bytes:literal, $order:literal, $ids:literal) => {
+        concat!(
+            "SELECT feed_position,",
+            job!(),
+            "FROM jobs WHERE id IN (
+                 SELECT id FROM (
+                     SELECT id, sum(length(statement)) OVER (ORDER BY ",
+            $order,
+            ") - length(statement) AS earlier FROM jobs WHERE id IN (",
+            $ids,
+            ")) WHERE earlier <= ",
+            $bytes,
+            ") ORDER BY ",
+            $order
+        )
+    };
+}
+
 macro_rules! now {
     () => {
         " CAST(unixepoch('subsec') * 1e6 AS INTEGER) "
@@ -28,18 +56,14 @@ pub(super) const KEEP_NONCE: &str = "
         (SELECT slot FROM nonces INDEXED BY nonces_free WHERE nonce = zeroblob(24) LIMIT 1), ?1)
     ON CONFLICT (slot) DO UPDATE SET nonce = ?1 RETURNING slot";
 
-pub(super) const INSERT: &str = concat!(
-    "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
-         security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-         circuit_reference, circuit_key, memory_bytes, trace_context, any_device, nonce_slot,
-         created_us, queued_us)
-     VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
-    now!(),
-    ",",
-    now!(),
-    ") RETURNING",
-    job!()
-);
+pub(super) const NOW: &str = concat!("SELECT", now!());
+
+pub(super) const INSERT: &str = "
+    INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
+        security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
+        circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms, nonce_slot,
+        created_us, queued_us)
+    VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 pub(super) const KEYED: &str = concat!(
     "SELECT idempotency_key, circuit_key, circuit_reference, options,",
@@ -56,74 +80,86 @@ pub(super) const SEALED_WITNESS: &str = concat!(
 
 pub(super) const GET: &str = concat!("SELECT", job!(), "FROM jobs WHERE tenant = ?1 AND id = ?2");
 
-pub(super) const LIST: &str = concat!(
-    "SELECT",
-    job!(),
-    "FROM jobs WHERE id IN (
-         SELECT id FROM (
-             SELECT id, sum(length(statement)) OVER (ORDER BY id DESC) - length(statement) AS earlier
-             FROM jobs WHERE id IN (
-                 SELECT id FROM jobs INDEXED BY jobs_listed
-                 WHERE tenant = ?1 AND state IN (SELECT value FROM json_each(?2)) AND id < ?3
-                 ORDER BY id DESC LIMIT ?4)
-         ) WHERE earlier <= ?5)
-     ORDER BY id DESC"
+/// `+tenant` keeps the planner from the indexes that start with the tenant.
+pub(super) const GET_ALL: &str = until_bytes!(
+    "?3",
+    "id DESC",
+    "SELECT id FROM jobs WHERE +tenant = ?1 AND id IN (SELECT unhex(value) FROM json_each(?2))"
 );
+
+pub(super) const REREAD: &str =
+    concat!("SELECT", job!(), "FROM jobs WHERE id IN (SELECT unhex(value) FROM json_each(?1))");
+
+pub(super) const LIST: &str = until_bytes!(
+    "?5",
+    "id DESC",
+    "SELECT id FROM jobs INDEXED BY jobs_listed
+     WHERE tenant = ?1 AND state IN (SELECT value FROM json_each(?2)) AND id < ?3 ORDER BY id DESC LIMIT ?4"
+);
+
+pub(super) const FEED: &str = until_bytes!(
+    "?4",
+    "feed_position",
+    "SELECT id FROM jobs INDEXED BY jobs_feed WHERE tenant = ?1 AND feed_position > ?2
+     ORDER BY feed_position LIMIT ?3"
+);
+
+pub(super) const FEED_HORIZON: &str = "SELECT last_value FROM feed_positions";
 
 pub(super) const UNFINISHED: &str = "
     SELECT id, state = 'running' FROM jobs
     WHERE id IN (SELECT unhex(value) FROM json_each(?1)) AND ended_us IS NULL";
 
+/// The jobs of a tenant that have one of these ids and one of these states.
+macro_rules! selected {
+    () => {
+        " WHERE +tenant = ?1 AND id IN (SELECT unhex(value) FROM json_each(?2))
+              AND +state IN (SELECT value FROM json_each(?3)) "
+    };
+}
+
 pub(super) const CANCEL: &str = concat!(
     "UPDATE jobs SET state = 'cancelled', witness = NULL, checkpoint = NULL, ended_us =",
     now!(),
-    "WHERE tenant = ?1 AND id = ?2 AND ended_us IS NULL RETURNING",
-    job!()
+    selected!(),
+    "RETURNING",
+    changed!()
 );
 
-pub(super) const DELETE: &str = "DELETE FROM jobs WHERE id = ?1";
+pub(super) const DELETE: &str = concat!("DELETE FROM jobs", selected!());
 
 pub(super) const HEARTBEAT: &str =
     concat!("REPLACE INTO worker_sizes VALUES (?1, ?2, ?3,", now!(), ")");
 
-/// Finds the tenants that have queued jobs by skipping along the index. The last name is null.
-macro_rules! skipping {
-    () => {
-        "WITH RECURSIVE skipping (name) AS (
-             SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
-                     ORDER BY tenant LIMIT 1)
-             UNION ALL
-             SELECT (SELECT tenant FROM jobs INDEXED BY jobs_queued
-                     WHERE state = 'queued' AND tenant > name ORDER BY tenant LIMIT 1)
-             FROM skipping WHERE name IS NOT NULL
-         ) "
+/// The first job of the first line that meets a condition.
+macro_rules! head {
+    ($from:literal, $condition:literal) => {
+        concat!(
+            " SELECT head.kind, head.device, head.seal_key_id, head.memory_step, head.tenant, head.priority, head.id,
+                  head.system, head.memory_bytes FROM ",
+            $from,
+            " jobs head WHERE head.rowid = (
+                  SELECT rowid FROM jobs INDEXED BY jobs_queued WHERE state = 'queued' ",
+            $condition,
+            " ORDER BY kind, device, seal_key_id, memory_step, tenant, priority, id LIMIT 1) "
+        )
     };
 }
 
-/// The queued jobs of the kinds, devices and seal keys in the first three values.
-macro_rules! runnable {
-    () => {
-        " FROM jobs INDEXED BY jobs_queued WHERE state = 'queued'
-              AND replace(kind, ' split', '') IN (SELECT value FROM json_each(?1))
-              AND device IN (SELECT value FROM json_each(?2))
-              AND seal_key_id IN (SELECT value FROM json_each(?3)) "
-    };
-}
-
-/// The tenants that have queued jobs, in the order that the PostgreSQL claim explains.
-pub(super) const TURNS: &str = concat!(
-    skipping!(),
-    "SELECT name FROM skipping WHERE name IS NOT NULL AND name NOT IN (SELECT value FROM json_each(?2))
-     ORDER BY (SELECT count(*) FROM jobs INDEXED BY jobs_listed
-               WHERE tenant = name AND state = 'running'), name <= ?1, name"
+/// Skips along the index from each line to the next. No id is as great as that blob, so the search starts past the line.
+pub(super) const LINES: &str = concat!(
+    "WITH RECURSIVE line AS (",
+    head!("", ""),
+    "UNION ALL",
+    head!(
+        "line CROSS JOIN",
+        "AND (kind, device, seal_key_id, memory_step, tenant, priority, id) > (+line.kind, +line.device,
+             +line.seal_key_id, +line.memory_step, +line.tenant, +line.priority, x'ffffffffffffffffffffffffffffffff')"
+    ),
+    ") SELECT * FROM line"
 );
 
-pub(super) const NEXT_JOBS: &str = concat!(
-    skipping!(),
-    "SELECT id, tenant, memory_bytes FROM skipping CROSS JOIN jobs WHERE id = (SELECT id",
-    runnable!(),
-    "AND tenant = name AND memory_bytes <= ?4 ORDER BY priority DESC, id LIMIT 1)"
-);
+pub(super) const RUNNING_JOBS: &str = "SELECT tenant, count(*) FROM jobs INDEXED BY jobs_running WHERE state = 'running' GROUP BY tenant";
 
 /// Starts jobs, with a lease of this length.
 macro_rules! start {
@@ -139,26 +175,36 @@ macro_rules! start {
     };
 }
 
-/// Claims the jobs of one tenant.
 pub(super) const CLAIM: &str = concat!(
-    start!("?5"),
-    "WHERE id IN (
-         SELECT id FROM (
-             SELECT id, sum(memory_bytes) OVER (ORDER BY priority DESC, id) AS so_far FROM (
-                 SELECT id, priority, memory_bytes",
-    runnable!(),
-    "            AND tenant = ?7 AND memory_bytes <= ?6 ORDER BY priority DESC, id LIMIT ?4)
-         ) WHERE so_far <= ?6)",
+    "WITH line AS MATERIALIZED (
+         SELECT value ->> 0 AS kind, value ->> 1 AS device, value ->> 2 AS seal_key_id, value ->> 3 AS memory_step,
+             value ->> 4 AS tenant, value ->> 5 AS priority, unhex(value ->> 6) AS first_id, value ->> 7 AS share,
+             value ->> 8 AS turn
+         FROM json_each(?5)
+     ), shares AS MATERIALIZED (
+         SELECT max(share) AS largest FROM line
+     ), found AS MATERIALIZED (
+         SELECT first.id, first.priority, first.memory_bytes, share, turn FROM line CROSS JOIN jobs first
+         WHERE first.rowid IN (
+             SELECT rowid FROM jobs INDEXED BY jobs_queued
+             WHERE state = 'queued' AND kind = line.kind AND device = line.device AND seal_key_id = line.seal_key_id
+                 AND memory_step = line.memory_step AND tenant = line.tenant AND priority = line.priority
+                 AND id >= first_id AND memory_bytes <= ?1
+             ORDER BY id LIMIT (SELECT largest FROM shares))
+     )",
+    chosen!("?1", "?2"),
+    start!("?4"),
+    ", is_ahead = id NOT IN (SELECT id FROM chosen WHERE place <= ?3) WHERE id IN (SELECT id FROM chosen)",
     claimed!(witness!()),
     job!()
 );
 
-pub(super) const CLAIM_ONE: &str =
-    concat!(start!("?2"), "WHERE id = ?1 AND state = 'queued'", claimed!(witness!()), job!());
-
-pub(super) const OTHER_SEAL_KEY: &str = "
-    SELECT seal_key_id FROM jobs INDEXED BY jobs_queued
-    WHERE state = 'queued' AND seal_key_id NOT IN (SELECT value FROM json_each(?1)) LIMIT 1";
+pub(super) const CLAIM_ONE: &str = concat!(
+    start!("?2"),
+    ", is_ahead = false WHERE id = ?1 AND state = 'queued'",
+    claimed!(witness!()),
+    job!()
+);
 
 pub(super) const RENEW: &str = concat!(
     "UPDATE jobs SET lease_until_us = ?3 +",
@@ -171,11 +217,16 @@ pub(super) const RENEW: &str = concat!(
 pub(super) const CHECKPOINT: &str = "UPDATE jobs SET checkpoint = ?3, attempts = 1 WHERE id = ?1 AND claim = ?2 AND state = 'running'";
 
 pub(super) const SUCCEED: &str = concat!(
-    "UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, proof_bytes = ?3, statement = ?4,
-         proof_checksum = ?5, device = ?6, ended_us =",
+    "WITH proof AS MATERIALIZED (
+         SELECT unhex(value ->> 0) AS job_id, value ->> 1 AS job_claim, value ->> 2 AS bytes,
+             unhex(value ->> 3) AS proved, unhex(value ->> 4) AS checksum, value ->> 5 AS prover
+         FROM json_each(?1)
+     )
+     UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, proof_bytes = bytes, statement = proved,
+         proof_checksum = checksum, device = prover, ended_us =",
     now!(),
-    "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
-    job!()
+    "FROM proof WHERE id = +job_id AND claim = +job_claim AND +state = 'running' RETURNING",
+    changed!()
 );
 
 pub(super) const FAIL: &str = concat!(
@@ -183,31 +234,31 @@ pub(super) const FAIL: &str = concat!(
          ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const REQUEUE: &str = concat!(
-    "UPDATE jobs SET state = 'queued', attempts = attempts - ?3, queued_us =",
+    "UPDATE jobs SET state = 'queued', attempts = attempts - ?3, is_ahead = false, queued_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const EXPIRE_LEASES: &str = concat!(
-    "UPDATE jobs SET queued_us = clock.us,
-         state = iif(attempts < ?1, 'queued', 'failed'),
-         witness = iif(attempts < ?1, witness, NULL),
-         checkpoint = iif(attempts < ?1, checkpoint, NULL),
-         ended_us = iif(attempts < ?1, NULL, clock.us),
-         error_code = iif(attempts < ?1, NULL, ?2),
-         error_message = iif(attempts < ?1, NULL, ?3)
+    "UPDATE jobs SET queued_us = clock.us, attempts = attempts - is_ahead, is_ahead = false, is_marked = true,
+         state = iif(is_ahead OR attempts < ?1, 'queued', 'failed'),
+         witness = iif(is_ahead OR attempts < ?1, witness, NULL),
+         checkpoint = iif(is_ahead OR attempts < ?1, checkpoint, NULL),
+         ended_us = iif(is_ahead OR attempts < ?1, NULL, clock.us),
+         error_code = iif(is_ahead OR attempts < ?1, NULL, ?2),
+         error_message = iif(is_ahead OR attempts < ?1, NULL, ?3)
      FROM (SELECT",
     now!(),
     "AS us) clock
      WHERE id IN (SELECT id FROM jobs WHERE state = 'running' AND lease_until_us <",
     now!(),
     "LIMIT ?4) RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const EXPIRE_QUEUED: &str = concat!(
@@ -217,7 +268,7 @@ pub(super) const EXPIRE_QUEUED: &str = concat!(
     "WHERE id IN (SELECT id FROM jobs WHERE state = 'queued' AND queued_us <",
     now!(),
     "- ?1 LIMIT ?4) RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const EXPIRE_OVERSIZED: &str = concat!(
@@ -234,13 +285,19 @@ pub(super) const EXPIRE_OVERSIZED: &str = concat!(
      UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_us = us,",
     oversized!(),
     "FROM oversized WHERE id = oversized_id RETURNING",
-    job!()
+    changed!()
 );
 
 pub(super) const PURGE: &str = concat!(
     "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE ended_us <",
     now!(),
     "- ?1 ORDER BY ended_us LIMIT ?2)"
+);
+
+pub(super) const PURGE_EXPIRED: &str = concat!(
+    "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs INDEXED BY jobs_expiring WHERE expires_us <",
+    now!(),
+    "ORDER BY expires_us LIMIT ?1)"
 );
 
 /// The unfinished jobs in one state, each with the bytes that it reserves.

@@ -6,13 +6,12 @@
 //! either.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use proofmill_catalog::Catalog;
 use proofmill_client::proto::{ExpectedStatement, Reason, Statement, VerifyRequest};
 use proofmill_core::Code;
-use proofmill_core::text::{decoding_reader, hex_digits, quoted};
+use proofmill_core::text::{hex_digits, quoted};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -20,17 +19,14 @@ use serde_json::{Value, json};
 use super::{Item, Report};
 use crate::args::from_hex;
 use crate::failure::{Failure, Result};
-use crate::files;
-
-/// The size limit of a line. The longest statement is smaller.
-const MAX_LINE_BYTES: u64 = 4 << 20;
+use crate::json_lines;
 
 /// The fields that the commands print beside a statement, and that a line may therefore have. Any
 /// other field is refused, because it may be a misspelt part of the statement.
 const IGNORED_FIELDS: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
     attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
     reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line \
-    public_names";
+    public_names line";
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a \"file\"")]
@@ -48,9 +44,18 @@ struct Line {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a parameter's value must be a string or a whole number")]
-enum Param {
+pub(crate) enum Param {
     Text(String),
     Number(u64),
+}
+
+impl From<Param> for String {
+    fn from(value: Param) -> Self {
+        match value {
+            Param::Text(text) => text,
+            Param::Number(number) => number.to_string(),
+        }
+    }
 }
 
 /// The parts of a statement that a line gave and the flags did not.
@@ -100,23 +105,12 @@ impl LineChoices {
 /// Reads the batch file. A bad line becomes an error item, and the other lines are still checked.
 /// `flags` supplies whatever a line omits.
 pub(super) fn read(path: &Path, flags: &VerifyRequest) -> Result<Vec<Result<Item>>> {
-    let mut reader = decoding_reader(files::open(path)?);
-    let (mut items, mut bytes) = (Vec::new(), Vec::new());
-    for number in 1u64.. {
-        let place = || format!("{} line {number}", path.display());
-        bytes.clear();
-        let read = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes);
-        match read.map_err(|why| files::unreadable(path, &why))? as u64 {
-            0 => break,
-            MAX_LINE_BYTES => {
-                return Err(Failure::input("the line exceeds the limit of 4 MiB").about(place()));
-            }
-            _ => {}
-        }
-        let line = bytes.trim_ascii();
-        if !line.is_empty() {
-            items.push(item(line, flags).map_err(|failure| failure.about(place())));
-        }
+    let mut items = Vec::new();
+    for line in json_lines::read(path)? {
+        let (number, line) = line?;
+        items.push(
+            item(&line, flags).map_err(|failure| failure.about(json_lines::place(path, number))),
+        );
     }
     if items.is_empty() {
         return Err(Failure::input(format!("{} names no proof", path.display())));
@@ -166,10 +160,7 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
         ..ExpectedStatement::default()
     };
     for (key, value) in line.params.unwrap_or_default() {
-        let value = match value {
-            Param::Text(text) => text,
-            Param::Number(number) => number.to_string(),
-        };
+        let value = String::from(value);
         // An empty value is not the same as a missing one: the empty value says that no input is
         // public.
         let new =

@@ -15,6 +15,7 @@ use proofmill_client::proto::{ExpectedStatement, SnarkjsProof, VerifyRequest};
 use proofmill_core::text::decode;
 use tokio::sync::mpsc;
 
+pub(crate) use self::batch_file::Param;
 use self::circuits::Circuits;
 pub(super) use self::report::Report;
 use super::inspect;

@@ -4,6 +4,7 @@ mod reserve;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,8 +13,8 @@ use sqlx::migrate::MigrateError;
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{
-    ConnectOptions, SqliteConnection, SqlitePool, Transaction, query, query_as, query_scalar,
-    query_with,
+    ConnectOptions, SqlStr, SqliteConnection, SqlitePool, Transaction, query, query_as,
+    query_scalar, query_with, raw_sql,
 };
 
 use self::reserve::Reserve;
@@ -38,6 +39,8 @@ pub(super) struct Sqlite {
     scrubber: Option<SqlitePool>,
     /// A temporary database has none.
     reserve: Option<Reserve>,
+    /// Whether the writer may have been told not to wait for the disk.
+    is_hasty: AtomicBool,
 }
 
 impl Sqlite {
@@ -76,7 +79,14 @@ impl Sqlite {
         }
         let [readers, probes] = [4, 1].map(|size| pool(size).connect_lazy_with(options.clone()));
         let scrubber = Some(pool(1).connect_lazy_with(options.busy_timeout(SCRUB_TIMEOUT)));
-        Ok(Self { writer, readers, probes, scrubber, reserve: Some(reserve) })
+        Ok(Self {
+            writer,
+            readers,
+            probes,
+            scrubber,
+            reserve: Some(reserve),
+            is_hasty: false.into(),
+        })
     }
 
     /// SQLite keeps a database that has no name in its cache, and spills to a file that it has
@@ -91,7 +101,22 @@ impl Sqlite {
             probes: only,
             scrubber: None,
             reserve: None,
+            is_hasty: false.into(),
         })
+    }
+
+    /// Waits for the one connection that writes. A temporary database never waits for the disk.
+    async fn take_writer(&self, is_hasty: bool) -> Result<PoolConnection<sqlx::Sqlite>> {
+        let mut writer = self.writer.acquire().await?;
+        if self.scrubber.is_some() && (is_hasty || self.is_hasty.load(Relaxed)) {
+            // The flag is set first and cleared last, in case the caller goes away in between.
+            self.is_hasty.store(true, Relaxed);
+            let sql =
+                if is_hasty { "PRAGMA synchronous = NORMAL" } else { "PRAGMA synchronous = FULL" };
+            raw_sql(sql).execute(&mut *writer).await?;
+            self.is_hasty.store(is_hasty, Relaxed);
+        }
+        Ok(writer)
     }
 }
 
@@ -162,9 +187,12 @@ impl Driver for Sqlite {
         Ok(Box::new(match (access, pool) {
             (Access::Read, Pool::ApiKeys) => Connection::Plain(self.probes.acquire().await?),
             (Access::Read, _) => Connection::Plain(self.readers.acquire().await?),
-            (Access::Write, _) => Connection::Plain(self.writer.acquire().await?),
+            (Access::Write, _) => Connection::Plain(self.take_writer(false).await?),
+            (Access::HastyWrite, _) => Connection::Plain(self.take_writer(true).await?),
             (Access::Transaction, _) => {
-                Connection::InTransaction(self.writer.begin_with("BEGIN IMMEDIATE").await?, reserve)
+                let (writer, begin) =
+                    (self.take_writer(false).await?, SqlStr::from_static("BEGIN IMMEDIATE"));
+                Connection::InTransaction(Transaction::begin(writer, Some(begin)).await?, reserve)
             }
         }))
     }
@@ -180,6 +208,8 @@ impl Driver for Sqlite {
     /// The write-ahead log keeps old versions of pages, and so erased nonces, until it is emptied.
     async fn scrub(&self) -> Result<()> {
         let Some(scrubber) = &self.scrubber else { return Ok(()) };
+        // This copies most of the log while writers go on.
+        query("PRAGMA wal_checkpoint(PASSIVE)").execute(scrubber).await?;
         // Holding the writer's connection keeps this process's writes from starving the checkpoint.
         let _turn = self.writer.acquire().await?;
         Ok(query("PRAGMA wal_checkpoint(TRUNCATE)").execute(scrubber).await.map(drop)?)
@@ -264,6 +294,22 @@ impl From<sqlx::Error> for Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn only_a_hasty_write_skips_the_wait_for_the_disk() {
+        let folder = tempfile::tempdir().unwrap();
+        let sqlite = Sqlite::open(folder.path(), Migrate::Apply).await.unwrap();
+        use Access::{HastyWrite, Transaction, Write};
+        for (access, level) in
+            [(Write, 2), (HastyWrite, 1), (Write, 2), (HastyWrite, 1), (Transaction, 2)]
+        {
+            let mut session =
+                super::super::Session(sqlite.session(Pool::Work, access).await.unwrap());
+            let found: Vec<(i64,)> =
+                session.rows("SELECT * FROM pragma_synchronous", &[]).await.unwrap();
+            assert_eq!(found, [(level,)]);
+        }
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_folder_that_stays_locked_is_not_opened() {

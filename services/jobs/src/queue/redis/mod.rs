@@ -28,6 +28,7 @@ use super::{Backend, MAX_TICKETS};
 use crate::events::{Event, Events};
 use crate::{CertificateSource, JobId, Lane, Result, backoff};
 
+const MAX_UNSENT: usize = 20_000;
 const GROUP: &str = "workers";
 /// How long Redis has to answer.
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -72,7 +73,7 @@ impl Redis {
             database => format!("proofmill:events:{database}"),
         };
         let server = Arc::new(Server { status: Status::new(address.describe()), address, channel });
-        let (outbox, outgoing) = mpsc::channel(2 * MAX_TICKETS);
+        let (outbox, outgoing) = mpsc::channel(MAX_UNSENT);
         let subscribed = server.subscribe().await;
         let tasks = [
             tokio::spawn(server.clone().send(outgoing)),
