@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ class Service:
 
     def __init__(self, folder):
         self.folder, self.process, self.address = folder, None, "127.0.0.1:0"
+        self.log_reader = None
 
     def start(self, *flags):
         """A second start is at the same address."""
@@ -29,11 +31,17 @@ class Service:
         self.process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.PIPE, text=True)
         logs = map(json.loads, self.process.stderr)
         self.address = next(log for log in logs if log["message"] == "serving")["address"]
+        # Thousands of jobs log more than a pipe holds.
+        self.log_reader = threading.Thread(target=self.process.stderr.read, daemon=True)
+        self.log_reader.start()
         return self.address
 
     def kill(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        if self.log_reader:
+            self.log_reader.join()
+        self.process.stderr.close()
 
     def run(self, *words):
         command = [BINARY, *words, "--data-dir", "proofmill-data", "--json"]

@@ -34,10 +34,13 @@ def test_grpcurl_shows_an_errors_stable_code(service):
     assert '"reason": "CIRCUIT_NOT_FOUND"' in refused.stderr
 
 
-def test_the_python_example_runs(service, root):
-    (example,) = blocks(root, "python")
-    output = run([sys.executable, "-c", example.replace("127.0.0.1:50051", service.start())], root)
-    assert output.split() == ["True", "[True,", "False]"]
+def test_the_python_examples_run(service, root):
+    address = service.start()
+    outputs = [
+        run([sys.executable, "-c", example.replace("127.0.0.1:50051", address)], root)
+        for example in blocks(root, "python")
+    ]
+    assert outputs == ["True\n[True, False]\n", "200\n", "True\nTrue\n"]
 
 
 def test_the_rust_example_is_the_one_that_is_compiled(root):

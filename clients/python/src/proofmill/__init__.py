@@ -3,6 +3,18 @@
 from proofmill._blindings import draw_blindings
 from proofmill._client import Client
 from proofmill._errors import Error
-from proofmill._types import Claim, JobOptions, Proof, Verdict
+from proofmill._feed import EndedJobs
+from proofmill._types import Claim, JobFilter, JobOptions, JobRequest, Proof, Verdict
 
-__all__ = ["Claim", "Client", "Error", "JobOptions", "Proof", "Verdict", "draw_blindings"]
+__all__ = [
+    "Claim",
+    "Client",
+    "EndedJobs",
+    "Error",
+    "JobFilter",
+    "JobOptions",
+    "JobRequest",
+    "Proof",
+    "Verdict",
+    "draw_blindings",
+]

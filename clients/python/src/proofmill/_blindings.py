@@ -2,9 +2,8 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from proofmill._types import JobOptions
+from proofmill._types import JobOptions, Witness
 
 
 def draw_blindings(count: int) -> list[str]:
@@ -13,8 +12,8 @@ def draw_blindings(count: int) -> list[str]:
 
 
 def with_blindings(
-    circuit: str, witness: bytes | Mapping[str, Any], options: JobOptions
-) -> tuple[bytes | Mapping[str, Any], Sequence[str]]:
+    circuit: str, witness: Witness, options: JobOptions
+) -> tuple[Witness, Sequence[str]]:
     """Returns the witness to send, and any blindings that were drawn for it."""
     if circuit != "range" or not isinstance(witness, Mapping) or "blindings" in witness:
         return witness, ()

@@ -2,11 +2,13 @@
 
 import random
 import time
-from collections.abc import Iterable, Sequence
-from typing import cast
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar, cast
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
+
+_Result = TypeVar("_Result")
 
 
 class Error(Exception):
@@ -47,6 +49,11 @@ def from_call(call: grpc.RpcError) -> Error:
     return error
 
 
+def bad_reply(message: str) -> Error:
+    """Returns the error for a reply that the API does not allow. Such an error is not retried."""
+    return Error(message, grpc.StatusCode.INTERNAL, "INTERNAL")
+
+
 def _is_temporary(error: Error) -> bool:
     # A proxy that gives up on a stream resets it, and gRPC's status then depends on the proxy.
     was_reset = not error.code and (
@@ -70,8 +77,19 @@ class RetryBudget:
     def progress(self) -> None:
         self._failing_since = None
 
-    def wait_or_raise(self, call: grpc.RpcError) -> None:
-        error, now = from_call(call), time.monotonic()
+    def retry(self, attempt: Callable[[], _Result]) -> _Result:
+        """Repeats `attempt` until it succeeds, fails for good, or has used up the budget."""
+        while True:
+            try:
+                result = attempt()
+            except Error as error:
+                self.wait_or_raise(error)
+            else:
+                self.progress()
+                return result
+
+    def wait_or_raise(self, error: Error) -> None:
+        now = time.monotonic()
         if self._failing_since is None:
             self._failing_since = now
         waited, left = now - self._failing_since, self.timeout()

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, TypedDict
+from datetime import datetime, timedelta
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from proofmill.v1.proof_service_pb2 import Job
 from proofmill.v1.statement_pb2 import Statement
+
+Witness = bytes | Mapping[str, Any]
+_State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class JobOptions(TypedDict, total=False):
@@ -20,6 +24,39 @@ class JobOptions(TypedDict, total=False):
     priority: Literal["low", "normal", "high"]
     idempotency_key: str
     device: Literal["auto", "cpu", "gpu"]
+    retention: float | timedelta
+    """How long to keep the job after it ends. A number is in seconds."""
+
+
+class JobRequest:
+    """One job for `prove_many`. The arguments are those of `submit`."""
+
+    def __init__(self, circuit: str, witness: Witness, **options: Unpack[JobOptions]) -> None:
+        self.circuit = circuit
+        self.witness = witness
+        self.options = options
+
+    def __repr__(self) -> str:
+        return f"JobRequest({self.circuit!r}, ...)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobFilter:
+    """Selects the jobs that meet every condition. `JobFilter(all=True)` selects every job."""
+
+    state: _State | None = None
+    created_before: datetime | None = None
+    """Selects the jobs that were accepted before this time, which must have a time zone."""
+    all: bool = False
+
+    def __post_init__(self) -> None:
+        has_a_condition = self.state is not None or self.created_before is not None
+        if has_a_condition == bool(self.all):
+            raise ValueError("give state or created_before, or else all=True to select every job")
+        if self.state is not None and self.state not in get_args(_State):
+            raise ValueError(f"state is one of {', '.join(get_args(_State))}")
+        if self.created_before is not None and self.created_before.utcoffset() is None:
+            raise ValueError("created_before needs a time zone, as in datetime.now(UTC)")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import datetime
 
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import empty_pb2 as _empty_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from proofmill.v1 import statement_pb2 as _statement_pb2
@@ -65,7 +66,7 @@ class ExportedProof(_message.Message):
     def __init__(self, snarkjs: _Optional[_Union[_statement_pb2.SnarkjsProof, _Mapping]] = ..., calldata: _Optional[str] = ...) -> None: ...
 
 class JobSpec(_message.Message):
-    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device")
+    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device", "retention")
     class ParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +85,7 @@ class JobSpec(_message.Message):
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    RETENTION_FIELD_NUMBER: _ClassVar[int]
     circuit: str
     witness: bytes
     system: str
@@ -95,7 +97,8 @@ class JobSpec(_message.Message):
     priority: Priority
     idempotency_key: str
     device: Device
-    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ...) -> None: ...
+    retention: _duration_pb2.Duration
+    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "state", "statement", "priority", "attempts", "device", "proof_bytes", "error", "create_time", "start_time", "end_time", "progress")
@@ -182,6 +185,84 @@ class WatchJobRequest(_message.Message):
     ID_FIELD_NUMBER: _ClassVar[int]
     id: str
     def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class WatchEndedJobsRequest(_message.Message):
+    __slots__ = ("cursor", "from_now", "with_proofs")
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    FROM_NOW_FIELD_NUMBER: _ClassVar[int]
+    WITH_PROOFS_FIELD_NUMBER: _ClassVar[int]
+    cursor: str
+    from_now: bool
+    with_proofs: bool
+    def __init__(self, cursor: _Optional[str] = ..., from_now: _Optional[bool] = ..., with_proofs: _Optional[bool] = ...) -> None: ...
+
+class WatchEndedJobsResponse(_message.Message):
+    __slots__ = ("jobs", "cursor")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedCompositeFieldContainer[EndedJob]
+    cursor: str
+    def __init__(self, jobs: _Optional[_Iterable[_Union[EndedJob, _Mapping]]] = ..., cursor: _Optional[str] = ...) -> None: ...
+
+class EndedJob(_message.Message):
+    __slots__ = ("job", "proof")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    PROOF_FIELD_NUMBER: _ClassVar[int]
+    job: Job
+    proof: bytes
+    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ..., proof: _Optional[bytes] = ...) -> None: ...
+
+class JobSelection(_message.Message):
+    __slots__ = ("ids", "filter")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    filter: JobFilter
+    def __init__(self, ids: _Optional[_Iterable[str]] = ..., filter: _Optional[_Union[JobFilter, _Mapping]] = ...) -> None: ...
+
+class JobFilter(_message.Message):
+    __slots__ = ("state", "created_before")
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    CREATED_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    state: JobState
+    created_before: _timestamp_pb2.Timestamp
+    def __init__(self, state: _Optional[_Union[JobState, str]] = ..., created_before: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class BatchGetJobsRequest(_message.Message):
+    __slots__ = ("jobs",)
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    jobs: JobSelection
+    def __init__(self, jobs: _Optional[_Union[JobSelection, _Mapping]] = ...) -> None: ...
+
+class BatchGetJobsResponse(_message.Message):
+    __slots__ = ("jobs",)
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedCompositeFieldContainer[Job]
+    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
+
+class BatchCancelJobsRequest(_message.Message):
+    __slots__ = ("jobs",)
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    jobs: JobSelection
+    def __init__(self, jobs: _Optional[_Union[JobSelection, _Mapping]] = ...) -> None: ...
+
+class BatchCancelJobsResponse(_message.Message):
+    __slots__ = ("cancelled",)
+    CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    cancelled: int
+    def __init__(self, cancelled: _Optional[int] = ...) -> None: ...
+
+class BatchDeleteJobsRequest(_message.Message):
+    __slots__ = ("jobs",)
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    jobs: JobSelection
+    def __init__(self, jobs: _Optional[_Union[JobSelection, _Mapping]] = ...) -> None: ...
+
+class BatchDeleteJobsResponse(_message.Message):
+    __slots__ = ("deleted",)
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: int
+    def __init__(self, deleted: _Optional[int] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
     __slots__ = ("page_size", "page_token", "state")
