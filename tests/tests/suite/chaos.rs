@@ -12,7 +12,7 @@ mod contained {
     use futures_util::future::join_all;
     use futures_util::{StreamExt, stream};
     use proofmill_client::proto::verify_request::Source;
-    use proofmill_client::proto::{JobSpec, JobState};
+    use proofmill_client::proto::{JobSelection, JobSpec, JobState};
     use proofmill_client::{Client, Result, StatusCode};
     use proofmill_tests::{Daemon, Deployment, Postgres, REPLICATED, Setup, docker, eventually};
     use rustix::process::Signal;
@@ -201,9 +201,11 @@ mod contained {
                 _ = join_all(self.apis.iter().chain(&self.apis).map(hold_memory)) => {}
                 () = others_are_served => {}
             }
-            for job in loops {
-                eventually("a cancellation", async || greedy.cancel(&job.id).await.ok()).await;
-            }
+            // In a long run, a loop may have reached its timeout by now.
+            let loops =
+                JobSelection { ids: loops.into_iter().map(|job| job.id).collect(), filter: None };
+            eventually("a cancellation", async || greedy.cancel_jobs(loops.clone()).await.ok())
+                .await;
         }
 
         /// Waits until a count is zero. It may take long, but must keep falling.
