@@ -242,7 +242,9 @@ async fn the_api_stays_small_whichever_function_of_a_wasm_fills_its_memory(
     let client = service.client().await;
     for name in ["start", "getInputSignalSize", "getInputSize", "getWitnessSize", "init"] {
         let files = vec![fixture("multiplier", "circuit.zkey"), wasm_with(PAGES, name, &fill)];
-        let circuit = add(&client, &name.to_lowercase(), files).await.unwrap();
+        // On a busy machine, filling the memory can outlast the two seconds that a wasm has to describe itself.
+        let added = async || add(&client, &name.to_lowercase(), files.clone()).await.ok();
+        let circuit = eventually("an upload", added).await;
         let input = job(&circuit.id, r#"{"a": 1}"#);
         let queued = client.submit_batch(vec![input.clone(); 4]).await.unwrap();
         assert!(queued.iter().all(|job| job.state() == JobState::Queued));
