@@ -28,11 +28,11 @@ const LAST_ANSWER_TIME: Duration = Duration::from_secs(2);
 
 /// Where a job is when its attempt begins.
 pub(crate) enum Start {
-    /// It has its slots, or waits for them for as long as it takes.
+    /// The job has its slots, or waits for them with no time limit.
     OnSlots,
-    /// It was claimed ahead.
+    /// The job was claimed before a slot was free, and waits briefly in the line for one.
     InLine(PlaceInLine),
-    /// It has been sent to the GPU.
+    /// The job has been sent to the GPU, whose outcome arrives on this channel.
     OnGpu(oneshot::Receiver<GpuOutcome>),
 }
 
