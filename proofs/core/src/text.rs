@@ -1,22 +1,47 @@
 //! Reading and showing text that users wrote.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 
 use encoding_rs::UTF_8;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use zeroize::Zeroizing;
 
 /// Turns a text file's bytes into text. The encoding is UTF-8, unless a byte order mark says UTF-16.
 /// An invalid byte becomes U+FFFD, which none of our formats allows outside a comment or a name.
 /// The text is wiped when it is dropped, since it may be a secret.
 pub fn decode(bytes: &[u8]) -> Zeroizing<String> {
+    if cfg!(target_arch = "wasm32") {
+        return decode_without_tables(bytes).into();
+    }
     Zeroizing::new(UTF_8.decode(bytes).0.into_owned())
 }
 
+/// `encoding_rs` always links its tables for Chinese, Japanese and Korean, which would add a fifth to the WebAssembly module.
+fn decode_without_tables(bytes: &[u8]) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd_byte) = bytes.as_chunks();
+        let units = pairs.iter().copied().map(unit).chain(odd_byte.iter().map(|_| 0xfffd));
+        char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into(),
+    }
+}
+
 /// Decodes as [`decode`] does, for a public file that is too large to hold. The reader gives UTF-8.
+#[cfg(not(target_arch = "wasm32"))]
 pub fn decoding_reader(file: impl Read) -> impl BufRead {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    BufReader::new(decoder.encoding(Some(UTF_8)).bom_override(true).build(file))
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    std::io::BufReader::new(decoder.encoding(Some(UTF_8)).bom_override(true).build(file))
+}
+
+/// Decodes as [`decode`] does. The reader gives UTF-8.
+#[cfg(target_arch = "wasm32")]
+pub fn decoding_reader(mut file: impl Read) -> impl BufRead {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).expect("in WebAssembly, a file is already in memory");
+    std::io::Cursor::new(decode_without_tables(&bytes))
 }
 
 /// Quotes a user's public text for a message: escaped, and cut to a bounded length.
@@ -78,9 +103,13 @@ mod tests {
         ];
         for file in files {
             assert_eq!(*decode(&file), text);
+            assert_eq!(decode_without_tables(&file), text);
             assert_eq!(std::io::read_to_string(decoding_reader(&file[..])).unwrap(), text);
         }
         assert_eq!(*decode(b"# caf\xe9"), "# caf\u{fffd}");
+        for damaged in [&b"# caf\xe9"[..], b"\xff\xfea\0b", b"\xfe\xff\xd8\0\0a", b"\xef\xbb"] {
+            assert_eq!(decode_without_tables(damaged), *decode(damaged));
+        }
     }
 
     #[test]

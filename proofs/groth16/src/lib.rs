@@ -20,3 +20,11 @@ pub use proofmill_circom::WasmLimits;
 pub use system::Groth16;
 
 const SYSTEM: &str = "groth16";
+
+/// The WebAssembly module only verifies Groth16 proofs. Testing this lets the compiler leave the prover out of it.
+const ONLY_VERIFIES: bool = cfg!(target_arch = "wasm32");
+
+fn no_prover() -> proofmill_core::Error {
+    let message = "this build only verifies Groth16 proofs, and cannot make them";
+    proofmill_core::Error::new(proofmill_core::Code::UnknownSystem, message)
+}

@@ -88,6 +88,9 @@ impl ProofSystem for Groth16 {
         proving_key: &mut dyn Write,
         control: &Control,
     ) -> Result<Vec<u8>> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let circuit = circuit.ok_or_else(|| Error::invalid("circuit", "name a circuit"))?;
         setup::make_keys(&FixedCircuit::new(circuit, params)?, proving_key, control)
     }

@@ -180,6 +180,9 @@ impl<C: Curve> KeyedCircuit for CircomKeys<C> {
     }
 
     fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         self.zkey.as_ref().map_or(Ok(()), |zkey| zkey.check(file, &self.verifier.key))
     }
 
@@ -188,6 +191,9 @@ impl<C: Curve> KeyedCircuit for CircomKeys<C> {
         file: &mut dyn CircuitFile,
         budget: KeyBudget,
     ) -> Result<Box<dyn PreparedCircuit>> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let zkey = self.zkey()?;
         let mut terms = Vec::with_capacity(zkey.terms);
         let key = zkey.load(file, &self.verifier.key, |entry| terms.push(Term::from(entry)))?;

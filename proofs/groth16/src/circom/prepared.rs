@@ -52,6 +52,9 @@ impl<C: Curve> PreparedCircuit for PreparedCircom<C> {
     }
 
     fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let dropped = || Error::new(Code::Internal, "the circuit is no longer loaded");
         self.keys.upgrade().ok_or_else(dropped)?.read_witness(witness)
     }
@@ -67,6 +70,9 @@ impl<C: Curve> PreparedCircuit for PreparedCircom<C> {
         secret: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let missing = || Error::new(Code::Internal, "no proving key is loaded");
         let (keys, warm) = self.prover.as_ref().ok_or_else(missing)?;
         let wires = keys.wires(secret, control)?;

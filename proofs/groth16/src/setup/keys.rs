@@ -134,6 +134,9 @@ impl KeyedCircuit for SetupKeys {
     }
 
     fn check_key(&self, file: &mut dyn CircuitFile) -> Result<()> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let Some(body) = self.body else { return Ok(()) };
         self.constraints()?;
         body.seek_points(file)?;
@@ -145,6 +148,9 @@ impl KeyedCircuit for SetupKeys {
         file: &mut dyn CircuitFile,
         budget: KeyBudget,
     ) -> Result<Box<dyn PreparedCircuit>> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let key = WarmKey::new(self.load(file)?, budget.for_tables(self.key_bytes()));
         Ok(Box::new(PreparedKeys { keys: self, warm: Some(key) }))
     }

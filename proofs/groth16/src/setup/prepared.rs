@@ -53,6 +53,9 @@ impl PreparedCircuit for PreparedKeys {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
+        if crate::ONLY_VERIFIES {
+            return Err(crate::no_prover());
+        }
         let warm = self
             .warm
             .as_ref()

@@ -100,6 +100,9 @@ fn high_half(block: u128) -> u64 {
 /// in one position, so its carries stay within the four empty bits above that position.
 #[inline(never)]
 fn carryless_product(a: u64, b: u64) -> u128 {
+    if cfg!(target_arch = "wasm32") {
+        return carryless_product_in_words(a, b);
+    }
     const EVERY_FIFTH_BIT: u128 = 0x2108_4210_8421_0842_1084_2108_4210_8421;
     let parts = |factor: u64| -> [u128; 5] {
         from_fn(|i| u128::from(factor & (EVERY_FIFTH_BIT << i) as u64))
@@ -111,6 +114,26 @@ fn carryless_product(a: u64, b: u64) -> u128 {
         product |= sum & EVERY_FIFTH_BIT << position;
     }
     product
+}
+
+/// A carry-less product for WebAssembly, which has no integer product of 128 bits.
+///
+/// It takes Karatsuba's three products of 32-bit words. A word's parts have only 8 bits each, so they can keep every
+/// fourth bit.
+#[inline(always)]
+fn carryless_product_in_words(a: u64, b: u64) -> u128 {
+    const EVERY_FOURTH_BIT: u64 = 0x1111_1111_1111_1111;
+    let product_of_words = |a: u64, b: u64| {
+        let parts = |word: u64| -> [u64; 4] { from_fn(|i| word & (EVERY_FOURTH_BIT >> 32) << i) };
+        let (a, b) = (parts(a), parts(b));
+        (0..4).fold(0, |product, position| {
+            let sum = (0..4).fold(0, |sum, i| sum ^ a[i].wrapping_mul(b[(4 + position - i) % 4]));
+            product | sum & EVERY_FOURTH_BIT << position
+        })
+    };
+    let (low, high) = (product_of_words(a, b), product_of_words(a >> 32, b >> 32));
+    let middle = product_of_words(a ^ a >> 32, b ^ b >> 32) ^ low ^ high;
+    join(low ^ middle << 32, high ^ middle >> 32)
 }
 
 impl<const N: usize> Blocks for SoftwareBlocks<N> {
@@ -216,6 +239,15 @@ mod tests {
         fn run<S: Simd>(self, simd: S) {
             check_products(simd.wide(), S::Wide::COUNT);
             check_products(simd.narrow(), 1);
+        }
+    }
+
+    #[test]
+    fn the_product_for_webassembly_is_the_schoolbooks() {
+        let mut factors = [u64::MAX; 200];
+        blake3::Hasher::new().finalize_xof().fill(bytemuck::cast_slice_mut(&mut factors[2..]));
+        for &[a, b] in factors.array_windows() {
+            assert_eq!(carryless_product_in_words(a, b), schoolbook_product(a.into(), b.into()));
         }
     }
 

@@ -1,9 +1,8 @@
-//! Four lanes on any processor. The `wide` crate uses NEON or SSE2, and plain words elsewhere.
+//! Four lanes on any processor. The `wide` crate uses NEON, SSE2 or WebAssembly's vectors, and plain words elsewhere.
 
 use wide::u32x4;
 
 use super::blocks::SoftwareBlocks;
-use super::ciphers::LibraryCiphers;
 use super::library_tapes::LibraryTapes;
 use super::{Simd, Vector};
 
@@ -50,7 +49,10 @@ impl Simd for Portable {
     type Tapes = LibraryTapes<Self>;
     type Wide = SoftwareBlocks<4>;
     type Narrow = SoftwareBlocks<1>;
-    type Ciphers = LibraryCiphers;
+    #[cfg(not(target_arch = "wasm32"))]
+    type Ciphers = super::ciphers::library::LibraryCiphers;
+    #[cfg(target_arch = "wasm32")]
+    type Ciphers = super::ciphers::shuffles::ShuffleCiphers;
 
     #[inline(always)]
     fn wide(self) -> SoftwareBlocks<4> {
