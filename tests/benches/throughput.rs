@@ -1,15 +1,16 @@
 //! Compares the service with its engine for small proofs, and measures what a job costs PostgreSQL.
 //!
-//! Run `cargo build --release && cargo bench --bench throughput`. Name `rates`, `costs` or `workers` to run only that
+//! Run `cargo build --release && cargo bench --bench throughput`. Name `rates`, `costs`, `workers` or `http` to run only that
 //! part. If `BASELINE` names another `proofmill` binary, `rates` compares with that one too. The servers run natively with
 //! their default durability. Their files are in the temporary folder, which should be on a real disk.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
 
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use proofmill_client::Client;
 use proofmill_client::proto::{Device, JobSpec};
-use proofmill_tests::{Daemon, Deployment, Setup, median, milliseconds};
+use proofmill_tests::{Daemon, Deployment, Http, Setup, median, milliseconds};
 
 const ROUNDS: usize = 3;
 const JOBS: usize = 8192;
@@ -101,6 +102,16 @@ impl Service {
         let before = used().await;
         work.await;
         (used().await - before) / count as f64
+    }
+
+    /// The CPU milliseconds that the API takes for each job, with 32 callers at once.
+    async fn api_cost(&self, one_job: impl AsyncFn()) -> f64 {
+        self.reset().await;
+        let before = self.api.processor_time();
+        stream::iter(0..JOBS / 2).for_each_concurrent(32, |_| one_job()).await;
+        let used = self.api.processor_time() - before;
+        self.until_proved().await;
+        used.as_secs_f64() * 1e3 / (JOBS / 2) as f64
     }
 
     /// The cost of each job while workers empty a queue that `change` has rearranged.
@@ -276,6 +287,45 @@ async fn workers() {
     table.print("PostgreSQL's CPU milliseconds for each job of one gate, from a full queue");
 }
 
+async fn http() {
+    let (service, mut table) = (Service::on_postgres(None).await, Table::default());
+    let (_worker, client) = (service.worker("").await, &service.client);
+    let spec = JobSpec {
+        circuit: "sha256".into(),
+        system: "vole".into(),
+        witness: "abc".into(),
+        ..JobSpec::default()
+    };
+    let body = r#"{"circuit": "sha256", "system": "vole", "text": "abc"}"#;
+    let [http1, http2] = [false, true].map(|is_http2| Http::new(service.api.url(), is_http2));
+    for _ in 0..ROUNDS {
+        let submit = async || drop(client.submit(spec.clone()).await.unwrap());
+        table.add("SubmitJob", None, service.api_cost(submit).await);
+        for (name, http) in [("POST /v1/jobs, HTTP/1.1", &http1), ("POST /v1/jobs, HTTP/2", &http2)]
+        {
+            let submit = async || assert_eq!(http.post("/v1/jobs", body).await.status, 202);
+            table.add(name, Some("SubmitJob"), service.api_cost(submit).await);
+        }
+        let prove = async || drop(client.prove(spec.clone()).await.unwrap());
+        table.add("Prove", None, service.api_cost(prove).await);
+        let prove = async || assert_eq!(http1.post("/v1/prove", body).await.status, 200);
+        table.add("POST /v1/prove", Some("Prove"), service.api_cost(prove).await);
+        let wait_and_download = async || {
+            let job = http1.post("/v1/jobs?wait=60", body).await.json(200);
+            assert_eq!(
+                http1.get(&format!("/v1/jobs/{}/proof", job["id"].as_str().unwrap())).await.status,
+                200
+            );
+        };
+        table.add(
+            "POST /v1/jobs?wait, then its proof",
+            Some("Prove"),
+            service.api_cost(wait_and_download).await,
+        );
+    }
+    table.print("The API's CPU milliseconds for each job");
+}
+
 #[tokio::main]
 async fn main() {
     let parts: Vec<_> = std::env::args().skip(1).filter(|part| !part.starts_with('-')).collect();
@@ -288,5 +338,8 @@ async fn main() {
     }
     if is_wanted("workers") {
         workers().await;
+    }
+    if is_wanted("http") {
+        http().await;
     }
 }

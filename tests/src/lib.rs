@@ -8,6 +8,7 @@ mod command;
 mod daemon;
 mod deployment;
 mod host;
+mod http;
 mod postgres;
 mod program;
 mod redis;
@@ -21,6 +22,7 @@ pub use command::{Folder, Ran};
 pub use daemon::Daemon;
 pub use deployment::{Deployment, SEAL_KEY};
 pub use host::{Host, Setup};
+pub use http::{Answer, Events, Http};
 pub use postgres::{Postgres, REPLICATED};
 pub use program::{Program, free_port};
 

@@ -34,7 +34,7 @@ pub use effort::{Effort, repetitions};
 pub use gpu::Gpu;
 pub use limits::Limits;
 pub use proofmill_circuit::{Port, PortKind, Remarks};
-pub use proofmill_language::{NAMES_PARAM, public_names};
+pub use proofmill_language::{NAMES_PARAM, name_of_each_value, public_names};
 use proofmill_system::ProofSystem;
 pub use proofmill_system::{Exported, FileKind, Format, Level, SnarkjsFiles};
 pub use proving::{Plan, Request};

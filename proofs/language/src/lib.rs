@@ -29,5 +29,5 @@ mod types;
 
 pub use file::{MAX_FILE_BYTES, ZkFile, looks_like_zk};
 pub use mistake::Mistake;
-pub use public::{NAMES_PARAM, public_names};
+pub use public::{NAMES_PARAM, name_of_each_value, public_names};
 pub use relation::Run;

@@ -52,6 +52,16 @@ pub fn public_names(params: &Params, count: usize) -> Option<Vec<(&str, Option<u
     names.filter(fit)
 }
 
+/// Returns one name for each of `count` public values, such as `path[2]` for an array's item. `None` if the values
+/// have no names.
+pub fn name_of_each_value(params: &Params, count: usize) -> Option<Vec<String>> {
+    let each = |(name, items): (&str, Option<usize>)| match items {
+        Some(count) => (0..count).map(|index| format!("{name}[{index}]")).collect(),
+        None => vec![name.to_owned()],
+    };
+    Some(public_names(params, count)?.into_iter().flat_map(each).collect())
+}
+
 fn invalid(message: String) -> Error {
     Error::invalid("public_values", message)
 }

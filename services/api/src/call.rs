@@ -38,11 +38,27 @@ impl Call {
     }
 
     pub(crate) fn of<T>(request: &Request<T>) -> Result<Self, Failure> {
-        let Self(caller, _) = request
-            .extensions()
+        Self::in_extensions(request.extensions())
+    }
+
+    pub(crate) fn in_extensions(extensions: &http::Extensions) -> Result<Self, Failure> {
+        let Self(caller, _) = extensions
             .get()
             .ok_or_else(|| Failure::internal("a call bypassed the admission checks"))?;
-        Ok(Self(caller.clone(), request.extensions().get().cloned().unwrap_or_default()))
+        Ok(Self(caller.clone(), extensions.get().cloned().unwrap_or_default()))
+    }
+
+    /// Makes a request for a gRPC handler, on behalf of this caller.
+    pub(crate) fn request<T>(&self, message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        request.extensions_mut().insert(self.clone());
+        request.extensions_mut().insert(self.trace().clone());
+        request
+    }
+
+    /// Frees the memory that was charged for the request, which must have been consumed.
+    pub(crate) fn release_request(&self) {
+        self.pass().request.lock().take();
     }
 
     pub(crate) fn trace(&self) -> &opentelemetry::Context {

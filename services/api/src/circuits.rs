@@ -2,8 +2,11 @@
 
 use std::io::Seek;
 
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use proofmill_catalog::Circuit;
-use proofmill_core::text::{quoted, size};
+use proofmill_core::text::quoted;
 use proofmill_jobs::{CircuitKey, RegisteredCircuit, is_hash, is_name};
 use proofmill_proto::circuit_service_server::CircuitService;
 use proofmill_proto::{
@@ -157,24 +160,17 @@ impl Call {
     /// Saves an upload to an unnamed temporary file, and returns the file with its hash and size.
     async fn receive(
         &self,
-        first: bytes::Bytes,
-        rest: &mut Streaming<RegisterCircuitRequest>,
+        first: Bytes,
+        mut rest: BoxStream<'static, Result<Bytes, Status>>,
     ) -> Result<(File, String, u64), Status> {
         let mut file = File::from_std(tempfile::tempfile().map_err(spool_failed)?);
-        let (mut hasher, mut next, limit) =
-            (blake3::Hasher::new(), Some(first), self.limits.circuit_bytes);
+        let (mut hasher, mut next) = (blake3::Hasher::new(), Some(first));
         let mut charge = self.gate.uploads.open(self.tenant());
         while let Some(data) = next {
-            if hasher.count() + data.len() as u64 > limit {
-                let message = format!(
-                    "the circuit exceeds the limit of {} (--max-circuit-bytes)",
-                    size(limit)
-                );
-                return Err(Failure::limit("data", message).into());
-            }
+            self.limits.check_circuit_size(hasher.count() + data.len() as u64)?;
             charge.raise_to(hasher.update(&data).count())?;
             file.write_all(&data).await.map_err(spool_failed)?;
-            next = rest.message().await?.map(|message| message.data);
+            next = rest.try_next().await?;
         }
         file.flush().await.map_err(spool_failed)?;
         self.pass().charges.lock().push(charge);
@@ -209,20 +205,14 @@ impl Call {
         };
         self.registering.run(self, check).await
     }
-}
 
-#[tonic::async_trait]
-impl CircuitService for Handlers {
-    type DownloadCircuitStream = Replies<DownloadCircuitResponse>;
-
-    async fn register_circuit(
-        &self,
-        request: Request<Streaming<RegisterCircuitRequest>>,
-    ) -> Reply<proto::Circuit> {
-        let (call, mut messages) = (Call::of(&request)?, request.into_inner());
-        let RegisterCircuitRequest { name, replace, id, data } =
-            messages.message().await?.unwrap_or_default();
-        if call.catalog.is_reserved(&name) || call.built_in(&name).await?.is_some() {
+    /// Registers the file that starts in the first message and continues in `rest`.
+    pub(crate) async fn register(
+        self,
+        RegisterCircuitRequest { name, replace, id, data }: RegisterCircuitRequest,
+        rest: BoxStream<'static, Result<Bytes, Status>>,
+    ) -> Result<proto::Circuit, Status> {
+        if self.catalog.is_reserved(&name) || self.built_in(&name).await?.is_some() {
             return Err(Failure::invalid(
                 "name",
                 format!("{name} is reserved for a built-in circuit"),
@@ -237,7 +227,7 @@ impl CircuitService for Handlers {
             return Err(Failure::invalid("name", message).into());
         }
 
-        let (file, hash, bytes) = call.receive(data, &mut messages).await?;
+        let (file, hash, bytes) = self.receive(data, rest).await?;
         let id = match given(id.to_lowercase()) {
             Some(id) if bytes > 0 && id != hash => {
                 return Err(Failure::invalid(
@@ -249,15 +239,15 @@ impl CircuitService for Handlers {
             id => id.unwrap_or_else(|| hash.clone()),
         };
         let (circuit, file) =
-            match call.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
+            match self.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
                 Some(known) if id == hash => {
-                    call.circuits.repair(&known, file).await.map_err(Failure::from)?;
+                    self.circuits.repair(&known, file).await.map_err(Failure::from)?;
                     (known, None)
                 }
                 // Reading a whole key would slow down each job that merely names its file, and such a job gives no name.
                 Some(known)
                     if !name.is_empty()
-                        && call.circuits.is_damaged(&known).await.map_err(Failure::from)? =>
+                        && self.circuits.is_damaged(&known).await.map_err(Failure::from)? =>
                 {
                     let message = format!(
                         "the stored copy of the circuit {id} is damaged; upload the file again"
@@ -266,7 +256,7 @@ impl CircuitService for Handlers {
                 }
                 Some(known) => (known, None),
                 None if id != hash => return Err(not_found(&id).into()),
-                None => call
+                None => self
                     .check(file, id, bytes)
                     .await
                     .map(|(circuit, file)| (circuit, Some(file)))?,
@@ -275,10 +265,24 @@ impl CircuitService for Handlers {
         // Register in a separate task, so that a caller who disconnects leaves no partial file
         // behind.
         let register = async move {
-            call.circuits.register(call.tenant(), call.quota(), circuit, replace, file).await
+            self.circuits.register(self.tenant(), self.quota(), circuit, replace, file).await
         };
         let registered = tokio::spawn(register).await.map_err(Failure::from)?;
-        Ok(message(registered.map_err(Failure::from)?).into())
+        Ok(message(registered.map_err(Failure::from)?))
+    }
+}
+
+#[tonic::async_trait]
+impl CircuitService for Handlers {
+    type DownloadCircuitStream = Replies<DownloadCircuitResponse>;
+
+    async fn register_circuit(
+        &self,
+        request: Request<Streaming<RegisterCircuitRequest>>,
+    ) -> Reply<proto::Circuit> {
+        let (call, mut messages) = (Call::of(&request)?, request.into_inner());
+        let first = messages.message().await?.unwrap_or_default();
+        Ok(call.register(first, messages.map_ok(|message| message.data).boxed()).await?.into())
     }
 
     async fn get_circuit(&self, request: Request<GetCircuitRequest>) -> Reply<proto::Circuit> {

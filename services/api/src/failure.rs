@@ -81,6 +81,10 @@ impl Failure {
         self.status == Code::NotFound
     }
 
+    pub(crate) fn with_hint(self, hint: &str) -> Self {
+        Self { message: format!("{}; {hint}", self.message), ..self }
+    }
+
     fn at(self, field: &str) -> Self {
         Self { field: Some(field.into()), ..self }
     }

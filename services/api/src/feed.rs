@@ -85,13 +85,14 @@ impl Call {
                 bytes += job.proof_bytes as usize;
                 inline.push(job);
             }
-            taken.push((job.id, message));
+            taken.push((job.id, message, *next));
             (*rest, position) = (&rest[1..], *next);
         }
         let (mut proofs, charge) = self.read_proofs(&inline).await?;
-        let jobs = taken.into_iter().map(|(id, job)| proto::EndedJob {
+        let jobs = taken.into_iter().map(|(id, job, position)| proto::EndedJob {
             job: Some(job),
             proof: proofs.remove(&id).unwrap_or_default().into(),
+            cursor: cursor(position),
         });
         Ok((WatchEndedJobsResponse { jobs: jobs.collect(), cursor: cursor(position) }, charge))
     }

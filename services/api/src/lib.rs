@@ -1,4 +1,4 @@
-//! The gRPC services. The handlers validate and translate requests, and leave the decisions to the
+//! The gRPC services, and the HTTP API on top of them. The handlers validate and translate requests, and leave the decisions to the
 //! catalog and the job protocol.
 //!
 //! Internal to proofmill: these items may change in any release.
@@ -13,12 +13,15 @@ mod feed;
 mod gate;
 mod health;
 mod identity;
+pub mod json;
 mod methods;
 mod observe;
 mod proofs;
 mod replies;
+mod rest;
 mod retries;
 mod selection;
+mod serving;
 mod storage_watch;
 mod submit;
 mod tls;
@@ -33,18 +36,15 @@ pub use convert::{catalog_request, exported_message, statement_message, verdict_
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
+pub use gate::WebAccess;
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
 use proofmill_jobs::{CircuitRegistry, Jobs, Quota, Quotas, Storage, TenantDirectory};
-use proofmill_proto::circuit_service_server::CircuitServiceServer;
-use proofmill_proto::proof_service_server::ProofServiceServer;
-use proofmill_proto::verify_service_server::VerifyServiceServer;
 pub use retries::PublicValuesRunner;
 pub use tls::ServerTls;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Server;
 
 use crate::call::Call;
 use crate::failure::Failure;
@@ -58,13 +58,9 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
-/// The maximum size of a health or reflection request.
-const ANONYMOUS_REQUEST_BYTES: usize = 4096;
 /// The time that a peer has for a TLS handshake, and the minimum time that a peer has to answer a
 /// ping.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long a connection may be silent before it is pinged. Proxies end a silent call, nginx after 60 seconds.
-const PING_AFTER: Duration = Duration::from_secs(15);
 
 /// The limits on one request, and on the service's total load. `None` means no limit.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +87,17 @@ pub struct Limits {
     pub connection_age: Option<Duration>,
 }
 
+impl Limits {
+    fn check_circuit_size(&self, bytes: u64) -> Result<(), Failure> {
+        if bytes > self.circuit_bytes {
+            let limit = proofmill_core::text::size(self.circuit_bytes);
+            let message = format!("the circuit exceeds the limit of {limit} (--max-circuit-bytes)");
+            return Err(Failure::limit("data", message));
+        }
+        Ok(())
+    }
+}
+
 /// Whether callers need API keys. Without keys, all callers are one tenant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Auth {
@@ -108,8 +115,10 @@ pub struct Config {
     pub limits: Limits,
     /// Whether callers need API keys.
     pub auth: Auth,
-    /// The TLS settings, or `None` for plain HTTP/2.
+    /// The TLS settings, or `None` for no TLS.
     pub tls: Option<ServerTls>,
+    /// The web pages and host names that may use the HTTP API.
+    pub web_access: WebAccess,
     /// The function that checks uploaded circuits.
     pub circuit_validator: CircuitValidator,
     /// The function that computes a circom job's public values, to compare the job with a retry.
@@ -138,6 +147,7 @@ pub struct Api {
     catalog: Arc<Catalog>,
     limits: Limits,
     tls: Option<ServerTls>,
+    web_access: WebAccess,
     circuit_validator: CircuitValidator,
     public_values_runner: PublicValuesRunner,
     known_ids: identity::KnownIds,
@@ -163,7 +173,7 @@ impl Api {
     pub fn new(
         storage: &Storage,
         catalog: Arc<Catalog>,
-        Config { limits, auth, tls, circuit_validator, public_values_runner, no_gpu }: Config,
+        Config { limits, auth, tls, web_access, circuit_validator, public_values_runner, no_gpu }: Config,
         shutdown: Shutdown,
         registry: &Registry,
     ) -> Self {
@@ -180,6 +190,7 @@ impl Api {
             verifying_memory: verify::VerifyingMemory::new(limits.bytes_in_flight),
             limits,
             tls,
+            web_access,
             circuit_validator,
             public_values_runner,
             known_ids: identity::KnownIds::default(),
@@ -206,51 +217,6 @@ impl Api {
     /// binary would compile it for each kind of connection.
     fn serve_boxed(self, connections: Sockets) -> BoxFuture<'static, Served> {
         self.run_server(connections).boxed()
-    }
-
-    async fn run_server(self, connections: Sockets) -> Served {
-        let api = Arc::new(self);
-        api.load_keys().await;
-        let (reporter, health) = tonic_health::server::health_reporter();
-        health::report(&reporter, true).await;
-        let reflection = || {
-            tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(proofmill_proto::DESCRIPTORS)
-                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-                .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
-        };
-        let (most, few) = (api.limits.request_bytes, ANONYMOUS_REQUEST_BYTES);
-        let (idle_timeout, gated) = (api.limits.idle_timeout, api.clone());
-        // Allow more streams than calls, so that a client gets an overload error instead of
-        // queueing its own calls.
-        let streams = api.limits.calls.map_or(u32::MAX, |calls| calls.max(2048).saturating_mul(2));
-        let mut server = Server::builder();
-        if let Some(age) = api.limits.connection_age {
-            server = server.max_connection_age(age);
-        }
-        let serving = server
-            .max_concurrent_streams(streams)
-            // A client may cancel all of its calls at once, before we have looked at any of them.
-            .http2_max_pending_accept_reset_streams(Some(streams as usize))
-            .http2_keepalive_interval(idle_timeout.map(|_| PING_AFTER))
-            .http2_keepalive_timeout(idle_timeout.map(|idle| idle.max(HANDSHAKE_TIMEOUT)))
-            .layer(api.observe.clone())
-            .layer(tower::layer::layer_fn(move |inner| gate::Gated { api: gated.clone(), inner }))
-            .add_service(ProofServiceServer::new(Handlers).max_decoding_message_size(most))
-            .add_service(CircuitServiceServer::new(Handlers).max_decoding_message_size(most))
-            .add_service(VerifyServiceServer::new(Handlers).max_decoding_message_size(most))
-            .add_service(health.max_decoding_message_size(few))
-            .add_service(reflection().build_v1()?.max_decoding_message_size(few))
-            .add_service(reflection().build_v1alpha()?.max_decoding_message_size(few))
-            .serve_with_incoming_shutdown(
-                api.accept_connections(connections),
-                api.report_health(&reporter),
-            );
-        tokio::select! {
-            served = serving => Ok(served?),
-            () = api.run_gate_tasks() => Ok(()),
-            () = api.watch_storage() => Ok(()),
-        }
     }
 
     fn check_batch(&self, field: &str, items: usize) -> Result<(), Failure> {

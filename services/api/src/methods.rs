@@ -8,14 +8,30 @@ use prost::Message as _;
 use prost_types::field_descriptor_proto::Label;
 use prost_types::{DescriptorProto, FileDescriptorSet};
 
-/// Every method of the API, by its HTTP path.
+/// Every method of the API, by its gRPC path.
 pub(crate) static METHODS: LazyLock<HashMap<String, Method>> = LazyLock::new(methods);
 
 /// An estimate of the memory that one element of a repeated field takes, beyond its bytes on the
 /// wire. An item of a batch costs most, because it also becomes a job or an answer.
-const ITEM_BYTES: u64 = 1024;
-const MAP_ENTRY_BYTES: u64 = 128;
-const STRING_BYTES: u64 = 64;
+pub(crate) const ITEM_BYTES: u64 = 1024;
+pub(crate) const MAP_ENTRY_BYTES: u64 = 128;
+pub(crate) const STRING_BYTES: u64 = 64;
+
+/// Marks a request as one of the HTTP API, and holds the method that its route stands for.
+#[derive(Clone, Copy)]
+pub(crate) struct HttpRoute(pub(crate) Option<&'static Method>);
+
+/// The method that a request calls. Health checks, reflection and unknown paths have none.
+pub(crate) fn method_of<B>(request: &http::Request<B>) -> Option<&'static Method> {
+    match request.extensions().get() {
+        Some(&HttpRoute(method)) => method,
+        None => METHODS.get(request.uri().path()),
+    }
+}
+
+pub(crate) fn is_http<B>(request: &http::Request<B>) -> bool {
+    request.extensions().get::<HttpRoute>().is_some()
+}
 
 pub(crate) struct Method {
     pub(crate) service: String,

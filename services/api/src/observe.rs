@@ -17,7 +17,7 @@ use proofmill_jobs::{register, seconds_buckets, trace_from_headers};
 use tonic::Code;
 use tonic::body::Body;
 
-use crate::methods::METHODS;
+use crate::methods::{METHODS, is_http, method_of};
 
 const LABELS: [&str; 4] = ["grpc_type", "grpc_service", "grpc_method", "grpc_code"];
 
@@ -44,7 +44,7 @@ const CODES: [&str; 17] = [
 
 #[derive(Clone)]
 pub(crate) struct ObserveLayer {
-    /// The API's methods, by HTTP path. Other paths are not observed, so a caller cannot create a
+    /// The API's methods, by name. Other requests are not observed, so a caller cannot create a
     /// metric label.
     methods: Arc<HashMap<String, Arc<Method>>>,
 }
@@ -84,7 +84,7 @@ impl ObserveLayer {
         let seconds = register(registry, HistogramVec::new(seconds, &LABELS[..3]));
 
         let mut methods = HashMap::new();
-        for (path, method) in METHODS.iter() {
+        for method in METHODS.values() {
             let kind = match (method.streams_requests, method.streams_replies) {
                 (false, false) => "unary",
                 (true, false) => "client_stream",
@@ -92,13 +92,13 @@ impl ObserveLayer {
                 (true, true) => "bidi_stream",
             };
             let labels = [kind.into(), method.service.clone(), method.name.clone()];
-            let method = Method {
+            let observed = Method {
                 seconds: seconds.with_label_values(&labels),
                 labels,
                 handled: handled.clone(),
             };
-            CODES.iter().for_each(|code| drop(method.handled(code)));
-            methods.insert(path.clone(), Arc::new(method));
+            CODES.iter().for_each(|code| drop(observed.handled(code)));
+            methods.insert(method.name.clone(), Arc::new(observed));
         }
         Self { methods: Arc::new(methods) }
     }
@@ -131,15 +131,20 @@ where
     }
 
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let Some(method) = self.layer.methods.get(request.uri().path()).cloned() else {
+        let Some(method) = method_of(&request) else {
             return Box::pin(self.inner.call(request));
         };
+        let (method, is_http) = (self.layer.methods[&method.name].clone(), is_http(&request));
         let trace = method.start_span(request.headers());
         request.extensions_mut().insert(trace.clone());
         let mut call = CallRecord { method, trace, started: Instant::now(), code: Code::Cancelled };
         let responding = self.inner.call(request);
         Box::pin(async move {
             let response = responding.await?;
+            // Only gRPC reports success after the body.
+            if is_http {
+                call.code = Code::Ok;
+            }
             call.read_status(response.headers());
             Ok(response.map(|body| Body::new(Observed { body, call })))
         })
@@ -196,9 +201,10 @@ impl http_body::Body for Observed {
         cx: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, tonic::Status>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        if let Some(trailers) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.trailers_ref())
-        {
-            self.call.read_status(trailers);
+        match frame.as_ref().map(|frame| frame.as_ref().map(Frame::trailers_ref)) {
+            Some(Ok(Some(trailers))) => self.call.read_status(trailers),
+            Some(Err(status)) => self.call.code = status.code(),
+            _ => {}
         }
         Poll::Ready(frame)
     }

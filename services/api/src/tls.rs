@@ -74,6 +74,6 @@ fn acceptor(Certificates { ca, identity }: &Certificates) -> Result<TlsAcceptor,
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(clients)
         .with_single_cert(parse(certificate)?, key)?;
-    config.alpn_protocols = vec![b"h2".into()];
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(Arc::new(config).into())
 }

@@ -86,7 +86,7 @@ impl<I: Iterator<Item = JobSpec>> Proofs<I> {
     }
 
     async fn proof_of(&self, ended: Result<EndedJob>) -> Result<Proof> {
-        let EndedJob { job, proof: file } = ended?;
+        let EndedJob { job, proof: file, .. } = ended?;
         let job = succeeded(job.unwrap_or_default())?;
         match self.options.with_proofs {
             true => self.client.completed(job, file).await,

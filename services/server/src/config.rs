@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use prometheus::Registry;
-use proofmill_api::{Auth, ServerTls};
+use proofmill_api::{Auth, ServerTls, WebAccess};
 use proofmill_catalog::{Catalog, System};
 use proofmill_jobs::{CertificateSource, Keyring, Migrate, Quota, TenantBytes};
 use proofmill_workers::GpuJobs;
@@ -62,10 +62,12 @@ pub enum StorageLocation {
 
 /// How a server takes calls.
 pub struct ApiConfig {
-    /// The address for gRPC. With `None`, only [`Server::channel`](crate::Server::channel) reaches the API.
+    /// The address for gRPC and HTTP. With `None`, only [`Server::channel`](crate::Server::channel) reaches the API.
     pub listen: Option<SocketAddr>,
-    /// `None` serves plain HTTP/2.
+    /// `None` serves without TLS.
     pub tls: Option<ServerTls>,
+    /// The web pages and host names that may use the HTTP API.
+    pub web_access: WebAccess,
     /// Whether callers need API keys.
     pub auth: Auth,
     /// Whether to refuse to start if the database has no API key.
@@ -134,6 +136,7 @@ impl Default for ApiConfig {
         Self {
             listen: None,
             tls: None,
+            web_access: WebAccess::default(),
             auth: Auth::Auto,
             must_have_api_keys: false,
             limits: proofmill_api::Limits {

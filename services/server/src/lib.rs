@@ -264,6 +264,7 @@ fn api_config(
         limits: api.limits,
         auth: api.auth,
         tls: api.tls,
+        web_access: api.web_access,
         circuit_validator,
         public_values_runner,
         no_gpu: gpu.as_ref().err().filter(|_| api.refuses_gpu_jobs_without_gpu).cloned(),

@@ -29,10 +29,12 @@ async fn open(client: &Client, start: Option<Start>) -> EndedJobs {
     client.ended_jobs(WatchEndedJobsRequest { start, with_proofs: true }).await.unwrap()
 }
 
+/// Leaves out the jobs' cursors, so that the jobs can be compared.
 async fn read(feed: &mut EndedJobs, count: usize) -> Vec<EndedJob> {
     let mut ended = Vec::new();
     while ended.len() < count {
-        ended.extend(within("the feed", feed.next()).await.unwrap());
+        let page = within("the feed", feed.next()).await.unwrap();
+        ended.extend(page.into_iter().map(|job| EndedJob { cursor: String::new(), ..job }));
     }
     ended
 }
@@ -54,10 +56,15 @@ async fn the_feed_resumes_from_a_cursor_and_carries_small_proofs(deployment: &De
     let service = deployment.serve("--workers 0").await;
     let client = service.client().await;
     let all = read(&mut open(&client, None).await, 10).await;
-    assert_eq!(all[..2], [EndedJob { job: Some(first.job), proof: first.file }, only_the_job]);
-    assert!(
-        medium.into_iter().all(|it| all.contains(&EndedJob { job: Some(it.job), proof: it.file }))
+    assert_eq!(
+        all[..2],
+        [EndedJob { job: Some(first.job), proof: first.file, ..EndedJob::default() }, only_the_job]
     );
+    assert!(medium.into_iter().all(|it| all.contains(&EndedJob {
+        job: Some(it.job),
+        proof: it.file,
+        ..EndedJob::default()
+    })));
     assert!(read(&mut open(&client, Some(Start::Cursor(cursor))).await, 8).await == all[2..]);
     for cursor in ["", "nonsense", "00000000ffffffff", "ffffffffffffffff"] {
         let request =

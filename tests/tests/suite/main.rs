@@ -41,6 +41,8 @@ mod faults;
 mod format_fixtures;
 mod gpu;
 mod greedy;
+mod http_gate;
+mod http_routes;
 mod in_process;
 mod language;
 mod limits;

@@ -13,6 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::circom::add;
+use crate::http_routes::small;
 use crate::registry::AND;
 use crate::requests::{of, spec, tiny};
 
@@ -57,8 +58,8 @@ async fn calls_that_wait_outlast_nginxs_default_timeout() {
 }
 
 #[tokio::test]
-#[ignore = "needs nginx: run tests/run"]
-async fn the_documented_configuration_carries_large_messages_and_many_calls() {
+#[ignore = "needs nginx and curl: run tests/run"]
+async fn the_documented_configuration_carries_large_messages_many_calls_and_curl() {
     let (deployment, port, authority) =
         (Deployment::embedded().await, free_port(), Authority::default());
     let (service, [ca, cert, key]) = (deployment.serve("").await, authority.server_files());
@@ -68,7 +69,7 @@ async fn the_documented_configuration_carries_large_messages_and_many_calls() {
         .replace("/etc/proofmill/server.pem", &cert)
         .replace("/etc/proofmill/server.key", &key);
     let _nginx = nginx(port, &config).await;
-    let tls = Tls::default().ca(std::fs::read(ca).unwrap());
+    let tls = Tls::default().ca(std::fs::read(&ca).unwrap());
     let client = Client::connect_with_tls(&format!("127.0.0.1:{port}"), tls).await.unwrap();
 
     let proof = within("a proof", client.prove(spec([7; 500]))).await.unwrap();
@@ -78,6 +79,14 @@ async fn the_documented_configuration_carries_large_messages_and_many_calls() {
     for proved in join_all((0..200).map(|_| client.prove(tiny("a")))).await {
         proved.unwrap();
     }
+
+    let curl = format!("curl -sSf --noproxy '*' --cacert {ca} https://127.0.0.1:{port}/v1");
+    let job =
+        deployment.folder.bash(&format!("{curl}/jobs?wait=60 --json '{}'", small("a"))).await.ok();
+    assert_eq!(job.objects()[0]["state"], "succeeded");
+    let events =
+        deployment.folder.bash(&format!("{curl}/events?from_now=true -N --max-time 2")).await;
+    assert!(events.out.starts_with("id: "), "{events:?}");
 }
 
 #[tokio::test]

@@ -147,3 +147,18 @@ async fn the_standard_variables_are_obeyed_and_never_stop_the_service() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_http_call_joins_its_callers_trace() {
+    let (deployment, (collector, address)) = (Deployment::embedded().await, Collector::start());
+    let service = deployment.serve(&format!("--otlp-endpoint http://{address}")).await;
+    let http = service.http().with("traceparent", &format!("00-{TRACE}-{CALLER}-01"));
+    http.post("/v1/jobs?wait=100", crate::http_routes::small("a")).await.json(200);
+    service.stop().await;
+    let exported = collector.0.lock().unwrap().clone();
+    let spans = exported.iter().flat_map(|each| &each.scope_spans).flat_map(|scope| &scope.spans);
+    let mut names: Vec<_> =
+        spans.filter(|span| hex::encode(&span.trace_id) == TRACE).map(|span| &span.name).collect();
+    names.sort();
+    assert_eq!(names, ["attempt", "proofmill.v1.ProofService/SubmitJob", "prove", "store", "wait"]);
+}

@@ -9,26 +9,68 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::HeaderMap;
-use http_body::Frame;
+use http::{HeaderMap, Request};
+use http_body::{Body as _, Frame};
 use tokio::time::{Sleep, sleep};
 use tonic::body::Body;
 use tonic::{Code, Status};
 
 use super::Pass;
-use super::meter::Meter;
-use crate::Failure;
+use super::json_meter::JsonMeter;
+use super::meter::{Meter, too_large};
+use crate::methods::{Method, is_http};
+use crate::{Failure, Limits};
 
 const PIECE_BYTES: usize = 256 << 10;
 
 type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
 
-/// A request body that charges each message to the memory budget before tonic allocates for it.
+/// Estimates the memory that a request will take, in the way that its format needs.
+pub(super) enum RequestMeter {
+    Protobuf(Meter),
+    Json(JsonMeter),
+    /// A circuit's file goes to disk as it arrives, and has a budget of its own.
+    File,
+}
+
+impl RequestMeter {
+    /// Fails if an HTTP request announces a body that is too large.
+    pub(super) fn new(
+        method: &'static Method,
+        request: &Request<Body>,
+        limits: &Limits,
+    ) -> Result<Self, Failure> {
+        let (limit, announced) = (limits.request_bytes as u64, request.body().size_hint().lower());
+        if !is_http(request) {
+            return Ok(Self::Protobuf(Meter::new(method, limit)));
+        }
+        match &method.name[..] {
+            "RegisterCircuit" => limits.check_circuit_size(announced).map(|()| Self::File),
+            _ if method.streams_requests => Ok(Self::Json(JsonMeter::of_lines(limit))),
+            _ if announced > limit => Err(too_large(announced, limit)),
+            _ => Ok(Self::Json(JsonMeter::of_one_value(announced, limit))),
+        }
+    }
+
+    /// Returns the cost of the largest message so far, and whether `data` has completed a message.
+    fn feed(&mut self, data: &[u8]) -> Result<(u64, bool), Failure> {
+        match self {
+            Self::Protobuf(meter) => {
+                let before = meter.messages;
+                meter.feed(data).map(|()| (meter.peak, meter.messages > before))
+            }
+            Self::Json(meter) => meter.feed(data).map(|has_ended_one| (meter.peak, has_ended_one)),
+            Self::File => Ok((0, false)),
+        }
+    }
+}
+
+/// A request body that charges each message to the memory budget before it is parsed.
 pub(super) struct Incoming {
     pub(super) body: Body,
     pub(super) pass: Arc<Pass>,
     /// `None` for health and reflection calls, which have a small limit of their own instead.
-    pub(super) meter: Option<Meter>,
+    pub(super) meter: Option<RequestMeter>,
     pub(super) idle_timeout: Option<Duration>,
     /// The timer for the next piece or message, and how many bytes of that piece have arrived.
     pub(super) waiting: Option<(Pin<Box<Sleep>>, usize)>,
@@ -40,13 +82,12 @@ impl Incoming {
             self.waiting = None;
             return Ok(());
         };
-        let before = meter.messages;
-        meter.feed(data)?;
+        let (peak, has_completed_a_message) = meter.feed(data)?;
         self.waiting.take_if(|(_, received)| {
             *received += data.len();
-            *received >= PIECE_BYTES || meter.messages > before
+            *received >= PIECE_BYTES || has_completed_a_message
         });
-        self.pass.request.lock().as_mut().map_or(Ok(()), |charge| charge.raise_to(meter.peak))
+        self.pass.request.lock().as_mut().map_or(Ok(()), |charge| charge.raise_to(peak))
     }
 }
 
@@ -86,7 +127,7 @@ pub(super) struct Outgoing {
     pub(super) body: Body,
     pub(super) pass: Arc<Pass>,
     pub(super) revoked: BoxFuture<'static, Failure>,
-    /// The part of the last frame that has not yet been handed to HTTP/2.
+    /// The part of the last frame that has not yet been handed to the connection.
     pub(super) rest: Bytes,
 }
 
@@ -118,7 +159,7 @@ impl http_body::Body for Outgoing {
     }
 }
 
-/// One piece of a reply. The piece counts as unsent until HTTP/2 has sent and dropped it.
+/// One piece of a reply. The piece counts as unsent until the connection has sent and dropped it.
 struct Piece {
     data: Bytes,
     number: u64,

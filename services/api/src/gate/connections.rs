@@ -16,7 +16,6 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
-use tonic::transport::server::Connected;
 
 use crate::{HANDSHAKE_TIMEOUT, Socket};
 
@@ -119,7 +118,7 @@ impl Connections {
 
 pub(crate) struct Connection<IO> {
     io: IO,
-    peer: Arc<Peer>,
+    pub(crate) peer: Arc<Peer>,
     all: Arc<Connections>,
 }
 
@@ -137,14 +136,6 @@ impl Connection<Box<dyn Socket>> {
 impl<IO> Drop for Connection<IO> {
     fn drop(&mut self) {
         self.all.open.lock().remove(&Arc::as_ptr(&self.peer).addr());
-    }
-}
-
-impl<IO> Connected for Connection<IO> {
-    type ConnectInfo = Arc<Peer>;
-
-    fn connect_info(&self) -> Arc<Peer> {
-        self.peer.clone()
     }
 }
 

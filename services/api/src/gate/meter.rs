@@ -45,6 +45,13 @@ fn malformed() -> Failure {
     )
 }
 
+pub(super) fn too_large(bytes: u64, limit: u64) -> Failure {
+    let (bytes, limit) = (size(bytes), size(limit));
+    let message =
+        format!("a request of {bytes} exceeds the limit of {limit} (--max-request-bytes)");
+    Failure::new(Code::OutOfRange, proofmill_core::Code::LimitExceeded.as_str(), message)
+}
+
 impl Meter {
     pub(super) fn new(method: &'static Method, max_bytes: u64) -> Self {
         Self {
@@ -98,16 +105,7 @@ impl Meter {
             return Err(malformed());
         }
         if header > self.max_bytes {
-            let message = format!(
-                "a request of {} exceeds the limit of {} (--max-request-bytes)",
-                size(header),
-                size(self.max_bytes)
-            );
-            return Err(Failure::new(
-                Code::OutOfRange,
-                proofmill_core::Code::LimitExceeded.as_str(),
-                message,
-            ));
+            return Err(too_large(header, self.max_bytes));
         }
         (self.number, self.cost) = ((0, 0), header);
         self.open.push((&self.method.request, self.position + header));

@@ -1,13 +1,15 @@
 //! A tower layer that admits or refuses a call before any of its request is read.
 //!
-//! The checks run in this order: the API key, the key's permissions, the tenant's rate, the limit
-//! on concurrent calls, and the memory budget. An admitted call carries a [`Call`], which is the
-//! only way for a handler to reach the API.
+//! gRPC and HTTP calls both pass this layer. The checks run in this order: the API key, the rules for
+//! web pages, the key's permissions, the tenant's rate, the limit on concurrent calls, and the memory
+//! budget. An admitted call carries a [`Call`], which is the only way for a handler to reach the API.
 
 mod accounts;
 mod bodies;
+mod browsers;
 mod budget;
 mod connections;
+mod json_meter;
 mod meter;
 
 use std::sync::Arc;
@@ -26,12 +28,13 @@ use tonic::body::Body;
 use tonic::{Code, Status};
 
 use self::accounts::{Accounts, unauthenticated};
-use self::bodies::{Incoming, Outgoing};
+use self::bodies::{Incoming, Outgoing, RequestMeter};
+pub use self::browsers::WebAccess;
 pub(crate) use self::budget::Charge;
 use self::budget::{Budget, Unit};
-use self::connections::{Connection, Connections, Peer};
-use self::meter::Meter;
-use crate::methods::{METHODS, Method};
+pub(crate) use self::connections::Connection;
+use self::connections::{Connections, Peer};
+use crate::methods::{Method, is_http, method_of};
 use crate::replies::{before, deadline_in};
 use crate::{Api, Auth, Call, Failure, Limits, Socket, Sockets};
 
@@ -43,11 +46,10 @@ const CALL_BYTES: u64 = 32 << 10;
 /// The memory charged for a batch or streaming call. This also covers the largest reply and its
 /// encoding, or the bytes that a stream holds unread.
 const BULK_CALL_BYTES: u64 = 8 << 20;
-/// Health and reflection calls need no key. Once this many are open, each connection may have only
+/// Health checks and the descriptions of the API need no key. Once this many are open, each connection may have only
 /// one.
 const MAX_ANONYMOUS_CALLS: usize = 256;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
-const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
 
 pub(crate) struct Gate {
     auth: Auth,
@@ -125,7 +127,7 @@ impl Gate {
         if self.auth == Auth::Auto && self.accounts.has_keys(sent.is_some()).await? {
             self.needs_keys.store(true, Relaxed);
         }
-        let message = "this service needs an API key: give --api-key, or the metadata `authorization: Bearer KEY`";
+        let message = "this service needs an API key: give --api-key, or the header `authorization: Bearer KEY`";
         self.needs_keys
             .load(Relaxed)
             .then(|| sent.ok_or_else(|| unauthenticated(message)))
@@ -136,9 +138,7 @@ impl Gate {
         let (permit, mut state) =
             (self.anonymous.clone().try_acquire_owned().ok(), peer.state.lock());
         if permit.is_none() && state.anonymous_calls > 0 {
-            return Err(Failure::overloaded(
-                "too many health and reflection calls are open; try again",
-            ));
+            return Err(Failure::overloaded("too many calls that need no key are open; try again"));
         }
         state.anonymous_calls += 1;
         drop(state);
@@ -154,18 +154,18 @@ impl Gate {
 }
 
 impl Api {
-    /// The connections that are ready for HTTP/2.
+    /// The connections that are ready for HTTP.
     pub(crate) fn accept_connections(
         &self,
         connections: Sockets,
-    ) -> impl Stream<Item = std::io::Result<Connection<Box<dyn Socket>>>> {
+    ) -> impl Stream<Item = Connection<Box<dyn Socket>>> {
         let secure = |connection: Connection<_>| match &self.tls {
             Some(tls) => AbortOnDropHandle::new(tokio::spawn(connection.secure(tls.acceptor())))
                 .left_future(),
             None => ready(Ok(Some(connection))).right_future(),
         };
         let secured = self.gate.accept(connections).map(secure).buffer_unordered(usize::MAX);
-        secured.filter_map(|connection| ready(connection.ok().flatten().map(Ok)))
+        secured.filter_map(|connection| ready(connection.ok().flatten()))
     }
 
     /// A tenant's own limits, or else the defaults.
@@ -261,11 +261,16 @@ where
             .get()
             .cloned()
             .ok_or_else(|| Failure::internal("a call came on no known connection"))?;
-        let method = METHODS.get(request.uri().path());
+        let method = method_of(&request);
         let key = match method {
             Some(_) => gate.require_key(bearer(&request)).await?,
             None => None,
         };
+        if method.is_some() && is_http(&request) {
+            // With a key or with TLS, a page gains nothing by pointing its own name at this service.
+            let checks_host = key.is_none() && self.api.tls.is_none();
+            self.api.web_access.check(&request, checks_host)?;
+        }
         let pass = match method {
             Some(method) => {
                 let call = self.api.admit(method, key, peer).await?;
@@ -280,7 +285,7 @@ where
             None => Box::pin(std::future::pending()),
         };
 
-        let meter = method.map(|method| Meter::new(method, limits.request_bytes as u64));
+        let meter = method.map(|method| RequestMeter::new(method, &request, limits)).transpose()?;
         let request = request.map(|body| {
             Body::new(Incoming {
                 body,
@@ -320,8 +325,7 @@ where
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let gated = std::mem::replace(self, self.clone());
-        // tonic's own timer would answer CANCELLED, so ours fires first.
-        let deadline = deadline_in(request.headers()).map(|deadline| deadline - TIMER_RESOLUTION);
+        let deadline = deadline_in(request.headers());
         Box::pin(async move {
             let response = before(deadline, gated.respond(request)).await.flatten();
             response.unwrap_or_else(|refusal| Ok(Status::from(refusal).into_http()))

@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 pub(crate) use answer::histogram;
+use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, stream};
 use proofmill_proto::verify_result::Outcome;
 use proofmill_proto::verify_service_server::VerifyService;
@@ -17,8 +18,9 @@ use proofmill_proto::{
 };
 use prost::Message;
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use tonic::{Request, Streaming};
+use tonic::{Request, Status, Streaming};
 
 use self::answer::{Answer, MAX_COMBINED, Step};
 use self::item::{Item, NameCache};
@@ -79,11 +81,23 @@ impl VerifyService for Handlers {
         &self,
         request: Request<Streaming<VerifyRequest>>,
     ) -> Reply<Self::StreamVerifyStream> {
-        let (call, named) = (Call::of(&request)?, Arc::new(NameCache::default()));
-        let replies = Replies::new(deadline(&request), async move |replies| {
+        let (call, deadline) = (Call::of(&request)?, deadline(&request));
+        Ok(call.verify_stream(request.into_inner().boxed(), deadline).into())
+    }
+}
+
+impl Call {
+    /// Answers each request, in order.
+    pub(crate) fn verify_stream(
+        self,
+        requests: BoxStream<'static, Result<VerifyRequest, Status>>,
+        deadline: Option<Instant>,
+    ) -> Replies<VerifyResult> {
+        let (call, named) = (self, Arc::new(NameCache::default()));
+        Replies::new(deadline, async move |replies| {
             // The requests that came before a broken message are still answered.
             let mut broken = None;
-            let requests = request.into_inner().scan((), |(), request| {
+            let requests = requests.scan((), |(), request| {
                 std::future::ready(request.map_err(|status| broken = Some(status)).ok())
             });
             // The gate charges a stream for its largest message. Waiting here for room to hold more
@@ -124,12 +138,9 @@ impl VerifyService for Handlers {
             };
             tokio::join!(gathering, answering);
             broken.map_or(Ok(()), Err)
-        });
-        Ok(replies.into())
+        })
     }
-}
 
-impl Call {
     /// Starts enough items at once to keep every core busy, and yields their steps in order.
     fn in_order<T, F>(
         &self,

@@ -9,13 +9,15 @@ use clap::{Args, ValueEnum, value_parser};
 use proofmill_server::{WorkerConfig, cores};
 use proofmill_workers::GpuJobs;
 
-use super::values::{address, at_least_a_second, positive_seconds, seconds, size};
+use super::values::{
+    address, at_least_a_second, host_name, origin, positive_seconds, seconds, size,
+};
 use super::{CallerLimits, Device, Servers, Settings};
 use proofmill_server::memory::available_bytes;
 
 #[derive(Args)]
 pub(crate) struct Serve {
-    /// The address to listen on for gRPC
+    /// The address to listen on for gRPC and HTTP
     #[arg(long, value_name = "ADDR", env = "PROOFMILL_LISTEN", default_value = "127.0.0.1:50051", value_parser = address)]
     pub(crate) listen: SocketAddr,
     /// Whether callers need API keys [default: auto. To listen beyond loopback while the database
@@ -26,6 +28,14 @@ pub(crate) struct Serve {
     /// private network
     #[arg(long, env = "PROOFMILL_PLAINTEXT", value_parser = BoolishValueParser::new())]
     pub(crate) plaintext: bool,
+    /// Let web pages from these origins call the HTTP API, such as https://app.example.com.
+    /// Separate them by commas [default: none]
+    #[arg(long, value_name = "ORIGIN", env = "PROOFMILL_ALLOW_ORIGIN", value_delimiter = ',', value_parser = origin)]
+    pub(crate) allow_origin: Vec<http::HeaderValue>,
+    /// Without API keys or TLS, the HTTP API answers only to localhost, to IP addresses and to these
+    /// names. Separate them by commas
+    #[arg(long, value_name = "NAME", env = "PROOFMILL_ALLOW_HOST", value_delimiter = ',', value_parser = host_name)]
+    pub(crate) allow_host: Vec<String>,
     /// The number of proving threads in this process; 0 serves only the API [default: one per core]
     #[arg(long, value_name = "N", env = "PROOFMILL_WORKERS", value_parser = value_parser!(u16).range(..=256))]
     pub(crate) workers: Option<u16>,

@@ -48,3 +48,20 @@ pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
     let mut found = std::net::ToSocketAddrs::to_socket_addrs(text).into_iter().flatten();
     found.next().ok_or_else(|| "give HOST:PORT, such as 127.0.0.1:50051".into())
 }
+
+/// Reads a web page's origin, and spells it as a browser does.
+pub(super) fn origin(text: &str) -> Result<http::HeaderValue, String> {
+    let url = url::Url::parse(text).ok().filter(|url| {
+        matches!(url.scheme(), "http" | "https") && url.path() == "/" && !text.contains('*')
+    });
+    url.and_then(|url| url.origin().ascii_serialization().parse().ok()).ok_or_else(|| {
+        "give a page's origin with no path and no wildcard, such as https://app.example.com".into()
+    })
+}
+
+pub(super) fn host_name(text: &str) -> Result<String, String> {
+    let host = url::Host::parse(text.trim()).ok().filter(|_| !text.contains('*'));
+    host.map(|host| host.to_string()).ok_or_else(|| {
+        "give a host's name with no scheme, port or wildcard, such as prover.internal".into()
+    })
+}

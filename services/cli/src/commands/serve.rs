@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use proofmill_api::WebAccess;
 use proofmill_catalog::{Catalog, System};
 use proofmill_jobs::{Database, Migrate};
 use proofmill_server::{
@@ -47,6 +48,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     let api = ApiConfig {
         listen: Some(args.listen),
         tls,
+        web_access: WebAccess { origins: args.allow_origin, hosts: args.allow_host },
         auth: args.auth.unwrap_or(Auth::Auto).into(),
         must_have_api_keys: is_exposed && args.auth.is_none(),
         limits: args.callers.api_limits(settings),

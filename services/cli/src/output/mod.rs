@@ -6,12 +6,13 @@ mod records;
 
 use std::io::{ErrorKind, Write};
 
+pub(crate) use proofmill_api::json::times;
 use serde_json::{Map, Value};
 
 pub(crate) use self::command::{VerifierHints, verify_command};
 pub(crate) use self::records::{
     WrittenProof, blindings_row, device, job_json, job_rows, minimum_above, print_proof, state,
-    statement_json, statement_rows, times,
+    statement_json, statement_rows,
 };
 use crate::failure::{Exit, Failure, Result};
 

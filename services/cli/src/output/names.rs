@@ -3,15 +3,6 @@
 use proofmill_catalog::{NAMES_PARAM, public_names};
 use proofmill_client::proto::Statement;
 
-/// Returns one name for each public value, such as `path[2]` for an array's item. `None` if the values have no names.
-pub(super) fn name_of_each_value(statement: &Statement) -> Option<Vec<String>> {
-    let each = |(name, items): (&str, Option<usize>)| match items {
-        Some(count) => (0..count).map(|index| format!("{name}[{index}]")).collect(),
-        None => vec![name.to_owned()],
-    };
-    Some(names(statement)?.into_iter().flat_map(each).collect())
-}
-
 /// Returns the public values as `--public` takes them: `NAME=VALUE` if they have names.
 pub(super) fn public_arguments(statement: &Statement) -> Vec<String> {
     let Some(names) = names(statement) else { return statement.public_values.clone() };

@@ -1,33 +1,21 @@
 //! Statements and jobs, as rows and as JSON.
 
 use std::path::Path;
-use std::time::SystemTime;
 
+use proofmill_api::json::{self, last_word};
 use proofmill_catalog::Catalog;
 use proofmill_client::proto::{Job, Statement};
 use serde_json::{Value, json};
 
 use super::command::context_flag;
-use super::names::{name_of_each_value, other_params, public_arguments};
+use super::names::{other_params, public_arguments};
 use super::{Output, VerifierHints, merged, row, verify_command};
 use crate::args::Format;
 use crate::failure::Result;
 
 /// Returns a statement's fields as JSON. If there is no statement, every field is `null`.
 pub(crate) fn statement_json(statement: Option<&Statement>) -> Value {
-    json!({
-        "circuit": statement.map(|s| &s.circuit),
-        "verifier_hash": statement.map(|s| &s.verifier_hash),
-        "system": statement.map(|s| &s.system),
-        "params": statement.map(|s| &s.params),
-        "public": statement.map(|s| &s.public_values),
-        "public_names": statement.and_then(name_of_each_value),
-        "context": statement.map(|s| hex::encode(&s.context)),
-        "security_bits": statement.map(|s| s.security_bits),
-        "trusted_setup": statement.map(|s| s.trusted_setup),
-        "benchmark_only": statement.map(|s| s.benchmark_only),
-        "notes": statement.map(|s| &s.notes),
-    })
+    json!(json::Statement::from(statement.cloned()))
 }
 
 pub(crate) fn statement_rows(statement: &Statement) -> Vec<String> {
@@ -51,11 +39,6 @@ pub(crate) fn minimum_above(statement: &Statement) -> Option<u32> {
     (statement.security_bits < minimum).then_some(minimum)
 }
 
-/// Turns `JOB_STATE_QUEUED` into `queued`.
-fn last_word(name: &str) -> String {
-    name.rsplit('_').next().unwrap_or(name).to_lowercase()
-}
-
 pub(crate) fn state(job: &Job) -> String {
     last_word(job.state().as_str_name())
 }
@@ -64,32 +47,8 @@ pub(crate) fn device(job: &Job) -> String {
     last_word(job.device().as_str_name())
 }
 
-/// Returns the times when the job was accepted, started and ended.
-pub(crate) fn times(job: &Job) -> [Option<String>; 3] {
-    const YEAR_10000: i64 = 253_402_300_800;
-    [job.create_time, job.start_time, job.end_time].map(|time| {
-        let time =
-            time.filter(|time| (0..YEAR_10000 - 3).contains(&time.seconds) && time.nanos >= 0)?;
-        Some(humantime::format_rfc3339_millis(SystemTime::try_from(time).ok()?).to_string())
-    })
-}
-
 pub(crate) fn job_json(job: &Job) -> Value {
-    let [created, started, ended] = times(job);
-    let own = json!({
-        "id": job.id,
-        "state": state(job),
-        "priority": last_word(job.priority().as_str_name()),
-        "proof_bytes": job.proof_bytes,
-        "attempts": job.attempts,
-        "device": device(job),
-        "error": job.error.as_ref().map(|error| &error.message),
-        "error_code": job.error.as_ref().map(|error| &error.code),
-        "create_time": created,
-        "start_time": started,
-        "end_time": ended,
-    });
-    merged([statement_json(job.statement.as_ref()), own])
+    json!(json::Job::from(job.clone()))
 }
 
 pub(crate) fn job_rows(job: &Job) -> Vec<String> {

@@ -70,15 +70,7 @@ fn name(circuit: &proto::Circuit) -> Option<&str> {
 }
 
 fn object(circuit: &proto::Circuit) -> serde_json::Value {
-    let proto::Circuit { id, verifier_hash, kind, size_bytes, summary, .. } = circuit;
-    json!({
-        "id": id,
-        "name": name(circuit),
-        "verifier_hash": verifier_hash,
-        "kind": kind,
-        "size_bytes": size_bytes,
-        "summary": summary,
-    })
+    json!(proofmill_api::json::Circuit::from(circuit.clone()))
 }
 
 fn show(circuit: &proto::Circuit, output: Output) -> Result<()> {

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use proofmill_api::json::is_only_printed;
 use proofmill_catalog::Catalog;
 use proofmill_client::proto::{ExpectedStatement, Reason, Statement, VerifyRequest};
 use proofmill_core::Code;
@@ -20,13 +21,6 @@ use super::{Item, Report};
 use crate::args::from_hex;
 use crate::failure::{Failure, Result};
 use crate::json_lines;
-
-/// The fields that the commands print beside a statement, and that a line may therefore have. Any
-/// other field is refused, because it may be a misspelt part of the statement.
-const IGNORED_FIELDS: &str = "security_bits trusted_setup benchmark_only notes id state priority proof_bytes \
-    attempts device error error_code create_time start_time end_time verify_command repetitions proven_security_bits valid \
-    reason reason_code public_file blindings_file verify_warning conjectured_security_bits remote from_line \
-    public_names line";
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a \"file\"")]
@@ -122,9 +116,8 @@ fn item(line: &[u8], flags: &VerifyRequest) -> Result<Item> {
     let line: Line = serde_json::from_slice(line).map_err(|why| {
         Failure::input(why.to_string().replace(" at line 1 column ", " at column "))
     })?;
-    if let Some(key) =
-        line.others.keys().find(|key| !IGNORED_FIELDS.split(' ').any(|known| known == *key))
-    {
+    // An unknown field may be a misspelt part of the statement.
+    if let Some(key) = line.others.keys().find(|key| !is_only_printed(key)) {
         let known = "file, circuit, verifier_hash, system, params, public and context";
         return Err(Failure::input(format!(
             "there is no field {}; there are {known}",
