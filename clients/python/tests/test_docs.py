@@ -1,6 +1,7 @@
 """The manual's examples, run as they are written."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -34,13 +35,32 @@ def test_grpcurl_shows_an_errors_stable_code(service):
     assert '"reason": "CIRCUIT_NOT_FOUND"' in refused.stderr
 
 
-def test_the_python_examples_run(service, root):
+def test_the_curl_examples_print_what_they_say(service, root, tmp_path):
+    address = service.start()
+    (tmp_path / "proofs").symlink_to(root / "proofs")
+    examples = [block for block in blocks(root, "sh") if "curl -s" in block and "/v1" in block]
+    assert len(examples) == 2
+    for each in examples:
+        script = each.replace("127.0.0.1:50051", address)
+        output = run(["bash", "-eo", "pipefail", "-c", script], tmp_path)
+        assert output.splitlines() == re.findall(r"  # (.*)", each)
+
+
+def test_the_python_examples_run(service, root, binary, monkeypatch):
+    monkeypatch.setenv("PATH", str(binary.parent), prepend=os.pathsep)
     address = service.start()
     outputs = [
         run([sys.executable, "-c", example.replace("127.0.0.1:50051", address)], root)
         for example in blocks(root, "python")
     ]
-    assert outputs == ["True\n[True, False]\n", "200\n", "True\nTrue\n"]
+    assert outputs == [
+        "True\n",
+        "True\n[True, False]\n",
+        "".join(f"groth16 ['{product}'] [\"0x\n" for product in (22, 33, 44)),
+        "True\n",
+        "200\n",
+        "True\nTrue\n",
+    ]
 
 
 def test_the_rust_example_is_the_one_that_is_compiled(root):
@@ -75,6 +95,7 @@ def test_the_readmes_commands_work(root, binary, tmp_path):
     """
     output = as_a_user(script, root, binary, tmp_path)
     assert "secret.proof: valid" in output and output.count("To verify it:") == 1
+    assert json.loads(output.splitlines()[-1])["state"] == "succeeded"
 
 
 def test_the_tutorial_works_and_prints_what_it_shows(root, binary, tmp_path):

@@ -22,7 +22,7 @@ from proofmill import (
     _proving,
     _waiting,
 )
-from proofmill._transport import Transport
+from proofmill._blocking import BlockingTransport, run
 from proofmill.v1.proof_service_pb2 import JOB_STATE_CANCELLED, JOB_STATE_SUCCEEDED
 
 QUICK = {"repetitions": 1}
@@ -35,13 +35,13 @@ RECONNECT_SOON = [
 @pytest.fixture
 def calls(monkeypatch):
     """Counts the calls that clients make, by method."""
-    counts, stream = Counter(), Transport.stream
+    counts, stream = Counter(), BlockingTransport.stream
 
     def counting(transport, method, *rest):
         counts[method.partition("/")[2]] += 1
         return stream(transport, method, *rest)
 
-    monkeypatch.setattr(Transport, "stream", counting)
+    monkeypatch.setattr(BlockingTransport, "stream", counting)
     return counts
 
 
@@ -197,18 +197,18 @@ def test_nothing_selects_every_job_by_accident(service):
 
 
 def test_getting_jobs_resumes_without_repeating_one(service, monkeypatch):
-    stream = Transport.stream
+    stream = BlockingTransport.stream
 
-    def broken_once(*arguments):
+    async def broken_once(*arguments):
         monkeypatch.undo()
-        reply = next(stream(*arguments))
+        reply = await anext(stream(*arguments))
         del reply.jobs[2:]
         yield reply
         raise Error("the connection was lost", grpc.StatusCode.UNAVAILABLE)
 
     with connect(service.start("--workers", "0")) as client:
         ids = submit(client, 5)
-        monkeypatch.setattr(Transport, "stream", broken_once)
+        monkeypatch.setattr(BlockingTransport, "stream", broken_once)
         assert sorted(all_ids(client)) == sorted(ids)
 
 
@@ -292,15 +292,15 @@ def test_a_slow_consumer_loses_its_connection_and_resumes(service, calls):
 
 
 def test_a_batch_whose_reply_is_lost_makes_each_job_once(service, monkeypatch):
-    call_once = Transport.call_once
+    call_once = BlockingTransport.call_once
 
-    def lose_the_reply(*arguments):
+    async def lose_the_reply(*arguments):
         monkeypatch.undo()
-        client.wait(call_once(*arguments).jobs[0].id)
+        client.wait((await call_once(*arguments)).jobs[0].id)
         raise Error("the connection was lost", grpc.StatusCode.UNAVAILABLE)
 
     with connect(service.start()) as client:
-        monkeypatch.setattr(Transport, "call_once", lose_the_reply)
+        monkeypatch.setattr(BlockingTransport, "call_once", lose_the_reply)
         assert_all_proved(list(client.prove_many(map(job, range(200)), timeout=60)), range(200))
         assert len(all_ids(client)) == 200
 
@@ -422,9 +422,9 @@ def test_a_deleted_job_is_noticed_although_other_jobs_keep_the_feed_busy(service
     monkeypatch.setattr(_waiting, "_CHECK_AFTER_SECONDS", 0)
     with connect(service.start()) as client, client.watch_ended(from_now=True, timeout=10) as feed:
         submit(client, 1)
-        transport, deleted = client._transport, str(uuid.uuid4())
-        ((job_id, error),) = _waiting.next_to_end(
-            transport, feed, {deleted}, transport.call_budget()
+        transport, deleted = client._calls._transport, str(uuid.uuid4())
+        ((job_id, error),) = run(
+            _waiting.next_to_end(transport, feed._feed, {deleted}, transport.call_budget())
         )
     assert (job_id, error.code) == (deleted, "JOB_NOT_FOUND")
 

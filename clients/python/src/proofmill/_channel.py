@@ -1,24 +1,21 @@
-"""Opens the connection, with TLS unless the caller opts out or the service is on this machine."""
+"""Chooses TLS for a connection, unless the caller opts out or the service is on this machine."""
 
 import ipaddress
-from collections.abc import Sequence
 
 import grpc
 
 
-def open_channel(
-    target: str,
-    credentials: grpc.ChannelCredentials | None,
-    options: Sequence[tuple[str, int | str]],
-) -> grpc.Channel:
+def address_and_credentials(
+    target: str, credentials: grpc.ChannelCredentials | None
+) -> tuple[str, grpc.ChannelCredentials | None]:
+    """Returns the address to give gRPC, and the credentials, which are None for no TLS."""
     if target.startswith("http://"):
         if credentials is not None:
             raise ValueError("credentials need HOST:PORT or https://; http:// is not encrypted")
-        return grpc.insecure_channel(target.removeprefix("http://"), options)
+        return target.removeprefix("http://"), None
     if credentials is None and is_local(target):
-        return grpc.insecure_channel(target, options)
-    credentials = credentials or grpc.ssl_channel_credentials()
-    return grpc.secure_channel(target.removeprefix("https://"), credentials, options)
+        return target, None
+    return target.removeprefix("https://"), credentials or grpc.ssl_channel_credentials()
 
 
 def is_local(target: str) -> bool:

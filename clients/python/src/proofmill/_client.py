@@ -1,4 +1,4 @@
-"""The client's public methods. The other modules do the work."""
+"""The blocking client."""
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -6,16 +6,27 @@ from typing import Self, Unpack
 
 import grpc
 
-from proofmill import _circuits, _jobs, _proving, _selection, _verifying, _waiting
-from proofmill._blindings import with_blindings
-from proofmill._channel import open_channel
+from proofmill._async_client import AsyncClient
+from proofmill._blocking import BlockingTransport, iterate, run
 from proofmill._errors import Error
 from proofmill._feed import EndedJobs
-from proofmill._specs import job_spec
-from proofmill._transport import Transport
-from proofmill._types import Claim, JobFilter, JobOptions, JobRequest, Proof, Verdict, Witness
+from proofmill._types import (
+    Claim,
+    JobFilter,
+    JobOptions,
+    JobRequest,
+    Proof,
+    SnarkjsProof,
+    State,
+    Verdict,
+    Witness,
+)
 from proofmill.v1 import circuit_service_pb2 as circuits
 from proofmill.v1 import proof_service_pb2 as proofs
+
+
+class _BlockingCalls(AsyncClient):
+    _transport_type = BlockingTransport
 
 
 class Client:
@@ -38,11 +49,15 @@ class Client:
         options: Sequence[tuple[str, int | str]] = (),
         metadata: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
-        if api_key is not None and not (api_key.isascii() and api_key.strip().isprintable()):
-            raise ValueError("an API key is one line of ASCII")
-        channel = open_channel(target, credentials, options)
-        key = {} if api_key is None else {"authorization": f"Bearer {api_key.strip()}"}
-        self._transport = Transport(channel, lambda: {**metadata(), **key}, retry_seconds, timeout)
+        self._calls = _BlockingCalls(
+            target,
+            api_key=api_key,
+            credentials=credentials,
+            retry_seconds=retry_seconds,
+            timeout=timeout,
+            options=options,
+            metadata=metadata,
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -52,7 +67,7 @@ class Client:
 
     def close(self) -> None:
         """Closes the connection. Submitted jobs keep running."""
-        self._transport.channel.close()
+        run(self._calls.close())
 
     def prove(
         self,
@@ -67,34 +82,51 @@ class Client:
         The witness is the message for a hash, and otherwise JSON, as bytes or as a mapping.
         For "range", a mapping with no "blindings" gets random ones, which come back in the `Proof`.
         """
-        witness, blindings = with_blindings(circuit, witness, options)
-        budget = self._transport.wait_budget(timeout)
-        job_id = _jobs.submit(self._transport, job_spec(circuit, witness, options), budget).id
-        try:
-            job = _jobs.wait(self._transport, job_id, budget)
-            if failure := _jobs.failure_of(job):
-                raise failure
-            return Proof(job, _jobs.download(self._transport, job_id, budget), blindings)
-        except Error as error:
-            error.job_id, error.blindings = job_id, blindings
-            raise
+        return run(self._calls.prove(circuit, witness, timeout=timeout, **options))
 
     def submit(self, circuit: str, witness: Witness, **options: Unpack[JobOptions]) -> proofs.Job:
         """Submits a job, and returns once it is durably stored. Retries make no second job."""
-        spec = job_spec(circuit, witness, options)
-        return _jobs.submit(self._transport, spec, self._transport.call_budget())
+        return run(self._calls.submit(circuit, witness, **options))
+
+    def submit_batch(self, jobs: Iterable[JobRequest]) -> list[proofs.Job]:
+        """Submits all of these jobs in one call, or none. By default, a batch has up to 10,000."""
+        return run(self._calls.submit_batch(jobs))
+
+    def get(self, job_id: str) -> proofs.Job:
+        """Returns a job as it is now."""
+        return run(self._calls.get(job_id))
+
+    def list_jobs(self, state: State | None = None) -> Iterator[proofs.Job]:
+        """Yields the tenant's jobs, the newest first, and fetches them a page at a time."""
+        return iterate(self._calls.list_jobs(state))
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> proofs.Job:
         """Waits until a job has ended, in whatever state."""
-        return _jobs.wait(self._transport, job_id, self._transport.wait_budget(timeout))
+        return run(self._calls.wait(job_id, timeout=timeout))
+
+    def watch(self, job_id: str, *, timeout: float | None = None) -> Iterator[proofs.Job]:
+        """Yields a job as it is now, and after each change of state or progress until its end."""
+        return iterate(self._calls.watch(job_id, timeout=timeout))
 
     def cancel(self, job_id: str) -> proofs.Job:
         """Cancels a job that has not ended, and erases its witness."""
-        return _jobs.cancel(self._transport, job_id, self._transport.call_budget())
+        return run(self._calls.cancel(job_id))
+
+    def delete(self, job_id: str) -> None:
+        """Deletes a job that has ended, with its proof."""
+        run(self._calls.delete(job_id))
 
     def download(self, job_id: str) -> bytes:
         """Downloads the proof file of a job that has succeeded."""
-        return _jobs.download(self._transport, job_id, self._transport.call_budget())
+        return run(self._calls.download(job_id))
+
+    def export_snarkjs(self, job_id: str) -> SnarkjsProof:
+        """Returns the proof.json and public.json of a Groth16 job that has succeeded."""
+        return run(self._calls.export_snarkjs(job_id))
+
+    def export_calldata(self, job_id: str) -> str:
+        """Returns a Groth16 job's proof as `snarkjs zkey export soliditycalldata` prints it."""
+        return run(self._calls.export_calldata(job_id))
 
     def prove_many(
         self, jobs: Iterable[JobRequest], *, timeout: float | None = None
@@ -105,31 +137,31 @@ class Client:
         An error that is not about one job is raised. If the iteration stops early, the jobs that
         were submitted keep running.
         """
-        return _proving.prove_many(self._transport, jobs, self._transport.wait_budget(timeout))
+        return iterate(self._calls.prove_many(jobs, timeout=timeout))
 
     def wait_many(
         self, job_ids: Iterable[str], *, timeout: float | None = None
     ) -> list[proofs.Job]:
         """Waits until all these jobs have ended, in whatever state, and returns them in order."""
-        return _waiting.wait_many(self._transport, job_ids, self._transport.wait_budget(timeout))
+        return run(self._calls.wait_many(job_ids, timeout=timeout))
 
     def get_many(self, jobs: Iterable[str] | JobFilter) -> Iterator[proofs.Job]:
         """Yields each job that these ids or this filter select. Unknown ids are skipped."""
-        return _selection.get(self._transport, jobs, self._transport.call_budget())
+        return iterate(self._calls.get_many(jobs))
 
     def cancel_many(self, jobs: Iterable[str] | JobFilter) -> int:
         """Cancels the selected jobs that have not ended, and returns how many it cancelled.
 
         The count leaves out the jobs of an attempt that failed and was retried.
         """
-        return _selection.cancel(self._transport, jobs)
+        return run(self._calls.cancel_many(jobs))
 
     def delete_many(self, jobs: Iterable[str] | JobFilter) -> int:
         """Deletes the selected jobs that have ended, and returns how many it deleted.
 
         The count leaves out the jobs of an attempt that failed and was retried.
         """
-        return _selection.delete(self._transport, jobs)
+        return run(self._calls.delete_many(jobs))
 
     def watch_ended(
         self,
@@ -145,23 +177,41 @@ class Client:
         kept, or with `from_now` at the time of this call. `with_proofs` adds each proof of up to
         1 MiB. If a job has succeeded and its `proof` is empty, call `download`.
         """
-        request = proofs.WatchEndedJobsRequest(with_proofs=with_proofs)
-        if cursor:
-            request.cursor = cursor
-        elif from_now:
-            request.from_now = True
-        return EndedJobs(self._transport, request, self._transport.wait_budget(timeout))
+        feed = self._calls.watch_ended(
+            cursor, from_now=from_now, with_proofs=with_proofs, timeout=timeout
+        )
+        return EndedJobs(feed)
+
+    def usage(self) -> proofs.Usage:
+        """Returns the tenant's usage and limits."""
+        return run(self._calls.usage())
 
     def register_circuit(
         self, name: str, *paths: str | os.PathLike[str], replace: bool = False
     ) -> circuits.Circuit:
         """Uploads a .zk or Bristol file, a verification_key.json, or a .zkey and then its .wasm."""
-        return _circuits.register(self._transport, name, paths, replace)
+        return run(self._calls.register_circuit(name, *paths, replace=replace))
+
+    def get_circuit(self, circuit: str) -> circuits.Circuit:
+        """Finds a registered circuit by its name, id or verifier hash."""
+        return run(self._calls.get_circuit(circuit))
+
+    def list_circuits(self) -> Iterator[circuits.Circuit]:
+        """Yields the registered circuits, in order of name."""
+        return iterate(self._calls.list_circuits())
+
+    def download_circuit(self, circuit: str) -> bytes:
+        """Downloads what a verifier needs: a .zk or Bristol file, or a verifying key."""
+        return run(self._calls.download_circuit(circuit))
+
+    def delete_circuit(self, circuit: str) -> None:
+        """Removes a name. Given an id, removes the circuit and all its names."""
+        run(self._calls.delete_circuit(circuit))
 
     def verify(self, claim: Claim) -> Verdict:
         """Checks one proof. A false proof is an answer, not an error."""
-        return _verifying.verify(self._transport, claim)
+        return run(self._calls.verify(claim))
 
     def verify_batch(self, claims: Sequence[Claim]) -> list[Verdict]:
         """Checks any number of proofs, and answers each in order."""
-        return _verifying.verify_batch(self._transport, claims)
+        return run(self._calls.verify_batch(claims))

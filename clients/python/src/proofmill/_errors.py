@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar, cast
 
 import grpc
@@ -65,8 +65,10 @@ def _is_temporary(error: Error) -> bool:
 class RetryBudget:
     """Decides how long one operation is retried while the service is down or busy."""
 
-    def __init__(self, seconds: float, timeout: float | None = None) -> None:
-        self._seconds = seconds
+    def __init__(
+        self, seconds: float, timeout: float | None, sleep: Callable[[float], Awaitable[None]]
+    ) -> None:
+        self._seconds, self._sleep = seconds, sleep
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._failing_since: float | None = None
 
@@ -77,18 +79,18 @@ class RetryBudget:
     def progress(self) -> None:
         self._failing_since = None
 
-    def retry(self, attempt: Callable[[], _Result]) -> _Result:
+    async def retry(self, attempt: Callable[[], Awaitable[_Result]]) -> _Result:
         """Repeats `attempt` until it succeeds, fails for good, or has used up the budget."""
         while True:
             try:
-                result = attempt()
+                result = await attempt()
             except Error as error:
-                self.wait_or_raise(error)
+                await self.wait_or_raise(error)
             else:
                 self.progress()
                 return result
 
-    def wait_or_raise(self, error: Error) -> None:
+    async def wait_or_raise(self, error: Error) -> None:
         now = time.monotonic()
         if self._failing_since is None:
             self._failing_since = now
@@ -97,4 +99,4 @@ class RetryBudget:
         is_too_late = waited + pause > self._seconds or (left is not None and pause > left)
         if is_too_late or not _is_temporary(error):
             raise error from None
-        time.sleep(pause)
+        await self._sleep(pause)

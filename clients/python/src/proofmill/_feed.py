@@ -1,12 +1,44 @@
 """The feed of a tenant's ended jobs."""
 
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from typing import Self
 
+from proofmill._blocking import run
 from proofmill._errors import Error, RetryBudget, bad_reply
 from proofmill._transport import Transport
 from proofmill.v1.proof_service_pb2 import WatchEndedJobsRequest, WatchEndedJobsResponse
+
+
+class AsyncEndedJobs:
+    """An asynchronous iterator over the replies of the feed. Each reply has `jobs` and a `cursor`.
+
+    Use the feed in an `async with` statement, which opens and closes it. After a temporary failure,
+    the feed resumes from the last reply that was returned.
+    """
+
+    def __init__(
+        self, transport: Transport, request: WatchEndedJobsRequest, budget: RetryBudget
+    ) -> None:
+        self._replies = _replies(transport, request, budget)
+        self.cursor = request.cursor
+        """Resumes the feed after the last reply that was returned, or at its start before that."""
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> WatchEndedJobsResponse:
+        reply = await anext(self._replies)
+        self.cursor = reply.cursor
+        return reply
+
+    async def __aenter__(self) -> Self:
+        # The first reply has no jobs, and fixes what "from now" means.
+        await anext(self)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._replies.aclose()
 
 
 class EndedJobs:
@@ -16,21 +48,22 @@ class EndedJobs:
     no end, so close it, or use it in a `with` statement.
     """
 
-    def __init__(
-        self, transport: Transport, request: WatchEndedJobsRequest, budget: RetryBudget
-    ) -> None:
-        self._replies = _replies(transport, request, budget)
-        # The first reply fixes what "from now" means, so it cannot wait for the first `next`.
-        self.cursor = next(self._replies).cursor
+    def __init__(self, feed: AsyncEndedJobs) -> None:
+        self._feed = run(feed.__aenter__())
+
+    @property
+    def cursor(self) -> str:
         """Resumes the feed after the last reply that was returned, or at its start before that."""
+        return self._feed.cursor
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> WatchEndedJobsResponse:
-        reply = next(self._replies)
-        self.cursor = reply.cursor
-        return reply
+        try:
+            return run(anext(self._feed))
+        except StopAsyncIteration:
+            raise StopIteration from None
 
     def __enter__(self) -> Self:
         return self
@@ -40,22 +73,22 @@ class EndedJobs:
 
     def close(self) -> None:
         """Ends the call."""
-        self._replies.close()
+        run(self._feed.__aexit__())
 
 
-def _replies(
+async def _replies(
     transport: Transport, request: WatchEndedJobsRequest, budget: RetryBudget
-) -> Generator[WatchEndedJobsResponse, None, None]:
+) -> AsyncGenerator[WatchEndedJobsResponse, None]:
     method, with_proofs = "ProofService/WatchEndedJobs", request.with_proofs
     while True:
-        replies = transport.stream(method, [request], WatchEndedJobsResponse, budget)
+        replies = transport.stream(method, request, WatchEndedJobsResponse, budget)
         try:
-            with closing(replies):
-                for reply in replies:
+            async with aclosing(replies):
+                async for reply in replies:
                     budget.progress()
                     request = WatchEndedJobsRequest(cursor=reply.cursor, with_proofs=with_proofs)
                     yield reply
         except Error as error:
-            budget.wait_or_raise(error)
+            await budget.wait_or_raise(error)
         else:
             raise bad_reply("the service ended the feed without an error")

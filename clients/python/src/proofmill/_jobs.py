@@ -1,40 +1,73 @@
 """The calls about one job."""
 
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
 import grpc
 
 from proofmill._errors import Error, RetryBudget, bad_reply
 from proofmill._transport import Transport
+from proofmill._types import SnarkjsProof
 from proofmill.v1 import proof_service_pb2 as proofs
 
 _BLAME_THE_WITNESS = ("FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED")
 
 
-def submit(transport: Transport, spec: proofs.JobSpec, budget: RetryBudget) -> proofs.Job:
+async def submit(transport: Transport, spec: proofs.JobSpec, budget: RetryBudget) -> proofs.Job:
     request = proofs.SubmitJobRequest(job=spec)
-    return transport.call("ProofService/SubmitJob", request, proofs.Job, budget)
+    return await transport.call("ProofService/SubmitJob", request, proofs.Job, budget)
 
 
-def wait(transport: Transport, job_id: str, budget: RetryBudget) -> proofs.Job:
-    request = proofs.WatchJobRequest(id=job_id)
-    job = transport.call("ProofService/WatchJob", request, proofs.Job, budget)
-    if not has_ended(job):
-        raise bad_reply("the service stopped before the job's end")
-    return job
+async def watch(
+    transport: Transport, job_id: str, budget: RetryBudget
+) -> AsyncGenerator[proofs.Job, None]:
+    method, request, last = "ProofService/WatchJob", proofs.WatchJobRequest(id=job_id), None
+    while last is None or not has_ended(last):
+        try:
+            async with aclosing(transport.stream(method, request, proofs.Job, budget)) as jobs:
+                async for job in jobs:
+                    budget.progress()
+                    if job != last:
+                        last = job
+                        yield job
+        except Error as error:
+            await budget.wait_or_raise(error)
+        else:
+            if last is None or not has_ended(last):
+                raise bad_reply("the service stopped before the job's end")
 
 
-def cancel(transport: Transport, job_id: str, budget: RetryBudget) -> proofs.Job:
-    request = proofs.CancelJobRequest(id=job_id)
-    return transport.call("ProofService/CancelJob", request, proofs.Job, budget)
+async def wait(transport: Transport, job_id: str, budget: RetryBudget) -> proofs.Job:
+    async for job in watch(transport, job_id, budget):
+        last = job
+    return last
 
 
-def download(transport: Transport, job_id: str, budget: RetryBudget) -> bytes:
+async def download(transport: Transport, job_id: str, budget: RetryBudget) -> bytes:
     request, reply = proofs.DownloadProofRequest(id=job_id), proofs.DownloadProofResponse
 
-    def whole() -> bytes:
-        pieces = transport.stream("ProofService/DownloadProof", [request], reply, budget)
-        return b"".join(piece.data for piece in pieces)
+    async def whole() -> bytes:
+        pieces = transport.stream("ProofService/DownloadProof", request, reply, budget)
+        return b"".join([piece.data async for piece in pieces])
 
-    return budget.retry(whole)
+    return await budget.retry(whole)
+
+
+async def export_snarkjs(transport: Transport, job_id: str) -> SnarkjsProof:
+    files = (await _export(transport, job_id, proofs.PROOF_FORMAT_SNARKJS)).snarkjs
+    return SnarkjsProof(json.loads(files.proof_json), json.loads(files.public_json))
+
+
+async def export_calldata(transport: Transport, job_id: str) -> str:
+    return (await _export(transport, job_id, proofs.PROOF_FORMAT_CALLDATA)).calldata
+
+
+async def _export(
+    transport: Transport, job_id: str, proof_format: proofs.ProofFormat
+) -> proofs.ExportedProof:
+    request = proofs.ExportProofRequest(id=job_id, format=proof_format)
+    return await transport.call("ProofService/ExportProof", request, proofs.ExportedProof)
 
 
 def has_ended(job: proofs.Job) -> bool:

@@ -1,11 +1,11 @@
 """Proves many jobs: submits them in batches, and collects their proofs from one feed.
 
-One thread takes turns. It submits while at most one batch's worth of jobs is awaited, and otherwise
+One task takes turns. It submits while at most one batch's worth of jobs is awaited, and otherwise
 reads the feed. The feed is not read during a submission. So each job of an accepted batch has
 either ended already, or is still to come on the feed.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import grpc
@@ -13,7 +13,7 @@ import grpc
 from proofmill import _jobs
 from proofmill._batches import MAX_BATCH_BYTES, Batches, Item, without_position
 from proofmill._errors import Error, RetryBudget
-from proofmill._feed import EndedJobs
+from proofmill._feed import AsyncEndedJobs
 from proofmill._selection import MAX_BATCH_JOBS
 from proofmill._transport import Transport
 from proofmill._types import JobRequest, Proof
@@ -31,12 +31,13 @@ _BLAME_THE_JOB = (
 )
 
 
-def prove_many(
+async def prove_many(
     transport: Transport, requests: Iterable[JobRequest], budget: RetryBudget
-) -> Generator[_Outcome, None, None]:
+) -> AsyncGenerator[_Outcome, None]:
     start = proofs.WatchEndedJobsRequest(from_now=True, with_proofs=True)
-    with EndedJobs(transport, start, budget) as feed:
-        yield from _Pipeline(transport, feed, Batches(requests), budget).run()
+    async with AsyncEndedJobs(transport, start, budget) as feed:
+        async for outcome in _Pipeline(transport, feed, Batches(requests), budget).run():
+            yield outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ class _Accepted:
 
 class _Pipeline:
     def __init__(
-        self, transport: Transport, feed: EndedJobs, batches: Batches, budget: RetryBudget
+        self, transport: Transport, feed: AsyncEndedJobs, batches: Batches, budget: RetryBudget
     ) -> None:
         self._transport, self._feed, self._batches, self._budget = transport, feed, batches, budget
         # Items with the same idempotency key share a job, so each id has a list.
@@ -58,17 +59,20 @@ class _Pipeline:
         self._awaited_items = 0
         self._awaited_bytes = 0
 
-    def run(self) -> Iterator[_Outcome]:
+    async def run(self) -> AsyncIterator[_Outcome]:
         while batch := self._batches.take():
-            yield from self._submit(batch)
-            yield from self._collect_down_to(MAX_BATCH_JOBS)
-        yield from self._collect_down_to(0)
+            async for outcome in await self._submit(batch):
+                yield outcome
+            async for outcome in self._collect_down_to(MAX_BATCH_JOBS):
+                yield outcome
+        async for outcome in self._collect_down_to(0):
+            yield outcome
 
-    def _submit(self, batch: list[Item]) -> Iterator[_Outcome]:
+    async def _submit(self, batch: list[Item]) -> AsyncIterator[_Outcome]:
         request = proofs.BatchSubmitJobsRequest(jobs=(item.spec for item in batch))
         method, reply = "ProofService/BatchSubmitJobs", proofs.BatchSubmitJobsResponse
         try:
-            jobs = self._transport.call_once(method, [request], reply, self._budget).jobs
+            jobs = (await self._transport.call_once(method, request, reply, self._budget)).jobs
         except Error as error:
             return self._handle_refusal(batch, error)
         self._batches.record_accepted()
@@ -81,30 +85,34 @@ class _Pipeline:
         ended = {job.id: proofs.EndedJob(job=job) for job in jobs if _jobs.has_ended(job)}
         return self._finish(ended.items())
 
-    def _handle_refusal(self, batch: list[Item], error: Error) -> Iterator[_Outcome]:
+    async def _handle_refusal(self, batch: list[Item], error: Error) -> AsyncIterator[_Outcome]:
         if error.code in _NO_ROOM and self._awaited:
             self._batches.put_back(batch)
-            yield from self._collect_down_to(self._awaited_items // 2)
+            async for outcome in self._collect_down_to(self._awaited_items // 2):
+                yield outcome
         elif error.code in _NO_ROOM:
             # No job of ours will make room, but a smaller batch may fit in what is left.
-            self._budget.wait_or_raise(error)
+            await self._budget.wait_or_raise(error)
             self._batches.shrink(batch)
         elif _blames_a_job(error):
             self._budget.progress()
             if item := self._batches.split(batch, error):
                 yield item.index, without_position(error)
         else:
-            self._budget.wait_or_raise(error)
+            await self._budget.wait_or_raise(error)
             self._batches.put_back(batch)
 
-    def _collect_down_to(self, items: int) -> Iterator[_Outcome]:
+    async def _collect_down_to(self, items: int) -> AsyncIterator[_Outcome]:
         while self._awaited_items > items or self._awaited_bytes > MAX_BATCH_BYTES:
-            ended = next_to_end(self._transport, self._feed, self._awaited, self._budget)
-            yield from self._finish(ended)
+            ended = await next_to_end(self._transport, self._feed, self._awaited, self._budget)
+            async for outcome in self._finish(ended):
+                yield outcome
 
-    def _finish(self, jobs: Iterable[tuple[str, proofs.EndedJob | Error]]) -> Iterator[_Outcome]:
+    async def _finish(
+        self, jobs: Iterable[tuple[str, proofs.EndedJob | Error]]
+    ) -> AsyncIterator[_Outcome]:
         for job_id, ended in jobs:
-            outcome = ended if isinstance(ended, Error) else self._proof_of(ended)
+            outcome = ended if isinstance(ended, Error) else await self._proof_of(ended)
             for item in self._awaited.pop(job_id):
                 self._awaited_items -= 1
                 self._awaited_bytes -= item.size
@@ -114,11 +122,11 @@ class _Pipeline:
                     outcome.job_id, outcome.blindings = job_id, item.blindings
                     yield item.index, outcome
 
-    def _proof_of(self, ended: proofs.EndedJob) -> Proof | Error:
+    async def _proof_of(self, ended: proofs.EndedJob) -> Proof | Error:
         if failure := _jobs.failure_of(ended.job):
             return failure
         try:
-            file = ended.proof or _jobs.download(self._transport, ended.job.id, self._budget)
+            file = ended.proof or await _jobs.download(self._transport, ended.job.id, self._budget)
         except Error as error:
             if not _blames_a_job(error):
                 raise

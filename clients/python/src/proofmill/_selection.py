@@ -1,15 +1,17 @@
 """Gets, cancels and deletes the jobs that a list of ids or a filter selects."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
 from typing import TypeVar
 
 from proofmill._errors import Error, RetryBudget
 from proofmill._transport import Transport
-from proofmill._types import JobFilter
+from proofmill._types import JobFilter, State
 from proofmill.v1 import proof_service_pb2 as proofs
 
 _Result = TypeVar("_Result")
+_Call = Callable[[proofs.JobSelection], AsyncGenerator[_Result, None]]
 
 MAX_BATCH_JOBS = 10_000
 """The service's default for --max-batch."""
@@ -17,23 +19,24 @@ MAX_BATCH_JOBS = 10_000
 
 def get(
     transport: Transport, jobs: Iterable[str] | JobFilter, budget: RetryBudget
-) -> Iterator[proofs.Job]:
+) -> AsyncGenerator[proofs.Job, None]:
     method, reply = "ProofService/BatchGetJobs", proofs.BatchGetJobsResponse
 
-    def get_selected(selection: proofs.JobSelection) -> Iterator[proofs.Job]:
+    async def get_selected(selection: proofs.JobSelection) -> AsyncGenerator[proofs.Job, None]:
         request = proofs.BatchGetJobsRequest(jobs=selection)
         # The call has no cursor, so a retry starts again and skips the jobs that were returned.
         returned: set[str] = set()
         while True:
             try:
-                for each in transport.stream(method, [request], reply, budget):
-                    for job in each.jobs:
-                        if job.id not in returned:
-                            returned.add(job.id)
-                            budget.progress()
-                            yield job
+                async with aclosing(transport.stream(method, request, reply, budget)) as replies:
+                    async for each in replies:
+                        for job in each.jobs:
+                            if job.id not in returned:
+                                returned.add(job.id)
+                                budget.progress()
+                                yield job
             except Error as error:
-                budget.wait_or_raise(error)
+                await budget.wait_or_raise(error)
             else:
                 budget.progress()
                 return
@@ -41,24 +44,35 @@ def get(
     return _for_each_selection(jobs, get_selected)
 
 
-def cancel(transport: Transport, jobs: Iterable[str] | JobFilter) -> int:
+async def list_all(transport: Transport, state: State | None) -> AsyncGenerator[proofs.Job, None]:
+    request = proofs.ListJobsRequest(state=_state_name(state))
+    while True:
+        page = await transport.call("ProofService/ListJobs", request, proofs.ListJobsResponse)
+        for job in page.jobs:
+            yield job
+        if not page.next_page_token:
+            return
+        request.page_token, request.page_size = page.next_page_token, 1000
+
+
+async def cancel(transport: Transport, jobs: Iterable[str] | JobFilter) -> int:
     method, reply = "ProofService/BatchCancelJobs", proofs.BatchCancelJobsResponse
 
-    def cancel_selected(selection: proofs.JobSelection) -> list[int]:
+    async def cancel_selected(selection: proofs.JobSelection) -> AsyncGenerator[int, None]:
         request = proofs.BatchCancelJobsRequest(jobs=selection)
-        return [transport.call(method, request, reply, transport.call_budget()).cancelled]
+        yield (await transport.call(method, request, reply)).cancelled
 
-    return sum(_for_each_selection(jobs, cancel_selected))
+    return sum([count async for count in _for_each_selection(jobs, cancel_selected)])
 
 
-def delete(transport: Transport, jobs: Iterable[str] | JobFilter) -> int:
+async def delete(transport: Transport, jobs: Iterable[str] | JobFilter) -> int:
     method, reply = "ProofService/BatchDeleteJobs", proofs.BatchDeleteJobsResponse
 
-    def delete_selected(selection: proofs.JobSelection) -> list[int]:
+    async def delete_selected(selection: proofs.JobSelection) -> AsyncGenerator[int, None]:
         request = proofs.BatchDeleteJobsRequest(jobs=selection)
-        return [transport.call(method, request, reply, transport.call_budget()).deleted]
+        yield (await transport.call(method, request, reply)).deleted
 
-    return sum(_for_each_selection(jobs, delete_selected))
+    return sum([count async for count in _for_each_selection(jobs, delete_selected)])
 
 
 def canonical_ids(job_ids: Iterable[str]) -> list[str]:
@@ -75,21 +89,22 @@ def canonical_ids(job_ids: Iterable[str]) -> list[str]:
 
 
 def _for_each_selection(
-    jobs: Iterable[str] | JobFilter, call: Callable[[proofs.JobSelection], Iterable[_Result]]
-) -> Iterator[_Result]:
+    jobs: Iterable[str] | JobFilter, call: _Call[_Result]
+) -> AsyncGenerator[_Result, None]:
     """Checks `jobs` at once, and returns an iterator that makes as many calls as they need."""
     if isinstance(jobs, JobFilter):
-        return iter(call(proofs.JobSelection(filter=_filter_message(jobs))))
+        wanted = proofs.JobFilter(state=_state_name(jobs.state), created_before=jobs.created_before)
+        return call(proofs.JobSelection(filter=wanted))
     return _for_each_chunk(list(dict.fromkeys(canonical_ids(jobs))), call)
 
 
-def _for_each_chunk(
-    ids: list[str], call: Callable[[proofs.JobSelection], Iterable[_Result]]
-) -> Iterator[_Result]:
+async def _for_each_chunk(ids: list[str], call: _Call[_Result]) -> AsyncGenerator[_Result, None]:
     start, size = 0, MAX_BATCH_JOBS
     while chunk := ids[start : start + size]:
         try:
-            yield from call(proofs.JobSelection(ids=chunk))
+            async with aclosing(call(proofs.JobSelection(ids=chunk))) as results:
+                async for result in results:
+                    yield result
         except Error as error:
             # The operator may have lowered --max-batch or --max-request-bytes.
             if error.code != "LIMIT_EXCEEDED" or len(chunk) == 1:
@@ -99,6 +114,5 @@ def _for_each_chunk(
             start += len(chunk)
 
 
-def _filter_message(wanted: JobFilter) -> proofs.JobFilter:
-    state = None if wanted.state is None else f"JOB_STATE_{wanted.state.upper()}"
-    return proofs.JobFilter(state=state, created_before=wanted.created_before)
+def _state_name(state: State | None) -> str | None:
+    return None if state is None else f"JOB_STATE_{state.upper()}"

@@ -12,8 +12,6 @@ from proofmill.v1.proof_service_pb2 import JobSpec
 
 def job_spec(circuit: str, witness: Witness, options: JobOptions) -> JobSpec:
     """Returns a spec that always has an idempotency key, so that sending it twice is safe."""
-    if isinstance(witness, str):
-        raise TypeError("a witness is bytes or a mapping; encode text first")
     if "security_bits" in options and "repetitions" in options:
         raise ValueError("give security_bits or repetitions, not both")
     fields: dict[str, Any] = {**options}
@@ -23,5 +21,10 @@ def job_spec(circuit: str, witness: Witness, options: JobOptions) -> JobSpec:
     fields["idempotency_key"] = options.get("idempotency_key") or str(uuid.uuid4())
     if isinstance(retention := options.get("retention"), int | float):
         fields["retention"] = timedelta(seconds=retention)
-    data = json.dumps(dict(witness)).encode() if isinstance(witness, Mapping) else witness
-    return JobSpec(circuit=circuit, witness=data, **fields)
+    return JobSpec(circuit=circuit, witness=witness_bytes(witness), **fields)
+
+
+def witness_bytes(witness: Witness) -> bytes:
+    if isinstance(witness, str):
+        raise TypeError("a witness is bytes or a mapping; encode text first")
+    return json.dumps(dict(witness)).encode() if isinstance(witness, Mapping) else witness

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal, TypedDict, Unpack, get_args
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack, get_args
 
 from proofmill.v1.proof_service_pb2 import Job
 from proofmill.v1.statement_pb2 import Statement
 
 Witness = bytes | Mapping[str, Any]
-_State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class JobOptions(TypedDict, total=False):
@@ -29,7 +29,7 @@ class JobOptions(TypedDict, total=False):
 
 
 class JobRequest:
-    """One job for `prove_many`. The arguments are those of `submit`."""
+    """One job for `prove_many` or `submit_batch`. The arguments are those of `submit`."""
 
     def __init__(self, circuit: str, witness: Witness, **options: Unpack[JobOptions]) -> None:
         self.circuit = circuit
@@ -44,7 +44,7 @@ class JobRequest:
 class JobFilter:
     """Selects the jobs that meet every condition. `JobFilter(all=True)` selects every job."""
 
-    state: _State | None = None
+    state: State | None = None
     created_before: datetime | None = None
     """Selects the jobs that were accepted before this time, which must have a time zone."""
     all: bool = False
@@ -53,8 +53,8 @@ class JobFilter:
         has_a_condition = self.state is not None or self.created_before is not None
         if has_a_condition == bool(self.all):
             raise ValueError("give state or created_before, or else all=True to select every job")
-        if self.state is not None and self.state not in get_args(_State):
-            raise ValueError(f"state is one of {', '.join(get_args(_State))}")
+        if self.state is not None and self.state not in get_args(State):
+            raise ValueError(f"state is one of {', '.join(get_args(State))}")
         if self.created_before is not None and self.created_before.utcoffset() is None:
             raise ValueError("created_before needs a time zone, as in datetime.now(UTC)")
 
@@ -70,11 +70,21 @@ class Proof:
     secret."""
 
 
+class SnarkjsProof(NamedTuple):
+    """A Groth16 proof as snarkjs gives it."""
+
+    proof: dict[str, Any]
+    """What snarkjs writes to proof.json."""
+    public_signals: list[str]
+    """What snarkjs writes to public.json."""
+
+
 @dataclass(frozen=True)
 class Claim:
-    """A proof file, and the statement that it must show. Never let the prover choose the latter."""
+    """A proof, and the statement that it must show. Never let the prover choose the latter."""
 
-    proof: bytes = field(repr=False)
+    proof: bytes | Mapping[str, Any] | Job = field(repr=False)
+    """A proof file, the contents of a proof.json, or a job whose proof the service holds."""
     circuit: str
     public_values: Sequence[str]
     _: KW_ONLY
@@ -82,6 +92,10 @@ class Claim:
     params: Mapping[str, str] = field(default_factory=dict)
     context: bytes = b""
     min_security_bits: int | None = None
+    verifier_hash: str = ""
+    """If given, the circuit must also have this verifier hash."""
+    any_statement: bool = False
+    """Lets the proof choose whatever is left empty. Then read the verdict's `statement`."""
 
 
 @dataclass(frozen=True)

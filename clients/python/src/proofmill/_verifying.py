@@ -1,29 +1,32 @@
 """Asks the service to verify proofs."""
 
 import itertools
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 
 from proofmill._errors import bad_reply
 from proofmill._transport import Transport
 from proofmill._types import Claim, Verdict
 from proofmill.v1 import verify_service_pb2 as verifying
+from proofmill.v1.proof_service_pb2 import Job
+from proofmill.v1.statement_pb2 import SnarkjsProof
 
 
-def verify(transport: Transport, claim: Claim) -> Verdict:
+async def verify(transport: Transport, claim: Claim) -> Verdict:
     request, reply = _request(claim), verifying.VerifyResponse
-    return _verdict(transport.call("VerifyService/Verify", request, reply, transport.call_budget()))
+    return _verdict(await transport.call("VerifyService/Verify", request, reply))
 
 
-def verify_batch(transport: Transport, claims: Sequence[Claim]) -> list[Verdict]:
+async def verify_batch(transport: Transport, claims: Sequence[Claim]) -> list[Verdict]:
     verdicts: list[Verdict] = []
     budget = transport.call_budget()
     # Check the claims first, so that an error is raised here and not on gRPC's sending thread.
     for claim in claims:
         _request(claim)
 
-    def the_rest() -> list[Verdict]:
+    async def the_rest() -> list[Verdict]:
         requests = map(_request, itertools.islice(claims, len(verdicts), None))
-        for result in transport.stream(
+        async for result in transport.stream(
             "VerifyService/StreamVerify", requests, verifying.VerifyResult, budget
         ):
             budget.progress()
@@ -35,7 +38,7 @@ def verify_batch(transport: Transport, claims: Sequence[Claim]) -> list[Verdict]
             raise bad_reply("the service did not answer each proof")
         return verdicts
 
-    return budget.retry(the_rest)
+    return await budget.retry(the_rest)
 
 
 def _request(claim: Claim) -> verifying.VerifyRequest:
@@ -46,11 +49,21 @@ def _request(claim: Claim) -> verifying.VerifyRequest:
         public_values=claim.public_values,
         system=claim.system,
         params=claim.params,
-        context=claim.context,
+        context=None if claim.any_statement and not claim.context else claim.context,
+        verifier_hash=claim.verifier_hash,
     )
-    return verifying.VerifyRequest(
-        proof=claim.proof, statement=statement, min_security_bits=claim.min_security_bits
+    request = verifying.VerifyRequest(
+        statement=statement,
+        any_statement=claim.any_statement,
+        min_security_bits=claim.min_security_bits,
     )
+    if isinstance(claim.proof, Mapping):
+        request.snarkjs.CopyFrom(SnarkjsProof(proof_json=json.dumps(dict(claim.proof))))
+    elif isinstance(claim.proof, Job):
+        request.job_id = claim.proof.id
+    else:
+        request.proof = claim.proof
+    return request
 
 
 def _verdict(answer: verifying.VerifyResponse) -> Verdict:

@@ -28,7 +28,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from proofmill.v1 import statement_pb2 as proofmill_dot_v1_dot_statement__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n proofmill/v1/proof_service.proto\x12\x0cproofmill.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cproofmill/v1/statement.proto\"[\n\rExportedProof\x12-\n\x07snarkjs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.SnarkjsProofH\x00\x12\x12\n\x08\x63\x61lldata\x18\x02 \x01(\tH\x00\x42\x07\n\x05proof\"\x96\x03\n\x07JobSpec\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t\x12\x0f\n\x07witness\x18\x02 \x01(\x0c\x12\x0e\n\x06system\x18\x03 \x01(\t\x12\x31\n\x06params\x18\x04 \x03(\x0b\x32!.proofmill.v1.JobSpec.ParamsEntry\x12\x15\n\rpublic_values\x18\x05 \x03(\t\x12\x0f\n\x07\x63ontext\x18\x06 \x01(\x0c\x12\x17\n\rsecurity_bits\x18\x07 \x01(\rH\x00\x12\x15\n\x0brepetitions\x18\x08 \x01(\rH\x00\x12(\n\x08priority\x18\t \x01(\x0e\x32\x16.proofmill.v1.Priority\x12\x17\n\x0fidempotency_key\x18\n \x01(\t\x12$\n\x06\x64\x65vice\x18\x0b \x01(\x0e\x32\x14.proofmill.v1.Device\x12,\n\tretention\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06\x65\x66\x66ort\"\xb9\x03\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x05state\x18\x02 \x01(\x0e\x32\x16.proofmill.v1.JobState\x12*\n\tstatement\x18\x03 \x01(\x0b\x32\x17.proofmill.v1.Statement\x12(\n\x08priority\x18\x04 \x01(\x0e\x32\x16.proofmill.v1.Priority\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\r\x12$\n\x06\x64\x65vice\x18\x06 \x01(\x0e\x32\x14.proofmill.v1.Device\x12\x13\n\x0bproof_bytes\x18\x07 \x01(\x04\x12#\n\x05\x65rror\x18\x08 \x01(\x0b\x32\x14.proofmill.v1.Reason\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x08progress\x18\x0c \x01(\x0b\x32\x16.proofmill.v1.Progress\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x04\x12\r\n\x05total\x18\x02 \x01(\x04\"q\n\x0cProveRequest\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.proofmill.v1.JobSpec\x12\x12\n\nomit_proof\x18\x02 \x01(\x08\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.proofmill.v1.ProofFormat\"m\n\rProveResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.proofmill.v1.Job\x12\r\n\x05proof\x18\x02 \x01(\x0c\x12-\n\x08\x65xported\x18\x03 \x01(\x0b\x32\x1b.proofmill.v1.ExportedProof\"6\n\x10SubmitJobRequest\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.proofmill.v1.JobSpec\"=\n\x16\x42\x61tchSubmitJobsRequest\x12#\n\x04jobs\x18\x01 \x03(\x0b\x32\x15.proofmill.v1.JobSpec\":\n\x17\x42\x61tchSubmitJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.proofmill.v1.Job\"\x1b\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1d\n\x0fWatchJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"[\n\x15WatchEndedJobsRequest\x12\x10\n\x06\x63ursor\x18\x01 \x01(\tH\x00\x12\x12\n\x08\x66rom_now\x18\x02 \x01(\x08H\x00\x12\x13\n\x0bwith_proofs\x18\x03 \x01(\x08\x42\x07\n\x05start\"N\n\x16WatchEndedJobsResponse\x12$\n\x04jobs\x18\x01 \x03(\x0b\x32\x16.proofmill.v1.EndedJob\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"9\n\x08\x45ndedJob\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.proofmill.v1.Job\x12\r\n\x05proof\x18\x02 \x01(\x0c\"D\n\x0cJobSelection\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\'\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x17.proofmill.v1.JobFilter\"f\n\tJobFilter\x12%\n\x05state\x18\x01 \x01(\x0e\x32\x16.proofmill.v1.JobState\x12\x32\n\x0e\x63reated_before\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"?\n\x13\x42\x61tchGetJobsRequest\x12(\n\x04jobs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.JobSelection\"7\n\x14\x42\x61tchGetJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.proofmill.v1.Job\"B\n\x16\x42\x61tchCancelJobsRequest\x12(\n\x04jobs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.JobSelection\",\n\x17\x42\x61tchCancelJobsResponse\x12\x11\n\tcancelled\x18\x01 \x01(\x04\"B\n\x16\x42\x61tchDeleteJobsRequest\x12(\n\x04jobs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.JobSelection\"*\n\x17\x42\x61tchDeleteJobsResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x04\"_\n\x0fListJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12%\n\x05state\x18\x03 \x01(\x0e\x32\x16.proofmill.v1.JobState\"L\n\x10ListJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.proofmill.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1e\n\x10\x44\x65leteJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\"\n\x14\x44ownloadProofRequest\x12\n\n\x02id\x18\x01 \x01(\t\"%\n\x15\x44ownloadProofResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"K\n\x12\x45xportProofRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12)\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x19.proofmill.v1.ProofFormat\"\x11\n\x0fGetUsageRequest\"\xd7\x01\n\x05Usage\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x13\n\x0bqueued_jobs\x18\x02 \x01(\x04\x12\x14\n\x0crunning_jobs\x18\x03 \x01(\x04\x12\x14\n\x0cstored_bytes\x18\x04 \x01(\x04\x12\x16\n\x0ereserved_bytes\x18\x05 \x01(\x04\x12\x17\n\x0fmax_queued_jobs\x18\x06 \x01(\x04\x12\x18\n\x10max_stored_bytes\x18\x07 \x01(\x04\x12\x1d\n\x10max_request_rate\x18\x08 \x01(\x04H\x00\x88\x01\x01\x42\x13\n\x11_max_request_rate*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05*^\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIORITY_LOW\x10\x01\x12\x13\n\x0fPRIORITY_NORMAL\x10\x02\x12\x11\n\rPRIORITY_HIGH\x10\x03*@\n\x06\x44\x65vice\x12\x16\n\x12\x44\x45VICE_UNSPECIFIED\x10\x00\x12\x0e\n\nDEVICE_CPU\x10\x01\x12\x0e\n\nDEVICE_GPU\x10\x02*`\n\x0bProofFormat\x12\x1c\n\x18PROOF_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n\x14PROOF_FORMAT_SNARKJS\x10\x01\x12\x19\n\x15PROOF_FORMAT_CALLDATA\x10\x02\x32\x9c\t\n\x0cProofService\x12@\n\x05Prove\x12\x1a.proofmill.v1.ProveRequest\x1a\x1b.proofmill.v1.ProveResponse\x12>\n\tSubmitJob\x12\x1e.proofmill.v1.SubmitJobRequest\x1a\x11.proofmill.v1.Job\x12^\n\x0f\x42\x61tchSubmitJobs\x12$.proofmill.v1.BatchSubmitJobsRequest\x1a%.proofmill.v1.BatchSubmitJobsResponse\x12\x38\n\x06GetJob\x12\x1b.proofmill.v1.GetJobRequest\x1a\x11.proofmill.v1.Job\x12>\n\x08WatchJob\x12\x1d.proofmill.v1.WatchJobRequest\x1a\x11.proofmill.v1.Job0\x01\x12]\n\x0eWatchEndedJobs\x12#.proofmill.v1.WatchEndedJobsRequest\x1a$.proofmill.v1.WatchEndedJobsResponse0\x01\x12W\n\x0c\x42\x61tchGetJobs\x12!.proofmill.v1.BatchGetJobsRequest\x1a\".proofmill.v1.BatchGetJobsResponse0\x01\x12^\n\x0f\x42\x61tchCancelJobs\x12$.proofmill.v1.BatchCancelJobsRequest\x1a%.proofmill.v1.BatchCancelJobsResponse\x12^\n\x0f\x42\x61tchDeleteJobs\x12$.proofmill.v1.BatchDeleteJobsRequest\x1a%.proofmill.v1.BatchDeleteJobsResponse\x12I\n\x08ListJobs\x12\x1d.proofmill.v1.ListJobsRequest\x1a\x1e.proofmill.v1.ListJobsResponse\x12>\n\tCancelJob\x12\x1e.proofmill.v1.CancelJobRequest\x1a\x11.proofmill.v1.Job\x12\x43\n\tDeleteJob\x12\x1e.proofmill.v1.DeleteJobRequest\x1a\x16.google.protobuf.Empty\x12Z\n\rDownloadProof\x12\".proofmill.v1.DownloadProofRequest\x1a#.proofmill.v1.DownloadProofResponse0\x01\x12L\n\x0b\x45xportProof\x12 .proofmill.v1.ExportProofRequest\x1a\x1b.proofmill.v1.ExportedProof\x12>\n\x08GetUsage\x12\x1d.proofmill.v1.GetUsageRequest\x1a\x13.proofmill.v1.UsageB*\n\x0cproofmill.v1P\x01Z\x18proofmill/v1;proofmillv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n proofmill/v1/proof_service.proto\x12\x0cproofmill.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cproofmill/v1/statement.proto\"[\n\rExportedProof\x12-\n\x07snarkjs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.SnarkjsProofH\x00\x12\x12\n\x08\x63\x61lldata\x18\x02 \x01(\tH\x00\x42\x07\n\x05proof\"\x96\x03\n\x07JobSpec\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t\x12\x0f\n\x07witness\x18\x02 \x01(\x0c\x12\x0e\n\x06system\x18\x03 \x01(\t\x12\x31\n\x06params\x18\x04 \x03(\x0b\x32!.proofmill.v1.JobSpec.ParamsEntry\x12\x15\n\rpublic_values\x18\x05 \x03(\t\x12\x0f\n\x07\x63ontext\x18\x06 \x01(\x0c\x12\x17\n\rsecurity_bits\x18\x07 \x01(\rH\x00\x12\x15\n\x0brepetitions\x18\x08 \x01(\rH\x00\x12(\n\x08priority\x18\t \x01(\x0e\x32\x16.proofmill.v1.Priority\x12\x17\n\x0fidempotency_key\x18\n \x01(\t\x12$\n\x06\x64\x65vice\x18\x0b \x01(\x0e\x32\x14.proofmill.v1.Device\x12,\n\tretention\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\x1a-\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06\x65\x66\x66ort\"\xb9\x03\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x05state\x18\x02 \x01(\x0e\x32\x16.proofmill.v1.JobState\x12*\n\tstatement\x18\x03 \x01(\x0b\x32\x17.proofmill.v1.Statement\x12(\n\x08priority\x18\x04 \x01(\x0e\x32\x16.proofmill.v1.Priority\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\r\x12$\n\x06\x64\x65vice\x18\x06 \x01(\x0e\x32\x14.proofmill.v1.Device\x12\x13\n\x0bproof_bytes\x18\x07 \x01(\x04\x12#\n\x05\x65rror\x18\x08 \x01(\x0b\x32\x14.proofmill.v1.Reason\x12/\n\x0b\x63reate_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x08progress\x18\x0c \x01(\x0b\x32\x16.proofmill.v1.Progress\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x04\x12\r\n\x05total\x18\x02 \x01(\x04\"q\n\x0cProveRequest\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.proofmill.v1.JobSpec\x12\x12\n\nomit_proof\x18\x02 \x01(\x08\x12)\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x19.proofmill.v1.ProofFormat\"m\n\rProveResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.proofmill.v1.Job\x12\r\n\x05proof\x18\x02 \x01(\x0c\x12-\n\x08\x65xported\x18\x03 \x01(\x0b\x32\x1b.proofmill.v1.ExportedProof\"6\n\x10SubmitJobRequest\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.proofmill.v1.JobSpec\"=\n\x16\x42\x61tchSubmitJobsRequest\x12#\n\x04jobs\x18\x01 \x03(\x0b\x32\x15.proofmill.v1.JobSpec\":\n\x17\x42\x61tchSubmitJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.proofmill.v1.Job\"\x1b\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1d\n\x0fWatchJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"[\n\x15WatchEndedJobsRequest\x12\x10\n\x06\x63ursor\x18\x01 \x01(\tH\x00\x12\x12\n\x08\x66rom_now\x18\x02 \x01(\x08H\x00\x12\x13\n\x0bwith_proofs\x18\x03 \x01(\x08\x42\x07\n\x05start\"N\n\x16WatchEndedJobsResponse\x12$\n\x04jobs\x18\x01 \x03(\x0b\x32\x16.proofmill.v1.EndedJob\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"I\n\x08\x45ndedJob\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.proofmill.v1.Job\x12\r\n\x05proof\x18\x02 \x01(\x0c\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"D\n\x0cJobSelection\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\'\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x17.proofmill.v1.JobFilter\"f\n\tJobFilter\x12%\n\x05state\x18\x01 \x01(\x0e\x32\x16.proofmill.v1.JobState\x12\x32\n\x0e\x63reated_before\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"?\n\x13\x42\x61tchGetJobsRequest\x12(\n\x04jobs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.JobSelection\"7\n\x14\x42\x61tchGetJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.proofmill.v1.Job\"B\n\x16\x42\x61tchCancelJobsRequest\x12(\n\x04jobs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.JobSelection\",\n\x17\x42\x61tchCancelJobsResponse\x12\x11\n\tcancelled\x18\x01 \x01(\x04\"B\n\x16\x42\x61tchDeleteJobsRequest\x12(\n\x04jobs\x18\x01 \x01(\x0b\x32\x1a.proofmill.v1.JobSelection\"*\n\x17\x42\x61tchDeleteJobsResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x04\"_\n\x0fListJobsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12%\n\x05state\x18\x03 \x01(\x0e\x32\x16.proofmill.v1.JobState\"L\n\x10ListJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.proofmill.v1.Job\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x1e\n\x10\x44\x65leteJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\"\n\x14\x44ownloadProofRequest\x12\n\n\x02id\x18\x01 \x01(\t\"%\n\x15\x44ownloadProofResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"K\n\x12\x45xportProofRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12)\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x19.proofmill.v1.ProofFormat\"\x11\n\x0fGetUsageRequest\"\xd7\x01\n\x05Usage\x12\x0e\n\x06tenant\x18\x01 \x01(\t\x12\x13\n\x0bqueued_jobs\x18\x02 \x01(\x04\x12\x14\n\x0crunning_jobs\x18\x03 \x01(\x04\x12\x14\n\x0cstored_bytes\x18\x04 \x01(\x04\x12\x16\n\x0ereserved_bytes\x18\x05 \x01(\x04\x12\x17\n\x0fmax_queued_jobs\x18\x06 \x01(\x04\x12\x18\n\x10max_stored_bytes\x18\x07 \x01(\x04\x12\x1d\n\x10max_request_rate\x18\x08 \x01(\x04H\x00\x88\x01\x01\x42\x13\n\x11_max_request_rate*\x9a\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n\x10JOB_STATE_FAILED\x10\x04\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x05*^\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cPRIORITY_LOW\x10\x01\x12\x13\n\x0fPRIORITY_NORMAL\x10\x02\x12\x11\n\rPRIORITY_HIGH\x10\x03*@\n\x06\x44\x65vice\x12\x16\n\x12\x44\x45VICE_UNSPECIFIED\x10\x00\x12\x0e\n\nDEVICE_CPU\x10\x01\x12\x0e\n\nDEVICE_GPU\x10\x02*`\n\x0bProofFormat\x12\x1c\n\x18PROOF_FORMAT_UNSPECIFIED\x10\x00\x12\x18\n\x14PROOF_FORMAT_SNARKJS\x10\x01\x12\x19\n\x15PROOF_FORMAT_CALLDATA\x10\x02\x32\x9c\t\n\x0cProofService\x12@\n\x05Prove\x12\x1a.proofmill.v1.ProveRequest\x1a\x1b.proofmill.v1.ProveResponse\x12>\n\tSubmitJob\x12\x1e.proofmill.v1.SubmitJobRequest\x1a\x11.proofmill.v1.Job\x12^\n\x0f\x42\x61tchSubmitJobs\x12$.proofmill.v1.BatchSubmitJobsRequest\x1a%.proofmill.v1.BatchSubmitJobsResponse\x12\x38\n\x06GetJob\x12\x1b.proofmill.v1.GetJobRequest\x1a\x11.proofmill.v1.Job\x12>\n\x08WatchJob\x12\x1d.proofmill.v1.WatchJobRequest\x1a\x11.proofmill.v1.Job0\x01\x12]\n\x0eWatchEndedJobs\x12#.proofmill.v1.WatchEndedJobsRequest\x1a$.proofmill.v1.WatchEndedJobsResponse0\x01\x12W\n\x0c\x42\x61tchGetJobs\x12!.proofmill.v1.BatchGetJobsRequest\x1a\".proofmill.v1.BatchGetJobsResponse0\x01\x12^\n\x0f\x42\x61tchCancelJobs\x12$.proofmill.v1.BatchCancelJobsRequest\x1a%.proofmill.v1.BatchCancelJobsResponse\x12^\n\x0f\x42\x61tchDeleteJobs\x12$.proofmill.v1.BatchDeleteJobsRequest\x1a%.proofmill.v1.BatchDeleteJobsResponse\x12I\n\x08ListJobs\x12\x1d.proofmill.v1.ListJobsRequest\x1a\x1e.proofmill.v1.ListJobsResponse\x12>\n\tCancelJob\x12\x1e.proofmill.v1.CancelJobRequest\x1a\x11.proofmill.v1.Job\x12\x43\n\tDeleteJob\x12\x1e.proofmill.v1.DeleteJobRequest\x1a\x16.google.protobuf.Empty\x12Z\n\rDownloadProof\x12\".proofmill.v1.DownloadProofRequest\x1a#.proofmill.v1.DownloadProofResponse0\x01\x12L\n\x0b\x45xportProof\x12 .proofmill.v1.ExportProofRequest\x1a\x1b.proofmill.v1.ExportedProof\x12>\n\x08GetUsage\x12\x1d.proofmill.v1.GetUsageRequest\x1a\x13.proofmill.v1.UsageB*\n\x0cproofmill.v1P\x01Z\x18proofmill/v1;proofmillv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,14 +38,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\014proofmill.v1P\001Z\030proofmill/v1;proofmillv1'
   _globals['_JOBSPEC_PARAMSENTRY']._loaded_options = None
   _globals['_JOBSPEC_PARAMSENTRY']._serialized_options = b'8\001'
-  _globals['_JOBSTATE']._serialized_start=3009
-  _globals['_JOBSTATE']._serialized_end=3163
-  _globals['_PRIORITY']._serialized_start=3165
-  _globals['_PRIORITY']._serialized_end=3259
-  _globals['_DEVICE']._serialized_start=3261
-  _globals['_DEVICE']._serialized_end=3325
-  _globals['_PROOFFORMAT']._serialized_start=3327
-  _globals['_PROOFFORMAT']._serialized_end=3423
+  _globals['_JOBSTATE']._serialized_start=3025
+  _globals['_JOBSTATE']._serialized_end=3179
+  _globals['_PRIORITY']._serialized_start=3181
+  _globals['_PRIORITY']._serialized_end=3275
+  _globals['_DEVICE']._serialized_start=3277
+  _globals['_DEVICE']._serialized_end=3341
+  _globals['_PROOFFORMAT']._serialized_start=3343
+  _globals['_PROOFFORMAT']._serialized_end=3439
   _globals['_EXPORTEDPROOF']._serialized_start=174
   _globals['_EXPORTEDPROOF']._serialized_end=265
   _globals['_JOBSPEC']._serialized_start=268
@@ -75,41 +75,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WATCHENDEDJOBSRESPONSE']._serialized_start=1719
   _globals['_WATCHENDEDJOBSRESPONSE']._serialized_end=1797
   _globals['_ENDEDJOB']._serialized_start=1799
-  _globals['_ENDEDJOB']._serialized_end=1856
-  _globals['_JOBSELECTION']._serialized_start=1858
-  _globals['_JOBSELECTION']._serialized_end=1926
-  _globals['_JOBFILTER']._serialized_start=1928
-  _globals['_JOBFILTER']._serialized_end=2030
-  _globals['_BATCHGETJOBSREQUEST']._serialized_start=2032
-  _globals['_BATCHGETJOBSREQUEST']._serialized_end=2095
-  _globals['_BATCHGETJOBSRESPONSE']._serialized_start=2097
-  _globals['_BATCHGETJOBSRESPONSE']._serialized_end=2152
-  _globals['_BATCHCANCELJOBSREQUEST']._serialized_start=2154
-  _globals['_BATCHCANCELJOBSREQUEST']._serialized_end=2220
-  _globals['_BATCHCANCELJOBSRESPONSE']._serialized_start=2222
-  _globals['_BATCHCANCELJOBSRESPONSE']._serialized_end=2266
-  _globals['_BATCHDELETEJOBSREQUEST']._serialized_start=2268
-  _globals['_BATCHDELETEJOBSREQUEST']._serialized_end=2334
-  _globals['_BATCHDELETEJOBSRESPONSE']._serialized_start=2336
-  _globals['_BATCHDELETEJOBSRESPONSE']._serialized_end=2378
-  _globals['_LISTJOBSREQUEST']._serialized_start=2380
-  _globals['_LISTJOBSREQUEST']._serialized_end=2475
-  _globals['_LISTJOBSRESPONSE']._serialized_start=2477
-  _globals['_LISTJOBSRESPONSE']._serialized_end=2553
-  _globals['_CANCELJOBREQUEST']._serialized_start=2555
-  _globals['_CANCELJOBREQUEST']._serialized_end=2585
-  _globals['_DELETEJOBREQUEST']._serialized_start=2587
-  _globals['_DELETEJOBREQUEST']._serialized_end=2617
-  _globals['_DOWNLOADPROOFREQUEST']._serialized_start=2619
-  _globals['_DOWNLOADPROOFREQUEST']._serialized_end=2653
-  _globals['_DOWNLOADPROOFRESPONSE']._serialized_start=2655
-  _globals['_DOWNLOADPROOFRESPONSE']._serialized_end=2692
-  _globals['_EXPORTPROOFREQUEST']._serialized_start=2694
-  _globals['_EXPORTPROOFREQUEST']._serialized_end=2769
-  _globals['_GETUSAGEREQUEST']._serialized_start=2771
-  _globals['_GETUSAGEREQUEST']._serialized_end=2788
-  _globals['_USAGE']._serialized_start=2791
-  _globals['_USAGE']._serialized_end=3006
-  _globals['_PROOFSERVICE']._serialized_start=3426
-  _globals['_PROOFSERVICE']._serialized_end=4606
+  _globals['_ENDEDJOB']._serialized_end=1872
+  _globals['_JOBSELECTION']._serialized_start=1874
+  _globals['_JOBSELECTION']._serialized_end=1942
+  _globals['_JOBFILTER']._serialized_start=1944
+  _globals['_JOBFILTER']._serialized_end=2046
+  _globals['_BATCHGETJOBSREQUEST']._serialized_start=2048
+  _globals['_BATCHGETJOBSREQUEST']._serialized_end=2111
+  _globals['_BATCHGETJOBSRESPONSE']._serialized_start=2113
+  _globals['_BATCHGETJOBSRESPONSE']._serialized_end=2168
+  _globals['_BATCHCANCELJOBSREQUEST']._serialized_start=2170
+  _globals['_BATCHCANCELJOBSREQUEST']._serialized_end=2236
+  _globals['_BATCHCANCELJOBSRESPONSE']._serialized_start=2238
+  _globals['_BATCHCANCELJOBSRESPONSE']._serialized_end=2282
+  _globals['_BATCHDELETEJOBSREQUEST']._serialized_start=2284
+  _globals['_BATCHDELETEJOBSREQUEST']._serialized_end=2350
+  _globals['_BATCHDELETEJOBSRESPONSE']._serialized_start=2352
+  _globals['_BATCHDELETEJOBSRESPONSE']._serialized_end=2394
+  _globals['_LISTJOBSREQUEST']._serialized_start=2396
+  _globals['_LISTJOBSREQUEST']._serialized_end=2491
+  _globals['_LISTJOBSRESPONSE']._serialized_start=2493
+  _globals['_LISTJOBSRESPONSE']._serialized_end=2569
+  _globals['_CANCELJOBREQUEST']._serialized_start=2571
+  _globals['_CANCELJOBREQUEST']._serialized_end=2601
+  _globals['_DELETEJOBREQUEST']._serialized_start=2603
+  _globals['_DELETEJOBREQUEST']._serialized_end=2633
+  _globals['_DOWNLOADPROOFREQUEST']._serialized_start=2635
+  _globals['_DOWNLOADPROOFREQUEST']._serialized_end=2669
+  _globals['_DOWNLOADPROOFRESPONSE']._serialized_start=2671
+  _globals['_DOWNLOADPROOFRESPONSE']._serialized_end=2708
+  _globals['_EXPORTPROOFREQUEST']._serialized_start=2710
+  _globals['_EXPORTPROOFREQUEST']._serialized_end=2785
+  _globals['_GETUSAGEREQUEST']._serialized_start=2787
+  _globals['_GETUSAGEREQUEST']._serialized_end=2804
+  _globals['_USAGE']._serialized_start=2807
+  _globals['_USAGE']._serialized_end=3022
+  _globals['_PROOFSERVICE']._serialized_start=3442
+  _globals['_PROOFSERVICE']._serialized_end=4622
 # @@protoc_insertion_point(module_scope)

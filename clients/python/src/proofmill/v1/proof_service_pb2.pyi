@@ -205,12 +205,14 @@ class WatchEndedJobsResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[EndedJob, _Mapping]]] = ..., cursor: _Optional[str] = ...) -> None: ...
 
 class EndedJob(_message.Message):
-    __slots__ = ("job", "proof")
+    __slots__ = ("job", "proof", "cursor")
     JOB_FIELD_NUMBER: _ClassVar[int]
     PROOF_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
     job: Job
     proof: bytes
-    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ..., proof: _Optional[bytes] = ...) -> None: ...
+    cursor: str
+    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ..., proof: _Optional[bytes] = ..., cursor: _Optional[str] = ...) -> None: ...
 
 class JobSelection(_message.Message):
     __slots__ = ("ids", "filter")
