@@ -1,0 +1,150 @@
+/** The requests and replies. Their fields have the same names as in the HTTP API. */
+
+/** A circuit's inputs. Write a number above 2^53 as a `bigint` or as a string. */
+export type Input = { readonly [name: string]: InputValue | undefined };
+export type InputValue = string | number | bigint | boolean | readonly InputValue[] | Input;
+
+/** The secret. A hash takes `text`, `hex` or `bytes`, and any other circuit takes `input`. */
+export type Witness = { text: string } | { hex: string } | { bytes: Uint8Array } | { input: Input };
+
+/** The parts of a statement besides its circuit. An omitted part means its default. */
+export interface StatementOptions {
+  /** The proof system, such as `vole`. */
+  system?: string;
+  params?: Readonly<Record<string, string | number>>;
+  /** The public values, in order. A verifier must give them. A prover may, to have them checked. */
+  public?: readonly string[];
+  /** Bytes that are bound into the proof, such as a nonce, in hex. */
+  context?: string;
+  /** The context as text, in place of `context`. */
+  context_text?: string;
+}
+
+export interface JobOptions extends StatementOptions {
+  /** The lowest security level to make. */
+  security_bits?: number;
+  /** The exact number of ZKBoo repetitions. */
+  repetitions?: number;
+  priority?: "low" | "normal" | "high";
+  device?: "auto" | "cpu" | "gpu";
+  /** How long to keep the job after it ends, if that is shorter than the service's retention. */
+  retention_seconds?: number;
+  /** The client draws one if you give none. Give your own to stay safe across your own restarts. */
+  idempotency_key?: string;
+}
+
+/** What to prove. `circuit` is a built-in circuit's name, or a registered one's name or hash. */
+export type JobRequest = { circuit: string } & Witness & JobOptions;
+
+/** What a proof claims, and how far it can be trusted. */
+export interface Statement {
+  /** A built-in circuit's name, or else the kind of the circuit's file, such as `zk`. */
+  circuit: string;
+  /** The circuit's identity, as 64 hex digits. */
+  verifier_hash: string;
+  system: string;
+  params: Record<string, string>;
+  public: string[];
+  /** The name of each public value. Only a `.zk` file has names. */
+  public_names: string[] | null;
+  /** In hex. */
+  context: string;
+  security_bits: number;
+  /** Whether whoever made the circuit's keys could forge proofs. */
+  trusted_setup: boolean;
+  /** Whether the parameters are too weak to keep the witness secret. */
+  benchmark_only: boolean;
+  notes: string[];
+}
+
+export type JobState = "queued" | "running" | "succeeded" | "failed" | "cancelled";
+
+export interface Job extends Statement {
+  id: string;
+  state: JobState;
+  priority: "low" | "normal" | "high";
+  proof_bytes: number;
+  attempts: number;
+  device: "cpu" | "gpu";
+  /** Why the job failed, for people to read. */
+  error: string | null;
+  /** Why the job failed, as a stable code. */
+  error_code: string | null;
+  create_time: string;
+  start_time: string | null;
+  end_time: string | null;
+}
+
+export interface WatchedJob extends Job {
+  progress: { done: number; total: number } | null;
+}
+
+/** A job that has succeeded, and its proof file. */
+export interface Proved {
+  job: Job;
+  proof: Uint8Array<ArrayBuffer>;
+}
+
+/** Some of the tenant's jobs. The filter `{}` selects every job. */
+export type Selection =
+  | { ids: readonly string[] }
+  | { filter: { state?: JobState; created_before?: string } };
+
+/** What snarkjs writes to `proof.json`. */
+export interface Groth16Proof {
+  pi_a: string[];
+  pi_b: string[][];
+  pi_c: string[];
+  protocol: string;
+  curve: string;
+}
+
+export interface SnarkjsResult {
+  proof: Groth16Proof;
+  publicSignals: string[];
+}
+
+/** The statement that a proof must show. Never let the prover choose it. */
+export interface Expected extends StatementOptions {
+  circuit?: string;
+  /** If given, the circuit must also have this verifier hash. */
+  verifier_hash?: string;
+  /** The default is 128 for `zkboo` and `vole`, and 100 for the other systems. */
+  min_security_bits?: number;
+  /** Lets the proof choose whatever is omitted. Then read the statement in the verdict. */
+  any_statement?: boolean;
+}
+
+export type Claim = Expected & ({ proof: Uint8Array | Groth16Proof } | { job_id: string });
+
+/** The answer for one proof. Like any object, a verdict is truthy, so always test `valid`. */
+export type Verdict =
+  | ({ valid: true; checked: true; reason: null; reason_code: null } & Statement)
+  | ({
+      valid: false;
+      /** False if an item of a batch has no answer, such as for an unknown circuit. */
+      checked: boolean;
+      reason: string;
+      reason_code: string;
+    } & { [Field in keyof Statement]?: Statement[Field] | null });
+
+export interface Circuit {
+  /** The BLAKE3 hash of the circuit's file. */
+  id: string;
+  name: string | null;
+  verifier_hash: string;
+  kind: string;
+  size_bytes: number;
+  summary: string;
+}
+
+export interface Usage {
+  tenant: string;
+  queued_jobs: number;
+  running_jobs: number;
+  stored_bytes: number;
+  reserved_bytes: number;
+  max_queued_jobs: number;
+  max_stored_bytes: number;
+  max_request_rate: number | null;
+}
