@@ -92,13 +92,30 @@ def test_an_upload_on_the_loop_names_a_missing_file_or_an_early_refusal(service,
     asyncio.run(main())
 
 
-def test_the_blocking_client_works_while_a_loop_is_running(service):
+def test_the_feed_goes_on_after_a_read_has_timed_out(service):
     async def main():
-        with Client(service.start()) as client:
-            job = client.prove("sha256", b"a").job
-            assert list(client.list_jobs("succeeded")) == [job]
+        async with (
+            AsyncClient(service.start()) as client,
+            client.watch_ended(from_now=True) as feed,
+        ):
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(anext(feed), 0.2)
+            job = (await client.prove("sha256", b"a")).job
+            return job, await anext(reply.jobs[0].job async for reply in feed if reply.jobs)
 
-    asyncio.run(main())
+    job, from_the_feed = asyncio.run(main())
+    assert job == from_the_feed
+
+
+def test_the_blocking_client_works_inside_a_loop_and_outlasts_that_loop(service):
+    async def start():
+        results = client.prove_many([JobRequest("sha256", b"a")] * 5)
+        next(results)
+        return results, client.watch_ended()
+
+    with Client(service.start()) as client:
+        results, feed = asyncio.run(start())
+        assert len(list(results)) == 4 and next(feed).jobs
 
 
 def test_a_circom_team_gets_snarkjss_files_and_calldata(service, root):

@@ -98,8 +98,18 @@ def test_snarkjss_three_files_are_checked(page, root):
 
 def test_a_bristol_proof_is_checked_and_a_weak_one_is_refused(page, root):
     folder = root / "tests/fixtures/format"
-    give(page, VALID, folder / "vole-bristol.proof", folder / "every-gate.txt")
+    shown = give(page, VALID, folder / "vole-bristol.proof", folder / "every-gate.txt")
+    assert (
+        "gives the outputs below" in shown and "Output 0\n" in shown and "every check" not in shown
+    )
+    assert "Remove that file" in give(page, NOT_CHECKED, folder / "vole-sha256.proof")
     assert "the minimum is 128" in give(page, INVALID, folder / "bristol.proof")
+
+
+def test_a_system_that_the_page_lacks_gets_no_verdict(page, root):
+    for name in ("mimc-stark", "range"):
+        proof = root / f"tests/fixtures/0.1.0/proofs/{name}.proof"
+        assert "use `proofmill verify`" in give(page, NOT_CHECKED, proof)
 
 
 def test_text_from_a_file_stays_text_and_the_page_cannot_connect(page, binary, tmp_path):

@@ -3,6 +3,7 @@
 import { fromBase64 } from "../src/encoding.js";
 import { type Role, roleOf, textOf } from "./roles.js";
 import { byId, element, showStatement, showVerdict } from "./view.js";
+import { isBuiltIn } from "./words.js";
 import type { Outcome, Task } from "./worker.js";
 
 const MAX_FILE_MIB = 256;
@@ -85,6 +86,11 @@ async function check(): Promise<void> {
     if ("error" in outcome) return refuse(sentence(outcome.error));
     stopChecking();
     const { valid, reason, reason_code, statement } = outcome;
+    if (circuit && reason_code === "STATEMENT_MISMATCH" && statement && isBuiltIn(statement)) {
+      return refuse(
+        `This proof is not about the circuit in “${circuit.name}”. Remove that file to read what it is about.`,
+      );
+    }
     if (valid) showVerdict("valid", "The proof is valid", "Read below what it shows.");
     else showVerdict("invalid", "The proof is not valid", sentence(reason ?? ""));
     if (!statement) return;

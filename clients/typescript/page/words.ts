@@ -28,6 +28,10 @@ function kindOf(statement: Statement): string {
   return statement.circuit.replace(/^keyed-/, "");
 }
 
+export function isBuiltIn({ circuit }: Statement): boolean {
+  return HASHES.has(circuit) || CIPHERS.has(circuit) || circuit === "mimc";
+}
+
 export function claimOf(statement: Statement, fileName: string | undefined): string {
   const [kind, { length, "max-length": maxLength }] = [kindOf(statement), statement.params];
   const who = "Whoever made this proof knew";
@@ -39,24 +43,29 @@ export function claimOf(statement: Statement, fileName: string | undefined): str
   if (CIPHERS.has(kind)) {
     return `${who} the ${CIPHERS.get(kind)} key that encrypts the plaintext below to the ciphertext below.`;
   }
-  if (kind === "mimc") return `${who} two numbers that have the MiMC hash below.`;
-  const values = statement.public.length > 0 ? ", with the public values below" : "";
+  if (kind === "mimc") {
+    return `${who} two numbers that have the hash below, under MiMC with a round count of ${statement.params.rounds}.`;
+  }
   const circuit = fileName === undefined ? "a circuit" : `the circuit in “${fileName}”`;
+  if (kind === "bristol") return `${who} inputs for which ${circuit} gives the outputs below.`;
+  const values = statement.public.length > 0 ? ", with the public values below" : "";
   return `${who} secret inputs that pass every check of ${circuit}${values}.`;
 }
 
 export function valuesOf(statement: Statement): Row[] {
-  const kind = kindOf(statement);
-  const builtIn = CIPHERS.has(kind)
-    ? ["Plaintext", "Ciphertext"]
-    : HASHES.has(kind)
-      ? ["Digest"]
-      : [];
-  const names = statement.public_names ?? builtIn;
-  const rows = statement.public.map(
-    (value, at): Row => [names[at] ?? `Public value ${at + 1}`, value],
-  );
+  const rows = statement.public.map((value, at): Row => [labelOf(statement, at), value]);
   return statement.context ? [...rows, contextRow(statement.context)] : rows;
+}
+
+function labelOf(statement: Statement, at: number): string {
+  const kind = kindOf(statement);
+  if (HASHES.has(kind)) return "Digest";
+  if (CIPHERS.has(kind)) return at === 0 ? "Plaintext" : "Ciphertext";
+  if (kind === "bristol") {
+    const inputs = statement.params["public-inputs"]?.match(/\d+/g) ?? [];
+    return at < inputs.length ? `Input ${inputs[at]}` : `Output ${at - inputs.length}`;
+  }
+  return statement.public_names?.[at] ?? `Public value ${at + 1}`;
 }
 
 function contextRow(hex: string): Row {
@@ -70,10 +79,13 @@ export function cautionsOf(statement: Statement, hasCircuitFile: boolean): strin
     "The proof chose the values above. Compare them with the ones that you expect.",
     hasCircuitFile &&
       "The proof means only what its circuit says. Take the circuit's file from a source that you trust.",
+    kindOf(statement) === "bristol" &&
+      "This kind of circuit has no checks. Its answer is in its outputs, and a “no” has a valid proof too.",
     !statement.context &&
       "The proof has no context, such as a nonce. Anyone who has seen the proof can show it again.",
     statement.trusted_setup && "Whoever made the circuit's keys could forge proofs.",
-    statement.benchmark_only && "These parameters are too weak to keep the secret.",
+    statement.benchmark_only &&
+      "These parameters are weak. Anyone may be able to work out the secret, and make this proof.",
   ];
   return [...cautions.filter((caution) => caution !== false), ...statement.notes];
 }

@@ -1,6 +1,7 @@
 /** Checks one proof away from the page's thread, so that a large proof does not freeze the page. */
 
 import { Engine, type EngineVerdict } from "../src/engine.js";
+import type { ProofmillError } from "../src/errors.js";
 
 export interface Task {
   module: WebAssembly.Module;
@@ -16,7 +17,12 @@ async function check({ module, proof, circuit, publicJson }: Task): Promise<Outc
     const engine = await Engine.start(module);
     return engine.verify({ any_statement: true, public_json: publicJson }, proof, circuit);
   } catch (error) {
-    return { error: (error as Error).message };
+    const { code, message } = error as ProofmillError;
+    const otherSystem =
+      "this page checks only vole, ZKBoo and Groth16 proofs; for any other, use `proofmill verify`";
+    return {
+      error: code === "UNKNOWN_SYSTEM" || message.includes("--features") ? otherSystem : message,
+    };
   }
 }
 

@@ -1,4 +1,4 @@
-import { toBase64, toHex, withoutBytes } from "./encoding.js";
+import { bytesOf, isBytes, toBase64, toHex, withoutBytes } from "./encoding.js";
 import { type Problem, ProofmillError } from "./errors.js";
 import { follow } from "./events.js";
 import { EndedJobs, type FeedOptions } from "./feed.js";
@@ -234,8 +234,8 @@ function withKey(request: JobRequest): object {
 }
 
 function withBase64(claim: Claim): object {
-  const isFile = "proof" in claim && ArrayBuffer.isView(claim.proof);
-  return isFile ? { ...claim, proof: toBase64(claim.proof as Uint8Array) } : claim;
+  if (!("proof" in claim) || !isBytes(claim.proof)) return claim;
+  return { ...claim, proof: toBase64(bytesOf(claim.proof, "proof")) };
 }
 
 function isEmpty(jobs: Selection): boolean {

@@ -1,6 +1,6 @@
 /** Turns a caller's values into the JSON that the service reads, and back. */
 
-import type { Witness } from "./types.js";
+import type { Bytes, Witness } from "./types.js";
 
 /** Writes JSON in which a `bigint` stays exact. No error shows a value, which may be a secret. */
 export function toJson(value: unknown, place = "the request"): string {
@@ -24,7 +24,18 @@ export function toJson(value: unknown, place = "the request"): string {
 export function withoutBytes(request: Witness): object {
   if (!("bytes" in request)) return request;
   if ("hex" in request) throw new TypeError('give only one of "bytes" and "hex"');
-  return { ...request, bytes: undefined, hex: toHex(request.bytes) };
+  return { ...request, bytes: undefined, hex: toHex(bytesOf(request.bytes, "bytes")) };
+}
+
+export function isBytes(value: unknown): value is Bytes {
+  return ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
+}
+
+/** Refuses any other value, which JavaScript would take for no bytes at all. */
+export function bytesOf(value: unknown, field: string): Uint8Array {
+  if (!isBytes(value)) throw new TypeError(`"${field}" must be a Uint8Array or an ArrayBuffer`);
+  if (value instanceof ArrayBuffer) return new Uint8Array(value);
+  return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
 }
 
 export function toHex(bytes: Uint8Array): string {

@@ -1,5 +1,6 @@
 /** Calls the Rust engine, which is a WebAssembly module. `proofs/wasm` is the other side. */
 
+import { toJson } from "./encoding.js";
 import { type Problem, ProofmillError } from "./errors.js";
 import type { Statement } from "./types.js";
 
@@ -22,6 +23,8 @@ export interface EngineRequest {
   context?: string;
   any_statement?: boolean;
   security_bits?: number;
+  /** Whether the witness came from `input`. */
+  has_input?: boolean;
 }
 
 export interface EngineVerdict {
@@ -76,7 +79,7 @@ export class Engine {
     if (circuit?.length === 0) {
       throw new ProofmillError({ code: "INVALID_FIELD", detail: "the circuit's file is empty" });
     }
-    const inputs = [new TextEncoder().encode(JSON.stringify(request)), data, circuit ?? NO_BYTES];
+    const inputs = [new TextEncoder().encode(toJson(request)), data, circuit ?? NO_BYTES];
     try {
       if (this.hasCrashed) throw new Error("an earlier call has crashed");
       for (const [buffer, bytes] of inputs.entries()) {

@@ -17,7 +17,7 @@ export async function* follow(
   const retries = transport.retries(next().signal);
   for (;;) {
     try {
-      let event: ServerEvent = {};
+      let [event, isFirst]: [ServerEvent, boolean] = [{}, true];
       for await (const line of transport.lines(next())) {
         const field = /^(id|event|data): /.exec(line)?.[1] as keyof ServerEvent | undefined;
         if (field) event[field] = line.slice(field.length + 2);
@@ -25,7 +25,9 @@ export async function* follow(
         if (event.event === "problem") {
           throw new ProofmillError(JSON.parse(event.data ?? "") as Problem);
         }
-        retries.noteProgress();
+        // Every stream starts with an event, even one that then always breaks.
+        if (!isFirst) retries.noteProgress();
+        isFirst = false;
         yield event;
         event = {};
       }

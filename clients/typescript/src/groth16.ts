@@ -52,6 +52,7 @@ export class Groth16 {
 }
 
 function isFile(value: FileSource | CallOptions | undefined): value is FileSource {
+  if (typeof value === "object" && "data" in value) return true;
   const kinds = [Blob, Uint8Array, ArrayBuffer, URL];
   return typeof value === "string" || kinds.some((kind) => value instanceof kind);
 }

@@ -4,8 +4,10 @@
 export type Input = { readonly [name: string]: InputValue | undefined };
 export type InputValue = string | number | bigint | boolean | readonly InputValue[] | Input;
 
+export type Bytes = Uint8Array | ArrayBuffer;
+
 /** The secret. A hash takes `text`, `hex` or `bytes`, and any other circuit takes `input`. */
-export type Witness = { text: string } | { hex: string } | { bytes: Uint8Array } | { input: Input };
+export type Witness = { text: string } | { hex: string } | { bytes: Bytes } | { input: Input };
 
 /** The parts of a statement besides its circuit. An omitted part means its default. */
 export interface StatementOptions {
@@ -115,7 +117,7 @@ export interface Expected extends StatementOptions {
   any_statement?: boolean;
 }
 
-export type Claim = Expected & ({ proof: Uint8Array | Groth16Proof } | { job_id: string });
+export type Claim = Expected & ({ proof: Bytes | Groth16Proof } | { job_id: string });
 
 /** The answer for one proof. Like any object, a verdict is truthy, so always test `valid`. */
 export type Verdict =

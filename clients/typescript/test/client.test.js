@@ -40,7 +40,11 @@ test("fullProve takes snarkjs's arguments, gives its result, and uploads once", 
   assert.deepEqual(Object.keys(result.proof).sort(), Object.keys(fromSnarkjs).sort());
 
   const bytes = read("proofs/groth16/fixtures/multiplier/circuit.wasm");
-  await client.groth16.fullProve({ a: 3, b: 11 }, bytes, new URL(`file://${zkey}`));
+  await client.groth16.fullProve(
+    { a: 3, b: 11 },
+    { type: "mem", data: bytes },
+    new URL(`file://${zkey}`),
+  );
   assert.equal(methods.filter((method) => method === "PUT").length, 1);
   const [{ name }] = await collect(client.listCircuits());
   assert.deepEqual((await client.groth16.fullProve({ a: 3, b: 11 }, name)).publicSignals, ["33"]);

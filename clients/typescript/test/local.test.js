@@ -26,7 +26,12 @@ test("every proof that the format pins is valid, and not with one bit changed", 
     const [, name, circuit] = /verify (\S+) --circuit (\S+)/.exec(line);
     const proof = read(`${FORMAT}/${name}`);
     const circuit_file = circuit.includes(".") ? read(`${FORMAT}/${circuit}`) : undefined;
-    const claim = { proof, circuit, circuit_file, any_statement: true, min_security_bits: 0 };
+    const claim = {
+      proof,
+      ...(circuit_file ? { circuit_file } : { circuit }),
+      any_statement: true,
+      min_security_bits: 0,
+    };
     assert.equal((await verify(claim)).reason, null, name);
     proof[proof.length - 40] ^= 1;
     assert.equal((await verify(claim)).valid, false, name);
@@ -73,6 +78,29 @@ test("each proof draws new randomness", async () => {
   assert.deepEqual([first.statement.system, first.statement.public], ["vole", [digest("abc")]]);
   assert.notDeepEqual(first.proof, second.proof);
   await assert.rejects(prove({ circuit: "sha256", text: undefined }), TypeError);
+});
+
+test("a field of the wrong name or type is never passed over", async () => {
+  const buffer = (bytes) => Uint8Array.from(bytes).buffer;
+  const { statement, proof } = await prove({ circuit: "sha256", bytes: buffer([97]) });
+  assert.deepEqual(statement.public, [digest("a")]);
+  const [claim, file] = [
+    { proof: buffer(proof), any_statement: true },
+    read("examples/zk/adult.zk"),
+  ];
+  assert.equal((await verify(claim)).valid, true);
+  assert.equal((await verify({ ...claim, circuit_file: buffer(file) })).valid, false);
+  for (const wrong of [
+    { circuit_file: new Blob([file]) },
+    { contextText: "nonce" },
+    { security_bits: 256 },
+    { min_security_bits: Number.NaN },
+  ]) {
+    await assert.rejects(verify({ ...claim, ...wrong }), TypeError);
+  }
+  await assert.rejects(verify({ ...claim, circuit: "sha256", circuit_file: file }), /only one of/);
+  await assert.rejects(prove({ circuit: "sha256", bytes: "abc" }), TypeError);
+  await assert.rejects(prove({ circuit: "sha256", input: { a: 1 } }), /hashes a message/);
 });
 
 test("Groth16 proofs verify on both curves, from snarkjs and from proofmill's setup", async () => {

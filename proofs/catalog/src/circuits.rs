@@ -111,6 +111,15 @@ impl Circuit {
         self.form.params(&self.system.split_options(given.clone()).0, None).map(drop)
     }
 
+    /// Refuses a hash, which would take the text of a JSON input for its message. Only a hash has a `length`.
+    pub fn check_takes_json(&self) -> Result<()> {
+        if self.check_params(&[("length".into(), "1".into())].into()).is_ok() {
+            let message = format!("{} hashes a message, so give \"text\" or \"hex\"", self.name());
+            return Err(Error::invalid("input", message));
+        }
+        Ok(())
+    }
+
     pub(crate) fn keys(&self) -> Option<&Arc<dyn KeyedCircuit>> {
         if let Origin::Keys(keys, _) = &self.origin { Some(keys) } else { None }
     }

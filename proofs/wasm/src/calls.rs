@@ -29,6 +29,8 @@ struct Wanted {
     any_statement: bool,
     /// The lowest level to accept, or to make.
     security_bits: Option<u32>,
+    /// Whether the witness was given as an object.
+    has_input: bool,
 }
 
 impl Wanted {
@@ -46,7 +48,15 @@ impl Wanted {
                 .transpose();
         }
         let file: Arc<[u8]> = file.into();
-        Catalog::standard().read(move || Ok(Cursor::new(file.clone()))).map(Some)
+        let circuit = Catalog::standard().read(move || Ok(Cursor::new(file.clone())))?;
+        // A printed statement names the kind of its circuit's file.
+        if self.circuit.as_ref().is_some_and(|name| name != circuit.name()) {
+            return Err(Error::invalid(
+                "circuit",
+                "give only one of \"circuit\" and \"circuit_file\"",
+            ));
+        }
+        Ok(Some(circuit))
     }
 
     fn context(&self) -> Result<Option<Vec<u8>>> {
@@ -113,6 +123,9 @@ pub(crate) fn prove(
         (Wanted::read(request)?, Catalog::standard(), Control::default());
     let circuit = wanted.circuit(circuit_file)?;
     let circuit = circuit.ok_or_else(|| Error::invalid("circuit", "circuit is required"))?;
+    if wanted.has_input {
+        circuit.check_takes_json()?;
+    }
     let plan = catalog.plan(Request {
         circuit: circuit.clone(),
         context: wanted.context()?.unwrap_or_default(),

@@ -149,6 +149,13 @@ impl PreparedCircuit for ZkbooCircuit {
         witness: &Witness,
         control: &Control,
     ) -> Result<Vec<u8>> {
+        // This lets the compiler leave the prover out of the WebAssembly module.
+        if cfg!(target_arch = "wasm32") {
+            return Err(Error::new(
+                Code::UnknownSystem,
+                "this build only verifies ZKBoo proofs; prove with vole",
+            ));
+        }
         let repetitions = decode_repetitions(options)?;
         let (claim, header) =
             (self.relation.claim(&statement.public)?, ProofFile::header_of(statement));

@@ -149,7 +149,7 @@ pub fn is_only_printed(field: &str) -> bool {
     const FIELDS: &str = "security_bits trusted_setup benchmark_only notes public_names id state priority proof_bytes \
         attempts device error error_code create_time start_time end_time valid checked reason reason_code file \
         public_file blindings_file verify_command verify_warning repetitions proven_security_bits \
-        conjectured_security_bits remote from_line line progress";
+        conjectured_security_bits remote from_line line progress snarkjs calldata";
     FIELDS.split(' ').any(|known| known == field)
 }
 

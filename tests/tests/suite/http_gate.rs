@@ -100,18 +100,18 @@ async fn both_protocols_share_one_limit_and_one_metric() {
 #[tokio::test]
 async fn a_body_counts_before_it_is_parsed() {
     let deployment = Deployment::embedded().await;
-    let flags = "--max-request-bytes 32MiB --max-circuit-bytes 1MiB --max-bytes-in-flight 64MiB";
+    let flags = "--max-request-bytes 62MiB --max-circuit-bytes 1MiB --max-bytes-in-flight 64MiB";
     let service = deployment.serve(&format!("--workers 0 {flags}")).await;
     let (http, announcing) =
         (service.http(), |bytes: u64| format!("content-length: {bytes}\r\n\r\n{{"));
-    for (route, bytes) in [("POST /v1/jobs", 33 << 20), ("PUT /v1/circuits/large", 2 << 20)] {
+    for (route, bytes) in [("POST /v1/jobs", 63 << 20), ("PUT /v1/circuits/large", 2 << 20)] {
         assert_eq!(status_of(raw(&service, route, &announcing(bytes)).await).await, "413");
     }
     // This is not JSON, so only a count that comes before parsing can call it too large.
     let items = Http::new(service.url(), true).post("/v1/batch/submit", "{},".repeat(70_000)).await;
     assert!(items.problem(413, "LIMIT_EXCEEDED").to_string().contains("--max-bytes-in-flight"));
 
-    let unfinished = raw(&service, "POST /v1/jobs", &announcing(20 << 20)).await;
+    let unfinished = raw(&service, "POST /v1/jobs", &announcing(60 << 20)).await;
     let until_status = async |status| {
         let batch = async || http.post("/v1/batch/submit", json!({"jobs": []})).await.status;
         eventually("a status", async || (batch().await == status).then_some(())).await;

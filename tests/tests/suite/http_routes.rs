@@ -47,11 +47,13 @@ async fn a_proof_is_made_downloaded_and_verified_over_both_versions_of_http() {
             let verdict = http.post("/v1/verify", with(claim.clone(), other)).await.json(200);
             assert!(verdict["valid"] == false && verdict["reason_code"].is_string(), "{verdict}");
         }
-        let misspelt = with(claim, json!({"contxt": "00"}));
-        assert_eq!(
-            http.post("/v1/verify", misspelt).await.problem(400, "INVALID_FIELD")["field"],
-            "contxt"
-        );
+        for field in ["contxt", "security_bits"] {
+            let misspelt = json!({"circuit": "sha256", "job_id": job["id"], field: 256});
+            assert_eq!(
+                http.post("/v1/verify", misspelt).await.problem(400, "INVALID_FIELD")["field"],
+                field
+            );
+        }
 
         let proved =
             http.post("/v1/prove", json!({"circuit": "sha256", "hex": "0x6162"})).await.json(200);
@@ -85,12 +87,17 @@ async fn a_wait_answers_200_only_for_a_job_that_has_ended_and_a_retry_finds_its_
     let other = service.http();
     let stop = async {
         let is_stored =
-            async || (http.get("/v1/usage").await.json(200)["queued_jobs"] == 1).then_some(());
+            async || (http.get("/v1/usage").await.json(200)["queued_jobs"] == 2).then_some(());
         proofmill_tests::eventually("a job", is_stored).await;
         service.stop().await;
     };
-    let (waited, ()) = tokio::join!(other.post("/v1/jobs?wait=100", small("c")), stop);
+    let (waited, proved, ()) = tokio::join!(
+        other.post("/v1/jobs?wait=100", small("c")),
+        other.post("/v1/prove", small("d")),
+        stop
+    );
     assert_eq!(waited.json(202)["state"], "queued");
+    assert_eq!(proved.problem(503, "SHUTTING_DOWN")["job_id"].as_str().unwrap().len(), 36);
 }
 
 #[tokio::test]
@@ -247,6 +254,8 @@ async fn a_bad_request_is_told_its_cause_and_never_its_secret() {
             "`low`",
         ),
         (r#"{"circuit": "sha256", "text": "a", "context": "order"}"#, invalid, "context_text"),
+        (r#"{"circuit": "keccak256", "input": {"a": 7654321}}"#, invalid, "hashes a message"),
+        (r#"{"circuit": "sha256", "text": "a", "public": "7654321"}"#, invalid, "must be a list"),
         (r#"{"text": "7654321"}"#, invalid, "missing field `circuit`"),
         (r#""7654321""#, malformed, "the body must be an object"),
         (r#"{"circuit": "sha256", "text": "7654321"#, malformed, "line 1 column 38"),

@@ -13,7 +13,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::circom::add;
-use crate::http_routes::small;
 use crate::registry::AND;
 use crate::requests::{of, spec, tiny};
 
@@ -80,13 +79,19 @@ async fn the_documented_configuration_carries_large_messages_many_calls_and_curl
         proved.unwrap();
     }
 
-    let curl = format!("curl -sSf --noproxy '*' --cacert {ca} https://127.0.0.1:{port}/v1");
-    let job =
-        deployment.folder.bash(&format!("{curl}/jobs?wait=60 --json '{}'", small("a"))).await.ok();
-    assert_eq!(job.objects()[0]["state"], "succeeded");
-    let events =
-        deployment.folder.bash(&format!("{curl}/events?from_now=true -N --max-time 2")).await;
-    assert!(events.out.starts_with("id: "), "{events:?}");
+    for version in ["1.1", "2"] {
+        let curl = format!(
+            "curl -sSf --noproxy '*' --http{version} --cacert {ca} https://127.0.0.1:{port}/v1"
+        );
+        let line = format!(r#"{curl}/prove --json '{{"circuit": "sha256", "text": "a"}}'"#);
+        deployment.folder.write("claims", deployment.folder.bash(&line).await.ok().out.repeat(30));
+        let answers =
+            deployment.folder.bash(&format!("{curl}/stream/verify --json @claims")).await.ok();
+        assert_eq!(answers.objects().iter().filter(|answer| answer["valid"] == true).count(), 30);
+        let events =
+            deployment.folder.bash(&format!("{curl}/events?from_now=true -N --max-time 2")).await;
+        assert!(events.out.starts_with("id: "), "{events:?}");
+    }
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@
 that uses `BlockingTransport` never suspends, and one `send` runs that coroutine to its end.
 """
 
+import sys
 import time
 from collections.abc import AsyncGenerator, Awaitable, Generator
 from typing import TypeVar, cast
@@ -18,17 +19,26 @@ _Result = TypeVar("_Result")
 
 
 def run(work: Awaitable[_Result]) -> _Result:
+    # Otherwise a loop on this thread would adopt our generators, and close them at its end.
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, None)
     try:
         work.__await__().send(None)
     except StopIteration as end:
         return cast("_Result", end.value)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
     raise RuntimeError("the blocking client waited for an event loop")
 
 
 def iterate(items: AsyncGenerator[_Result, None]) -> Generator[_Result, None, None]:
+    # A generator takes its hooks as soon as `anext` is called, so that must happen within `run`.
+    async def advance() -> _Result:
+        return await anext(items)
+
     try:
         while True:
-            yield run(anext(items))
+            yield run(advance())
     except StopAsyncIteration:
         return
     finally:

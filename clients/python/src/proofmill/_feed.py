@@ -1,5 +1,6 @@
 """The feed of a tenant's ended jobs."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Self
@@ -20,6 +21,7 @@ class AsyncEndedJobs:
     def __init__(
         self, transport: Transport, request: WatchEndedJobsRequest, budget: RetryBudget
     ) -> None:
+        self._transport, self._request, self._budget = transport, request, budget
         self._replies = _replies(transport, request, budget)
         self.cursor = request.cursor
         """Resumes the feed after the last reply that was returned, or at its start before that."""
@@ -28,7 +30,14 @@ class AsyncEndedJobs:
         return self
 
     async def __anext__(self) -> WatchEndedJobsResponse:
-        reply = await anext(self._replies)
+        try:
+            reply = await anext(self._replies)
+        except asyncio.CancelledError:
+            # That has ended the call. A caller whose read only timed out will read again.
+            if self.cursor:
+                self._request.cursor = self.cursor
+            self._replies = _replies(self._transport, self._request, self._budget)
+            raise
         self.cursor = reply.cursor
         return reply
 

@@ -65,7 +65,8 @@ impl JsonMeter {
             if bytes > self.max_bytes {
                 return Err(too_large(bytes, self.max_bytes));
             }
-            self.peak = self.peak.max(COPIES * bytes.max(self.announced_bytes) + extra_bytes);
+            let still_to_come = self.announced_bytes.saturating_sub(bytes);
+            self.peak = self.peak.max(COPIES * bytes + still_to_come + extra_bytes);
             if has_lines && piece.ends_with(b"\n") {
                 (self.message, has_ended_a_line) = (Message::default(), true);
             }

@@ -1,5 +1,7 @@
 //! The routes that work on many jobs at once.
 
+use std::collections::HashSet;
+
 use axum::body::Body;
 use axum::response::IntoResponse;
 use http::{HeaderMap, StatusCode};
@@ -10,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::Reply;
 use super::reading::Object;
-use super::specs::JobRequest;
+use super::specs::{JobRequest, Spec};
 use super::writing::{each_item, lines};
 use crate::json::{Job, State};
 use crate::{Call, Failure, Handlers};
@@ -25,11 +27,11 @@ struct JobRequests {
 }
 
 impl JobRequests {
-    fn into_message(self) -> Result<proto::BatchSubmitJobsRequest, Failure> {
+    fn into_specs(self) -> Result<Vec<Spec>, Failure> {
         let specs = self.jobs.into_iter().enumerate().map(|(index, Object(job))| {
             job.into_spec().map_err(|failure| failure.in_item("jobs", index))
         });
-        Ok(proto::BatchSubmitJobsRequest { jobs: specs.collect::<Result<_, _>>()? })
+        specs.collect()
     }
 }
 
@@ -52,7 +54,18 @@ pub(super) async fn submit(call: Call, headers: HeaderMap, body: Body) -> Reply 
         let message = "a batch takes no Idempotency-Key; give each job its own \"idempotency_key\"";
         return Err(Failure::invalid("idempotency_key", message).into());
     }
-    let request = call.read(body, JobRequests::into_message).await?;
+    let (specs, mut checked) = (call.read(body, JobRequests::into_specs).await?, HashSet::new());
+    call.check_batch("jobs", specs.len())?;
+    for (index, Spec { message, has_input }) in specs.iter().enumerate() {
+        if *has_input && checked.insert(&message.circuit) {
+            call.check_takes_input(&message.circuit)
+                .await
+                .map_err(|failure| failure.in_item("jobs", index))?;
+        }
+    }
+    let request = proto::BatchSubmitJobsRequest {
+        jobs: specs.into_iter().map(|spec| spec.message).collect(),
+    };
     let jobs = Handlers.batch_submit_jobs(call.request(request)).await?.into_inner().jobs;
     let jobs = Jobs { jobs: jobs.into_iter().map(Job::from).collect() };
     Ok((StatusCode::ACCEPTED, call.reply_in_any_case(&jobs)).into_response())
@@ -90,9 +103,11 @@ impl Selection {
             let state = state.map(proto::JobState::from).unwrap_or_default().into();
             Ok::<_, Failure>(proto::JobFilter { state, created_before })
         };
-        // In protobuf, an empty list of ids is the same as none, and the filter would then apply alone.
-        if self.ids.is_some() && self.filter.is_some() {
-            return Err(Failure::invalid("filter", "give either ids or a filter"));
+        if self.ids.is_some() == self.filter.is_some() {
+            return Err(Failure::invalid("ids", "give either ids or a filter"));
+        }
+        if self.ids.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Failure::invalid("ids", "the list of ids is empty"));
         }
         let filter = self.filter.map(filter).transpose()?;
         Ok(Some(proto::JobSelection { ids: self.ids.unwrap_or_default(), filter }))

@@ -16,7 +16,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Reply;
 use super::problem::Problem;
 use super::reading::Checked;
-use super::specs::JobRequest;
+use super::specs::{JobRequest, Spec};
 use crate::convert::{given, job_id, job_message};
 use crate::json::{Job, State};
 use crate::{Call, Failure, Handlers};
@@ -57,7 +57,10 @@ impl Call {
         headers: &HeaderMap,
         body: Body,
     ) -> Result<JobSpec, Problem> {
-        let mut spec = self.read(body, JobRequest::into_spec).await?;
+        let Spec { message: mut spec, has_input } = self.read(body, JobRequest::into_spec).await?;
+        if has_input {
+            self.check_takes_input(&spec.circuit).await?;
+        }
         let invalid = |message| Failure::invalid("idempotency_key", message);
         for key in headers.get_all("idempotency-key") {
             let key = str::from_utf8(key.as_bytes())

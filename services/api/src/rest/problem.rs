@@ -12,6 +12,7 @@ use http::header::{
 };
 use http::{HeaderValue, StatusCode};
 use http_body::Frame;
+use proofmill_proto::JOB_ID_METADATA;
 use serde::Serialize;
 use tonic::body::Body;
 use tonic::{Code, Status};
@@ -55,9 +56,12 @@ pub(super) struct ProblemJson {
     detail: String,
     /// A stable code, such as `FALSE_WITNESS`.
     code: String,
-    /// The field that is at fault, if one is. `witness` stands for `text`, `hex` or `input`.
+    /// The field that is at fault, if one is. `witness` stands for `text`, `hex` or `input`, and `data` for an upload.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+    /// The job that `/v1/prove` had stored before it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job_id: Option<String>,
     /// The seconds to wait before trying again, if that can help.
     #[serde(skip_serializing_if = "Option::is_none")]
     retry_after: Option<u64>,
@@ -78,6 +82,10 @@ impl From<Status> for ProblemJson {
             detail: error.message().into(),
             code: code.into(),
             field: field.map(json_field),
+            job_id: error
+                .metadata()
+                .get(JOB_ID_METADATA)
+                .and_then(|id| Some(id.to_str().ok()?.into())),
             retry_after: details.retry_info().and_then(|info| Some(info.retry_delay?.as_secs())),
         }
     }
@@ -107,7 +115,12 @@ fn http_status(status: Code, code: &str, field: Option<&str>) -> StatusCode {
 fn json_field(path: &str) -> String {
     let parents = ["job.", "statement.", "jobs."];
     let field = parents.iter().find_map(|parent| path.strip_prefix(parent)).unwrap_or(path);
-    field.replace("public_values", "public")
+    let (parent, name) = field.split_at(field.rfind('.').map_or(0, |dot| dot + 1));
+    match name {
+        "public_values" => format!("{parent}public"),
+        "retention" => format!("{parent}retention_seconds"),
+        _ => field.into(),
+    }
 }
 
 /// Rewrites an error that comes before the body, and prepares for one that comes within it.

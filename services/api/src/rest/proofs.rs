@@ -86,7 +86,7 @@ struct ProvedJob {
 
 /// Submits a job, waits for it and returns its proof.
 ///
-/// A job that ends without a proof is an error. If the connection breaks, the job keeps running, and a retry with the
+/// A job that ends without a proof is an error, which has the `job_id`. If the connection breaks, the job keeps running, and a retry with the
 /// same idempotency key finds it.
 #[utoipa::path(
     post,
@@ -104,8 +104,12 @@ pub(super) async fn prove(
 ) -> Reply {
     let job = Some(call.read_spec(&headers, body).await?);
     let request = proto::ProveRequest { job, omit_proof: false, format: wanted.number() };
-    let mut replies = Handlers.prove(call.request(request)).await?.into_inner();
+    let (job_id, replies, _) = Handlers.prove(call.request(request)).await?.into_parts();
     call.release_request();
+    let mut replies = replies.map_err(|mut error| {
+        error.metadata_mut().clone_from(&job_id);
+        error
+    });
     let reply =
         replies.try_next().await?.ok_or_else(|| Failure::internal("the wait had no end"))?;
     let (snarkjs, calldata) = match reply.exported.and_then(|exported| exported.proof) {

@@ -110,7 +110,12 @@ fn without_values(error: serde_path_to_error::Error<serde_json::Error>) -> Failu
     }
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&message[..], |(message, _)| message);
-    let wanted = message.rsplit_once(", expected ").map(|(_, wanted)| wanted);
+    let wanted = message.rsplit_once(", expected ").map(|(_, wanted)| match wanted {
+        "u32" => "a whole number from 0 to 4294967295",
+        "a sequence" => "a list",
+        "a map" => "an object",
+        other => other,
+    });
     match (wanted.filter(|_| !message.starts_with("unknown field")), &field[..]) {
         (Some(wanted), ".") => malformed(format!("the body must be {wanted}")),
         (Some(wanted), _) => {

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::Failure;
+use crate::{Call, Failure};
 
 /// A string, or a whole number of any size.
 pub(super) struct Scalar(String);
@@ -118,8 +118,21 @@ pub(super) struct JobRequest {
     idempotency_key: Option<String>,
 }
 
+pub(super) struct Spec {
+    pub(super) message: JobSpec,
+    /// Whether the witness came from `input`.
+    pub(super) has_input: bool,
+}
+
+impl Call {
+    pub(super) async fn check_takes_input(&self, circuit: &str) -> Result<(), Failure> {
+        Ok(self.built_in(circuit).await?.map_or(Ok(()), |circuit| circuit.check_takes_json())?)
+    }
+}
+
 impl JobRequest {
-    pub(super) fn into_spec(self) -> Result<JobSpec, Failure> {
+    pub(super) fn into_spec(self) -> Result<Spec, Failure> {
+        let has_input = self.input.is_some();
         let witness = match (self.text, self.hex, self.input) {
             (Some(text), None, None) => text.into_bytes(),
             (None, Some(digits), None) => from_hex("hex", &digits)?,
@@ -153,7 +166,7 @@ impl JobRequest {
             Some(Device::Cpu) => proto::Device::Cpu,
             Some(Device::Gpu) => proto::Device::Gpu,
         };
-        Ok(JobSpec {
+        let message = JobSpec {
             circuit: self.circuit,
             witness,
             system: self.system.unwrap_or_default(),
@@ -167,6 +180,7 @@ impl JobRequest {
             retention: self
                 .retention_seconds
                 .map(|seconds| prost_types::Duration { seconds: seconds.into(), nanos: 0 }),
-        })
+        };
+        Ok(Spec { message, has_input })
     }
 }

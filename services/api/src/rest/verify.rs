@@ -101,6 +101,13 @@ impl Claim {
             let message = format!("a request to verify has no field {}", quoted(field));
             return Err(Failure::invalid(quoted(field).trim_matches('"'), message));
         }
+        // A printed statement has both fields. Alone, the first is meant as a demand.
+        if self.others.contains_key("security_bits") && !self.others.contains_key("trusted_setup") {
+            return Err(Failure::invalid(
+                "security_bits",
+                "to demand a level, give \"min_security_bits\"",
+            ));
+        }
         let source = match (self.proof, self.job_id) {
             (Some(proof), None) => source(&proof)?,
             (None, Some(id)) => Source::JobId(id),

@@ -127,7 +127,7 @@ pub(crate) enum Command {
     /// Run one measurement of compare. Each measurement has its own process
     #[command(hide = true)]
     Measure { case: String },
-    /// Run the gRPC service
+    /// Run the service, for gRPC and HTTP
     Serve(Box<Serve>),
     /// Prove the jobs of a service that uses PostgreSQL and Redis
     Worker(Worker),
