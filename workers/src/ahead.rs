@@ -12,6 +12,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::unconstrained;
 use tokio::time::timeout;
 
+use crate::threads::Turn;
+
 const HORIZON: Duration = Duration::from_millis(40);
 /// A job that has waited for this long was claimed on a wrong estimate, and goes back to the queue.
 const MAX_WAIT: Duration = Duration::from_millis(100);
@@ -98,11 +100,11 @@ impl Ahead {
     }
 
     /// Takes a place in the line for `slots` at once, so that jobs start in the order of these calls.
-    pub(crate) fn join_line(&self, slots: &Arc<Semaphore>) -> PlaceInLine {
+    pub(crate) fn join_line(&self, slots: &Arc<Semaphore>, turn: Turn) -> PlaceInLine {
         self.update(|pace| pace.ready += 1);
         let mut slot = maybe_done(slots.clone().acquire_owned().map(Result::ok).boxed());
         unconstrained(&mut slot).now_or_never();
-        PlaceInLine { ahead: self.clone(), slot }
+        PlaceInLine { ahead: self.clone(), slot, turn }
     }
 
     fn update(&self, change: impl FnOnce(&mut Pace)) {
@@ -117,6 +119,7 @@ impl Ahead {
 pub(crate) struct PlaceInLine {
     ahead: Ahead,
     slot: MaybeDone<BoxFuture<'static, Option<OwnedSemaphorePermit>>>,
+    pub(crate) turn: Turn,
 }
 
 impl PlaceInLine {
@@ -155,7 +158,7 @@ mod tests {
         let (ahead, slots) = (Ahead::new(1), Arc::new(Semaphore::new(0)));
         assert_eq!(ahead.room(), 0);
         (0..30).for_each(|_| ahead.record(Duration::from_millis(1)));
-        let [first, second] = [(); 2].map(|()| ahead.join_line(&slots));
+        let [first, second] = [(); 2].map(|()| ahead.join_line(&slots, Turn::default()));
         ahead.note_claim(Duration::from_millis(8), false);
         assert!(ahead.room() > 30 && ahead.linger() == LINGER);
         slots.add_permits(1);

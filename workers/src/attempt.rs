@@ -1,7 +1,7 @@
 //! One attempt at one job: wait for slots, prove, and record the result.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use proofmill_core::{Code, Control, Error, Witness};
 use proofmill_jobs::{ClaimedJob, FinishedProof, SMALL_PROOF_BYTES};
@@ -14,12 +14,18 @@ use crate::ahead::PlaceInLine;
 use crate::batches::GpuOutcome;
 use crate::leases::Lease;
 use crate::resources::Reservation;
+use crate::threads::{Proved, ProverTask};
 use crate::trace::AttemptSpans;
 
 /// A worker stores up to 64 MiB of proofs at once, or one proof that is larger. A proof that is not small needs a connection
 /// of its own, so it counts for an eighth of that at least.
 pub(crate) const STORING_UNITS: usize = 512;
 const BYTES_PER_STORING_UNIT: usize = 128 << 10;
+
+pub(crate) fn storing_units(proof: &FinishedProof) -> u32 {
+    let least = if proof.bytes() <= SMALL_PROOF_BYTES { 1 } else { STORING_UNITS / 8 };
+    proof.bytes().div_ceil(BYTES_PER_STORING_UNIT).clamp(least, STORING_UNITS) as u32
+}
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 /// Storing a proof ends its lease too. So a lost lease stops the storing only after this time,
@@ -81,10 +87,10 @@ impl Worker {
 
         // The job keeps its slots until there is room to store its proof, so proofs cannot pile up.
         let prove = async {
-            let proof = self.prove_in_time(&reservation, start, &trace).await?;
-            let least = if proof.bytes() <= SMALL_PROOF_BYTES { 1 } else { STORING_UNITS / 8 };
-            let units = proof.bytes().div_ceil(BYTES_PER_STORING_UNIT).clamp(least, STORING_UNITS);
-            let room = self.storing.acquire_many(units as u32).await;
+            let (proof, mut room) = self.prove_in_time(&reservation, start, &trace).await?;
+            if room.is_none() {
+                room = self.storing.clone().acquire_many_owned(storing_units(&proof)).await.ok();
+            }
             drop(reservation);
             Ok((proof, room))
         };
@@ -128,70 +134,95 @@ impl Worker {
         reservation: &Arc<Reservation>,
         start: Start,
         trace: &AttemptSpans,
-    ) -> Result<FinishedProof, AttemptError> {
+    ) -> Result<Proved, AttemptError> {
         let _span = trace.step("prove");
-        let gpu_outcome = match start {
-            Start::OnSlots => None,
-            Start::InLine(place) => {
-                self.start_from_line(reservation, place).await.map(|()| None)?
-            }
-            Start::OnGpu(outcome) => outcome.await.ok(),
+        let (place, gpu_outcome) = match start {
+            Start::OnSlots => (None, None),
+            Start::InLine(place) => (Some(place), None),
+            Start::OnGpu(outcome) => (None, outcome.await.ok()),
         };
-        let proof_bytes = reservation.claimed.job.max_proof_bytes;
-        let slots = reservation
-            .wait_for_slots(Control::threads_for(proof_bytes, self.config.threads))
-            .await;
+        let wanted =
+            Control::threads_for(reservation.claimed.job.max_proof_bytes, self.config.threads);
+        let slots = if place.is_some() { 1 } else { reservation.wait_for_slots(wanted).await };
 
-        let (limit, flag) = match reservation.is_long() {
-            true => (self.config.long_job_timeout, "--long-job-timeout"),
-            false => (self.config.job_timeout, "--job-timeout"),
-        };
-        let started = Instant::now();
-        let proved = timeout(limit, self.prove_on_a_thread(reservation, gpu_outcome, slots)).await;
-        self.resources.ahead.record(started.elapsed());
-        proved.map_err(|_| {
-            let message = format!("the job ran for more than {} s ({flag})", limit.as_secs_f64());
-            AttemptError::Failed("JOB_TIMEOUT", message)
-        })?
-    }
-
-    async fn start_from_line(
-        &self,
-        reservation: &Reservation,
-        place: PlaceInLine,
-    ) -> Result<(), AttemptError> {
-        reservation.take_slot(place.wait().await.ok_or(AttemptError::Interrupted)?);
-        if !reservation.claimed.must_commit_start() {
-            return Ok(());
-        }
-        match self.claims.commit_start(reservation.claimed.token).await {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(AttemptError::Interrupted),
-            Err(_) => Err(AttemptError::DatabaseUnavailable),
-        }
-    }
-
-    async fn prove_on_a_thread(
-        self: &Arc<Self>,
-        reservation: &Arc<Reservation>,
-        gpu_outcome: Option<GpuOutcome>,
-        slots: usize,
-    ) -> Result<FinishedProof, AttemptError> {
         let checkpoint = self.claims.open_checkpoint(&reservation.claimed).map(Witness::new);
         // The prover may also use free slots without taking them, so it keeps no other job waiting.
         let resources = self.resources.clone();
         let control = Control::with_threads(slots).borrowing(move || resources.free_slots());
         let control = CancelOnDrop(control.resuming(checkpoint).into());
-        let mut thread = self.prover_threads.spawn_blocking({
-            let (worker, reservation) = (self.clone(), reservation.clone());
-            let control = control.0.clone();
-            move || worker.prove(&reservation.claimed, gpu_outcome, &control)
-        });
+        let ((started, has_started), (finished, outcome)) =
+            (oneshot::channel(), oneshot::channel());
+        let task = ProverTask {
+            reservation: reservation.clone(),
+            gpu_outcome,
+            control: control.0.clone(),
+            started,
+            finished,
+        };
+        match place {
+            None => self.spawn_prover(task),
+            Some(place) if reservation.claimed.must_commit_start() => {
+                self.start_marked_job(place, task).await?
+            }
+            Some(place) => self.start_from_line(place, task, has_started).await?,
+        }
+
+        let (limit, flag) = match reservation.is_long() {
+            true => (self.config.long_job_timeout, "--long-job-timeout"),
+            false => (self.config.job_timeout, "--job-timeout"),
+        };
+        let proved = timeout(limit, self.follow_prover(&reservation.claimed, &control.0, outcome));
+        proved.await.map_err(|_| {
+            let message = format!("the job ran for more than {} s ({flag})", limit.as_secs_f64());
+            AttemptError::Failed("JOB_TIMEOUT", message)
+        })?
+    }
+
+    /// Offers the job to the threads that are proving, and starts a thread for it if a slot comes free first.
+    async fn start_from_line(
+        self: &Arc<Self>,
+        place: PlaceInLine,
+        task: ProverTask,
+        has_started: oneshot::Receiver<()>,
+    ) -> Result<(), AttemptError> {
+        let turn = place.turn.clone();
+        *turn.lock() = Some(task);
+        let slot = tokio::select! {
+            biased;
+            _ = has_started => None,
+            slot = place.wait() => slot,
+        };
+        let Some(task) = turn.lock().take() else { return Ok(()) };
+        task.reservation.take_slot(slot.ok_or(AttemptError::Interrupted)?);
+        self.spawn_prover(task);
+        Ok(())
+    }
+
+    async fn start_marked_job(
+        self: &Arc<Self>,
+        place: PlaceInLine,
+        task: ProverTask,
+    ) -> Result<(), AttemptError> {
+        task.reservation.take_slot(place.wait().await.ok_or(AttemptError::Interrupted)?);
+        match self.claims.commit_start(task.reservation.claimed.token).await {
+            Ok(true) => self.spawn_prover(task),
+            Ok(false) => return Err(AttemptError::Interrupted),
+            Err(_) => return Err(AttemptError::DatabaseUnavailable),
+        }
+        Ok(())
+    }
+
+    async fn follow_prover(
+        &self,
+        claimed: &ClaimedJob,
+        control: &Control,
+        mut outcome: oneshot::Receiver<Result<Proved, Error>>,
+    ) -> Result<Proved, AttemptError> {
         loop {
-            match timeout(PROGRESS_EVERY, &mut thread).await {
+            match timeout(PROGRESS_EVERY, &mut outcome).await {
                 Ok(Ok(proved)) => return Ok(proved?),
                 Ok(Err(_)) => return Err(AttemptError::Crashed("the prover panicked".into())),
-                Err(_) => self.report_progress(&reservation.claimed, &control.0).await,
+                Err(_) => self.report_progress(claimed, control).await,
             }
         }
     }

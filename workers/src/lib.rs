@@ -10,7 +10,7 @@
 //! | `fairness` | Claims a job out of the usual way, if running jobs have kept it waiting for too long. |
 //! | `resources` | Holds the job's slots, memory and GPU places. |
 //! | `batches` | Proves the job on the GPU with others, if it is for the GPU. |
-//! | `attempt`, `proving` | Proves the job on its slots, and checks the proof. |
+//! | `attempt`, `threads`, `proving` | Proves the job on its slots, and checks the proof. |
 //! | `finish` | Stores the proof, records the failure or hands the job back. |
 //!
 //! A worker has one *slot* for each thread. A job frees its slots before its proof is stored, so
@@ -32,6 +32,7 @@ mod metrics;
 mod proving;
 mod resources;
 mod scheduler;
+mod threads;
 mod trace;
 
 use std::sync::Arc;
@@ -87,7 +88,7 @@ pub struct Worker {
     /// Held from a claim until its jobs have started, so that two claims do not count on the same free memory.
     claiming: tokio::sync::Mutex<()>,
     /// Bounds the proofs that are being stored.
-    storing: Semaphore,
+    storing: Arc<Semaphore>,
     leases: leases::Leases,
     metrics: Metrics,
     warned_of_retry: LastSeen,
@@ -134,7 +135,7 @@ impl Worker {
             resources: resources.into(),
             gpu,
             claiming: tokio::sync::Mutex::default(),
-            storing: Semaphore::new(attempt::STORING_UNITS),
+            storing: Semaphore::new(attempt::STORING_UNITS).into(),
             leases: leases::Leases::default(),
             metrics,
             warned_of_retry: LastSeen::default(),

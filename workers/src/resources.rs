@@ -1,8 +1,8 @@
 //! A worker's slots, memory and GPU places, and the guard by which a job holds its part of them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -14,11 +14,13 @@ use tokio_util::sync::CancellationToken;
 use crate::ahead::{Ahead, PlaceInLine};
 use crate::scheduler::holders::{HeldSlots, Holder};
 use crate::scheduler::{Capacity, Grant, Scheduler};
+use crate::threads::Turns;
 
 pub(crate) struct Resources {
     pub(crate) scheduler: Mutex<Scheduler>,
     /// The slots are a semaphore, because jobs wait for them in turn.
     slots: Arc<Semaphore>,
+    pub(crate) turns: Turns,
     pub(crate) ahead: Ahead,
     /// The extra slots that can be lent to tenants who would otherwise wait.
     lendable_slots: Arc<Semaphore>,
@@ -45,6 +47,7 @@ impl Resources {
         Self {
             scheduler: Scheduler::new(capacity).into(),
             slots: Semaphore::new(capacity.slots).into(),
+            turns: Turns::default(),
             ahead: Ahead::new(capacity.slots),
             lendable_slots: Semaphore::new(capacity.slots.max(2)).into(),
             lent_slot_freed: Notify::new(),
@@ -76,7 +79,7 @@ impl Resources {
     }
 
     pub(crate) fn join_line_for_slots(&self) -> PlaceInLine {
-        self.ahead.join_line(&self.slots)
+        self.ahead.join_line(&self.slots, self.turns.join())
     }
 
     /// Waits until this much memory is free. Only one task may wait at a time.
@@ -129,7 +132,7 @@ pub(crate) struct Reservation {
     pub(crate) claimed: Arc<ClaimedJob>,
     resources: Arc<Resources>,
     grant: Mutex<Grant>,
-    slots: OnceLock<OwnedSemaphorePermit>,
+    slots: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 impl Reservation {
@@ -156,7 +159,7 @@ impl Reservation {
             claimed: claimed.into(),
             resources: resources.clone(),
             grant: grant.into(),
-            slots: OnceLock::new(),
+            slots: Mutex::default(),
         }
     }
 
@@ -182,10 +185,11 @@ impl Reservation {
     /// Returns how many slots the job holds. A job with none waits its turn for one, and takes up
     /// to `limit` of those that are then free. It then needs its places on the GPU no longer.
     pub(crate) async fn wait_for_slots(&self, limit: usize) -> usize {
-        if let Some(permit) = self.slots.get() {
+        if let Some(permit) = &*self.slots.lock() {
             return permit.num_permits();
         }
         let slots = &self.resources.slots;
+        let _turn = self.resources.turns.join();
         let mut permit = slots.clone().acquire_owned().await.expect("nothing closes the slots");
         let more = slots.available_permits().min(limit - 1);
         if let Ok(more) = slots.clone().try_acquire_many_owned(more as u32) {
@@ -196,8 +200,24 @@ impl Reservation {
         self.keep(permit, false)
     }
 
+    /// Whether the job holds exactly one slot, and that slot is not lent.
+    pub(crate) fn has_one_own_slot(&self) -> bool {
+        let is_own =
+            |permit: &OwnedSemaphorePermit| Arc::ptr_eq(permit.semaphore(), &self.resources.slots);
+        self.slots.lock().as_ref().is_some_and(|permit| permit.num_permits() == 1 && is_own(permit))
+    }
+
+    pub(crate) fn pass_slot_to(&self, next: &Self) {
+        let Some(permit) = self.slots.lock().take() else { return };
+        self.resources.busy_slots.sub(permit.num_permits() as i64);
+        if let Some(holder) = self.resources.holders.lock().get_mut(&self.claimed.token) {
+            holder.slots = None;
+        }
+        next.take_slot(permit);
+    }
+
     fn keep(&self, permit: OwnedSemaphorePermit, is_lent: bool) -> usize {
-        let count = self.slots.get_or_init(|| permit).num_permits();
+        let count = self.slots.lock().get_or_insert(permit).num_permits();
         self.resources.busy_slots.add(count as i64);
         if let Some(holder) = self.resources.holders.lock().get_mut(&self.claimed.token) {
             holder.slots = Some(HeldSlots { count, since: Instant::now(), is_lent });
@@ -213,7 +233,7 @@ impl Drop for Reservation {
             resources.holders.lock().remove(&self.claimed.token).and_then(|holder| holder.slots);
         // The slots are freed last, because a free slot starts the next claim.
         resources.release(grant);
-        if let Some(permit) = self.slots.take() {
+        if let Some(permit) = self.slots.get_mut().take() {
             resources.busy_slots.sub(permit.num_permits() as i64);
         }
         if slots.is_some_and(|slots| slots.is_lent) {

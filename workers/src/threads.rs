@@ -1,0 +1,95 @@
+//! The threads that prove. A thread that finishes a job goes straight on to the next one that is ready, in the same slot.
+//!
+//! Passing the slot through the jobs' tasks would take three wake-ups. With proofs of two milliseconds, those left the
+//! cores idle for a seventh of the time.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use proofmill_core::{Control, Result};
+use proofmill_jobs::FinishedProof;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use crate::Worker;
+use crate::attempt::storing_units;
+use crate::batches::GpuOutcome;
+use crate::resources::Reservation;
+
+/// One job, as a thread needs it.
+pub(crate) struct ProverTask {
+    pub(crate) reservation: Arc<Reservation>,
+    pub(crate) gpu_outcome: Option<GpuOutcome>,
+    pub(crate) control: Arc<Control>,
+    /// Tells the job's attempt that a thread has taken the job.
+    pub(crate) started: oneshot::Sender<()>,
+    pub(crate) finished: oneshot::Sender<Result<Proved>>,
+}
+
+/// A proof, and the room to store it if the thread found some at once.
+pub(crate) type Proved = (FinishedProof, Option<OwnedSemaphorePermit>);
+
+/// One job's turn for a slot, which ends when this is dropped. If it holds a task, a thread may take that task.
+pub(crate) type Turn = Arc<Mutex<Option<ProverTask>>>;
+
+/// The jobs that wait for a slot, in the same order as at the semaphore of the slots.
+#[derive(Default)]
+pub(crate) struct Turns(Mutex<VecDeque<Weak<Mutex<Option<ProverTask>>>>>);
+
+impl Turns {
+    pub(crate) fn join(&self) -> Turn {
+        let (turn, mut line) = (Turn::default(), self.0.lock());
+        while line.pop_front_if(|first| first.strong_count() == 0).is_some() {}
+        line.push_back(Arc::downgrade(&turn));
+        turn
+    }
+
+    /// Returns `None` if the first job must start by itself, so that no job overtakes that one.
+    fn take_first(&self) -> Option<ProverTask> {
+        let mut line = self.0.lock();
+        loop {
+            if let Some(turn) = line.front()?.upgrade() {
+                let task = turn.lock().take()?;
+                line.pop_front();
+                return Some(task);
+            }
+            line.pop_front();
+        }
+    }
+}
+
+impl Worker {
+    /// Starts a thread for a job that has its slots.
+    pub(crate) fn spawn_prover(self: &Arc<Self>, first: ProverTask) {
+        let worker = self.clone();
+        self.prover_threads.spawn_blocking(move || {
+            let mut next = Some(first);
+            while let Some(task) = next {
+                next = worker.run_task(task);
+            }
+        });
+    }
+
+    /// Returns the job that has taken over this job's slot, if any.
+    fn run_task(&self, task: ProverTask) -> Option<ProverTask> {
+        let ProverTask { reservation, gpu_outcome, control, started, finished } = task;
+        started.send(()).ok();
+        let start = Instant::now();
+        let proved = self.prove(&reservation.claimed, gpu_outcome, &control).map(|proof| {
+            let room = self.storing.clone().try_acquire_many_owned(storing_units(&proof)).ok();
+            (proof, room)
+        });
+        self.resources.ahead.record(start.elapsed());
+
+        // A job keeps its slot until there is room to store its proof, so proofs cannot pile up.
+        let can_pass_slot = matches!(proved, Ok((_, Some(_)))) && reservation.has_one_own_slot();
+        let next = can_pass_slot.then(|| self.resources.turns.take_first()).flatten();
+        if let Some(next) = &next {
+            reservation.pass_slot_to(&next.reservation);
+        }
+        drop(reservation);
+        finished.send(proved).ok();
+        next
+    }
+}
