@@ -31,7 +31,7 @@ const READ_PROOFS_POSTGRES: &str =
 const READ_PROOFS_SQLITE: &str = "
     SELECT job_id, data FROM proof_chunks WHERE job_id IN (SELECT unhex(value) FROM json_each($1))
     ORDER BY job_id, start";
-const APPEND_PROOF_SQLITE: &str = "INSERT INTO proof_chunks VALUES ($1, $2, $3)";
+const APPEND_PROOF_SQLITE: &str = "INSERT INTO proof_chunks VALUES (?, ?, ?);";
 /// How much of a proof one statement carries to PostgreSQL. Both ends keep buffers of this size.
 const POSTGRES_PIECE_BYTES: u64 = 4 << 20;
 const READ_PROOF: &str =
@@ -94,27 +94,30 @@ impl BlobStore {
         id: JobId,
         proof: &[u8],
     ) -> Result<bool> {
-        match self.append_proof(transaction, id, proof).await {
+        match self.append_proofs(transaction, &[(id, proof)]).await {
             Err(Error::Conflict(Conflict::Duplicate | Conflict::MissingRow)) => Ok(false),
             result => result.map(|()| true),
         }
     }
 
-    /// Stores the proof of a job that is known to have none.
-    pub(crate) async fn append_proof(
+    /// Stores the proofs of jobs that are known to have none.
+    pub(crate) async fn append_proofs(
         &self,
         transaction: &mut Session<'_>,
-        id: JobId,
-        proof: &[u8],
+        proofs: &[(JobId, &[u8])],
     ) -> Result<()> {
         let (append, piece_bytes) = match self.database.dialect() {
             Dialect::Postgres => (APPEND_PROOF_POSTGRES, POSTGRES_PIECE_BYTES),
             Dialect::Sqlite => (APPEND_PROOF_SQLITE, CHUNK_BYTES),
         };
-        for (piece, index) in proof.chunks(piece_bytes as usize).zip(0..) {
-            transaction.execute(append, &values![id, index * piece_bytes, piece]).await?;
+        let mut rows = Vec::new();
+        for &(id, proof) in proofs {
+            let pieces = proof.chunks(piece_bytes as usize).zip(0..);
+            rows.extend(
+                pieces.map(|(piece, index)| values![id, index * piece_bytes, piece].into()),
+            );
         }
-        Ok(())
+        transaction.execute_each(append, &rows).await
     }
 
     /// Whatever is stored of these jobs' proofs.

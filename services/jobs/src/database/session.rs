@@ -12,6 +12,12 @@ pub(crate) struct Session<'a>(pub(super) Box<dyn RawSession + 'a>);
 pub(super) trait RawSession: Send {
     async fn execute(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<u64>;
     async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows>;
+    async fn execute_each(&mut self, sql: &'static str, rows: &[Vec<SqlValue<'_>>]) -> Result<()> {
+        for values in rows {
+            self.execute(sql, values).await?;
+        }
+        Ok(())
+    }
     async fn check_room(&mut self, _later_bytes: u64) -> Result<()> {
         Ok(())
     }
@@ -31,6 +37,15 @@ impl Session<'_> {
         values: &[SqlValue<'_>],
     ) -> Result<u64> {
         self.0.execute(sql, values).await
+    }
+
+    /// Runs `sql` once for each row of values. For SQLite, the SQL must end in `;`, and its parameters must have no numbers.
+    pub(crate) async fn execute_each(
+        &mut self,
+        sql: &'static str,
+        rows: &[Vec<SqlValue<'_>>],
+    ) -> Result<()> {
+        self.0.execute_each(sql, rows).await
     }
 
     /// Runs a statement to its end, and returns its rows. SQLite commits only at the end.

@@ -168,7 +168,9 @@ impl ToSql for SqlValue<'_> {
     to_sql_checked!();
 }
 
-pub(super) fn for_sqlite(values: &[SqlValue]) -> Result<SqliteArguments> {
+pub(super) fn for_sqlite<'a>(
+    values: impl IntoIterator<Item = &'a SqlValue<'a>>,
+) -> Result<SqliteArguments> {
     let mut arguments = SqliteArguments::default();
     for value in values {
         match value {

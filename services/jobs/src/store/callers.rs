@@ -45,12 +45,11 @@ impl JobStore {
         }
         let mut transaction = self.database.transaction(Pool::Callers).await?;
         let (now,): (i64,) = transaction.rows(sqlite::NOW, &[]).await?[0];
-        for (tenant, job) in jobs {
+        let rows = jobs.iter().map(|(tenant, job)| {
             let (nonce, witness) = job.witness.split_at(NONCE_BYTES);
-            let (slot,): (i64,) = transaction.rows(sqlite::KEEP_NONCE, &values![nonce]).await?[0];
-            let values = new_row(tenant, job, witness).into_iter().chain(values![slot, now, now]);
-            transaction.execute(sqlite::INSERT, &values.collect::<Vec<_>>()).await?;
-        }
+            new_row(tenant, job, witness).into_iter().chain(values![now, now, nonce]).collect()
+        });
+        transaction.execute_each(sqlite::INSERT, &rows.collect::<Vec<_>>()).await?;
         let largest_proof = jobs.iter().map(|(_, job)| job.request.max_proof_bytes).max();
         transaction.commit_if_room(largest_proof.unwrap_or(0)).await.map(|()| now)
     }

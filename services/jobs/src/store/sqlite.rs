@@ -50,20 +50,27 @@ macro_rules! witness {
     };
 }
 
-/// Stores a nonce in a free slot, or else in a new one.
-pub(super) const KEEP_NONCE: &str = "
-    INSERT INTO nonces VALUES (
-        (SELECT slot FROM nonces INDEXED BY nonces_free WHERE nonce = zeroblob(24) LIMIT 1), ?1)
-    ON CONFLICT (slot) DO UPDATE SET nonce = ?1 RETURNING slot";
+/// The slot for the next nonce: a free one, or else a new one.
+macro_rules! next_slot {
+    () => {
+        " coalesce((SELECT slot FROM nonces INDEXED BY nonces_free WHERE nonce = zeroblob(24) LIMIT 1),
+              (SELECT max(slot) + 1 FROM nonces), 1) "
+    };
+}
 
 pub(super) const NOW: &str = concat!("SELECT", now!());
 
-pub(super) const INSERT: &str = "
-    INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
+pub(super) const INSERT: &str = concat!(
+    "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
         security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-        circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms, nonce_slot,
-        created_us, queued_us)
-    VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms,
+        created_us, queued_us, nonce_slot)
+    VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+    next_slot!(),
+    "); INSERT INTO nonces VALUES (",
+    next_slot!(),
+    ", ?) ON CONFLICT (slot) DO UPDATE SET nonce = excluded.nonce;"
+);
 
 pub(super) const KEYED: &str = concat!(
     "SELECT idempotency_key, circuit_key, circuit_reference, options,",

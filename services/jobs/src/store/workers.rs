@@ -158,11 +158,9 @@ impl JobStore {
         let mut transaction = self.database.transaction(Pool::Work).await?;
         let ended: Vec<ChangedJob> =
             self.run_on_rows(&mut transaction, sqlite::SUCCEED, Vec::new(), rows).await?;
-        for (token, proof) in proofs {
-            if ended.iter().any(|job| job.token == *token) {
-                blobs.append_proof(&mut transaction, token.id, &proof.file).await?;
-            }
-        }
+        let held = proofs.iter().filter(|(token, _)| ended.iter().any(|job| job.token == *token));
+        let files: Vec<_> = held.map(|(token, proof)| (token.id, &proof.file[..])).collect();
+        blobs.append_proofs(&mut transaction, &files).await?;
         transaction.commit_if_room(0).await.map(|()| ended)
     }
 

@@ -13,8 +13,8 @@ use sqlx::migrate::MigrateError;
 use sqlx::pool::PoolConnection;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{
-    ConnectOptions, SqlStr, SqliteConnection, SqlitePool, Transaction, query, query_as,
-    query_scalar, query_with, raw_sql,
+    AssertSqlSafe, ConnectOptions, SqlStr, SqliteConnection, SqlitePool, Transaction, query,
+    query_as, query_scalar, query_with, raw_sql,
 };
 
 use self::reserve::Reserve;
@@ -69,7 +69,9 @@ impl Sqlite {
 
         let options = options().filename(path).journal_mode(SqliteJournalMode::Wal);
         let options = options.synchronous(SqliteSynchronous::Full);
-        let writer = pool(1).connect_with(options.clone()).await.map_err(|why| unusable(&why))?;
+        // The default cache of 2 MiB holds less than one batch of proofs.
+        let writer = pool(1).connect_with(options.clone().pragma("cache_size", "-16384"));
+        let writer = writer.await.map_err(|why| unusable(&why))?;
         let migrator = proofmill_migrations::sqlite();
         if migrate.decide(&migrator, applied_version(&writer).await?)? {
             migrator.run(&writer).await.map_err(migration_failed)?;
@@ -247,6 +249,24 @@ impl RawSession for Connection<'_> {
 
     async fn rows(&mut self, sql: &'static str, values: &[SqlValue<'_>]) -> Result<Rows> {
         Ok(Rows::Sqlite(query_with(sql, for_sqlite(values)?).fetch_all(self.inner()?).await?))
+    }
+
+    /// Each call to sqlx waits for another thread, which takes long while provers fill the cores. The only writer is held
+    /// meanwhile. So one call carries many copies of the statement. Having few sizes keeps those copies in sqlx's cache.
+    async fn execute_each(
+        &mut self,
+        sql: &'static str,
+        mut rows: &[Vec<SqlValue<'_>>],
+    ) -> Result<()> {
+        for copies in [32, 8, 2, 1] {
+            while let Some(some) = rows.split_off(..copies) {
+                let repeated = AssertSqlSafe(sql.repeat(copies));
+                query_with(repeated, for_sqlite(some.iter().flatten())?)
+                    .execute(self.inner()?)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     async fn check_room(&mut self, later_bytes: u64) -> Result<()> {
