@@ -5,12 +5,15 @@
 //! their default durability. Their files are in the temporary folder, which should be on a real disk.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use proofmill_client::Client;
 use proofmill_client::proto::{Device, JobSpec};
 use proofmill_tests::{Daemon, Deployment, Http, Setup, median, milliseconds};
+use rustix::process::Signal;
 
 const ROUNDS: usize = 3;
 const JOBS: usize = 8192;
@@ -114,19 +117,38 @@ impl Service {
         used.as_secs_f64() * 1e3 / (JOBS / 2) as f64
     }
 
-    /// The cost of each job while workers empty a queue that `change` has rearranged.
-    async fn cost_to_drain(&self, change: &'static str, workers: usize, flags: &str) -> f64 {
+    /// The cost of each job while a worker empties a queue that `change` has rearranged.
+    async fn cost_to_drain(&self, change: &'static str) -> f64 {
         self.reset().await;
         self.submit((0..JOBS).map(|_| gate())).await;
         self.deployment.postgres().execute(change).await;
         self.deployment.postgres().execute("VACUUM jobs").await;
         let drain = async {
-            let workers =
-                futures_util::future::join_all((0..workers).map(|_| self.worker(flags))).await;
+            let worker = self.worker("").await;
             self.until_proved().await;
-            workers
+            worker
         };
         self.cost(JOBS, drain).await
+    }
+
+    /// The cost of each job while workers of one thread empty a queue. The workers have already made their connections.
+    /// Meanwhile `spinners` threads each take as much of the cores as a worker does.
+    async fn cost_with_workers(&self, workers: usize, spinners: usize) -> f64 {
+        let workers = join_all((0..workers).map(|_| self.worker("--threads 1"))).await;
+        self.load(JOBS / 4, &format!("{GATE} --batch 256")).await;
+        self.reset().await;
+        workers.iter().for_each(|worker| worker.signal(Signal::STOP));
+        let jobs = if spinners == 0 { JOBS } else { JOBS.min(2048 * workers.len()) };
+        self.submit((0..jobs).map(|_| gate())).await;
+        let running = Arc::new(());
+        for is_running in std::iter::repeat_n(Arc::downgrade(&running), spinners) {
+            std::thread::spawn(move || while is_running.strong_count() > 0 {});
+        }
+        let drain = async {
+            workers.iter().for_each(|worker| worker.signal(Signal::CONT));
+            self.until_proved().await;
+        };
+        self.cost(jobs, drain).await
     }
 }
 
@@ -249,11 +271,11 @@ async fn costs() {
             );
         }
         worker.stop().await;
-        table.add("a full queue", None, service.cost_to_drain("", 1, "").await);
+        table.add("a full queue", None, service.cost_to_drain("").await);
         table.add(
             "  of 1,000 tenants",
             Some("a full queue"),
-            service.cost_to_drain(many_tenants, 1, "").await,
+            service.cost_to_drain(many_tenants).await,
         );
 
         service.reset().await;
@@ -281,7 +303,16 @@ async fn workers() {
     let (service, mut table) = (Service::on_postgres(None).await, Table::default());
     for _ in 0..ROUNDS {
         for (name, count) in [("1 worker", 1), ("4 workers", 4), ("16 workers", 16)] {
-            table.add(name, Some("1 worker"), service.cost_to_drain("", count, "").await);
+            table.add(name, Some("1 worker"), service.cost_with_workers(count, 0).await);
+        }
+        // On few cores, more workers are also slower workers, with smaller batches. These rows keep each worker's speed the same.
+        for (name, count) in [
+            ("1 worker, as slow as each of 16", 1),
+            ("4 workers, as slow", 4),
+            ("16 workers, as slow", 16),
+        ] {
+            let cost = service.cost_with_workers(count, 16 - count).await;
+            table.add(name, Some("1 worker, as slow as each of 16"), cost);
         }
     }
     table.print("PostgreSQL's CPU milliseconds for each job of one gate, from a full queue");
