@@ -21,14 +21,19 @@ const MAX_WAIT: Duration = Duration::from_millis(100);
 /// [`HORIZON`]. Without one, its caller may be waiting for it before submitting the next job.
 const LINGER: Duration = Duration::from_millis(10);
 const MAX_JOBS: usize = 256;
-/// The estimate of a worker that knows nothing, and the most that one job adds to the estimate.
-const UNKNOWN_TIME: Duration = Duration::from_millis(100);
+/// The estimate of a worker that knows nothing, which is just too long for claiming ahead.
+const UNKNOWN_TIME: Duration = Duration::from_millis(41);
+/// The estimate covers about this much of the latest work. On a busy machine most jobs are quick, and a few wait long for
+/// a core. An average over a number of jobs would forget those few, and the worker would claim too many.
+const ESTIMATE_SPAN: Duration = Duration::from_millis(80);
 
 #[derive(Clone, Copy)]
 struct Pace {
     slots: usize,
     /// A moving average of how long a job holds its slot.
     job_time: Duration,
+    /// How many jobs that average stands for.
+    weight: f64,
     /// A moving average of how long a claim takes. The worker claims again when twice that much work is left.
     claim_time: Duration,
     /// The jobs that wait for a slot.
@@ -60,6 +65,7 @@ impl Ahead {
         Self(watch::Sender::new(Pace {
             slots,
             job_time: UNKNOWN_TIME,
+            weight: 1.0,
             claim_time: Duration::ZERO,
             ready: 0,
             has_backlog: false,
@@ -91,12 +97,16 @@ impl Ahead {
     }
 
     pub(crate) fn record(&self, time: Duration) {
-        self.update(|pace| pace.job_time = ((3 * pace.job_time + time) / 4).min(UNKNOWN_TIME));
+        self.update(|pace| {
+            let kept = pace.weight * (-time.div_duration_f64(ESTIMATE_SPAN)).exp();
+            pace.weight = kept + 1.0;
+            pace.job_time = (pace.job_time.mul_f64(kept) + time).div_f64(pace.weight).min(MAX_WAIT);
+        });
     }
 
     /// Stops claiming ahead, until jobs have proved to be short again.
     pub(crate) fn forget(&self) {
-        self.update(|pace| pace.job_time = UNKNOWN_TIME);
+        self.update(|pace| (pace.job_time, pace.weight) = (UNKNOWN_TIME, 1.0));
     }
 
     /// Takes a place in the line for `slots` at once, so that jobs start in the order of these calls.
@@ -146,18 +156,29 @@ mod tests {
     fn only_short_jobs_are_claimed_ahead_and_only_when_few_are_left() {
         let room = |micros, ready| {
             let [job_time, claim_time] = [micros, 1500].map(Duration::from_micros);
-            Pace { slots: 2, job_time, claim_time, ready, has_backlog: true }.room()
+            Pace { slots: 2, job_time, weight: 1.0, claim_time, ready, has_backlog: true }.room()
         };
         assert_eq!([room(41_000, 0), room(40_000, 0), room(40_000, 1)], [0, 2, 0]);
         assert_eq!([room(1000, 0), room(1000, 6), room(1000, 7)], [80, 74, 0]);
         assert_eq!(room(0, 0), MAX_JOBS);
     }
 
+    #[test]
+    fn the_few_jobs_that_waited_for_a_core_stay_in_the_estimate() {
+        let ahead = Ahead::new(1);
+        for _ in 0..20 {
+            ahead.record(Duration::from_millis(30));
+            (0..10).for_each(|_| ahead.record(Duration::from_millis(1)));
+        }
+        // Eleven jobs take 40 ms.
+        assert!((9..=14).contains(&ahead.room()), "{}", ahead.room());
+    }
+
     #[tokio::test(start_paused = true)]
     async fn jobs_start_in_order_and_one_that_waits_too_long_ends_claiming_ahead() {
         let (ahead, slots) = (Ahead::new(1), Arc::new(Semaphore::new(0)));
         assert_eq!(ahead.room(), 0);
-        (0..30).for_each(|_| ahead.record(Duration::from_millis(1)));
+        (0..300).for_each(|_| ahead.record(Duration::from_millis(1)));
         let [first, second] = [(); 2].map(|()| ahead.join_line(&slots, Turn::default()));
         ahead.note_claim(Duration::from_millis(8), false);
         assert!(ahead.room() > 30 && ahead.linger() == LINGER);
