@@ -5,7 +5,6 @@
 //! their default durability. Their files are in the temporary folder, which should be on a real disk.
 #![allow(clippy::unwrap_used, reason = "a benchmark reports by panicking")]
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -132,23 +131,17 @@ impl Service {
     }
 
     /// The cost of each job while workers of one thread empty a queue. The workers have already made their connections.
-    /// Meanwhile `spinners` threads each take as much of the cores as a worker does.
-    async fn cost_with_workers(&self, workers: usize, spinners: usize) -> f64 {
+    async fn cost_with_workers(&self, workers: usize) -> f64 {
         let workers = join_all((0..workers).map(|_| self.worker("--threads 1"))).await;
         self.load(JOBS / 4, &format!("{GATE} --batch 256")).await;
         self.reset().await;
         workers.iter().for_each(|worker| worker.signal(Signal::STOP));
-        let jobs = if spinners == 0 { JOBS } else { JOBS.min(2048 * workers.len()) };
-        self.submit((0..jobs).map(|_| gate())).await;
-        let running = Arc::new(());
-        for is_running in std::iter::repeat_n(Arc::downgrade(&running), spinners) {
-            std::thread::spawn(move || while is_running.strong_count() > 0 {});
-        }
+        self.submit((0..JOBS).map(|_| gate())).await;
         let drain = async {
             workers.iter().for_each(|worker| worker.signal(Signal::CONT));
             self.until_proved().await;
         };
-        self.cost(jobs, drain).await
+        self.cost(JOBS, drain).await
     }
 }
 
@@ -303,16 +296,7 @@ async fn workers() {
     let (service, mut table) = (Service::on_postgres(None).await, Table::default());
     for _ in 0..ROUNDS {
         for (name, count) in [("1 worker", 1), ("4 workers", 4), ("16 workers", 16)] {
-            table.add(name, Some("1 worker"), service.cost_with_workers(count, 0).await);
-        }
-        // On few cores, more workers are also slower workers, with smaller batches. These rows keep each worker's speed the same.
-        for (name, count) in [
-            ("1 worker, as slow as each of 16", 1),
-            ("4 workers, as slow", 4),
-            ("16 workers, as slow", 16),
-        ] {
-            let cost = service.cost_with_workers(count, 16 - count).await;
-            table.add(name, Some("1 worker, as slow as each of 16"), cost);
+            table.add(name, Some("1 worker"), service.cost_with_workers(count).await);
         }
     }
     table.print("PostgreSQL's CPU milliseconds for each job of one gate, from a full queue");
