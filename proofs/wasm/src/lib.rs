@@ -58,7 +58,8 @@ pub extern "C" fn prove() {
     answer(calls::prove);
 }
 
-fn answer(call: fn(&[u8], Zeroizing<Vec<u8>>, &[u8]) -> Result<(Value, Vec<u8>)>) {
+/// `call` takes the three buffers, and returns the answer and any proof that it made.
+fn answer(call: impl FnOnce(&[u8], Zeroizing<Vec<u8>>, &[u8]) -> Result<(Value, Vec<u8>)>) {
     let [request, data, circuit] = BUFFERS.take();
     let (answer, proof) = call(&request, data, &circuit).unwrap_or_else(|error| {
         let problem = json!({ "code": error.code.as_str(), "detail": error.message });
