@@ -4,7 +4,7 @@
 //! worker holds little that an idle one could prove.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, MaybeDone, maybe_done};
@@ -34,6 +34,7 @@ struct Pace {
     job_time: Duration,
     /// How many jobs that average stands for.
     weight: f64,
+    last_job_ended: Instant,
     /// A moving average of how long a claim takes. The worker claims again when twice that much work is left.
     claim_time: Duration,
     /// The jobs that wait for a slot.
@@ -66,6 +67,7 @@ impl Ahead {
             slots,
             job_time: UNKNOWN_TIME,
             weight: 1.0,
+            last_job_ended: Instant::now(),
             claim_time: Duration::ZERO,
             ready: 0,
             has_backlog: false,
@@ -98,13 +100,16 @@ impl Ahead {
 
     pub(crate) fn record(&self, time: Duration) {
         self.update(|pace| {
-            let kept = pace.weight * (-time.div_duration_f64(ESTIMATE_SPAN)).exp();
+            // Idle time ages the estimate too.
+            let age =
+                time.max(std::mem::replace(&mut pace.last_job_ended, Instant::now()).elapsed());
+            let kept = pace.weight * (-age.div_duration_f64(ESTIMATE_SPAN)).exp();
             pace.weight = kept + 1.0;
             pace.job_time = (pace.job_time.mul_f64(kept) + time).div_f64(pace.weight).min(MAX_WAIT);
         });
     }
 
-    /// Stops claiming ahead, until jobs have proved to be short again.
+    /// Stops claiming ahead, until a short job ends. Claims then grow with each further short job.
     pub(crate) fn forget(&self) {
         self.update(|pace| (pace.job_time, pace.weight) = (UNKNOWN_TIME, 1.0));
     }
@@ -156,7 +161,7 @@ mod tests {
     fn only_short_jobs_are_claimed_ahead_and_only_when_few_are_left() {
         let room = |micros, ready| {
             let [job_time, claim_time] = [micros, 1500].map(Duration::from_micros);
-            Pace { slots: 2, job_time, weight: 1.0, claim_time, ready, has_backlog: true }.room()
+            Pace { job_time, claim_time, ready, ..*Ahead::new(2).0.borrow() }.room()
         };
         assert_eq!([room(41_000, 0), room(40_000, 0), room(40_000, 1)], [0, 2, 0]);
         assert_eq!([room(1000, 0), room(1000, 6), room(1000, 7)], [80, 74, 0]);
@@ -172,6 +177,15 @@ mod tests {
         }
         // Eleven jobs take 40 ms.
         assert!((9..=14).contains(&ahead.room()), "{}", ahead.room());
+    }
+
+    #[test]
+    fn a_burst_of_short_jobs_is_forgotten_after_a_pause() {
+        let ahead = Ahead::new(1);
+        (0..1000).for_each(|_| ahead.record(Duration::from_micros(300)));
+        ahead.update(|pace| pace.last_job_ended -= Duration::from_secs(1));
+        ahead.record(Duration::from_millis(30));
+        assert_eq!(ahead.room(), 1);
     }
 
     #[tokio::test(start_paused = true)]

@@ -47,7 +47,7 @@ impl Resources {
         Self {
             scheduler: Scheduler::new(capacity).into(),
             slots: Semaphore::new(capacity.slots).into(),
-            turns: Turns::default(),
+            turns: Turns::new(),
             ahead: Ahead::new(capacity.slots),
             lendable_slots: Semaphore::new(capacity.slots.max(2)).into(),
             lent_slot_freed: Notify::new(),

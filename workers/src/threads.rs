@@ -31,14 +31,17 @@ pub(crate) struct ProverTask {
 pub(crate) type Proved = (FinishedProof, Option<OwnedSemaphorePermit>);
 
 /// One job's turn for a slot, which ends when this is dropped. If it holds a task, a thread may take that task.
-pub(crate) type Turn = Arc<Mutex<Option<ProverTask>>>;
+pub(crate) type Turn<T = ProverTask> = Arc<Mutex<Option<T>>>;
 
 /// The jobs that wait for a slot, in the same order as at the semaphore of the slots.
-#[derive(Default)]
-pub(crate) struct Turns(Mutex<VecDeque<Weak<Mutex<Option<ProverTask>>>>>);
+pub(crate) struct Turns<T = ProverTask>(Mutex<VecDeque<Weak<Mutex<Option<T>>>>>);
 
-impl Turns {
-    pub(crate) fn join(&self) -> Turn {
+impl<T> Turns<T> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub(crate) fn join(&self) -> Turn<T> {
         let (turn, mut line) = (Turn::default(), self.0.lock());
         while line.pop_front_if(|first| first.strong_count() == 0).is_some() {}
         line.push_back(Arc::downgrade(&turn));
@@ -46,7 +49,7 @@ impl Turns {
     }
 
     /// Returns `None` if the first job must start by itself, so that no job overtakes that one.
-    fn take_first(&self) -> Option<ProverTask> {
+    fn take_first(&self) -> Option<T> {
         let mut line = self.0.lock();
         loop {
             if let Some(turn) = line.front()?.upgrade() {
@@ -91,5 +94,20 @@ impl Worker {
         drop(reservation);
         finished.send(proved).ok();
         next
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_job_overtakes_one_that_must_start_by_itself() {
+        let turns = Turns::new();
+        let [marked, cancelled, ready] = [(); 3].map(|()| turns.join());
+        (*cancelled.lock(), *ready.lock()) = (Some("cancelled"), Some("ready"));
+        assert_eq!(turns.take_first(), None);
+        drop((marked, cancelled));
+        assert_eq!([turns.take_first(), turns.take_first()], [Some("ready"), None]);
     }
 }

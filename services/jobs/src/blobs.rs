@@ -110,12 +110,17 @@ impl BlobStore {
             Dialect::Postgres => (APPEND_PROOF_POSTGRES, POSTGRES_PIECE_BYTES),
             Dialect::Sqlite => (APPEND_PROOF_SQLITE, CHUNK_BYTES),
         };
-        let mut rows = Vec::new();
+        let (mut rows, mut bytes) = (Vec::new(), 0);
         for &(id, proof) in proofs {
-            let pieces = proof.chunks(piece_bytes as usize).zip(0..);
-            rows.extend(
-                pieces.map(|(piece, index)| values![id, index * piece_bytes, piece].into()),
-            );
+            for (piece, index) in proof.chunks(piece_bytes as usize).zip(0..) {
+                rows.push(values![id, index * piece_bytes, piece].into());
+                bytes += piece.len() as u64;
+                // The driver copies all the rows of a call.
+                if bytes >= CHUNK_BYTES {
+                    transaction.execute_each(append, &rows).await?;
+                    (rows, bytes) = (Vec::new(), 0);
+                }
+            }
         }
         transaction.execute_each(append, &rows).await
     }

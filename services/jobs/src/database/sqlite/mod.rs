@@ -162,6 +162,8 @@ async fn vacuum_if_asked(writer: &SqlitePool) -> sqlx::Result<()> {
 fn options() -> SqliteConnectOptions {
     // Larger pages store proofs with less work, and make each small commit write more.
     let options = SqliteConnectOptions::new().create_if_missing(true).page_size(16 << 10);
+    // The results of one call of `execute_each` must fit, or SQLite's thread would wait for its reader.
+    let options = options.row_buffer_size(128);
     options.busy_timeout(BUSY_TIMEOUT).pragma("secure_delete", "FAST").disable_statement_logging()
 }
 
@@ -258,6 +260,7 @@ impl RawSession for Connection<'_> {
         sql: &'static str,
         mut rows: &[Vec<SqlValue<'_>>],
     ) -> Result<()> {
+        debug_assert!(sql.ends_with(';') && !sql.contains('$') && !sql.contains("?1"));
         for copies in [32, 8, 2, 1] {
             while let Some(some) = rows.split_off(..copies) {
                 let repeated = AssertSqlSafe(sql.repeat(copies));
