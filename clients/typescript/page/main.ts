@@ -32,6 +32,9 @@ function refuse(error: unknown): void {
 }
 
 async function add(files: File[]): Promise<void> {
+  // The last verdict must not seem to be about the new files.
+  stopChecking();
+  showVerdict("", "Checking…");
   const added: typeof chosen = new Map();
   for (const file of files) {
     if (file.size > MAX_FILE_MIB << 20)
