@@ -200,11 +200,12 @@ impl Reservation {
         self.keep(permit, false)
     }
 
-    /// Whether the job holds exactly one slot, and that slot is not lent.
-    pub(crate) fn has_one_own_slot(&self) -> bool {
-        let is_own =
-            |permit: &OwnedSemaphorePermit| Arc::ptr_eq(permit.semaphore(), &self.resources.slots);
-        self.slots.lock().as_ref().is_some_and(|permit| permit.num_permits() == 1 && is_own(permit))
+    /// How many of the worker's own slots the job holds. A lent slot does not count.
+    pub(crate) fn own_slots(&self) -> usize {
+        let slots = self.slots.lock();
+        let own =
+            slots.as_ref().filter(|permit| Arc::ptr_eq(permit.semaphore(), &self.resources.slots));
+        own.map_or(0, OwnedSemaphorePermit::num_permits)
     }
 
     pub(crate) fn pass_slot_to(&self, next: &Self) {

@@ -83,10 +83,13 @@ impl Worker {
             let room = self.storing.clone().try_acquire_many_owned(storing_units(&proof)).ok();
             (proof, room)
         });
-        self.resources.ahead.record(start.elapsed());
+        // A slot is lent when the worker's own are stuck, and jobs that are claimed ahead would wait for those.
+        if reservation.own_slots() > 0 {
+            self.resources.ahead.record(start.elapsed());
+        }
 
         // A job keeps its slot until there is room to store its proof, so proofs cannot pile up.
-        let can_pass_slot = matches!(proved, Ok((_, Some(_)))) && reservation.has_one_own_slot();
+        let can_pass_slot = matches!(proved, Ok((_, Some(_)))) && reservation.own_slots() == 1;
         let next = can_pass_slot.then(|| self.resources.turns.take_first()).flatten();
         if let Some(next) = &next {
             reservation.pass_slot_to(&next.reservation);

@@ -165,6 +165,7 @@ async fn looping_jobs_in_every_slot_do_not_keep_another_tenant_out(deployment: &
     let first = greedy.job(&loops[0].id).await.unwrap();
     assert_eq!((first.state(), first.attempts), (JobState::Running, 1));
     assert_eq!(greedy.usage().await.unwrap().queued_jobs, 2);
+    assert!(!service.log().contains("handed a job back"), "jobs were claimed for a stuck slot");
 }
 
 /// The memory that the service expects a job to need.

@@ -111,14 +111,15 @@ async fn a_body_counts_before_it_is_parsed() {
     let items = Http::new(service.url(), true).post("/v1/batch/submit", "{},".repeat(70_000)).await;
     assert!(items.problem(413, "LIMIT_EXCEEDED").to_string().contains("--max-bytes-in-flight"));
 
-    let unfinished = raw(&service, "POST /v1/jobs", &announcing(60 << 20)).await;
-    let until_status = async |status| {
-        let batch = async || http.post("/v1/batch/submit", json!({"jobs": []})).await.status;
-        eventually("a status", async || (batch().await == status).then_some(())).await;
+    let batch = async || http.post("/v1/batch/submit", json!({"jobs": []})).await.status;
+    // If the batch is charged first, the unfinished request is the one that is refused.
+    let fill_the_budget = async || {
+        let unfinished = raw(&service, "POST /v1/jobs", &announcing(60 << 20)).await;
+        http.get("/v1/usage").await;
+        (batch().await == 429).then_some(unfinished)
     };
-    until_status(429).await;
-    drop(unfinished);
-    until_status(202).await;
+    drop(eventually("a full budget", fill_the_budget).await);
+    eventually("room", async || (batch().await == 202).then_some(())).await;
 }
 
 #[tokio::test]
