@@ -29,6 +29,7 @@ pub fn postgres() -> Migrator {
         "0009_row_bytes",
         "0010_probes",
         "0011_batches",
+        "0012_operators",
     ))
 }
 
@@ -46,6 +47,7 @@ pub fn sqlite() -> Migrator {
         "0009_nonces",
         "0010_row_bytes",
         "0011_batches",
+        "0012_operators",
     ))
 }
 

@@ -53,6 +53,7 @@ impl Subject {
             }
         };
         let storage = Storage::new(
+            "worker",
             store.unwrap(),
             Queue::memory(),
             Keyring::random().unwrap(),

@@ -76,6 +76,11 @@ impl Daemon {
         &self.container.as_ref().unwrap().0
     }
 
+    /// Returns the name under which the daemon is listed.
+    pub fn name(&self) -> &str {
+        self.started["name"].as_str().unwrap()
+    }
+
     /// Returns the host and port of the daemon's gRPC service.
     pub fn address(&self) -> &str {
         self.started["address"].as_str().unwrap()
@@ -99,6 +104,17 @@ impl Daemon {
     /// Returns everything that the daemon has logged.
     pub fn log(&self) -> String {
         self.log.borrow().clone()
+    }
+
+    /// Returns the log entries that have this message.
+    pub fn entries(&self, message: &str) -> Vec<Value> {
+        let entries = self
+            .log
+            .borrow()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect::<Vec<Value>>();
+        entries.into_iter().filter(|entry| entry["message"] == message).collect()
     }
 
     /// Waits until the daemon has logged `text`.

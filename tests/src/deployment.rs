@@ -1,7 +1,7 @@
 use proofmill_client::Client;
 use sqlx::{Connection, SqliteConnection, query, query_scalar};
 
-use crate::{Daemon, Folder, Postgres, Redis, Setup};
+use crate::{Daemon, Folder, Postgres, Ran, Redis, Setup};
 
 /// The seal key of every process that uses PostgreSQL.
 pub const SEAL_KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
@@ -127,11 +127,21 @@ impl Deployment {
             .await
     }
 
-    /// Runs `keys` or `tenants` on the deployment's database, and returns the one object that the
+    /// Adds to an operator's command the flag that names the deployment's database, if it needs one.
+    pub fn on_database(&self, line: &str) -> String {
+        let place = if self.servers.is_some() { "" } else { "--data-dir proofmill-data" };
+        format!("{line} {place}")
+    }
+
+    /// Runs an operator's command on the deployment's database.
+    pub async fn run(&self, line: &str) -> Ran {
+        self.folder.run(&self.on_database(line)).await
+    }
+
+    /// Runs an operator's command on the deployment's database, and returns the one object that the
     /// command prints.
     pub async fn operate(&self, line: &str) -> serde_json::Value {
-        let place = if self.servers.is_some() { "" } else { "--data-dir proofmill-data" };
-        self.folder.json(&format!("{line} {place}")).await
+        self.folder.json(&self.on_database(line)).await
     }
 
     /// Connects a new client with a new API key of this tenant. Flags of `keys create` may follow

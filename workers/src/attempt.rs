@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use proofmill_core::{Code, Control, Error, Witness};
-use proofmill_jobs::{ClaimedJob, FinishedProof, SMALL_PROOF_BYTES};
+use proofmill_jobs::{ClaimedJob, FinishedProof, Lane, SMALL_PROOF_BYTES, log_job};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -13,6 +13,7 @@ use crate::Worker;
 use crate::ahead::PlaceInLine;
 use crate::batches::GpuOutcome;
 use crate::leases::Lease;
+use crate::metering::AttemptMeter;
 use crate::resources::Reservation;
 use crate::threads::{Proved, ProverTask};
 use crate::trace::AttemptSpans;
@@ -82,12 +83,17 @@ impl Worker {
         interrupt: CancellationToken,
     ) {
         let claimed = reservation.claimed.clone();
-        let trace = AttemptSpans::start(&claimed);
+        let (trace, meter) = (AttemptSpans::start(&claimed), AttemptMeter::default());
         let mut events = self.claims.subscribe(claimed.job.id);
 
         // The job keeps its slots until there is room to store its proof, so proofs cannot pile up.
         let prove = async {
-            let (proof, mut room) = self.prove_in_time(&reservation, start, &trace).await?;
+            let (mut proof, mut room) =
+                self.prove_in_time(&reservation, start, &trace, &meter).await?;
+            proof.compute = claimed.job.compute + meter.so_far();
+            if proof.device != Lane::GPU {
+                proof.compute.gpu = Duration::ZERO;
+            }
             if room.is_none() {
                 room = self.storing.clone().acquire_many_owned(storing_units(&proof)).await.ok();
             }
@@ -108,7 +114,7 @@ impl Worker {
             };
             tokio::select! {
                 biased;
-                stored = self.store(lease.token, &proof) => stored,
+                stored = self.store(&claimed, &proof) => stored,
                 () = lease_lost => Err(AttemptError::Interrupted),
             }
         };
@@ -124,7 +130,7 @@ impl Worker {
                 AttemptError::Crashed(_) => Code::Internal.as_str(),
                 AttemptError::Interrupted | AttemptError::DatabaseUnavailable => "INTERRUPTED",
             });
-            self.record_failure(&claimed, error, lease).await;
+            self.record_failure(&claimed, error, lease, &meter).await;
         }
     }
 
@@ -134,6 +140,7 @@ impl Worker {
         reservation: &Arc<Reservation>,
         start: Start,
         trace: &AttemptSpans,
+        meter: &AttemptMeter,
     ) -> Result<Proved, AttemptError> {
         let _span = trace.step("prove");
         let (place, gpu_outcome) = match start {
@@ -141,6 +148,9 @@ impl Worker {
             Start::InLine(place) => (Some(place), None),
             Start::OnGpu(outcome) => (None, outcome.await.ok()),
         };
+        if let Some(GpuOutcome::Proved { share, .. }) = gpu_outcome {
+            meter.gpu.set(share).ok();
+        }
         let wanted =
             Control::threads_for(reservation.claimed.job.max_proof_bytes, self.config.threads);
         let slots = if place.is_some() { 1 } else { reservation.wait_for_slots(wanted).await };
@@ -156,6 +166,7 @@ impl Worker {
             reservation: reservation.clone(),
             gpu_outcome,
             control: control.0.clone(),
+            meter: (meter.cpu.clone(), meter.thread.token()),
             started,
             finished,
         };
@@ -171,7 +182,8 @@ impl Worker {
             true => (self.config.long_job_timeout, "--long-job-timeout"),
             false => (self.config.job_timeout, "--job-timeout"),
         };
-        let proved = timeout(limit, self.follow_prover(&reservation.claimed, &control.0, outcome));
+        let proved =
+            timeout(limit, self.follow_prover(&reservation.claimed, &control.0, meter, outcome));
         proved.await.map_err(|_| {
             let message = format!("the job ran for more than {} s ({flag})", limit.as_secs_f64());
             AttemptError::Failed("JOB_TIMEOUT", message)
@@ -216,26 +228,35 @@ impl Worker {
         &self,
         claimed: &ClaimedJob,
         control: &Control,
+        meter: &AttemptMeter,
         mut outcome: oneshot::Receiver<Result<Proved, Error>>,
     ) -> Result<Proved, AttemptError> {
         loop {
             match timeout(PROGRESS_EVERY, &mut outcome).await {
                 Ok(Ok(proved)) => return Ok(proved?),
                 Ok(Err(_)) => return Err(AttemptError::Crashed("the prover panicked".into())),
-                Err(_) => self.report_progress(claimed, control).await,
+                Err(_) => self.report_progress(claimed, control, meter).await,
             }
         }
     }
 
     /// Stores the latest checkpoint first, so that a reported step is not lost. If the checkpoint
     /// cannot be stored, the next one makes up for it.
-    async fn report_progress(&self, claimed: &ClaimedJob, control: &Control) {
+    async fn report_progress(&self, claimed: &ClaimedJob, control: &Control, meter: &AttemptMeter) {
         let (id, progress) = (claimed.job.id, control.progress());
         if let Some(checkpoint) = control.take_checkpoint() {
-            match self.claims.checkpoint(claimed, checkpoint.expose()).await {
-                Ok(true) => self.checkpoint_stored.notify_waiters(),
+            let so_far = meter.so_far();
+            match self
+                .claims
+                .checkpoint(claimed, checkpoint.expose(), claimed.job.compute + so_far)
+                .await
+            {
+                Ok(true) => {
+                    *meter.checkpointed.lock() = so_far.cpu;
+                    self.checkpoint_stored.notify_waiters();
+                }
                 Ok(false) => {}
-                Err(error) => tracing::warn!(job = %id, %error, "cannot store a checkpoint"),
+                Err(error) => log_job!(warn, id, claimed.job, %error, "cannot store a checkpoint"),
             }
         }
         self.claims.report_progress(id, progress);

@@ -43,8 +43,8 @@ pub enum GpuJobs {
 
 /// What the GPU did with a job. If the GPU failed, the job gets no outcome.
 pub(crate) enum GpuOutcome {
-    /// The proof file, and the time that its batch took.
-    Proved(Vec<u8>, Duration),
+    /// The proof file, the time that its batch took, and the job's share of that time.
+    Proved { file: Vec<u8>, time: Duration, share: Duration },
     /// The CPU should be quicker. Its time is to be recorded under this class.
     Declined(JobClass),
 }
@@ -87,7 +87,7 @@ struct GpuQueue {
 
 /// A worker's GPU, with the jobs that wait for it.
 pub(crate) struct GpuBatches {
-    gpu: Gpu,
+    pub(crate) gpu: Gpu,
     accepted_jobs: GpuJobs,
     pub(crate) metrics: GpuMetrics,
     pub(crate) costs: Mutex<Costs>,
@@ -189,8 +189,9 @@ impl Worker {
                 let time = started.elapsed();
                 batches.costs.lock().gpu_took(&class, batch.len(), time);
                 batches.metrics.batch_jobs.observe(batch.len() as f64);
+                let share = time / batch.len() as u32;
                 for (job, file) in batch.into_iter().zip(files) {
-                    job.outcome.send(GpuOutcome::Proved(file, time)).ok();
+                    job.outcome.send(GpuOutcome::Proved { file, time, share }).ok();
                 }
             }
             Err(error) => {

@@ -9,12 +9,13 @@ use std::time::Duration;
 use backon::Retryable;
 use futures_util::FutureExt;
 use proofmill_core::Code;
-use proofmill_jobs::{ClaimedJob, FinishedProof, JobId, LeaseToken, Result, backoff};
+use proofmill_jobs::{ClaimedJob, ComputeTime, FinishedProof, JobId, Result, backoff, log_job};
 use tokio::time::{Instant, sleep};
 
 use crate::Worker;
 use crate::attempt::AttemptError;
 use crate::leases::Lease;
+use crate::metering::AttemptMeter;
 
 const WARN_EVERY: Duration = Duration::from_secs(10);
 /// Without this pause, a job whose circuit cannot be read now would be claimed again at once.
@@ -23,13 +24,14 @@ const PAUSE_AFTER_OUTAGE: Duration = Duration::from_secs(1);
 impl Worker {
     pub(crate) async fn store(
         &self,
-        token: LeaseToken,
+        claimed: &ClaimedJob,
         proof: &FinishedProof,
     ) -> Result<(), AttemptError> {
+        let (job, token) = (&claimed.job, claimed.token);
         let write = || self.claims.succeed(token, proof, self.resources.ahead.linger());
         match self.write_with_retries(token.id, "store a proof", write).await {
             Some(stored) => {
-                tracing::debug!(job = %token.id, bytes = proof.bytes(), stored, "proved");
+                log_job!(debug, job.id, job, bytes = proof.bytes(), stored, "proved");
                 Ok(())
             }
             None => Err(AttemptError::Crashed("the database refused the job's proof".into())),
@@ -41,16 +43,19 @@ impl Worker {
         claimed: &ClaimedJob,
         error: AttemptError,
         lease: Lease,
+        meter: &AttemptMeter,
     ) {
-        let (id, attempts, purpose) = (claimed.job.id, claimed.job.attempts, "record a failure");
+        let job = &claimed.job;
+        let (id, attempts, purpose) = (job.id, job.attempts, "record a failure");
         match error {
             AttemptError::Failed(code, message) => {
-                tracing::info!(job = %id, code, "a job failed");
-                let write = || self.claims.fail(lease.token, code, &message);
+                log_job!(info, id, job, code, "a job failed");
+                let compute = job.compute + meter.total().await;
+                let write = || self.claims.fail(lease.token, code, &message, compute);
                 self.write_with_retries(id, purpose, write).await;
             }
             AttemptError::Crashed(cause) => {
-                tracing::error!(job = %id, attempts, cause, "an attempt crashed");
+                log_job!(error, id, job, attempts, cause, "an attempt crashed");
                 let write = || self.claims.crash(claimed, Code::Internal.as_str(), &cause);
                 self.write_with_retries(id, purpose, write).await;
             }
@@ -59,7 +64,12 @@ impl Worker {
                     sleep(PAUSE_AFTER_OUTAGE).await;
                 }
                 if self.clone().hand_back(lease).await {
-                    tracing::info!(job = %id, "handed a job back");
+                    return log_job!(info, id, job, "handed a job back");
+                }
+                let compute = meter.since_checkpoint().await;
+                if compute != ComputeTime::default() {
+                    let write = || self.ledger.enter_cancelled_work(claimed, compute);
+                    self.write_with_retries(id, "bill a cancelled job", write).await;
                 }
             }
         }

@@ -11,6 +11,7 @@
 //! | `resources` | Holds the job's slots, memory and GPU places. |
 //! | `batches` | Proves the job on the GPU with others, if it is for the GPU. |
 //! | `attempt`, `threads`, `proving` | Proves the job on its slots, and checks the proof. |
+//! | `metering` | Measures the job's compute time. |
 //! | `finish` | Stores the proof, records the failure or hands the job back. |
 //!
 //! A worker has one *slot* for each thread. A job frees its slots before its proof is stored, so
@@ -28,6 +29,7 @@ mod dispatch;
 mod fairness;
 mod finish;
 mod leases;
+mod metering;
 mod metrics;
 mod proving;
 mod resources;
@@ -41,7 +43,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prometheus::Registry;
 use proofmill_catalog::{Catalog, Gpu, System};
-use proofmill_jobs::{CircuitRegistry, Claims, HEARTBEAT_EVERY, Lane, LastSeen, Storage};
+use proofmill_jobs::{
+    CircuitRegistry, Claims, HEARTBEAT_EVERY, Lane, LastSeen, Ledger, Storage, WorkerReport,
+};
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -81,6 +85,7 @@ pub struct Config {
 pub struct Worker {
     claims: Arc<Claims>,
     circuits: CircuitRegistry,
+    ledger: Ledger,
     catalog: Arc<Catalog>,
     config: Config,
     resources: Arc<Resources>,
@@ -115,6 +120,9 @@ impl Worker {
         registry: &Registry,
     ) -> Self {
         let metrics = Metrics::new(registry, &lanes(&config.systems, gpu.is_some()));
+        // A software adapter runs on the CPU, so its places add nothing to what the worker can do.
+        let is_software = gpu.as_ref().is_some_and(|(gpu, _)| gpu.is_software());
+        let shown_gpu_places = if is_software { 0 } else { GPU_PLACES };
         let gpu = gpu.map(|gpu| Arc::new(GpuBatches::new(gpu, GpuMetrics::new(registry))));
         let capacity = Capacity {
             slots: config.threads,
@@ -124,12 +132,13 @@ impl Worker {
         let resources = Resources::new(
             capacity,
             metrics.slots(Lane::CPU, config.threads),
-            gpu.as_ref().map(|_| metrics.slots(Lane::GPU, GPU_PLACES)),
+            gpu.as_ref().map(|_| metrics.slots(Lane::GPU, shown_gpu_places)),
             storage.claims.clone(),
         );
         Self {
             claims: storage.claims.clone(),
             circuits: storage.circuits.clone(),
+            ledger: storage.ledger.clone(),
             catalog,
             config,
             resources: resources.into(),
@@ -148,8 +157,22 @@ impl Worker {
         }
     }
 
-    /// Works until `stop`. Running jobs then have `drain` to finish, and the rest are handed back.
-    pub async fn run(self, stop: CancellationToken, drain: Duration) {
+    /// What this worker can prove.
+    pub fn report(&self) -> WorkerReport {
+        let gpu = self.gpu.as_ref().map(|batches| &batches.gpu);
+        WorkerReport {
+            systems: self.config.systems.iter().map(|system| system.name.into()).collect(),
+            kinds: self.kinds(|_| true),
+            gpu: gpu.map(Gpu::name),
+            gpu_is_software: gpu.is_some_and(Gpu::is_software),
+            slots: self.config.threads,
+            memory_bytes: self.config.memory_bytes,
+        }
+    }
+
+    /// Works until `stop`. Running jobs then have `drain` to finish, and the rest are handed back. Returns
+    /// whether the worker holds no job any more.
+    pub async fn run(self, stop: CancellationToken, drain: Duration) -> bool {
         let _has_stopped = self.has_stopped.clone().drop_guard();
         let worker = Arc::new(self);
         let working = async {
@@ -164,10 +187,10 @@ impl Worker {
             tracing::warn!("the database did not take back every job; their leases will run out");
         };
         tokio::select! {
-            () = working => {}
-            () = out_of_time => {}
-            () = worker.send_heartbeats() => {}
-            () = worker.leases.keep_renewed(&worker.claims, worker.config.lease) => {}
+            () = working => true,
+            () = out_of_time => false,
+            () = worker.send_heartbeats() => false,
+            () = worker.leases.keep_renewed(&worker.claims, worker.config.lease) => false,
         }
     }
 

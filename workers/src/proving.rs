@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
-use proofmill_jobs::{ClaimedJob, FinishedProof, Lane};
+use proofmill_jobs::{ClaimedJob, FinishedProof, Lane, log_job};
 
 use crate::Worker;
 use crate::batches::GpuOutcome;
@@ -34,11 +34,12 @@ impl Worker {
             Ok::<_, Error>(proved)
         };
 
-        if let (Some(batches), Some(GpuOutcome::Proved(file, time))) = (&self.gpu, &mut gpu_outcome)
+        if let (Some(batches), Some(GpuOutcome::Proved { file, time, .. })) =
+            (&self.gpu, &mut gpu_outcome)
         {
             match check(std::mem::take(file), Lane::GPU, *time) {
                 Err(error) if error.code == Code::Internal => {
-                    tracing::error!(job = %job.id, %error, "the GPU made a wrong proof; the job goes to the CPU");
+                    log_job!(error, job.id, job, %error, "the GPU made a wrong proof; the job goes to the CPU");
                     batches.metrics.fell_back(Fallback::WrongProof, 1);
                     batches.count_fault();
                 }

@@ -145,7 +145,7 @@ impl Reservation {
     ) -> Self {
         let seen = resources.waiting.lock().remove(&claimed.job.id).unwrap_or_else(Instant::now);
         let holder = Holder {
-            tenant: claimed.tenant.clone(),
+            tenant: claimed.job.tenant.clone(),
             memory_bytes: grant.memory_bytes,
             seen,
             slots: None,

@@ -8,9 +8,10 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use proofmill_core::{Control, Result};
+use proofmill_core::{Control, CpuMeter, Result};
 use proofmill_jobs::FinishedProof;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::Worker;
 use crate::attempt::storing_units;
@@ -22,6 +23,8 @@ pub(crate) struct ProverTask {
     pub(crate) reservation: Arc<Reservation>,
     pub(crate) gpu_outcome: Option<GpuOutcome>,
     pub(crate) control: Arc<Control>,
+    /// Measures the thread's time, for as long as the token is held.
+    pub(crate) meter: (CpuMeter, TaskTrackerToken),
     /// Tells the job's attempt that a thread has taken the job.
     pub(crate) started: oneshot::Sender<()>,
     pub(crate) finished: oneshot::Sender<Result<Proved>>,
@@ -76,10 +79,19 @@ impl Worker {
 
     /// Returns the job that has taken over this job's slot, if any.
     fn run_task(&self, task: ProverTask) -> Option<ProverTask> {
-        let ProverTask { reservation, gpu_outcome, control, started, finished } = task;
+        let ProverTask {
+            reservation,
+            gpu_outcome,
+            control,
+            meter: (cpu, token),
+            started,
+            finished,
+        } = task;
         started.send(()).ok();
         let start = Instant::now();
-        let proved = self.prove(&reservation.claimed, gpu_outcome, &control).map(|proof| {
+        let proved = cpu.measure(|| self.prove(&reservation.claimed, gpu_outcome, &control));
+        drop(token);
+        let proved = proved.map(|proof| {
             let room = self.storing.clone().try_acquire_many_owned(storing_units(&proof)).ok();
             (proof, room)
         });

@@ -113,7 +113,11 @@ impl Circuit {
 
     /// Refuses a hash, which would take the text of a JSON input for its message. Only a hash has a `length`.
     pub fn check_takes_json(&self) -> Result<()> {
-        if self.check_params(&[("length".into(), "1".into())].into()).is_ok() {
+        let fixed =
+            self.keys().and_then(|keys| keys.params(&Params::new(), None).ok()).unwrap_or_default();
+        let has_a_fixed_length = fixed.contains_key("length") || fixed.contains_key("max-length");
+        if has_a_fixed_length || self.check_params(&[("length".into(), "1".into())].into()).is_ok()
+        {
             let message = format!("{} hashes a message, so give \"text\" or \"hex\"", self.name());
             return Err(Error::invalid("input", message));
         }

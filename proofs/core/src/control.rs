@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::{Code, Error, Result, Witness};
+use crate::{Code, CpuMeter, Error, Result, Witness};
 
 /// What a caller shares with a running prover or verifier: threads, cancellation, progress and
 /// checkpoints.
@@ -64,6 +64,7 @@ impl Control {
 
     /// Reports that `done` of `total` steps are proved, with a new checkpoint if there is one.
     pub fn reach(&self, done: u64, total: u64, checkpoint: Option<Witness>) {
+        CpuMeter::update();
         *self.unsaved.lock() = checkpoint;
         *self.steps.lock() = Some((done, total));
     }

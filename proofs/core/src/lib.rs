@@ -5,6 +5,7 @@
 
 mod circuit_file;
 mod control;
+mod cpu_meter;
 mod device;
 mod entropy;
 mod error;
@@ -18,6 +19,7 @@ mod witness;
 
 pub use circuit_file::{CircuitFile, position_after};
 pub use control::Control;
+pub use cpu_meter::CpuMeter;
 pub use device::Device;
 pub use entropy::entropy;
 pub use error::{Code, Error, Result};

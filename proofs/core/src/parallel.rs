@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use crate::Result;
+use crate::{CpuMeter, Result};
 
 /// Works through `items` on this thread and on up to `threads - 1` of rayon's, and stops at the
 /// first error.
@@ -23,9 +23,10 @@ pub fn try_for_each<T>(
             *remaining.lock() = Err(error);
         }
     };
+    let meter = CpuMeter::of_this_thread();
     rayon::in_place_scope(|scope| {
         for _ in 0..helpers {
-            scope.spawn(|_| drain());
+            scope.spawn(|_| meter.as_ref().map_or_else(drain, |meter| meter.measure(drain)));
         }
         drain();
     });

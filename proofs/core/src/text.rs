@@ -44,6 +44,12 @@ pub fn decoding_reader(mut file: impl Read) -> impl BufRead {
     std::io::Cursor::new(decode_without_tables(&bytes))
 }
 
+/// Whether a file starts as a JSON object does.
+pub fn is_json(file: &[u8]) -> bool {
+    const START_BYTES: usize = 4096;
+    decode(&file[..file.len().min(START_BYTES)]).trim_start().starts_with('{')
+}
+
 /// Quotes a user's public text for a message: escaped, and cut to a bounded length.
 pub fn quoted(text: &str) -> String {
     const MOST: usize = 66;

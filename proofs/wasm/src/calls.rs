@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proofmill_catalog::{
     Catalog, Circuit, Effort, Expected, Level, Request, SnarkjsFiles, Verdict, name_of_each_value,
 };
-use proofmill_core::text::{decode, decode_hex};
+use proofmill_core::text::{decode_hex, is_json};
 use proofmill_core::{Code, Control, Error, Params, Result, Statement, Witness};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -95,11 +95,6 @@ pub(crate) fn verify(request: &[u8], proof: &[u8], circuit_file: &[u8]) -> Resul
         "reason_code": reason.as_ref().map(|reason| reason.code.as_str()),
         "statement": claim.map(|claim| statement_json(&claim.statement, claim.level.as_ref())),
     }))
-}
-
-fn is_json(file: &[u8]) -> bool {
-    const START_BYTES: usize = 4096;
-    decode(&file[..file.len().min(START_BYTES)]).trim_start().starts_with('{')
 }
 
 fn check_needs_no_file(proof: &[u8]) -> Result<()> {

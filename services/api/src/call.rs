@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
-use proofmill_jobs::Quota;
+use proofmill_jobs::{Job, Quota, Scope};
 use tonic::Request;
 
+use crate::convert::job_message;
 use crate::gate::{Charge, Pass};
-use crate::{Api, Failure};
+use crate::{Api, Auth, Failure};
 
 /// A statement is in memory several times: as a row, decoded, as a message and encoded. A small
 /// statement fits within the memory that every call is charged.
@@ -67,6 +68,24 @@ impl Call {
 
     pub(crate) fn tenant(&self) -> &Arc<str> {
         &self.0.tenant
+    }
+
+    /// Whose jobs the caller may read, cancel and delete.
+    pub(crate) fn scope(&self) -> Scope<'_> {
+        match self.gate.auth {
+            Auth::Operator(None) => Scope::AllTenants,
+            _ => Scope::Tenant(self.tenant()),
+        }
+    }
+
+    /// A job as this caller may see it. The workers' names are the operator's own business.
+    pub(crate) fn job_message(&self, job: &Job) -> proofmill_proto::Job {
+        let mut message = job_message(&self.catalog, job);
+        if let Auth::Operator(_) = self.gate.auth {
+            message.tenant.clone_from(&job.tenant);
+            message.worker = job.worker.clone().unwrap_or_default();
+        }
+        message
     }
 
     pub(crate) fn quota(&self) -> &Quota {

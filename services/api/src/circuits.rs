@@ -46,6 +46,13 @@ pub(crate) enum CircuitRef {
     Stored(CircuitKey),
 }
 
+/// A job's circuit, and the name under which the job is shown and billed.
+#[derive(Clone)]
+pub(crate) struct NamedCircuit {
+    pub(crate) circuit: CircuitRef,
+    pub(crate) name: String,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// The lookup is for a verifier, so a removed circuit is acceptable.
@@ -55,11 +62,18 @@ pub(crate) enum Purpose {
 
 impl Call {
     /// Looks up the circuit that a job names.
-    pub(crate) async fn find(&self, reference: &str) -> Result<CircuitRef, Failure> {
+    pub(crate) async fn find(&self, reference: &str) -> Result<NamedCircuit, Failure> {
         if let Some(circuit) = self.built_in(reference).await? {
-            return Ok(CircuitRef::BuiltIn(circuit));
+            return Ok(NamedCircuit {
+                name: circuit.name().into(),
+                circuit: CircuitRef::BuiltIn(circuit),
+            });
         }
-        Ok(CircuitRef::Stored(self.find_stored(reference, Purpose::AnythingElse).await?.key))
+        let stored = self.find_stored(reference, Purpose::AnythingElse).await?;
+        Ok(NamedCircuit {
+            name: stored.name_or_id().into(),
+            circuit: CircuitRef::Stored(stored.key),
+        })
     }
 
     /// Finds the built-in circuit of this name, unless the tenant has a circuit of its own with that name.

@@ -7,7 +7,7 @@ use proofmill_catalog::{
 };
 use proofmill_core::text::quoted;
 use proofmill_core::{Device, Statement, Witness};
-use proofmill_jobs::{Job, JobId, Priority, State};
+use proofmill_jobs::{Filter, Job, JobId, Labels, Priority, State, check_labels};
 use proofmill_proto as proto;
 use proofmill_proto::exported_proof::Proof;
 use prost_types::Timestamp;
@@ -73,6 +73,10 @@ pub(crate) fn job_message(catalog: &Catalog, job: &Job) -> proto::Job {
         let security_bits = catalog.current_level(&statement, job.security_bits);
         statement_message(catalog, statement, security_bits, job.trusted_setup)
     });
+    // Release 0.1.0 stores no name, and may still be running during an upgrade.
+    let circuit_name = given(job.circuit_name.clone())
+        .or_else(|| Some(statement.as_ref()?.circuit.clone()))
+        .unwrap_or_default();
     let error = job.error_code.clone().zip(job.error_message.clone());
     proto::Job {
         id: job.id.to_string(),
@@ -102,7 +106,11 @@ pub(crate) fn job_message(catalog: &Catalog, job: &Job) -> proto::Job {
         create_time: Some(timestamp(job.created_us)),
         start_time: job.started_us.map(timestamp),
         end_time: job.ended_us.map(timestamp),
-        progress: None,
+        circuit_name,
+        labels: job.labels.clone(),
+        cpu_seconds: job.compute.cpu.as_secs_f64(),
+        gpu_seconds: job.compute.gpu.as_secs_f64(),
+        ..proto::Job::default()
     }
 }
 
@@ -161,6 +169,23 @@ pub fn exported_message(exported: Exported) -> proto::ExportedProof {
         Exported::Calldata(line) => Proof::Calldata(line),
     };
     proto::ExportedProof { proof: Some(proof) }
+}
+
+pub(crate) fn filter(filter: proto::JobFilter) -> Result<Filter, Failure> {
+    let micros = |time: Timestamp| {
+        time.seconds.saturating_mul(1_000_000).saturating_add(i64::from(time.nanos) / 1000)
+    };
+    Ok(Filter {
+        state: state_filter(filter.state)?,
+        created_since_us: filter.created_since.map(micros),
+        created_before_us: filter.created_before.map(micros),
+        circuit_name: given(filter.circuit_name),
+        labels: labels(filter.labels)?,
+    })
+}
+
+pub(crate) fn labels(labels: Labels) -> Result<Labels, Failure> {
+    check_labels(&labels).map(|()| labels).map_err(|why| Failure::invalid("labels", why))
 }
 
 pub(crate) fn state_filter(number: i32) -> Result<Option<State>, Failure> {

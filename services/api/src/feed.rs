@@ -8,7 +8,6 @@ use proofmill_proto::{self as proto, MAX_REPLY_BYTES, WatchEndedJobsResponse};
 use prost::Message;
 use tokio::time::timeout;
 
-use crate::convert::job_message;
 use crate::gate::Charge;
 use crate::replies::{FRAMING_BYTES, REPEAT_EVERY, Sender};
 use crate::{Call, Failure};
@@ -75,7 +74,7 @@ impl Call {
         while bytes < REPLY_BYTES
             && let Some(EndedJob { job, position: next }) = rest.first()
         {
-            let message = job_message(&self.catalog, job);
+            let message = self.job_message(job);
             bytes += message.encoded_len() + FRAMING_BYTES;
             if bytes > MAX_REPLY_BYTES && !taken.is_empty() {
                 break;

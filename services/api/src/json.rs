@@ -8,6 +8,8 @@ use proofmill_proto as proto;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::convert::given;
+
 /// What a proof claims, and how far it can be trusted. If the statement cannot be read, every field is null.
 #[derive(Default, Serialize, ToSchema)]
 pub struct Statement {
@@ -98,6 +100,29 @@ pub struct Job {
     state: String,
     #[serde(flatten)]
     statement: Statement,
+    /// The circuit's registered or built-in name, or its id if it has no name.
+    circuit_name: String,
+    /// The labels that the caller set.
+    labels: BTreeMap<String, String>,
+    /// The CPU time that proving and checking took, on all threads.
+    cpu_seconds: f64,
+    /// The job's share of the time that its batch took on a GPU.
+    gpu_seconds: f64,
+    /// Why the job is still queued, for people to read. Only `explain` gives this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    wait_reason: Option<String>,
+    /// Why the job is still queued, as a stable code. Only `explain` gives this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    wait_reason_code: Option<String>,
+    /// With the code `IN_QUEUE`, the job's place among its tenant's queued jobs. The next job has place 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue_position: Option<u64>,
+    /// The job's tenant. Only an operator's command gives this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<String>,
+    /// The worker that last claimed the job. Only an operator's command gives this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worker: Option<String>,
     /// `low`, `normal` or `high`.
     priority: String,
     /// The size of the proof file, once the job has succeeded.
@@ -132,6 +157,15 @@ impl From<proto::Job> for Job {
             device: last_word(job.device().as_str_name()),
             id: job.id,
             statement: job.statement.into(),
+            circuit_name: job.circuit_name,
+            labels: job.labels,
+            cpu_seconds: job.cpu_seconds,
+            gpu_seconds: job.gpu_seconds,
+            wait_reason_code: job.wait_reason.as_ref().map(|reason| reason.code.clone()),
+            wait_reason: job.wait_reason.map(|reason| reason.message),
+            queue_position: Some(job.queue_position).filter(|&place| place > 0),
+            tenant: given(job.tenant),
+            worker: given(job.worker),
             proof_bytes: job.proof_bytes,
             attempts: job.attempts,
             error_code: job.error.as_ref().map(|error| error.code.clone()),
@@ -149,7 +183,8 @@ pub fn is_only_printed(field: &str) -> bool {
     const FIELDS: &str = "security_bits trusted_setup benchmark_only notes public_names id state priority proof_bytes \
         attempts device error error_code create_time start_time end_time valid checked reason reason_code file \
         public_file blindings_file verify_command verify_warning repetitions proven_security_bits \
-        conjectured_security_bits remote from_line line progress snarkjs calldata";
+        conjectured_security_bits remote from_line line progress snarkjs calldata circuit_name labels \
+        cpu_seconds gpu_seconds wait_reason wait_reason_code queue_position tenant worker";
     FIELDS.split(' ').any(|known| known == field)
 }
 
@@ -189,6 +224,6 @@ pub struct Circuit {
 impl From<proto::Circuit> for Circuit {
     fn from(circuit: proto::Circuit) -> Self {
         let proto::Circuit { id, name, verifier_hash, kind, size_bytes, summary } = circuit;
-        Self { id, name: crate::convert::given(name), verifier_hash, kind, size_bytes, summary }
+        Self { id, name: given(name), verifier_hash, kind, size_bytes, summary }
     }
 }

@@ -17,6 +17,7 @@ pub mod json;
 mod methods;
 mod observe;
 mod proofs;
+mod refusals;
 mod replies;
 mod rest;
 mod retries;
@@ -25,6 +26,7 @@ mod serving;
 mod storage_watch;
 mod submit;
 mod tls;
+mod usage;
 mod verify;
 
 use std::io;
@@ -39,7 +41,9 @@ use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
 pub use gate::WebAccess;
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
-use proofmill_jobs::{CircuitRegistry, Jobs, Quota, Quotas, Storage, TenantDirectory};
+use proofmill_jobs::{
+    CircuitRegistry, Jobs, Ledger, Overview, Quota, Quotas, Storage, TenantDirectory, Verifications,
+};
 pub use retries::PublicValuesRunner;
 pub use tls::ServerTls;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -99,7 +103,7 @@ impl Limits {
 }
 
 /// Whether callers need API keys. Without keys, all callers are one tenant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Auth {
     /// Every caller needs a key.
     Keys,
@@ -107,6 +111,9 @@ pub enum Auth {
     Auto,
     /// No caller needs a key.
     None,
+    /// The only caller is an operator's command in this process. It acts as this tenant, or else reaches every tenant's
+    /// jobs. An API that listens on a port must never have this setting.
+    Operator(Option<String>),
 }
 
 /// The settings of the API.
@@ -142,6 +149,9 @@ pub struct Api {
     circuits: CircuitRegistry,
     tenants: TenantDirectory,
     quotas: Arc<Quotas>,
+    ledger: Ledger,
+    verifications: Arc<Verifications>,
+    overview: Overview,
     storage_gauges: storage_watch::StorageGauges,
     database_is_up: watch::Receiver<bool>,
     catalog: Arc<Catalog>,
@@ -182,6 +192,9 @@ impl Api {
             circuits: storage.circuits.clone(),
             tenants: storage.tenants.clone(),
             quotas: storage.quotas.clone(),
+            ledger: storage.ledger.clone(),
+            verifications: storage.verifications.clone(),
+            overview: storage.overview.clone(),
             storage_gauges: storage_watch::StorageGauges::new(registry),
             database_is_up: storage.database.health().subscribe(),
             verify_seconds: verify::histogram(registry, &catalog),

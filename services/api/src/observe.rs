@@ -18,6 +18,7 @@ use tonic::Code;
 use tonic::body::Body;
 
 use crate::methods::{METHODS, is_http, method_of};
+use crate::refusals::{CallerSlot, Refusals, is_a_refusal};
 
 const LABELS: [&str; 4] = ["grpc_type", "grpc_service", "grpc_method", "grpc_code"];
 
@@ -47,6 +48,7 @@ pub(crate) struct ObserveLayer {
     /// The API's methods, by name. Other requests are not observed, so a caller cannot create a
     /// metric label.
     methods: Arc<HashMap<String, Arc<Method>>>,
+    pub(crate) refusals: Arc<Refusals>,
 }
 
 struct Method {
@@ -100,7 +102,7 @@ impl ObserveLayer {
             CODES.iter().for_each(|code| drop(observed.handled(code)));
             methods.insert(method.name.clone(), Arc::new(observed));
         }
-        Self { methods: Arc::new(methods) }
+        Self { methods: Arc::new(methods), refusals: Arc::default() }
     }
 }
 
@@ -137,7 +139,16 @@ where
         let (method, is_http) = (self.layer.methods[&method.name].clone(), is_http(&request));
         let trace = method.start_span(request.headers());
         request.extensions_mut().insert(trace.clone());
-        let mut call = CallRecord { method, trace, started: Instant::now(), code: Code::Cancelled };
+        let (caller, refusals) = (CallerSlot::default(), self.layer.refusals.clone());
+        request.extensions_mut().insert(caller.clone());
+        let mut call = CallRecord {
+            method,
+            trace,
+            caller,
+            refusals,
+            started: Instant::now(),
+            code: Code::Cancelled,
+        };
         let responding = self.inner.call(request);
         Box::pin(async move {
             let response = responding.await?;
@@ -156,6 +167,8 @@ where
 struct CallRecord {
     method: Arc<Method>,
     trace: opentelemetry::Context,
+    caller: CallerSlot,
+    refusals: Arc<Refusals>,
     started: Instant,
     code: Code,
 }
@@ -164,6 +177,18 @@ impl CallRecord {
     fn read_status(&mut self, headers: &HeaderMap) {
         if let Some(status) = headers.get("grpc-status") {
             self.code = Code::from_bytes(status.as_bytes());
+            if is_a_refusal(self.code)
+                && let Some(error) = tonic::Status::from_header_map(headers)
+            {
+                self.fail(&error);
+            }
+        }
+    }
+
+    fn fail(&mut self, error: &tonic::Status) {
+        self.code = error.code();
+        if is_a_refusal(self.code) {
+            self.refusals.note(self.caller.get(), &self.method.labels[2], error);
         }
     }
 }
@@ -203,7 +228,7 @@ impl http_body::Body for Observed {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
         match frame.as_ref().map(|frame| frame.as_ref().map(Frame::trailers_ref)) {
             Some(Ok(Some(trailers))) => self.call.read_status(trailers),
-            Some(Err(status)) => self.call.code = status.code(),
+            Some(Err(status)) => self.call.fail(status),
             _ => {}
         }
         Poll::Ready(frame)

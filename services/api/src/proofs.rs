@@ -3,23 +3,23 @@
 use std::pin::pin;
 
 use proofmill_catalog::Format;
-use proofmill_jobs::{Follower, Job, LIST_BYTES, Usage};
+use proofmill_jobs::{Follower, Job, LIST_BYTES, Obstacle, Selection, Wait};
 use proofmill_proto::proof_service_server::ProofService;
 use proofmill_proto::{
     self as proto, BatchCancelJobsRequest, BatchCancelJobsResponse, BatchDeleteJobsRequest,
     BatchDeleteJobsResponse, BatchGetJobsRequest, BatchGetJobsResponse, BatchSubmitJobsRequest,
     BatchSubmitJobsResponse, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
     DownloadProofResponse, ExportProofRequest, ExportedProof, GetJobRequest, GetUsageRequest,
-    JOB_ID_METADATA, ListJobsRequest, ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest,
-    ProveResponse, SubmitJobRequest, WatchEndedJobsRequest, WatchEndedJobsResponse,
-    WatchJobRequest,
+    JOB_ID_METADATA, ListDailyUsageRequest, ListDailyUsageResponse, ListJobsRequest,
+    ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest,
+    WatchEndedJobsRequest, WatchEndedJobsResponse, WatchJobRequest,
 };
 use prost::Message;
 use tokio::time::timeout;
 use tonic::{Request, Response};
 
 use crate::convert::{
-    exported_message, given, job_id, job_message, page_size, proof_format, state_filter,
+    exported_message, filter, given, job_id, page_size, proof_format, state_filter,
 };
 use crate::replies::{FRAMING_BYTES, REPEAT_EVERY, Replies, deadline, download_bytes};
 use crate::{Call, Failure, Handlers, Reply};
@@ -50,7 +50,7 @@ impl ProofService for Handlers {
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Reply<proto::Job> {
         let call = Call::of(&request)?;
         let job = call.accept(request.into_inner().job, None).await?;
-        Ok(job_message(&call.catalog, &call.submit(vec![job]).await?[0]).into())
+        Ok(call.job_message(&call.submit(vec![job]).await?[0]).into())
     }
 
     async fn batch_submit_jobs(
@@ -60,25 +60,24 @@ impl ProofService for Handlers {
         let call = Call::of(&request)?;
         let jobs = call.accept_all(request.into_inner().jobs).await?;
         let jobs = call.submit(jobs).await?;
-        Ok(BatchSubmitJobsResponse {
-            jobs: jobs.iter().map(|job| job_message(&call.catalog, job)).collect(),
-        }
-        .into())
+        Ok(BatchSubmitJobsResponse { jobs: jobs.iter().map(|job| call.job_message(job)).collect() }
+            .into())
     }
 
     async fn get_job(&self, request: Request<GetJobRequest>) -> Reply<proto::Job> {
-        let call = Call::of(&request)?;
-        Ok(job_message(&call.catalog, &call.job("id", &request.get_ref().id).await?).into())
+        let (call, GetJobRequest { id, explain }) = (Call::of(&request)?, request.into_inner());
+        let job = call.job("id", &id).await?;
+        Ok(call.explained(&job, explain).await?.into())
     }
 
     async fn watch_job(&self, request: Request<WatchJobRequest>) -> Reply<Self::WatchJobStream> {
         let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
-        let mut follower = call.jobs.follow(call.tenant(), id).await.map_err(Failure::from)?;
+        let mut follower = call.jobs.follow(call.scope(), id).await.map_err(Failure::from)?;
         let replies = Replies::new(deadline(&request), async move |replies| {
             loop {
                 call.hold_statement(follower.job.statement.len())?;
                 let progress = follower.progress().map(|(done, total)| Progress { done, total });
-                let job = proto::Job { progress, ..job_message(&call.catalog, &follower.job) };
+                let job = proto::Job { progress, ..call.job_message(&follower.job) };
                 if follower.job.state.has_ended() {
                     replies.send(job).await;
                     return Ok(());
@@ -123,7 +122,7 @@ impl ProofService for Handlers {
         let call = Call::of(&request)?;
         let selection = call.selection(request.into_inner().jobs)?;
         let cancelled =
-            call.jobs.cancel_all(call.tenant(), selection).await.map_err(Failure::from)?;
+            call.jobs.cancel_all(call.scope(), selection).await.map_err(Failure::from)?;
         Ok(BatchCancelJobsResponse { cancelled }.into())
     }
 
@@ -133,8 +132,7 @@ impl ProofService for Handlers {
     ) -> Reply<BatchDeleteJobsResponse> {
         let call = Call::of(&request)?;
         let selection = call.selection(request.into_inner().jobs)?;
-        let deleted =
-            call.jobs.delete_all(call.tenant(), selection).await.map_err(Failure::from)?;
+        let deleted = call.jobs.delete_all(call.scope(), selection).await.map_err(Failure::from)?;
         Ok(BatchDeleteJobsResponse { deleted }.into())
     }
 
@@ -144,14 +142,14 @@ impl ProofService for Handlers {
 
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<proto::Job> {
         let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
-        let job = call.jobs.cancel(call.tenant(), id).await.map_err(Failure::from)?;
+        let job = call.jobs.cancel(call.scope(), id).await.map_err(Failure::from)?;
         call.hold_statement(job.statement.len())?;
-        Ok(job_message(&call.catalog, &job).into())
+        Ok(call.job_message(&job).into())
     }
 
     async fn delete_job(&self, request: Request<DeleteJobRequest>) -> Reply<()> {
         let (call, id) = (Call::of(&request)?, job_id("id", &request.get_ref().id)?);
-        Ok(call.jobs.delete(call.tenant(), id).await.map_err(Failure::from)?.into())
+        Ok(call.jobs.delete(call.scope(), id).await.map_err(Failure::from)?.into())
     }
 
     async fn download_proof(
@@ -162,7 +160,7 @@ impl ProofService for Handlers {
         let job = call.proved_job("id", &request.get_ref().id).await?;
         call.reserve(download_bytes(job.proof_bytes)).await?;
         let replies = Replies::new(deadline(&request), async move |replies| {
-            let mut reader = call.jobs.proof(call.tenant(), &job).map_err(Failure::from)?;
+            let mut reader = call.jobs.proof(&job).map_err(Failure::from)?;
             while let Some(data) = reader.next().await.map_err(Failure::from)? {
                 replies.send(DownloadProofResponse { data: data.into() }).await;
             }
@@ -179,20 +177,14 @@ impl ProofService for Handlers {
     }
 
     async fn get_usage(&self, request: Request<GetUsageRequest>) -> Reply<proto::Usage> {
-        let call = Call::of(&request)?;
-        let Usage { queued_jobs, running_jobs, stored_bytes, reserved_bytes } =
-            call.quotas.usage(call.tenant()).await.map_err(Failure::from)?;
-        let usage = proto::Usage {
-            tenant: call.tenant().to_string(),
-            queued_jobs,
-            running_jobs,
-            stored_bytes,
-            reserved_bytes,
-            max_queued_jobs: call.quota().queued_jobs,
-            max_stored_bytes: call.quota().allowance(0),
-            max_request_rate: call.request_rate(),
-        };
-        Ok(usage.into())
+        Ok(Call::of(&request)?.usage().await?.into())
+    }
+
+    async fn list_daily_usage(
+        &self,
+        request: Request<ListDailyUsageRequest>,
+    ) -> Reply<ListDailyUsageResponse> {
+        Ok(Call::of(&request)?.daily_usage(request.into_inner()).await?.into())
     }
 }
 
@@ -200,14 +192,32 @@ impl Call {
     async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
         let statement = proofmill_core::Statement::decode(&job.statement)?;
         self.catalog.check_export(format, &statement, None)?;
-        let file = self.jobs.proof(self.tenant(), job)?.read_all().await?;
+        let file = self.jobs.proof(job)?.read_all().await?;
         let catalog = self.catalog.clone();
         self.gathering.run(self, move || Ok(exported_message(catalog.export(format, &file)?))).await
     }
 
     async fn job(&self, field: &str, id: &str) -> Result<Job, Failure> {
-        let job = self.jobs.get(self.tenant(), job_id(field, id)?).await?;
+        let job = self.jobs.get(self.scope(), job_id(field, id)?).await?;
         self.hold_statement(job.statement.len()).map(|()| job)
+    }
+
+    /// With `explain`, a queued job's message also says why the job waits.
+    pub(crate) async fn explained(&self, job: &Job, explain: bool) -> Result<proto::Job, Failure> {
+        let mut message = self.job_message(job);
+        let wait = if explain { self.overview.explain(job).await? } else { None };
+        let (code, text) = match wait {
+            None => return Ok(message),
+            Some(Wait::Stuck(Obstacle { code, message })) => (code, message),
+            Some(Wait::InQueue(place)) => {
+                message.queue_position = place;
+                ("IN_QUEUE", format!("it has place {place} in its tenant's queue"))
+            }
+        };
+        Ok(proto::Job {
+            wait_reason: Some(proto::Reason { code: code.into(), message: text }),
+            ..message
+        })
     }
 
     pub(crate) async fn proved_job(&self, field: &str, id: &str) -> Result<Job, Failure> {
@@ -227,8 +237,7 @@ impl Call {
         if let Some(failure) = Failure::of_job(job) {
             return Err(failure);
         }
-        let mut reply =
-            ProveResponse { job: Some(job_message(&self.catalog, job)), ..Default::default() };
+        let mut reply = ProveResponse { job: Some(self.job_message(job)), ..Default::default() };
         if let Some(format) = format {
             reply.exported = Some(self.export(job, format).await?);
         }
@@ -239,7 +248,7 @@ impl Call {
             && job.proof_bytes <= room as u64
             && self.reserve(2 * job.proof_bytes).await.is_ok()
         {
-            reply.proof = self.jobs.proof(self.tenant(), job)?.read_all().await?.into();
+            reply.proof = self.jobs.proof(job)?.read_all().await?.into();
         }
         Ok(reply)
     }
@@ -250,9 +259,19 @@ impl Call {
         let before = before.map_err(|_| {
             Failure::invalid("page_token", "page_token is not one that ListJobs gave")
         })?;
-        let state = state_filter(request.state)?;
+        let mut wanted = filter(request.filter.unwrap_or_default())
+            .map_err(|failure| failure.within("filter"))?;
+        match (state_filter(request.state)?, wanted.state) {
+            (Some(one), Some(other)) if one != other => {
+                return Err(Failure::invalid("state", "state and filter.state differ"));
+            }
+            (state, in_filter) => wanted.state = state.or(in_filter),
+        }
         self.reserve((LIST_BYTES as usize + 2 * MAX_REPLY_BYTES) as u64).await?;
-        let found = self.jobs.list(self.tenant(), state, before, size + 1).await?;
+        let found = self
+            .jobs
+            .list(self.scope(), Selection::of_filter(wanted, before), size as usize + 1)
+            .await?;
 
         let mut bytes = 0;
         let fits = |job: &proto::Job| {
@@ -262,7 +281,7 @@ impl Call {
         let jobs: Vec<_> = found
             .iter()
             .take(size as usize)
-            .map(|job| job_message(&self.catalog, job))
+            .map(|job| self.job_message(job))
             .take_while(fits)
             .collect();
         let last = jobs.last().filter(|_| jobs.len() < found.len());

@@ -90,7 +90,7 @@ impl Call {
         if let Some(witness) = self.jobs.open_stored(id).await? {
             return self.public_values(circuit, Witness::new(witness)).await;
         }
-        let job = self.jobs.get(self.tenant(), id).await?;
+        let job = self.jobs.get(self.scope(), id).await?;
         match job.state {
             State::Succeeded => Ok(Some(Statement::decode(&job.statement)?.public)),
             State::Failed | State::Cancelled => Ok(None),

@@ -1,10 +1,10 @@
 //! The calls on many jobs at once, which a [`JobSelection`] names.
 
 use proofmill_jobs::Selection;
-use proofmill_proto::{BatchGetJobsResponse, JobFilter, JobSelection, MAX_REPLY_BYTES};
+use proofmill_proto::{BatchGetJobsResponse, JobSelection, MAX_REPLY_BYTES};
 use prost::Message;
 
-use crate::convert::{job_id, job_message, state_filter};
+use crate::convert::{filter, job_id};
 use crate::replies::{FRAMING_BYTES, Sender};
 use crate::{Call, Failure};
 
@@ -17,16 +17,9 @@ impl Call {
                     |(index, id): (usize, &String)| job_id(&format!("jobs.ids[{index}]"), id);
                 Ok(Selection::of_ids(ids.iter().enumerate().map(parse).collect::<Result<_, _>>()?))
             }
-            JobSelection { ids, filter: Some(JobFilter { state, created_before }) }
-                if ids.is_empty() =>
-            {
-                let state = state_filter(state).map_err(|failure| failure.within("jobs.filter"))?;
-                let created_before_us = created_before.map(|time| {
-                    time.seconds
-                        .saturating_mul(1_000_000)
-                        .saturating_add(i64::from(time.nanos) / 1000)
-                });
-                Ok(Selection::of_filter(state, created_before_us))
+            JobSelection { ids, filter: Some(wanted) } if ids.is_empty() => {
+                let wanted = filter(wanted).map_err(|failure| failure.within("jobs.filter"))?;
+                Ok(Selection::of_filter(wanted, None))
             }
             _ => Err(Failure::invalid("jobs", "give either ids or a filter")),
         }
@@ -37,10 +30,10 @@ impl Call {
         mut selection: Selection,
         replies: &Sender<BatchGetJobsResponse>,
     ) -> Result<(), Failure> {
-        while let Some(page) = self.jobs.next_page(self.tenant(), &mut selection).await? {
+        while let Some(page) = self.jobs.next_page(self.scope(), &mut selection).await? {
             self.hold_statement(page.iter().map(|job| job.statement.len()).sum())?;
             let (mut reply, mut bytes) = (BatchGetJobsResponse::default(), 0);
-            for job in page.iter().map(|job| job_message(&self.catalog, job)) {
+            for job in page.iter().map(|job| self.job_message(job)) {
                 let job_bytes = job.encoded_len() + FRAMING_BYTES;
                 if bytes + job_bytes > MAX_REPLY_BYTES {
                     replies.send(std::mem::take(&mut reply)).await;

@@ -61,18 +61,22 @@ impl Api {
         let serving = async {
             let mut open = JoinSet::new();
             let accepted = api.accept_connections(sockets);
-            let mut accepted = pin!(accepted.take_until(api.report_health(&reporter)));
+            let mut accepted = Box::pin(accepted.take_until(api.report_health(&reporter)));
             while let Some(connection) = accepted.next().await {
                 while open.try_join_next().is_some() {}
                 open.spawn(api.clone().serve_connection(connection, services.clone()));
             }
-            open
+            // Closes the port.
+            drop(accepted);
+            while open.join_next().await.is_some() {}
         };
         tokio::select! {
-            _ = async { serving.await.join_all().await } => {}
+            () = serving => {}
             () = api.run_gate_tasks() => {}
             () = api.watch_storage() => {}
+            () = api.observe.refusals.keep_flushing() => {}
         }
+        api.observe.refusals.flush();
         Ok(())
     }
 

@@ -4,14 +4,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use prometheus::{Gauge, GaugeVec, Registry, opts};
-use proofmill_jobs::{Fill, LastSeen, register};
+use proofmill_jobs::{Fill, LastSeen, NEARLY_FULL, register};
 
 use crate::Api;
 
 const COUNT_EVERY: Duration = Duration::from_secs(5);
 const WARN_EVERY: Duration = Duration::from_secs(600);
-/// The alert `ProofmillStorageFilling` has the same threshold.
-const NEARLY_FULL: f64 = 0.8;
 
 pub(crate) struct StorageGauges {
     service: Gauge,
@@ -55,7 +53,8 @@ impl Api {
                 continue;
             };
             self.storage_gauges.service.set(check(None, bytes, self.limits.quota.stored_bytes));
-            let ratios = tenants.into_iter().map(|(tenant, own)| {
+            let ratios = tenants.into_iter().map(|(tenant, usage)| {
+                let own = usage.bytes();
                 let allowance = self.quota_of(&tenant).allowance(bytes - own);
                 check(Some(tenant), own, allowance)
             });

@@ -10,13 +10,14 @@ use proofmill_jobs::{Lane, NewJob, Submission};
 use proofmill_proto::{JobSpec, MAX_REPLY_BYTES};
 use prost::Message;
 
-use crate::circuits::CircuitRef;
-use crate::convert::{device, given, priority, retention};
+use crate::circuits::{CircuitRef, NamedCircuit};
+use crate::convert::{device, given, labels, priority, retention};
 use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
-/// The maximum size of a job's message, not counting its statement and its error.
+/// The maximum size of a job's message, not counting its statement, its error, its circuit's name and its labels.
 const JOB_OVERHEAD_BYTES: usize = 128;
+const LABEL_OVERHEAD_BYTES: usize = 9;
 const VALUE_BYTES: u64 = 128;
 const NAME_BYTES_PER_BYTE: u64 = 16;
 
@@ -45,7 +46,7 @@ impl Call {
         &self,
         specs: &[JobSpec],
         locate: impl Fn(Failure, usize) -> Failure,
-    ) -> Result<Vec<CircuitRef>, Failure> {
+    ) -> Result<Vec<NamedCircuit>, Failure> {
         // Check the quota first, so that refusing requests under overload costs little. A job with
         // an idempotency key may be a retry, which must not be refused, so such jobs are not
         // counted.
@@ -72,11 +73,14 @@ impl Call {
             // A retry uses the first job's circuit, even if the name has since been moved or
             // removed.
             let first = first_jobs.get(idempotency_key);
-            let first_circuit = first.and_then(|first| first.circuit_key).map(CircuitRef::Stored);
+            let first_circuit = first.and_then(|first| {
+                let circuit = CircuitRef::Stored(first.circuit_key?);
+                Some(NamedCircuit { circuit, name: first.job.circuit_name.clone() })
+            });
             let name_is_recorded = first.is_some_and(|first| first.circuit_reference.is_some());
             circuits.push(match (first_circuit, named.entry(circuit)) {
                 (Some(found), _) if name_is_recorded => found,
-                (_, Entry::Occupied(known)) => CircuitRef::clone(known.get()),
+                (_, Entry::Occupied(known)) => NamedCircuit::clone(known.get()),
                 (first_circuit, Entry::Vacant(unknown)) => match self.find(circuit).await {
                     Ok(found) => unknown.insert(found).clone(),
                     Err(failure) => first_circuit
@@ -134,10 +138,17 @@ struct Sealed {
 }
 
 impl Call {
-    fn seal(&self, circuit: &CircuitRef, mut spec: JobSpec) -> Result<Sealed, Failure> {
+    fn seal(
+        &self,
+        NamedCircuit { circuit, name }: &NamedCircuit,
+        mut spec: JobSpec,
+    ) -> Result<Sealed, Failure> {
         let (key, reference) = (take(&mut spec.idempotency_key), take(&mut spec.circuit));
         let (priority, asked) = (priority(spec.priority)?, device(spec.device)?);
-        let retention = retention(spec.retention)?;
+        let (retention, labels) = (retention(spec.retention)?, labels(take(&mut spec.labels))?);
+        let label_bytes =
+            labels.iter().map(|(key, value)| key.len() + value.len() + LABEL_OVERHEAD_BYTES);
+        let named_bytes = name.len() + label_bytes.sum::<usize>();
         let plan = self.read_within_budget(
             if let CircuitRef::Stored(_) = circuit { bytes_to_read(&spec.witness) } else { 0 },
             || Ok(self.catalog.plan(catalog_request(self.load(circuit)?, spec))?),
@@ -156,6 +167,8 @@ impl Call {
             any_device: device == Device::Auto,
             kind: plan.kind,
             circuit: reference,
+            circuit_name: name.clone(),
+            labels,
             circuit_key: if let CircuitRef::Stored(key) = circuit { Some(*key) } else { None },
             priority,
             statement: plan.statement.encode(),
@@ -180,6 +193,7 @@ impl Call {
             body_bytes: plan.max_body_bytes,
             reply_bytes: shown.encoded_len()
                 + JOB_OVERHEAD_BYTES
+                + named_bytes
                 + if plan.lacks_public_values { open_bytes as usize } else { 0 },
         })
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use backon::{ConstantBuilder, Retryable};
 use proofmill_api::Auth;
 use proofmill_client::{Client, StatusCode};
+use proofmill_jobs::Migrate;
 use proofmill_server::{ApiConfig, Config, Server, StorageLocation, WorkerConfig};
 use proofmill_workers::GpuJobs;
 use tokio::time::Instant;
@@ -44,7 +45,7 @@ impl Needs {
 impl Global {
     /// Whether jobs outlast this process.
     pub(crate) fn has_storage(&self) -> bool {
-        self.server.is_some() || self.data_dir.is_some()
+        self.server.is_some() || self.data_dir.is_some() || self.operator.is_some()
     }
 
     /// Prints a note if the server comes from `PROOFMILL_SERVER`. A variable that was set long ago
@@ -125,18 +126,27 @@ impl Global {
 
     /// Starts the whole service within this process, without opening a port.
     async fn start_embedded(&self, settings: &Settings, needs: Needs) -> Result<Server> {
-        let (storage, oversize_timeout) = match &self.data_dir {
-            Some(folder) => {
+        let database_url =
+            self.operator.as_ref().and_then(|operator| operator.database_url.clone());
+        let (storage, oversize_timeout) = match (database_url, &self.data_dir) {
+            (Some(database_url), _) => {
+                (StorageLocation::DatabaseOnly { database_url }, Duration::ZERO)
+            }
+            (None, Some(folder)) => {
                 let key_file = std::env::var_os("PROOFMILL_SEAL_KEY_FILE")
                     .filter(|path| !path.is_empty())
                     .map(PathBuf::from);
                 (storage::in_folder(folder, key_file.as_deref())?, OVERSIZE_TIMEOUT)
             }
-            None => (StorageLocation::Temporary, Duration::ZERO),
+            (None, None) => (StorageLocation::Temporary, Duration::ZERO),
         };
         // No queue timeout or retention is set, because a `serve` on the same folder has its own.
         let api = ApiConfig {
-            auth: if self.api_key.is_some() { Auth::Keys } else { Auth::None },
+            auth: match (&self.operator, &self.api_key) {
+                (Some(operator), _) => Auth::Operator(operator.tenant.clone()),
+                (None, Some(_)) => Auth::Keys,
+                (None, None) => Auth::None,
+            },
             limits: settings.api_limits(),
             oversize_timeout,
             ..ApiConfig::default()
@@ -145,7 +155,9 @@ impl Global {
         let config = Config {
             storage,
             lease: work.lease,
-            poll: work.poll(),
+            migrate: if self.operator.is_some() { Migrate::Refuse } else { Migrate::Apply },
+            // An operator's command has no Redis, so only polling tells it of changes.
+            poll: if self.operator.is_some() { Config::default().poll } else { work.poll() },
             catalog_limits: settings.catalog_limits(),
             api: Some(api),
             worker: match needs {

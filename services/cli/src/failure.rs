@@ -13,6 +13,7 @@ pub(crate) enum Exit {
     InvalidProof = 1,
     BadInput = 2,
     ServiceFailed = 3,
+    TimedOut = 124,
     Interrupted = 130,
     OutputClosed = 141,
 }

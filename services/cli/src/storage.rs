@@ -15,11 +15,11 @@ const SEAL_KEY: &str = "PROOFMILL_SEAL_KEY";
 
 pub(crate) fn in_servers(servers: &Servers) -> Result<StorageLocation> {
     let (Some(database_url), Some(redis_url)) =
-        (servers.database.database_url.clone(), servers.redis_url.clone())
+        (servers.database.database_url.clone(), servers.redis.redis_url.clone())
     else {
         return Err(Failure::input("give both --database-url and --redis-url"));
     };
-    let redis_tls = tls::of_redis(servers)?;
+    let redis_tls = tls::of_redis(&servers.redis)?;
     let seal_keys = seal_keys(servers.seal_key_file.as_deref())?.ok_or_else(|| {
         Failure::input(format!(
             "--database-url needs {SEAL_KEY} or --seal-key-file: 64 hex digits (try \
@@ -35,7 +35,7 @@ pub(crate) fn in_folder(path: &Path, seal_key_file: Option<&Path>) -> Result<Sto
 
 /// Reads the seal keys from the environment or a file. No flag takes the keys themselves, because
 /// other users of a machine can see a command line.
-fn seal_keys(file: Option<&Path>) -> Result<Option<Keyring>> {
+pub(crate) fn seal_keys(file: Option<&Path>) -> Result<Option<Keyring>> {
     let (text, source) = match (std::env::var_os(SEAL_KEY).filter(|text| !text.is_empty()), file) {
         (None, None) => return Ok(None),
         (Some(text), None) => (Zeroizing::new(text.into_string().unwrap_or_default()), SEAL_KEY),

@@ -8,7 +8,7 @@ use proofmill_api::ServerTls;
 use proofmill_client::Tls;
 use proofmill_jobs::{CertificateSource, Certificates, LastSeen};
 
-use crate::args::{Global, Servers};
+use crate::args::{Global, RedisFlags};
 use crate::failure::{Failure, Result};
 use crate::files::{is_stream, read_secret};
 
@@ -96,10 +96,10 @@ pub(crate) fn of_client(global: &Global) -> Result<Option<Tls>> {
     Ok(tls)
 }
 
-pub(crate) fn of_redis(servers: &Servers) -> Result<CertificateSource> {
+pub(crate) fn of_redis(redis: &RedisFlags) -> Result<CertificateSource> {
     renewable(
         "redis-tls-ca",
         "redis-tls",
-        [&servers.redis_tls_ca, &servers.redis_tls_cert, &servers.redis_tls_key],
+        [&redis.redis_tls_ca, &redis.redis_tls_cert, &redis.redis_tls_key],
     )
 }

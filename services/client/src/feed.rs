@@ -72,7 +72,7 @@ pub(crate) async fn in_pieces<T, F: Future<Output = Result<T>>>(
     let (mut answers, mut size) = (Vec::new(), IDS_PER_CALL);
     loop {
         size = size.min(ids.len());
-        match call(JobSelection { ids: ids[..size].into(), filter }).await {
+        match call(JobSelection { ids: ids[..size].into(), filter: filter.clone() }).await {
             Err(error) if size > 1 && error.code.as_deref() == Some("LIMIT_EXCEEDED") => size /= 2,
             answer => {
                 answers.push(answer?);

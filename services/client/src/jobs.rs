@@ -5,8 +5,9 @@ use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use proofmill_proto::{
     BatchSubmitJobsRequest, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
-    ExportProofRequest, GetJobRequest, GetUsageRequest, Job, JobSpec, ListJobsRequest,
-    ListJobsResponse, ProofFormat, SubmitJobRequest, Usage, WatchJobRequest, exported_proof,
+    ExportProofRequest, GetJobRequest, GetUsageRequest, Job, JobSpec, ListDailyUsageRequest,
+    ListDailyUsageResponse, ListJobsRequest, ListJobsResponse, ProofFormat, SubmitJobRequest,
+    Usage, WatchJobRequest, exported_proof,
 };
 
 use crate::{Client, Error, Result, StatusCode, TIMEOUT};
@@ -36,7 +37,21 @@ impl Client {
 
     /// Returns a job's current state.
     pub async fn job(&self, id: &str) -> Result<Job> {
-        Ok(self.proofs().get_job(GetJobRequest { id: id.into() }).await?.into_inner())
+        Ok(self
+            .proofs()
+            .get_job(GetJobRequest { id: id.into(), explain: false })
+            .await?
+            .into_inner())
+    }
+
+    /// Returns a job's current state. If the job is queued, its `wait_reason` says why. This costs more than
+    /// [`job`](Self::job), so do not poll with it.
+    pub async fn explain_job(&self, id: &str) -> Result<Job> {
+        Ok(self
+            .proofs()
+            .get_job(GetJobRequest { id: id.into(), explain: true })
+            .await?
+            .into_inner())
     }
 
     /// Lists one page of jobs, the newest first.
@@ -47,6 +62,14 @@ impl Client {
     /// Returns the usage and the limits of the caller's tenant.
     pub async fn usage(&self) -> Result<Usage> {
         Ok(self.proofs().get_usage(GetUsageRequest {}).await?.into_inner())
+    }
+
+    /// Lists one page of what the caller's tenant has used, for each day and circuit.
+    pub async fn list_daily_usage(
+        &self,
+        request: ListDailyUsageRequest,
+    ) -> Result<ListDailyUsageResponse> {
+        Ok(self.proofs().list_daily_usage(request).await?.into_inner())
     }
 
     /// Cancels a job that has not ended.

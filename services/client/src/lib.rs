@@ -55,11 +55,12 @@ use tonic::transport::Channel;
 /// The API's messages. Later releases add fields, so build them with `..Default::default()`.
 pub mod proto {
     pub use proofmill_proto::{
-        Circuit, Device, EndedJob, ExpectedStatement, Job, JobFilter, JobSelection, JobSpec,
-        JobState, ListCircuitsRequest, ListCircuitsResponse, ListJobsRequest, ListJobsResponse,
-        Priority, Progress, ProofFormat, Reason, RegisterCircuitRequest, SnarkjsProof, Statement,
-        Usage, VerifyRequest, VerifyResponse, WatchEndedJobsRequest, exported_proof, job_spec,
-        verify_request, watch_ended_jobs_request,
+        Circuit, DailyUsage, Device, EndedJob, ExpectedStatement, Job, JobFilter, JobSelection,
+        JobSpec, JobState, ListCircuitsRequest, ListCircuitsResponse, ListDailyUsageRequest,
+        ListDailyUsageResponse, ListJobsRequest, ListJobsResponse, Priority, Progress, ProofFormat,
+        Reason, RegisterCircuitRequest, SnarkjsProof, Statement, Usage, VerifyRequest,
+        VerifyResponse, WatchEndedJobsRequest, exported_proof, job_spec, verify_request,
+        watch_ended_jobs_request,
     };
 }
 

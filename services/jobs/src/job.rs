@@ -1,6 +1,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::database::from_row;
+use crate::{Labels, labels};
 
 /// A job's id. A later job has a greater id, provided that the API replicas' clocks agree.
 pub type JobId = uuid::Uuid;
@@ -32,7 +34,7 @@ impl State {
     }
 
     /// The state as the database and the metrics spell it.
-    pub(crate) fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Queued => "queued",
             Self::Running => "running",
@@ -110,11 +112,49 @@ impl Lane {
     }
 }
 
-/// A job as its tenant may see it. Times are microseconds since 1970, by the database's clock.
+/// How long a CPU and a GPU have worked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ComputeTime {
+    /// The time on all threads together.
+    pub cpu: Duration,
+    /// A share of the time that a batch took on a GPU.
+    pub gpu: Duration,
+}
+
+from_row!(ComputeTime, |row| {
+    cpu = Duration::from_micros(row.convert::<i64, _>("cpu_us")?),
+    gpu = Duration::from_micros(row.convert::<i64, _>("gpu_us")?),
+});
+
+impl ComputeTime {
+    pub(crate) fn micros(self) -> [u64; 2] {
+        [self.cpu, self.gpu].map(|time| time.as_micros() as u64)
+    }
+}
+
+impl std::ops::Add for ComputeTime {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { cpu: self.cpu + other.cpu, gpu: self.gpu + other.gpu }
+    }
+}
+
+/// A job, without its witness. Times are microseconds since 1970, by the database's clock.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Job {
     /// The job's id.
     pub id: JobId,
+    /// The job's tenant.
+    pub tenant: String,
+    /// The name of the job's circuit, or its id if it had no name.
+    pub circuit_name: String,
+    /// The labels that the caller set.
+    pub labels: Labels,
+    /// The worker that last claimed the job.
+    pub worker: Option<String>,
+    /// The compute time up to the job's end, or to its last checkpoint.
+    pub compute: ComputeTime,
     /// The job's current state.
     pub state: State,
     /// The lane in which the job waits. Once the job has succeeded, this names the device that
@@ -150,6 +190,11 @@ pub struct Job {
 
 from_row!(Job, |row| {
     id,
+    tenant,
+    circuit_name,
+    labels = labels::decode(row.get("labels")?)?,
+    worker,
+    compute = ComputeTime::from_row(row)?,
     state as String,
     lane = Lane::from_row(row)?,
     priority as i32,
@@ -172,6 +217,9 @@ pub(crate) struct ChangedJob {
     /// The job's id, with its last claim.
     pub(crate) token: LeaseToken,
     pub(crate) tenant: String,
+    pub(crate) circuit_name: String,
+    pub(crate) worker: Option<String>,
+    pub(crate) error_code: Option<String>,
     pub(crate) state: State,
     pub(crate) lane: Lane,
     pub(crate) attempts: u32,
@@ -183,6 +231,9 @@ pub(crate) struct ChangedJob {
 from_row!(ChangedJob, |row| {
     token = LeaseToken::from_row(row)?,
     tenant,
+    circuit_name,
+    worker,
+    error_code,
     state as String,
     lane = Lane::from_row(row)?,
     attempts as i32,
@@ -215,8 +266,6 @@ pub struct ClaimedJob {
     pub any_device: bool,
     /// The stored circuit. `None` for a built-in one.
     pub circuit_key: Option<crate::CircuitKey>,
-    /// The job's tenant.
-    pub tenant: String,
     /// Whether the job was claimed for a slot that is not yet free. If its worker is lost, the attempt does not count.
     pub is_ahead: bool,
     /// Whether the job has lost a worker before.
@@ -237,7 +286,6 @@ from_row!(ClaimedJob, |row| {
     memory_bytes as i64,
     any_device,
     circuit_key,
-    tenant,
     is_ahead,
     is_marked,
     kind,

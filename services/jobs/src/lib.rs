@@ -11,6 +11,8 @@
 //! | `JobStore` | The statements behind those three, in both SQL dialects. |
 //! | [`CircuitRegistry`] | Circuits by name and by hash. |
 //! | [`TenantDirectory`] | Tenants, their limits and their API keys. |
+//! | [`Ledger`] | What each tenant has used. |
+//! | [`Processes`], [`Overview`] | Which replicas and workers are running, and how the service is doing. |
 //! | `BlobStore` | The bytes of proofs and of circuit files. |
 //!
 //! Internal to proofmill: these items may change in any release.
@@ -25,9 +27,13 @@ mod error;
 mod events;
 mod job;
 mod jobs;
+mod labels;
 mod last_seen;
+mod ledger;
 mod metrics;
 mod notifier;
+mod overview;
+mod processes;
 mod proofs;
 mod queue;
 mod quota;
@@ -36,6 +42,7 @@ mod seal;
 mod store;
 mod sweeper;
 mod tenants;
+mod time;
 mod trace;
 mod turns;
 mod url;
@@ -53,20 +60,30 @@ pub use self::claims::{
 pub use self::database::{Database, Health, Migrate};
 pub use self::error::{Conflict, Error, Result};
 pub use self::events::Subscription;
-pub use self::job::{ClaimedJob, Job, JobId, Lane, LeaseToken, Priority, State};
-pub use self::jobs::{EndedJob, Feed, FirstJob, Follower, Jobs, NewJob, Selection, Submission};
+pub use self::job::{ClaimedJob, ComputeTime, Job, JobId, Lane, LeaseToken, Priority, State};
+pub use self::jobs::{
+    EndedJob, Feed, Filter, FirstJob, Follower, Jobs, NewJob, Scope, Selection, Submission,
+};
+pub use self::labels::{Labels, check_labels};
 pub use self::last_seen::LastSeen;
+pub use self::ledger::{Amounts, DailyUsage, Ledger, OTHER_CIRCUITS, Verifications};
 pub use self::metrics::{register, seconds_buckets};
+pub use self::overview::{Obstacle, Overview, RECENTLY, StuckJobs, Wait, Worker};
+pub use self::processes::{ALIVE_WITHIN, ApiReport, Process, Processes, Report, WorkerReport};
 pub use self::proofs::{FinishedProof, ProofReader, SMALL_PROOF_BYTES};
 pub use self::queue::Queue;
-pub use self::quota::{Fill, Quota, Quotas, TenantBytes, Usage};
+pub use self::quota::{Fill, NEARLY_FULL, Quota, Quotas, TenantBytes, Usage};
 pub use self::registry::{
     CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, is_hash, is_name,
 };
 pub use self::seal::Keyring;
-pub use self::store::LIST_BYTES;
+pub use self::store::{Backlog, FailedJobs, LIST_BYTES, RunningJob};
 pub use self::sweeper::{SweepSettings, Sweeper};
-pub use self::tenants::{ApiKey, DEFAULT_TENANT, KeyHash, Snapshot, TenantDirectory, TenantLimits};
+pub use self::tenants::{
+    ApiKey, DEFAULT_TENANT, Erased, KeyDetails, KeyHash, KeyState, MAX_SNAPSHOT_AGE, Snapshot,
+    Tenant, TenantDirectory, TenantLimits,
+};
+pub use self::time::{Day, micros_of, now_us, time_text};
 pub use self::trace::trace_from_headers;
 pub use self::turns::{Turn, Turns};
 use crate::blobs::BlobStore;
@@ -88,14 +105,26 @@ pub struct Storage {
     pub tenants: TenantDirectory,
     /// What each tenant has stored and queued.
     pub quotas: Arc<Quotas>,
+    /// What each tenant has used.
+    pub ledger: Ledger,
+    /// Enters verifications in the ledger.
+    pub verifications: Arc<Verifications>,
+    /// The running replicas and workers.
+    pub processes: Processes,
+    /// Shows how the service is doing.
+    pub overview: Overview,
     /// The database behind them all.
     pub database: Database,
+    /// The ids of this process's seal keys, newest first.
+    pub seal_key_ids: Vec<String>,
+    blobs: BlobStore,
     notifier: Arc<Notifier>,
 }
 
 impl Storage {
-    /// Joins the parts, and starts the metrics of each of `lanes` at zero.
+    /// Joins the parts, and starts the metrics of each of `lanes` at zero. The jobs that this process claims get its `name`.
     pub fn new(
+        name: &str,
         database: Database,
         queue: Queue,
         keys: Keyring,
@@ -110,21 +139,33 @@ impl Storage {
         let notifier = Arc::new(Notifier::new(queue, metrics::Metrics::new(registry, lanes)));
         let quotas = Arc::new(Quotas::new(&store, &notifier));
         let circuits = CircuitRegistry::new(&database, &blobs, &quotas, &notifier);
+        let processes = Processes::new(&database);
         Self {
+            ledger: Ledger::new(&database),
+            verifications: Verifications::new(&database).into(),
+            overview: Overview::new(&store, &processes),
+            seal_key_ids: keys.ids(),
             jobs: Jobs::new(&store, &blobs, &quotas, &keys, &notifier).into(),
-            claims: Claims::new(&store, &blobs, &keys, &notifier).into(),
+            claims: Claims::new(name, &store, &blobs, &keys, &notifier).into(),
             sweeper: Sweeper::new(&store, &blobs, &circuits, &notifier).into(),
             tenants: TenantDirectory::new(&database),
             circuits,
             quotas,
+            processes,
             database,
+            blobs,
             notifier,
         }
     }
 
     /// The gauges that come from the database, as they stand now. Every replica reports the same values.
     pub async fn database_gauges(&self, lanes: &[Lane]) -> Result<Registry> {
-        metrics::database_gauges(&JobStore::new(&self.database), lanes).await
+        metrics::database_gauges(self, lanes).await
+    }
+
+    /// Why this process cannot use Redis.
+    pub fn redis_error(&self) -> Option<String> {
+        self.notifier.queue.error()
     }
 
     /// Sends the tickets and events that are still waiting, and closes the database.
@@ -132,6 +173,14 @@ impl Storage {
         self.notifier.queue.flush().await;
         self.database.close().await;
     }
+}
+
+/// Logs a line about a job, with its id, tenant, circuit and worker.
+#[macro_export]
+macro_rules! log_job {
+    ($level:ident, $id:expr, $job:expr, $($rest:tt)*) => {
+        tracing::$level!(job = %$id, tenant = $job.tenant, circuit = $job.circuit_name, worker = $job.worker, $($rest)*)
+    };
 }
 
 /// The pauses between tries of a step that needs the database or Redis. They grow to about a second,

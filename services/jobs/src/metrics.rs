@@ -3,7 +3,7 @@ use prometheus::{GaugeVec, HistogramVec, IntCounterVec, IntGauge, Registry, hist
 
 use crate::job::ChangedJob;
 use crate::store::{Backlog, JobStore};
-use crate::{Job, Lane, Result, State};
+use crate::{Job, Lane, Result, State, Storage, Worker};
 
 /// Registers a new metric with `registry`, and returns the metric.
 pub fn register<M: Collector + Clone + 'static>(
@@ -98,9 +98,29 @@ impl Metrics {
     }
 }
 
-pub(crate) async fn database_gauges(store: &JobStore, lanes: &[Lane]) -> Result<Registry> {
+fn register_workers(registry: &Registry, workers: &[Worker]) {
+    let count = |is_counted: fn(&&Worker) -> bool| workers.iter().filter(is_counted).count() as i64;
+    for (name, help, count) in [
+        (
+            "proofmill_workers_alive",
+            "Workers that have reported lately.",
+            count(|it| it.process.is_alive()),
+        ),
+        (
+            "proofmill_workers_vanished",
+            "Workers that vanished with jobs in the last 15 minutes.",
+            count(|it| it.stranded_jobs() > 0),
+        ),
+    ] {
+        register(registry, IntGauge::new(name, help)).set(count);
+    }
+}
+
+pub(crate) async fn database_gauges(storage: &Storage, lanes: &[Lane]) -> Result<Registry> {
+    let store = JobStore::new(&storage.database);
     let (backlog, stored_bytes) = tokio::try_join!(store.backlog(), store.stored_bytes())?;
     let registry = Registry::new();
+    register_workers(&registry, &storage.overview.workers(&storage.processes.list().await?).await?);
     let [depth, oldest, running] = [
         ("proofmill_queue_depth", "Queued jobs."),
         ("proofmill_queue_oldest_seconds", "How long the oldest queued job has waited."),

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::blobs::BlobStore;
 use crate::store::JobStore;
-use crate::{Error, Job, Result};
+use crate::{ComputeTime, Error, Job, Result};
 
 /// A proof of up to this size is stored in one statement with others, and can be read with others.
 pub const SMALL_PROOF_BYTES: usize = 1 << 20;
@@ -15,14 +15,18 @@ pub struct FinishedProof {
     pub(crate) statement: Vec<u8>,
     pub(crate) file: Bytes,
     pub(crate) checksum: [u8; 32],
-    pub(crate) device: &'static str,
+    /// The kind of device that made the proof.
+    pub device: &'static str,
+    /// The job's whole compute time.
+    pub compute: ComputeTime,
 }
 
 impl FinishedProof {
     /// Hashes the file, so this is for a blocking thread. `statement` replaces the job's own, which may
     /// lack its public values.
     pub fn new(statement: Vec<u8>, file: Vec<u8>, device: &'static str) -> Self {
-        Self { device, statement, checksum: blake3::hash(&file).into(), file: file.into() }
+        let (checksum, compute) = (blake3::hash(&file).into(), ComputeTime::default());
+        Self { device, statement, checksum, file: file.into(), compute }
     }
 
     /// The size of the proof file.
@@ -35,7 +39,6 @@ impl FinishedProof {
 pub struct ProofReader<'a> {
     pub(crate) store: &'a JobStore,
     pub(crate) blobs: &'a BlobStore,
-    pub(crate) tenant: &'a str,
     pub(crate) job: &'a Job,
     pub(crate) so_far: blake3::Hasher,
 }
@@ -49,7 +52,7 @@ impl ProofReader<'_> {
         }
         let piece = self.blobs.read_proof(*id, start).await?;
         // Chunks also go missing when someone deletes the job, and that is no damage.
-        if piece.is_empty() && self.store.get(self.tenant, *id).await?.is_none() {
+        if piece.is_empty() && self.store.get(&self.job.tenant, *id).await?.is_none() {
             return Err(Error::NotFound(*id));
         }
         self.so_far.update(&piece);

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 
 use crate::notifier::Notifier;
 use crate::store::JobStore;
-use crate::{Error, Result, State};
+use crate::{Error, Result, State, TenantLimits};
 
 /// How old the counts may be when they accept work, and when they refuse it.
 const MAX_AGE_TO_ACCEPT: Duration = Duration::from_secs(1);
@@ -47,6 +47,16 @@ pub enum TenantBytes {
 }
 
 impl Quota {
+    /// Applies a tenant's own limits to the service's defaults. Without API keys there is only one tenant.
+    pub fn for_tenant(self, own: TenantLimits, needs_keys: bool) -> Self {
+        let tenant_bytes = match (own.stored_bytes, self.tenant_bytes) {
+            (Some(limit), _) => TenantBytes::AtMost(limit),
+            (None, TenantBytes::Share) if !needs_keys => TenantBytes::All,
+            (None, default) => default,
+        };
+        Self { queued_jobs: own.queued_jobs.unwrap_or(self.queued_jobs), tenant_bytes, ..self }
+    }
+
     /// The most bytes that the tenant may have while the other tenants have `others`.
     pub fn allowance(&self, others: u64) -> u64 {
         let left = self.stored_bytes.saturating_sub(others);
@@ -58,12 +68,22 @@ impl Quota {
     }
 }
 
+/// From this share of a limit on, storage is nearly full. The alert `ProofmillStorageFilling` has the same threshold.
+pub const NEARLY_FULL: f64 = 0.8;
+
 /// How much of the storage is taken.
 pub struct Fill {
     /// The stored and reserved bytes of all tenants.
     pub bytes: u64,
-    /// Each tenant's name, and its part of those bytes.
-    pub tenants: Vec<(String, u64)>,
+    /// What each tenant has. A tenant that has never stored anything is left out.
+    pub tenants: HashMap<String, Usage>,
+}
+
+impl Fill {
+    /// What one tenant has.
+    pub fn of(&self, tenant: &str) -> Usage {
+        self.tenants.get(tenant).copied().unwrap_or_default()
+    }
 }
 
 /// What one tenant has.
@@ -80,7 +100,8 @@ pub struct Usage {
 }
 
 impl Usage {
-    fn bytes(&self) -> u64 {
+    /// The bytes that count against the limits.
+    pub fn bytes(&self) -> u64 {
         self.stored_bytes + self.reserved_bytes
     }
 }
@@ -244,8 +265,7 @@ impl Quotas {
             Cached::Counts(counts) if counts.are_fresh_for(period) => counts,
             _ => cached.refresh(&self.store, asked_at).await?,
         };
-        let tenants = counts.tenants.iter().map(|(name, usage)| (name.clone(), usage.bytes()));
-        Ok(Fill { bytes: counts.bytes, tenants: tenants.collect() })
+        Ok(Fill { bytes: counts.bytes, tenants: counts.tenants.clone() })
     }
 
     /// What a tenant has now. Callers who ask together share one count.
@@ -266,9 +286,4 @@ impl Quotas {
             tokio::time::sleep_until(next_read_at.into()).await;
         }
     }
-}
-
-/// Counts what a tenant has, with no cache.
-pub(crate) async fn count(store: &JobStore, tenant: &str) -> Result<Usage> {
-    Ok(Counts::read(store).await?.of(tenant))
 }

@@ -68,6 +68,11 @@ impl Keyring {
         keys.collect::<Result<_>>().map(Self)
     }
 
+    /// Creates a keyring for a process that seals and opens nothing.
+    pub fn empty() -> Self {
+        Self(Vec::new())
+    }
+
     /// Creates a keyring with one random key, which is not stored anywhere.
     pub fn random() -> Result<Self> {
         Ok(Self(vec![Key::derive(&*random()?)]))
@@ -81,7 +86,7 @@ impl Keyring {
         database: &Database,
         given: Option<Self>,
     ) -> Result<Self> {
-        let (mut keys, path) = (given.unwrap_or(Self(Vec::new())), folder.join(FILE_NAME));
+        let (mut keys, path) = (given.unwrap_or(Self::empty()), folder.join(FILE_NAME));
         if !path.exists() {
             let ids = keys.ids();
             let (jobs, stranded): (i64, i64) =
@@ -129,13 +134,14 @@ impl Keyring {
             .map_err(|why| Error::Setting(format!("{}: {why}", path.display())))
     }
 
-    pub(crate) fn ids(&self) -> Vec<String> {
+    /// The public ids of the keys, newest first.
+    pub fn ids(&self) -> Vec<String> {
         self.0.iter().map(|key| key.id.clone()).collect()
     }
 
     /// Seals a witness with the newest key. Returns that key's id and the sealed bytes.
     pub(crate) fn seal(&self, binding: &Binding, witness: &[u8]) -> Result<(String, Vec<u8>)> {
-        let newest = &self.0[0].id;
+        let newest = &self.0.first().ok_or(Error::Internal("this process has no seal key"))?.id;
         Ok((newest.clone(), self.seal_under(newest, binding, witness)?))
     }
 

@@ -11,9 +11,13 @@ use tokio::time::{Instant, sleep};
 
 use crate::blobs::BlobStore;
 use crate::events::Event;
+use crate::ledger::ENTRY_LIFE;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
-use crate::{CircuitRegistry, HEARTBEAT_EVERY, LastSeen, MAX_ATTEMPTS, Result, State, backoff};
+use crate::{
+    ALIVE_WITHIN, CircuitRegistry, LastSeen, Ledger, MAX_ATTEMPTS, Processes, Result, State,
+    backoff, log_job,
+};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const MAX_REST: Duration = Duration::from_secs(5);
@@ -40,6 +44,8 @@ pub struct Sweeper {
     store: JobStore,
     blobs: BlobStore,
     circuits: CircuitRegistry,
+    ledger: Ledger,
+    processes: Processes,
     notifier: Arc<Notifier>,
     last_outage: LastSeen,
 }
@@ -75,6 +81,8 @@ impl Sweeper {
             store: store.clone(),
             blobs: blobs.clone(),
             circuits: circuits.clone(),
+            ledger: Ledger::new(&store.database),
+            processes: Processes::new(&store.database),
             notifier: notifier.clone(),
             last_outage: LastSeen::default(),
         }
@@ -85,7 +93,10 @@ impl Sweeper {
         tokio::join!(
             async {
                 sleep(GRACE_AT_START.min(settings.grace)).await;
-                repeat("sweep leases", || self.sweep_leases(&settings)).await;
+                tokio::join!(
+                    repeat("sweep leases", || self.sweep_leases(&settings)),
+                    repeat("fold the ledger's entries", || self.sweep_records(&settings)),
+                );
             },
             repeat("sweep the queue", || self.sweep_queue(&settings)),
             repeat("delete what is past retention", || self.purge(&settings)),
@@ -100,11 +111,23 @@ impl Sweeper {
             | self.purge(settings).await?)
     }
 
-    async fn sweep_leases(&self, &SweepSettings { grace, .. }: &SweepSettings) -> Result<bool> {
-        if self.store.database.health().was_down_within(grace)
+    /// Whether other processes may still be catching up with their writes.
+    fn follows_an_outage(&self, &SweepSettings { grace, .. }: &SweepSettings) -> bool {
+        self.store.database.health().was_down_within(grace)
             || self.last_outage.is_within(grace)
             || self.notifier.events.disk_full.is_within(grace)
-        {
+    }
+
+    async fn sweep_records(&self, settings: &SweepSettings) -> Result<bool> {
+        if self.follows_an_outage(settings) {
+            return Ok(false);
+        }
+        self.processes.purge().await?;
+        self.ledger.fold(ENTRY_LIFE).await
+    }
+
+    async fn sweep_leases(&self, settings: &SweepSettings) -> Result<bool> {
+        if self.follows_an_outage(settings) {
             return Ok(false);
         }
         self.expire_leases().await.inspect_err(|_| self.last_outage.mark())
@@ -116,14 +139,21 @@ impl Sweeper {
             .store
             .expire_leases(MAX_ATTEMPTS, ("WORKER_LOST", &message), JOBS_PER_STEP)
             .await?;
+        let mut lost_jobs = HashMap::<_, usize>::new();
         for job in &expired {
             let (state, attempts) = (job.state.as_str(), job.attempts);
-            tracing::warn!(job = %job.token.id, state, attempts, "a lease ran out");
+            log_job!(warn, job.token.id, job, state, attempts, "a lease ran out");
+            if let Some(worker) = &job.worker {
+                *lost_jobs.entry(worker).or_default() += 1;
+            }
             if job.state == State::Queued {
                 self.notifier.metrics.retried.with_label_values(&[&job.lane.system]).inc();
             }
         }
         self.notifier.announce(&expired);
+        for (worker, jobs) in lost_jobs {
+            self.processes.note_lost_jobs(worker, jobs).await?;
+        }
         Ok(expired.len() == JOBS_PER_STEP as usize)
     }
 
@@ -140,8 +170,11 @@ impl Sweeper {
                 .expire_queued(timeout, ("QUEUE_TIMEOUT", &message), JOBS_PER_STEP)
                 .await?;
         }
-        let (timeout, alive_within) = (settings.oversize_timeout, 3 * HEARTBEAT_EVERY);
-        failed.extend(self.store.expire_oversized(timeout, alive_within, JOBS_PER_STEP).await?);
+        let timeout = settings.oversize_timeout;
+        failed.extend(self.store.expire_oversized(timeout, ALIVE_WITHIN, JOBS_PER_STEP).await?);
+        for job in &failed {
+            log_job!(info, job.token.id, job, code = job.error_code, "a job failed");
+        }
         self.notifier.announce(&failed);
         Ok(failed.len() >= JOBS_PER_STEP as usize)
     }

@@ -49,6 +49,12 @@ pub enum StorageLocation {
         /// The keys that seal witnesses.
         seal_keys: Keyring,
     },
+    /// A running service's PostgreSQL, for an operator's command. This process has no Redis and no seal key, and leaves
+    /// sweeping to the service's own replicas.
+    DatabaseOnly {
+        /// PostgreSQL's URL.
+        database_url: String,
+    },
     /// SQLite in a folder, with a queue in memory.
     Folder {
         /// The folder. It is created if it does not exist.

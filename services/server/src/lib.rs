@@ -13,6 +13,7 @@ mod gpu;
 mod listener;
 pub mod memory;
 mod monitor;
+mod presence;
 mod traces;
 
 use std::net::SocketAddr;
@@ -36,6 +37,7 @@ pub use self::error::Error;
 pub use self::traces::Traces;
 use crate::child::{circuit_validator, public_values};
 use crate::listener::Dialer;
+use crate::presence::Presence;
 
 /// How long each step of closing may take, once the worker has stopped.
 const GRACE: Duration = Duration::from_secs(1);
@@ -48,6 +50,8 @@ pub struct Server {
     pub address: Option<SocketAddr>,
     /// The address of `/metrics`, `/healthz` and `/readyz`, if they are served.
     pub monitor_address: Option<SocketAddr>,
+    /// The process's name, as `workers list` and the log lines of its jobs give it.
+    pub name: String,
     /// Whether callers needed API keys when the server started.
     pub needs_api_keys: bool,
     storage: Storage,
@@ -55,7 +59,8 @@ pub struct Server {
     shutdown: Shutdown,
     drain: Duration,
     api: Option<AbortOnDropHandle<Result<(), Error>>>,
-    worker: Option<JoinHandle<()>>,
+    worker: Option<JoinHandle<bool>>,
+    reporting: Option<AbortOnDropHandle<()>>,
     /// The database's watcher, the sweeper, the poller and the monitor, which end when this is dropped.
     background: JoinSet<()>,
 }
@@ -71,7 +76,10 @@ pub async fn start(config: Config) -> Result<Server, Error> {
     };
     let (connections, dialer) = listener::accept(tcp);
     let gpu = gpu::find(worker.as_ref().and_then(|worker| worker.gpu_jobs)).map_err(Error::Gpu)?;
-    let storage = open_storage(config.storage, config.migrate, lease, &registry).await?;
+    let mut presence = Presence::new();
+    let sweeps = !matches!(config.storage, StorageLocation::DatabaseOnly { .. });
+    let storage =
+        open_storage(&presence.name, config.storage, config.migrate, lease, &registry).await?;
     let needs_api_keys = match &api {
         Some(api) => check_api_keys(api, &storage).await?,
         None => false,
@@ -94,8 +102,12 @@ pub async fn start(config: Config) -> Result<Server, Error> {
             retention: api.retention,
             grace: lease / 2 + RECONNECT_TIME,
         };
-        let sweeper = storage.sweeper.clone();
-        background.spawn(async move { sweeper.run(sweep).await });
+        let Storage { sweeper, verifications, .. } = storage.clone();
+        if sweeps {
+            background.spawn(async move { sweeper.run(sweep).await });
+        }
+        background.spawn(async move { verifications.keep_writing().await });
+        presence.add_api(&api);
 
         let config = api_config(api, catalog_limits, &gpu);
         let api = Api::new(&storage, catalog.clone(), config, shutdown.clone(), &registry);
@@ -120,13 +132,21 @@ pub async fn start(config: Config) -> Result<Server, Error> {
             patience: worker.patience,
         };
         let worker = Worker::new(&storage, catalog, config, gpu.ok(), &registry);
+        presence.add_worker(worker.report());
         let (draining, drain_on_exit) =
             (shutdown.draining.clone(), shutdown.draining.clone().drop_guard());
         tokio::spawn(async move {
             let _drain_on_exit = drain_on_exit;
-            worker.run(draining, drain).await;
+            worker.run(draining, drain).await
         })
     });
+
+    let (name, mut reporting) = (presence.name.clone(), None);
+    if presence.has_a_role() {
+        timeout(GRACE, presence.report(&storage, false)).await.ok();
+        let keep_reporting = presence.keep_reporting(storage.clone(), shutdown.draining.clone());
+        reporting = Some(AbortOnDropHandle::new(tokio::spawn(keep_reporting)));
+    }
 
     if let Some(period) = poll {
         let sweeper = storage.sweeper.clone();
@@ -139,6 +159,7 @@ pub async fn start(config: Config) -> Result<Server, Error> {
     Ok(Server {
         address,
         monitor_address,
+        name,
         needs_api_keys,
         storage,
         dialer,
@@ -146,6 +167,7 @@ pub async fn start(config: Config) -> Result<Server, Error> {
         drain,
         api,
         worker,
+        reporting,
         background,
     })
 }
@@ -170,7 +192,7 @@ impl Server {
         let end_of_drain = Instant::now() + self.drain;
         let worked = match self.worker.take() {
             Some(worker) => worker.await,
-            None => Ok(()),
+            None => Ok(true),
         };
         let out_of_time = async {
             sleep(GRACE).await;
@@ -184,8 +206,17 @@ impl Server {
             },
             None => Ok(Ok(())),
         };
-        self.background.abort_all();
-        timeout(GRACE, self.storage.close()).await.ok();
+        // A worker that still holds jobs stays listed, so that the operator sees it vanish.
+        let leaves = self.reporting.take().is_some() && matches!(worked, Ok(true));
+        let close = async {
+            self.storage.verifications.flush().await;
+            self.background.abort_all();
+            if leaves {
+                self.storage.processes.leave(&self.name).await.ok();
+            }
+            self.storage.close().await;
+        };
+        timeout(GRACE, close).await.ok();
         worked?;
         served?
     }
@@ -215,6 +246,7 @@ fn all_lanes() -> Vec<Lane> {
 }
 
 async fn open_storage(
+    name: &str,
     location: StorageLocation,
     migrate: Migrate,
     lease: Duration,
@@ -225,6 +257,11 @@ async fn open_storage(
             let database = Database::postgres(&database_url, migrate, lease).await?;
             (database, Queue::redis(&redis_url, redis_tls).await?, seal_keys)
         }
+        StorageLocation::DatabaseOnly { database_url } => (
+            Database::postgres(&database_url, migrate, lease).await?,
+            Queue::memory(),
+            Keyring::empty(),
+        ),
         StorageLocation::Folder { path, seal_keys } => {
             let database = Database::sqlite(&path, migrate).await?;
             let keys = Keyring::of_folder(&path, &database, seal_keys).await?;
@@ -234,7 +271,7 @@ async fn open_storage(
             (Database::temporary().await?, Queue::memory(), Keyring::random()?)
         }
     };
-    Ok(Storage::new(database, queue, keys, &all_lanes(), registry))
+    Ok(Storage::new(name, database, queue, keys, &all_lanes(), registry))
 }
 
 /// Returns whether callers need API keys now.

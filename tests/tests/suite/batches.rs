@@ -44,7 +44,7 @@ async fn submissions_that_share_a_commit_do_not_share_a_refusal(deployment: &Dep
     ];
     let submit = async |(tenant, quota, job): &(&str, &Quota, NewJob)| {
         let submitted = storage.jobs.submit(tenant, quota, std::slice::from_ref(job)).await?;
-        assert_eq!(submitted[0], storage.jobs.get(tenant, submitted[0].id).await?);
+        assert_eq!(submitted[0], storage.jobs.get((*tenant).into(), submitted[0].id).await?);
         Ok(())
     };
     let outcomes = join_all(requests.iter().map(submit)).await;
@@ -76,17 +76,15 @@ async fn proofs_that_share_a_commit_each_need_their_own_lease(deployment: &Deplo
     }
     let held =
         claim_with(&storage, fitting(u64::MAX), ClaimSize { at_once: 4, ahead: 0 }, HANG).await;
-    storage.jobs.cancel(TENANT, held[2].job.id).await.unwrap();
+    storage.jobs.cancel(TENANT.into(), held[2].job.id).await.unwrap();
 
     let file = |at: usize| vec![at as u8; 9000 * (at + 1)];
     let claims = [&stale].into_iter().chain(&held).enumerate();
     let stored = join_all(claims.map(|(at, claimed)| succeed(&storage, claimed, file(at)))).await;
     assert_eq!(stored, [false, true, true, false, true]);
     for at in [0, 1, 3] {
-        let job = storage.jobs.get(TENANT, held[at].job.id).await.unwrap();
-        assert!(
-            storage.jobs.proof(TENANT, &job).unwrap().read_all().await.unwrap() == file(at + 1)
-        );
+        let job = storage.jobs.get(TENANT.into(), held[at].job.id).await.unwrap();
+        assert!(storage.jobs.proof(&job).unwrap().read_all().await.unwrap() == file(at + 1));
     }
     let bytes = "SELECT CAST(sum(length(data)) AS bigint) FROM proof_chunks";
     assert_eq!(deployment.count(bytes).await, 9000 * (2 + 3 + 5));
@@ -130,7 +128,7 @@ async fn a_job_that_is_always_claimed_ahead_still_runs_out_of_attempts(deploymen
         crashes += 1;
         assert!(crashes <= MAX_ATTEMPTS + 1);
     }
-    let job = storage.jobs.get(TENANT, id).await.unwrap();
+    let job = storage.jobs.get(TENANT.into(), id).await.unwrap();
     assert_eq!((job.state, job.attempts, crashes), (State::Failed, MAX_ATTEMPTS, MAX_ATTEMPTS + 1));
 }
 
@@ -196,7 +194,7 @@ async fn the_feed_does_not_pass_a_job_whose_end_is_not_yet_committed() {
         "BEGIN; UPDATE jobs SET state = 'cancelled', witness = NULL, ended_at = now()
                          WHERE id = (SELECT id FROM jobs ORDER BY id LIMIT 1)";
     let mut open_transaction = deployment.postgres().execute(end_the_first).await;
-    storage.jobs.cancel(TENANT, second.id).await.unwrap();
+    storage.jobs.cancel(TENANT.into(), second.id).await.unwrap();
 
     let commit = async {
         tokio::time::sleep(Duration::from_millis(300)).await;
@@ -234,10 +232,10 @@ async fn one_of_everything(storage: &Storage, round: usize) {
         jobs.small_proofs(&[&feed.next(jobs).await.unwrap()[0].job]).await.unwrap().len(),
         1
     );
-    jobs.cancel(TENANT, ids[1]).await.unwrap();
-    jobs.list(TENANT, None, None, 2).await.unwrap();
-    jobs.next_page(TENANT, &mut Selection::of_ids(ids.clone())).await.unwrap();
-    assert_eq!(jobs.delete_all(TENANT, Selection::of_ids(ids)).await.unwrap(), 2);
+    jobs.cancel(TENANT.into(), ids[1]).await.unwrap();
+    jobs.list(TENANT.into(), Selection::of_filter(Default::default(), None), 2).await.unwrap();
+    jobs.next_page(TENANT.into(), &mut Selection::of_ids(ids.clone())).await.unwrap();
+    assert_eq!(jobs.delete_all(TENANT.into(), Selection::of_ids(ids)).await.unwrap(), 2);
 }
 
 /// Ended jobs with idempotency keys, and queued jobs that the worker cannot run: for a GPU, or too large.
@@ -265,7 +263,7 @@ async fn no_statement_of_the_job_path_walks_an_index_whatever_its_plan_knew() {
         postgres.execute("ALTER TABLE jobs SET (autovacuum_enabled = false)").await;
         postgres.execute(before).await;
         one_of_everything(&storage, 0).await;
-        storage.jobs.cancel(TENANT, submit(&storage, request()).await.id).await.unwrap();
+        storage.jobs.cancel(TENANT.into(), submit(&storage, request()).await.id).await.unwrap();
         postgres.execute(FILL).await;
         postgres.execute(after).await;
         let filled = "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'jobs'";

@@ -111,7 +111,7 @@ async fn jobs_are_read_cancelled_and_deleted_by_ids_or_by_a_filter(deployment: &
     let by_ids = |ids: &[String]| JobSelection { ids: ids.into(), filter: None };
     let by_filter = |state: JobState, created_before| JobSelection {
         ids: Vec::new(),
-        filter: Some(JobFilter { state: state.into(), created_before }),
+        filter: Some(JobFilter { state: state.into(), created_before, ..Default::default() }),
     };
     let get = async |jobs| {
         ids_of(&client.get_jobs(jobs).await.unwrap().try_collect::<Vec<_>>().await.unwrap())

@@ -248,6 +248,31 @@ mod contained {
         answer("a replica", submit).await.id
     }
 
+    async fn assert_ledger_equals_the_jobs(
+        deployment: &Deployment,
+        primary: &Postgres,
+        tenant: &str,
+    ) {
+        let ledger = deployment.operate(&format!("tenants usage {tenant}")).await;
+        let of_jobs = async |sum: &str| {
+            let sql = format!(
+                "SELECT coalesce(sum({sum}), 0)::bigint FROM jobs WHERE tenant = '{tenant}'"
+            );
+            primary.count(sql.leak()).await
+        };
+        for state in ["succeeded", "failed", "cancelled"] {
+            let jobs = of_jobs(&format!("(state = '{state}')::integer")).await;
+            assert_eq!(ledger[format!("jobs_{state}")], jobs, "{tenant}: {state}");
+        }
+        assert_eq!(ledger["proof_bytes"], of_jobs("proof_bytes").await, "{tenant}");
+        // Only the greedy tenant cancels running jobs, whose time is in the ledger alone.
+        if tenant == "good" {
+            let cpu_us = (ledger["cpu_seconds"].as_f64().unwrap() * 1e6).round() as i64;
+            assert!(cpu_us > 0 && cpu_us == of_jobs("cpu_us").await, "{ledger}");
+            assert_eq!(ledger["verifications"], ledger["jobs_succeeded"]);
+        }
+    }
+
     #[tokio::test]
     #[ignore = "needs Docker: run tests/run"]
     async fn every_accepted_job_ends_exactly_once_whatever_fails() {
@@ -294,6 +319,14 @@ mod contained {
         let greedy = cluster.greedy_client().await;
         endless(&greedy).await;
         assert_eq!(reserve_all_storage(&greedy).await.code.unwrap(), "STORAGE_FULL");
+
+        // The sweeper folds only old entries, so these are made to look old. Both replicas then fold throughout.
+        let make_entries_old = "
+            CREATE FUNCTION age() RETURNS trigger LANGUAGE plpgsql AS
+                'BEGIN NEW.made_us := NEW.made_us - 3600000000; RETURN NEW; END';
+            CREATE TRIGGER age BEFORE INSERT ON ledger_entries FOR EACH ROW WHEN (NEW.write_id IS NULL)
+                EXECUTE FUNCTION age()";
+        primary.execute(make_entries_old).await;
 
         let (mut ids, mut faults) = (Vec::new(), Vec::new());
         while ids.len() < jobs {
@@ -350,6 +383,10 @@ mod contained {
         for sql in ["SELECT count(*) FROM endings", "SELECT count(DISTINCT id) FROM endings"] {
             assert_eq!(postgres.count(sql).await, ended, "{sql}");
         }
+        for tenant in ["good", "greedy"] {
+            assert_ledger_equals_the_jobs(deployment, postgres, tenant).await;
+        }
+        assert!(postgres.count("SELECT count(*) FROM ledger").await > 0);
         let stray = "SELECT (SELECT sum(length(data)) FROM proof_chunks) - sum(proof_bytes)::bigint + count(witness)
                      FROM jobs WHERE ended_at IS NOT NULL";
         assert_eq!(postgres.count(stray).await, 0);

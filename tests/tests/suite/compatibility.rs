@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use proofmill_tests::{Deployment, Folder};
 use serde_json::Value;
 
-on_both_pairs![a_database_opens_whole_and_its_unfinished_jobs_succeed];
+on_both_pairs![
+    a_database_opens_whole_and_its_unfinished_jobs_succeed,
+    an_operators_command_upgrades_a_database_only_when_asked,
+];
 
 const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/0.1.0");
 
@@ -84,11 +87,9 @@ fn assert_kept(old: &Value, new: &Value, may_change: &[&str]) {
     }
 }
 
-async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Deployment) {
-    const SUMMARIES: [&str; 3] = ["summary", "notes", "error"];
-    const PROGRESS: [&str; 7] =
-        ["state", "public", "attempts", "proof_bytes", "start_time", "end_time", "notes"];
-    let name = match &deployment.servers {
+/// Gives the deployment the release's database, and returns the name of that database's fixtures.
+async fn restore(deployment: &Deployment) -> &'static str {
+    match &deployment.servers {
         Some((postgres, _)) => {
             postgres.execute(text("postgres.sql").leak()).await;
             "postgres"
@@ -102,7 +103,40 @@ async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Dep
             }
             "sqlite"
         }
-    };
+    }
+}
+
+async fn an_operators_command_upgrades_a_database_only_when_asked(deployment: &Deployment) {
+    restore(deployment).await;
+    for line in
+        ["keys create --tenant acme", "keys list", "tenants create new", "jobs list --all-tenants"]
+    {
+        deployment.run(line).await.fails(3, "run `proofmill migrate`");
+    }
+    assert_eq!(deployment.count("SELECT max(version) FROM _sqlx_migrations").await, 7);
+    deployment.operate("migrate").await;
+    deployment.operate("keys create --tenant acme").await;
+
+    // The jobs that the release still had are named, and are in the ledger.
+    let jobs = deployment.run("jobs list --all-tenants --json").await.ok().objects();
+    for job in &jobs {
+        assert_eq!(
+            job["circuit_name"],
+            if job["circuit"] == "circom" { "product" } else { job["circuit"].as_str().unwrap() }
+        );
+    }
+    let usage = deployment.operate("tenants usage acme").await;
+    for state in ["succeeded", "failed", "cancelled"] {
+        let count = jobs.iter().filter(|job| job["state"] == state).count();
+        assert!(count > 0 && usage[format!("jobs_{state}")] == count, "{state}: {usage}");
+    }
+}
+
+async fn a_database_opens_whole_and_its_unfinished_jobs_succeed(deployment: &Deployment) {
+    const SUMMARIES: [&str; 3] = ["summary", "notes", "error"];
+    const PROGRESS: [&str; 7] =
+        ["state", "public", "attempts", "proof_bytes", "start_time", "end_time", "notes"];
+    let name = restore(deployment).await;
     let line = "serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0 --auth keys --retention 100y --queue-timeout 100y --lease 2";
     let with_the_key = deployment.folder.with("PROOFMILL_SEAL_KEY", &text("seal.key"));
     let service = proofmill_tests::Daemon::start(&with_the_key, line).await;

@@ -85,6 +85,9 @@ async fn queued_jobs_of_one_circuit_share_a_dispatch_and_a_lone_one_goes_at_once
         [101.0, 0.0]
     );
     until_metric(&service, r#"proofmill_worker_slots_busy{device="gpu"}"#, 0.0).await;
+    assert!(
+        deployment.operate("tenants usage default").await["gpu_seconds"].as_f64().unwrap() > 0.0
+    );
 }
 
 async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) {
@@ -286,4 +289,14 @@ async fn asking_for_a_gpu_that_cannot_be_had_says_why() {
     );
     assert!(error.message.contains("adapter was found"), "{error}");
     assert_eq!(prove(&client, spec("a")).await.device(), Device::Cpu);
+}
+
+#[tokio::test]
+async fn a_software_adapter_is_not_shown_as_capacity() {
+    let deployment = Deployment::embedded().await;
+    let service = serve_with(&deployment, ("WGPU_ADAPTER_NAME", "llvmpipe"), "--workers 2").await;
+    assert_eq!(service.metric(r#"proofmill_worker_slots{device="cpu"}"#).await, 2.0);
+    assert_eq!(service.metric(r#"proofmill_worker_slots{device="gpu"}"#).await, 0.0);
+    let worker = deployment.operate("workers list").await;
+    assert!(worker["device"] == "cpu" && worker["gpu"].is_string(), "{worker}");
 }

@@ -291,3 +291,22 @@ async fn a_bad_request_is_told_its_cause_and_never_its_secret() {
     assert_eq!(wrong_method.headers["allow"], "POST");
     assert!(!service.stop().await.contains("7654321"));
 }
+
+#[tokio::test]
+async fn a_hashs_key_takes_no_input_object() {
+    let deployment = Deployment::embedded().await;
+    let service = deployment.serve("").await;
+    deployment.folder.run("setup blake3 --param length=7 -o keys --json").await;
+    deployment
+        .folder
+        .json(&format!("circuits add seven keys/proving.key --server {}", service.url()))
+        .await;
+    let problem =
+        service.http().post("/v1/jobs", r#"{"circuit": "seven", "input": {"a":1}}"#).await;
+    assert!(
+        problem.problem(400, "INVALID_FIELD")["detail"]
+            .as_str()
+            .unwrap()
+            .contains("hashes a message")
+    );
+}

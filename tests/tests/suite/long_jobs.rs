@@ -51,6 +51,7 @@ async fn a_long_job_whose_worker_dies_resumes_from_its_checkpoint(deployment: &D
     progress(&client, &id, 4).await;
     first.kill().await;
     assert_eq!(deployment.count(CHECKPOINTS).await, 1);
+    assert!(deployment.count("SELECT cpu_us FROM jobs").await > 0);
 
     let second = deployment.serve("--lease 2").await;
     assert!(progress(&second.client().await, &id, 0).await.0 >= 4);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use prometheus::Registry;
 use proofmill_jobs::{
     ClaimFilter, ClaimSize, ClaimedJob, Database, Error, FinishedProof, Job, Keyring, Lane,
-    MAX_ATTEMPTS, Migrate, NewJob, Priority, Queue, Quota, State, Storage, Submission,
+    MAX_ATTEMPTS, Migrate, NewJob, Priority, Queue, Quota, Selection, State, Storage, Submission,
     SweepSettings, TenantBytes,
 };
 use proofmill_tests::{Deployment, HANG, SEAL_KEY, eventually, within};
@@ -51,7 +51,14 @@ async fn open_with(deployment: &Deployment, keys: &str) -> Storage {
             Queue::memory(),
         ),
     };
-    Storage::new(database.unwrap(), queue, Keyring::parse(keys).unwrap(), &[], &Registry::new())
+    Storage::new(
+        "worker",
+        database.unwrap(),
+        queue,
+        Keyring::parse(keys).unwrap(),
+        &[],
+        &Registry::new(),
+    )
 }
 
 pub(crate) async fn open(deployment: &Deployment) -> Storage {
@@ -64,6 +71,8 @@ pub(crate) fn request() -> Submission {
         lane: Lane::cpu("system"),
         kind: "kind".into(),
         circuit: "circuit".into(),
+        circuit_name: "circuit".into(),
+        labels: Default::default(),
         circuit_key: None,
         priority: Priority::Normal,
         statement: b"statement".into(),
@@ -152,17 +161,17 @@ async fn a_proof_of_any_size_comes_back_whole(deployment: &Deployment) {
         let proof: Vec<u8> = (0..size).map(|i| (i % 251) as u8).collect();
         assert!(succeed(&storage, &claimed, proof.clone()).await);
 
-        let job = storage.jobs.get(TENANT, id).await.unwrap();
+        let job = storage.jobs.get(TENANT.into(), id).await.unwrap();
         assert_eq!((job.state, job.proof_bytes, job.attempts), (State::Succeeded, size, 1));
         assert!(
-            storage.jobs.proof(TENANT, &job).unwrap().read_all().await.unwrap() == proof,
+            storage.jobs.proof(&job).unwrap().read_all().await.unwrap() == proof,
             "{size} bytes"
         );
         let row_bytes = 512 + "statement".len() + "options".len();
         assert_eq!(stored_bytes(&storage).await, (size + row_bytes as u64) as f64);
-        storage.jobs.delete(TENANT, id).await.unwrap();
+        storage.jobs.delete(TENANT.into(), id).await.unwrap();
         assert!(matches!(
-            storage.jobs.proof(TENANT, &job).unwrap().read_all().await,
+            storage.jobs.proof(&job).unwrap().read_all().await,
             Err(Error::NotFound(_))
         ));
     }
@@ -220,7 +229,11 @@ async fn a_list_of_large_statements_ends_early(deployment: &Deployment) {
             submit(&storage, Submission { statement: vec![0; 1 << 20], ..request() }).await.id,
         );
     }
-    let listed = storage.jobs.list(TENANT, None, None, 100).await.unwrap();
+    let listed = storage
+        .jobs
+        .list(TENANT.into(), Selection::of_filter(Default::default(), None), 100)
+        .await
+        .unwrap();
     assert_eq!(listed.iter().map(|job| job.id).collect::<Vec<_>>(), newest_first[..9]);
 }
 
@@ -275,13 +288,15 @@ async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
     let storage = open(deployment).await;
     let id = submit(&storage, request()).await.id;
     let writes_nothing = async |stale: &ClaimedJob| {
-        let before = storage.jobs.get(TENANT, id).await.unwrap();
+        let before = storage.jobs.get(TENANT.into(), id).await.unwrap();
         assert!(!succeed(&storage, stale, "small").await);
         assert!(!succeed(&storage, stale, vec![0; 5 << 20]).await);
-        assert!(!storage.claims.fail(stale.token, "CODE", "message").await.unwrap());
+        assert!(
+            !storage.claims.fail(stale.token, "CODE", "message", Default::default()).await.unwrap()
+        );
         assert!(!storage.claims.hand_back(stale.token).await.unwrap());
         assert!(storage.claims.renew(&[stale.token], HANG).await.unwrap().is_empty());
-        assert_eq!(storage.jobs.get(TENANT, id).await.unwrap(), before);
+        assert_eq!(storage.jobs.get(TENANT.into(), id).await.unwrap(), before);
         assert_eq!(deployment.count("SELECT count(*) FROM proof_chunks").await, 0);
     };
     let first = claim(&storage, Duration::ZERO).await.unwrap();
@@ -289,7 +304,7 @@ async fn a_stale_claim_writes_nothing(deployment: &Deployment) {
     writes_nothing(&first).await;
     let second = claim(&storage, HANG).await.unwrap();
     writes_nothing(&first).await;
-    assert_eq!(storage.jobs.cancel(TENANT, id).await.unwrap().state, State::Cancelled);
+    assert_eq!(storage.jobs.cancel(TENANT.into(), id).await.unwrap().state, State::Cancelled);
     writes_nothing(&second).await;
 }
 
@@ -309,7 +324,7 @@ async fn a_job_gets_three_attempts_and_handing_back_costs_none(deployment: &Depl
                 assert!(storage.claims.crash(&claimed, code, "it broke").await.unwrap());
             }
         }
-        let job = storage.jobs.get(TENANT, id).await.unwrap();
+        let job = storage.jobs.get(TENANT.into(), id).await.unwrap();
         assert_eq!(
             (job.state, job.error_code.as_deref(), job.attempts),
             (State::Failed, Some(code), 3)
@@ -330,8 +345,14 @@ async fn a_checkpoint_resets_the_attempts_and_ends_with_its_job(deployment: &Dep
         }
         let last = claim(&newer, HANG).await.unwrap();
         assert!(last.is_last_attempt() && newer.claims.open_checkpoint(&last).is_none());
-        assert!(newer.claims.checkpoint(&last, b"so far").await.unwrap());
-        assert!(!storage.claims.checkpoint(&stale.unwrap(), b"stale").await.unwrap());
+        assert!(newer.claims.checkpoint(&last, b"so far", Default::default()).await.unwrap());
+        assert!(
+            !storage
+                .claims
+                .checkpoint(&stale.unwrap(), b"stale", Default::default())
+                .await
+                .unwrap()
+        );
         assert!(newer.claims.crash(&last, "CODE", "a crash").await.unwrap());
 
         let next = claim(&storage, Duration::ZERO).await.unwrap();
@@ -342,8 +363,10 @@ async fn a_checkpoint_resets_the_attempts_and_ends_with_its_job(deployment: &Dep
         assert_eq!(deployment.count(KEPT).await, 1);
         match ending {
             0 => assert!(succeed(&storage, &next, *b"proof").await),
-            1 => assert!(storage.claims.fail(next.token, "CODE", "why").await.unwrap()),
-            2 => drop(storage.jobs.cancel(TENANT, id).await.unwrap()),
+            1 => assert!(
+                storage.claims.fail(next.token, "CODE", "why", Default::default()).await.unwrap()
+            ),
+            2 => drop(storage.jobs.cancel(TENANT.into(), id).await.unwrap()),
             _ => {
                 sweep(&storage, LENIENT).await;
                 claim(&storage, Duration::ZERO).await.unwrap();
@@ -403,18 +426,33 @@ async fn an_idempotency_key_finds_its_job_and_refuses_another_request(deployment
         [keyed(&storage, "b", b"1"), keyed(&storage, "a", b"1"), keyed(&storage, "b", b"1")];
     let found = storage.jobs.submit(TENANT, &ROOMY, &batch).await.unwrap();
     assert_eq!([found[1].id, found[2].id], [id, found[0].id]);
-    assert_eq!(storage.jobs.list(TENANT, None, None, 10).await.unwrap().len(), 2);
+    assert_eq!(
+        storage
+            .jobs
+            .list(TENANT.into(), Selection::of_filter(Default::default(), None), 10)
+            .await
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 async fn tenants_do_not_see_each_others_jobs(deployment: &Deployment) {
     let storage = open(deployment).await;
     let id =
         storage.jobs.submit(TENANT, &ROOMY, &[keyed(&storage, "key", b"1")]).await.unwrap()[0].id;
-    assert!(matches!(storage.jobs.get("other", id).await, Err(Error::NotFound(_))));
-    assert!(matches!(storage.jobs.cancel("other", id).await, Err(Error::NotFound(_))));
-    storage.jobs.cancel(TENANT, id).await.unwrap();
-    assert!(matches!(storage.jobs.delete("other", id).await, Err(Error::NotFound(_))));
-    assert!(storage.jobs.list("other", None, None, 10).await.unwrap().is_empty());
+    assert!(matches!(storage.jobs.get("other".into(), id).await, Err(Error::NotFound(_))));
+    assert!(matches!(storage.jobs.cancel("other".into(), id).await, Err(Error::NotFound(_))));
+    storage.jobs.cancel(TENANT.into(), id).await.unwrap();
+    assert!(matches!(storage.jobs.delete("other".into(), id).await, Err(Error::NotFound(_))));
+    assert!(
+        storage
+            .jobs
+            .list("other".into(), Selection::of_filter(Default::default(), None), 10)
+            .await
+            .unwrap()
+            .is_empty()
+    );
     assert_ne!(
         storage.jobs.submit("other", &ROOMY, &[keyed(&storage, "key", b"2")]).await.unwrap()[0].id,
         id
@@ -428,7 +466,13 @@ async fn the_sweeper_times_out_the_queue_and_deletes_past_retention(deployment: 
     }
     succeed(&storage, &claim(&storage, HANG).await.unwrap(), "proof").await;
     claim(&storage, HANG).await.unwrap();
-    let list = async || storage.jobs.list(TENANT, None, None, 10).await.unwrap();
+    let list = async || {
+        storage
+            .jobs
+            .list(TENANT.into(), Selection::of_filter(Default::default(), None), 10)
+            .await
+            .unwrap()
+    };
     let states = async || list().await.iter().map(|job| job.state).collect::<Vec<_>>();
 
     sweep(&storage, SweepSettings { retention: Some(HANG), ..LENIENT }).await;
@@ -452,8 +496,8 @@ async fn a_ticket_goes_to_one_taker_and_an_end_to_every_follower(deployment: &De
     assert_eq!(take("system").await, 0);
 
     let followers = [
-        storage.jobs.follow(TENANT, id).await.unwrap(),
-        storage.jobs.follow(TENANT, id).await.unwrap(),
+        storage.jobs.follow(TENANT.into(), id).await.unwrap(),
+        storage.jobs.follow(TENANT.into(), id).await.unwrap(),
     ];
     succeed(&storage, &claim(&storage, HANG).await.unwrap(), "proof").await;
     for mut follower in followers {

@@ -87,6 +87,10 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
         "DownloadProof" => found(client.download(proved).await),
         "ExportProof" => found(client.export(proved, ProofFormat::Snarkjs).await),
         "GetUsage" => Ok(client.usage().await?.stored_bytes > 0),
+        "ListDailyUsage" => {
+            let lines = client.list_daily_usage(Default::default()).await?.usage;
+            Ok(lines.iter().any(|line| line.circuit_name != "sha256" && line.jobs_succeeded > 0))
+        }
         "Verify" => Ok(found(client.verify(items[0].clone()).await)?
             | found(client.verify(items[1].clone()).await)?),
         "BatchVerify" => Ok(both(client.verify_batch(items).await?)),

@@ -1,6 +1,6 @@
 //! Finds the tenant of an API key, and limits each tenant's rate of calls.
 //!
-//! A replica caches the hash of every live key, and asks the database each second whether any key
+//! A replica caches the hash of every key, and asks the database each second whether any key
 //! has changed. So a call needs no query. An unknown key only makes the next refresh happen sooner.
 
 use std::collections::HashMap;
@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use proofmill_jobs::{KeyHash, Snapshot, TenantDirectory};
+use proofmill_jobs::{
+    ApiKey, KeyHash, KeyState, MAX_SNAPSHOT_AGE, Snapshot, TenantDirectory, now_us,
+};
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tonic::Code;
@@ -17,9 +19,6 @@ use crate::Failure;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 const MIN_REFRESH_INTERVAL: Duration = Duration::from_millis(50);
-/// How long the cache is trusted after a refresh. Beyond that, the replica cannot know which keys
-/// have been revoked.
-const MAX_CACHE_AGE: Duration = Duration::from_secs(5);
 const MIN_BURST: u64 = 10;
 const MAX_WAITING: usize = 1024;
 
@@ -41,6 +40,14 @@ struct Reads {
 
 pub(super) fn unauthenticated(message: &str) -> Failure {
     Failure::new(Code::Unauthenticated, "BAD_API_KEY", message)
+}
+
+pub(super) fn check_live(key: &ApiKey) -> Result<(), Failure> {
+    match key.state() {
+        KeyState::Live => Ok(()),
+        KeyState::Expired => Err(unauthenticated("the API key has expired")),
+        KeyState::Revoked => Err(unauthenticated("the API key has been revoked")),
+    }
 }
 
 impl Accounts {
@@ -83,18 +90,17 @@ impl Accounts {
         }
     }
 
-    /// Returns a key's tenant, and whether the key may only verify.
-    pub(super) async fn identify(&self, hash: &KeyHash) -> Result<(Arc<str>, bool), Failure> {
-        let find =
-            || self.snapshot.borrow().key(hash).map(|key| (key.tenant[..].into(), key.verify_only));
+    /// Finds a key, which may be revoked or expired.
+    pub(super) async fn identify(&self, hash: &KeyHash) -> Result<ApiKey, Failure> {
+        let find = || self.snapshot.borrow().key(hash).cloned();
         let is_trusted =
-            self.reads.borrow().succeeded.is_some_and(|at| at.elapsed() < MAX_CACHE_AGE);
-        if let Some(found) = find().filter(|_| is_trusted) {
+            self.reads.borrow().succeeded.is_some_and(|at| at.elapsed() < MAX_SNAPSHOT_AGE);
+        if let Some(found) = find().filter(|key| is_trusted && key.state() != KeyState::Expired) {
             return Ok(found);
         }
-        // The key may have been made a moment ago.
+        // The key may have been made or extended a moment ago.
         self.read_again().await?;
-        find().ok_or_else(|| unauthenticated("the API key is unknown, or has been revoked"))
+        find().ok_or_else(|| unauthenticated("the API key is unknown"))
     }
 
     /// Whether the database has an API key. If the caller sent a key and none is cached, this reads
@@ -122,12 +128,27 @@ impl Accounts {
         Ok(())
     }
 
-    /// Returns a future that completes when the key is revoked.
-    pub(super) fn revoked(&self, hash: KeyHash) -> impl Future<Output = Failure> + use<> {
+    /// Returns a future that completes when the key is revoked or expires.
+    pub(super) fn ended(&self, hash: KeyHash) -> impl Future<Output = Failure> + use<> {
         let mut snapshot = self.snapshot.subscribe();
         async move {
-            snapshot.wait_for(|snapshot| snapshot.key(&hash).is_none()).await.ok();
-            unauthenticated("the API key has been revoked")
+            loop {
+                let expires_us = match snapshot.borrow_and_update().key(&hash) {
+                    None => return unauthenticated("the API key is unknown"),
+                    Some(key) => match check_live(key) {
+                        Ok(()) => key.details.expires_us,
+                        Err(failure) => return failure,
+                    },
+                };
+                let time_left = expires_us.map(|time| (time - now_us()).max(0) as u64);
+                let changed = timeout(
+                    time_left.map_or(Duration::MAX, Duration::from_micros),
+                    snapshot.changed(),
+                );
+                if let Ok(Err(_)) = changed.await {
+                    return std::future::pending().await;
+                }
+            }
         }
     }
 

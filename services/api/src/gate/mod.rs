@@ -10,6 +10,7 @@ mod browsers;
 mod budget;
 mod connections;
 mod json_meter;
+mod key_use;
 mod meter;
 
 use std::sync::Arc;
@@ -21,20 +22,22 @@ use futures_util::future::{BoxFuture, ready};
 use futures_util::{FutureExt, Stream, StreamExt};
 use http::{Request, Response};
 use parking_lot::Mutex;
-use proofmill_jobs::{DEFAULT_TENANT, KeyHash, LastSeen, Quota, TenantBytes};
+use proofmill_jobs::{DEFAULT_TENANT, KeyHash, LastSeen, Quota};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::body::Body;
 use tonic::{Code, Status};
 
-use self::accounts::{Accounts, unauthenticated};
+use self::accounts::{Accounts, check_live, unauthenticated};
 use self::bodies::{Incoming, Outgoing, RequestMeter};
 pub use self::browsers::WebAccess;
 pub(crate) use self::budget::Charge;
 use self::budget::{Budget, Unit};
 pub(crate) use self::connections::Connection;
 use self::connections::{Connections, Peer};
+use self::key_use::KeyUse;
 use crate::methods::{Method, is_http, method_of};
+use crate::refusals::{CallerSlot, Identity};
 use crate::replies::{before, deadline_in};
 use crate::{Api, Auth, Call, Failure, Limits, Socket, Sockets};
 
@@ -52,10 +55,11 @@ const MAX_ANONYMOUS_CALLS: usize = 256;
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Gate {
-    auth: Auth,
+    pub(crate) auth: Auth,
     /// Whether callers need API keys. Once set, this is never cleared.
     needs_keys: Arc<AtomicBool>,
     accounts: Accounts,
+    key_use: KeyUse,
     connections: Arc<Connections>,
     anonymous: Arc<Semaphore>,
     calls: Arc<Budget>,
@@ -89,6 +93,7 @@ impl Gate {
             auth,
             needs_keys: needs_keys.clone(),
             accounts: Accounts::new(),
+            key_use: KeyUse::default(),
             connections: Connections::new(limits.connections),
             anonymous: Semaphore::new(MAX_ANONYMOUS_CALLS).into(),
             calls: budget(limits.calls.map(u64::from), Unit::Calls, "at once (--max-calls)"),
@@ -170,17 +175,8 @@ impl Api {
 
     /// A tenant's own limits, or else the defaults.
     pub(crate) fn quota_of(&self, tenant: &str) -> Quota {
-        let (own, default) = (self.gate.accounts.snapshot().limits(tenant), self.limits.quota);
-        let tenant_bytes = match (own.stored_bytes, default.tenant_bytes) {
-            (Some(limit), _) => TenantBytes::AtMost(limit),
-            (None, TenantBytes::Share) if !self.gate.needs_keys.load(Relaxed) => TenantBytes::All,
-            (None, default) => default,
-        };
-        Quota {
-            queued_jobs: own.queued_jobs.unwrap_or(default.queued_jobs),
-            tenant_bytes,
-            ..default
-        }
+        let own = self.gate.accounts.snapshot().limits(tenant);
+        self.limits.quota.for_tenant(own, self.gate.needs_keys.load(Relaxed))
     }
 
     /// Reads the keys and limits for the first time.
@@ -190,9 +186,10 @@ impl Api {
 
     /// Keeps the keys and limits fresh and closes stalled connections, for ever.
     pub(crate) async fn run_gate_tasks(&self) {
-        let Gate { accounts, connections, .. } = &self.gate;
+        let Gate { accounts, key_use, connections, .. } = &self.gate;
         tokio::join!(
             accounts.refresh_forever(&self.tenants),
+            key_use.keep_writing(&self.tenants),
             connections.close_stalled(self.limits.idle_timeout)
         );
     }
@@ -201,19 +198,33 @@ impl Api {
         self: &Arc<Self>,
         method: &Method,
         key: Option<KeyHash>,
-        peer: Arc<Peer>,
+        (peer, caller): (Arc<Peer>, CallerSlot),
     ) -> Result<Call, Failure> {
         let (gate, defaults) = (&self.gate, &self.limits);
-        let (tenant, verify_only) = match key {
-            Some(key) => gate.accounts.identify(&key).await?,
-            None => (DEFAULT_TENANT.into(), false),
+        let key = match key {
+            Some(hash) => Some(gate.accounts.identify(&hash).await?),
+            None => None,
         };
-        if verify_only && !VERIFY_ONLY_METHODS.contains(&&method.name[..]) {
+        let tenant: Arc<str> = match (&key, &gate.auth) {
+            (Some(key), _) => key.tenant[..].into(),
+            (None, Auth::Operator(Some(tenant))) => tenant[..].into(),
+            (None, _) => DEFAULT_TENANT.into(),
+        };
+        let key_id = key.as_ref().map(|key| key.id.clone());
+        caller.set(Identity { tenant: tenant.clone(), key_id }).ok();
+        if let Some(key) = &key {
+            check_live(key)?;
+            gate.key_use.note(&key.id);
+        }
+        if key.is_some_and(|key| key.verify_only)
+            && !VERIFY_ONLY_METHODS.contains(&&method.name[..])
+        {
             let message = format!("this API key can only verify, and cannot call {}", method.name);
             return Err(Failure::new(Code::PermissionDenied, "VERIFY_ONLY_KEY", message));
         }
         let own = gate.accounts.snapshot().limits(&tenant);
-        let request_rate = own.request_rate.or(defaults.request_rate);
+        let is_operator = matches!(gate.auth, Auth::Operator(_));
+        let request_rate = own.request_rate.or(defaults.request_rate).filter(|_| !is_operator);
         request_rate.map_or(Ok(()), |rate| gate.accounts.count_call(&tenant, rate))?;
         let quota = self.quota_of(&tenant);
 
@@ -273,7 +284,8 @@ where
         }
         let pass = match method {
             Some(method) => {
-                let call = self.api.admit(method, key, peer).await?;
+                let caller = request.extensions().get().cloned().unwrap_or_default();
+                let call = self.api.admit(method, key, (peer, caller)).await?;
                 let pass = call.pass().clone();
                 request.extensions_mut().insert(call);
                 pass
@@ -281,7 +293,7 @@ where
             None => gate.admit_anonymous(peer)?.into(),
         };
         let mut revoked: BoxFuture<Failure> = match key {
-            Some(key) => Box::pin(gate.accounts.revoked(key)),
+            Some(key) => Box::pin(gate.accounts.ended(key)),
             None => Box::pin(std::future::pending()),
         };
 

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Reply;
+use super::filters::Filter;
 use super::reading::Object;
 use super::specs::{JobRequest, Spec};
 use super::writing::{each_item, lines};
-use crate::json::{Job, State};
+use crate::json::Job;
 use crate::{Call, Failure, Handlers};
 
 /// What to prove: by default, up to 10,000 jobs.
@@ -82,26 +83,10 @@ struct Selection {
     filter: Option<Object<Filter>>,
 }
 
-/// Selects the jobs that meet every condition. An empty filter selects every job.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Filter {
-    state: Option<State>,
-    /// Only jobs that were accepted before this time.
-    #[schema(format = DateTime)]
-    created_before: Option<String>,
-}
-
 impl Selection {
     fn into_message(self) -> Result<Option<proto::JobSelection>, Failure> {
-        let filter = |Object(Filter { state, created_before })| {
-            let created_before =
-                created_before.map(|time| time.parse()).transpose().map_err(|_| {
-                    let message = "created_before must be a time such as 2030-01-31T12:00:00Z";
-                    Failure::invalid("filter.created_before", message)
-                })?;
-            let state = state.map(proto::JobState::from).unwrap_or_default().into();
-            Ok::<_, Failure>(proto::JobFilter { state, created_before })
+        let filter = |Object(filter): Object<Filter>| {
+            filter.into_message().map_err(|failure| failure.within("filter"))
         };
         if self.ids.is_some() == self.filter.is_some() {
             return Err(Failure::invalid("ids", "give either ids or a filter"));

@@ -1,4 +1,4 @@
-//! The routes that submit, read and end one job, list jobs, and show a tenant's usage.
+//! The routes that submit, read and end one job, and list jobs.
 
 use std::time::Duration;
 
@@ -14,10 +14,11 @@ use tokio::time::timeout;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Reply;
+use super::filters::Filter;
 use super::problem::Problem;
 use super::reading::Checked;
 use super::specs::{JobRequest, Spec};
-use crate::convert::{given, job_id, job_message};
+use crate::convert::{given, job_id};
 use crate::json::{Job, State};
 use crate::{Call, Failure, Handlers};
 
@@ -104,7 +105,7 @@ pub(super) async fn submit(
             call.release_request();
             // An outage or a shutdown only ends the wait, because the caller needs the job's id to go on.
             timeout(time, call.unless_closing(follower.ended(&call.jobs))).await.ok();
-            job_message(&call.catalog, &follower.job)
+            call.job_message(&follower.job)
         }
     };
     let has_waited_it_out = wait.is_some() && job.state().has_ended();
@@ -113,29 +114,44 @@ pub(super) async fn submit(
     Ok((status, location, call.reply_in_any_case(&Job::from(job))).into_response())
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct JobWanted {
+    /// Wait for up to this many seconds for the job to end.
+    #[param(minimum = 0, maximum = 3600, nullable = false)]
+    wait: Option<f64>,
+    /// If the job is queued, also say why. This reads the tenant's queue, so do not poll with it.
+    #[param(nullable = false)]
+    explain: Option<bool>,
+}
+
 /// Returns a job.
 #[utoipa::path(
     get,
     path = "/v1/jobs/{id}",
     operation_id = "GetJob",
-    params(JobId, Wait),
+    params(JobId, JobWanted),
     responses((status = 200, description = "The job, whether or not it has ended.", body = Job))
 )]
 pub(super) async fn get(
     call: Call,
     Checked(Path(JobId { id })): Checked<Path<JobId>>,
-    Checked(Query(wait)): Checked<Query<Wait>>,
+    Checked(Query(JobWanted { wait, explain })): Checked<Query<JobWanted>>,
 ) -> Reply {
-    let job = match wait.time()? {
-        None => Handlers.get_job(call.request(proto::GetJobRequest { id })).await?.into_inner(),
+    let explain = explain.unwrap_or(false);
+    let job = match (Wait { wait }).time()? {
+        None => {
+            Handlers.get_job(call.request(proto::GetJobRequest { id, explain })).await?.into_inner()
+        }
         Some(time) => {
-            let follower = call.jobs.follow(call.tenant(), job_id("id", &id)?).await;
+            let follower = call.jobs.follow(call.scope(), job_id("id", &id)?).await;
             let mut follower = follower.map_err(Failure::from)?;
             call.hold_statement(follower.job.statement.len())?;
             timeout(time, call.unless_closing(follower.ended(&call.jobs)))
                 .await
                 .unwrap_or(Ok(()))?;
-            job_message(&call.catalog, &follower.job)
+            call.explained(&follower.job, explain).await?
         }
     };
     call.reply(Job::from(job)).await
@@ -174,6 +190,18 @@ pub(super) struct JobsWanted {
     /// Only jobs in this state.
     #[param(nullable = false, inline)]
     state: Option<State>,
+    /// Only jobs that were accepted at this time or later.
+    #[param(format = DateTime, nullable = false)]
+    created_since: Option<String>,
+    /// Only jobs that were accepted before this time.
+    #[param(format = DateTime, nullable = false)]
+    created_before: Option<String>,
+    /// Only jobs with this `circuit_name`.
+    #[param(min_length = 1, nullable = false)]
+    circuit_name: Option<String>,
+    /// Only jobs that have this label, written as `KEY=VALUE`. For several labels, use `/v1/batch/get`.
+    #[param(pattern = "^[^=]+=", nullable = false)]
+    label: Option<String>,
     /// The most jobs to return: 100 by default, and never more than 1,000.
     #[param(minimum = 0, nullable = false)]
     page_size: Option<i32>,
@@ -200,52 +228,20 @@ struct JobPage {
     responses((status = 200, description = "One page.", body = JobPage))
 )]
 pub(super) async fn list(call: Call, Checked(Query(wanted)): Checked<Query<JobsWanted>>) -> Reply {
+    let labels = wanted.label.map(|label| match label.split_once('=') {
+        Some((key, value)) => Ok([(key.into(), value.into())].into()),
+        None => Err(Failure::invalid("label", "label must be KEY=VALUE")),
+    });
+    let JobsWanted { state, created_since, created_before, circuit_name, .. } = wanted;
+    let filter =
+        Filter { state, created_since, created_before, circuit_name, labels: labels.transpose()? };
     let request = proto::ListJobsRequest {
         page_size: wanted.page_size.unwrap_or_default(),
         page_token: wanted.page_token.unwrap_or_default(),
-        state: wanted.state.map(proto::JobState::from).unwrap_or_default().into(),
+        filter: Some(filter.into_message()?),
+        ..proto::ListJobsRequest::default()
     };
     let page = Handlers.list_jobs(call.request(request)).await?.into_inner();
     let jobs = page.jobs.into_iter().map(Job::from).collect();
     call.reply(JobPage { jobs, next_page_token: given(page.next_page_token) }).await
-}
-
-/// A tenant's usage and limits.
-#[derive(Serialize, ToSchema)]
-struct Usage {
-    tenant: String,
-    queued_jobs: u64,
-    running_jobs: u64,
-    /// The size of the tenant's ended jobs, proofs and circuits.
-    stored_bytes: u64,
-    /// The size of the unfinished jobs, with the largest proofs that they can have.
-    reserved_bytes: u64,
-    max_queued_jobs: u64,
-    /// The limit on `stored_bytes` plus `reserved_bytes`.
-    max_stored_bytes: u64,
-    /// The limit on calls per second at each API replica, if there is one.
-    #[schema(required)]
-    max_request_rate: Option<u64>,
-}
-
-/// Returns the usage and the limits of the caller's tenant.
-#[utoipa::path(
-    get,
-    path = "/v1/usage",
-    operation_id = "GetUsage",
-    responses((status = 200, description = "The usage.", body = Usage))
-)]
-pub(super) async fn usage(call: Call) -> Reply {
-    let usage = Handlers.get_usage(call.request(proto::GetUsageRequest {})).await?.into_inner();
-    call.reply(Usage {
-        tenant: usage.tenant,
-        queued_jobs: usage.queued_jobs,
-        running_jobs: usage.running_jobs,
-        stored_bytes: usage.stored_bytes,
-        reserved_bytes: usage.reserved_bytes,
-        max_queued_jobs: usage.max_queued_jobs,
-        max_stored_bytes: usage.max_stored_bytes,
-        max_request_rate: usage.max_request_rate,
-    })
-    .await
 }

@@ -6,17 +6,19 @@
 mod batches;
 mod circuits;
 mod events;
+mod filters;
 mod jobs;
 mod openapi;
 mod problem;
 mod proofs;
 mod reading;
 mod specs;
+mod usage;
 mod verify;
 mod writing;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -46,7 +48,8 @@ fn routes() -> (Router, OpenApi) {
         .routes(routes!(jobs::submit, jobs::list))
         .routes(routes!(jobs::get, jobs::delete))
         .routes(routes!(jobs::cancel))
-        .routes(routes!(jobs::usage))
+        .routes(routes!(usage::present))
+        .routes(routes!(usage::daily))
         .routes(routes!(proofs::prove))
         .routes(routes!(proofs::download))
         .routes(routes!(events::ended_jobs))
@@ -67,7 +70,8 @@ fn routes() -> (Router, OpenApi) {
 pub(crate) fn router(api: &Arc<Api>) -> Router {
     let (router, mut document) = routes();
     let methods = Arc::new(Methods::of(&mut document));
-    let document = Bytes::from(openapi::finish(document));
+    // Most servers are never asked for the document, and one inside a command lives for a moment.
+    let document = Arc::new(LazyLock::new(move || Bytes::from(openapi::finish(document))));
     let gated = api.clone();
     let layers = ServiceBuilder::new()
         .map_response(problem::replace_grpc_errors)
@@ -79,7 +83,7 @@ pub(crate) fn router(api: &Arc<Api>) -> Router {
     let router = router
         .route(
             "/v1/openapi.json",
-            get(async move || ([(CONTENT_TYPE, "application/json")], document)),
+            get(async move || ([(CONTENT_TYPE, "application/json")], Bytes::clone(&document))),
         )
         .fallback(move || {
             refusal(

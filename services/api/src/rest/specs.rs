@@ -116,6 +116,8 @@ pub(super) struct JobRequest {
     retention_seconds: Option<u32>,
     /// A name for this request, so that a retry finds the first job.
     idempotency_key: Option<String>,
+    /// Your own notes on the job, by which jobs can be listed: up to 16, of 1,024 bytes in all. They are not encrypted.
+    labels: Option<BTreeMap<String, String>>,
 }
 
 pub(super) struct Spec {
@@ -126,7 +128,13 @@ pub(super) struct Spec {
 
 impl Call {
     pub(super) async fn check_takes_input(&self, circuit: &str) -> Result<(), Failure> {
-        Ok(self.built_in(circuit).await?.map_or(Ok(()), |circuit| circuit.check_takes_json())?)
+        // Submitting reports an unknown circuit, unless the request is a retry.
+        let found = match self.find(circuit).await {
+            Err(failure) if failure.is_not_found() || circuit.is_empty() => return Ok(()),
+            found => found?.circuit,
+        };
+        let call = self.clone();
+        self.planning.run(self, move || Ok(call.load(&found)?.check_takes_json()?)).await
     }
 }
 
@@ -176,6 +184,7 @@ impl JobRequest {
             effort,
             priority: priority.into(),
             idempotency_key: self.idempotency_key.unwrap_or_default(),
+            labels: self.labels.unwrap_or_default(),
             device: device.into(),
             retention: self
                 .retention_seconds

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use prometheus::{HistogramVec, Registry, histogram_opts};
 use proofmill_catalog::{Catalog, Expected, PendingProof, Verdict, Verification};
 use proofmill_core::Control;
-use proofmill_jobs::{register, seconds_buckets};
+use proofmill_jobs::{OTHER_CIRCUITS, register, seconds_buckets};
 use proofmill_proto::VerifyResponse;
 
 use super::item::{Item, Proof};
@@ -26,9 +26,22 @@ const UNKNOWN_SYSTEM: &str = "unknown";
 
 pub(super) type Answer = Result<VerifyResponse, Failure>;
 
-pub(super) enum Step {
+enum Outcome {
     Answered(Answer),
     Pending(PendingProof),
+}
+
+/// An item after the first step.
+pub(super) struct Step {
+    outcome: Outcome,
+    /// The circuit that the verifier named.
+    circuit_name: Option<String>,
+}
+
+impl From<Failure> for Step {
+    fn from(failure: Failure) -> Self {
+        Self { outcome: Outcome::Answered(Err(failure)), circuit_name: None }
+    }
 }
 
 pub(crate) fn histogram(registry: &Registry, catalog: &Catalog) -> HistogramVec {
@@ -55,15 +68,18 @@ impl Drop for CancelOnDrop {
 
 impl Call {
     pub(super) async fn begin(self, item: Result<Item, Failure>) -> Step {
-        let begun = async { self.try_to_begin(item?).await };
-        begun.await.unwrap_or_else(|failure| Step::Answered(Err(failure)))
+        let begun = async {
+            let item = item?;
+            let circuit_name = item.circuit.as_ref().map(|circuit| circuit.name().into());
+            Ok::<_, Failure>(Step { outcome: self.try_to_begin(item).await?, circuit_name })
+        };
+        begun.await.unwrap_or_else(Step::from)
     }
 
-    async fn try_to_begin(&self, mut item: Item) -> Result<Step, Failure> {
+    async fn try_to_begin(&self, mut item: Item) -> Result<Outcome, Failure> {
         if let Proof::Stored(job) = &item.proof {
             item.charge = Some(self.charge_memory(job.proof_bytes).await?);
-            item.proof =
-                Proof::Given(self.jobs.proof(self.tenant(), job)?.read_all().await?.into());
+            item.proof = Proof::Given(self.jobs.proof(job)?.read_all().await?.into());
         }
         let file = if let Proof::Given(file) = &item.proof { &file[..] } else { &[] };
         let working_memory = self
@@ -93,22 +109,35 @@ impl Call {
             };
             Ok(match verification.map_err(in_statement)? {
                 Verification::Done(verdict) => {
-                    Step::Answered(Ok(call.response(verdict, started.elapsed())))
+                    Outcome::Answered(Ok(call.response(verdict, started.elapsed())))
                 }
-                Verification::Pending(pending) => Step::Pending(pending),
+                Verification::Pending(pending) => Outcome::Pending(pending),
             })
         };
         threads.run(self, begin).await
     }
 
-    /// Checks the pending proofs, and returns all the answers in the order of `steps`.
+    /// Checks the pending proofs, enters each verdict in the ledger, and returns the answers in the order of `steps`.
     pub(super) async fn finish(&self, steps: Vec<Step>) -> Vec<Answer> {
+        let (outcomes, names): (_, Vec<_>) =
+            steps.into_iter().map(|step| (step.outcome, step.circuit_name)).unzip();
+        let answers = self.answer_all(outcomes).await;
+        let verified = answers.iter().zip(names).filter_map(|(answer, name)| {
+            let claimed = answer.as_ref().ok()?.statement.as_ref().map(|it| &it.circuit);
+            let built_in = || claimed.filter(|name| self.catalog.built_in(name).is_ok()).cloned();
+            Some(name.or_else(built_in).unwrap_or_else(|| OTHER_CIRCUITS.into()))
+        });
+        self.verifications.count(self.tenant(), verified.collect()).await;
+        answers
+    }
+
+    async fn answer_all(&self, steps: Vec<Outcome>) -> Vec<Answer> {
         let (mut answers, mut by_key) =
             (Vec::with_capacity(steps.len()), HashMap::<_, Vec<_>>::new());
         for (place, step) in steps.into_iter().enumerate() {
             match step {
-                Step::Answered(answer) => answers.push((place, answer)),
-                Step::Pending(pending) => {
+                Outcome::Answered(answer) => answers.push((place, answer)),
+                Outcome::Pending(pending) => {
                     by_key.entry(pending.key()).or_default().push((place, pending))
                 }
             }

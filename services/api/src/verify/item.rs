@@ -43,6 +43,13 @@ pub(super) enum WantedCircuit {
 }
 
 impl WantedCircuit {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::BuiltIn(circuit) => circuit.name(),
+            Self::Stored(found) => found.1.name_or_id(),
+        }
+    }
+
     /// Loads the circuit. Loading may read a file, so call this on a blocking thread.
     pub(super) fn load(self, call: &Call) -> Result<Circuit, Failure> {
         match self {

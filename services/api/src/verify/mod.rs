@@ -154,7 +154,7 @@ impl Call {
             items.map(move |item| AbortOnDropHandle::new(tokio::spawn(begin(self.clone(), item))));
         tasks
             .buffered(2 * self.verifying.count)
-            .map(|joined| joined.unwrap_or_else(|why| Step::Answered(Err(why.into()))))
+            .map(|joined| joined.unwrap_or_else(|why| Failure::from(why).into()))
     }
 }
 

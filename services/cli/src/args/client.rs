@@ -1,5 +1,6 @@
 //! The arguments of the commands that make keys, prove and verify.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,7 +27,7 @@ pub(crate) struct Prove {
     #[command(flatten)]
     pub(crate) public: PublicValues,
     /// Prove one job for each line of this file. A line is a JSON object with "text", "hex", "input" or "input_file".
-    /// It may add "public", "params", "context_text", "context_hex" and "idempotency_key". Line N's proof is N.proof
+    /// It may add "public", "params", "labels", "context_text", "context_hex" and "idempotency_key". Line N's proof is N.proof
     #[arg(long, value_name = "FILE.jsonl")]
     #[arg(conflicts_with_all = ["text", "hex", "file", "format", "no_wait", "idempotency_key"])]
     pub(crate) batch: Option<PathBuf>,
@@ -49,6 +50,9 @@ pub(crate) struct Prove {
     /// How long the service keeps the job after it ends, if that is less than the service's own retention
     #[arg(long, value_name = "TIME", value_parser = at_least_a_second)]
     pub(crate) retention: Option<Duration>,
+    /// A note of your own on the job, by which `jobs list` can find it. Labels are not encrypted
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    pub(crate) labels: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -172,17 +176,22 @@ pub(crate) struct ParamOptions {
 
 impl ParamOptions {
     pub(crate) fn read(&self) -> Result<Params> {
-        let mut params = Params::new();
-        for pair in &self.params {
-            let bad = |why| Failure::input(format!("--param {} {why}", quoted(pair)));
-            let (key, value) =
-                pair.split_once('=').ok_or_else(|| bad("is not of the form KEY=VALUE"))?;
-            if params.insert(key.into(), value.into()).is_some() {
-                return Err(bad("sets a parameter for the second time"));
-            }
-        }
-        Ok(params)
+        pairs("--param", "parameter", &self.params)
     }
+}
+
+/// Reads the `KEY=VALUE` arguments of a flag.
+pub(crate) fn pairs(flag: &str, what: &str, given: &[String]) -> Result<BTreeMap<String, String>> {
+    let mut pairs = BTreeMap::new();
+    for pair in given {
+        let bad = |why: &str| Failure::input(format!("{flag} {} {why}", quoted(pair)));
+        let (key, value) =
+            pair.split_once('=').ok_or_else(|| bad("is not of the form KEY=VALUE"))?;
+        if pairs.insert(key.into(), value.into()).is_some() {
+            return Err(bad(&format!("sets a {what} for the second time")));
+        }
+    }
+    Ok(pairs)
 }
 
 impl StatementOptions {

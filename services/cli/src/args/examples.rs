@@ -5,7 +5,7 @@ proofmill inspect secret.proof
 proofmill serve
 proofmill prove --help"#;
 
-pub(super) const BY_COMMAND: [(&str, &str); 16] = [
+pub(super) const BY_COMMAND: [(&str, &str); 19] = [
     (
         "prove",
         r#"proofmill prove sha256 --input message.bin --context "order 17" -o order.proof
@@ -24,6 +24,8 @@ proofmill verify --batch proofs.jsonl"#,
     (
         "jobs",
         "proofmill jobs list --state failed --server http://127.0.0.1:50051
+proofmill jobs list --circuit merkle --label order=17 --since 2h --limit 20 --data-dir data
+proofmill jobs get ID --database-url postgres://db/proofmill
 proofmill jobs proof ID -o order.proof --data-dir data",
     ),
     (
@@ -50,8 +52,15 @@ proofmill serve --workers 0 --database-url postgres://db/proofmill --redis-url r
     ),
     ("worker", "proofmill worker --database-url postgres://db/proofmill --redis-url redis://cache"),
     ("migrate", "proofmill migrate --database-url postgres://db/proofmill"),
-    ("keys", "proofmill keys create --tenant acme --data-dir data"),
-    ("tenants", "proofmill tenants set acme --max-queued-jobs 1000 --data-dir data"),
+    ("keys", "proofmill keys create --tenant acme --label billing --expires 90d --data-dir data"),
+    (
+        "tenants",
+        "proofmill tenants set acme --max-queued-jobs 1000 --data-dir data
+proofmill tenants usage --since 2030-01-01 --until 2030-01-31 --csv --data-dir data > january.csv",
+    ),
+    ("status", "proofmill status --watch --database-url postgres://db/proofmill"),
+    ("workers", "proofmill workers list --database-url postgres://db/proofmill"),
+    ("seal-keys", "proofmill seal-keys --database-url postgres://db/proofmill"),
     ("bench", "proofmill bench sha256 --threads 2"),
     ("load", "proofmill load --jobs 500 --server http://127.0.0.1:50051"),
     (

@@ -6,12 +6,12 @@ mod examples;
 mod groth16;
 mod limits;
 mod measuring;
+mod operators;
 mod program;
 mod public;
 mod server;
 mod servers;
 mod stored;
-mod tenants;
 mod values;
 
 use std::path::PathBuf;
@@ -22,10 +22,10 @@ pub(crate) use client::*;
 pub(crate) use groth16::*;
 pub(crate) use limits::*;
 pub(crate) use measuring::*;
+pub(crate) use operators::*;
 pub(crate) use server::*;
 pub(crate) use servers::*;
 pub(crate) use stored::*;
-pub(crate) use tenants::*;
 
 use crate::failure::{Failure, Result};
 
@@ -54,6 +54,9 @@ pub(crate) struct Global {
     /// Whether `server` came from `PROOFMILL_SERVER`, and not from the command line.
     #[arg(skip)]
     pub(crate) server_is_inherited: bool,
+    /// Set if a `jobs` command works directly on the database, as its operator.
+    #[arg(skip)]
+    pub(crate) operator: Option<Operator>,
     /// Keep jobs and proofs in this folder
     #[arg(long, global = true, value_name = "DIR", env = "PROOFMILL_DATA_DIR")]
     pub(crate) data_dir: Option<PathBuf>,
@@ -98,6 +101,14 @@ pub(crate) struct Global {
     pub(crate) json: bool,
 }
 
+#[derive(Clone)]
+pub(crate) struct Operator {
+    /// `None` for the data folder.
+    pub(crate) database_url: Option<String>,
+    /// `None` for every tenant.
+    pub(crate) tenant: Option<String>,
+}
+
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Make a proof
@@ -110,8 +121,7 @@ pub(crate) enum Command {
         file: PathBuf,
     },
     /// List, follow, fetch, cancel and delete jobs
-    #[command(subcommand)]
-    Jobs(JobsCommand),
+    Jobs(Jobs),
     /// Register, list, export and remove circuit files
     #[command(subcommand)]
     Circuits(CircuitsCommand),
@@ -131,7 +141,7 @@ pub(crate) enum Command {
     Serve(Box<Serve>),
     /// Prove the jobs of a service that uses PostgreSQL and Redis
     Worker(Worker),
-    /// Bring a PostgreSQL database up to this release's schema
+    /// Bring a database or a data folder up to this release's schema
     Migrate(DatabaseFlags),
     /// Make, list and revoke API keys
     Keys {
@@ -140,13 +150,24 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: KeysCommand,
     },
-    /// Set a tenant's limits, and show its usage
+    /// List, make and remove tenants, set their limits, and show their usage
     Tenants {
         #[command(flatten)]
         database: DatabaseFlags,
         #[command(subcommand)]
         command: TenantsCommand,
     },
+    /// Show how the service is doing, and exit with 3 if something needs attention
+    Status(Status),
+    /// List the workers, and what they are doing
+    Workers {
+        #[command(flatten)]
+        database: DatabaseFlags,
+        #[command(subcommand)]
+        command: WorkersCommand,
+    },
+    /// Show which seal keys are still needed
+    SealKeys(SealKeys),
     /// Check an uploaded circuit. `serve` runs this command
     #[command(hide = true)]
     ValidateCircuit(ValidationFlags),

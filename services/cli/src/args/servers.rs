@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 
-use super::{Cli, Command};
+use super::{Cli, Command, Global, Jobs, Operator, SealKeys, Status};
 use crate::failure::{Failure, Result};
 use crate::{files, progress};
 
 const HEADING: &str = "Servers";
+const OF_CLIENTS: [&str; 5] = ["server", "api_key", "tls_ca", "tls_cert", "tls_key"];
 
 #[derive(Args)]
 pub(crate) struct DatabaseFlags {
@@ -25,6 +26,16 @@ pub(crate) struct DatabaseFlags {
 pub(crate) struct Servers {
     #[command(flatten)]
     pub(crate) database: DatabaseFlags,
+    #[command(flatten)]
+    pub(crate) redis: RedisFlags,
+    /// A file that holds the seal keys, instead of PROOFMILL_SEAL_KEY. With PostgreSQL, either the
+    /// file or the variable is required
+    #[arg(long, value_name = "FILE", env = "PROOFMILL_SEAL_KEY_FILE", hide_env_values = true, help_heading = HEADING)]
+    pub(crate) seal_key_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct RedisFlags {
     /// The URL of Redis, which is used together with --database-url. For TLS, start the URL with
     /// rediss://. For Sentinel, write redis+sentinel://HOST,HOST/MASTER
     #[arg(long, value_name = "URL", env = "PROOFMILL_REDIS_URL", hide_env_values = true, help_heading = HEADING)]
@@ -41,10 +52,6 @@ pub(crate) struct Servers {
     /// The private key of --redis-tls-cert, in PEM
     #[arg(long, value_name = "FILE", env = "PROOFMILL_REDIS_TLS_KEY", hide_env_values = true, help_heading = HEADING)]
     pub(crate) redis_tls_key: Option<PathBuf>,
-    /// A file that holds the seal keys, instead of PROOFMILL_SEAL_KEY. With PostgreSQL, either the
-    /// file or the variable is required
-    #[arg(long, value_name = "FILE", env = "PROOFMILL_SEAL_KEY_FILE", hide_env_values = true, help_heading = HEADING)]
-    pub(crate) seal_key_file: Option<PathBuf>,
 }
 
 /// The parsed arguments, with the source of each. A flag on the command line overrides an
@@ -110,7 +117,44 @@ impl ArgSources<'_> {
 
     fn servers(&self, servers: &mut Servers) -> Result<()> {
         self.database(&mut servers.database)?;
-        self.secret("redis_url", &mut servers.redis_url, servers.redis_url_file.as_deref())
+        self.redis(&mut servers.redis)
+    }
+
+    fn redis(&self, redis: &mut RedisFlags) -> Result<()> {
+        self.secret("redis_url", &mut redis.redis_url, redis.redis_url_file.as_deref())
+    }
+
+    /// Leaves at most one of the database's URL and the data folder set.
+    fn operators_database(
+        &self,
+        command: &str,
+        database: &mut DatabaseFlags,
+        global: &mut Global,
+    ) -> Result<()> {
+        self.refuse(command, &OF_CLIENTS, "it takes --database-url or --data-dir")?;
+        let had_url = database.database_url.is_some();
+        self.choose_url_or_folder(
+            "database_url",
+            &mut database.database_url,
+            &mut global.data_dir,
+        )?;
+        if had_url && database.database_url.is_none() {
+            progress::note("this works on --data-dir, not on the environment's PostgreSQL");
+        }
+        Ok(())
+    }
+
+    /// A database in the environment counts only if nothing says that the user is one of the tenants.
+    fn asks_as_operator(&self, jobs: &Jobs, global: &Global) -> bool {
+        let is_set = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());
+        let has_database =
+            is_set(&jobs.database.database_url) || jobs.database.database_url_file.is_some();
+        let is_a_tenant =
+            is_set(&global.server) || global.data_dir.is_some() || self.is_typed("api_key");
+        self.is_typed("database_url")
+            || jobs.tenant.is_some()
+            || jobs.all_tenants
+            || (has_database && !is_a_tenant)
     }
 
     fn refuse(&self, command: &str, ids: &[&str], instead: &str) -> Result<()> {
@@ -128,7 +172,6 @@ impl Cli {
     /// Resolves conflicting settings to one place where jobs are stored, and reads the secrets for
     /// that place.
     pub(super) fn resolve_settings(&mut self, name: &str, matches: &ArgMatches) -> Result<()> {
-        const OF_CLIENTS: [&str; 5] = ["server", "api_key", "tls_ca", "tls_cert", "tls_key"];
         let (given, global) = (ArgSources(matches), &mut self.global);
         match &mut self.command {
             Command::Serve(serve) => {
@@ -143,6 +186,7 @@ impl Cli {
                     &mut global.data_dir,
                 )?;
                 servers
+                    .redis
                     .redis_url
                     .take_if(|_| global.data_dir.is_some() && !given.is_typed("redis_url"));
                 Ok(())
@@ -156,25 +200,32 @@ impl Cli {
                 given.servers(&mut worker.servers)
             }
             Command::Migrate(database) => {
-                given.refuse(
-                    name,
-                    &[&OF_CLIENTS[..], &["data_dir"]].concat(),
-                    "it takes --database-url",
-                )?;
-                given.database(database)
-            }
-            Command::Keys { database, .. } | Command::Tenants { database, .. } => {
                 given.refuse(name, &OF_CLIENTS, "it takes --database-url or --data-dir")?;
                 given.database(database)?;
-                let had_url = database.database_url.is_some();
-                given.choose_url_or_folder(
-                    "database_url",
-                    &mut database.database_url,
-                    &mut global.data_dir,
-                )?;
-                if had_url && database.database_url.is_none() {
-                    progress::note("this works on --data-dir, not on the environment's PostgreSQL");
-                }
+                global
+                    .data_dir
+                    .take_if(|_| database.database_url.is_some() && !given.is_typed("data_dir"));
+                given.operators_database(name, database, global)
+            }
+            Command::Keys { database, .. }
+            | Command::Tenants { database, .. }
+            | Command::Workers { database, .. }
+            | Command::SealKeys(SealKeys { database, .. }) => {
+                given.database(database)?;
+                given.operators_database(name, database, global)
+            }
+            Command::Status(Status { database, redis, .. }) => {
+                given.database(database)?;
+                given.redis(redis)?;
+                given.operators_database(name, database, global)
+            }
+            Command::Jobs(jobs) if given.asks_as_operator(jobs, global) => {
+                given.database(&mut jobs.database)?;
+                given.operators_database("jobs on a database", &mut jobs.database, global)?;
+                let (database_url, tenant) =
+                    (jobs.database.database_url.clone(), jobs.tenant.clone());
+                (global.server, global.api_key) = (None, None);
+                global.operator = Some(Operator { database_url, tenant });
                 Ok(())
             }
             _ => {

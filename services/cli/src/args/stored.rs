@@ -3,25 +3,46 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
-use super::Format;
-use super::values::seconds;
+use super::values::{period_end, period_start, positive_seconds, seconds};
+use super::{DatabaseFlags, Format};
+
+#[derive(Args)]
+pub(crate) struct Jobs {
+    #[command(flatten)]
+    pub(crate) database: DatabaseFlags,
+    /// With --database-url or --data-dir, work on this tenant's jobs
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) tenant: Option<String>,
+    /// With --data-dir, work on every tenant's jobs, as --database-url does. To cancel or delete many jobs of every
+    /// tenant, you must give this flag
+    #[arg(long, global = true, conflicts_with = "tenant")]
+    pub(crate) all_tenants: bool,
+    #[command(subcommand)]
+    pub(crate) command: JobsCommand,
+}
 
 #[derive(Subcommand)]
 pub(crate) enum JobsCommand {
     /// List jobs, the newest first
     List {
-        /// Only jobs in this state
-        #[arg(long)]
-        state: Option<State>,
+        #[command(flatten)]
+        filter: FilterFlags,
+        /// List at most this many jobs
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
     },
-    /// Show a job
+    /// Show a job. If it is queued, say why
     Get { id: String },
     /// Wait until jobs have ended
     Wait {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
+        /// Stop waiting after this long, with the exit code 124. The jobs go on
+        #[arg(long, value_name = "TIME", value_parser = positive_seconds)]
+        timeout: Option<Duration>,
     },
     /// Write a job's proof to a file
     Proof {
@@ -40,19 +61,40 @@ pub(crate) enum JobsCommand {
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = true)]
+#[command(group = ArgGroup::new("selected").required(true).multiple(true).args(FILTERS).args(["ids", "all"]))]
 pub(crate) struct SelectedJobs {
-    #[arg(value_name = "ID", conflicts_with_all = ["state", "older_than", "all"])]
+    #[arg(value_name = "ID", conflicts_with_all = FILTERS, conflicts_with = "all")]
     pub(crate) ids: Vec<String>,
-    /// The jobs in this state
-    #[arg(long)]
-    pub(crate) state: Option<State>,
-    /// The jobs that were accepted longer ago than this
-    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    #[command(flatten)]
+    pub(crate) filter: FilterFlags,
+    /// Only jobs that were accepted longer ago than this
+    #[arg(long, value_name = "TIME", value_parser = seconds, conflicts_with = "until")]
     pub(crate) older_than: Option<Duration>,
     /// Every job
-    #[arg(long, conflicts_with_all = ["state", "older_than"])]
+    #[arg(long, conflicts_with_all = FILTERS)]
     all: bool,
+}
+
+const FILTERS: [&str; 6] = ["state", "circuit", "labels", "since", "until", "older_than"];
+
+#[derive(Args)]
+pub(crate) struct FilterFlags {
+    /// Only jobs in this state
+    #[arg(long)]
+    pub(crate) state: Option<State>,
+    /// Only jobs of the circuit with this name, as `jobs list` shows it
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) circuit: Option<String>,
+    /// Only jobs with this label. Repeat the flag to ask for several
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    pub(crate) labels: Vec<String>,
+    /// Only jobs accepted since this: a day such as 2030-01-31 in UTC, a time such as 2030-01-31T12:00:00Z, or how long
+    /// ago, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = period_start)]
+    pub(crate) since: Option<i64>,
+    /// Only jobs accepted before this time, or up to the end of this day
+    #[arg(long, value_name = "TIME", value_parser = period_end)]
+    pub(crate) until: Option<i64>,
 }
 
 #[derive(Subcommand)]

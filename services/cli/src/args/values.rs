@@ -1,7 +1,10 @@
-//! Parsers for the durations, sizes and addresses in flags.
+//! Parsers for the durations, times, sizes and addresses in flags.
 
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
+
+use proofmill_jobs::{Day, micros_of};
+use prost_types::Timestamp;
 
 /// Durations are capped at this value, so that no clock or database overflows when it adds one.
 const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -31,6 +34,28 @@ pub(super) fn at_least_a_second(text: &str) -> Result<Duration, String> {
     Some(seconds(text)?)
         .filter(|time| time.as_secs() >= 1)
         .ok_or_else(|| "it must be at least 1 second".into())
+}
+
+/// Parses a day, a time, or how long ago. Returns microseconds since 1970.
+fn time(text: &str, of_day: fn(Day) -> i64) -> Result<i64, String> {
+    let exact = || Some(micros_of(text.parse::<Timestamp>().ok()?.try_into().ok()?));
+    // A bare number might be meant as a year, or as seconds since 1970.
+    let ago = || {
+        Some(micros_of(SystemTime::now() - humantime::parse_duration(text).ok()?.min(MAX_DURATION)))
+    };
+    text.parse().map(of_day).ok().or_else(|| exact().filter(|_| text.contains(':'))).or_else(ago).ok_or_else(|| {
+        "give a day such as 2030-01-31, a time such as 2030-01-31T12:00:00Z, or a duration such as 2h".into()
+    })
+}
+
+/// Parses the start of a period. A day counts from its start.
+pub(super) fn period_start(text: &str) -> Result<i64, String> {
+    time(text, Day::start_us)
+}
+
+/// Parses the end of a period. A day counts to its end.
+pub(super) fn period_end(text: &str) -> Result<i64, String> {
+    time(text, Day::end_us)
 }
 
 pub(super) fn size(text: &str) -> Result<u64, String> {

@@ -17,7 +17,7 @@ pub(super) fn run(global: &Global, path: &Path, output: Output) -> Result<Exit> 
     let settings = Settings::from_environment()?;
     let file = files::read(path, settings.limits.max_request_bytes)?;
     let read = || {
-        if super::verify::is_json(&file) {
+        if proofmill_core::text::is_json(&file) {
             let message =
                 "JSON holds no statement; check a proof.json with `proofmill groth16 verify`";
             return Err(Failure::new(Exit::InvalidProof, message));

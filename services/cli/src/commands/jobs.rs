@@ -1,17 +1,22 @@
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use futures_util::TryStreamExt;
 use proofmill_client::Client;
 use proofmill_client::proto::{Job, JobFilter, JobSelection, JobState, ListJobsRequest};
-use proofmill_jobs::JobId;
+use proofmill_jobs::{JobId, Migrate, Scope};
 use proofmill_workers::GpuJobs;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::circuits::save_for_verifiers;
 use super::export::ProofFiles;
-use crate::args::{Device, Format, Global, JobsCommand, SelectedJobs, Settings, State};
+use super::operators;
+use crate::args::{
+    Device, FilterFlags, Format, Global, Jobs, JobsCommand, Operator, SelectedJobs, Settings,
+    State, pairs,
+};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
@@ -20,20 +25,42 @@ use crate::output::{
 };
 use crate::progress;
 
-pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -> Result<Exit> {
+const PAGE_JOBS: usize = 1000;
+
+pub(super) async fn run(mut global: Global, args: Jobs, output: Output) -> Result<Exit> {
     global.require_storage("jobs")?;
     global.require_folder()?;
+    if let Some(operator) = global.operator.clone() {
+        let tenant = tenant_to_act_as(&global, &args).await?;
+        global.operator = Some(Operator { tenant, ..operator });
+    }
+    let operator = global.operator.as_ref();
+    let (command, has_feed) = (args.command, operator.is_none_or(|it| it.tenant.is_some()));
     let settings = Settings::from_environment()?;
     let needs = match (&command, settings.work.device) {
+        _ if operator.is_some() => Needs::NoWorkers,
         (JobsCommand::Wait { .. }, Device::Auto) => Needs::Workers(Some(GpuJobs::Asked)),
         (JobsCommand::Wait { .. }, device) => Needs::Workers(device.gpu_jobs()),
         _ => Needs::NoWorkers,
     };
     let act = async |client: Client| {
         match command {
-            JobsCommand::List { state } => list(&client, state, output).await?,
-            JobsCommand::Get { id } => show(&client.job(&id).await?, output)?,
-            JobsCommand::Wait { ids } => return wait(&client, &ids, output).await,
+            JobsCommand::List { filter: flags, limit } => {
+                list(&client, filter(&flags)?, limit.unwrap_or(usize::MAX), output).await?
+            }
+            JobsCommand::Get { id } => show(&client.explain_job(&id).await?, output)?,
+            JobsCommand::Wait { ids, timeout: limit } => {
+                let limit = limit.unwrap_or(Duration::MAX);
+                return timeout(limit, wait(&client, &ids, has_feed, output)).await.map_err(
+                    |_| {
+                        let message = format!(
+                            "not every job ended within {} s (--timeout); the jobs go on",
+                            limit.as_secs_f64()
+                        );
+                        Failure::new(Exit::TimedOut, message)
+                    },
+                )?;
+            }
             JobsCommand::Proof { id, output: path, format } => {
                 let job = match format.exported() {
                     Some(exported) => {
@@ -60,9 +87,46 @@ pub(super) async fn run(global: &Global, command: JobsCommand, output: Output) -
     global.with_client(&settings, needs, act).await
 }
 
+/// Checks an operator's command, and returns the one tenant that it is about, if there is one.
+async fn tenant_to_act_as(global: &Global, args: &Jobs) -> Result<Option<String>> {
+    let storage = operators::open(global, &args.database, Migrate::Refuse).await?;
+    let tenant = match (&args.tenant, &args.command) {
+        (Some(name), _) => Some(storage.tenants.get(name).await?.name),
+        // A proof comes with its circuit, which only its tenant can find. The API reports a bad id.
+        (None, JobsCommand::Proof { id, .. }) => match id.parse() {
+            Ok(id) => storage.jobs.get(Scope::AllTenants, id).await.ok().map(|job| job.tenant),
+            Err(_) => None,
+        },
+        (None, JobsCommand::Cancel(jobs) | JobsCommand::Delete(jobs))
+            if jobs.ids.is_empty() && !args.all_tenants =>
+        {
+            return Err(Failure::input(
+                "this would change the jobs of every tenant; give --tenant NAME, or --all-tenants",
+            ));
+        }
+        _ => None,
+    };
+    storage.close().await;
+    Ok(tenant)
+}
+
 fn show(job: &Job, output: Output) -> Result<()> {
     let mut rows = job_rows(job);
+    let for_operators = [("tenant", &job.tenant), ("worker", &job.worker)];
+    rows.extend(
+        for_operators
+            .iter()
+            .filter(|(_, name)| !name.is_empty())
+            .map(|(label, name)| row(label, name)),
+    );
     rows.extend([row("attempts", job.attempts), row("device", crate::output::device(job))]);
+    let compute = [("CPU time", job.cpu_seconds), ("GPU time", job.gpu_seconds)];
+    rows.extend(
+        compute
+            .iter()
+            .filter(|(_, time)| *time > 0.0)
+            .map(|(label, time)| row(label, format!("{time:.3} s"))),
+    );
     let times = ["accepted", "started", "ended"].into_iter().zip(times(job));
     rows.extend(times.filter_map(|(label, time)| Some(row(label, time?))));
     output.print(&job_json(job), &rows)
@@ -71,15 +135,18 @@ fn show(job: &Job, output: Output) -> Result<()> {
 /// Prints a job at once, so a long list streams. A table would have to wait for its last row.
 fn summarise(job: &Job, output: Output) -> Result<()> {
     let [accepted, ..] = times(job);
-    let circuit = job.statement.as_ref().map_or("", |statement| &statement.circuit);
-    let mut line =
-        format!("{}  {:<9}  {}  {circuit}", job.id, state(job), accepted.unwrap_or_default());
-    line.extend(job.error.iter().map(|error| format!("  {}", error.message)));
-    output.print(&job_json(job), &[line])
+    let mut cells =
+        vec![job.id.clone(), format!("{:<9}", state(job)), accepted.unwrap_or_default()];
+    cells.extend(
+        [&job.tenant, &job.circuit_name].into_iter().filter(|name| !name.is_empty()).cloned(),
+    );
+    cells.extend(job.labels.iter().map(|(key, value)| format!("{key}={value}")));
+    cells.extend(job.error.iter().map(|error| error.message.clone()));
+    output.print(&job_json(job), &[cells.join("  ")])
 }
 
-fn state_filter(state: Option<State>) -> i32 {
-    let state = match state {
+fn filter(flags: &FilterFlags) -> Result<JobFilter> {
+    let state = match flags.state {
         None => JobState::Unspecified,
         Some(State::Queued) => JobState::Queued,
         Some(State::Running) => JobState::Running,
@@ -87,13 +154,23 @@ fn state_filter(state: Option<State>) -> i32 {
         Some(State::Failed) => JobState::Failed,
         Some(State::Cancelled) => JobState::Cancelled,
     };
-    state.into()
+    let timestamp =
+        |us: i64| (SystemTime::UNIX_EPOCH + Duration::from_micros(us.unsigned_abs())).into();
+    Ok(JobFilter {
+        state: state.into(),
+        created_since: flags.since.map(timestamp),
+        created_before: flags.until.map(timestamp),
+        circuit_name: flags.circuit.clone().unwrap_or_default(),
+        labels: pairs("--label", "label", &flags.labels)?,
+    })
 }
 
-fn selection(SelectedJobs { ids, state, older_than, .. }: &SelectedJobs) -> JobSelection {
-    let created_before = older_than.map(|age| (SystemTime::now() - age).into());
-    let filter = ids.is_empty().then(|| JobFilter { state: state_filter(*state), created_before });
-    JobSelection { ids: ids.clone(), filter }
+fn selection(jobs: &SelectedJobs) -> Result<JobSelection> {
+    let mut filter = filter(&jobs.filter)?;
+    if let Some(age) = jobs.older_than {
+        filter.created_before = Some((SystemTime::now() - age).into());
+    }
+    Ok(JobSelection { ids: jobs.ids.clone(), filter: jobs.ids.is_empty().then_some(filter) })
 }
 
 /// One id names a job that must exist and allow it. Any other selection passes over the jobs that do not.
@@ -101,7 +178,7 @@ async fn cancel(client: &Client, jobs: &SelectedJobs, output: Output) -> Result<
     if let [id] = &jobs.ids[..] {
         return summarise(&client.cancel(id).await?, output);
     }
-    let count = client.cancel_jobs(selection(jobs)).await?;
+    let count = client.cancel_jobs(selection(jobs)?).await?;
     output.print(&json!({ "cancelled_jobs": count }), &[format!("Jobs cancelled: {count}")])
 }
 
@@ -111,31 +188,31 @@ async fn delete(client: &Client, jobs: &SelectedJobs, output: Output) -> Result<
         return output
             .print(&json!({ "id": id, "deleted": true }), &[format!("Deleted job {id}.")]);
     }
-    let count = client.delete_jobs(selection(jobs)).await?;
+    let count = client.delete_jobs(selection(jobs)?).await?;
     output.print(&json!({ "deleted_jobs": count }), &[format!("Jobs deleted: {count}")])
 }
 
-async fn list(client: &Client, state: Option<State>, output: Output) -> Result<()> {
-    let mut request = ListJobsRequest {
-        page_size: 1000,
-        state: state_filter(state),
-        ..ListJobsRequest::default()
-    };
-    loop {
+async fn list(client: &Client, filter: JobFilter, mut limit: usize, output: Output) -> Result<()> {
+    let mut request =
+        ListJobsRequest { state: filter.state, filter: Some(filter), ..ListJobsRequest::default() };
+    while limit > 0 {
+        request.page_size = limit.min(PAGE_JOBS) as i32;
         let page = client.list_jobs(request.clone()).await?;
         page.jobs.iter().try_for_each(|job| summarise(job, output))?;
         if page.next_page_token.is_empty() {
-            return Ok(());
+            break;
         }
-        request.page_token = page.next_page_token;
+        (request.page_token, limit) = (page.next_page_token, limit.saturating_sub(page.jobs.len()));
     }
+    Ok(())
 }
 
-/// Prints the jobs in the order of `ids`. Several share one feed, and one alone shows its own progress.
-async fn wait(client: &Client, ids: &[String], output: Output) -> Result<Exit> {
+/// Prints the jobs in the order of `ids`. Several share their tenant's feed, and one alone shows its own progress.
+async fn wait(client: &Client, ids: &[String], has_feed: bool, output: Output) -> Result<Exit> {
     // A call of its own says what is wrong with a malformed id.
-    let canonical =
-        |id: &String| id.parse::<JobId>().ok().filter(|_| ids.len() > 1).map(|id| id.to_string());
+    let canonical = |id: &String| {
+        id.parse::<JobId>().ok().filter(|_| has_feed && ids.len() > 1).map(|id| id.to_string())
+    };
     let shared: Vec<_> = ids.iter().filter_map(canonical).collect();
     let mut awaited = if shared.is_empty() { None } else { Some(client.wait_all(shared).await?) };
     let (mut exit, mut ended, mut next_index) = (Exit::Done, HashMap::new(), 0);

@@ -8,17 +8,18 @@ mod groth16;
 mod inspect;
 mod jobs;
 mod load;
+mod operators;
 mod prove;
 mod prove_batch;
 mod serve;
 pub(crate) mod setup;
-mod tenants;
 mod verify;
 
 use proofmill_server::ValidationLimits;
 use proofmill_server::child::{circuit_validator, public_values};
 
-use crate::args::{Cli, Command, ValidationFlags};
+use self::operators::{keys, seal_keys, status, tenants, workers};
+use crate::args::{Cli, Command, ValidationFlags, WorkersCommand};
 use crate::failure::{Exit, Result};
 use crate::output::Output;
 
@@ -28,18 +29,21 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Prove(args) => prove::run(&global, args, output).await,
         Command::Verify(args) => verify::run(&global, args, output).await,
         Command::Inspect { file } => inspect::run(&global, &file, output),
-        Command::Jobs(command) => jobs::run(&global, command, output).await,
+        Command::Jobs(args) => jobs::run(global, args, output).await,
         Command::Circuits(command) => circuits::run(&global, command, output).await,
         Command::Groth16(command) => groth16::run(&global, command, output).await,
         Command::Serve(args) => serve::serve(&global, *args).await,
         Command::Worker(args) => serve::worker(args).await,
-        Command::Migrate(args) => serve::migrate(args, output).await,
-        Command::Keys { database, command } => {
-            tenants::keys(&global, &database, command, output).await
-        }
+        Command::Migrate(database) => operators::migrate(&global, &database, output).await,
+        Command::Keys { database, command } => keys::run(&global, &database, command, output).await,
         Command::Tenants { database, command } => {
-            tenants::tenants(&global, &database, command, output).await
+            tenants::run(&global, &database, command, output).await
         }
+        Command::Status(args) => status::run(&global, &args, output).await,
+        Command::Workers { database, command: WorkersCommand::List } => {
+            workers::list(&global, &database, output).await
+        }
+        Command::SealKeys(args) => seal_keys::run(&global, &args, output).await,
         Command::ValidateCircuit(ValidationFlags { memory_bytes, time, wasm_memory_bytes }) => {
             circuit_validator::run(ValidationLimits { memory_bytes, time, wasm_memory_bytes })
         }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::blindings::SavedBlindings;
 use super::circuits;
 use super::export::ProofFiles;
-use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings};
+use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings, pairs};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::output::{
@@ -76,6 +76,7 @@ impl Prove {
             spec.public_values = [self.proof.statement.program.public_values()?, demanded].concat();
         }
         spec.idempotency_key = self.idempotency_key.clone().unwrap_or_default();
+        spec.labels = pairs("--label", "label", &self.labels)?;
         spec.retention = self.retention.and_then(|time| time.try_into().ok());
         spec.set_priority(match self.priority {
             Priority::Low => proto::Priority::Low,

@@ -33,6 +33,7 @@ struct Line<'a> {
     input_file: Option<&'a RawValue>,
     public: Option<&'a RawValue>,
     params: Option<&'a RawValue>,
+    labels: Option<&'a RawValue>,
     context_hex: Option<&'a RawValue>,
     context_text: Option<&'a RawValue>,
     idempotency_key: Option<&'a RawValue>,
@@ -103,6 +104,9 @@ fn spec_of(line: &[u8], flags: &JobSpec, args: &Prove, settings: &Settings) -> R
     let params: Option<BTreeMap<String, Param>> =
         field("params", "an object of strings or whole numbers", line.params)?;
     spec.params.extend(params.into_iter().flatten().map(|(key, value)| (key, value.into())));
+    let labels: Option<BTreeMap<String, String>> =
+        field("labels", "an object of strings", line.labels)?;
+    spec.labels.extend(labels.into_iter().flatten());
     Ok(spec)
 }
 

@@ -1,20 +1,17 @@
-//! `serve`, `worker` and `migrate`.
+//! `serve` and `worker`.
 
 use std::path::Path;
-use std::time::Duration;
 
 use proofmill_api::WebAccess;
 use proofmill_catalog::{Catalog, System};
-use proofmill_jobs::{Database, Migrate};
+use proofmill_jobs::Migrate;
 use proofmill_server::{
     ApiConfig, Config, Error, MonitorAddress, Server, StorageLocation, Traces, WorkerConfig,
 };
-use serde_json::json;
 use tracing::field::display;
 
-use crate::args::{self, Auth, DatabaseFlags, Device, Global, Process, Work};
+use crate::args::{self, Auth, Device, Global, Process, Work};
 use crate::failure::{Exit, Failure, Result};
-use crate::output::Output;
 use crate::{allocator, logging, signals, storage, tls};
 
 const DEFAULT_FOLDER: &str = "proofmill-data";
@@ -35,7 +32,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     let traces = Traces::start(args.process.otlp_endpoint.clone(), "proofmill-api")?;
 
     let (servers, settings, work) = (&args.servers, &args.settings, &args.settings.work);
-    let (storage, store) = match (&servers.database.database_url, &servers.redis_url) {
+    let (storage, store) = match (&servers.database.database_url, &servers.redis.redis_url) {
         (None, None) => {
             let folder = global.data_dir.as_deref().unwrap_or(Path::new(DEFAULT_FOLDER));
             let storage = storage::in_folder(folder, servers.seal_key_file.as_deref())?;
@@ -78,7 +75,16 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
     drain_on_signal(&server)?;
     let (address, metrics) = (server.address.map(display), server.monitor_address.map(display));
     let keys = server.needs_api_keys;
-    tracing::info!(address, metrics, workers, store, keys, tls = has_tls, "serving");
+    tracing::info!(
+        name = server.name,
+        address,
+        metrics,
+        workers,
+        store,
+        keys,
+        tls = has_tls,
+        "serving"
+    );
     wait_until_stopped(server, traces).await
 }
 
@@ -92,7 +98,12 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     let server = proofmill_server::start(config).await?;
 
     drain_on_signal(&server)?;
-    tracing::info!(metrics = server.monitor_address.map(display), threads, "working");
+    tracing::info!(
+        name = server.name,
+        metrics = server.monitor_address.map(display),
+        threads,
+        "working"
+    );
     wait_until_stopped(server, traces).await
 }
 
@@ -151,12 +162,4 @@ fn systems_of(args: &args::Worker) -> Result<Vec<System>> {
         )
         .cloned()
         .collect())
-}
-
-pub(super) async fn migrate(database: DatabaseFlags, output: Output) -> Result<Exit> {
-    let url =
-        database.database_url.ok_or_else(|| Failure::input("migrate needs --database-url"))?;
-    Database::postgres(&url, Migrate::Apply, Duration::MAX).await?;
-    output.print(&json!({ "migrated": true }), &["The database is up to date.".into()])?;
-    Ok(Exit::Done)
 }

@@ -3,6 +3,7 @@
 mod command;
 mod names;
 mod records;
+mod tables;
 
 use std::io::{ErrorKind, Write};
 
@@ -14,6 +15,7 @@ pub(crate) use self::records::{
     WrittenProof, blindings_row, device, job_json, job_rows, minimum_above, print_proof, state,
     statement_json, statement_rows,
 };
+pub(crate) use self::tables::{duration, table};
 use crate::failure::{Exit, Failure, Result};
 
 #[derive(Clone, Copy)]
@@ -25,6 +27,18 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    /// Prints one JSON object for each item, or else the lines.
+    pub(crate) fn print_all(
+        self,
+        objects: impl IntoIterator<Item = Value>,
+        lines: &[String],
+    ) -> Result<()> {
+        match self.json {
+            true => objects.into_iter().try_for_each(|object| self.print(&object, &[])),
+            false => self.print(&Value::Null, lines),
+        }
+    }
+
     pub(crate) fn print(self, object: &Value, lines: &[String]) -> Result<()> {
         let text = if self.json {
             escaped_json(object) + "\n"

@@ -54,9 +54,18 @@ pub(crate) fn job_json(job: &Job) -> Value {
 pub(crate) fn job_rows(job: &Job) -> Vec<String> {
     let mut rows = vec![row("job", &job.id), row("state", state(job))];
     rows.extend(
+        job.wait_reason.iter().map(|why| row("why", format!("{} ({})", why.message, why.code))),
+    );
+    rows.extend(
         job.error.iter().map(|error| row("error", format!("{} ({})", error.message, error.code))),
     );
+    let has_own_name = job.statement.as_ref().is_none_or(|it| it.circuit != job.circuit_name);
+    rows.extend(
+        (has_own_name && !job.circuit_name.is_empty())
+            .then(|| row("circuit name", &job.circuit_name)),
+    );
     rows.extend(job.statement.iter().flat_map(statement_rows));
+    rows.extend(job.labels.iter().map(|(key, value)| row("label", format!("{key}={value}"))));
     rows.extend((job.proof_bytes > 0).then(|| row("proof", format!("{} bytes", job.proof_bytes))));
     rows
 }

@@ -54,12 +54,15 @@ from_row!(Line, |row| {
 });
 
 impl Line {
+    /// The kind as workers know it. SQLite's migration 9 explains the ending.
+    pub(crate) fn plain_kind(&self) -> &str {
+        self.kind.trim_end_matches(" split")
+    }
+
     fn suits(&self, filter: &ClaimFilter, seal_key_ids: &[String]) -> bool {
-        // SQLite's migration 9 explains the ending.
-        let kind = self.kind.trim_end_matches(" split");
         self.memory_step <= filter.memory_bytes / MEMORY_STEP_BYTES
             && filter.devices.contains(&&*self.lane.device)
-            && filter.kinds.iter().any(|known| known == kind)
+            && filter.kinds.iter().any(|known| known == self.plain_kind())
             && seal_key_ids.contains(&self.seal_key_id)
             && !filter.except_tenants.contains(&self.tenant)
     }
@@ -177,7 +180,7 @@ impl Survey {
         claimed.sort_by_key(|claimed| (Reverse(claimed.job.priority as i32), claimed.job.id));
         let mut jobs_of = HashMap::<_, Vec<_>>::new();
         for job in claimed {
-            jobs_of.entry(job.tenant.clone()).or_default().push(job);
+            jobs_of.entry(job.job.tenant.clone()).or_default().push(job);
         }
         let rotation = jobs_of.keys().max_by_key(|&tenant| (*tenant <= self.last_tenant, tenant));
         if let Some(last) = rotation {

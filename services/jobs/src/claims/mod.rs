@@ -25,8 +25,8 @@ use crate::notifier::Notifier;
 use crate::seal::Binding;
 use crate::store::{Attempt, JobStore};
 use crate::{
-    ClaimedJob, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result, SMALL_PROOF_BYTES,
-    Subscription,
+    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result,
+    SMALL_PROOF_BYTES, Subscription,
 };
 
 /// How many times a job may crash, or lose its worker, before it fails.
@@ -91,6 +91,7 @@ pub struct NextJob {
 
 /// The jobs of all tenants, as a worker sees them.
 pub struct Claims {
+    worker: String,
     store: JobStore,
     keys: Arc<Keyring>,
     notifier: Arc<Notifier>,
@@ -105,6 +106,7 @@ fn checkpoint_label(claimed: &ClaimedJob) -> Vec<u8> {
 
 impl Claims {
     pub(crate) fn new(
+        worker: &str,
         store: &JobStore,
         blobs: &BlobStore,
         keys: &Arc<Keyring>,
@@ -113,6 +115,7 @@ impl Claims {
         let successes =
             Successes { store: store.clone(), blobs: blobs.clone(), notifier: notifier.clone() };
         Self {
+            worker: worker.into(),
             store: store.clone(),
             keys: keys.clone(),
             notifier: notifier.clone(),
@@ -185,8 +188,10 @@ impl Claims {
                 return Ok(Claim::default());
             }
             shares.iter_mut().for_each(|share| share.jobs = share.jobs.min(size.total()));
-            let claimed =
-                self.store.claim((&survey.lines, &shares), size, memory_bytes, lease).await;
+            let claimed = self
+                .store
+                .claim((&survey.lines, &shares), size, memory_bytes, (&self.worker, lease))
+                .await;
             let claimed = self.notifier.broadcast_if_disk_full(claimed)?;
             let jobs = survey.note(&shares, claimed, (size.total(), memory_bytes));
             if !jobs.is_empty() {
@@ -222,8 +227,9 @@ impl Claims {
 
     /// Claims this job out of turn, unless another worker has taken it.
     pub async fn claim_one(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
-        let claimed =
-            self.notifier.broadcast_if_disk_full(self.store.claim_one(id, lease).await)?;
+        let claimed = self
+            .notifier
+            .broadcast_if_disk_full(self.store.claim_one(id, (&self.worker, lease)).await)?;
         claimed.iter().for_each(|claimed| self.notifier.metrics.claimed(&claimed.job));
         Ok(claimed)
     }
@@ -253,11 +259,16 @@ impl Claims {
         self.keys.open(&claimed.seal_key_id, &binding, claimed.checkpoint.as_ref()?).ok()
     }
 
-    /// Stores how far a job has come, and forgets its earlier crashes.
-    pub async fn checkpoint(&self, claimed: &ClaimedJob, checkpoint: &[u8]) -> Result<bool> {
+    /// Stores how far a job has come with its whole compute time so far, and forgets its earlier crashes.
+    pub async fn checkpoint(
+        &self,
+        claimed: &ClaimedJob,
+        checkpoint: &[u8],
+        compute: ComputeTime,
+    ) -> Result<bool> {
         let binding = Binding { id: claimed.job.id, statement: &checkpoint_label(claimed) };
         let sealed = self.keys.seal_under(&claimed.seal_key_id, &binding, checkpoint)?;
-        let stored = self.store.checkpoint(claimed.token, &sealed).await;
+        let stored = self.store.checkpoint(claimed.token, &sealed, compute).await;
         let was_held = self.notifier.broadcast_if_disk_full(stored)?;
         claimed.has_advanced.fetch_or(was_held, Relaxed);
         Ok(was_held)
@@ -298,14 +309,20 @@ impl Claims {
     }
 
     /// Ends a job that cannot succeed.
-    pub async fn fail(&self, token: LeaseToken, code: &str, message: &str) -> Result<bool> {
-        Ok(self.notifier.announce(&self.store.fail(token, code, message).await?))
+    pub async fn fail(
+        &self,
+        token: LeaseToken,
+        code: &str,
+        message: &str,
+        compute: ComputeTime,
+    ) -> Result<bool> {
+        Ok(self.notifier.announce(&self.store.fail(token, code, message, compute).await?))
     }
 
     /// Queues a job again after a fault of the worker's. On its last attempt, the job fails instead.
     pub async fn crash(&self, claimed: &ClaimedJob, code: &str, message: &str) -> Result<bool> {
         if claimed.is_last_attempt() {
-            return self.fail(claimed.token, code, message).await;
+            return self.fail(claimed.token, code, message, ComputeTime::default()).await;
         }
         let queued = self.store.requeue(claimed.token, Attempt::Charged).await?;
         for job in &queued {

@@ -33,7 +33,7 @@ pub struct Database {
 pub enum Migrate {
     /// Bring the schema up to date.
     Apply,
-    /// Create the schema if there is none, and otherwise refuse to start.
+    /// Create the schema if there is none, and refuse an old one.
     IfEmpty,
     /// Refuse to start.
     Refuse,
@@ -71,6 +71,7 @@ trait Driver: Send + Sync {
     /// How many transactions of callers it is worth running at once.
     fn max_writers(&self) -> usize;
     async fn session(&self, pool: Pool, access: Access) -> Result<Box<dyn RawSession + '_>>;
+    async fn probe(&self) -> Result<()>;
     /// Probes the database for ever, and reports each outcome.
     async fn watch(&self, health: &Health);
     /// Removes old versions of rows from the database's own files, if the database can.
@@ -107,6 +108,11 @@ impl Database {
         self.driver.watch(&self.health).await;
     }
 
+    /// Fails unless the database takes a write now.
+    pub async fn probe(&self) -> Result<()> {
+        self.driver.probe().await
+    }
+
     /// Whether the database takes writes.
     pub fn health(&self) -> &Health {
         &self.health
@@ -137,6 +143,22 @@ impl Database {
         values: &[SqlValue<'_>],
     ) -> Result<Vec<T>> {
         Session(self.driver.session(pool, Access::Read).await?).rows(sql, values).await
+    }
+
+    /// Runs a statement whose first values are `values`. The rest are `rows`, in the form that the database reads best.
+    pub(crate) async fn run_on_rows<'a, T: Record, const N: usize>(
+        &self,
+        session: &mut Session<'_>,
+        sql: &'static str,
+        mut values: Vec<SqlValue<'a>>,
+        rows: Vec<[SqlValue<'a>; N]>,
+    ) -> Result<Vec<T>> {
+        if self.dialect() == Dialect::Postgres {
+            values.extend(SqlValue::columns(rows.into_iter()));
+            return session.rows(sql, &values).await;
+        }
+        let json = SqlValue::json_rows(rows.into_iter());
+        session.rows(sql, &Vec::from_iter(values.into_iter().chain(values![&json]))).await
     }
 
     /// A connection on which each statement commits by itself.

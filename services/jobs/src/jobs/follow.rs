@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use crate::batcher::Batched;
 use crate::store::JobStore;
-use crate::{Error, Job, JobId, Jobs, Result, State, Subscription};
+use crate::{Error, Job, JobId, Jobs, Result, Scope, State, Subscription};
 
 /// Follows one job as it changes.
 pub struct Follower {
@@ -18,9 +18,9 @@ pub struct Follower {
 
 impl Jobs {
     /// The job as it stands, and what happens to it next.
-    pub async fn follow(&self, tenant: &str, id: JobId) -> Result<Follower> {
+    pub async fn follow(&self, scope: Scope<'_>, id: JobId) -> Result<Follower> {
         let subscription = self.notifier.events.subscribe(id);
-        Ok(Follower { job: self.get(tenant, id).await?, subscription })
+        Ok(Follower { job: self.get(scope, id).await?, subscription })
     }
 }
 

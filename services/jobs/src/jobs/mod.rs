@@ -16,13 +16,28 @@ use self::follow::Rereads;
 pub use self::idempotency::FirstJob;
 pub(crate) use self::idempotency::SealedWitness;
 use self::insert::Inserts;
-pub use self::selection::Selection;
+pub use self::selection::{Filter, Selection};
 pub use self::submit::{NewJob, Submission};
 use crate::batcher::Batcher;
 use crate::blobs::BlobStore;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
-use crate::{Error, Job, JobId, Keyring, LIST_BYTES, ProofReader, Quotas, Result, State};
+use crate::{Error, Job, JobId, Keyring, ProofReader, Quotas, Result, State};
+
+/// Whose jobs a caller may reach.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// One tenant's. The jobs of others seem not to exist.
+    Tenant(&'a str),
+    /// Everyone's. This is for an operator, who holds the database's password.
+    AllTenants,
+}
+
+impl<'a> From<&'a str> for Scope<'a> {
+    fn from(tenant: &'a str) -> Self {
+        Self::Tenant(tenant)
+    }
+}
 
 /// The jobs of all tenants, as the API sees them.
 pub struct Jobs {
@@ -67,35 +82,25 @@ impl Jobs {
     }
 
     /// The job as it stands.
-    pub async fn get(&self, tenant: &str, id: JobId) -> Result<Job> {
-        self.store.get(tenant, id).await?.ok_or(Error::NotFound(id))
+    pub async fn get(&self, scope: Scope<'_>, id: JobId) -> Result<Job> {
+        let job = match scope {
+            Scope::Tenant(tenant) => self.store.get(tenant, id).await?,
+            Scope::AllTenants => self.store.reread(&[id]).await?.pop(),
+        };
+        job.ok_or(Error::NotFound(id))
     }
 
     /// Starts reading a job's proof. Fails unless the job has succeeded.
-    pub fn proof<'a>(&'a self, tenant: &'a str, job: &'a Job) -> Result<ProofReader<'a>> {
+    pub fn proof<'a>(&'a self, job: &'a Job) -> Result<ProofReader<'a>> {
         job.check_proved()?;
         let Self { store, blobs, .. } = self;
-        Ok(ProofReader { store, blobs, tenant, job, so_far: blake3::Hasher::new() })
-    }
-
-    /// Up to `limit` jobs that are older than `before`, the newest first. The list may end early: see
-    /// [`LIST_BYTES`].
-    pub async fn list(
-        &self,
-        tenant: &str,
-        state: Option<State>,
-        before: Option<JobId>,
-        limit: u32,
-    ) -> Result<Vec<Job>> {
-        let states = State::ALL.into_iter().filter(|&each| state.is_none_or(|only| only == each));
-        let states: Vec<_> = states.map(State::as_str).collect();
-        self.store.list(tenant, &states, before.unwrap_or(JobId::max()), limit, LIST_BYTES).await
+        Ok(ProofReader { store, blobs, job, so_far: blake3::Hasher::new() })
     }
 
     /// Ends a job that has not ended, and erases its witness.
-    pub async fn cancel(&self, tenant: &str, id: JobId) -> Result<Job> {
-        self.cancel_all(tenant, Selection::of_ids(vec![id])).await?;
-        let job = self.get(tenant, id).await?;
+    pub async fn cancel(&self, scope: Scope<'_>, id: JobId) -> Result<Job> {
+        self.cancel_all(scope, Selection::of_ids(vec![id])).await?;
+        let job = self.get(scope, id).await?;
         match job.state {
             State::Cancelled => Ok(job),
             _ => Err(job.wrong_state("it cannot be cancelled")),
@@ -103,11 +108,11 @@ impl Jobs {
     }
 
     /// Deletes a job that has ended, with its proof.
-    pub async fn delete(&self, tenant: &str, id: JobId) -> Result<()> {
-        let job = self.get(tenant, id).await?;
+    pub async fn delete(&self, scope: Scope<'_>, id: JobId) -> Result<()> {
+        let job = self.get(scope, id).await?;
         if !job.state.has_ended() {
             return Err(job.wrong_state("it cannot be deleted; cancel it first"));
         }
-        self.delete_all(tenant, Selection::of_ids(vec![id])).await.map(drop)
+        self.delete_all(scope, Selection::of_ids(vec![id])).await.map(drop)
     }
 }

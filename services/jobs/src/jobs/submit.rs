@@ -9,8 +9,8 @@ use super::insert::SmallSubmission;
 use crate::quota::ROW_BYTES;
 use crate::seal::Binding;
 use crate::{
-    CircuitKey, Conflict, Error, Follower, Job, JobId, Jobs, Lane, Priority, Quota, Result, State,
-    backoff,
+    CircuitKey, ComputeTime, Conflict, Error, Follower, Job, JobId, Jobs, Labels, Lane, Priority,
+    Quota, Result, State, backoff,
 };
 
 /// A submission of up to this many jobs and bytes shares its commit with others.
@@ -28,6 +28,10 @@ pub struct Submission {
     pub kind: String,
     /// What the request called its circuit.
     pub circuit: String,
+    /// The name under which the job is shown and billed.
+    pub circuit_name: String,
+    /// The caller's labels, which have passed [`check_labels`](crate::check_labels).
+    pub labels: Labels,
     /// The stored circuit. `None` for a built-in one.
     pub circuit_key: Option<CircuitKey>,
     /// The job's priority among its tenant's jobs.
@@ -62,6 +66,7 @@ pub struct NewJob {
     pub(crate) witness: Vec<u8>,
     pub(crate) seal_key_id: String,
     pub(crate) trace_context: Option<String>,
+    pub(crate) labels: Option<String>,
     pub(crate) confirmed_retry_of: Option<JobId>,
 }
 
@@ -83,16 +88,22 @@ impl NewJob {
             self.idempotency_key(),
             self.circuit_reference(),
             self.trace_context.as_deref(),
+            self.labels.as_deref(),
         ];
         let text_bytes: usize = texts.into_iter().flatten().map(str::len).sum();
         self.request.statement.len() + self.request.options.len() + text_bytes + self.witness.len()
     }
 
     /// The job as it stands once it has been stored.
-    fn queued(&self, created_us: i64) -> Job {
+    fn queued(&self, tenant: &str, created_us: i64) -> Job {
         let request = &self.request;
         Job {
             id: self.id,
+            tenant: tenant.into(),
+            circuit_name: request.circuit_name.clone(),
+            labels: request.labels.clone(),
+            worker: None,
+            compute: ComputeTime::default(),
             state: State::Queued,
             lane: request.lane.clone(),
             priority: request.priority,
@@ -118,7 +129,16 @@ impl Jobs {
         let (id, statement) = (JobId::now_v7(), &request.statement);
         let (seal_key_id, witness) = self.keys.seal(&Binding { id, statement }, witness)?;
         let trace_context = crate::trace::encode(&request.trace);
-        Ok(NewJob { id, request, witness, seal_key_id, trace_context, confirmed_retry_of: None })
+        let labels = crate::labels::encode(&request.labels);
+        Ok(NewJob {
+            id,
+            request,
+            witness,
+            seal_key_id,
+            trace_context,
+            labels,
+            confirmed_retry_of: None,
+        })
     }
 
     /// Stores all of these jobs or none, and returns them in order. If a job's idempotency key is
@@ -142,7 +162,7 @@ impl Jobs {
         let (id, subscription) = (new.id, self.notifier.events.subscribe(new.id));
         let job = self.submit(tenant, quota, std::slice::from_ref(new)).await?.swap_remove(0);
         if job.id != id {
-            return self.follow(tenant, job.id).await;
+            return self.follow(tenant.into(), job.id).await;
         }
         Ok(Follower { job, subscription })
     }
@@ -186,7 +206,7 @@ impl Jobs {
         } else {
             self.inserts.work().insert_alone(tenant, quota, new).await?
         };
-        Ok(new.iter().map(|job| job.queued(created_us)).collect())
+        Ok(new.iter().map(|job| job.queued(tenant, created_us)).collect())
     }
 }
 

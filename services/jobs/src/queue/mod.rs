@@ -40,6 +40,11 @@ impl Queue {
             events,
         })
     }
+
+    /// Why Redis does not work.
+    pub fn error(&self) -> Option<String> {
+        self.backend.error()
+    }
 }
 
 #[async_trait]
@@ -53,6 +58,10 @@ pub(crate) trait Backend: Send + Sync {
     async fn flush(&self) {}
     /// Whether the queue's server works, if there is a server.
     fn up_gauge(&self) -> Option<IntGauge> {
+        None
+    }
+    /// Why the queue's server does not work.
+    fn error(&self) -> Option<String> {
         None
     }
 }

@@ -53,6 +53,13 @@ pub struct RegisteredCircuit {
 
 from_row!(RegisteredCircuit, |row| { key, id, name, kind, verifier_hash, bytes as i64, summary, removed });
 
+impl RegisteredCircuit {
+    /// What people call the circuit.
+    pub fn name_or_id(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.id)
+    }
+}
+
 const BY_KEY: &str = "SELECT *, CAST(NULL AS text) AS name FROM circuits WHERE key = $1";
 const BY_NAME: &str = "
     SELECT *, CAST($2 AS text) AS name FROM circuits

@@ -8,7 +8,7 @@ use crate::seal::NONCE_BYTES;
 use crate::{EndedJob, FirstJob, Job, JobId, NewJob, Result};
 
 /// The columns of `INSERT`.
-fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue<'a>; 20] {
+fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue<'a>; 22] {
     let request = &job.request;
     values![
         tenant,
@@ -31,6 +31,8 @@ fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue
         job.trace_context.as_deref(),
         request.any_device,
         request.retention.map(|time| time.as_millis() as u64),
+        &request.circuit_name,
+        job.labels.as_deref(),
     ]
 }
 

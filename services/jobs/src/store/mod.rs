@@ -15,7 +15,7 @@ macro_rules! oversized {
 macro_rules! claimed {
     ($witness:expr) => {
         concat!(
-            " RETURNING tenant, trace_context, claim, circuit_key, any_device, memory_bytes, options,
+            " RETURNING trace_context, claim, circuit_key, any_device, memory_bytes, options,
                   kind, is_ahead, is_marked, checkpoint, seal_key_id, ",
             $witness,
             " AS witness, "
@@ -53,12 +53,14 @@ macro_rules! sql {
 }
 
 mod callers;
+mod operators;
 mod postgres;
 mod sqlite;
 mod workers;
 
 use std::time::Duration;
 
+pub use self::operators::{FailedJobs, RunningJob};
 pub(crate) use self::workers::Attempt;
 use crate::database::{Database, Dialect, Pool, SqlValue, from_row, values};
 use crate::job::ChangedJob;
@@ -73,14 +75,19 @@ pub(crate) struct JobStore {
 }
 
 /// The unfinished jobs of one tenant, in one lane and one state.
-pub(crate) struct Backlog {
-    pub(crate) tenant: String,
-    pub(crate) lane: Lane,
-    pub(crate) state: State,
-    pub(crate) jobs: u64,
+pub struct Backlog {
+    /// The jobs' tenant.
+    pub tenant: String,
+    /// The jobs' lane.
+    pub lane: Lane,
+    /// Whether the jobs are queued or running.
+    pub state: State,
+    /// How many jobs there are.
+    pub jobs: u64,
     /// The jobs' rows and witnesses, and the most that their proofs can take.
     pub(crate) reserved_bytes: u64,
-    pub(crate) oldest_seconds: f64,
+    /// How long ago the oldest of the jobs was queued.
+    pub oldest_seconds: f64,
 }
 
 from_row!(Backlog, |row| {

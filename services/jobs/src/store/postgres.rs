@@ -6,7 +6,8 @@
 /// The columns of a [`Job`](crate::Job).
 macro_rules! job {
     () => {
-        " id, state, system, device, priority, statement, security_bits, trusted_setup,
+        " id, tenant, circuit_name, labels, worker, cpu_us, gpu_us,
+          state, system, device, priority, statement, security_bits, trusted_setup,
           max_proof_bytes, proof_bytes, proof_checksum, attempts, error_code, error_message,
           (date_part('epoch', created_at) * 1e6)::bigint AS created_us,
           (date_part('epoch', started_at) * 1e6)::bigint AS started_us,
@@ -17,7 +18,7 @@ macro_rules! job {
 /// The columns of a [`ChangedJob`](crate::job::ChangedJob).
 macro_rules! changed {
     () => {
-        " id, claim, tenant, state, system, device, attempts, proof_bytes,
+        " id, claim, tenant, circuit_name, worker, error_code, state, system, device, attempts, proof_bytes,
           coalesce(date_part('epoch', ended_at - created_at), 0) AS seconds "
     };
 }
@@ -37,9 +38,10 @@ pub(super) const INSERT: &str = "
     WITH inserted AS (
         INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
             security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
-            circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms)
+            circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms,
+            circuit_name, labels)
         SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-            $19, $20)
+            $19, $20, $21, $22)
     )
     SELECT (date_part('epoch', now()) * 1e6)::bigint";
 
@@ -72,6 +74,14 @@ pub(super) const LIST: &str = until_bytes!(
      ) page ORDER BY id DESC LIMIT $4"
 );
 
+pub(super) const LIST_ALL_TENANTS: &str = until_bytes!(
+    "$4",
+    "id DESC",
+    "SELECT",
+    job!(),
+    "FROM jobs WHERE state || '' = ANY($1) AND id < $2 ORDER BY id DESC LIMIT $3"
+);
+
 pub(super) const FEED: &str = until_bytes!(
     "$4",
     "feed_position",
@@ -98,15 +108,16 @@ pub(super) const HEARTBEAT: &str = "
     INSERT INTO worker_sizes VALUES ($1, $2, $3, now())
     ON CONFLICT (system, device, memory_bytes) DO UPDATE SET seen_at = now()";
 
-/// Starts jobs, with a lease of this many seconds.
+/// Gives jobs to a worker, with a lease of this many seconds.
 macro_rules! start {
-    ($lease:literal) => {
+    ($lease:literal, $worker:literal) => {
         concat!(
             " UPDATE jobs SET state = 'running', attempts = attempts + 1,
                   claim = greatest(claim + 1, (date_part('epoch', now()) * 1e6)::bigint),
                   started_at = now(), lease_until = now() + make_interval(secs => ",
             $lease,
-            ") "
+            "), worker = ",
+            $worker
         )
     };
 }
@@ -146,7 +157,7 @@ pub(super) const RUNNING_JOBS: &str =
 /// clock, so no later claim repeats that number.
 pub(super) const CLAIM: &str = concat!(
     "WITH found AS MATERIALIZED (
-         SELECT first.*, share, turn FROM unnest($5, $6, $7, $8, $9, $10::integer[], $11, $12, $13)
+         SELECT first.*, share, turn FROM unnest($6, $7, $8, $9, $10, $11::integer[], $12, $13, $14)
              line (kind, device, seal_key_id, memory_step, tenant, priority, first_id, share, turn),
          LATERAL (
              SELECT id, priority, memory_bytes FROM jobs
@@ -157,7 +168,7 @@ pub(super) const CLAIM: &str = concat!(
              ORDER BY priority, id LIMIT share FOR UPDATE SKIP LOCKED) first
      )",
     chosen!("$1", "$2"),
-    start!("$4"),
+    start!("$4", "$5"),
     ", is_ahead = id <> ALL(ARRAY(SELECT id FROM chosen WHERE place <= $3))
      WHERE id = ANY(ARRAY(SELECT id FROM chosen))
          AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'",
@@ -166,7 +177,7 @@ pub(super) const CLAIM: &str = concat!(
 );
 
 pub(super) const CLAIM_ONE: &str = concat!(
-    start!("$2"),
+    start!("$2", "$3"),
     ", is_ahead = false WHERE id = $1 AND state || '' = 'queued'",
     claimed!("witness"),
     job!()
@@ -188,7 +199,7 @@ pub(super) const RENEW: &str = "
 
 /// The job has made progress, so its earlier crashes no longer count.
 pub(super) const CHECKPOINT: &str = "
-    UPDATE jobs SET checkpoint = $3, attempts = 1
+    UPDATE jobs SET checkpoint = $3, attempts = 1, cpu_us = $4, gpu_us = $5
     WHERE id = $1 AND claim = $2 AND state = 'running'";
 
 /// `id = ANY($1)` keeps the join from reading the whole table.
@@ -196,8 +207,10 @@ macro_rules! succeed {
     () => {
         concat!(
             "UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, ended_at = now(),
-                 proof_bytes = bytes, statement = proved, proof_checksum = checksum, device = prover
-             FROM unnest($1, $2, $3, $4, $5, $6) proof (job_id, job_claim, bytes, proved, checksum, prover)
+                 proof_bytes = bytes, statement = proved, proof_checksum = checksum, device = prover,
+                 cpu_us = cpu, gpu_us = gpu
+             FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)
+                 proof (job_id, job_claim, bytes, proved, checksum, prover, cpu, gpu)
              WHERE id = ANY($1) AND id = job_id AND claim = job_claim AND state || '' = 'running' RETURNING",
             changed!()
         )
@@ -211,7 +224,7 @@ pub(super) const SUCCEED_WITH_PROOFS: &str = concat!(
     succeed!(),
     "), stored AS (
          INSERT INTO proof_chunks SELECT job_id, start, data
-         FROM (SELECT unnest($7) AS job_id, unnest($8) AS job_claim, unnest($9) AS start, unnest($10) AS data) chunk
+         FROM (SELECT unnest($9) AS job_id, unnest($10) AS job_claim, unnest($11) AS start, unnest($12) AS data) chunk
          WHERE ((job_id, job_claim) IN (SELECT id, claim FROM ended)) IS TRUE
      )
      SELECT * FROM ended"
@@ -219,7 +232,7 @@ pub(super) const SUCCEED_WITH_PROOFS: &str = concat!(
 
 pub(super) const FAIL: &str = concat!(
     "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, ended_at = now(), error_code = $3,
-         error_message = $4
+         error_message = $4, cpu_us = $5, gpu_us = $6
      WHERE id = $1 AND claim = $2 AND state = 'running' RETURNING",
     changed!()
 );
@@ -304,3 +317,13 @@ pub(super) const BACKLOG: &str =
 
 pub(super) const STORED_BYTES: &str =
     "SELECT tenant, sum(bytes)::bigint FROM stored_bytes GROUP BY tenant";
+
+/// The schema explains `claim >= 0`.
+pub(super) const JOBS_AHEAD: &str = "
+    SELECT count(*) FROM jobs WHERE claim >= 0 AND tenant = $1 AND state >= 'queued' AND state <= 'queued'
+        AND device = $2 AND (priority > $3 OR (priority = $3 AND id < $4))";
+
+pub(super) const RECENT_FAILURES: &str = "
+    SELECT tenant, circuit_name, error_code, count(*) AS jobs, max(id::text) AS newest_id FROM jobs
+    WHERE state = 'failed' AND ended_at > now() - make_interval(secs => $1)
+    GROUP BY 1, 2, 3 ORDER BY 4 DESC, 1, 2, 3";

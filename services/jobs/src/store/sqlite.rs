@@ -3,7 +3,8 @@
 /// The columns of a [`Job`](crate::Job).
 macro_rules! job {
     () => {
-        " id, state, system, device, priority, statement, security_bits, trusted_setup,
+        " id, tenant, circuit_name, labels, worker, cpu_us, gpu_us,
+          state, system, device, priority, statement, security_bits, trusted_setup,
           max_proof_bytes, proof_bytes, proof_checksum, attempts, error_code, error_message,
           created_us, started_us, ended_us "
     };
@@ -12,7 +13,7 @@ macro_rules! job {
 /// The columns of a [`ChangedJob`](crate::job::ChangedJob).
 macro_rules! changed {
     () => {
-        " id, claim, tenant, state, system, device, attempts, proof_bytes,
+        " id, claim, tenant, circuit_name, worker, error_code, state, system, device, attempts, proof_bytes,
           coalesce(ended_us - created_us, 0) / 1e6 AS seconds "
     };
 }
@@ -64,8 +65,8 @@ pub(super) const INSERT: &str = concat!(
     "INSERT INTO jobs (tenant, id, system, device, kind, priority, statement, options,
         security_bits, trusted_setup, max_proof_bytes, witness, seal_key_id, idempotency_key,
         circuit_reference, circuit_key, memory_bytes, trace_context, any_device, retention_ms,
-        created_us, queued_us, nonce_slot)
-    VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
+        circuit_name, labels, created_us, queued_us, nonce_slot)
+    VALUES (?, ?, ?, ?, ? || ' split', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,",
     next_slot!(),
     "); INSERT INTO nonces VALUES (",
     next_slot!(),
@@ -102,6 +103,12 @@ pub(super) const LIST: &str = until_bytes!(
     "id DESC",
     "SELECT id FROM jobs INDEXED BY jobs_listed
      WHERE tenant = ?1 AND state IN (SELECT value FROM json_each(?2)) AND id < ?3 ORDER BY id DESC LIMIT ?4"
+);
+
+pub(super) const LIST_ALL_TENANTS: &str = until_bytes!(
+    "?4",
+    "id DESC",
+    "SELECT id FROM jobs WHERE +state IN (SELECT value FROM json_each(?1)) AND id < ?2 ORDER BY id DESC LIMIT ?3"
 );
 
 pub(super) const FEED: &str = until_bytes!(
@@ -168,16 +175,18 @@ pub(super) const LINES: &str = concat!(
 
 pub(super) const RUNNING_JOBS: &str = "SELECT tenant, count(*) FROM jobs INDEXED BY jobs_running WHERE state = 'running' GROUP BY tenant";
 
-/// Starts jobs, with a lease of this length.
+/// Gives jobs to a worker, with a lease of this length.
 macro_rules! start {
-    ($lease:literal) => {
+    ($lease:literal, $worker:literal) => {
         concat!(
             "UPDATE jobs SET state = 'running', claim = claim + 1, attempts = attempts + 1, started_us =",
             now!(),
             ", lease_until_us = ",
             $lease,
             " +",
-            now!()
+            now!(),
+            ", worker = ",
+            $worker
         )
     };
 }
@@ -187,7 +196,7 @@ pub(super) const CLAIM: &str = concat!(
          SELECT value ->> 0 AS kind, value ->> 1 AS device, value ->> 2 AS seal_key_id, value ->> 3 AS memory_step,
              value ->> 4 AS tenant, value ->> 5 AS priority, unhex(value ->> 6) AS first_id, value ->> 7 AS share,
              value ->> 8 AS turn
-         FROM json_each(?5)
+         FROM json_each(?6)
      ), shares AS MATERIALIZED (
          SELECT max(share) AS largest FROM line
      ), found AS MATERIALIZED (
@@ -200,14 +209,14 @@ pub(super) const CLAIM: &str = concat!(
              ORDER BY id LIMIT (SELECT largest FROM shares))
      )",
     chosen!("?1", "?2"),
-    start!("?4"),
+    start!("?4", "?5"),
     ", is_ahead = id NOT IN (SELECT id FROM chosen WHERE place <= ?3) WHERE id IN (SELECT id FROM chosen)",
     claimed!(witness!()),
     job!()
 );
 
 pub(super) const CLAIM_ONE: &str = concat!(
-    start!("?2"),
+    start!("?2", "?3"),
     ", is_ahead = false WHERE id = ?1 AND state = 'queued'",
     claimed!(witness!()),
     job!()
@@ -221,16 +230,19 @@ pub(super) const RENEW: &str = concat!(
      RETURNING id, claim"
 );
 
-pub(super) const CHECKPOINT: &str = "UPDATE jobs SET checkpoint = ?3, attempts = 1 WHERE id = ?1 AND claim = ?2 AND state = 'running'";
+pub(super) const CHECKPOINT: &str = "
+    UPDATE jobs SET checkpoint = ?3, attempts = 1, cpu_us = ?4, gpu_us = ?5
+    WHERE id = ?1 AND claim = ?2 AND state = 'running'";
 
 pub(super) const SUCCEED: &str = concat!(
     "WITH proof AS MATERIALIZED (
          SELECT unhex(value ->> 0) AS job_id, value ->> 1 AS job_claim, value ->> 2 AS bytes,
-             unhex(value ->> 3) AS proved, unhex(value ->> 4) AS checksum, value ->> 5 AS prover
+             unhex(value ->> 3) AS proved, unhex(value ->> 4) AS checksum, value ->> 5 AS prover,
+             value ->> 6 AS cpu, value ->> 7 AS gpu
          FROM json_each(?1)
      )
      UPDATE jobs SET state = 'succeeded', witness = NULL, checkpoint = NULL, proof_bytes = bytes, statement = proved,
-         proof_checksum = checksum, device = prover, ended_us =",
+         proof_checksum = checksum, device = prover, cpu_us = cpu, gpu_us = gpu, ended_us =",
     now!(),
     "FROM proof WHERE id = +job_id AND claim = +job_claim AND +state = 'running' RETURNING",
     changed!()
@@ -238,7 +250,7 @@ pub(super) const SUCCEED: &str = concat!(
 
 pub(super) const FAIL: &str = concat!(
     "UPDATE jobs SET state = 'failed', witness = NULL, checkpoint = NULL, error_code = ?3, error_message = ?4,
-         ended_us =",
+         cpu_us = ?5, gpu_us = ?6, ended_us =",
     now!(),
     "WHERE id = ?1 AND claim = ?2 AND state = 'running' RETURNING",
     changed!()
@@ -331,3 +343,14 @@ pub(super) const BACKLOG: &str = concat!(
 );
 
 pub(super) const STORED_BYTES: &str = "SELECT tenant, bytes FROM stored_bytes";
+
+pub(super) const JOBS_AHEAD: &str = "
+    SELECT count(*) FROM jobs INDEXED BY jobs_listed WHERE tenant = ?1 AND state = 'queued'
+        AND device = ?2 AND (priority > ?3 OR (priority = ?3 AND id < ?4))";
+
+pub(super) const RECENT_FAILURES: &str = concat!(
+    "SELECT tenant, circuit_name, error_code, count(*) AS jobs, hex(max(id)) AS newest_id
+     FROM jobs INDEXED BY jobs_failed WHERE state = 'failed' AND ended_us >",
+    now!(),
+    "- ?1 GROUP BY 1, 2, 3 ORDER BY 4 DESC, 1, 2, 3"
+);

@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::{JobStore, postgres, sqlite};
 use crate::blobs::{BlobStore, POSTGRES_ROW_BYTES};
 use crate::claims::{Line, Share};
-use crate::database::{Dialect, Pool, Record, Session, SqlValue, values};
+use crate::database::{Dialect, Pool, Session, SqlValue, values};
 use crate::job::ChangedJob;
-use crate::{ClaimSize, ClaimedJob, FinishedProof, JobId, Lane, LeaseToken, Result};
+use crate::{ClaimSize, ClaimedJob, ComputeTime, FinishedProof, JobId, Lane, LeaseToken, Result};
 
 /// Whether an attempt counts against a job that is queued again.
 pub(crate) enum Attempt {
@@ -15,9 +15,10 @@ pub(crate) enum Attempt {
     Refunded,
 }
 
-fn success_row(token: LeaseToken, proof: &FinishedProof) -> [SqlValue<'_>; 6] {
-    let FinishedProof { statement, file, checksum, device } = proof;
-    values![token.id, token.number, file.len(), statement, &checksum[..], *device]
+fn success_row(token: LeaseToken, proof: &FinishedProof) -> [SqlValue<'_>; 8] {
+    let FinishedProof { statement, file, checksum, device, compute } = proof;
+    let [cpu, gpu] = compute.micros();
+    values![token.id, token.number, file.len(), statement, &checksum[..], *device, cpu, gpu]
 }
 
 impl JobStore {
@@ -43,7 +44,7 @@ impl JobStore {
         (lines, shares): (&[Line], &[Share]),
         size: ClaimSize,
         memory_bytes: u64,
-        lease: Duration,
+        (worker, lease): (&str, Duration),
     ) -> Result<Vec<ClaimedJob>> {
         let mut rows = Vec::new();
         for (turn, share) in shares.iter().enumerate() {
@@ -64,31 +65,19 @@ impl JobStore {
                 ]
             }));
         }
-        let limits = values![memory_bytes, size.total(), size.at_once, lease];
+        let limits = values![memory_bytes, size.total(), size.at_once, lease, worker];
         let mut session = self.database.hasty_writer(Pool::Work).await?;
-        self.run_on_rows(&mut session, sql!(self, CLAIM), limits.into(), rows).await
-    }
-
-    /// Runs a statement whose first values are `values`. The rest are `rows`, in the form that the database reads best.
-    async fn run_on_rows<'a, T: Record, const N: usize>(
-        &self,
-        session: &mut Session<'_>,
-        sql: &'static str,
-        mut values: Vec<SqlValue<'a>>,
-        rows: Vec<[SqlValue<'a>; N]>,
-    ) -> Result<Vec<T>> {
-        if self.database.dialect() == Dialect::Postgres {
-            values.extend(SqlValue::columns(rows.into_iter()));
-            return session.rows(sql, &values).await;
-        }
-        let json = SqlValue::json_rows(rows.into_iter());
-        session.rows(sql, &Vec::from_iter(values.into_iter().chain(values![&json]))).await
+        self.database.run_on_rows(&mut session, sql!(self, CLAIM), limits.into(), rows).await
     }
 
     /// Claims this one job, if it is queued.
-    pub(crate) async fn claim_one(&self, id: JobId, lease: Duration) -> Result<Vec<ClaimedJob>> {
+    pub(crate) async fn claim_one(
+        &self,
+        id: JobId,
+        (worker, lease): (&str, Duration),
+    ) -> Result<Vec<ClaimedJob>> {
         let mut writer = self.database.writer(Pool::Work).await?;
-        writer.rows(sql!(self, CLAIM_ONE), &values![id, lease]).await
+        writer.rows(sql!(self, CLAIM_ONE), &values![id, lease, worker]).await
     }
 
     /// Returns whether the lease was still held.
@@ -110,9 +99,17 @@ impl JobStore {
     }
 
     /// Returns whether the lease was still held.
-    pub(crate) async fn checkpoint(&self, token: LeaseToken, sealed: &[u8]) -> Result<bool> {
+    pub(crate) async fn checkpoint(
+        &self,
+        token: LeaseToken,
+        sealed: &[u8],
+        compute: ComputeTime,
+    ) -> Result<bool> {
+        let [cpu, gpu] = compute.micros();
         let mut writer = self.database.writer(Pool::Work).await?;
-        Ok(writer.execute(sql!(self, CHECKPOINT), &values![token.id, token.number, sealed]).await?
+        Ok(writer
+            .execute(sql!(self, CHECKPOINT), &values![token.id, token.number, sealed, cpu, gpu])
+            .await?
             > 0)
     }
 
@@ -123,13 +120,14 @@ impl JobStore {
         token: LeaseToken,
         proof: &FinishedProof,
     ) -> Result<Vec<ChangedJob>> {
-        self.run_on_rows(
-            transaction,
-            sql!(self, SUCCEED),
-            Vec::new(),
-            vec![success_row(token, proof)],
-        )
-        .await
+        self.database
+            .run_on_rows(
+                transaction,
+                sql!(self, SUCCEED),
+                Vec::new(),
+                vec![success_row(token, proof)],
+            )
+            .await
     }
 
     /// Ends the jobs whose leases are still held and stores their proofs, in one commit. There must be at least one.
@@ -157,7 +155,7 @@ impl JobStore {
         }
         let mut transaction = self.database.transaction(Pool::Work).await?;
         let ended: Vec<ChangedJob> =
-            self.run_on_rows(&mut transaction, sqlite::SUCCEED, Vec::new(), rows).await?;
+            self.database.run_on_rows(&mut transaction, sqlite::SUCCEED, Vec::new(), rows).await?;
         let held = proofs.iter().filter(|(token, _)| ended.iter().any(|job| job.token == *token));
         let files: Vec<_> = held.map(|(token, proof)| (token.id, &proof.file[..])).collect();
         blobs.append_proofs(&mut transaction, &files).await?;
@@ -169,8 +167,10 @@ impl JobStore {
         token: LeaseToken,
         code: &str,
         message: &str,
+        compute: ComputeTime,
     ) -> Result<Vec<ChangedJob>> {
-        let values = values![token.id, token.number, code, message];
+        let [cpu, gpu] = compute.micros();
+        let values = values![token.id, token.number, code, message, cpu, gpu];
         self.change(Pool::Work, sql!(self, FAIL), &values).await
     }
 

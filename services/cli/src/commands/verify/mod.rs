@@ -12,7 +12,7 @@ use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use proofmill_client::proto::verify_request::Source;
 use proofmill_client::proto::{ExpectedStatement, SnarkjsProof, VerifyRequest};
-use proofmill_core::text::decode;
+use proofmill_core::text::{decode, is_json};
 use tokio::sync::mpsc;
 
 pub(crate) use self::batch_file::Param;
@@ -151,11 +151,6 @@ async fn check(
         Ok::<_, Failure>(exit)
     };
     Ok(tokio::try_join!(sending, reporting)?.1)
-}
-
-pub(super) fn is_json(file: &[u8]) -> bool {
-    const START_BYTES: usize = 4096;
-    decode(&file[..file.len().min(START_BYTES)]).trim_start().starts_with('{')
 }
 
 fn source(file: Vec<u8>) -> Source {

@@ -114,6 +114,11 @@ impl Driver for Postgres {
         Ok(Box::new(connection))
     }
 
+    async fn probe(&self) -> Result<()> {
+        let current = self.current();
+        timeout(PROBE_TIMEOUT, current.probe()).await.map_err(|_| current.silence_error())?
+    }
+
     async fn watch(&self, health: &Health) {
         loop {
             let current = self.current();

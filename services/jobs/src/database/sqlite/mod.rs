@@ -201,11 +201,14 @@ impl Driver for Sqlite {
         }))
     }
 
+    async fn probe(&self) -> Result<()> {
+        Ok(query("SELECT 1 FROM tenants LIMIT 1").execute(&self.probes).await.map(drop)?)
+    }
+
     async fn watch(&self, health: &Health) {
         loop {
             tokio::time::sleep(PROBE_EVERY).await;
-            let probed = query("SELECT 1 FROM tenants LIMIT 1").execute(&self.probes).await;
-            health.report(probed.map(drop).map_err(Error::from));
+            health.report(self.probe().await);
         }
     }
 

@@ -335,6 +335,10 @@ impl Backend for Redis {
         }
     }
 
+    fn error(&self) -> Option<String> {
+        self.server.status.error()
+    }
+
     fn up_gauge(&self) -> Option<IntGauge> {
         Some(self.server.status.is_up.clone())
     }

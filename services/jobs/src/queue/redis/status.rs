@@ -23,8 +23,8 @@ pub(super) enum Use {
 pub(super) struct Status {
     address: String,
     pub(super) is_up: IntGauge,
-    /// When each use last failed, unless it has worked since.
-    failed: Mutex<[Option<Instant>; 3]>,
+    /// When and why each use last failed, unless it has worked since.
+    failed: Mutex<[Option<(Instant, String)>; 3]>,
     warned: LastSeen,
 }
 
@@ -35,10 +35,16 @@ impl Status {
         Self { address, is_up, failed: Mutex::default(), warned: LastSeen::new() }
     }
 
+    pub(super) fn error(&self) -> Option<String> {
+        let failed = self.failed.lock();
+        let (_, error) = failed.iter().flatten().max().filter(|_| self.is_up.get() == 0)?;
+        Some(format!("{}: {error}", self.address))
+    }
+
     pub(super) fn report(&self, purpose: Use, error: Option<&str>) {
         let (address, mut failed) = (&self.address, self.failed.lock());
-        failed[purpose as usize] = error.map(|_| Instant::now());
-        let is_up = failed.iter().flatten().all(|at| at.elapsed() > FORGET_FAILURE_AFTER);
+        failed[purpose as usize] = error.map(|error| (Instant::now(), error.into()));
+        let is_up = failed.iter().flatten().all(|(at, _)| at.elapsed() > FORGET_FAILURE_AFTER);
         let was_up = self.is_up.get() == 1;
         self.is_up.set(is_up.into());
         match error {
