@@ -39,11 +39,18 @@ def test_the_curl_examples_print_what_they_say(service, root, tmp_path):
     address = service.start()
     (tmp_path / "proofs").symlink_to(root / "proofs")
     examples = [block for block in blocks(root, "sh") if "curl -s" in block and "/v1" in block]
+    (with_a_key,) = [block for block in examples if "$PROOFMILL_API_KEY" in block]
+    examples.remove(with_a_key)
     assert len(examples) == 2
     for each in examples:
         script = each.replace("127.0.0.1:50051", address)
         output = run(["bash", "-eo", "pipefail", "-c", script], tmp_path)
         assert output.splitlines() == re.findall(r"  # (.*)", each)
+
+    # The first key turns authentication on, so this example runs last.
+    (key,) = service.run("keys", "create", "--tenant", "acme")
+    script = f"PROOFMILL_API_KEY={key['key']}\n" + with_a_key.replace("127.0.0.1:50051", address)
+    assert json.loads(run(["bash", "-ec", script], tmp_path))["usage"] == []
 
 
 def test_the_python_examples_run(service, root, binary, monkeypatch):
@@ -59,6 +66,7 @@ def test_the_python_examples_run(service, root, binary, monkeypatch):
         "".join(f"groth16 ['{product}'] [\"0x\n" for product in (22, 33, 44)),
         "True\n",
         "200\n",
+        "sha1 17\n1\n",
         "True\nTrue\n",
     ]
 

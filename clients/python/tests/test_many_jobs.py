@@ -172,6 +172,28 @@ def test_a_filter_selects_by_state_and_age(service):
         assert client.delete_many(JobFilter(all=True)) == 5
 
 
+def test_a_filter_selects_by_circuit_labels_and_time(service):
+    with connect(service.start("--workers", "0")) as client:
+        old = client.submit("sha256", b"a", labels={"team": "a", "run": "1"})
+        time.sleep(0.01)
+        between = datetime.now(UTC)
+        second = client.submit("sha256", b"a", labels={"team": "a", "run": "2"})
+        other = client.submit("sha1", b"a")
+        assert (old.circuit_name, dict(old.labels)) == ("sha256", {"team": "a", "run": "1"})
+        for wanted, jobs in [
+            (JobFilter(circuit_name="sha1"), [other]),
+            (JobFilter(labels={"team": "a"}), [second, old]),
+            (JobFilter(labels={"team": "a", "run": "1"}), [old]),
+            (JobFilter(labels={"run": ""}), []),
+            (JobFilter(created_since=between), [other, second]),
+            (JobFilter(created_since=between, circuit_name="sha256", state="queued"), [second]),
+            (JobFilter(all=True), [other, second, old]),
+        ]:
+            assert list(client.list_jobs(wanted)) == list(client.get_many(wanted)) == jobs
+        assert client.cancel_many(JobFilter(labels={"team": "a"})) == 2
+        assert client.delete_many(JobFilter(labels={"run": "2"})) == 1
+
+
 def test_nothing_selects_every_job_by_accident(service):
     with connect(service.start("--workers", "0")) as client:
         ended, queued = submit(client, 2)
@@ -181,6 +203,8 @@ def test_nothing_selects_every_job_by_accident(service):
         for bad in (None, "", queued):
             with pytest.raises(TypeError):
                 client.cancel_many(bad)
+        with pytest.raises(TypeError):
+            client.cancel_many(JobFilter(labels={"run": None}))
         with pytest.raises(ValueError, match="item 1 is not a job id"):
             client.delete_many([ended, ""])
         assert [each.id for each in client.get_many(JobFilter(state="queued"))] == [queued]
@@ -191,6 +215,11 @@ def test_nothing_selects_every_job_by_accident(service):
         ({"state": "failed", "all": True}, "all=True"),
         ({"state": "unspecified"}, "one of"),
         ({"created_before": datetime(2020, 1, 1)}, "time zone"),
+        ({"created_since": datetime(2020, 1, 1)}, "time zone"),
+        ({"circuit_name": ""}, "circuit_name is empty"),
+        ({"circuit_name": "", "state": "failed"}, "circuit_name is empty"),
+        ({"labels": {}}, "labels is empty"),
+        ({"labels": {"run": "1"}, "all": True}, "all=True"),
     ]:
         with pytest.raises(ValueError, match=reason):
             JobFilter(**fields)
@@ -348,6 +377,19 @@ def test_batches_shrink_to_the_services_limits(service, calls, limit):
     with connect(service.start(*limit)) as client:
         assert_all_proved(list(client.prove_many(map(job, range(300)), timeout=60)), range(300))
     assert 3 < calls["BatchSubmitJobs"] < 50
+
+
+def test_batches_shrink_until_their_labels_fit_in_a_reply(service, calls):
+    labels = {"note": "x" * 1020}
+    jobs = [job(number, labels=labels) for number in range(4000)]
+    jobs.append(job(4000, labels={"note": "x" * 1021}))
+    with connect(service.start()) as client:
+        results = dict(client.prove_many(jobs, timeout=120))
+    error = results.pop(4000)
+    assert (error.code, error.field) == ("INVALID_FIELD", "job.labels")
+    assert_all_proved(results.items(), range(4000))
+    assert all(proof.job.labels == labels for proof in results.values())
+    assert 2 < calls["BatchSubmitJobs"] < 10
 
 
 def test_a_full_queue_is_waited_out_for_as_long_as_our_own_jobs_fill_it(service, calls):

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from datetime import date
 from typing import ClassVar, Self, Unpack
 
 import grpc
 from google.protobuf.empty_pb2 import Empty
 
-from proofmill import _circuits, _jobs, _proving, _selection, _verifying, _waiting
+from proofmill import _circuits, _jobs, _proving, _selection, _usage, _verifying, _waiting
 from proofmill._asyncio import AsyncioTransport
 from proofmill._blindings import with_blindings
 from proofmill._channel import address_and_credentials
@@ -103,14 +104,14 @@ class AsyncClient:
         batch = await self._transport.call("ProofService/BatchSubmitJobs", request, reply)
         return list(batch.jobs)
 
-    async def get(self, job_id: str) -> proofs.Job:
-        """Returns a job as it is now."""
-        request = proofs.GetJobRequest(id=job_id)
+    async def get(self, job_id: str, *, explain: bool = False) -> proofs.Job:
+        """Returns a job as it is now. With `explain`, a queued job also says why it is waiting."""
+        request = proofs.GetJobRequest(id=job_id, explain=explain)
         return await self._transport.call("ProofService/GetJob", request, proofs.Job)
 
-    def list_jobs(self, state: State | None = None) -> AsyncGenerator[proofs.Job, None]:
-        """Yields the tenant's jobs, the newest first."""
-        return _selection.list_all(self._transport, state)
+    def list_jobs(self, jobs: JobFilter | State | None = None) -> AsyncGenerator[proofs.Job, None]:
+        """Yields the jobs that a filter or a state selects, or else all jobs, the newest first."""
+        return _selection.list_all(self._transport, jobs)
 
     async def wait(self, job_id: str, *, timeout: float | None = None) -> proofs.Job:
         """Waits until a job has ended, in whatever state."""
@@ -189,6 +190,12 @@ class AsyncClient:
         """Returns the tenant's usage and limits."""
         request = proofs.GetUsageRequest()
         return await self._transport.call("ProofService/GetUsage", request, proofs.Usage)
+
+    def daily_usage(
+        self, since: date | str | None = None, until: date | str | None = None
+    ) -> AsyncGenerator[proofs.DailyUsage, None]:
+        """Yields what the tenant has used, for each day and circuit."""
+        return _usage.list_daily(self._transport, since, until)
 
     async def register_circuit(
         self, name: str, *paths: str | os.PathLike[str], replace: bool = False

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Self, Unpack
 
 import grpc
@@ -92,13 +93,20 @@ class Client:
         """Submits all of these jobs in one call, or none. By default, a batch has up to 10,000."""
         return run(self._calls.submit_batch(jobs))
 
-    def get(self, job_id: str) -> proofs.Job:
-        """Returns a job as it is now."""
-        return run(self._calls.get(job_id))
+    def get(self, job_id: str, *, explain: bool = False) -> proofs.Job:
+        """Returns a job as it is now.
 
-    def list_jobs(self, state: State | None = None) -> Iterator[proofs.Job]:
-        """Yields the tenant's jobs, the newest first, and fetches them a page at a time."""
-        return iterate(self._calls.list_jobs(state))
+        With `explain`, a queued job also has its `wait_reason` and `queue_position`. The service
+        reads the tenant's queue to find them, so do not poll with `explain`.
+        """
+        return run(self._calls.get(job_id, explain=explain))
+
+    def list_jobs(self, jobs: JobFilter | State | None = None) -> Iterator[proofs.Job]:
+        """Yields the jobs that a filter or a state selects, or else all of the tenant's jobs.
+
+        The newest job comes first, and the jobs are fetched a page at a time.
+        """
+        return iterate(self._calls.list_jobs(jobs))
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> proofs.Job:
         """Waits until a job has ended, in whatever state."""
@@ -185,6 +193,16 @@ class Client:
     def usage(self) -> proofs.Usage:
         """Returns the tenant's usage and limits."""
         return run(self._calls.usage())
+
+    def daily_usage(
+        self, since: date | str | None = None, until: date | str | None = None
+    ) -> Iterator[proofs.DailyUsage]:
+        """Yields what the tenant has used, for each day and circuit, the oldest day first.
+
+        A day is in UTC, and is a `date` or a string such as "2030-01-31". Both `since` and `until`
+        are included. Deleting jobs does not change the figures.
+        """
+        return iterate(self._calls.daily_usage(since, until))
 
     def register_circuit(
         self, name: str, *paths: str | os.PathLike[str], replace: bool = False

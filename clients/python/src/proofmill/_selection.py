@@ -44,8 +44,13 @@ def get(
     return _for_each_selection(jobs, get_selected)
 
 
-async def list_all(transport: Transport, state: State | None) -> AsyncGenerator[proofs.Job, None]:
-    request = proofs.ListJobsRequest(state=_state_name(state))
+async def list_all(
+    transport: Transport, jobs: JobFilter | State | None
+) -> AsyncGenerator[proofs.Job, None]:
+    if isinstance(jobs, JobFilter):
+        request = proofs.ListJobsRequest(filter=_filter_message(jobs))
+    else:
+        request = proofs.ListJobsRequest(state=_state_name(jobs))
     while True:
         page = await transport.call("ProofService/ListJobs", request, proofs.ListJobsResponse)
         for job in page.jobs:
@@ -93,8 +98,7 @@ def _for_each_selection(
 ) -> AsyncGenerator[_Result, None]:
     """Checks `jobs` at once, and returns an iterator that makes as many calls as they need."""
     if isinstance(jobs, JobFilter):
-        wanted = proofs.JobFilter(state=_state_name(jobs.state), created_before=jobs.created_before)
-        return call(proofs.JobSelection(filter=wanted))
+        return call(proofs.JobSelection(filter=_filter_message(jobs)))
     return _for_each_chunk(list(dict.fromkeys(canonical_ids(jobs))), call)
 
 
@@ -112,6 +116,16 @@ async def _for_each_chunk(ids: list[str], call: _Call[_Result]) -> AsyncGenerato
             size = len(chunk) // 2
         else:
             start += len(chunk)
+
+
+def _filter_message(jobs: JobFilter) -> proofs.JobFilter:
+    return proofs.JobFilter(
+        state=_state_name(jobs.state),
+        circuit_name=jobs.circuit_name,
+        labels=jobs.labels,
+        created_since=jobs.created_since,
+        created_before=jobs.created_before,
+    )
 
 
 def _state_name(state: State | None) -> str | None:

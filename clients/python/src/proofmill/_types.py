@@ -26,6 +26,8 @@ class JobOptions(TypedDict, total=False):
     device: Literal["auto", "cpu", "gpu"]
     retention: float | timedelta
     """How long to keep the job after it ends. A number is in seconds."""
+    labels: Mapping[str, str]
+    """Your own notes on the job, by which a filter can find it. Labels are not encrypted."""
 
 
 class JobRequest:
@@ -45,18 +47,29 @@ class JobFilter:
     """Selects the jobs that meet every condition. `JobFilter(all=True)` selects every job."""
 
     state: State | None = None
+    circuit_name: str | None = None
+    labels: Mapping[str, str] | None = None
+    """Selects the jobs that have all of these labels."""
+    created_since: datetime | None = None
+    """Selects the jobs that were accepted at this time or later. It must have a time zone."""
     created_before: datetime | None = None
     """Selects the jobs that were accepted before this time, which must have a time zone."""
     all: bool = False
 
     def __post_init__(self) -> None:
-        has_a_condition = self.state is not None or self.created_before is not None
-        if has_a_condition == bool(self.all):
-            raise ValueError("give state or created_before, or else all=True to select every job")
+        times = {"created_since": self.created_since, "created_before": self.created_before}
+        conditions = (self.state, self.circuit_name, self.labels, *times.values())
+        if any(each is not None for each in conditions) == bool(self.all):
+            raise ValueError("give a condition, or else all=True to select every job")
         if self.state is not None and self.state not in get_args(State):
             raise ValueError(f"state is one of {', '.join(get_args(State))}")
-        if self.created_before is not None and self.created_before.utcoffset() is None:
-            raise ValueError("created_before needs a time zone, as in datetime.now(UTC)")
+        # The service takes an empty value for no condition, which would select too many jobs.
+        for name, value in (("circuit_name", self.circuit_name), ("labels", self.labels)):
+            if value is not None and not value:
+                raise ValueError(f"{name} is empty; give a value, or leave {name} out")
+        for name, time in times.items():
+            if time is not None and time.utcoffset() is None:
+                raise ValueError(f"{name} needs a time zone, as in datetime.now(UTC)")
 
 
 @dataclass(frozen=True)

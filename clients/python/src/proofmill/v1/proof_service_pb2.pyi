@@ -66,8 +66,15 @@ class ExportedProof(_message.Message):
     def __init__(self, snarkjs: _Optional[_Union[_statement_pb2.SnarkjsProof, _Mapping]] = ..., calldata: _Optional[str] = ...) -> None: ...
 
 class JobSpec(_message.Message):
-    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device", "retention")
+    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device", "retention", "labels")
     class ParamsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -86,6 +93,7 @@ class JobSpec(_message.Message):
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     circuit: str
     witness: bytes
     system: str
@@ -98,10 +106,18 @@ class JobSpec(_message.Message):
     idempotency_key: str
     device: Device
     retention: _duration_pb2.Duration
-    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("id", "state", "statement", "priority", "attempts", "device", "proof_bytes", "error", "create_time", "start_time", "end_time", "progress")
+    __slots__ = ("id", "state", "statement", "priority", "attempts", "device", "proof_bytes", "error", "create_time", "start_time", "end_time", "progress", "circuit_name", "labels", "cpu_seconds", "gpu_seconds", "wait_reason", "queue_position", "tenant", "worker")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATEMENT_FIELD_NUMBER: _ClassVar[int]
@@ -114,6 +130,14 @@ class Job(_message.Message):
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     END_TIME_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    CIRCUIT_NAME_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    WAIT_REASON_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_POSITION_FIELD_NUMBER: _ClassVar[int]
+    TENANT_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: JobState
     statement: _statement_pb2.Statement
@@ -126,7 +150,15 @@ class Job(_message.Message):
     start_time: _timestamp_pb2.Timestamp
     end_time: _timestamp_pb2.Timestamp
     progress: Progress
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., statement: _Optional[_Union[_statement_pb2.Statement, _Mapping]] = ..., priority: _Optional[_Union[Priority, str]] = ..., attempts: _Optional[int] = ..., device: _Optional[_Union[Device, str]] = ..., proof_bytes: _Optional[int] = ..., error: _Optional[_Union[_statement_pb2.Reason, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ...) -> None: ...
+    circuit_name: str
+    labels: _containers.ScalarMap[str, str]
+    cpu_seconds: float
+    gpu_seconds: float
+    wait_reason: _statement_pb2.Reason
+    queue_position: int
+    tenant: str
+    worker: str
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., statement: _Optional[_Union[_statement_pb2.Statement, _Mapping]] = ..., priority: _Optional[_Union[Priority, str]] = ..., attempts: _Optional[int] = ..., device: _Optional[_Union[Device, str]] = ..., proof_bytes: _Optional[int] = ..., error: _Optional[_Union[_statement_pb2.Reason, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., circuit_name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., cpu_seconds: _Optional[float] = ..., gpu_seconds: _Optional[float] = ..., wait_reason: _Optional[_Union[_statement_pb2.Reason, _Mapping]] = ..., queue_position: _Optional[int] = ..., tenant: _Optional[str] = ..., worker: _Optional[str] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ("done", "total")
@@ -175,10 +207,12 @@ class BatchSubmitJobsResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
 
 class GetJobRequest(_message.Message):
-    __slots__ = ("id",)
+    __slots__ = ("id", "explain")
     ID_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     id: str
-    def __init__(self, id: _Optional[str] = ...) -> None: ...
+    explain: bool
+    def __init__(self, id: _Optional[str] = ..., explain: _Optional[bool] = ...) -> None: ...
 
 class WatchJobRequest(_message.Message):
     __slots__ = ("id",)
@@ -223,12 +257,25 @@ class JobSelection(_message.Message):
     def __init__(self, ids: _Optional[_Iterable[str]] = ..., filter: _Optional[_Union[JobFilter, _Mapping]] = ...) -> None: ...
 
 class JobFilter(_message.Message):
-    __slots__ = ("state", "created_before")
+    __slots__ = ("state", "created_before", "created_since", "circuit_name", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     STATE_FIELD_NUMBER: _ClassVar[int]
     CREATED_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    CREATED_SINCE_FIELD_NUMBER: _ClassVar[int]
+    CIRCUIT_NAME_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     state: JobState
     created_before: _timestamp_pb2.Timestamp
-    def __init__(self, state: _Optional[_Union[JobState, str]] = ..., created_before: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    created_since: _timestamp_pb2.Timestamp
+    circuit_name: str
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, state: _Optional[_Union[JobState, str]] = ..., created_before: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., created_since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., circuit_name: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class BatchGetJobsRequest(_message.Message):
     __slots__ = ("jobs",)
@@ -267,14 +314,16 @@ class BatchDeleteJobsResponse(_message.Message):
     def __init__(self, deleted: _Optional[int] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("page_size", "page_token", "state")
+    __slots__ = ("page_size", "page_token", "state", "filter")
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    FILTER_FIELD_NUMBER: _ClassVar[int]
     page_size: int
     page_token: str
     state: JobState
-    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ...) -> None: ...
+    filter: JobFilter
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., filter: _Optional[_Union[JobFilter, _Mapping]] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
     __slots__ = ("jobs", "next_page_token")
@@ -339,3 +388,45 @@ class Usage(_message.Message):
     max_stored_bytes: int
     max_request_rate: int
     def __init__(self, tenant: _Optional[str] = ..., queued_jobs: _Optional[int] = ..., running_jobs: _Optional[int] = ..., stored_bytes: _Optional[int] = ..., reserved_bytes: _Optional[int] = ..., max_queued_jobs: _Optional[int] = ..., max_stored_bytes: _Optional[int] = ..., max_request_rate: _Optional[int] = ...) -> None: ...
+
+class ListDailyUsageRequest(_message.Message):
+    __slots__ = ("since", "until", "page_size", "page_token")
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    since: str
+    until: str
+    page_size: int
+    page_token: str
+    def __init__(self, since: _Optional[str] = ..., until: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListDailyUsageResponse(_message.Message):
+    __slots__ = ("usage", "next_page_token")
+    USAGE_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    usage: _containers.RepeatedCompositeFieldContainer[DailyUsage]
+    next_page_token: str
+    def __init__(self, usage: _Optional[_Iterable[_Union[DailyUsage, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class DailyUsage(_message.Message):
+    __slots__ = ("day", "circuit_name", "jobs_succeeded", "jobs_failed", "jobs_cancelled", "cpu_seconds", "gpu_seconds", "proof_bytes", "verifications")
+    DAY_FIELD_NUMBER: _ClassVar[int]
+    CIRCUIT_NAME_FIELD_NUMBER: _ClassVar[int]
+    JOBS_SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FAILED_FIELD_NUMBER: _ClassVar[int]
+    JOBS_CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PROOF_BYTES_FIELD_NUMBER: _ClassVar[int]
+    VERIFICATIONS_FIELD_NUMBER: _ClassVar[int]
+    day: str
+    circuit_name: str
+    jobs_succeeded: int
+    jobs_failed: int
+    jobs_cancelled: int
+    cpu_seconds: float
+    gpu_seconds: float
+    proof_bytes: int
+    verifications: int
+    def __init__(self, day: _Optional[str] = ..., circuit_name: _Optional[str] = ..., jobs_succeeded: _Optional[int] = ..., jobs_failed: _Optional[int] = ..., jobs_cancelled: _Optional[int] = ..., cpu_seconds: _Optional[float] = ..., gpu_seconds: _Optional[float] = ..., proof_bytes: _Optional[int] = ..., verifications: _Optional[int] = ...) -> None: ...
