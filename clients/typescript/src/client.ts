@@ -14,9 +14,10 @@ import {
 import type {
   Circuit,
   Claim,
+  DailyUsage,
   Job,
+  JobFilter,
   JobRequest,
-  JobState,
   Proved,
   Selection,
   SnarkjsResult,
@@ -65,8 +66,12 @@ export class Client {
     return (await this.#post<{ jobs: Job[] }>("batch/submit", body, options)).jobs;
   }
 
-  async get(id: string, { signal }: CallOptions = {}): Promise<Job> {
-    return this.#transport.json({ path: `jobs/${segment(id)}`, signal });
+  /** Returns a job. With `explain`, a queued job also says why it is waiting; do not poll with that. */
+  async get(
+    id: string,
+    { explain, signal }: CallOptions & { explain?: boolean } = {},
+  ): Promise<Job> {
+    return this.#transport.json({ path: `jobs/${segment(id)}`, query: { explain }, signal });
   }
 
   /** Waits until a job has ended, in whatever state. */
@@ -97,9 +102,18 @@ export class Client {
     return EndedJobs.open(this.#transport, options);
   }
 
-  /** Yields the tenant's jobs, the newest first. */
-  listJobs({ state, signal }: CallOptions & { state?: JobState } = {}): AsyncGenerator<Job, void> {
-    return this.#pages("jobs", { path: "jobs", query: { state }, signal });
+  /** Yields the jobs that a filter selects, or else all of the tenant's jobs, the newest first. */
+  async *listJobs({
+    signal,
+    labels,
+    ...others
+  }: CallOptions & JobFilter = {}): AsyncGenerator<Job, void> {
+    // The route takes one label, so the rest are checked here.
+    const wanted = labelConditions(labels);
+    const call = { path: "jobs", query: { ...others, label: wanted[0]?.join("=") }, signal };
+    for await (const job of this.#pages<"jobs", Job>("jobs", call)) {
+      if (wanted.every(([key, value]) => job.labels[key] === value)) yield job;
+    }
   }
 
   /** Returns the selected jobs, the newest first. Unknown ids are skipped. */
@@ -110,7 +124,7 @@ export class Client {
       const text = await this.#transport.text({
         method: "POST",
         path: "batch/get",
-        body: jobs,
+        body: checked(jobs),
         signal,
       });
       const lines = text.split("\n").slice(0, -1);
@@ -129,7 +143,8 @@ export class Client {
   /** Cancels the selected jobs that have not ended, and returns how many it cancelled. */
   async cancelMany(jobs: Selection, options?: CallOptions): Promise<number> {
     if (isEmpty(jobs)) return 0;
-    return (await this.#post<{ cancelled: number }>("batch/cancel", jobs, options)).cancelled;
+    return (await this.#post<{ cancelled: number }>("batch/cancel", checked(jobs), options))
+      .cancelled;
   }
 
   /** Deletes a job that has ended, with its proof. */
@@ -140,7 +155,7 @@ export class Client {
   /** Deletes the selected jobs that have ended, and returns how many it deleted. */
   async deleteMany(jobs: Selection, options?: CallOptions): Promise<number> {
     if (isEmpty(jobs)) return 0;
-    return (await this.#post<{ deleted: number }>("batch/delete", jobs, options)).deleted;
+    return (await this.#post<{ deleted: number }>("batch/delete", checked(jobs), options)).deleted;
   }
 
   /** Downloads the proof file of a job that has succeeded. */
@@ -162,12 +177,12 @@ export class Client {
 
   /** Has the service check one proof. A false proof is an answer, not an error. */
   async verify(claim: Claim, options?: CallOptions): Promise<Verdict> {
-    return this.#post("verify", withBase64(claim), options);
+    return this.#post("verify", claimBody(claim), options);
   }
 
   /** Has the service check many proofs, and returns the answers in order. */
   async verifyBatch(claims: readonly Claim[], options?: CallOptions): Promise<Verdict[]> {
-    const body = { requests: claims.map(withBase64) };
+    const body = { requests: claims.map(claimBody) };
     return (await this.#post<{ results: Verdict[] }>("batch/verify", body, options)).results;
   }
 
@@ -209,6 +224,18 @@ export class Client {
     return this.#transport.json({ path: "usage", signal });
   }
 
+  /**
+   * Yields what the tenant has used, for each day and circuit, the oldest day first. A day is in UTC,
+   * and is written as `2030-01-31`. Both `since` and `until` are included.
+   */
+  dailyUsage({
+    since,
+    until,
+    signal,
+  }: CallOptions & { since?: string; until?: string } = {}): AsyncGenerator<DailyUsage, void> {
+    return this.#pages("usage", { path: "usage/daily", query: { since, until }, signal });
+  }
+
   #post<Reply>(path: string, body: object | undefined, options?: CallOptions): Promise<Reply> {
     return this.#transport.json({ method: "POST", path, body, signal: options?.signal });
   }
@@ -233,13 +260,30 @@ function withKey(request: JobRequest): object {
   return { ...withoutBytes(request), idempotency_key: request.idempotency_key || drawn };
 }
 
-function withBase64(claim: Claim): object {
-  if (!("proof" in claim) || !isBytes(claim.proof)) return claim;
-  return { ...claim, proof: toBase64(bytesOf(claim.proof, "proof")) };
+function claimBody(claim: Claim): object {
+  // A job can serve as the statement. Its compute times are fractions, which `toJson` refuses.
+  const body = { ...claim, cpu_seconds: undefined, gpu_seconds: undefined };
+  if (!("proof" in claim) || !isBytes(claim.proof)) return body;
+  return { ...body, proof: toBase64(bytesOf(claim.proof, "proof")) };
 }
 
 function isEmpty(jobs: Selection): boolean {
   return "ids" in jobs && jobs.ids.length === 0;
+}
+
+function checked(jobs: Selection): Selection {
+  if ("filter" in jobs) labelConditions(jobs.filter?.labels);
+  return jobs;
+}
+
+/** JSON drops a label whose value is undefined, and a filter with fewer labels selects more jobs. */
+function labelConditions(labels: JobFilter["labels"]): [string, string][] {
+  if (labels === undefined) return [];
+  const conditions = Object.entries(labels ?? {});
+  if (conditions.length === 0 || conditions.some(([, value]) => typeof value !== "string")) {
+    throw new TypeError('a filter\'s "labels" must be an object with one or more strings');
+  }
+  return conditions;
 }
 
 function hasEnded(job: Job): boolean {

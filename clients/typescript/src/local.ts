@@ -36,7 +36,8 @@ const WITNESS_FIELDS = ["text", "hex", "bytes", "input"];
 /** The other fields of a job or a verdict, which can serve as the statement. */
 const PRINTED_FIELDS =
   `security_bits trusted_setup benchmark_only notes public_names id state priority proof_bytes
-  attempts device error error_code create_time start_time end_time progress valid checked reason reason_code`.split(
+  attempts device error error_code create_time start_time end_time progress valid checked reason reason_code
+  circuit_name labels cpu_seconds gpu_seconds wait_reason wait_reason_code queue_position tenant worker`.split(
     /\s+/,
   );
 

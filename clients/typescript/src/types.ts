@@ -33,6 +33,8 @@ export interface JobOptions extends StatementOptions {
   retention_seconds?: number;
   /** The client draws one if you give none. Give your own to stay safe across your own restarts. */
   idempotency_key?: string;
+  /** Your own notes on the job, by which a filter can find it. Labels are not encrypted. */
+  labels?: Readonly<Record<string, string>>;
 }
 
 /** What to prove. `circuit` is a built-in circuit's name, or a registered one's name or hash. */
@@ -64,6 +66,19 @@ export type JobState = "queued" | "running" | "succeeded" | "failed" | "cancelle
 export interface Job extends Statement {
   id: string;
   state: JobState;
+  /** The circuit's registered or built-in name, or its id if it has no name. */
+  circuit_name: string;
+  labels: Record<string, string>;
+  /** The CPU time that proving and checking took, on all threads. */
+  cpu_seconds: number;
+  /** The job's share of the time that its batch took on a GPU. */
+  gpu_seconds: number;
+  /** Why the job is still queued, for people to read. Only `get` with `explain` gives this. */
+  wait_reason?: string;
+  /** Why the job is still queued, as a stable code. Only `get` with `explain` gives this. */
+  wait_reason_code?: string;
+  /** With the code `IN_QUEUE`, the job's place among its tenant's queued jobs, counted from 1. */
+  queue_position?: number;
   priority: "low" | "normal" | "high";
   proof_bytes: number;
   attempts: number;
@@ -87,10 +102,20 @@ export interface Proved {
   proof: Uint8Array<ArrayBuffer>;
 }
 
-/** Some of the tenant's jobs. The filter `{}` selects every job. */
-export type Selection =
-  | { ids: readonly string[] }
-  | { filter: { state?: JobState; created_before?: string } };
+/** Selects the jobs that meet every condition. The filter `{}` selects every job. */
+export interface JobFilter {
+  state?: JobState;
+  circuit_name?: string;
+  /** Only jobs that have all of these labels. */
+  labels?: Readonly<Record<string, string>>;
+  /** Only jobs that were accepted at this time or later, such as `2030-01-31T12:00:00Z`. */
+  created_since?: string;
+  /** Only jobs that were accepted before this time. */
+  created_before?: string;
+}
+
+/** Some of the tenant's jobs. */
+export type Selection = { ids: readonly string[] } | { filter: JobFilter };
 
 /** What snarkjs writes to `proof.json`. */
 export interface Groth16Proof {
@@ -149,4 +174,21 @@ export interface Usage {
   max_queued_jobs: number;
   max_stored_bytes: number;
   max_request_rate: number | null;
+}
+
+/** What a tenant used of one circuit on one day. A job counts on the day when it ends. */
+export interface DailyUsage {
+  /** The day in UTC, such as `2030-01-31`. */
+  day: string;
+  /** `(other)` stands for the circuits past the day's first 1,000, and for an unknown circuit. */
+  circuit_name: string;
+  jobs_succeeded: number;
+  jobs_failed: number;
+  jobs_cancelled: number;
+  cpu_seconds: number;
+  gpu_seconds: number;
+  /** The size of the proofs that were made. */
+  proof_bytes: number;
+  /** The proofs that the service checked, whether valid or not. */
+  verifications: number;
 }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { Client } from "proofmill";
 import { collect, digest, inRoot, read, serve, small } from "./support.js";
 
@@ -136,6 +137,73 @@ test("many jobs are submitted, listed and removed, and a full queue is waited ou
   await patient;
   assert.equal(await client.deleteMany({ filter: {} }), 150);
   assert.equal((await client.usage()).queued_jobs, 1);
+});
+
+test("a filter selects by circuit, labels and time, and never more by accident", async (t) => {
+  const client = new Client((await serve(t, "--workers", "0")).url);
+  const old = await client.submit({ ...small("a"), labels: { team: "a=b &c", run: "1" } });
+  await setTimeout(10);
+  const created_since = new Date().toISOString();
+  const [second, other] = await client.submitBatch([
+    { ...small("a"), labels: { team: "a=b &c", run: "2" } },
+    { circuit: "sha1", text: "a" },
+  ]);
+  assert.deepEqual([old.labels, other.labels], [{ team: "a=b &c", run: "1" }, {}]);
+  for (const [filter, jobs] of [
+    [{ circuit_name: "sha1" }, [other]],
+    [{ labels: { team: "a=b &c" } }, [second, old]],
+    [{ labels: { team: "a=b &c", run: "1" } }, [old]],
+    [{ labels: { run: "" } }, []],
+    [{ created_since }, [other, second]],
+    [{ created_before: created_since }, [old]],
+    [{ created_since, circuit_name: "sha256", state: "queued" }, [second]],
+  ]) {
+    assert.deepEqual(await collect(client.listJobs(filter)), jobs);
+    assert.deepEqual(await client.getMany({ filter }), jobs);
+  }
+  for (const [filter, error] of [
+    [{ circuit_name: "" }, { code: "INVALID_FIELD" }],
+    [{ circuitName: "sha1" }, { status: 400 }],
+    [{ labels: {} }, TypeError],
+    [{ labels: { run: undefined } }, TypeError],
+  ]) {
+    await assert.rejects(collect(client.listJobs(filter)), error);
+    for (const method of ["getMany", "cancelMany", "deleteMany"]) {
+      await assert.rejects(client[method]({ filter }), error);
+    }
+  }
+  assert.equal(await client.cancelMany({ filter: { labels: { team: "a=b &c" } } }), 2);
+  assert.equal(await client.deleteMany({ filter: { labels: { run: "2" } } }), 1);
+});
+
+test("a queued job says why it is waiting, but only when asked", async (t) => {
+  const client = new Client((await serve(t, "--workers", "0")).url);
+  const { id } = await client.submit(small("a"));
+  assert.equal((await client.get(id)).wait_reason_code, undefined);
+  const explained = await client.get(id, { explain: true });
+  assert.equal(explained.wait_reason_code, "NO_WORKER");
+  assert.match(explained.wait_reason, /worker/);
+});
+
+test("daily usage outlasts its jobs, and is read a page at a time", async (t) => {
+  const oneRowEach = (url, init) => {
+    if (url.pathname.endsWith("/daily")) url.searchParams.set("page_size", "1");
+    return fetch(url, init);
+  };
+  const client = new Client((await serve(t)).url, { fetch: oneRowEach });
+  const { job } = await client.prove(small("a"));
+  await client.prove({ circuit: "sha1", text: "a" });
+  assert.equal(await client.deleteMany({ filter: {} }), 2);
+  const rows = await collect(client.dailyUsage());
+  assert.deepEqual(rows.map((row) => row.circuit_name).sort(), ["sha1", "sha256"]);
+  const day = job.end_time.slice(0, 10);
+  const ofTheDay = await collect(client.dailyUsage({ since: day, until: day }));
+  const row = ofTheDay.find((row) => row.circuit_name === "sha256");
+  assert.deepEqual([row.jobs_succeeded, row.proof_bytes], [1, job.proof_bytes]);
+  assert.ok(job.cpu_seconds > 0 && row.cpu_seconds === job.cpu_seconds);
+  assert.deepEqual(await collect(client.dailyUsage({ until: "2020-01-01" })), []);
+  assert.deepEqual(await collect(client.dailyUsage({ since: "2999-01-01" })), []);
+  await assert.rejects(collect(client.dailyUsage({ since: "May" })), { code: "INVALID_FIELD" });
 });
 
 test("a proxy's outage is retried, and its redirect is not followed", async (t) => {

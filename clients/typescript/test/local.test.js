@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
+import { Client } from "proofmill";
 import { prove, verify } from "proofmill/local";
-import { digest, inRoot, read, serve } from "./support.js";
+import { digest, inRoot, read, serve, small } from "./support.js";
 
 const FORMAT = "tests/fixtures/format";
 
@@ -70,6 +71,21 @@ test("a proof from this device verifies natively, and only for its own statement
   await assert.rejects(verify({ ...claim, circuit_file: "" }), /empty/);
   const tooYoung = prove({ circuit_file, input: { ...input, born: 20200101 } });
   await assert.rejects(tooYoung, { code: "FALSE_WITNESS" });
+});
+
+test("a job serves as the statement, whatever else is printed in it", async (t) => {
+  const service = await serve(t, "--workers", "0");
+  const client = new Client(service.url);
+  const { id } = await client.submit({ ...small("a"), labels: { order: "17" } });
+  const queued = await client.get(id, { explain: true });
+  await service.restart();
+  const ended = await client.wait(id);
+  const operators = service.run("jobs", "get", id, "--all-tenants", "--data-dir", "proofmill-data");
+  const proof = await client.download(id);
+  for (const job of [{ ...queued, queue_position: 1 }, ended, operators]) {
+    assert.equal((await verify({ ...job, proof })).valid, true);
+    assert.equal((await verify({ ...job, proof, public: [digest("b")] })).valid, false);
+  }
 });
 
 test("each proof draws new randomness", async () => {

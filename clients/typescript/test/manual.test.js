@@ -13,7 +13,7 @@ test("the manual's examples have the right types, and print what they say", asyn
     .map(read)
     .join("");
   const examples = Array.from(text.matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
-  assert.equal(examples.length, 4);
+  assert.equal(examples.length, 5);
   const names = examples.map((code, index) => {
     writeFileSync(`example${index}.ts`, code.replaceAll("http://127.0.0.1:50051", url));
     return `example${index}.ts`;
