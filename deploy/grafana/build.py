@@ -57,6 +57,12 @@ def processes(name: str) -> list[Query]:
     return [("working", f"sum({series(name)})"), ("failing", f"sum(1 - {series(name)})")]
 
 
+def slots(name: str, device: str) -> str:
+    """Sums a gauge over the workers. A worker with no GPU has no series for that device."""
+    matcher = f'device="{device}"'
+    return f"sum({series(name, matcher)}) or vector(0)"
+
+
 def board(uid: str, title: str, rows: dict[str, list[timeseries.Panel]]) -> dashboard.Dashboard:
     # Outside Kubernetes there is no such label, and "All" matches that too.
     namespace = (
@@ -134,7 +140,6 @@ def service() -> dashboard.Dashboard:
             percentiles("proofmill_prove_seconds"),
         ),
     ]
-    slots = "sum by (device) ({})".format
     backlog = [
         panel(
             "Backlog",
@@ -153,14 +158,34 @@ def service() -> dashboard.Dashboard:
                 (lane, census("proofmill_queue_oldest_seconds")),
             ],
         ),
+    ]
+    workers = [
+        panel(
+            "Workers",
+            "The live workers, and those that fell silent with jobs in the last 15 minutes.",
+            units.Short,
+            [
+                ("alive", f"max({series('proofmill_workers_alive')})"),
+                ("vanished", f"max({series('proofmill_workers_vanished')})"),
+            ],
+        ),
         panel(
             "Worker use",
-            "A slot is a thread, or a place on a GPU. Busy slots can exceed the regular ones, "
+            "A slot is a proving thread on the CPU. Busy slots can exceed the regular ones, "
             "because a worker lends extra slots to other tenants.",
             units.Short,
             [
-                ("busy {{device}}", slots(series("proofmill_worker_slots_busy"))),
-                ("regular {{device}}", slots(series("proofmill_worker_slots"))),
+                ("busy", slots("proofmill_worker_slots_busy", "cpu")),
+                ("regular", slots("proofmill_worker_slots", "cpu")),
+            ],
+        ),
+        panel(
+            "GPU use",
+            "Places for jobs in the GPUs' batches. A software adapter adds nothing to the total.",
+            units.Short,
+            [
+                ("busy", slots("proofmill_worker_slots_busy", "gpu")),
+                ("total", slots("proofmill_worker_slots", "gpu")),
             ],
         ),
     ]
@@ -231,7 +256,8 @@ def service() -> dashboard.Dashboard:
     rows = {
         "Throughput": throughput,
         "Latency": latency,
-        "Backlog and workers": backlog,
+        "Backlog": backlog,
+        "Workers": workers,
         "Errors": errors,
         "Database, Redis and storage": dependencies,
     }

@@ -38,6 +38,23 @@ tests:
             exp_annotations:
               summary: "Jobs of zkboo are queued, and no worker takes any."
               runbook: "docs/runbook.md#proofmillnoworkers"
+  - name: "a vanished worker is one alarm for all replicas, and a worker that is soon back is none"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_workers_vanished{namespace="bad", instance="a"}', values: 0x29 1x14 0x15}
+      - {series: 'proofmill_workers_vanished{namespace="bad", instance="b"}', values: 0x29 1x14 0x15}
+      - {series: 'proofmill_workers_vanished{namespace="good", instance="a"}', values: 0x60}
+      - {series: 'proofmill_workers_vanished{namespace="brief", instance="a"}', values: 0x30 1 0x28}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: ProofmillWorkerVanished, exp_alerts: []}
+      - eval_time: 31m
+        alertname: ProofmillWorkerVanished
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: warning}
+            exp_annotations:
+              summary: "At least one worker fell silent while it held jobs."
+              runbook: "docs/runbook.md#proofmillworkervanished"
+      - {eval_time: 45m, alertname: ProofmillWorkerVanished, exp_alerts: []}
   - name: "one failure in a hundred is no alarm"
     interval: 1m
     input_series:

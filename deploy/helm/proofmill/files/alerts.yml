@@ -25,6 +25,14 @@ groups:
         annotations:
           summary: "Jobs of {{ $labels.system }} are queued, and no worker takes any."
           runbook: "docs/runbook.md#proofmillnoworkers"
+      - alert: ProofmillWorkerVanished
+        expr: |
+          max by (namespace) (proofmill_workers_vanished) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "At least one worker fell silent while it held jobs."
+          runbook: "docs/runbook.md#proofmillworkervanished"
       - alert: ProofmillJobsFailing
         expr: |
           sum by (namespace, system) (rate(proofmill_jobs_finished_total{state="failed"}[10m]))
