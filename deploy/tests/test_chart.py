@@ -224,6 +224,8 @@ def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(clus
                 Client(f"{api.address}:{api.port('grpc')}", api_key=key, credentials=credentials),
                 device=name,
             )
+            status = json.loads(run("docker", "exec", api.name, "proofmill", "status", "--json"))
+            assert [each["state"] for each in status["workers"]] == ["alive"]
             assert worker.stop() == 0
             assert f'"threads":{threads}' in run("sh", "-c", f"docker logs {worker.name} 2>&1")
         assert api.stop() == 0

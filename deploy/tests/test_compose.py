@@ -103,6 +103,38 @@ def test_the_scaling_query_counts_each_unfinished_job_once():
     until(query, [0])
 
 
+def operate(*words):
+    """Runs an operator's command in an API replica, and returns the objects that it prints."""
+    output = compose("exec", "-T", "api", "proofmill", *words, "--json")
+    return [json.loads(line) for line in output.splitlines()]
+
+
+# This test comes before any worker is killed, because `status` reports that for 15 minutes.
+def test_an_api_container_runs_the_operators_commands_with_no_flags():
+    up(workers=2)
+    hosts = [inspect(each)["Config"]["Hostname"] for each in compose("ps", "-q", "worker").split()]
+    until("proofmill_workers_alive", [2, 2])
+    workers = operate("workers", "list")
+    assert sorted((each["host"], each["state"]) for each in workers) == [
+        (host, "alive") for host in sorted(hosts)
+    ]
+
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    (command,) = re.findall(r"^docker compose (.*proofmill status)$", runbook, re.MULTILINE)
+    screen = run("docker-compose", *command.split(), env=ENVIRONMENT, cwd=ROOT)
+    assert all(host in screen for host in hosts)
+    (status,) = operate("status")
+    assert (status["problems"], status["redis"], len(status["replicas"])) == ([], "up", 2)
+
+    with client() as api:
+        job_id, tenant = api.prove("sha256", b"a").job.id, api.usage().tenant
+    (job,) = operate("jobs", "get", job_id)
+    assert job["tenant"] == tenant and job["worker"] in [each["name"] for each in workers]
+    # A server that is named takes precedence over the container's database.
+    (job,) = operate("--server", "127.0.0.1:50051", "jobs", "get", job_id)
+    assert "worker" not in job
+
+
 def test_workers_stopped_under_load_lose_no_job_and_every_panel_has_an_answer():
     up(workers=4)
     until('count(count_over_time(proofmill_worker_slots{job="proofmill-worker"}[15s]) > 1)', [4])
