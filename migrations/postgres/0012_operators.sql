@@ -2,8 +2,8 @@
 CREATE VIEW clock AS SELECT (date_part('epoch', now()) * 1e6)::bigint AS now_us;
 
 ALTER TABLE jobs
-    -- Empty only for a job that release 0.1.0 has added since.
-    ADD circuit_name text NOT NULL DEFAULT '',
+    -- The default is for a job that release 0.1.0 adds during an upgrade.
+    ADD circuit_name text NOT NULL DEFAULT '(other)',
     -- A JSON object, or null if there are none.
     ADD labels text,
     -- The name in `processes` of the worker that last claimed it.
@@ -73,15 +73,17 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- Each running API replica and worker. A process that stops in order deletes its row.
+-- Each running API replica and worker. A process that stops cleanly deletes its row.
 CREATE TABLE processes (
-    name       text PRIMARY KEY,
+    name        text PRIMARY KEY,
     -- A JSON object: what the process is, and what it can do.
-    report     text NOT NULL,
-    started_us bigint NOT NULL,
-    seen_us    bigint NOT NULL,
+    report      text NOT NULL,
+    started_us  bigint NOT NULL,
+    seen_us     bigint NOT NULL,
     -- How many of its leases have run out since it was last seen.
-    lost_jobs  bigint NOT NULL DEFAULT 0
+    lost_jobs   bigint NOT NULL DEFAULT 0,
+    -- Since it was last seen, another process with its roles has started, and then stopped cleanly.
+    is_replaced boolean NOT NULL DEFAULT false
 );
 
 -- A removed tenant and its revoked keys keep their rows, since a service with no key at all needs none.

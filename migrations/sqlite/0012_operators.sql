@@ -1,7 +1,7 @@
 -- The PostgreSQL schema explains the tables and the columns.
 CREATE VIEW clock AS SELECT CAST(unixepoch('subsec') * 1e6 AS INTEGER) AS now_us;
 
-ALTER TABLE jobs ADD circuit_name TEXT NOT NULL DEFAULT '';
+ALTER TABLE jobs ADD circuit_name TEXT NOT NULL DEFAULT '(other)';
 ALTER TABLE jobs ADD labels TEXT;
 ALTER TABLE jobs ADD worker TEXT;
 ALTER TABLE jobs ADD cpu_us INTEGER NOT NULL DEFAULT 0;
@@ -83,11 +83,12 @@ BEGIN
 END;
 
 CREATE TABLE processes (
-    name       TEXT PRIMARY KEY,
-    report     TEXT NOT NULL,
-    started_us INTEGER NOT NULL,
-    seen_us    INTEGER NOT NULL,
-    lost_jobs  INTEGER NOT NULL DEFAULT 0
+    name        TEXT PRIMARY KEY,
+    report      TEXT NOT NULL,
+    started_us  INTEGER NOT NULL,
+    seen_us     INTEGER NOT NULL,
+    lost_jobs   INTEGER NOT NULL DEFAULT 0,
+    is_replaced INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE removed_tenants (name TEXT PRIMARY KEY REFERENCES tenants) STRICT;

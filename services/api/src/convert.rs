@@ -73,10 +73,6 @@ pub(crate) fn job_message(catalog: &Catalog, job: &Job) -> proto::Job {
         let security_bits = catalog.current_level(&statement, job.security_bits);
         statement_message(catalog, statement, security_bits, job.trusted_setup)
     });
-    // Release 0.1.0 stores no name, and may still be running during an upgrade.
-    let circuit_name = given(job.circuit_name.clone())
-        .or_else(|| Some(statement.as_ref()?.circuit.clone()))
-        .unwrap_or_default();
     let error = job.error_code.clone().zip(job.error_message.clone());
     proto::Job {
         id: job.id.to_string(),
@@ -106,7 +102,7 @@ pub(crate) fn job_message(catalog: &Catalog, job: &Job) -> proto::Job {
         create_time: Some(timestamp(job.created_us)),
         start_time: job.started_us.map(timestamp),
         end_time: job.ended_us.map(timestamp),
-        circuit_name,
+        circuit_name: job.circuit_name.clone(),
         labels: job.labels.clone(),
         cpu_seconds: job.compute.cpu.as_secs_f64(),
         gpu_seconds: job.compute.gpu.as_secs_f64(),

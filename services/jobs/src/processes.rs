@@ -13,12 +13,13 @@ pub const ALIVE_WITHIN: Duration = HEARTBEAT_EVERY.saturating_mul(3);
 const KEPT_FOR: Duration = Duration::from_secs(3600);
 
 const REPORT: &str = "
-    INSERT INTO processes SELECT $1, $2, now_us, now_us, 0 FROM clock WHERE true
-    ON CONFLICT (name) DO UPDATE SET report = $2, seen_us = excluded.seen_us, lost_jobs = 0";
+    INSERT INTO processes SELECT $1, $2, now_us, now_us, 0, false FROM clock WHERE true
+    ON CONFLICT (name) DO UPDATE SET report = $2, seen_us = excluded.seen_us, lost_jobs = 0, is_replaced = false";
+const REPLACE: &str = "UPDATE processes SET is_replaced = true WHERE name = $1";
 const LEAVE: &str = "DELETE FROM processes WHERE name = $1";
 const LIST: &str = "
-    SELECT name, report, started_us, seen_us, lost_jobs, now_us - seen_us AS silent_us FROM processes, clock
-    ORDER BY name";
+    SELECT name, report, started_us, seen_us, lost_jobs, is_replaced, now_us - seen_us AS silent_us
+    FROM processes, clock ORDER BY name";
 const LOSE_JOBS: &str = "UPDATE processes SET lost_jobs = lost_jobs + $2 WHERE name = $1";
 const PURGE: &str = "DELETE FROM processes WHERE seen_us < (SELECT now_us FROM clock) - $1";
 
@@ -74,7 +75,7 @@ pub struct WorkerReport {
     pub memory_bytes: u64,
 }
 
-/// A process that has reported itself, and has not stopped in order. Times are microseconds since 1970.
+/// A process that has reported itself, and has not stopped cleanly. Times are microseconds since 1970.
 #[derive(Clone, Debug)]
 pub struct Process {
     /// The process's host, and a random ending.
@@ -89,6 +90,8 @@ pub struct Process {
     pub silence: Duration,
     /// How many of the process's leases have run out since then.
     pub lost_jobs: u64,
+    /// Whether another process with the same roles has started since then, and stopped cleanly.
+    pub is_replaced: bool,
 }
 
 from_row!(Process, |row| {
@@ -99,12 +102,20 @@ from_row!(Process, |row| {
     seen_us,
     silence = Duration::from_micros(row.get::<i64>("silent_us")?.max(0) as u64),
     lost_jobs as i64,
+    is_replaced,
 });
 
 impl Process {
     /// Whether the process has reported lately, and has lost no lease since.
     pub fn is_alive(&self) -> bool {
         self.silence < ALIVE_WITHIN && self.lost_jobs == 0
+    }
+
+    fn replaces(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.report, &other.report);
+        other.seen_us < self.started_us
+            && own.api.is_some() >= theirs.api.is_some()
+            && own.worker.is_some() >= theirs.worker.is_some()
     }
 }
 
@@ -126,14 +137,16 @@ impl Processes {
         writer.execute(REPORT, &values![name, &report]).await.map(drop)
     }
 
-    /// Records that a process has stopped in order.
+    /// Records that a process has stopped cleanly. It has then replaced any that vanished before it started.
     pub async fn leave(&self, name: &str) -> Result<()> {
-        self.database
-            .hasty_writer(Pool::Leases)
-            .await?
-            .execute(LEAVE, &values![name])
-            .await
-            .map(drop)
+        let all = self.list().await?;
+        let mut writer = self.database.hasty_writer(Pool::Leases).await?;
+        if let Some(own) = all.iter().find(|process| process.name == name) {
+            for other in all.iter().filter(|other| !other.is_replaced && own.replaces(other)) {
+                writer.execute(REPLACE, &values![&other.name]).await?;
+            }
+        }
+        writer.execute(LEAVE, &values![name]).await.map(drop)
     }
 
     /// Every process, in order of name.

@@ -181,6 +181,13 @@ async fn an_operator_reaches_every_tenants_jobs(deployment: &Deployment) {
     if deployment.servers.is_some() {
         deployment.run("jobs delete --all").await.fails(2, "--all-tenants");
         let as_a_tenant = deployment.folder.with("PROOFMILL_SERVER", &service.url());
+        as_a_tenant.run("jobs delete --all --tenant zeta").await.fails(2, "not on a server");
+        deployment
+            .folder
+            .with("PROOFMILL_API_KEY", "pm_")
+            .run("jobs list")
+            .await
+            .fails(2, "needs --server");
         as_a_tenant.run("jobs list").await.fails(3, "needs an API key");
         as_a_tenant
             .run(&format!("jobs list --database-url {}", deployment.postgres().url))

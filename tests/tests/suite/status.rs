@@ -213,3 +213,16 @@ async fn an_old_seal_key_is_needed_until_its_last_job_ends() {
     deployment.run(&format!("jobs wait {id}")).await.ok();
     assert_eq!(old_key().await, (false, 0));
 }
+
+#[tokio::test]
+async fn a_folder_needs_attention_from_a_crash_until_a_clean_stop() {
+    let deployment = Deployment::embedded().await;
+    deployment.folder.run("status --data-dir .").await.fails(2, "is not a data folder");
+    assert!(deployment.folder.read_all().is_empty());
+    deployment.serve("").await.kill().await;
+    deployment.execute("UPDATE processes SET seen_us = seen_us - 60000000".into()).await;
+    deployment.operate("prove sha256 --text a").await;
+    until_status(&deployment, &["NO_API", "NO_WORKER"]).await;
+    deployment.serve("").await.stop().await;
+    deployment.run("status").await.ok();
+}

@@ -278,7 +278,7 @@ async fn names_and_idempotency_keys_are_each_tenants_own(deployment: &Deployment
 }
 
 async fn each_tenant_has_its_limits_and_sees_its_usage(deployment: &Deployment) {
-    deployment.operate("tenants set small --max-queued-jobs 2 --max-stored-bytes 1MB").await;
+    deployment.operate("tenants create small --max-queued-jobs 2 --max-stored-bytes 1MB").await;
     let service = deployment
         .serve("--auth keys --workers 0 --max-queued-jobs 5 --max-tenant-bytes 3MB")
         .await;

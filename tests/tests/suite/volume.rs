@@ -119,6 +119,9 @@ async fn nothing_reads_through_the_finished_jobs() {
         }
         client.usage().await.unwrap();
         service.get("/metrics").await;
+        for line in ["jobs list --state failed --since 1h", "jobs list --limit 10", "status"] {
+            deployment.run(line).await.ok();
+        }
     }
     service.stop().await;
     let (blocks, index) = (

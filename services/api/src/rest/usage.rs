@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Reply;
 use super::reading::Checked;
 use crate::convert::given;
-use crate::{Call, Handlers};
+use crate::{Call, Failure, Handlers};
 
 /// A tenant's usage and limits.
 #[derive(Serialize, ToSchema)]
@@ -124,6 +124,12 @@ struct UsagePage {
     responses((status = 200, description = "One page.", body = UsagePage))
 )]
 pub(super) async fn daily(call: Call, Checked(Query(wanted)): Checked<Query<DaysWanted>>) -> Reply {
+    // To gRPC, an empty day would mean no limit.
+    for (field, day) in [("since", &wanted.since), ("until", &wanted.until)] {
+        if day.as_deref() == Some("") {
+            return Err(Failure::invalid(field, format!("{field} is empty")).into());
+        }
+    }
     let request = proto::ListDailyUsageRequest {
         since: wanted.since.unwrap_or_default(),
         until: wanted.until.unwrap_or_default(),

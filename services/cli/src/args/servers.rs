@@ -149,8 +149,8 @@ impl ArgSources<'_> {
         let is_set = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());
         let has_database =
             is_set(&jobs.database.database_url) || jobs.database.database_url_file.is_some();
-        let is_a_tenant =
-            is_set(&global.server) || global.data_dir.is_some() || self.is_typed("api_key");
+        let has_a_key = is_set(&global.api_key) || global.api_key_file.is_some();
+        let is_a_tenant = is_set(&global.server) || global.data_dir.is_some() || has_a_key;
         self.is_typed("database_url")
             || jobs.tenant.is_some()
             || jobs.all_tenants
@@ -220,6 +220,12 @@ impl Cli {
                 given.operators_database(name, database, global)
             }
             Command::Jobs(jobs) if given.asks_as_operator(jobs, global) => {
+                let has_a_server = global.server.as_ref().is_some_and(|url| !url.is_empty());
+                if has_a_server && !given.is_typed("database_url") && !given.is_typed("data_dir") {
+                    return Err(Failure::input(
+                        "--tenant and --all-tenants work on a database, and not on a server; type --database-url or --data-dir",
+                    ));
+                }
                 given.database(&mut jobs.database)?;
                 given.operators_database("jobs on a database", &mut jobs.database, global)?;
                 let (database_url, tenant) =

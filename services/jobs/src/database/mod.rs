@@ -97,6 +97,11 @@ impl Database {
         Ok(Self::new(sqlite::Sqlite::open(folder, migrate).await?))
     }
 
+    /// Whether a folder has a SQLite database.
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(sqlite::FILE_NAME).exists()
+    }
+
     /// Creates a SQLite database that ends with this process.
     pub async fn temporary() -> Result<Self> {
         Ok(Self::new(sqlite::Sqlite::temporary().await?))

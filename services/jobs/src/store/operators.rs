@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{JobStore, postgres, sqlite};
 use crate::claims::Line;
 use crate::database::{Dialect, Pool, from_row, values};
-use crate::{Job, JobId, Result};
+use crate::{Job, JobId, Result, State};
 
 /// A job that a worker holds.
 pub struct RunningJob {
@@ -46,8 +46,12 @@ impl JobStore {
         limit: u32,
         bytes: u32,
     ) -> Result<Vec<Job>> {
-        let values = values![states, before, limit, bytes];
-        self.database.read(Pool::Callers, sql!(self, LIST_ALL_TENANTS), &values).await
+        // Nearly all jobs succeed, so walking all ids soon fills such a page. Other states are looked up for each tenant.
+        let sql = match states.len() > 1 && states.contains(&State::Succeeded.as_str()) {
+            true => sql!(self, LIST_ALL_TENANTS),
+            false => sql!(self, LIST_EACH_TENANT),
+        };
+        self.database.read(Pool::Callers, sql, &values![states, before, limit, bytes]).await
     }
 
     /// What a job needs of its worker, as a line that starts with that job.

@@ -82,6 +82,19 @@ pub(super) const LIST_ALL_TENANTS: &str = until_bytes!(
     "FROM jobs WHERE state || '' = ANY($1) AND id < $2 ORDER BY id DESC LIMIT $3"
 );
 
+/// Like `LIST`, for every tenant. Only the rows of the page are read in full.
+pub(super) const LIST_EACH_TENANT: &str = until_bytes!(
+    "$4",
+    "id DESC",
+    "SELECT",
+    job!(),
+    "FROM jobs WHERE id = ANY(ARRAY(
+         SELECT page.id FROM (SELECT name FROM tenants UNION SELECT 'default') owner, unnest($1::text[]) wanted, LATERAL (
+             SELECT id FROM jobs WHERE claim >= 0 AND tenant = name AND state >= wanted AND (state, id) < (wanted, $2)
+             ORDER BY state DESC, id DESC LIMIT $3
+         ) page ORDER BY id DESC LIMIT $3))"
+);
+
 pub(super) const FEED: &str = until_bytes!(
     "$4",
     "feed_position",

@@ -111,6 +111,13 @@ pub(super) const LIST_ALL_TENANTS: &str = until_bytes!(
     "SELECT id FROM jobs WHERE +state IN (SELECT value FROM json_each(?1)) AND id < ?2 ORDER BY id DESC LIMIT ?3"
 );
 
+pub(super) const LIST_EACH_TENANT: &str = until_bytes!(
+    "?4",
+    "id DESC",
+    "SELECT id FROM jobs INDEXED BY jobs_listed WHERE tenant IN (SELECT name FROM tenants UNION SELECT 'default')
+         AND state IN (SELECT value FROM json_each(?1)) AND id < ?2 ORDER BY id DESC LIMIT ?3"
+);
+
 pub(super) const FEED: &str = until_bytes!(
     "?4",
     "feed_position",

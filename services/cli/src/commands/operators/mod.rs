@@ -32,6 +32,12 @@ pub(super) async fn open(
         (None, Some(folder)) => {
             if migrate != Migrate::IfEmpty {
                 global.require_folder()?;
+                if !Database::is_in(folder) {
+                    return Err(Failure::input(format!(
+                        "{} is not a data folder: it has no database",
+                        folder.display()
+                    )));
+                }
             }
             Database::sqlite(folder, migrate).await?
         }

@@ -99,8 +99,9 @@ impl Service {
     pub(super) fn problems(&self, needs_a_replica: bool) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut add = |code, message| problems.push(Problem { code, message });
-        if !self.replicas().any(Process::is_alive)
-            && (needs_a_replica || self.replicas().count() > 0)
+        let has_a_replica = self.replicas().any(Process::is_alive);
+        if !has_a_replica
+            && (needs_a_replica || self.replicas().any(|process| !process.is_replaced))
         {
             add("NO_API", "no API replica is running".into());
         }
@@ -111,15 +112,22 @@ impl Service {
                 format!("{name} vanished {ago} ago; jobs that it held: {}", worker.stranded_jobs()),
             );
         }
-        let all_have_vanished =
-            !self.workers.is_empty() && !self.workers.iter().any(|it| it.process.is_alive());
-        if all_have_vanished && self.stuck.is_empty() {
-            add("NO_WORKER", "no worker is running, and the last did not stop in order".into());
+        let workers = || self.workers.iter().map(|worker| &worker.process);
+        if !workers().any(Process::is_alive)
+            && workers().any(|it| !it.is_replaced)
+            && self.stuck.is_empty()
+        {
+            add("NO_WORKER", "no worker is running, and one did not stop cleanly".into());
         }
-        for StuckJobs { tenant, example, obstacle } in &self.stuck {
+        for alike in self.stuck.chunk_by(|one, next| one.obstacle == next.obstacle) {
+            let StuckJobs { tenant, example, obstacle } = &alike[0];
+            let others = if alike.len() > 1 { " and of other tenants" } else { "" };
             add(
                 obstacle.code,
-                format!("jobs of {tenant} cannot start, such as {example}: {}", obstacle.message),
+                format!(
+                    "jobs of {tenant}{others} cannot start, such as {example}: {}",
+                    obstacle.message
+                ),
             );
         }
         for ((system, device), queue) in
@@ -128,7 +136,7 @@ impl Service {
             add(
                 "LONG_WAIT",
                 format!(
-                    "a {system} job for a {device} has been queued for {}",
+                    "a job in the queue {system}/{device} has waited for {}",
                     duration(queue.oldest)
                 ),
             );

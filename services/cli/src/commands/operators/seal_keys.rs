@@ -65,5 +65,8 @@ pub(crate) async fn run(global: &Global, args: &SealKeys, output: Output) -> Res
         "WORKERS",
         "NEEDED",
     ];
-    output.print_all(objects, &table(headings, rows)).map(|()| Exit::Done)
+    let none = vec!["No unfinished job and no running process needs any seal key.".into()];
+    output
+        .print_all(objects, &if rows.is_empty() { none } else { table(headings, rows) })
+        .map(|()| Exit::Done)
 }

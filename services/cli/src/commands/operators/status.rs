@@ -93,7 +93,7 @@ impl Look {
     }
 
     fn database_state(&self) -> &'static str {
-        if self.service.is_some() { "up" } else { "down" }
+        if self.service.is_some() { "up" } else { "unusable" }
     }
 
     fn redis_state(&self) -> &'static str {
@@ -126,7 +126,14 @@ impl Look {
             row("redis", self.redis_state()),
         ];
         lines.extend(self.service.iter().flat_map(service_lines));
-        let rows = self.problems.iter().map(|it| [it.code.into(), it.message.clone()]);
+        // Each code comes once before any comes twice, so that a short list hides no kind of problem.
+        let mut problems: Vec<_> = self
+            .problems
+            .chunk_by(|a, b| a.code == b.code)
+            .flat_map(|alike| alike.iter().enumerate())
+            .collect();
+        problems.sort_by_key(|(place, _)| *place);
+        let rows = problems.iter().map(|(_, it)| [it.code.into(), it.message.clone()]);
         match self.problems.is_empty() {
             true => lines.extend([String::new(), "Nothing needs attention.".into()]),
             false => lines.extend(section(["NEEDS ATTENTION", ""], rows)),

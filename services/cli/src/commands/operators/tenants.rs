@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use proofmill_core::text::size;
-use proofmill_jobs::{Erased, Fill, KeyState, Migrate, Storage, Tenant, Usage};
+use proofmill_jobs::{DEFAULT_TENANT, Erased, Fill, KeyState, Migrate, Storage, Tenant, Usage};
 use serde_json::{Value, json};
 
 use crate::args::{DatabaseFlags, Global, TenantsCommand};
@@ -42,8 +42,9 @@ pub(crate) async fn run(
             }
             let Erased { jobs, circuits } = storage.remove_tenant(&name).await?;
             let object = json!({ "tenant": name, "removed": true, "erased_jobs": jobs, "erased_circuits": circuits });
+            let done = if name == DEFAULT_TENANT { "Emptied" } else { "Removed" };
             let line = format!(
-                "Removed {name}. Jobs erased: {jobs}. Circuits erased: {circuits}. Its usage stays in the ledger."
+                "{done} {name}. Jobs erased: {jobs}. Circuits erased: {circuits}. Its usage stays in the ledger."
             );
             output.print(&object, &[line])?;
         }
@@ -119,20 +120,24 @@ pub(super) fn present_rows(
         return vec![row("tenant", format!("{name} (removed)"))];
     }
     let Usage { queued_jobs, running_jobs, stored_bytes, reserved_bytes } = fill.of(name);
-    let most = |limit: Option<u64>| {
-        limit.map_or("the service's default".into(), |limit| limit.to_string())
+    let most = |limit: Option<u64>, show: fn(u64) -> String| {
+        limit.map_or("the service's default".into(), show)
     };
+    let (stored, reserved) = (size(stored_bytes), size(reserved_bytes));
     vec![
         row("tenant", name),
-        row("queued jobs", format!("{queued_jobs}; limit: {}", most(limits.queued_jobs))),
+        row(
+            "queued jobs",
+            format!("{queued_jobs}; limit: {}", most(limits.queued_jobs, |jobs| jobs.to_string())),
+        ),
         row("running jobs", running_jobs),
         row(
-            "bytes",
+            "storage",
             format!(
-                "{stored_bytes} stored and {reserved_bytes} reserved; limit: {}",
-                most(limits.stored_bytes)
+                "{stored} stored and {reserved} reserved; limit: {}",
+                most(limits.stored_bytes, size)
             ),
         ),
-        row("request rate", format!("limit: {}", most(limits.request_rate))),
+        row("rate limit", most(limits.request_rate, |rate| format!("{rate} calls a second"))),
     ]
 }

@@ -10,7 +10,6 @@ use crate::args::UsageReport;
 use crate::failure::{Failure, Result};
 use crate::output::{Output, merged, printable, table, write_to};
 
-const PAGE_LINES: usize = 1000;
 const FIELDS: [&str; 7] = [
     "jobs_succeeded",
     "jobs_failed",
@@ -43,7 +42,10 @@ pub(super) async fn print(
             ["tenant", "day", "circuit_name"].into_iter().chain(FIELDS).map(String::from),
         )?;
         for tenant in &tenants {
-            read(&storage.ledger, &tenant.name, days, print_csv_line).await?;
+            read(&storage.ledger, &tenant.name, days)
+                .await?
+                .into_iter()
+                .try_for_each(print_csv_line)?;
         }
         return Ok(());
     }
@@ -51,12 +53,10 @@ pub(super) async fn print(
     let (mut objects, mut lines, mut totals) = (Vec::new(), Vec::new(), BTreeMap::new());
     for tenant in &tenants {
         let (mut total, mut by_circuit) = (Amounts::default(), BTreeMap::<_, Amounts>::new());
-        let add = |line: DailyUsage| {
+        for line in read(&storage.ledger, &tenant.name, days).await? {
             total += line.amounts;
             *by_circuit.entry(line.circuit_name).or_default() += line.amounts;
-            Ok(())
-        };
-        read(&storage.ledger, &tenant.name, days, add).await?;
+        }
         let circuit_json = |(name, amounts): (&String, &Amounts)| {
             merged([json!({ "circuit_name": name }), amounts_json(amounts)])
         };
@@ -83,26 +83,19 @@ pub(super) async fn print(
     if report.name.is_none() {
         lines = amounts_table("TENANT", totals);
     }
+    let first = report.since.map_or("the ledger's start".into(), |day| day.to_string());
+    let last = report.until.map_or("now".into(), |day| format!("the end of {day}"));
+    lines.push(format!("Usage from {first} to {last}. Days are in UTC."));
     output.print_all(objects, &lines)
 }
 
+/// One statement reads all the lines, so that a fold cannot move any between two pages.
 async fn read(
     ledger: &Ledger,
     tenant: &str,
     [first_day, last_day]: [Day; 2],
-    mut take: impl FnMut(DailyUsage) -> Result<()>,
-) -> Result<()> {
-    let mut next = Some((first_day, String::new()));
-    while let Some((day, circuit)) = next {
-        let mut page =
-            ledger.read(tenant, (day, &circuit), last_day, PAGE_LINES as u32 + 1).await?;
-        next = page
-            .split_off(page.len().min(PAGE_LINES))
-            .pop()
-            .map(|line| (line.day, line.circuit_name));
-        page.into_iter().try_for_each(&mut take)?;
-    }
-    Ok(())
+) -> Result<Vec<DailyUsage>> {
+    Ok(ledger.read(tenant, (first_day, ""), last_day, u32::MAX).await?)
 }
 
 /// The values of [`FIELDS`].

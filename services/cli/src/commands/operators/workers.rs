@@ -77,7 +77,11 @@ pub(super) fn running_jobs(worker: &Worker) -> String {
         .map(|((tenant, circuit), jobs)| format!("{jobs} {tenant}/{circuit}"));
     let others: usize = groups.values().skip(MAX_GROUPS).sum();
     let parts: Vec<_> = shown.chain((others > 0).then(|| format!("{others} more"))).collect();
-    if parts.is_empty() { "0".into() } else { parts.join(", ") }
+    let held = if parts.is_empty() { "0".into() } else { parts.join(", ") };
+    match worker.process.lost_jobs {
+        0 => held,
+        lost => format!("{held}; it has lost {lost}"),
+    }
 }
 
 pub(super) fn process_json(process: &Process) -> Value {

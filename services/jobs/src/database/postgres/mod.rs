@@ -116,7 +116,9 @@ impl Driver for Postgres {
 
     async fn probe(&self) -> Result<()> {
         let current = self.current();
-        timeout(PROBE_TIMEOUT, current.probe()).await.map_err(|_| current.silence_error())?
+        let probed =
+            timeout(PROBE_TIMEOUT, current.probe()).await.map_err(|_| current.silence_error())?;
+        probed.map_err(|why| Error::Unreachable(format!("cannot write to the table jobs: {why}")))
     }
 
     async fn watch(&self, health: &Health) {

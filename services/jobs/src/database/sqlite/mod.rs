@@ -24,6 +24,7 @@ use super::value::{SqlValue, for_sqlite};
 use super::{Access, Dialect, Driver, Migrate, Pool};
 use crate::{Conflict, Error, Result, backoff};
 
+pub(super) const FILE_NAME: &str = "proofmill.db";
 /// How long to wait for another process that uses the same folder.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Writers wait while a checkpoint waits for readers. If it gives up, the next sweep tries again.
@@ -54,8 +55,7 @@ impl Sqlite {
         builder.recursive(true).create(folder).map_err(|why| unusable(&why))?;
 
         // An absolute path cannot be taken for a `file:` URI.
-        let path =
-            std::path::absolute(folder.join("proofmill.db")).map_err(|why| unusable(&why))?;
+        let path = std::path::absolute(folder.join(FILE_NAME)).map_err(|why| unusable(&why))?;
         let reserve = Reserve::beside(&path);
         reserve.adjust();
 
