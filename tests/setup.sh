@@ -85,6 +85,14 @@ find_valkey() {
     { command -v micromamba >/dev/null && micromamba create -y -q -p "$folder" -c conda-forge valkey-server; }
 }
 
+# Finds Garage, an S3 server.
+find_garage() {
+  local folder=${CARGO_TARGET_DIR:-$PWD/target}/tools/garage
+  PATH=$PATH:$folder/bin
+  command -v garage >/dev/null ||
+    { command -v micromamba >/dev/null && micromamba create -y -q -p "$folder" -c conda-forge "garage=2"; }
+}
+
 # Finds cargo-deny. Prefers conda-forge's build if micromamba is present, because compiling takes
 # minutes.
 find_cargo_deny() {

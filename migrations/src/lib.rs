@@ -30,6 +30,7 @@ pub fn postgres() -> Migrator {
         "0010_probes",
         "0011_batches",
         "0012_operators",
+        "0013_objects",
     ))
 }
 
@@ -48,6 +49,7 @@ pub fn sqlite() -> Migrator {
         "0010_row_bytes",
         "0011_batches",
         "0012_operators",
+        "0013_objects",
     ))
 }
 

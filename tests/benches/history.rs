@@ -55,6 +55,7 @@ impl Subject {
         let storage = Storage::new(
             "worker",
             store.unwrap(),
+            None,
             Queue::memory(),
             Keyring::random().unwrap(),
             &[],

@@ -13,7 +13,7 @@ use crate::within;
 /// An empty working folder, and the environment of the commands run in it.
 pub struct Folder {
     folder: Arc<TempDir>,
-    /// The variables to set for each command. No other `PROOFMILL_` variable reaches a command.
+    /// The variables to set for each command. No other `PROOFMILL_` or `AWS_` variable reaches a command.
     pub environment: Vec<(&'static str, String)>,
     /// The `proofmill` to run, which is by default the one that was built with the tests.
     pub binary: PathBuf,
@@ -89,7 +89,9 @@ impl Folder {
 
     fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PROOFMILL_")) {
+        for (name, _) in std::env::vars()
+            .filter(|(name, _)| name.starts_with("PROOFMILL_") || name.starts_with("AWS_"))
+        {
             command.env_remove(name);
         }
         command.envs(self.environment.clone()).current_dir(self.folder.path());

@@ -11,7 +11,9 @@ use crate::{Folder, eventually};
 pub struct Program {
     /// The program's working folder, with its configuration in `config` and its output in `log`.
     pub folder: Folder,
-    _child: Child,
+    child: Child,
+    line: String,
+    port: u16,
 }
 
 /// Returns a loopback port that nothing uses. It is below the range that the system gives to outgoing connections,
@@ -27,21 +29,29 @@ impl Program {
     pub async fn start(line: &str, config: &str, port: u16) -> Self {
         let folder = Folder::default();
         folder.write("config", config);
-        let mut command = Command::new("sh");
-        command
-            .args(["-c", &format!("PATH=$PATH:/usr/sbin; exec {line} >log 2>&1")])
-            .current_dir(folder.path(""));
-        let mut child = command.stdin(Stdio::null()).kill_on_drop(true).spawn().unwrap();
-        let listens = async || {
-            let ended = child.try_wait().unwrap();
-            assert!(
-                ended.is_none(),
-                "{line} ended: {}",
-                String::from_utf8_lossy(&folder.read("log"))
-            );
-            TcpStream::connect(("127.0.0.1", port)).await.ok()
-        };
-        eventually(line, listens).await;
-        Self { folder, _child: child }
+        Self { child: spawn(&folder, line, port).await, folder, line: line.into(), port }
     }
+
+    pub(crate) async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    pub(crate) async fn restart(&mut self) {
+        self.child = spawn(&self.folder, &self.line, self.port).await;
+    }
+}
+
+async fn spawn(folder: &Folder, line: &str, port: u16) -> Child {
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", &format!("PATH=$PATH:/usr/sbin; exec {line} >log 2>&1")])
+        .current_dir(folder.path(""));
+    let mut child = command.stdin(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let listens = async || {
+        let ended = child.try_wait().unwrap();
+        assert!(ended.is_none(), "{line} ended: {}", String::from_utf8_lossy(&folder.read("log")));
+        TcpStream::connect(("127.0.0.1", port)).await.ok()
+    };
+    eventually(line, listens).await;
+    child
 }

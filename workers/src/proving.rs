@@ -55,8 +55,13 @@ impl Worker {
     }
 
     pub(crate) fn witness_of(&self, claimed: &ClaimedJob) -> Result<Witness> {
-        let opened = self.claims.open(claimed);
-        opened.map(Witness::new).map_err(|why| Error::new(Code::Internal, why.to_string()))
+        self.claims.open(claimed).map(Witness::new).map_err(|why| match why {
+            proofmill_jobs::Error::Internal(message) => Error::new(Code::Internal, message),
+            error => {
+                log_job!(warn, claimed.job.id, claimed.job, %error, "cannot fetch a witness");
+                Error::new(Code::DatabaseUnavailable, "cannot fetch the witness")
+            }
+        })
     }
 
     pub(crate) fn circuit_of(

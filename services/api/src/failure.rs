@@ -137,12 +137,21 @@ impl From<proofmill_jobs::Error> for Failure {
             DiskFull => (Code::ResourceExhausted, "DISK_FULL"),
             Damaged(_) => (Code::DataLoss, proofmill_core::Code::ChecksumMismatch.as_str()),
             Overloaded => return Self::overloaded(error.to_string()),
-            Database(_) | Unreachable(_) | ReadOnly | Conflict(_) => {
+            Database(_) | Unreachable(_) | ReadOnly | Conflict(_) | ObjectStoreAway(_) => {
                 static WARNED: LastSeen = LastSeen::new();
                 if WARNED.at_most_every(RETRY_AFTER) {
                     tracing::warn!(%error, "a call failed");
                 }
-                return Self::database_unavailable();
+                let mut failure = Self::database_unavailable();
+                if let ObjectStoreAway(_) = error {
+                    failure.message =
+                        "the service cannot use its object store just now; its log has the cause"
+                            .into();
+                }
+                return failure;
+            }
+            NoObjectStore => {
+                (Code::Unavailable, proofmill_core::Code::DatabaseUnavailable.as_str())
             }
             Setting(_) | Startup(_) | Internal(_) => return Self::internal(error.to_string()),
         };

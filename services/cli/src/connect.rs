@@ -153,6 +153,8 @@ impl Global {
         };
         let work = &settings.work;
         let config = Config {
+            // Nothing would sweep up after a temporary database.
+            bucket: if self.has_storage() { work.bucket()? } else { None },
             storage,
             lease: work.lease,
             migrate: if self.operator.is_some() { Migrate::Refuse } else { Migrate::Apply },

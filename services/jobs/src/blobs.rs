@@ -5,19 +5,23 @@
 //! A circuit's file can have gigabytes, so it is written and deleted in many short transactions. The file is
 //! *loose* from the start of its upload until its circuit is registered, and again once the circuit is
 //! deleted. The sweeper deletes loose files that are not being uploaded.
+//!
+//! If a large file is in [the object store](crate::objects), the rows of its chunks hold only their checksums.
 
 use std::collections::HashMap;
 use std::io::SeekFrom;
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt};
 
 use crate::database::{Database, Dialect, Pool, Session, values};
-use crate::{CircuitKey, Conflict, Error, JobId, Result};
+use crate::objects::{Object, PART_BYTES, Role, abandoned};
+use crate::{CircuitKey, Conflict, Error, JobId, Objects, Result};
 
 /// The size of a circuit's chunks, and about how much of a proof is read at once.
 pub(crate) const CHUNK_BYTES: u64 = 1 << 20;
-const CHUNKS_PER_TRANSACTION: u64 = 16;
+const CHUNKS_PER_TRANSACTION: u64 = PART_BYTES / CHUNK_BYTES;
 /// An upload is copied from a local file. If it has taken this long, its process has died.
 const MAX_UPLOAD_TIME: Duration = Duration::from_secs(3600);
 
@@ -63,6 +67,7 @@ const PURGE_EMPTY: &str = "
 #[derive(Clone)]
 pub(crate) struct BlobStore {
     database: Database,
+    pub(crate) objects: Objects,
 }
 
 /// The checksum covers the chunk's position too.
@@ -71,17 +76,37 @@ fn checksum(key: CircuitKey, start: u64, chunk: &[u8]) -> blake3::Hash {
     blake3::keyed_hash(position.as_bytes(), chunk)
 }
 
-fn abandoned() -> Error {
-    Error::Internal("the upload took too long to store")
-}
-
 fn unreadable(_: std::io::Error) -> Error {
     Error::Internal("cannot read the upload back")
 }
 
+async fn read_part(file: &mut (impl AsyncRead + Unpin), bytes_left: u64) -> Result<Bytes> {
+    let mut part = vec![0; bytes_left.min(PART_BYTES) as usize];
+    file.read_exact(&mut part).await.map_err(unreadable)?;
+    Ok(part.into())
+}
+
+/// Writes one row for each chunk of the part that begins at `start`.
+async fn write_chunks(
+    transaction: &mut Session<'_>,
+    sql: &'static str,
+    (key, start): (CircuitKey, u64),
+    part: &[u8],
+    is_an_object: bool,
+) -> Result<()> {
+    for (chunk, start) in
+        part.chunks(CHUNK_BYTES as usize).zip((start..).step_by(CHUNK_BYTES as usize))
+    {
+        let (checksum, data) =
+            (checksum(key, start, chunk), if is_an_object { &[] } else { chunk });
+        transaction.execute(sql, &values![key, start, data, checksum.as_slice()]).await?;
+    }
+    Ok(())
+}
+
 impl BlobStore {
-    pub(crate) fn new(database: &Database) -> Self {
-        Self { database: database.clone() }
+    pub(crate) fn new(database: &Database, objects: &Objects) -> Self {
+        Self { database: database.clone(), objects: objects.clone() }
     }
 
     /// Stores a job's proof, which appears when the transaction commits.
@@ -145,6 +170,18 @@ impl BlobStore {
         let values = values![id, start, start + CHUNK_BYTES];
         let chunks: Vec<(Vec<u8>,)> =
             self.database.read(Pool::Callers, READ_PROOF, &values).await?;
+        if chunks.is_empty()
+            && let Some(object) = self.objects.find(id, Role::Proof).await?
+        {
+            // After a short read, the next would start within a chunk. The caller then finds the damage.
+            let is_aligned = start.is_multiple_of(CHUNK_BYTES);
+            let end = object.bytes.min(start + CHUNK_BYTES);
+            return Ok(if is_aligned {
+                self.objects.read(object.id, start..end).await?.into()
+            } else {
+                Vec::new()
+            });
+        }
         Ok(chunks.iter().map(|(chunk,)| &chunk[..]).collect::<Vec<_>>().concat())
     }
 
@@ -156,71 +193,89 @@ impl BlobStore {
         mut file: impl AsyncRead + Unpin,
     ) -> Result<()> {
         self.database.writer(Pool::Callers).await?.execute(BEGIN_UPLOAD, &values![key]).await?;
-        let part_bytes = CHUNKS_PER_TRANSACTION * CHUNK_BYTES;
-        let mut buffer = vec![0; part_bytes.min(bytes) as usize];
-        for start in (0..bytes).step_by(part_bytes as usize) {
-            buffer.truncate(part_bytes.min(bytes - start) as usize);
-            file.read_exact(&mut buffer).await.map_err(unreadable)?;
+        let is_an_object = self.objects.takes(bytes);
+        if is_an_object {
+            self.objects
+                .begin(Pool::Callers, Object { id: key, bytes }, key, Role::Circuit)
+                .await?;
+        }
+        for start in (0..bytes).step_by(PART_BYTES as usize) {
+            let part = read_part(&mut file, bytes - start).await?;
+            if is_an_object {
+                self.objects.upload_part(Pool::Callers, key, start, part.clone()).await?;
+            }
             let mut transaction = self.database.transaction(Pool::Callers).await?;
             if transaction.execute(CONTINUE_UPLOAD, &values![key]).await? == 0 {
                 return Err(abandoned());
             }
-            for (chunk, index) in buffer.chunks(CHUNK_BYTES as usize).zip(0..) {
-                let start = start + index * CHUNK_BYTES;
-                let checksum = checksum(key, start, chunk);
-                let values = values![key, start, chunk, checksum.as_slice()];
-                transaction.execute(APPEND_FILE, &values).await?;
-            }
+            write_chunks(&mut transaction, APPEND_FILE, (key, start), &part, is_an_object).await?;
             transaction.commit_if_room(0).await?;
         }
         Ok(())
     }
 
-    /// Makes an uploaded file permanent when the transaction commits.
+    /// Makes an uploaded file of this size permanent when the transaction commits.
     pub(crate) async fn keep_file(
         &self,
         transaction: &mut Session<'_>,
         key: CircuitKey,
+        bytes: u64,
     ) -> Result<()> {
+        if self.objects.takes(bytes) {
+            Objects::keep(transaction, key).await?;
+        }
         (transaction.execute(KEEP, &values![key]).await? == 1).then_some(()).ok_or_else(abandoned)
     }
 
     /// Leaves a file to the sweeper, if the file is still loose.
     pub(crate) async fn abandon_file(&self, key: CircuitKey) -> Result<()> {
-        self.database.writer(Pool::Callers).await?.execute(ABANDON, &values![key]).await.map(drop)
+        self.database.writer(Pool::Callers).await?.execute(ABANDON, &values![key]).await?;
+        self.objects.abandon(Pool::Callers, key).await;
+        Ok(())
     }
 
     /// The chunk of a file that begins at `start`. `None` if that chunk is missing or fails its checksum.
     pub(crate) async fn read_file(&self, key: CircuitKey, start: u64) -> Result<Option<Vec<u8>>> {
-        let found: Option<(Vec<u8>, Option<Vec<u8>>)> =
-            self.database.read(Pool::Callers, READ_FILE, &values![key, start]).await?.pop();
-        Ok(found.and_then(|(chunk, stored)| {
-            (checksum(key, start, &chunk) == stored?[..]).then_some(chunk)
-        }))
+        let found = self
+            .database
+            .read::<(Vec<u8>, Option<Vec<u8>>)>(Pool::Callers, READ_FILE, &values![key, start])
+            .await?
+            .pop();
+        let Some((mut chunk, Some(stored))) = found else { return Ok(None) };
+        if chunk.is_empty() && self.objects.find(key, Role::Circuit).await?.is_some() {
+            chunk = self.objects.read(key, start..start + CHUNK_BYTES).await?.into();
+        }
+        Ok((checksum(key, start, &chunk) == stored[..]).then_some(chunk))
     }
 
-    /// The starts of the chunks that are missing from a file of this size, or fail their checksums.
-    pub(crate) async fn damaged_chunks(&self, key: CircuitKey, bytes: u64) -> Result<Vec<u64>> {
+    /// The starts of the parts of a file of this size in which a chunk is missing or fails its checksum.
+    pub(crate) async fn damaged_parts(&self, key: CircuitKey, bytes: u64) -> Result<Vec<u64>> {
         let mut damaged = Vec::new();
         for start in (0..bytes).step_by(CHUNK_BYTES as usize) {
-            damaged.extend(self.read_file(key, start).await?.is_none().then_some(start));
+            let part = start / PART_BYTES * PART_BYTES;
+            if damaged.last() != Some(&part) && self.read_file(key, start).await?.is_none() {
+                damaged.push(part);
+            }
         }
         Ok(damaged)
     }
 
-    /// Stores one chunk of a registered circuit's file again, from a good copy of the file.
-    pub(crate) async fn replace_chunk(
+    /// Stores one part of a registered circuit's file again, from a good copy of the file, which has `bytes` bytes.
+    pub(crate) async fn replace_part(
         &self,
-        key: CircuitKey,
-        start: u64,
+        (key, start): (CircuitKey, u64),
+        bytes: u64,
         copy: &mut (impl AsyncRead + AsyncSeek + Unpin),
     ) -> Result<()> {
-        let mut chunk = Vec::new();
         copy.seek(SeekFrom::Start(start)).await.map_err(unreadable)?;
-        copy.take(CHUNK_BYTES).read_to_end(&mut chunk).await.map_err(unreadable)?;
-        let checksum = checksum(key, start, &chunk);
-        let values = values![key, start, &chunk, checksum.as_slice()];
-        self.database.writer(Pool::Callers).await?.execute(REPLACE_CHUNK, &values).await.map(drop)
+        let part = read_part(copy, bytes - start).await?;
+        let is_an_object = self.objects.find(key, Role::Circuit).await?.is_some();
+        if is_an_object {
+            self.objects.write_part(key, start, part.clone()).await?;
+        }
+        let mut transaction = self.database.transaction(Pool::Callers).await?;
+        write_chunks(&mut transaction, REPLACE_CHUNK, (key, start), &part, is_an_object).await?;
+        transaction.commit().await
     }
 
     /// Deletes part of one loose file, and returns whether there was one.

@@ -29,6 +29,14 @@ pub enum Error {
     /// The database is a standby, or has been told to take no writes.
     #[error("the database is read-only")]
     ReadOnly,
+    /// The object store does not answer, or is not the database's own. Only the operator may see the text.
+    #[error("{0}")]
+    ObjectStoreAway(String),
+    /// A file is in an object store, and this process was given none.
+    #[error(
+        "the database keeps large files in an object store; give its --blob-url, or set PROOFMILL_BLOB_URL"
+    )]
+    NoObjectStore,
     /// A write clashed with another.
     #[error("the database refused a write: {0:?}")]
     Conflict(Conflict),
@@ -113,8 +121,16 @@ impl Error {
         Self::Damaged(what)
     }
 
-    /// Whether the database is away, locked, read-only or out of room, so that the same step will work later.
+    /// Whether the database or the object store is away, locked, read-only or out of room, so that the same step will work later.
     pub fn is_an_outage(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::ReadOnly | Self::Overloaded | Self::DiskFull)
+        matches!(
+            self,
+            Self::Unreachable(_)
+                | Self::ReadOnly
+                | Self::Overloaded
+                | Self::DiskFull
+                | Self::ObjectStoreAway(_)
+                | Self::NoObjectStore
+        )
     }
 }

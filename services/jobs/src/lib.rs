@@ -14,6 +14,7 @@
 //! | [`Ledger`] | What each tenant has used. |
 //! | [`Processes`], [`Overview`] | Which replicas and workers are running, and how the service is doing. |
 //! | `BlobStore` | The bytes of proofs and of circuit files. |
+//! | [`Objects`] | The large ones among them, and large witnesses, if there is an object store. |
 //!
 //! Internal to proofmill: these items may change in any release.
 #![forbid(unsafe_code)]
@@ -32,6 +33,7 @@ mod last_seen;
 mod ledger;
 mod metrics;
 mod notifier;
+mod objects;
 mod overview;
 mod processes;
 mod proofs;
@@ -68,6 +70,7 @@ pub use self::labels::{Labels, check_labels};
 pub use self::last_seen::LastSeen;
 pub use self::ledger::{Amounts, DailyUsage, Ledger, OTHER_CIRCUITS, Verifications};
 pub use self::metrics::{register, seconds_buckets};
+pub use self::objects::{Bucket, Objects};
 pub use self::overview::{Obstacle, Overview, RECENTLY, StuckJobs, Wait, Worker};
 pub use self::processes::{ALIVE_WITHIN, ApiReport, Process, Processes, Report, WorkerReport};
 pub use self::proofs::{FinishedProof, ProofReader, SMALL_PROOF_BYTES};
@@ -113,6 +116,8 @@ pub struct Storage {
     pub processes: Processes,
     /// Shows how the service is doing.
     pub overview: Overview,
+    /// The object store.
+    pub objects: Objects,
     /// The database behind them all.
     pub database: Database,
     /// The ids of this process's seal keys, newest first.
@@ -126,6 +131,7 @@ impl Storage {
     pub fn new(
         name: &str,
         database: Database,
+        bucket: Option<Bucket>,
         queue: Queue,
         keys: Keyring,
         lanes: &[Lane],
@@ -134,7 +140,8 @@ impl Storage {
         for gauge in queue.backend.up_gauge().into_iter().chain([database.health().gauge.clone()]) {
             register(registry, Ok(gauge));
         }
-        let (keys, blobs) = (Arc::new(keys), BlobStore::new(&database));
+        let objects = Objects::new(&database, bucket);
+        let (keys, blobs) = (Arc::new(keys), BlobStore::new(&database, &objects));
         let store = JobStore::new(&database);
         let notifier = Arc::new(Notifier::new(queue, metrics::Metrics::new(registry, lanes)));
         let quotas = Arc::new(Quotas::new(&store, &notifier));
@@ -152,6 +159,7 @@ impl Storage {
             circuits,
             quotas,
             processes,
+            objects,
             database,
             blobs,
             notifier,

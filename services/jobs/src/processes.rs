@@ -39,6 +39,8 @@ pub struct Report {
     pub is_draining: bool,
     /// Why the process cannot use Redis.
     pub redis_error: Option<String>,
+    /// Why the process cannot use the object store.
+    pub object_store_error: Option<String>,
     /// Present if the process takes calls.
     pub api: Option<ApiReport>,
     /// Present if the process proves.

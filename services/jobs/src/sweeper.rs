@@ -100,6 +100,7 @@ impl Sweeper {
             },
             repeat("sweep the queue", || self.sweep_queue(&settings)),
             repeat("delete what is past retention", || self.purge(&settings)),
+            repeat("delete from the object store", || self.blobs.objects.purge()),
             repeat("erase old witnesses", || self.store.database.scrub().map_ok(|()| false)),
         );
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use prometheus::Registry;
 use proofmill_api::{Auth, ServerTls, WebAccess};
 use proofmill_catalog::{Catalog, System};
-use proofmill_jobs::{CertificateSource, Keyring, Migrate, Quota, TenantBytes};
+use proofmill_jobs::{Bucket, CertificateSource, Keyring, Migrate, Quota, TenantBytes};
 use proofmill_workers::GpuJobs;
 
 use crate::{ValidationLimits, cores, memory};
@@ -16,6 +16,8 @@ use crate::{ValidationLimits, cores, memory};
 pub struct Config {
     /// Where jobs are kept.
     pub storage: StorageLocation,
+    /// Where large files are kept. With `None`, they are in the database.
+    pub bucket: Option<Bucket>,
     /// What to do if the database's schema is old.
     pub migrate: Migrate,
     /// How long a worker may be silent before its jobs go to another.
@@ -124,6 +126,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             storage: StorageLocation::Temporary,
+            bucket: None,
             migrate: Migrate::Apply,
             lease: Duration::from_secs(30),
             poll: Some(Duration::from_secs(1)),

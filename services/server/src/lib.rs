@@ -23,7 +23,7 @@ use std::time::Duration;
 use prometheus::Registry;
 use proofmill_api::{Api, Auth, Shutdown};
 use proofmill_catalog::Catalog;
-use proofmill_jobs::{Database, Keyring, Lane, Migrate, Queue, Storage, SweepSettings};
+use proofmill_jobs::{Bucket, Database, Keyring, Lane, Migrate, Queue, Storage, SweepSettings};
 use proofmill_workers::Worker;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -77,9 +77,19 @@ pub async fn start(config: Config) -> Result<Server, Error> {
     let (connections, dialer) = listener::accept(tcp);
     let gpu = gpu::find(worker.as_ref().and_then(|worker| worker.gpu_jobs)).map_err(Error::Gpu)?;
     let mut presence = Presence::new();
-    let sweeps = !matches!(config.storage, StorageLocation::DatabaseOnly { .. });
-    let storage =
-        open_storage(&presence.name, config.storage, config.migrate, lease, &registry).await?;
+    let is_a_visitor = matches!(config.storage, StorageLocation::DatabaseOnly { .. });
+    let storage = open_storage(
+        &presence.name,
+        config.storage,
+        config.bucket,
+        config.migrate,
+        lease,
+        &registry,
+    )
+    .await?;
+    if !is_a_visitor {
+        storage.objects.check_at_start().await?;
+    }
     let needs_api_keys = match &api {
         Some(api) => check_api_keys(api, &storage).await?,
         None => false,
@@ -94,6 +104,8 @@ pub async fn start(config: Config) -> Result<Server, Error> {
     let has_api = api.is_some();
     let database = storage.database.clone();
     background.spawn(async move { database.watch().await });
+    let (objects, for_objects) = (storage.objects.clone(), registry.clone());
+    background.spawn(async move { objects.watch(&for_objects).await });
 
     let api = api.map(|api| {
         let sweep = SweepSettings {
@@ -103,7 +115,7 @@ pub async fn start(config: Config) -> Result<Server, Error> {
             grace: lease / 2 + RECONNECT_TIME,
         };
         let Storage { sweeper, verifications, .. } = storage.clone();
-        if sweeps {
+        if !is_a_visitor {
             background.spawn(async move { sweeper.run(sweep).await });
         }
         background.spawn(async move { verifications.keep_writing().await });
@@ -248,6 +260,7 @@ fn all_lanes() -> Vec<Lane> {
 async fn open_storage(
     name: &str,
     location: StorageLocation,
+    bucket: Option<Bucket>,
     migrate: Migrate,
     lease: Duration,
     registry: &Registry,
@@ -271,7 +284,7 @@ async fn open_storage(
             (Database::temporary().await?, Queue::memory(), Keyring::random()?)
         }
     };
-    Ok(Storage::new(name, database, queue, keys, &all_lanes(), registry))
+    Ok(Storage::new(name, database, bucket, queue, keys, &all_lanes(), registry))
 }
 
 /// Returns whether callers need API keys now.

@@ -59,6 +59,7 @@ impl Presence {
         let report = Report {
             seal_key_ids: storage.seal_key_ids.clone(),
             redis_error: storage.redis_error(),
+            object_store_error: storage.objects.error(),
             is_draining,
             ..self.report.clone()
         };

@@ -51,6 +51,7 @@ mod limits;
 mod long_jobs;
 mod managed_postgres;
 mod metrics;
+mod objects;
 mod operators;
 mod ordinary_files;
 mod overload;

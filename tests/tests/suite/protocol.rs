@@ -54,6 +54,7 @@ async fn open_with(deployment: &Deployment, keys: &str) -> Storage {
     Storage::new(
         "worker",
         database.unwrap(),
+        None,
         queue,
         Keyring::parse(keys).unwrap(),
         &[],

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
+use proofmill_jobs::Bucket;
 use proofmill_server::{WorkerConfig, cores};
 use proofmill_workers::GpuJobs;
 
@@ -145,13 +146,20 @@ pub(crate) enum LogFormat {
     Json,
 }
 
-/// How jobs are claimed and proved.
+/// How jobs are claimed and proved, and where their large files are.
 #[derive(Args)]
 pub(crate) struct Work {
     /// The device for jobs that do not name one. With auto or gpu, the worker also takes jobs that
     /// ask for a GPU
     #[arg(long, env = "PROOFMILL_DEVICE", default_value = "auto")]
     pub(crate) device: Device,
+    /// Keep keys, proofs and witnesses of over 1 MiB in an object store: s3://BUCKET/PREFIX or file://DIR. S3's endpoint,
+    /// region and key come from the AWS_ variables [default: in the database]
+    #[arg(long, value_name = "URL", env = "PROOFMILL_BLOB_URL", hide_env_values = true)]
+    blob_url: Option<String>,
+    /// Without AWS_ACCESS_KEY_ID, ask the machine's or the pod's cloud for a key to S3
+    #[arg(long, env = "PROOFMILL_BLOB_CLOUD_IDENTITY", value_parser = BoolishValueParser::new())]
+    blob_cloud_identity: bool,
     /// How long a worker may be silent before its jobs go to another worker
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_LEASE", default_value = "30", value_parser = at_least_a_second)]
     pub(crate) lease: Duration,
@@ -223,6 +231,11 @@ impl Work {
             wasm_memory_bytes: self.wasm_memory_bytes,
             ..Default::default()
         }
+    }
+
+    pub(crate) fn bucket(&self) -> proofmill_jobs::Result<Option<Bucket>> {
+        let url = self.blob_url.as_deref().filter(|url| !url.is_empty());
+        url.map(|url| Bucket::open(url, self.blob_cloud_identity)).transpose()
     }
 
     pub(crate) fn poll(&self) -> Option<Duration> {

@@ -61,7 +61,7 @@ pub(super) async fn serve(global: &Global, args: args::Serve) -> Result<Exit> {
         migrate: if args.no_migrate { Migrate::Refuse } else { Migrate::Apply },
         catalog_limits: settings.catalog_limits(),
         api: Some(api),
-        ..config_without_api(storage, worker, work, &args.process)
+        ..config_without_api(storage, worker, work, &args.process)?
     };
     let server = proofmill_server::start(config).await.map_err(|error| match error {
         Error::NoApiKeys => Failure::input(format!(
@@ -94,7 +94,7 @@ pub(super) async fn worker(args: args::Worker) -> Result<Exit> {
     logging::start(&args.process);
     let traces = Traces::start(args.process.otlp_endpoint.clone(), "proofmill-worker")?;
     let storage = storage::in_servers(&args.servers)?;
-    let config = config_without_api(storage, Some(worker), &args.work, &args.process);
+    let config = config_without_api(storage, Some(worker), &args.work, &args.process)?;
     let server = proofmill_server::start(config).await?;
 
     drain_on_signal(&server)?;
@@ -112,11 +112,12 @@ fn config_without_api(
     worker: Option<WorkerConfig>,
     work: &Work,
     process: &Process,
-) -> Config {
+) -> Result<Config> {
     let monitor =
         process.metrics_listen.map_or(MonitorAddress::FirstFreePort, MonitorAddress::Exactly);
-    Config {
+    Ok(Config {
         storage,
+        bucket: work.bucket()?,
         migrate: Migrate::Refuse,
         lease: work.lease,
         poll: work.poll(),
@@ -126,7 +127,7 @@ fn config_without_api(
         worker,
         monitor: Some(monitor),
         registry: allocator::metrics_registry(),
-    }
+    })
 }
 
 fn drain_on_signal(server: &Server) -> Result<()> {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 use zeroize::Zeroizing;
@@ -22,10 +23,11 @@ use crate::batcher::Batcher;
 use crate::blobs::BlobStore;
 use crate::events::Event;
 use crate::notifier::Notifier;
+use crate::objects::witnesses;
 use crate::seal::Binding;
 use crate::store::{Attempt, JobStore};
 use crate::{
-    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result,
+    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Objects, Result,
     SMALL_PROOF_BYTES, Subscription,
 };
 
@@ -93,6 +95,7 @@ pub struct NextJob {
 pub struct Claims {
     worker: String,
     store: JobStore,
+    objects: Objects,
     keys: Arc<Keyring>,
     notifier: Arc<Notifier>,
     survey: Mutex<Survey>,
@@ -117,6 +120,7 @@ impl Claims {
         Self {
             worker: worker.into(),
             store: store.clone(),
+            objects: blobs.objects.clone(),
             keys: keys.clone(),
             notifier: notifier.clone(),
             survey: Mutex::default(),
@@ -247,10 +251,18 @@ impl Claims {
         self.store.commit_start(token).await
     }
 
-    /// Opens the witness of a claimed job.
+    /// Opens the witness of a claimed job. It may have to be fetched, so this is for a blocking thread of the runtime.
     pub fn open(&self, claimed: &ClaimedJob) -> Result<Zeroizing<Vec<u8>>> {
-        let binding = Binding { id: claimed.job.id, statement: &claimed.job.statement };
-        self.keys.open(&claimed.seal_key_id, &binding, &claimed.witness)
+        let (id, objects) = (claimed.job.id, &self.objects);
+        let sealed = match witnesses::is_only_a_nonce(&claimed.witness) {
+            true => &Handle::current().block_on(objects.fetch_witness(id, &claimed.witness))?,
+            false => &claimed.witness,
+        };
+        self.keys.open(
+            &claimed.seal_key_id,
+            &Binding { id, statement: &claimed.job.statement },
+            sealed,
+        )
     }
 
     /// Opens the job's last checkpoint. If there is none that opens, the job starts from the beginning.

@@ -10,8 +10,9 @@ use crate::blobs::BlobStore;
 use crate::database::Pool;
 use crate::events::Event;
 use crate::notifier::Notifier;
+use crate::objects::Role;
 use crate::store::JobStore;
-use crate::{FinishedProof, LeaseToken, Result};
+use crate::{FinishedProof, LeaseToken, Objects, Result};
 
 pub(super) struct Successes {
     pub(super) store: JobStore,
@@ -26,6 +27,9 @@ impl Successes {
         token: LeaseToken,
         proof: &FinishedProof,
     ) -> Result<bool> {
+        if self.blobs.objects.takes(proof.bytes() as u64) {
+            return self.store_as_an_object(token, proof).await;
+        }
         let mut transaction = self.store.database.transaction(Pool::Work).await?;
         // The proof goes first. Ending the job locks its row, and a locked row's lease is not renewed.
         if !self.blobs.write_proof(&mut transaction, token.id, &proof.file).await? {
@@ -38,6 +42,25 @@ impl Successes {
             transaction.commit_if_room(0).await?;
         }
         Ok(self.notifier.announce(&ended))
+    }
+
+    async fn store_as_an_object(&self, token: LeaseToken, proof: &FinishedProof) -> Result<bool> {
+        let (objects, part) = (&self.blobs.objects, |range| proof.file.slice(range));
+        let id = objects.upload(Pool::Work, (token.id, Role::Proof), proof.bytes(), part).await?;
+        let end_the_job = async {
+            let mut transaction = self.store.database.transaction(Pool::Work).await?;
+            let ended = self.store.succeed(&mut transaction, token, proof).await?;
+            if !ended.is_empty() {
+                Objects::keep(&mut transaction, id).await?;
+                transaction.commit().await?;
+            }
+            Ok(self.notifier.announce(&ended))
+        };
+        let outcome = end_the_job.await;
+        if !matches!(outcome, Ok(true)) {
+            objects.abandon(Pool::Work, id).await;
+        }
+        outcome
     }
 }
 

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use zeroize::Zeroizing;
 
 use crate::database::from_row;
+use crate::objects::witnesses;
 use crate::seal::Binding;
 use crate::{CircuitKey, Job, JobId, Jobs, NewJob, Result};
 
@@ -95,10 +96,12 @@ impl Jobs {
 
     /// The witness of a stored job. `None` if the job has ended, or this process lacks its seal key.
     pub async fn open_stored(&self, id: JobId) -> Result<Option<Zeroizing<Vec<u8>>>> {
-        Ok(self.store.sealed_witness(id).await?.and_then(|sealed| {
-            let binding = Binding { id, statement: &sealed.statement };
-            self.keys.open(&sealed.seal_key_id, &binding, &sealed.witness).ok()
-        }))
+        let Some(mut sealed) = self.store.sealed_witness(id).await? else { return Ok(None) };
+        if witnesses::is_only_a_nonce(&sealed.witness) {
+            sealed.witness = self.blobs.objects.fetch_witness(id, &sealed.witness).await?;
+        }
+        let binding = Binding { id, statement: &sealed.statement };
+        Ok(self.keys.open(&sealed.seal_key_id, &binding, &sealed.witness).ok())
     }
 
     /// Whether two requests in one batch ask for the same proof. One caller sent both, so their

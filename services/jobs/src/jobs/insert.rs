@@ -1,16 +1,19 @@
 //! Stores new jobs and sends their tickets. Small submissions share a commit, whatever their tenants.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::timeout;
+use uuid::Uuid;
 
 use crate::batcher::{Batched, no_turn_error};
+use crate::database::Pool;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
 use crate::turns::Turn;
-use crate::{Error, LastSeen, NewJob, Quota, Quotas, Result, Turns};
+use crate::{Error, JobId, LastSeen, NewJob, Objects, Quota, Quotas, Result, Turns};
 
 /// How long a submission may wait for its turn at the database.
 const TURN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +29,7 @@ pub(super) struct SmallSubmission {
 
 pub(super) struct Inserts {
     store: JobStore,
+    objects: Objects,
     quotas: Arc<Quotas>,
     notifier: Arc<Notifier>,
     turns: Turns,
@@ -33,10 +37,16 @@ pub(super) struct Inserts {
 }
 
 impl Inserts {
-    pub(super) fn new(store: &JobStore, quotas: &Arc<Quotas>, notifier: &Arc<Notifier>) -> Self {
+    pub(super) fn new(
+        store: &JobStore,
+        objects: &Objects,
+        quotas: &Arc<Quotas>,
+        notifier: &Arc<Notifier>,
+    ) -> Self {
         let writers = store.database.max_writers();
         Self {
             store: store.clone(),
+            objects: objects.clone(),
             quotas: quotas.clone(),
             notifier: notifier.clone(),
             turns: Turns::new(writers, writers),
@@ -51,9 +61,25 @@ impl Inserts {
         quota: &Quota,
         jobs: &[&NewJob],
     ) -> Result<i64> {
-        let _turn = self.take_turn(tenant).await?;
+        let mut turn = Some(self.take_turn(tenant).await?);
         self.admit(tenant, quota, jobs.iter().copied()).await?;
-        self.insert(&jobs.iter().map(|&job| (tenant, job)).collect::<Vec<_>>()).await
+        let mut uploaded = HashMap::new();
+        let upload_and_insert = async {
+            for job in jobs.iter().filter(|job| self.objects.takes_witness(job)) {
+                // A slow object store must not keep other submissions from the database.
+                turn = None;
+                uploaded.insert(job.id, self.objects.upload_witness(job).await?);
+            }
+            if turn.is_none() {
+                turn = Some(self.take_turn(tenant).await?);
+            }
+            self.insert(&jobs.iter().map(|&job| (tenant, job)).collect::<Vec<_>>(), &uploaded).await
+        };
+        let outcome = upload_and_insert.await;
+        for &object in uploaded.values().filter(|_| outcome.is_err()) {
+            self.objects.abandon(Pool::Callers, object).await;
+        }
+        outcome
     }
 
     /// A recount of the quotas misses jobs that are admitted but not yet stored. Admitting within a turn keeps those few.
@@ -73,8 +99,13 @@ impl Inserts {
         self.quotas.admit(quota, tenant, count, bytes).await
     }
 
-    async fn insert(&self, jobs: &[(&str, &NewJob)]) -> Result<i64> {
-        let created_us = self.notifier.broadcast_if_disk_full(self.store.insert(jobs).await)?;
+    async fn insert(
+        &self,
+        jobs: &[(&str, &NewJob)],
+        uploaded: &HashMap<JobId, Uuid>,
+    ) -> Result<i64> {
+        let created_us =
+            self.notifier.broadcast_if_disk_full(self.store.insert(jobs, uploaded).await)?;
         self.last_insert.mark();
         for (_, job) in jobs {
             self.notifier.metrics.submitted.with_label_values(&[&job.request.lane.system]).inc();
@@ -92,7 +123,7 @@ impl Inserts {
             for submission in group {
                 jobs.extend(submission.jobs.iter().map(|job| (&submission.tenant[..], job)));
             }
-            match self.insert(&jobs).await {
+            match self.insert(&jobs, &HashMap::new()).await {
                 Err(Error::Conflict(_) | Error::DiskFull) if group.len() > 1 => {
                     let (first, second) = group.split_at(group.len() / 2);
                     groups.extend([second, first]);

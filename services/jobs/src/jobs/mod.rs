@@ -76,7 +76,7 @@ impl Jobs {
             blobs: blobs.clone(),
             keys: keys.clone(),
             notifier: notifier.clone(),
-            inserts: Batcher::new(Inserts::new(store, quotas, notifier)),
+            inserts: Batcher::new(Inserts::new(store, &blobs.objects, quotas, notifier)),
             rereads: Batcher::new(Rereads(store.clone())),
         }
     }

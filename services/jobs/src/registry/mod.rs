@@ -178,7 +178,7 @@ impl CircuitRegistry {
 
     /// Reads a circuit's whole file, and returns whether any of it is damaged.
     pub async fn is_damaged(&self, circuit: &RegisteredCircuit) -> Result<bool> {
-        Ok(!self.blobs.damaged_chunks(circuit.key, circuit.bytes).await?.is_empty())
+        Ok(!self.blobs.damaged_parts(circuit.key, circuit.bytes).await?.is_empty())
     }
 
     /// Replaces whatever is damaged in a circuit's file. The hash of `copy` must be the circuit's id.
@@ -187,8 +187,8 @@ impl CircuitRegistry {
         circuit: &RegisteredCircuit,
         mut copy: impl AsyncRead + AsyncSeek + Unpin,
     ) -> Result<()> {
-        for start in self.blobs.damaged_chunks(circuit.key, circuit.bytes).await? {
-            self.blobs.replace_chunk(circuit.key, start, &mut copy).await?;
+        for start in self.blobs.damaged_parts(circuit.key, circuit.bytes).await? {
+            self.blobs.replace_part((circuit.key, start), circuit.bytes, &mut copy).await?;
             tracing::warn!(circuit = circuit.id, start, "repaired a damaged part of a circuit");
         }
         Ok(())
@@ -208,7 +208,7 @@ impl CircuitRegistry {
             let stored =
                 transaction.rows::<RegisteredCircuit>(INSERT, &row).await?.swap_remove(0).key;
             if stored == *key {
-                self.blobs.keep_file(&mut transaction, stored).await?;
+                self.blobs.keep_file(&mut transaction, stored, *bytes).await?;
             }
             circuit.key = stored;
         } else if transaction.execute(SET_REMOVED, &values![circuit.key, false]).await? == 0 {

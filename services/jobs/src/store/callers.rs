@@ -1,11 +1,15 @@
 //! What tenants ask of the job store.
 
+use std::collections::HashMap;
+
+use uuid::Uuid;
+
 use super::{JobStore, postgres, sqlite};
 use crate::database::{Dialect, Pool, SqlValue, values};
 use crate::job::ChangedJob;
 use crate::jobs::SealedWitness;
 use crate::seal::NONCE_BYTES;
-use crate::{EndedJob, FirstJob, Job, JobId, NewJob, Result};
+use crate::{EndedJob, FirstJob, Job, JobId, NewJob, Objects, Result};
 
 /// The columns of `INSERT`.
 fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue<'a>; 22] {
@@ -38,22 +42,44 @@ fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue
 
 impl JobStore {
     /// Stores all of these jobs or none, each for its tenant, and returns the database's time. There must be at least one.
-    pub(crate) async fn insert(&self, jobs: &[(&str, &NewJob)]) -> Result<i64> {
-        if self.database.dialect() == Dialect::Postgres {
-            let rows = jobs.iter().map(|(tenant, job)| new_row(tenant, job, &job.witness));
-            let (columns, mut writer) =
-                (SqlValue::columns(rows), self.database.writer(Pool::Callers).await?);
-            return Ok(writer.rows::<(i64,)>(postgres::INSERT, &columns).await?[0].0);
+    /// `uploaded` has the objects of those witnesses that are in the object store.
+    pub(crate) async fn insert(
+        &self,
+        jobs: &[(&str, &NewJob)],
+        uploaded: &HashMap<JobId, Uuid>,
+    ) -> Result<i64> {
+        let is_postgres = self.database.dialect() == Dialect::Postgres;
+        let needs_a_transaction = !is_postgres || !uploaded.is_empty();
+        let mut session = match needs_a_transaction {
+            true => self.database.transaction(Pool::Callers).await?,
+            false => self.database.writer(Pool::Callers).await?,
+        };
+        for &object in uploaded.values() {
+            Objects::keep(&mut session, object).await?;
         }
-        let mut transaction = self.database.transaction(Pool::Callers).await?;
-        let (now,): (i64,) = transaction.rows(sqlite::NOW, &[]).await?[0];
-        let rows = jobs.iter().map(|(tenant, job)| {
-            let (nonce, witness) = job.witness.split_at(NONCE_BYTES);
+        let with_witnesses =
+            jobs.iter().map(|&(tenant, job)| match uploaded.contains_key(&job.id) {
+                true => (tenant, job, &job.witness[..NONCE_BYTES]),
+                false => (tenant, job, &job.witness[..]),
+            });
+        if is_postgres {
+            let columns = SqlValue::columns(
+                with_witnesses.map(|(tenant, job, witness)| new_row(tenant, job, witness)),
+            );
+            let (now,) = session.rows(postgres::INSERT, &columns).await?[0];
+            if needs_a_transaction {
+                session.commit().await?;
+            }
+            return Ok(now);
+        }
+        let (now,): (i64,) = session.rows(sqlite::NOW, &[]).await?[0];
+        let rows = with_witnesses.map(|(tenant, job, witness)| {
+            let (nonce, witness) = witness.split_at(NONCE_BYTES);
             new_row(tenant, job, witness).into_iter().chain(values![now, now, nonce]).collect()
         });
-        transaction.execute_each(sqlite::INSERT, &rows.collect::<Vec<_>>()).await?;
+        session.execute_each(sqlite::INSERT, &rows.collect::<Vec<_>>()).await?;
         let largest_proof = jobs.iter().map(|(_, job)| job.request.max_proof_bytes).max();
-        transaction.commit_if_room(largest_proof.unwrap_or(0)).await.map(|()| now)
+        session.commit_if_room(largest_proof.unwrap_or(0)).await.map(|()| now)
     }
 
     pub(crate) async fn by_idempotency_keys(

@@ -312,7 +312,9 @@ macro_rules! unfinished {
     ($state:literal) => {
         concat!(
             " SELECT tenant, system, device, state, queued_at, max_proof_bytes + row_bytes(jobs)
-                  + octet_length(witness) + coalesce(octet_length(checkpoint), 0) AS bytes
+                  + octet_length(witness) + coalesce(octet_length(checkpoint), 0)
+                  + coalesce(CASE WHEN octet_length(witness) = 24 THEN
+                      (SELECT bytes FROM objects WHERE owner = jobs.id AND role = 'witness' AND objects.state = 'kept') END, 0) AS bytes
               FROM jobs WHERE state = '",
             $state,
             "' "

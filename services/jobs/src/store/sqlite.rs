@@ -331,7 +331,9 @@ macro_rules! unfinished {
     ($state:literal) => {
         concat!(
             " SELECT tenant, system, device, state, queued_us,
-                  max_proof_bytes + row_bytes + length(witness) + coalesce(length(checkpoint), 0) AS bytes
+                  max_proof_bytes + row_bytes + length(witness) + coalesce(length(checkpoint), 0)
+                  + coalesce(CASE WHEN length(witness) = 0 THEN
+                      (SELECT bytes FROM objects WHERE owner = jobs.id AND role = 'witness' AND objects.state = 'kept') END, 0) AS bytes
               FROM jobs INDEXED BY jobs_", $state, " WHERE state = '", $state, "' "
         )
     };

@@ -47,7 +47,15 @@ pub(super) async fn open(
             ));
         }
     };
-    Ok(Storage::new("operator", database, Queue::memory(), Keyring::empty(), &[], &Registry::new()))
+    Ok(Storage::new(
+        "operator",
+        database,
+        None,
+        Queue::memory(),
+        Keyring::empty(),
+        &[],
+        &Registry::new(),
+    ))
 }
 
 pub(super) async fn migrate(

@@ -105,6 +105,12 @@ impl Service {
         {
             add("NO_API", "no API replica is running".into());
         }
+        let mut live = self.processes.iter().filter(|process| process.is_alive());
+        if let Some((name, error)) =
+            live.find_map(|it| Some((&it.name, it.report.object_store_error.as_ref()?)))
+        {
+            add("OBJECT_STORE_AWAY", format!("{name}: {error}"));
+        }
         for worker in self.workers.iter().filter(|worker| worker.stranded_jobs() > 0) {
             let (name, ago) = (&worker.process.name, duration(worker.process.silence));
             add(
