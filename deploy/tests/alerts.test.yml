@@ -196,6 +196,23 @@ tests:
               summary: "At least one process cannot use Redis, so jobs start late."
               runbook: "docs/runbook.md#proofmillredisaway"
       - {eval_time: 46m, alertname: ProofmillRedisAway, exp_alerts: []}
+  - name: "one process without the object store is an alarm, and one failed request is not"
+    interval: 1m
+    input_series:
+      - {series: 'proofmill_object_store_up{namespace="bad", instance="a"}', values: 1x60}
+      - {series: 'proofmill_object_store_up{namespace="bad", instance="b"}', values: 1x29 0x15 1x14}
+      - {series: 'proofmill_object_store_up{namespace="good", instance="a"}', values: 1x60}
+      - {series: 'proofmill_object_store_up{namespace="brief", instance="a"}', values: 1x36 0x1 1x21}
+    alert_rule_test:
+      - {eval_time: 31m, alertname: ProofmillObjectStoreAway, exp_alerts: []}
+      - eval_time: 38m
+        alertname: ProofmillObjectStoreAway
+        exp_alerts:
+          - exp_labels: {namespace: bad, severity: critical}
+            exp_annotations:
+              summary: "At least one process cannot use the object store, so jobs with large files wait."
+              runbook: "docs/runbook.md#proofmillobjectstoreaway"
+      - {eval_time: 46m, alertname: ProofmillObjectStoreAway, exp_alerts: []}
   - name: "each storage limit is an alarm from 80%, and a burst of reservations is not"
     interval: 1m
     input_series:

@@ -31,6 +31,7 @@ pub fn postgres() -> Migrator {
         "0011_batches",
         "0012_operators",
         "0013_objects",
+        "0014_uploads",
     ))
 }
 
@@ -50,6 +51,7 @@ pub fn sqlite() -> Migrator {
         "0011_batches",
         "0012_operators",
         "0013_objects",
+        "0014_uploads",
     ))
 }
 

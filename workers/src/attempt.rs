@@ -51,7 +51,7 @@ pub(crate) enum AttemptError {
     Crashed(String),
     /// The worker is stopping, or needs the room, or seems to have lost the job.
     Interrupted,
-    /// The database could not be reached. The attempt does not count.
+    /// The database or the object store could not be reached. The attempt does not count.
     DatabaseUnavailable,
 }
 
@@ -142,6 +142,9 @@ impl Worker {
         trace: &AttemptSpans,
         meter: &AttemptMeter,
     ) -> Result<Proved, AttemptError> {
+        if self.objects.must_wait(&reservation.claimed) {
+            return Err(AttemptError::DatabaseUnavailable);
+        }
         let _span = trace.step("prove");
         let (place, gpu_outcome) = match start {
             Start::OnSlots => (None, None),

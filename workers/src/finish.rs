@@ -9,7 +9,9 @@ use std::time::Duration;
 use backon::Retryable;
 use futures_util::FutureExt;
 use proofmill_core::Code;
-use proofmill_jobs::{ClaimedJob, ComputeTime, FinishedProof, JobId, Result, backoff, log_job};
+use proofmill_jobs::{
+    ClaimedJob, ComputeTime, Error, FinishedProof, JobId, Result, backoff, log_job,
+};
 use tokio::time::{Instant, sleep};
 
 use crate::Worker;
@@ -28,9 +30,21 @@ impl Worker {
         proof: &FinishedProof,
     ) -> Result<(), AttemptError> {
         let (job, token) = (&claimed.job, claimed.token);
-        let write = || self.claims.succeed(token, proof, self.resources.ahead.linger());
+        // Waiting for the object store would hold the room that other proofs need, and a large proof is soon made again.
+        let write = || {
+            self.claims.succeed(token, proof, self.resources.ahead.linger()).map(|stored| {
+                match stored {
+                    Err(error @ Error::ObjectStoreAway(_)) => Ok(Err(error)),
+                    stored => stored.map(Ok),
+                }
+            })
+        };
         match self.write_with_retries(token.id, "store a proof", write).await {
-            Some(stored) => {
+            Some(Err(error)) => {
+                log_job!(warn, job.id, job, %error, "cannot store a proof; the job will be proved again");
+                Err(AttemptError::DatabaseUnavailable)
+            }
+            Some(Ok(stored)) => {
                 log_job!(debug, job.id, job, bytes = proof.bytes(), stored, "proved");
                 Ok(())
             }
@@ -82,13 +96,13 @@ impl Worker {
     }
 
     /// Retries for as long as the database takes no writes, and for one lease after any other error.
-    /// Returns whether the lease was still held, or `None` if the write never succeeded.
-    async fn write_with_retries<F: Future<Output = Result<bool>> + Send>(
+    /// Returns `None` if the write never succeeded.
+    async fn write_with_retries<T: Send, F: Future<Output = Result<T>> + Send>(
         &self,
         id: JobId,
         purpose: &str,
         write: impl FnMut() -> F + Send,
-    ) -> Option<bool> {
+    ) -> Option<T> {
         let mut deadline = None;
         let written = write
             .retry(backoff())

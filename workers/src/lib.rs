@@ -44,7 +44,8 @@ use parking_lot::Mutex;
 use prometheus::Registry;
 use proofmill_catalog::{Catalog, Gpu, System};
 use proofmill_jobs::{
-    CircuitRegistry, Claims, HEARTBEAT_EVERY, Lane, LastSeen, Ledger, Storage, WorkerReport,
+    CircuitRegistry, Claims, HEARTBEAT_EVERY, Lane, LastSeen, Ledger, Objects, Storage,
+    WorkerReport,
 };
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::sleep;
@@ -86,6 +87,7 @@ pub struct Worker {
     claims: Arc<Claims>,
     circuits: CircuitRegistry,
     ledger: Ledger,
+    objects: Objects,
     catalog: Arc<Catalog>,
     config: Config,
     resources: Arc<Resources>,
@@ -139,6 +141,7 @@ impl Worker {
             claims: storage.claims.clone(),
             circuits: storage.circuits.clone(),
             ledger: storage.ledger.clone(),
+            objects: storage.objects.clone(),
             catalog,
             config,
             resources: resources.into(),

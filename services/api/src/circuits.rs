@@ -1,9 +1,5 @@
 //! `CircuitService`, and the lookup of the circuit that a request names.
 
-use std::io::Seek;
-
-use bytes::Bytes;
-use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use proofmill_catalog::Circuit;
 use proofmill_core::text::quoted;
@@ -11,13 +7,12 @@ use proofmill_jobs::{CircuitKey, RegisteredCircuit, is_hash, is_name};
 use proofmill_proto::circuit_service_server::CircuitService;
 use proofmill_proto::{
     self as proto, DeleteCircuitRequest, DownloadCircuitRequest, DownloadCircuitResponse,
-    GetCircuitRequest, ListCircuitsRequest, ListCircuitsResponse, RegisterCircuitRequest,
+    GetCircuitRequest, GetUploadRequest, ListCircuitsRequest, ListCircuitsResponse,
+    RegisterCircuitRequest,
 };
-use tokio::fs::File;
-use tokio::io::AsyncWriteExt;
-use tonic::{Code, Request, Status, Streaming};
+use tonic::{Code, Request, Streaming};
 
-use crate::convert::{given, page_size};
+use crate::convert::page_size;
 use crate::replies::{Replies, deadline, download_bytes};
 use crate::{Call, Failure, Handlers, Reply};
 
@@ -113,7 +108,7 @@ impl Call {
         }
     }
 
-    async fn registered(
+    pub(crate) async fn registered(
         &self,
         reference: &str,
         purpose: Purpose,
@@ -131,7 +126,7 @@ impl Call {
     }
 }
 
-fn not_found(reference: &str) -> Failure {
+pub(crate) fn not_found(reference: &str) -> Failure {
     Failure::new(
         Code::NotFound,
         "CIRCUIT_NOT_FOUND",
@@ -139,7 +134,7 @@ fn not_found(reference: &str) -> Failure {
     )
 }
 
-fn message(circuit: RegisteredCircuit) -> proto::Circuit {
+pub(crate) fn message(circuit: RegisteredCircuit) -> proto::Circuit {
     let RegisteredCircuit { id, name, kind, verifier_hash, bytes, summary, .. } = circuit;
     proto::Circuit {
         id,
@@ -149,10 +144,6 @@ fn message(circuit: RegisteredCircuit) -> proto::Circuit {
         size_bytes: bytes,
         summary,
     }
-}
-
-fn spool_failed(why: std::io::Error) -> Failure {
-    Failure::internal(format!("cannot keep the upload in the temporary folder: {why}"))
 }
 
 impl Call {
@@ -170,120 +161,6 @@ impl Call {
         let load = move || Ok(call.load_checked(&reference, &circuit)?.verifying_key());
         self.gathering.run(self, load).await
     }
-
-    /// Saves an upload to an unnamed temporary file, and returns the file with its hash and size.
-    async fn receive(
-        &self,
-        first: Bytes,
-        mut rest: BoxStream<'static, Result<Bytes, Status>>,
-    ) -> Result<(File, String, u64), Status> {
-        let mut file = File::from_std(tempfile::tempfile().map_err(spool_failed)?);
-        let (mut hasher, mut next) = (blake3::Hasher::new(), Some(first));
-        let mut charge = self.gate.uploads.open(self.tenant());
-        while let Some(data) = next {
-            self.limits.check_circuit_size(hasher.count() + data.len() as u64)?;
-            charge.raise_to(hasher.update(&data).count())?;
-            file.write_all(&data).await.map_err(spool_failed)?;
-            next = rest.try_next().await?;
-        }
-        file.flush().await.map_err(spool_failed)?;
-        self.pass().charges.lock().push(charge);
-        Ok((file, hasher.finalize().to_hex().to_string(), hasher.count()))
-    }
-
-    /// Validates a whole upload, and rewinds its file to the start.
-    async fn check(
-        &self,
-        file: File,
-        id: String,
-        bytes: u64,
-    ) -> Result<(RegisteredCircuit, File), Failure> {
-        let (mut file, call) = (file.into_std().await, self.clone());
-        let check = move || {
-            let CircuitInfo { kind, verifier_hash, summary } =
-                (call.circuit_validator)(file.try_clone().map_err(spool_failed)?)
-                    .map_err(|error| error.in_field("data"))?;
-            file.rewind().map_err(spool_failed)?;
-            let key = CircuitKey::now_v7();
-            let registered = RegisteredCircuit {
-                key,
-                id,
-                name: None,
-                kind,
-                verifier_hash,
-                bytes,
-                summary,
-                removed: false,
-            };
-            Ok((registered, File::from_std(file)))
-        };
-        self.registering.run(self, check).await
-    }
-
-    /// Registers the file that starts in the first message and continues in `rest`.
-    pub(crate) async fn register(
-        self,
-        RegisterCircuitRequest { name, replace, id, data }: RegisterCircuitRequest,
-        rest: BoxStream<'static, Result<Bytes, Status>>,
-    ) -> Result<proto::Circuit, Status> {
-        if self.catalog.is_reserved(&name) || self.built_in(&name).await?.is_some() {
-            return Err(Failure::invalid(
-                "name",
-                format!("{name} is reserved for a built-in circuit"),
-            )
-            .into());
-        }
-        if !name.is_empty() && !is_name(&name) {
-            let message = format!(
-                "{} cannot be a name: use up to 64 letters, digits, - and _",
-                quoted(&name)
-            );
-            return Err(Failure::invalid("name", message).into());
-        }
-
-        let (file, hash, bytes) = self.receive(data, rest).await?;
-        let id = match given(id.to_lowercase()) {
-            Some(id) if bytes > 0 && id != hash => {
-                return Err(Failure::invalid(
-                    "id",
-                    "the uploaded file does not have the id that was given",
-                )
-                .into());
-            }
-            id => id.unwrap_or_else(|| hash.clone()),
-        };
-        let (circuit, file) =
-            match self.registered(&id, Purpose::Verifying).await?.filter(|known| known.id == id) {
-                Some(known) if id == hash => {
-                    self.circuits.repair(&known, file).await.map_err(Failure::from)?;
-                    (known, None)
-                }
-                // Reading a whole key would slow down each job that merely names its file, and such a job gives no name.
-                Some(known)
-                    if !name.is_empty()
-                        && self.circuits.is_damaged(&known).await.map_err(Failure::from)? =>
-                {
-                    let message = format!(
-                        "the stored copy of the circuit {id} is damaged; upload the file again"
-                    );
-                    return Err(Failure::new(Code::NotFound, "CIRCUIT_NOT_FOUND", message).into());
-                }
-                Some(known) => (known, None),
-                None if id != hash => return Err(not_found(&id).into()),
-                None => self
-                    .check(file, id, bytes)
-                    .await
-                    .map(|(circuit, file)| (circuit, Some(file)))?,
-            };
-        let circuit = RegisteredCircuit { name: given(name), ..circuit };
-        // Register in a separate task, so that a caller who disconnects leaves no partial file
-        // behind.
-        let register = async move {
-            self.circuits.register(self.tenant(), self.quota(), circuit, replace, file).await
-        };
-        let registered = tokio::spawn(register).await.map_err(Failure::from)?;
-        Ok(message(registered.map_err(Failure::from)?))
-    }
 }
 
 #[tonic::async_trait]
@@ -297,6 +174,15 @@ impl CircuitService for Handlers {
         let (call, mut messages) = (Call::of(&request)?, request.into_inner());
         let first = messages.message().await?.unwrap_or_default();
         Ok(call.register(first, messages.map_ok(|message| message.data).boxed()).await?.into())
+    }
+
+    async fn get_upload(&self, request: Request<GetUploadRequest>) -> Reply<proto::Upload> {
+        let (call, id) = (Call::of(&request)?, request.get_ref().id.to_lowercase());
+        if !is_hash(&id) {
+            return Err(Failure::invalid("id", "a file's id is 64 hex digits").into());
+        }
+        let upload = call.circuits.upload(call.tenant(), &id).await.map_err(Failure::from)?;
+        Ok(proto::Upload { received_bytes: upload.map_or(0, |upload| upload.received) }.into())
     }
 
     async fn get_circuit(&self, request: Request<GetCircuitRequest>) -> Reply<proto::Circuit> {

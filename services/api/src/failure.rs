@@ -81,6 +81,10 @@ impl Failure {
         self.status == Code::NotFound
     }
 
+    pub(crate) fn is_invalid(&self) -> bool {
+        self.status == Code::InvalidArgument
+    }
+
     pub(crate) fn with_hint(self, hint: &str) -> Self {
         Self { message: format!("{}; {hint}", self.message), ..self }
     }
@@ -126,6 +130,7 @@ impl From<proofmill_jobs::Error> for Failure {
             WrongState { .. } => (Code::FailedPrecondition, "WRONG_JOB_STATE"),
             KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
             NameTaken(_) => (Code::AlreadyExists, "CIRCUIT_NAME_TAKEN"),
+            UploadLost => (Code::Aborted, "UPLOAD_LOST"),
             CircuitGone => (Code::NotFound, "CIRCUIT_NOT_FOUND"),
             QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
             StorageFull(_) | TenantStorageFull(_) | ShareFull(_) | TakenByOthers => {

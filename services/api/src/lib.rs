@@ -18,6 +18,7 @@ mod methods;
 mod observe;
 mod proofs;
 mod refusals;
+mod registering;
 mod replies;
 mod rest;
 mod retries;

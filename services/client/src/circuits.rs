@@ -2,8 +2,8 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use proofmill_proto::circuit_service_client::CircuitServiceClient;
 use proofmill_proto::{
-    Circuit, DeleteCircuitRequest, DownloadCircuitRequest, GetCircuitRequest, ListCircuitsRequest,
-    ListCircuitsResponse, RegisterCircuitRequest,
+    Circuit, DeleteCircuitRequest, DownloadCircuitRequest, GetCircuitRequest, GetUploadRequest,
+    ListCircuitsRequest, ListCircuitsResponse, RegisterCircuitRequest,
 };
 
 use crate::{Client, Result, Transport};
@@ -18,6 +18,17 @@ impl Client {
     ) -> Result<Circuit> {
         let rest = rest.map(|data| RegisterCircuitRequest { data, ..Default::default() });
         Ok(self.circuits().register_circuit(stream::iter([first]).chain(rest)).await?.into_inner())
+    }
+
+    /// How many bytes the service has of the file with this id, whose upload was interrupted. Give that as the `offset` of
+    /// [`register_circuit`](Self::register_circuit).
+    pub async fn uploaded_bytes(&self, id: &str) -> Result<u64> {
+        Ok(self
+            .circuits()
+            .get_upload(GetUploadRequest { id: id.into() })
+            .await?
+            .get_ref()
+            .received_bytes)
     }
 
     /// Returns the circuit with this name, id or verifier hash.

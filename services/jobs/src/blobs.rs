@@ -15,8 +15,8 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt};
 
-use crate::database::{Database, Dialect, Pool, Session, values};
-use crate::objects::{Object, PART_BYTES, Role, abandoned};
+use crate::database::{Database, Dialect, Pool, Session, from_row, values};
+use crate::objects::{Object, PART_BYTES, Role};
 use crate::{CircuitKey, Conflict, Error, JobId, Objects, Result};
 
 /// The size of a circuit's chunks, and about how much of a proof is read at once.
@@ -51,8 +51,11 @@ const REPLACE_CHUNK: &str = "
     ON CONFLICT (circuit_key, start) DO UPDATE SET data = excluded.data, checksum = excluded.checksum";
 const KEEP: &str = "DELETE FROM loose_files WHERE key = $1 AND uploading";
 const ABANDON: &str = "UPDATE loose_files SET uploading = false WHERE key = $1";
-const ABANDON_BEFORE: &str =
-    "UPDATE loose_files SET uploading = false WHERE key < $1 AND uploading";
+/// An upload that can be resumed has a time limit of its own.
+const ABANDON_BEFORE: &str = "
+    UPDATE loose_files SET uploading = false WHERE key < $1 AND uploading AND key NOT IN (SELECT key FROM uploads)";
+const PART_CHECKSUMS: &str = "
+    SELECT checksum FROM circuit_chunks WHERE circuit_key = $1 AND start >= $2 AND start < $3 ORDER BY start";
 const READ_FILE: &str =
     "SELECT data, checksum FROM circuit_chunks WHERE circuit_key = $1 AND start = $2";
 const PURGE_CHUNKS: &str = "
@@ -63,6 +66,15 @@ const PURGE_CHUNKS: &str = "
 const PURGE_EMPTY: &str = "
     DELETE FROM loose_files WHERE NOT uploading
         AND NOT EXISTS (SELECT 1 FROM circuit_chunks WHERE circuit_key = loose_files.key)";
+
+/// A circuit's file that is being stored.
+#[derive(Clone, Copy)]
+pub(crate) struct LooseFile {
+    pub(crate) key: CircuitKey,
+    pub(crate) is_an_object: bool,
+}
+
+from_row!(LooseFile, |row| { key, is_an_object });
 
 #[derive(Clone)]
 pub(crate) struct BlobStore {
@@ -86,6 +98,11 @@ async fn read_part(file: &mut (impl AsyncRead + Unpin), bytes_left: u64) -> Resu
     Ok(part.into())
 }
 
+/// The chunks of the part that begins at `start`, each with its own start.
+fn chunks_of(start: u64, part: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    (start..).step_by(CHUNK_BYTES as usize).zip(part.chunks(CHUNK_BYTES as usize))
+}
+
 /// Writes one row for each chunk of the part that begins at `start`.
 async fn write_chunks(
     transaction: &mut Session<'_>,
@@ -94,9 +111,7 @@ async fn write_chunks(
     part: &[u8],
     is_an_object: bool,
 ) -> Result<()> {
-    for (chunk, start) in
-        part.chunks(CHUNK_BYTES as usize).zip((start..).step_by(CHUNK_BYTES as usize))
-    {
+    for (start, chunk) in chunks_of(start, part) {
         let (checksum, data) =
             (checksum(key, start, chunk), if is_an_object { &[] } else { chunk });
         transaction.execute(sql, &values![key, start, data, checksum.as_slice()]).await?;
@@ -185,13 +200,8 @@ impl BlobStore {
         Ok(chunks.iter().map(|(chunk,)| &chunk[..]).collect::<Vec<_>>().concat())
     }
 
-    /// Stores a loose file under a new key.
-    pub(crate) async fn upload_file(
-        &self,
-        key: CircuitKey,
-        bytes: u64,
-        mut file: impl AsyncRead + Unpin,
-    ) -> Result<()> {
+    /// Starts a loose file under a new key.
+    pub(crate) async fn begin_file(&self, key: CircuitKey, bytes: u64) -> Result<LooseFile> {
         self.database.writer(Pool::Callers).await?.execute(BEGIN_UPLOAD, &values![key]).await?;
         let is_an_object = self.objects.takes(bytes);
         if is_an_object {
@@ -199,32 +209,68 @@ impl BlobStore {
                 .begin(Pool::Callers, Object { id: key, bytes }, key, Role::Circuit)
                 .await?;
         }
-        for start in (0..bytes).step_by(PART_BYTES as usize) {
-            let part = read_part(&mut file, bytes - start).await?;
-            if is_an_object {
-                self.objects.upload_part(Pool::Callers, key, start, part.clone()).await?;
-            }
-            let mut transaction = self.database.transaction(Pool::Callers).await?;
-            if transaction.execute(CONTINUE_UPLOAD, &values![key]).await? == 0 {
-                return Err(abandoned());
-            }
-            write_chunks(&mut transaction, APPEND_FILE, (key, start), &part, is_an_object).await?;
-            transaction.commit_if_room(0).await?;
-        }
-        Ok(())
+        Ok(LooseFile { key, is_an_object })
     }
 
-    /// Makes an uploaded file of this size permanent when the transaction commits.
-    pub(crate) async fn keep_file(
+    /// Stores the part of a loose file that begins at `start`, once the returned transaction commits.
+    pub(crate) async fn write_part(
         &self,
-        transaction: &mut Session<'_>,
+        LooseFile { key, is_an_object }: LooseFile,
+        start: u64,
+        part: &Bytes,
+    ) -> Result<Session<'_>> {
+        if is_an_object {
+            self.objects.upload_part(Pool::Callers, key, start, part.clone()).await?;
+        }
+        let mut transaction = self.database.transaction(Pool::Callers).await?;
+        if transaction.execute(CONTINUE_UPLOAD, &values![key]).await? == 0 {
+            return Err(Error::UploadLost);
+        }
+        write_chunks(&mut transaction, APPEND_FILE, (key, start), part, is_an_object).await?;
+        Ok(transaction)
+    }
+
+    /// Stores a whole loose file under a new key.
+    pub(crate) async fn upload_file(
+        &self,
         key: CircuitKey,
         bytes: u64,
-    ) -> Result<()> {
-        if self.objects.takes(bytes) {
-            Objects::keep(transaction, key).await?;
+        mut file: impl AsyncRead + Unpin,
+    ) -> Result<LooseFile> {
+        let loose = self.begin_file(key, bytes).await?;
+        for start in (0..bytes).step_by(PART_BYTES as usize) {
+            let part = read_part(&mut file, bytes - start).await?;
+            self.write_part(loose, start, &part).await?.commit_if_room(0).await?;
         }
-        (transaction.execute(KEEP, &values![key]).await? == 1).then_some(()).ok_or_else(abandoned)
+        Ok(loose)
+    }
+
+    pub(crate) async fn has_chunk(&self, key: CircuitKey, start: u64) -> Result<bool> {
+        let found = self
+            .database
+            .read::<()>(Pool::Callers, PART_CHECKSUMS, &values![key, start, start + 1])
+            .await?;
+        Ok(!found.is_empty())
+    }
+
+    /// Whether the part that is stored at `start` has the checksums of `part`.
+    pub(crate) async fn has_part(&self, key: CircuitKey, start: u64, part: &[u8]) -> Result<bool> {
+        let values = values![key, start, start + PART_BYTES];
+        let stored: Vec<(Vec<u8>,)> =
+            self.database.read(Pool::Callers, PART_CHECKSUMS, &values).await?;
+        let ours = chunks_of(start, part)
+            .map(|(start, chunk)| checksum(key, start, chunk).as_slice().to_vec());
+        Ok(stored.into_iter().map(|(checksum,)| checksum).eq(ours))
+    }
+
+    /// Makes a loose file permanent when the transaction commits.
+    pub(crate) async fn keep_file(transaction: &mut Session<'_>, file: LooseFile) -> Result<()> {
+        if file.is_an_object {
+            Objects::keep(transaction, file.key).await?;
+        }
+        (transaction.execute(KEEP, &values![file.key]).await? == 1)
+            .then_some(())
+            .ok_or(Error::UploadLost)
     }
 
     /// Leaves a file to the sweeper, if the file is still loose.
@@ -242,7 +288,7 @@ impl BlobStore {
             .await?
             .pop();
         let Some((mut chunk, Some(stored))) = found else { return Ok(None) };
-        if chunk.is_empty() && self.objects.find(key, Role::Circuit).await?.is_some() {
+        if chunk.is_empty() && self.objects.exists(key).await? {
             chunk = self.objects.read(key, start..start + CHUNK_BYTES).await?.into();
         }
         Ok((checksum(key, start, &chunk) == stored[..]).then_some(chunk))

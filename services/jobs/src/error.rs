@@ -65,6 +65,9 @@ pub enum Error {
     /// The name already points to a different circuit file.
     #[error("the name {0} belongs to another circuit; replace it to move the name")]
     NameTaken(String),
+    /// The service has given up on a file that was being stored.
+    #[error("the service no longer has the start of this upload; send it again")]
+    UploadLost,
     /// A circuit was deleted after it was looked up and before it was used.
     #[error("the circuit has just been removed")]
     CircuitGone,

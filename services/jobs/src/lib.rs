@@ -70,14 +70,14 @@ pub use self::labels::{Labels, check_labels};
 pub use self::last_seen::LastSeen;
 pub use self::ledger::{Amounts, DailyUsage, Ledger, OTHER_CIRCUITS, Verifications};
 pub use self::metrics::{register, seconds_buckets};
-pub use self::objects::{Bucket, Objects};
+pub use self::objects::{Bucket, Objects, PART_BYTES};
 pub use self::overview::{Obstacle, Overview, RECENTLY, StuckJobs, Wait, Worker};
 pub use self::processes::{ALIVE_WITHIN, ApiReport, Process, Processes, Report, WorkerReport};
 pub use self::proofs::{FinishedProof, ProofReader, SMALL_PROOF_BYTES};
 pub use self::queue::Queue;
 pub use self::quota::{Fill, NEARLY_FULL, Quota, Quotas, TenantBytes, Usage};
 pub use self::registry::{
-    CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, is_hash, is_name,
+    CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, Upload, is_hash, is_name,
 };
 pub use self::seal::Keyring;
 pub use self::store::{Backlog, FailedJobs, LIST_BYTES, RunningJob};

@@ -233,6 +233,22 @@ impl Quotas {
         jobs: u64,
         bytes: u64,
     ) -> Result<()> {
+        self.with_counts(|counts| counts.add(quota, tenant, jobs, bytes)).await
+    }
+
+    /// Fails as [`admit`](Self::admit) would, but adds nothing.
+    pub(crate) async fn check(
+        &self,
+        quota: &Quota,
+        tenant: &str,
+        jobs: u64,
+        bytes: u64,
+    ) -> Result<()> {
+        self.with_counts(|counts| counts.check(quota, tenant, jobs, bytes)).await
+    }
+
+    /// If the cached counts refuse and are not new, this asks again with new ones.
+    async fn with_counts(&self, decide: impl Fn(&mut Counts) -> Result<()>) -> Result<()> {
         if self.notifier.events.disk_full.is_within(DISK_STAYS_FULL) {
             return Err(Error::DiskFull);
         }
@@ -240,12 +256,12 @@ impl Quotas {
         if let Cached::Counts(counts) = &mut *cached
             && counts.are_fresh_for(MAX_AGE_TO_ACCEPT)
         {
-            let outcome = counts.add(quota, tenant, jobs, bytes);
+            let outcome = decide(counts);
             if outcome.is_ok() || counts.are_fresh_for(MAX_AGE_TO_REFUSE) {
                 return outcome;
             }
         }
-        cached.refresh(&self.store, asked_at).await?.add(quota, tenant, jobs, bytes)
+        decide(cached.refresh(&self.store, asked_at).await?)
     }
 
     /// Refuses these jobs if the cache already shows that they would not fit. This makes no query.

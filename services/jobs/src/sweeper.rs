@@ -186,6 +186,7 @@ impl Sweeper {
             None => 0,
         };
         let jobs = jobs.max(self.store.purge_expired(JOBS_PER_STEP).await?);
+        self.circuits.drop_expired_uploads().await?;
         let has_more_circuits =
             self.circuits.purge_one().await? | self.blobs.purge_loose_file().await?;
         Ok(has_more_circuits || jobs == u64::from(JOBS_PER_STEP))

@@ -1,5 +1,6 @@
 //! What a tenant waits for, what collecting many proofs takes, and what billing costs.
 
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
@@ -77,15 +78,26 @@ pub(crate) async fn collect() {
     for jobs in [10_000, 100_000] {
         service.reset().await;
         folder.write("jobs.jsonl", "{\"input\": {\"inputs\": [\"1\", \"1\"]}}\n".repeat(jobs));
-        let line = format!(
-            r#""$0" prove gate --batch jobs.jsonl -o {jobs} --server {} >/dev/null &
-               while grep VmHWM /proc/$!/status 2>/dev/null; do sleep 0.1; done | tail -1; wait $!"#,
-            service.api.url()
-        );
-        let (before, started) = (calls().await, Instant::now());
-        let peak = folder.bash(&line).await.ok().out;
-        let peak_kib: u64 = peak.split_whitespace().nth(1).unwrap().parse().unwrap();
-        assert_eq!(folder.path(jobs.to_string()).read_dir().unwrap().count(), jobs);
+        let (before, started, mut peak_kib) = (calls().await, Instant::now(), 0);
+        let line =
+            format!("prove gate --batch jobs.jsonl -o {jobs} --server {}", service.api.url());
+        let mut command = Command::new(&folder.binary);
+        let mut child = command
+            .args(line.split(' '))
+            .current_dir(folder.path(""))
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        while child.try_wait().unwrap().is_none() {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+            let peak =
+                status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+            peak_kib = peak.map_or(peak_kib, |kib| kib.trim().parse::<u64>().unwrap());
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        assert!(child.wait().unwrap().success());
+        // The folder also has the circuit.
+        assert_eq!(folder.path(jobs.to_string()).read_dir().unwrap().count(), jobs + 1);
         let (seconds, calls) = (started.elapsed().as_secs(), calls().await - before);
         println!(
             "{jobs:>7} jobs: {seconds} s, {calls} calls, {} MiB in the command",

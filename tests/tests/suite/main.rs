@@ -73,6 +73,7 @@ mod tenants;
 mod tinyram;
 mod tls;
 mod traces;
+mod uploads;
 mod verify_command;
 mod verify_service;
 mod vole;

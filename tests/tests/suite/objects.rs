@@ -11,8 +11,8 @@ use proofmill_tests::{Daemon, Deployment, Folder, Garage, eventually, within};
 use sqlx::Executor;
 
 use crate::circom::{add, job};
-use crate::registry::AND;
 use crate::requests::{proved, refused, spec, tiny, until_metric};
+use crate::uploads::large_file;
 
 on_both_pairs![
     large_files_go_to_a_folder_and_leave_it_with_their_owners,
@@ -34,18 +34,12 @@ fn with_large_witness() -> JobSpec {
     tiny(vec![7; (1 << 20) + 1])
 }
 
-/// A circuit of one gate, whose file has two parts.
-fn large_file() -> Vec<u8> {
-    let comments: String = (0..170_000).map(|line| format!("# {line:>97}\n")).collect();
-    [&comments, AND].concat().into()
-}
-
 fn gate() -> JobSpec {
     job("large", r#"{"inputs": ["1", "1"]}"#)
 }
 
 async fn add_large(client: &Client) -> Result<()> {
-    add(client, "large", large_file().chunks(1 << 20).map(Vec::from).collect()).await.map(drop)
+    add(client, "large", large_file().0.chunks(1 << 20).map(Vec::from).collect()).await.map(drop)
 }
 
 async fn download_large(client: &Client) -> Result<Vec<u8>> {
@@ -68,7 +62,7 @@ async fn large_files_go_to_a_folder_and_leave_it_with_their_owners(deployment: &
     let api = deployment.serve(&format!("{IN_A_FOLDER} --workers 0")).await;
     let client = api.client().await;
     add_large(&client).await.unwrap();
-    assert!(download_large(&client).await.unwrap() == large_file());
+    assert!(download_large(&client).await.unwrap() == large_file().0);
     let specs =
         [with_large_witness(), with_large_proof(), tiny("small"), gate(), with_large_witness()];
     let jobs = client.submit_batch(specs.to_vec()).await.unwrap();
@@ -95,6 +89,8 @@ async fn large_files_go_to_a_folder_and_leave_it_with_their_owners(deployment: &
     for job in &jobs {
         client.delete(&job.id).await.unwrap();
     }
+    // This is what a crash in the middle of a write leaves.
+    fs::write(format!("{}#1", parts(&deployment.folder)[0].display()), "half").unwrap();
     client.delete_circuit("large").await.unwrap();
     until_count(deployment, OBJECTS, 0).await;
     assert_eq!(parts(&deployment.folder).len(), 0);
@@ -111,13 +107,18 @@ async fn what_the_database_has_stays_readable_and_a_wrong_store_is_refused(
     deployment.serve("--blob-url file://first").await.stop().await;
 
     let service = deployment.serve(IN_A_FOLDER).await;
+    let serve = "serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0";
+    deployment
+        .folder
+        .run(&format!("{serve} --blob-url file://typo"))
+        .await
+        .fails(2, "check --blob-url");
     let client = service.client().await;
     proved(&client, &old, &with_large_proof()).await;
     client.prove(gate()).await.unwrap();
     let new = client.prove(with_large_proof()).await.unwrap().job.id;
     assert_eq!(parts(&deployment.folder).len(), 1);
 
-    let serve = "serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0";
     for (flags, cause) in [
         ("", "give its --blob-url"),
         ("--blob-url file://first", "is not the object store that this database uses"),
@@ -138,7 +139,7 @@ async fn what_the_database_has_stays_readable_and_a_wrong_store_is_refused(
     let download = async { client.download(&new).await?.try_collect::<Vec<_>>().await };
     refused(download.await, StatusCode::Unavailable, "DATABASE_UNAVAILABLE");
     let waiting = client.submit(with_large_proof()).await.unwrap().id;
-    service.logged("cannot store a proof").await;
+    service.logged("handed a job back").await;
     assert_eq!(parts(&deployment.folder).len(), 0);
     fs::rename(deployment.folder.path("elsewhere"), deployment.folder.path("blobs")).unwrap();
     assert_eq!(proved(&client, &waiting, &with_large_proof()).await.attempts, 1);
@@ -170,7 +171,7 @@ async fn a_damaged_object_is_found_and_a_circuit_is_repaired(deployment: &Deploy
         refused(download_large(&client).await, StatusCode::DataLoss, "CHECKSUM_MISMATCH");
         add_large(&client).await.unwrap();
     }
-    assert!(download_large(&client).await.unwrap() == large_file());
+    assert!(download_large(&client).await.unwrap() == large_file().0);
 }
 
 async fn with_garage() -> (Deployment, Garage) {
@@ -187,6 +188,10 @@ async fn worker(deployment: &Deployment) -> Daemon {
 #[ignore = "needs PostgreSQL, Redis and Garage: run tests/run"]
 async fn an_outage_of_garage_delays_the_jobs_that_need_it_and_loses_none() {
     let (deployment, mut garage) = with_garage().await;
+    let with_a_wrong_key = deployment.folder.with("AWS_SECRET_ACCESS_KEY", "wrong");
+    let refusal =
+        with_a_wrong_key.run("serve --listen 127.0.0.1:0 --metrics-listen 127.0.0.1:0").await;
+    refusal.fails(3, "cannot use the object store");
     let api = deployment.serve("--workers 0 --lease 2").await;
     let client = api.client().await;
     add_large(&client).await.unwrap();
@@ -195,9 +200,11 @@ async fn an_outage_of_garage_delays_the_jobs_that_need_it_and_loses_none() {
 
     garage.crash().await;
     let worker = worker(&deployment).await;
-    for message in ["cannot fetch a witness", "cannot store a proof", "cannot read a circuit"] {
+    for message in ["the object store is away", "cannot read a circuit", "handed a job back"] {
         worker.logged(message).await;
     }
+    // These proofs together would take all the room that a worker has for storing.
+    let more = client.submit_batch(vec![with_large_proof(); 12]).await.unwrap();
     within("a small job", client.prove(tiny("a"))).await.unwrap();
     let error = refused(
         client.submit(with_large_witness()).await,
@@ -222,6 +229,7 @@ async fn an_outage_of_garage_delays_the_jobs_that_need_it_and_loses_none() {
         within("the gate", client.wait(&jobs[2].id, |_| ())).await.unwrap().state(),
         JobState::Succeeded
     );
+    assert_eq!(proved(&client, &more[11].id, &with_large_proof()).await.attempts, 1);
     until_metric(&worker, UP, 1.0).await;
     assert!(![api.log(), worker.log()].concat().contains(&garage.secret));
 }

@@ -101,6 +101,13 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
             let by_id = RegisterCircuitRequest { id: circuit_id.clone(), ..Default::default() };
             found(client.register_circuit(by_id, stream::empty()).await)
         }
+        "GetUpload" => {
+            let (file, id) = crate::uploads::large_file();
+            if owner.uploaded_bytes(&id).await? == 0 {
+                crate::uploads::send(owner, &id, &file, 0..file.len() - 1).await.unwrap_err();
+            }
+            Ok(client.uploaded_bytes(&id).await? > 0)
+        }
         "GetCircuit" => found(client.circuit(circuit).await),
         "ListCircuits" => Ok(!client.list_circuits(Default::default()).await?.circuits.is_empty()),
         "DownloadCircuit" => found(client.download_circuit(circuit).await),

@@ -103,6 +103,14 @@ groups:
         annotations:
           summary: "At least one process cannot use Redis, so jobs start late."
           runbook: "docs/runbook.md#proofmillredisaway"
+      - alert: ProofmillObjectStoreAway
+        expr: |
+          min by (namespace) (proofmill_object_store_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "At least one process cannot use the object store, so jobs with large files wait."
+          runbook: "docs/runbook.md#proofmillobjectstoreaway"
       - alert: ProofmillStorageFilling
         expr: |
           max by (namespace, limit) (proofmill_storage_fill_ratio) >= 0.8

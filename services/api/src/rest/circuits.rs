@@ -34,6 +34,12 @@ pub(super) struct Upload {
     /// The BLAKE3 hash that the file must have. With an empty body, this names a file that the service already has.
     #[param(nullable = false)]
     id: Option<String>,
+    /// The size of the whole file, which needs `id`. The upload of a file of over 16 MiB can then be resumed.
+    #[serde(default)]
+    size_bytes: u64,
+    /// Where in the file the body starts: 0, or what `/v1/uploads/{id}` gave.
+    #[serde(default)]
+    offset: u64,
 }
 
 /// Uploads a circuit's file, checks all of it, and stores it.
@@ -51,13 +57,50 @@ pub(super) struct Upload {
 pub(super) async fn register(
     call: Call,
     Checked(Path(Name { name })): Checked<Path<Name>>,
-    Checked(Query(Upload { replace, id })): Checked<Query<Upload>>,
+    Checked(Query(Upload { replace, id, size_bytes, offset })): Checked<Query<Upload>>,
     body: Body,
 ) -> Reply {
     let id = id.unwrap_or_default();
-    let first = proto::RegisterCircuitRequest { name, replace, id, ..Default::default() };
+    let first = proto::RegisterCircuitRequest {
+        name,
+        replace,
+        id,
+        size_bytes,
+        offset,
+        ..Default::default()
+    };
     let circuit = call.clone().register(first, body.into_data_stream().map_err(status_of).boxed());
     call.reply(Circuit::from(circuit.await?)).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct FileId {
+    /// The BLAKE3 hash of the file, in hex.
+    #[param(pattern = "^[0-9a-fA-F]{64}$")]
+    id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct UploadProgress {
+    /// How many of the file's first bytes are stored. This is 0 if there is no such upload.
+    received_bytes: u64,
+}
+
+/// Says how much the service has of a file whose upload was interrupted.
+#[utoipa::path(
+    get,
+    path = "/v1/uploads/{id}",
+    operation_id = "GetUpload",
+    params(FileId),
+    responses((status = 200, description = "The upload's progress.", body = UploadProgress))
+)]
+pub(super) async fn upload(
+    call: Call,
+    Checked(Path(FileId { id })): Checked<Path<FileId>>,
+) -> Reply {
+    let upload = Handlers.get_upload(call.request(proto::GetUploadRequest { id })).await?;
+    call.reply(UploadProgress { received_bytes: upload.get_ref().received_bytes }).await
 }
 
 /// Returns a registered circuit.

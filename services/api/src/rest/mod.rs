@@ -64,6 +64,7 @@ fn routes() -> (Router, OpenApi) {
         .routes(routes!(circuits::list))
         .routes(routes!(circuits::register, circuits::get, circuits::delete))
         .routes(routes!(circuits::download))
+        .routes(routes!(circuits::upload))
         .split_for_parts()
 }
 

@@ -36,6 +36,10 @@ pub(super) struct Inserts {
     last_insert: LastSeen,
 }
 
+fn reserved_bytes<'a>(jobs: impl Iterator<Item = &'a NewJob>) -> u64 {
+    jobs.map(NewJob::reserved_bytes).fold(0, u64::saturating_add)
+}
+
 impl Inserts {
     pub(super) fn new(
         store: &JobStore,
@@ -61,18 +65,17 @@ impl Inserts {
         quota: &Quota,
         jobs: &[&NewJob],
     ) -> Result<i64> {
-        let mut turn = Some(self.take_turn(tenant).await?);
-        self.admit(tenant, quota, jobs.iter().copied()).await?;
         let mut uploaded = HashMap::new();
         let upload_and_insert = async {
+            // This comes before the turn, so that a slow object store keeps no other submission from the database.
             for job in jobs.iter().filter(|job| self.objects.takes_witness(job)) {
-                // A slow object store must not keep other submissions from the database.
-                turn = None;
+                self.quotas
+                    .check(quota, tenant, jobs.len() as u64, reserved_bytes(jobs.iter().copied()))
+                    .await?;
                 uploaded.insert(job.id, self.objects.upload_witness(job).await?);
             }
-            if turn.is_none() {
-                turn = Some(self.take_turn(tenant).await?);
-            }
+            let _turn = self.take_turn(tenant).await?;
+            self.admit(tenant, quota, jobs.iter().copied()).await?;
             self.insert(&jobs.iter().map(|&job| (tenant, job)).collect::<Vec<_>>(), &uploaded).await
         };
         let outcome = upload_and_insert.await;
@@ -94,9 +97,7 @@ impl Inserts {
         quota: &Quota,
         jobs: impl ExactSizeIterator<Item = &NewJob>,
     ) -> Result<()> {
-        let count = jobs.len() as u64;
-        let bytes = jobs.map(NewJob::reserved_bytes).fold(0, u64::saturating_add);
-        self.quotas.admit(quota, tenant, count, bytes).await
+        self.quotas.admit(quota, tenant, jobs.len() as u64, reserved_bytes(jobs)).await
     }
 
     async fn insert(

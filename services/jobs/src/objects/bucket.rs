@@ -1,9 +1,12 @@
 //! Opens the object store that a URL names.
 
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
+use object_store::path::Path;
 
 use crate::url::decoded;
 use crate::{Error, Result};
@@ -13,6 +16,7 @@ use crate::{Error, Result};
 pub struct Bucket {
     pub(super) store: Arc<dyn ObjectStore>,
     pub(super) url: String,
+    folder: Option<PathBuf>,
 }
 
 fn unusable(why: impl std::fmt::Display) -> Error {
@@ -36,7 +40,17 @@ impl Bucket {
             }
             _ => return Err(unusable("give s3://BUCKET/PREFIX or file://DIR")),
         };
-        Ok(Self { store, url: url.into() })
+        let folder = url.strip_prefix("file://").map(|folder| decoded(folder).into());
+        Ok(Self { store, url: url.into(), folder })
+    }
+
+    /// In a folder, the library writes a file as `NAME#1` and then renames it. It cannot delete what a crash leaves there.
+    pub(super) async fn delete_unfinished_write(&self, path: &Path) -> Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        match tokio::fs::remove_file(folder.join(format!("{path}#1"))).await {
+            Err(why) if why.kind() != ErrorKind::NotFound => Err(self.away(why)),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -56,7 +70,6 @@ fn open_s3(bucket: &str, prefix: &str, uses_cloud_identity: bool) -> Result<Arc<
     use std::time::Duration;
 
     use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-    use object_store::path::Path;
     use object_store::prefix::PrefixStore;
     use object_store::{ClientConfigKey, RetryConfig};
 
@@ -72,13 +85,13 @@ fn open_s3(bucket: &str, prefix: &str, uses_cloud_identity: bool) -> Result<Arc<
         return Err(unusable("the endpoint takes no user or password"));
     }
     if endpoints.iter().any(|url| url.starts_with("http://"))
-        && setting(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp)) == "false"
+        && setting(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp)) != "true"
     {
         return Err(unusable(
             "its endpoint has no TLS; if a private network protects it, set AWS_ALLOW_HTTP=true",
         ));
     }
-    // Our callers try again for as long as it takes, and free a worker's slot meanwhile.
+    // A job that meets an outage goes back to the queue, so one request need not try for long.
     let retry = RetryConfig {
         max_retries: 3,
         retry_timeout: Duration::from_secs(10),

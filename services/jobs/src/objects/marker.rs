@@ -8,20 +8,22 @@ use std::time::Duration;
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use prometheus::IntGauge;
+use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::{Bucket, Objects};
 use crate::database::{Pool, values};
-use crate::{Error, LastSeen, Result};
+use crate::{ALIVE_WITHIN, Error, LastSeen, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 const MARKER: &str = "SELECT marker FROM object_store";
 const SET_FIRST_MARKER: &str = "INSERT INTO object_store VALUES (true, $1) ON CONFLICT DO NOTHING";
-const REPLACE_MARKER: &str = "
-    UPDATE object_store SET marker = $1
-    WHERE marker = $2 AND NOT EXISTS (SELECT 1 FROM objects WHERE state <> 'dropped')";
+/// A database may move to another store while it has no objects, and no process is running.
+const FORGET_UNUSED_MARKER: &str = "
+    DELETE FROM object_store WHERE NOT EXISTS (SELECT 1 FROM objects)
+        AND NOT EXISTS (SELECT 1 FROM processes, clock WHERE seen_us > now_us - $1)";
 const ANY_KEPT: &str = "SELECT id FROM objects WHERE state = 'kept' LIMIT 1";
 
 fn path_of(marker: Uuid) -> Path {
@@ -37,10 +39,9 @@ impl Bucket {
         }
     }
 
-    async fn add_marker(&self) -> Result<Uuid> {
-        let (marker, text) = (Uuid::now_v7(), "proofmill knows its object store by this file.\n");
-        self.store.put(&path_of(marker), text.into()).await.map_err(|why| self.away(why))?;
-        Ok(marker)
+    async fn write_marker(&self, marker: Uuid) -> Result<()> {
+        let text = "proofmill knows its object store by this file.\n";
+        self.store.put(&path_of(marker), text.into()).await.map(drop).map_err(|why| self.away(why))
     }
 
     fn is_foreign(&self, marker: Uuid) -> String {
@@ -59,24 +60,29 @@ impl Objects {
             if let Some((marker,)) = self.database.read(Pool::Work, MARKER, &[]).await?.pop() {
                 return Ok(marker);
             }
-            let values = values![bucket.add_marker().await?];
-            self.database.writer(Pool::Work).await?.execute(SET_FIRST_MARKER, &values).await?;
+            let marker = Uuid::now_v7();
+            bucket.write_marker(marker).await?;
+            self.database
+                .writer(Pool::Work)
+                .await?
+                .execute(SET_FIRST_MARKER, &values![marker])
+                .await?;
         }
     }
 
-    /// Succeeds if the store answers, and is the database's own.
-    pub(super) async fn check_marker(&self) -> Result<()> {
+    /// Returns the marker if the store answers, and is the database's own.
+    pub(super) async fn check_marker(&self) -> Result<Uuid> {
         let bucket = self.bucket()?;
         let marker = self.marker(bucket).await?;
         bucket
             .has(marker)
             .await?
-            .then_some(())
+            .then_some(marker)
             .ok_or_else(|| Error::ObjectStoreAway(bucket.is_foreign(marker)))
     }
 
-    /// Fails if this process lacks the store that has the database's files. A database with no such files moves to this
-    /// process's store. A store that is only away does not keep a process from starting.
+    /// Fails if this process lacks the store that has the database's files, or if a new store does not work. A store that
+    /// has worked before and is only away does not keep a process from starting.
     pub async fn check_at_start(&self) -> Result<()> {
         let Some(bucket) = &self.bucket else {
             let has_objects =
@@ -87,61 +93,54 @@ impl Objects {
                 Ok(())
             };
         };
-        let check = async {
-            let marker = self.marker(bucket).await?;
-            if !bucket.has(marker).await? {
-                let values = values![bucket.add_marker().await?, marker];
-                self.database.writer(Pool::Work).await?.execute(REPLACE_MARKER, &values).await?;
-                let marker = self.marker(bucket).await?;
-                if !bucket.has(marker).await? {
-                    return Err(Error::Setting(format!(
-                        "{}; check --blob-url",
-                        bucket.is_foreign(marker)
-                    )));
-                }
-            }
-            Ok(())
-        };
-        match tokio::time::timeout(LOOK_EVERY, check).await {
-            Ok(Err(error)) if !error.is_an_outage() => Err(error),
-            _ => Ok(()),
+        let marker = self.marker(bucket).await?;
+        if !matches!(timeout(LOOK_EVERY, bucket.has(marker)).await, Ok(Ok(false))) {
+            return Ok(());
         }
+        let unused = values![ALIVE_WITHIN.as_micros() as u64];
+        if self.database.writer(Pool::Work).await?.execute(FORGET_UNUSED_MARKER, &unused).await?
+            == 0
+        {
+            return Err(Error::Setting(format!("{}; check --blob-url", bucket.is_foreign(marker))));
+        }
+        self.marker(bucket).await.map(drop)
     }
 
-    /// Why this process cannot use the store.
+    /// Why this process cannot use the store. While this is set, nothing else waits for the store.
     pub fn error(&self) -> Option<String> {
         self.error.lock().clone()
     }
 
+    /// After an error, this also tries a write, since a store may answer and still refuse writes.
+    async fn look(&self, bucket: &Bucket) -> Result<()> {
+        let marker = self.check_marker().await?;
+        if self.error().is_some() { bucket.write_marker(marker).await } else { Ok(()) }
+    }
+
     /// Keeps [`error`](Self::error) and a gauge up to date, for ever. Without a store, this returns at once.
     pub async fn watch(&self, registry: &prometheus::Registry) {
-        if self.bucket.is_none() {
-            return;
-        }
+        let Some(bucket) = &self.bucket else { return };
         let gauge = IntGauge::new(
             "proofmill_object_store_up",
             "Whether this process can use the object store.",
         );
         let (is_up, warned) = (crate::register(registry, gauge), LastSeen::new());
         loop {
-            match self.check_marker().await {
-                Ok(()) => {
-                    is_up.set(1);
-                    if self.error.lock().take().is_some() {
-                        tracing::info!("the object store is back");
-                    }
+            match self.look(bucket).await {
+                Ok(()) if self.error.lock().take().is_some() => {
+                    tracing::info!("the object store is back")
                 }
                 Err(Error::ObjectStoreAway(error)) => {
-                    is_up.set(0);
                     if warned.at_most_every(WARN_EVERY) {
                         tracing::error!(error, "the object store is away; jobs that need it wait");
                     }
                     *self.error.lock() = Some(error);
                 }
-                // The database's own watcher reports this.
-                Err(_) => {}
+                // The database's own watcher reports any other error.
+                _ => {}
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            is_up.set(self.error().is_none().into());
+            sleep(LOOK_EVERY).await;
         }
     }
 }

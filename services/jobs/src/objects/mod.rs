@@ -26,12 +26,13 @@ use uuid::Uuid;
 
 pub use self::bucket::Bucket;
 use crate::database::{Database, Pool, Session, from_row, values};
-use crate::{Error, Result};
+use crate::{ClaimedJob, Error, Result};
 
 /// A file of up to this size stays in the database. The schemas have the same number.
 const MAX_SMALL_BYTES: u64 = 1 << 20;
-pub(crate) const PART_BYTES: u64 = 16 << 20;
-const PARTS_AT_ONCE: usize = 4;
+/// The size of the parts in which a large file is stored.
+pub const PART_BYTES: u64 = 16 << 20;
+const PARTS_AT_ONCE: usize = 2;
 /// An upload that has sent no part for this long has died.
 const MAX_SILENCE: Duration = Duration::from_secs(3600);
 /// A part may still arrive after its request has timed out, so a failed upload is deleted only this much later.
@@ -49,6 +50,7 @@ const ABANDON: &str = "
     WHERE id = $1 AND state = 'uploading'";
 const FIND: &str =
     "SELECT id, bytes FROM objects WHERE owner = $1 AND role = $2 AND state = 'kept'";
+const EXISTS: &str = "SELECT id FROM objects WHERE id = $1 AND state <> 'dropped'";
 /// Dropping comes first, so that an upload cannot be kept while its parts are being deleted.
 const DROP_DUE: &str = "
     UPDATE objects SET state = 'dropped' WHERE due_us <= (SELECT now_us FROM clock) AND id IN (
@@ -98,10 +100,6 @@ fn micros(time: Duration) -> u64 {
     time.as_micros() as u64
 }
 
-pub(crate) fn abandoned() -> Error {
-    Error::Internal("the upload took too long to store")
-}
-
 /// The object store of one database, if it has one. Clones share it.
 #[derive(Clone)]
 pub struct Objects {
@@ -131,6 +129,17 @@ impl Objects {
         self.bucket.as_ref().ok_or(Error::NoObjectStore)
     }
 
+    /// Fails at once while the store is known to be away.
+    fn working_bucket(&self) -> Result<&Bucket> {
+        self.error().map_or_else(|| self.bucket(), |error| Err(Error::ObjectStoreAway(error)))
+    }
+
+    /// Whether a job cannot end until the store is back.
+    pub fn must_wait(&self, claimed: &ClaimedJob) -> bool {
+        (self.takes(claimed.job.max_proof_bytes) || witnesses::is_only_a_nonce(&claimed.witness))
+            && self.error().is_some()
+    }
+
     /// Records an upload before any of it is sent.
     pub(crate) async fn begin(
         &self,
@@ -139,6 +148,7 @@ impl Objects {
         owner: Uuid,
         role: Role,
     ) -> Result<()> {
+        self.working_bucket()?;
         self.check_marker().await?;
         let values = values![object.id, owner, role.as_str(), object.bytes, micros(MAX_SILENCE)];
         self.database.writer(pool).await?.execute(BEGIN, &values).await.map(drop)
@@ -154,19 +164,19 @@ impl Objects {
     ) -> Result<()> {
         let values = values![id, micros(MAX_SILENCE)];
         if self.database.writer(pool).await?.execute(CONTINUE, &values).await? == 0 {
-            return Err(abandoned());
+            return Err(Error::UploadLost);
         }
         self.write_part(id, start, part).await
     }
 
     pub(crate) async fn write_part(&self, id: Uuid, start: u64, part: Bytes) -> Result<()> {
-        let bucket = self.bucket()?;
-        bucket
-            .store
-            .put(&part_path(id, start), part.into())
-            .await
-            .map(drop)
-            .map_err(|why| bucket.away(why))
+        let bucket = self.working_bucket()?;
+        let Err(why) = bucket.store.put(&part_path(id, start), part.into()).await else {
+            return Ok(());
+        };
+        let error = bucket.away(why);
+        *self.error.lock() = Some(error.to_string());
+        Err(error)
     }
 
     /// Uploads an object of `bytes` bytes, whose parts `part` gives. The caller must keep it or abandon it.
@@ -192,7 +202,7 @@ impl Objects {
 
     /// Makes an uploaded object permanent when the transaction commits.
     pub(crate) async fn keep(transaction: &mut Session<'_>, id: Uuid) -> Result<()> {
-        (transaction.execute(KEEP, &values![id]).await? == 1).then_some(()).ok_or_else(abandoned)
+        (transaction.execute(KEEP, &values![id]).await? == 1).then_some(()).ok_or(Error::UploadLost)
     }
 
     /// Leaves an object to the sweeper, unless it was kept. If this fails, the sweeper takes the object an hour later.
@@ -207,10 +217,15 @@ impl Objects {
         Ok(self.database.read(Pool::Callers, FIND, &values![owner, role.as_str()]).await?.pop())
     }
 
+    /// Whether an object is kept, or is being uploaded.
+    pub(crate) async fn exists(&self, id: Uuid) -> Result<bool> {
+        Ok(!self.database.read::<()>(Pool::Callers, EXISTS, &values![id]).await?.is_empty())
+    }
+
     /// Reads bytes that lie within one part. If the part is missing or cut short, so is the result.
     pub(crate) async fn read(&self, id: Uuid, range: Range<u64>) -> Result<Bytes> {
         let (bucket, path, start) =
-            (self.bucket()?, part_path(id, range.start), range.start % PART_BYTES);
+            (self.working_bucket()?, part_path(id, range.start), range.start % PART_BYTES);
         let error =
             match bucket.store.get_range(&path, start..start + range.end - range.start).await {
                 Ok(bytes) => return Ok(bytes),
@@ -220,7 +235,7 @@ impl Objects {
             Ok(part) if part.size <= start => Ok(Bytes::new()),
             // In a store that is not ours, everything is missing.
             Err(object_store::Error::NotFound { .. }) => {
-                self.check_marker().await.map(|()| Bytes::new())
+                self.check_marker().await.map(|_| Bytes::new())
             }
             _ => Err(bucket.away(error)),
         }
@@ -262,6 +277,9 @@ impl Objects {
             }
         }
         for object in &due {
+            for part in object.parts() {
+                bucket.delete_unfinished_write(&part_path(object.id, part.start)).await?;
+            }
             self.database.writer(Pool::Work).await?.execute(FORGET, &values![object.id]).await?;
         }
         Ok(due.len() == OBJECTS_PER_SWEEP as usize)

@@ -4,6 +4,7 @@
 //! it once no job refers to it.
 
 mod file;
+mod uploads;
 
 use std::io;
 use std::sync::Arc;
@@ -12,8 +13,9 @@ use tokio::io::{AsyncRead, AsyncSeek};
 use tokio::runtime::Handle;
 
 pub use self::file::StoredFile;
-use crate::blobs::BlobStore;
-use crate::database::{Database, Pool, from_row, values};
+pub use self::uploads::Upload;
+use crate::blobs::{BlobStore, LooseFile};
+use crate::database::{Database, Pool, Session, from_row, values};
 use crate::notifier::Notifier;
 use crate::quota::ROW_BYTES;
 use crate::{Error, Quota, Quotas, Result};
@@ -152,28 +154,32 @@ impl CircuitRegistry {
         replace: bool,
         file: Option<impl AsyncRead + Unpin>,
     ) -> Result<RegisteredCircuit> {
-        let is_a_new_name = match &circuit.name {
-            Some(name) => self.find(tenant, name).await?.is_none(),
-            None => false,
-        };
-        let bytes = u64::from(is_a_new_name) * ROW_BYTES
+        let bytes = self.bytes_for_name(tenant, &circuit).await?
             + u64::from(file.is_some()) * (ROW_BYTES + circuit.bytes);
         if bytes > 0 {
             self.quotas.admit(quota, tenant, 0, bytes).await?;
         }
         let Some(file) = file else {
-            return self.add_to_list(tenant, circuit, replace, false).await;
+            return self
+                .add_to_list(self.transaction().await?, tenant, circuit, replace, None)
+                .await;
         };
         let key = circuit.key;
-        let listed = match self.blobs.upload_file(key, circuit.bytes, file).await {
-            Ok(()) => self.add_to_list(tenant, circuit, replace, true).await,
-            Err(error) => Err(error),
+        let list = async {
+            let loose = self.blobs.upload_file(key, circuit.bytes, file).await?;
+            self.add_to_list(self.transaction().await?, tenant, circuit, replace, Some(loose)).await
         };
+        let listed = list.await;
         if !listed.as_ref().is_ok_and(|circuit| circuit.key == key) {
             // If this fails, the sweeper takes the file an hour later.
             self.blobs.abandon_file(key).await.ok();
         }
         self.notifier.broadcast_if_disk_full(listed)
+    }
+
+    async fn bytes_for_name(&self, tenant: &str, circuit: &RegisteredCircuit) -> Result<u64> {
+        let Some(name) = &circuit.name else { return Ok(0) };
+        Ok(if self.find(tenant, name).await?.is_none() { ROW_BYTES } else { 0 })
     }
 
     /// Reads a circuit's whole file, and returns whether any of it is damaged.
@@ -194,21 +200,26 @@ impl CircuitRegistry {
         Ok(())
     }
 
+    async fn transaction(&self) -> Result<Session<'_>> {
+        self.database.transaction(Pool::Callers).await
+    }
+
+    /// Commits the transaction. With a `file`, the circuit is new, unless another upload of it has just ended.
     async fn add_to_list(
         &self,
+        mut transaction: Session<'_>,
         tenant: &str,
         mut circuit: RegisteredCircuit,
         replace: bool,
-        is_uploaded: bool,
+        file: Option<LooseFile>,
     ) -> Result<RegisteredCircuit> {
-        let mut transaction = self.database.transaction(Pool::Callers).await?;
-        if is_uploaded {
-            let RegisteredCircuit { key, id, kind, verifier_hash, bytes, summary, .. } = &circuit;
-            let row = values![*key, tenant, id, kind, verifier_hash, *bytes, summary];
+        if let Some(file) = file {
+            let RegisteredCircuit { id, kind, verifier_hash, bytes, summary, .. } = &circuit;
+            let row = values![file.key, tenant, id, kind, verifier_hash, *bytes, summary];
             let stored =
                 transaction.rows::<RegisteredCircuit>(INSERT, &row).await?.swap_remove(0).key;
-            if stored == *key {
-                self.blobs.keep_file(&mut transaction, stored, *bytes).await?;
+            if stored == file.key {
+                BlobStore::keep_file(&mut transaction, file).await?;
             }
             circuit.key = stored;
         } else if transaction.execute(SET_REMOVED, &values![circuit.key, false]).await? == 0 {

@@ -1,23 +1,19 @@
 //! Resolves a circuit argument to the service's reference for the circuit, or to the circuit
 //! itself.
 
-use std::io::Read;
 use std::path::Path;
 
-use futures_util::{TryStreamExt, stream};
-use proofmill_catalog::{Catalog, Circuit, Limits};
-use proofmill_client::proto::{self, RegisterCircuitRequest};
+use futures_util::TryStreamExt;
+use proofmill_catalog::{Catalog, Circuit};
+use proofmill_client::proto::RegisterCircuitRequest;
 use proofmill_client::{Client, StatusCode};
 use proofmill_core::text::size;
-use tokio::sync::mpsc;
 
 use super::CircuitFiles;
+use super::uploading::upload;
 use crate::args::{Global, Settings};
 use crate::connect::Needs;
 use crate::failure::{Failure, Result};
-use crate::progress;
-
-const PIECE_BYTES: u64 = 1 << 20;
 
 /// Whether a circuit argument is a path. A circuit's name never has a dot or a slash.
 pub(crate) fn is_path(circuit: &str) -> bool {
@@ -118,44 +114,4 @@ pub(crate) async fn download(
     };
     global.require_folder()?;
     global.with_client(settings, Needs::NoWorkers, download).await
-}
-
-pub(crate) async fn upload(
-    client: &Client,
-    files: &CircuitFiles,
-    mut first: RegisterCircuitRequest,
-) -> Result<proto::Circuit> {
-    let about_the_file = |error: proofmill_client::Error| match error.field.as_deref() {
-        Some("data" | "id") => {
-            Failure::from(error).about(files.name()).with_excerpt(files.excerpt_of_mistake())
-        }
-        _ => error.into(),
-    };
-    first.id = files.id()?;
-    match client.register_circuit(first.clone(), stream::empty()).await {
-        Err(error) if error.status == StatusCode::NotFound => {}
-        known => return known.map_err(about_the_file),
-    }
-    // Check the key here. The service sees the key and the wasm as one file, and could not say
-    // which of the two is truncated.
-    files.key_alone().map(|key| key.read(&Catalog::new(Limits::default()))).transpose()?;
-
-    let (mut file, (pieces, mut outgoing)) =
-        (files.open().map_err(|why| files.unreadable(&why))?, mpsc::channel(2));
-    let bar = progress::bytes("uploading", file.size());
-    let reading = tokio::task::spawn_blocking(move || {
-        loop {
-            let mut piece = Vec::with_capacity(PIECE_BYTES.min(file.size()) as usize);
-            bar.inc(file.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? as u64);
-            if piece.is_empty() || pieces.blocking_send(piece.into()).is_err() {
-                return Ok(());
-            }
-        }
-    });
-    let registered =
-        client.register_circuit(first, stream::poll_fn(move |cx| outgoing.poll_recv(cx))).await;
-    if reading.is_finished() {
-        reading.await?.map_err(|why| files.unreadable(&why))?;
-    }
-    registered.map_err(about_the_file)
 }

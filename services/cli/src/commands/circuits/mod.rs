@@ -4,11 +4,12 @@ mod check;
 mod finding;
 mod for_verifiers;
 mod local;
+mod uploading;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use finding::{
-    download, fetch, is_path, means_a_registered_circuit, reference, reference_of, upload,
+    download, fetch, is_path, means_a_registered_circuit, reference, reference_of,
 };
 pub(crate) use for_verifiers::{save_for_verifiers, verifying_file, verifying_part};
 use futures_util::TryStreamExt;
@@ -16,6 +17,7 @@ pub(crate) use local::CircuitFiles;
 use proofmill_client::Client;
 use proofmill_client::proto::{self, ListCircuitsRequest, RegisterCircuitRequest};
 use serde_json::json;
+pub(crate) use uploading::upload;
 
 use crate::args::{CircuitsCommand, Global, RegistryCommand, Settings};
 use crate::connect::Needs;
