@@ -6,8 +6,8 @@ CREATE TABLE objects (
     owner  uuid NOT NULL,
     role   text NOT NULL CHECK (role IN ('circuit', 'proof', 'witness')),
     bytes  bigint NOT NULL,
-    state  text NOT NULL CHECK (state IN ('uploading', 'kept', 'dropped')),
-    -- When the sweeper gives up on the upload, or deletes the dropped object.
+    state  text NOT NULL CHECK (state IN ('uploading', 'kept', 'abandoned', 'dropped')),
+    -- When the sweeper gives up on the upload, or deletes the object.
     due_us bigint CHECK ((due_us IS NULL) = (state = 'kept'))
 );
 

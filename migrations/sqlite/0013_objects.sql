@@ -4,7 +4,7 @@ CREATE TABLE objects (
     owner  BLOB NOT NULL,
     role   TEXT NOT NULL CHECK (role IN ('circuit', 'proof', 'witness')),
     bytes  INTEGER NOT NULL,
-    state  TEXT NOT NULL CHECK (state IN ('uploading', 'kept', 'dropped')),
+    state  TEXT NOT NULL CHECK (state IN ('uploading', 'kept', 'abandoned', 'dropped')),
     due_us INTEGER CHECK ((due_us IS NULL) = (state = 'kept'))
 ) STRICT;
 

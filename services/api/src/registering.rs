@@ -196,6 +196,12 @@ impl Call {
             return Ok(self.circuits.join_upload(self.tenant(), self.quota(), id, bytes).await?);
         }
         let upload = self.circuits.upload(self.tenant(), id).await?;
+        if let Some(left_over) = &upload
+            && self.known(id).await?.is_some()
+        {
+            self.circuits.drop_upload(left_over).await?;
+            return Err(Error::UploadLost.into());
+        }
         Ok(upload
             .filter(|it| it.bytes == bytes && it.received >= offset)
             .ok_or(Error::UploadLost)?)

@@ -87,7 +87,7 @@ async fn an_upload_goes_on_at_another_replica(deployment: &Deployment) {
 }
 
 async fn only_the_bytes_that_were_checked_become_a_circuit(deployment: &Deployment) {
-    let service = deployment.serve("").await;
+    let service = deployment.serve("--blob-url file://blobs").await;
     let (client, (file, id)) = (service.client().await, large_file());
     let mut other = file.clone();
     other[50] = b'x';
@@ -106,6 +106,8 @@ async fn only_the_bytes_that_were_checked_become_a_circuit(deployment: &Deployme
     assert_eq!(refusal.unwrap_err().field.unwrap(), "data");
     eventually("the sweeper", async || (deployment.count(LEFT_OVER).await == 0).then_some(()))
         .await;
+    let files = async || deployment.folder.path("blobs").read_dir().unwrap().count();
+    eventually("only the marker", async || (files().await == 1).then_some(())).await;
 
     for outcome in join_all((0..3).map(|_| send(&client, &id, &file, 0..file.len()))).await {
         assert_eq!(outcome.unwrap().id, id);

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
-use prometheus::IntGauge;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use super::{Bucket, Objects};
 use crate::database::{Pool, values};
+use crate::metrics::up_gauge;
 use crate::{ALIVE_WITHIN, Error, LastSeen, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -120,26 +120,27 @@ impl Objects {
     /// Keeps [`error`](Self::error) and a gauge up to date, for ever. Without a store, this returns at once.
     pub async fn watch(&self, registry: &prometheus::Registry) {
         let Some(bucket) = &self.bucket else { return };
-        let gauge = IntGauge::new(
-            "proofmill_object_store_up",
-            "Whether this process can use the object store.",
-        );
-        let (is_up, warned) = (crate::register(registry, gauge), LastSeen::new());
+        let gauge =
+            up_gauge("proofmill_object_store_up", "Whether this process can use the object store.");
+        let (is_up, warned) = (crate::register(registry, Ok(gauge)), LastSeen::new());
         loop {
+            // A store may take the marker and still refuse large files. Each of those failures counts for one round.
+            let earlier_error = self.error();
             match self.look(bucket).await {
-                Ok(()) if self.error.lock().take().is_some() => {
-                    tracing::info!("the object store is back")
-                }
-                Err(Error::ObjectStoreAway(error)) => {
-                    if warned.at_most_every(WARN_EVERY) {
-                        tracing::error!(error, "the object store is away; jobs that need it wait");
-                    }
-                    *self.error.lock() = Some(error);
-                }
+                Ok(()) => *self.error.lock() = None,
+                Err(Error::ObjectStoreAway(error)) => *self.error.lock() = Some(error),
                 // The database's own watcher reports any other error.
+                Err(_) => {}
+            }
+            let error = self.error().or(earlier_error);
+            match &error {
+                Some(error) if warned.at_most_every(WARN_EVERY) => {
+                    tracing::error!(error, "the object store is away; jobs that need it wait");
+                }
+                None if is_up.get() == 0 => tracing::info!("the object store is back"),
                 _ => {}
             }
-            is_up.set(self.error().is_none().into());
+            is_up.set(error.is_none().into());
             sleep(LOOK_EVERY).await;
         }
     }

@@ -2,8 +2,9 @@
 //!
 //! | state | how an object leaves it |
 //! |---|---|
-//! | `uploading` | The transaction that gives the object its owner keeps it. An upload that fails or falls silent is dropped. |
+//! | `uploading` | The transaction that gives the object its owner keeps it. An upload that fails is abandoned, and one that falls silent is dropped. |
 //! | `kept` | A trigger drops the object when its owner no longer needs it. |
+//! | `abandoned` | The sweeper deletes the object's parts, and drops it to delete them again later. |
 //! | `dropped` | The sweeper deletes the object's parts, and then its row. |
 //!
 //! Every upload has a new id, so two writers never meet. An object is stored as *parts*, each of them one plain file. A
@@ -35,7 +36,7 @@ pub const PART_BYTES: u64 = 16 << 20;
 const PARTS_AT_ONCE: usize = 2;
 /// An upload that has sent no part for this long has died.
 const MAX_SILENCE: Duration = Duration::from_secs(3600);
-/// A part may still arrive after its request has timed out, so a failed upload is deleted only this much later.
+/// A part may still arrive after its request has timed out, so a failed upload is deleted again this much later.
 const STRAGGLER_TIME: Duration = Duration::from_secs(600);
 const OBJECTS_PER_SWEEP: u32 = 32;
 
@@ -46,17 +47,20 @@ const CONTINUE: &str = "
 const KEEP: &str =
     "UPDATE objects SET state = 'kept', due_us = NULL WHERE id = $1 AND state = 'uploading'";
 const ABANDON: &str = "
+    UPDATE objects SET state = 'abandoned', due_us = 0 WHERE id = $1 AND state = 'uploading'";
+const DROP_LATER: &str = "
     UPDATE objects SET state = 'dropped', due_us = (SELECT now_us FROM clock) + $2
-    WHERE id = $1 AND state = 'uploading'";
+    WHERE id = $1 AND state = 'abandoned'";
 const FIND: &str =
     "SELECT id, bytes FROM objects WHERE owner = $1 AND role = $2 AND state = 'kept'";
-const EXISTS: &str = "SELECT id FROM objects WHERE id = $1 AND state <> 'dropped'";
+const EXISTS: &str = "SELECT id FROM objects WHERE id = $1 AND state IN ('uploading', 'kept')";
 /// Dropping comes first, so that an upload cannot be kept while its parts are being deleted.
 const DROP_DUE: &str = "
-    UPDATE objects SET state = 'dropped' WHERE due_us <= (SELECT now_us FROM clock) AND id IN (
+    UPDATE objects SET state = CASE state WHEN 'uploading' THEN 'dropped' ELSE state END
+    WHERE due_us <= (SELECT now_us FROM clock) AND id IN (
         SELECT id FROM objects WHERE due_us <= (SELECT now_us FROM clock) ORDER BY due_us LIMIT $1)
     RETURNING id, bytes";
-const FORGET: &str = "DELETE FROM objects WHERE id = $1";
+const FORGET: &str = "DELETE FROM objects WHERE id = $1 AND due_us <= (SELECT now_us FROM clock)";
 
 /// What an object is to its owner.
 #[derive(Clone, Copy)]
@@ -208,7 +212,7 @@ impl Objects {
     /// Leaves an object to the sweeper, unless it was kept. If this fails, the sweeper takes the object an hour later.
     pub(crate) async fn abandon(&self, pool: Pool, id: Uuid) {
         if let Ok(mut writer) = self.database.writer(pool).await {
-            writer.execute(ABANDON, &values![id, micros(STRAGGLER_TIME)]).await.ok();
+            writer.execute(ABANDON, &values![id]).await.ok();
         }
     }
 
@@ -280,7 +284,9 @@ impl Objects {
             for part in object.parts() {
                 bucket.delete_unfinished_write(&part_path(object.id, part.start)).await?;
             }
-            self.database.writer(Pool::Work).await?.execute(FORGET, &values![object.id]).await?;
+            let mut writer = self.database.writer(Pool::Work).await?;
+            writer.execute(DROP_LATER, &values![object.id, micros(STRAGGLER_TIME)]).await?;
+            writer.execute(FORGET, &values![object.id]).await?;
         }
         Ok(due.len() == OBJECTS_PER_SWEEP as usize)
     }

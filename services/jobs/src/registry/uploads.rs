@@ -1,7 +1,8 @@
 //! Uploads that can be resumed. Each part is stored as it arrives, before the file has been checked.
 //!
 //! A tenant has one upload of each id, and several calls may send it at once. A call that finds a part already stored
-//! compares the checksums with its own. So what a call has checked is what is stored.
+//! compares the checksums with its own. So the checksums are always those of the file that was checked. If two calls race
+//! with different bytes, an object may still end up with the wrong ones. It then counts as damaged.
 
 use std::time::Duration;
 

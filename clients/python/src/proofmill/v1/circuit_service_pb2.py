@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import empty_pb2 as google_dot_protobuf_dot_empty__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"proofmill/v1/circuit_service.proto\x12\x0cproofmill.v1\x1a\x1bgoogle/protobuf/empty.proto\"m\n\x07\x43ircuit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x15\n\rverifier_hash\x18\x03 \x01(\t\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0f\n\x07summary\x18\x06 \x01(\t\"Q\n\x16RegisterCircuitRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07replace\x18\x02 \x01(\x08\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\"$\n\x11GetCircuitRequest\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t\"<\n\x13ListCircuitsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListCircuitsResponse\x12\'\n\x08\x63ircuits\x18\x01 \x03(\x0b\x32\x15.proofmill.v1.Circuit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\")\n\x16\x44ownloadCircuitRequest\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t\"\'\n\x17\x44ownloadCircuitResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\'\n\x14\x44\x65leteCircuitRequest\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t2\xae\x03\n\x0e\x43ircuitService\x12P\n\x0fRegisterCircuit\x12$.proofmill.v1.RegisterCircuitRequest\x1a\x15.proofmill.v1.Circuit(\x01\x12\x44\n\nGetCircuit\x12\x1f.proofmill.v1.GetCircuitRequest\x1a\x15.proofmill.v1.Circuit\x12U\n\x0cListCircuits\x12!.proofmill.v1.ListCircuitsRequest\x1a\".proofmill.v1.ListCircuitsResponse\x12`\n\x0f\x44ownloadCircuit\x12$.proofmill.v1.DownloadCircuitRequest\x1a%.proofmill.v1.DownloadCircuitResponse0\x01\x12K\n\rDeleteCircuit\x12\".proofmill.v1.DeleteCircuitRequest\x1a\x16.google.protobuf.EmptyB*\n\x0cproofmill.v1P\x01Z\x18proofmill/v1;proofmillv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"proofmill/v1/circuit_service.proto\x12\x0cproofmill.v1\x1a\x1bgoogle/protobuf/empty.proto\"m\n\x07\x43ircuit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x15\n\rverifier_hash\x18\x03 \x01(\t\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0f\n\x07summary\x18\x06 \x01(\t\"u\n\x16RegisterCircuitRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07replace\x18\x02 \x01(\x08\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0e\n\x06offset\x18\x06 \x01(\x04\"\x1e\n\x10GetUploadRequest\x12\n\n\x02id\x18\x01 \x01(\t\" \n\x06Upload\x12\x16\n\x0ereceived_bytes\x18\x01 \x01(\x04\"$\n\x11GetCircuitRequest\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t\"<\n\x13ListCircuitsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListCircuitsResponse\x12\'\n\x08\x63ircuits\x18\x01 \x03(\x0b\x32\x15.proofmill.v1.Circuit\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\")\n\x16\x44ownloadCircuitRequest\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t\"\'\n\x17\x44ownloadCircuitResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\'\n\x14\x44\x65leteCircuitRequest\x12\x0f\n\x07\x63ircuit\x18\x01 \x01(\t2\xf1\x03\n\x0e\x43ircuitService\x12P\n\x0fRegisterCircuit\x12$.proofmill.v1.RegisterCircuitRequest\x1a\x15.proofmill.v1.Circuit(\x01\x12\x41\n\tGetUpload\x12\x1e.proofmill.v1.GetUploadRequest\x1a\x14.proofmill.v1.Upload\x12\x44\n\nGetCircuit\x12\x1f.proofmill.v1.GetCircuitRequest\x1a\x15.proofmill.v1.Circuit\x12U\n\x0cListCircuits\x12!.proofmill.v1.ListCircuitsRequest\x1a\".proofmill.v1.ListCircuitsResponse\x12`\n\x0f\x44ownloadCircuit\x12$.proofmill.v1.DownloadCircuitRequest\x1a%.proofmill.v1.DownloadCircuitResponse0\x01\x12K\n\rDeleteCircuit\x12\".proofmill.v1.DeleteCircuitRequest\x1a\x16.google.protobuf.EmptyB*\n\x0cproofmill.v1P\x01Z\x18proofmill/v1;proofmillv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,19 +36,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CIRCUIT']._serialized_start=81
   _globals['_CIRCUIT']._serialized_end=190
   _globals['_REGISTERCIRCUITREQUEST']._serialized_start=192
-  _globals['_REGISTERCIRCUITREQUEST']._serialized_end=273
-  _globals['_GETCIRCUITREQUEST']._serialized_start=275
-  _globals['_GETCIRCUITREQUEST']._serialized_end=311
-  _globals['_LISTCIRCUITSREQUEST']._serialized_start=313
-  _globals['_LISTCIRCUITSREQUEST']._serialized_end=373
-  _globals['_LISTCIRCUITSRESPONSE']._serialized_start=375
-  _globals['_LISTCIRCUITSRESPONSE']._serialized_end=463
-  _globals['_DOWNLOADCIRCUITREQUEST']._serialized_start=465
-  _globals['_DOWNLOADCIRCUITREQUEST']._serialized_end=506
-  _globals['_DOWNLOADCIRCUITRESPONSE']._serialized_start=508
-  _globals['_DOWNLOADCIRCUITRESPONSE']._serialized_end=547
-  _globals['_DELETECIRCUITREQUEST']._serialized_start=549
-  _globals['_DELETECIRCUITREQUEST']._serialized_end=588
-  _globals['_CIRCUITSERVICE']._serialized_start=591
-  _globals['_CIRCUITSERVICE']._serialized_end=1021
+  _globals['_REGISTERCIRCUITREQUEST']._serialized_end=309
+  _globals['_GETUPLOADREQUEST']._serialized_start=311
+  _globals['_GETUPLOADREQUEST']._serialized_end=341
+  _globals['_UPLOAD']._serialized_start=343
+  _globals['_UPLOAD']._serialized_end=375
+  _globals['_GETCIRCUITREQUEST']._serialized_start=377
+  _globals['_GETCIRCUITREQUEST']._serialized_end=413
+  _globals['_LISTCIRCUITSREQUEST']._serialized_start=415
+  _globals['_LISTCIRCUITSREQUEST']._serialized_end=475
+  _globals['_LISTCIRCUITSRESPONSE']._serialized_start=477
+  _globals['_LISTCIRCUITSRESPONSE']._serialized_end=565
+  _globals['_DOWNLOADCIRCUITREQUEST']._serialized_start=567
+  _globals['_DOWNLOADCIRCUITREQUEST']._serialized_end=608
+  _globals['_DOWNLOADCIRCUITRESPONSE']._serialized_start=610
+  _globals['_DOWNLOADCIRCUITRESPONSE']._serialized_end=649
+  _globals['_DELETECIRCUITREQUEST']._serialized_start=651
+  _globals['_DELETECIRCUITREQUEST']._serialized_end=690
+  _globals['_CIRCUITSERVICE']._serialized_start=693
+  _globals['_CIRCUITSERVICE']._serialized_end=1190
 # @@protoc_insertion_point(module_scope)

@@ -24,16 +24,32 @@ class Circuit(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., verifier_hash: _Optional[str] = ..., kind: _Optional[str] = ..., size_bytes: _Optional[int] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class RegisterCircuitRequest(_message.Message):
-    __slots__ = ("name", "replace", "id", "data")
+    __slots__ = ("name", "replace", "id", "data", "size_bytes", "offset")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     name: str
     replace: bool
     id: str
     data: bytes
-    def __init__(self, name: _Optional[str] = ..., replace: _Optional[bool] = ..., id: _Optional[str] = ..., data: _Optional[bytes] = ...) -> None: ...
+    size_bytes: int
+    offset: int
+    def __init__(self, name: _Optional[str] = ..., replace: _Optional[bool] = ..., id: _Optional[str] = ..., data: _Optional[bytes] = ..., size_bytes: _Optional[int] = ..., offset: _Optional[int] = ...) -> None: ...
+
+class GetUploadRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
+
+class Upload(_message.Message):
+    __slots__ = ("received_bytes",)
+    RECEIVED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    received_bytes: int
+    def __init__(self, received_bytes: _Optional[int] = ...) -> None: ...
 
 class GetCircuitRequest(_message.Message):
     __slots__ = ("circuit",)

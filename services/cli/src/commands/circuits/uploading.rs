@@ -17,8 +17,9 @@ use crate::failure::{Failure, Result};
 use crate::progress;
 
 const PIECE_BYTES: u64 = 1 << 20;
-/// How long a large upload is tried again while it gets no further.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a large upload is tried again while it gets no further. A replica may take a minute to see that the
+/// connection before is dead.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) async fn upload(
     client: &Client,
@@ -44,26 +45,27 @@ pub(crate) async fn upload(
     if first.size_bytes <= PART_BYTES {
         return send(client, files, first).await?.map_err(about_the_file);
     }
-    // The retries stop by a time that each further part puts off, which the library's own loop cannot do.
-    let (mut pauses, mut furthest, mut failing_since) = (backoff().build(), 0, None);
+    // Each further part puts off the time at which the retries stop, so this cannot be the library's loop.
+    let (mut pauses, mut furthest, mut failing_since) = (backoff().build(), 0, None::<Instant>);
     loop {
-        let outcome = match client.uploaded_bytes(&first.id).await {
+        let offset = client.uploaded_bytes(&first.id).await;
+        if let Ok(offset) = offset
+            && offset > furthest
+        {
+            (furthest, failing_since) = (offset, None);
+        }
+        let is_last_try = failing_since.is_some_and(|time| time.elapsed() > PATIENCE);
+        let outcome = match offset {
             Ok(offset) => {
-                failing_since.take_if(|_| offset > furthest);
-                furthest = furthest.max(offset);
                 send(client, files, RegisterCircuitRequest { offset, ..first.clone() }).await?
             }
             Err(error) => Err(error),
         };
-        match outcome {
-            Err(error)
-                if may_resume(&error)
-                    && failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
-            {
-                sleep(pauses.next().unwrap_or_default()).await;
-            }
-            outcome => return outcome.map_err(about_the_file),
+        if is_last_try || !outcome.as_ref().is_err_and(may_resume) {
+            return outcome.map_err(about_the_file);
         }
+        failing_since.get_or_insert_with(Instant::now);
+        sleep(pauses.next().unwrap_or_default()).await;
     }
 }
 
@@ -72,7 +74,7 @@ fn may_resume(error: &Error) -> bool {
     match error.code.as_deref() {
         Some(code) => {
             error.status == StatusCode::Unavailable
-                || ["UPLOAD_LOST", "CALLER_IDLE"].contains(&code)
+                || ["UPLOAD_LOST", "CALLER_IDLE", "OVERLOADED", "RATE_LIMITED"].contains(&code)
         }
         None => error.status != StatusCode::Unimplemented,
     }
