@@ -19,6 +19,10 @@ impl Threads {
         Self::new(std::thread::available_parallelism().map_or(1, usize::from))
     }
 
+    pub(crate) fn are_all_busy_for(&self, call: &Call) -> bool {
+        self.turns.is_at_limit(call.tenant())
+    }
+
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         call: &Call,

@@ -68,7 +68,7 @@ pub use self::jobs::{
 };
 pub use self::labels::{Labels, check_labels};
 pub use self::last_seen::LastSeen;
-pub use self::ledger::{Amounts, DailyUsage, Ledger, OTHER_CIRCUITS, Verifications};
+pub use self::ledger::{Amounts, Commit, DailyUsage, Ledger, OTHER_CIRCUITS, Verifications};
 pub use self::metrics::{register, seconds_buckets};
 pub use self::objects::{Bucket, Objects, PART_BYTES};
 pub use self::overview::{Obstacle, Overview, RECENTLY, StuckJobs, Wait, Worker};

@@ -30,6 +30,11 @@ impl Turns {
         let own = line.acquire_many_owned(units).await.ok();
         Turn { _permits: [own, self.all.clone().acquire_many_owned(units).await.ok()] }
     }
+
+    /// Whether the tenant holds or awaits as many units as it may.
+    pub fn is_at_limit(&self, tenant: &str) -> bool {
+        self.tenants.lock().get(tenant).is_some_and(|line| line.available_permits() == 0)
+    }
 }
 
 #[cfg(test)]
@@ -42,6 +47,7 @@ mod tests {
     async fn a_newcomer_passes_another_tenants_backlog() {
         let turns = Turns::new(1, 1);
         let first = turns.take("busy", 1).await;
+        assert!(turns.is_at_limit("busy") && !turns.is_at_limit("new"));
         let [mut backlog, mut newcomer] =
             ["busy", "new"].map(|tenant| turns.take(tenant, 1).boxed());
         assert!(

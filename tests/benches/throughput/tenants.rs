@@ -20,6 +20,16 @@ const POSTGRES_WITHOUT_LEDGER: &str = "
         RETURN NULL;
     END $$";
 
+/// The same for SQLite.
+const SQLITE_WITHOUT_LEDGER: &str = "
+    DROP TRIGGER count_job;
+    CREATE TRIGGER count_job AFTER UPDATE OF ended_us ON jobs
+    WHEN OLD.ended_us IS NULL AND NEW.ended_us IS NOT NULL
+    BEGIN
+        INSERT INTO stored_bytes VALUES (NEW.tenant, NEW.proof_bytes + NEW.row_bytes)
+        ON CONFLICT (tenant) DO UPDATE SET bytes = bytes + excluded.bytes;
+    END";
+
 fn sha256(system: &str) -> JobSpec {
     JobSpec {
         circuit: "sha256".into(),
@@ -112,7 +122,10 @@ pub(crate) async fn ledger() {
     let (with, without) = (Service::on_postgres(None).await, Service::on_postgres(None).await);
     without.deployment.postgres().execute(POSTGRES_WITHOUT_LEDGER).await;
     let mut services = vec![("with the ledger", with), ("without", without)];
-    services.push(("SQLite", Service::start(Deployment::embedded().await, "").await));
+    let sqlite = async || Service::start(Deployment::embedded().await, "").await;
+    let (with, without) = (sqlite().await, sqlite().await);
+    without.deployment.execute(SQLITE_WITHOUT_LEDGER.into()).await;
+    services.extend([("SQLite", with), ("SQLite without", without)]);
     if let Ok(binary) = std::env::var("BASELINE") {
         services.push(("the baseline", Service::on_postgres(Some(&binary)).await));
         let mut embedded = Deployment::embedded().await;
@@ -126,7 +139,7 @@ pub(crate) async fn ledger() {
     }
     let against = |name| match name {
         "with the ledger" => ["without", "the baseline"].as_slice(),
-        "SQLite" => &["SQLite on the baseline"],
+        "SQLite" => &["SQLite without", "SQLite on the baseline"],
         _ => &[],
     };
     let loads = [

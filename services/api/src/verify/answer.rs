@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use prometheus::{HistogramVec, Registry, histogram_opts};
 use proofmill_catalog::{Catalog, Expected, PendingProof, Verdict, Verification};
 use proofmill_core::Control;
-use proofmill_jobs::{OTHER_CIRCUITS, register, seconds_buckets};
+use proofmill_jobs::{Commit, OTHER_CIRCUITS, register, seconds_buckets};
 use proofmill_proto::VerifyResponse;
 
 use super::item::{Item, Proof};
@@ -127,7 +127,10 @@ impl Call {
             let built_in = || claimed.filter(|name| self.catalog.built_in(name).is_ok()).cloned();
             Some(name.or_else(built_in).unwrap_or_else(|| OTHER_CIRCUITS.into()))
         });
-        self.verifications.count(self.tenant(), verified.collect()).await;
+        // While the tenant's threads have other proofs to verify, waiting to share a commit costs it no throughput.
+        let commit =
+            if self.verifying.are_all_busy_for(self) { Commit::Shared } else { Commit::AtOnce };
+        self.verifications.count(self.tenant(), verified.collect(), commit).await;
         answers
     }
 

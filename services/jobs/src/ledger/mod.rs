@@ -8,7 +8,7 @@ mod verifications;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use self::verifications::Verifications;
+pub use self::verifications::{Commit, Verifications};
 use crate::database::{Database, Pool, from_row, values};
 use crate::{ClaimedJob, ComputeTime, Day, Result};
 

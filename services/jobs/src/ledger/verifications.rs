@@ -15,6 +15,8 @@ use crate::{Day, LastSeen, Result, backoff};
 
 /// How long a verdict waits for its entry. Verifying must go on while the database takes no writes.
 const MAX_WAIT: Duration = Duration::from_secs(1);
+/// How long a shared commit waits for further verifications.
+const GATHER_FOR: Duration = Duration::from_millis(10);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 const POSTGRES_ENTER: &str = "
@@ -25,6 +27,15 @@ const SQLITE_ENTER: &str = "
     SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3, now_us, ?1 FROM json_each(?2), clock";
 
 type Counts = HashMap<(Arc<str>, Day, String), u64>;
+
+/// When a count is committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commit {
+    /// As soon as the commit that is under way has ended.
+    AtOnce,
+    /// With the counts that follow in the next few milliseconds.
+    Shared,
+}
 
 #[derive(Default)]
 struct Unwritten {
@@ -45,6 +56,7 @@ pub struct Verifications {
     database: Database,
     unwritten: Mutex<Unwritten>,
     added: Notify,
+    hurried: Notify,
     progress: watch::Sender<Progress>,
 }
 
@@ -54,13 +66,14 @@ impl Verifications {
             database: database.clone(),
             unwritten: Mutex::default(),
             added: Notify::new(),
+            hurried: Notify::new(),
             progress: watch::Sender::default(),
         }
     }
 
     /// Counts one verification for each of `circuits`, and waits until that is durable. If the database fails or is slow,
     /// this returns early, and the counts are written later.
-    pub async fn count(&self, tenant: &Arc<str>, circuits: Vec<String>) {
+    pub async fn count(&self, tenant: &Arc<str>, circuits: Vec<String>, commit: Commit) {
         if circuits.is_empty() {
             return;
         }
@@ -72,6 +85,9 @@ impl Verifications {
             unwritten.additions += 1;
             unwritten.additions
         };
+        if commit == Commit::AtOnce {
+            self.hurried.notify_one();
+        }
         self.added.notify_one();
         if self.database.health().is_up() {
             let mut progress = self.progress.subscribe();
@@ -85,6 +101,7 @@ impl Verifications {
         let warned = LastSeen::new();
         loop {
             self.added.notified().await;
+            timeout(GATHER_FOR, self.hurried.notified()).await.ok();
             let (counts, additions) = {
                 let mut unwritten = self.unwritten.lock();
                 (std::mem::take(&mut unwritten.counts), unwritten.additions)
