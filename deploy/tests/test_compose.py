@@ -173,7 +173,10 @@ def test_workers_stopped_under_load_lose_no_job_and_every_panel_has_an_answer():
 
 def test_every_metric_that_an_alert_names_is_scraped():
     up(workers=1)
-    for name in set(re.findall(r"\b(?:proofmill|grpc_server)_\w+", ALERTS.read_text())):
+    names = set(re.findall(r"\b(?:proofmill|grpc_server)_\w+", ALERTS.read_text()))
+    # Compose has no object store. The Rust test of Garage's outage checks this name.
+    names.remove("proofmill_object_store_up")
+    for name in names:
         until(f"sgn(count({name}))", [1])
 
 

@@ -216,6 +216,8 @@ async fn an_outage_of_garage_delays_the_jobs_that_need_it_and_loses_none() {
         "{error}"
     );
     until_metric(&worker, UP, 0.0).await;
+    let alerts = include_str!("../../../deploy/helm/proofmill/files/alerts.yml");
+    assert!(alerts.contains(&format!("({UP}) == 0")));
     eventually("status", async || {
         deployment.run("status").await.out.contains("OBJECT_STORE_AWAY").then_some(())
     })
