@@ -216,6 +216,7 @@ async fn an_outage_of_garage_delays_the_jobs_that_need_it_and_loses_none() {
         "{error}"
     );
     until_metric(&worker, UP, 0.0).await;
+    until_metric(&api, UP, 0.0).await;
     let alerts = include_str!("../../../deploy/helm/proofmill/files/alerts.yml");
     assert!(alerts.contains(&format!("({UP}) == 0")));
     eventually("status", async || {
@@ -224,6 +225,7 @@ async fn an_outage_of_garage_delays_the_jobs_that_need_it_and_loses_none() {
     .await;
 
     garage.resume().await;
+    until_metric(&api, UP, 1.0).await;
     for (job, spec) in jobs.iter().zip(&specs).take(2) {
         assert_eq!(proved(&client, &job.id, spec).await.attempts, 1);
     }
