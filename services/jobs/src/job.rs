@@ -2,6 +2,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::database::from_row;
+use crate::time::micros;
 use crate::{Labels, labels};
 
 /// A job's id. A later job has a greater id, provided that the API replicas' clocks agree.
@@ -128,7 +129,7 @@ from_row!(ComputeTime, |row| {
 
 impl ComputeTime {
     pub(crate) fn micros(self) -> [u64; 2] {
-        [self.cpu, self.gpu].map(|time| time.as_micros() as u64)
+        [self.cpu, self.gpu].map(micros)
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::database::{Database, Pool, from_row, values};
+use crate::time::micros;
 use crate::{Error, HEARTBEAT_EVERY, Result};
 
 /// A process that has been silent for this long is lost.
@@ -163,6 +164,6 @@ impl Processes {
 
     pub(crate) async fn purge(&self) -> Result<()> {
         let mut writer = self.database.writer(Pool::Work).await?;
-        writer.execute(PURGE, &values![KEPT_FOR.as_micros() as u64]).await.map(drop)
+        writer.execute(PURGE, &values![micros(KEPT_FOR)]).await.map(drop)
     }
 }

@@ -18,6 +18,11 @@ pub fn micros_of(time: SystemTime) -> i64 {
     since_1970.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
+/// A duration in the unit of the database's times.
+pub(crate) fn micros(duration: Duration) -> u64 {
+    duration.as_micros() as u64
+}
+
 /// Writes a time as `2030-01-31T12:00:00Z`.
 pub fn time_text(micros: i64) -> String {
     let since_1970 = Duration::from_micros(micros.clamp(0, LAST_TIME_US) as u64);

@@ -20,7 +20,7 @@ const POSTGRES_WITHOUT_LEDGER: &str = "
         RETURN NULL;
     END $$";
 
-/// The same for SQLite.
+/// SQLite's trigger for an ended job, without its entry in the ledger.
 const SQLITE_WITHOUT_LEDGER: &str = "
     DROP TRIGGER count_job;
     CREATE TRIGGER count_job AFTER UPDATE OF ended_us ON jobs

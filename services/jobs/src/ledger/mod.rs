@@ -10,6 +10,7 @@ use std::time::Duration;
 
 pub use self::verifications::{Commit, Verifications};
 use crate::database::{Database, Pool, from_row, values};
+use crate::time::micros;
 use crate::{ClaimedJob, ComputeTime, Day, Result};
 
 /// The ledger's name for the circuits past a tenant's limit for the day, and for an unknown one.
@@ -162,7 +163,7 @@ impl Ledger {
     /// Moves some entries that are at least this old into the ledger. Returns whether there may be more.
     pub async fn fold(&self, age: Duration) -> Result<bool> {
         let mut transaction = self.database.transaction(Pool::Work).await?;
-        let values = values![age.as_micros() as u64, ENTRIES_PER_FOLD];
+        let values = values![micros(age), ENTRIES_PER_FOLD];
         let entries: Vec<DailyUsage> = transaction.rows(TAKE_OLD_ENTRIES, &values).await?;
         let has_more = entries.len() >= ENTRIES_PER_FOLD as usize;
         let mut sums = BTreeMap::<_, Amounts>::new();

@@ -27,8 +27,11 @@ impl Bucket {
     /// Takes `s3://BUCKET/PREFIX` or `file://DIR`. S3's endpoint, region and key come from the `AWS_` variables. Only with
     /// `uses_cloud_identity` may the key be missing, and the machine's cloud then be asked for one.
     pub fn open(url: &str, uses_cloud_identity: bool) -> Result<Self> {
-        let store = match url.split_once("://") {
-            Some(("file", folder)) if !folder.is_empty() => open_folder(&decoded(folder))?,
+        let (store, folder) = match url.split_once("://") {
+            Some(("file", folder)) if !folder.is_empty() => {
+                let folder = decoded(folder);
+                (open_folder(&folder)?, Some(folder.into()))
+            }
             Some(("s3", place)) if place.contains(['@', '?', '#']) => {
                 return Err(unusable(
                     "it takes no user, password or options; those go in the AWS_ variables",
@@ -36,11 +39,10 @@ impl Bucket {
             }
             Some(("s3", place)) if !place.is_empty() && !place.starts_with('/') => {
                 let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-                open_s3(bucket, prefix, uses_cloud_identity)?
+                (open_s3(bucket, prefix, uses_cloud_identity)?, None)
             }
             _ => return Err(unusable("give s3://BUCKET/PREFIX or file://DIR")),
         };
-        let folder = url.strip_prefix("file://").map(|folder| decoded(folder).into());
         Ok(Self { store, url: url.into(), folder })
     }
 

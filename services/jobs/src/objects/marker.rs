@@ -13,6 +13,7 @@ use uuid::Uuid;
 use super::{Bucket, Objects};
 use crate::database::{Pool, values};
 use crate::metrics::up_gauge;
+use crate::time::micros;
 use crate::{ALIVE_WITHIN, Error, LastSeen, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -97,7 +98,7 @@ impl Objects {
         if !matches!(timeout(LOOK_EVERY, bucket.has(marker)).await, Ok(Ok(false))) {
             return Ok(());
         }
-        let unused = values![ALIVE_WITHIN.as_micros() as u64];
+        let unused = values![micros(ALIVE_WITHIN)];
         if self.database.writer(Pool::Work).await?.execute(FORGET_UNUSED_MARKER, &unused).await?
             == 0
         {

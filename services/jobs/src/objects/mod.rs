@@ -27,6 +27,7 @@ use uuid::Uuid;
 
 pub use self::bucket::Bucket;
 use crate::database::{Database, Pool, Session, from_row, values};
+use crate::time::micros;
 use crate::{ClaimedJob, Error, Result};
 
 /// A file of up to this size stays in the database. The schemas have the same number.
@@ -98,10 +99,6 @@ impl Object {
 /// The part that holds the byte at `position`.
 fn part_path(id: Uuid, position: u64) -> Path {
     format!("{id}.{}", position / PART_BYTES).into()
-}
-
-fn micros(time: Duration) -> u64 {
-    time.as_micros() as u64
 }
 
 /// The object store of one database, if it has one. Clones share it.

@@ -12,6 +12,7 @@ use super::{CircuitKey, CircuitRegistry, RegisteredCircuit};
 use crate::blobs::LooseFile;
 use crate::database::{Pool, from_row, values};
 use crate::quota::ROW_BYTES;
+use crate::time::micros;
 use crate::{Conflict, Error, Quota, Result};
 
 /// How long an interrupted upload is kept.
@@ -134,7 +135,7 @@ impl CircuitRegistry {
     }
 
     pub(crate) async fn drop_expired_uploads(&self) -> Result<()> {
-        let values = values![KEPT_FOR.as_micros() as u64];
+        let values = values![micros(KEPT_FOR)];
         self.drop_uploads(self.database.read(Pool::Work, EXPIRED, &values).await?).await
     }
 

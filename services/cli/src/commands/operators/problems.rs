@@ -31,7 +31,7 @@ pub(super) struct LaneQueue {
 
 /// What the database says of the service.
 pub(super) struct Service {
-    pub(super) processes: Vec<Process>,
+    processes: Vec<Process>,
     pub(super) workers: Vec<Worker>,
     pub(super) fill: Fill,
     /// By system and device.
@@ -71,6 +71,10 @@ impl Service {
         })
     }
 
+    pub(super) fn live_processes(&self) -> impl Iterator<Item = &Process> {
+        self.processes.iter().filter(|process| process.is_alive())
+    }
+
     pub(super) fn replicas(&self) -> impl Iterator<Item = &Process> {
         self.processes.iter().filter(|process| process.report.api.is_some())
     }
@@ -89,8 +93,7 @@ impl Service {
 
     /// The first live process that cannot use Redis, and why.
     pub(super) fn redis_error(&self) -> Option<String> {
-        let mut live = self.processes.iter().filter(|process| process.is_alive());
-        live.find_map(|it| {
+        self.live_processes().find_map(|it| {
             Some(format!("{} cannot use Redis at {}", it.name, it.report.redis_error.as_ref()?))
         })
     }
@@ -105,9 +108,9 @@ impl Service {
         {
             add("NO_API", "no API replica is running".into());
         }
-        let mut live = self.processes.iter().filter(|process| process.is_alive());
-        if let Some((name, error)) =
-            live.find_map(|it| Some((&it.name, it.report.object_store_error.as_ref()?)))
+        if let Some((name, error)) = self
+            .live_processes()
+            .find_map(|it| Some((&it.name, it.report.object_store_error.as_ref()?)))
         {
             add("OBJECT_STORE_AWAY", format!("{name}: {error}"));
         }

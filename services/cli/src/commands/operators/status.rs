@@ -80,7 +80,7 @@ impl Look {
         };
         let error = own_error.map(|why| format!("cannot use Redis at {why}"));
         let error = error.or_else(|| service.as_ref()?.redis_error());
-        let is_reported = service.iter().flat_map(|it| &it.processes).any(|it| it.is_alive());
+        let is_reported = service.iter().flat_map(Service::live_processes).next().is_some();
         let redis = match error {
             _ if !is_postgres => Redis::Unused,
             Some(_) => Redis::Down,
