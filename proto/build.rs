@@ -12,6 +12,16 @@ const FILES: [&str; 3] = [
     "proofmill/v1/verify_service.proto",
 ];
 
+/// The messages that hold a witness, its hash or the token of its upload.
+const SECRET_MESSAGES: [&str; 6] = [
+    "JobSpec",
+    "CreateWitnessUploadRequest",
+    "WitnessUpload",
+    "UploadWitnessRequest",
+    "GetWitnessUploadRequest",
+    "DeleteWitnessUploadRequest",
+];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proofmill");
     let mut files = protox::compile(FILES, ["."])?;
@@ -35,7 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .bytes(".proofmill.v1.VerifyRequest.proof")
         .bytes(".proofmill.v1.RegisterCircuitRequest.data")
         .bytes(".proofmill.v1.DownloadCircuitResponse.data")
-        .skip_debug([".proofmill.v1.JobSpec"])
+        .bytes(".proofmill.v1.UploadWitnessRequest.data")
+        .skip_debug(SECRET_MESSAGES.map(|name| format!(".proofmill.v1.{name}")))
         .compile_fds(files)?;
     Ok(())
 }

@@ -32,6 +32,7 @@ pub fn postgres() -> Migrator {
         "0012_operators",
         "0013_objects",
         "0014_uploads",
+        "0015_uploaded_witnesses",
     ))
 }
 
@@ -52,6 +53,7 @@ pub fn sqlite() -> Migrator {
         "0012_operators",
         "0013_objects",
         "0014_uploads",
+        "0015_uploaded_witnesses",
     ))
 }
 

@@ -35,11 +35,26 @@ impl JobState {
     }
 }
 
-/// Leaves out the witness.
-impl fmt::Debug for JobSpec {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("JobSpec").field("circuit", &self.circuit).finish_non_exhaustive()
-    }
+/// Implements `Debug` for messages that hold a secret, with only the fields that are named.
+macro_rules! debug_shows_only {
+    ($($message:ident { $($field:ident),* })*) => {
+        $(impl fmt::Debug for $message {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.debug_struct(stringify!($message))
+                    $(.field(stringify!($field), &self.$field))*
+                    .finish_non_exhaustive()
+            }
+        })*
+    };
+}
+
+debug_shows_only! {
+    JobSpec { circuit }
+    CreateWitnessUploadRequest { size_bytes }
+    WitnessUpload { size_bytes, received_bytes }
+    UploadWitnessRequest { offset }
+    GetWitnessUploadRequest {}
+    DeleteWitnessUploadRequest {}
 }
 
 impl fmt::Debug for job_spec::Effort {

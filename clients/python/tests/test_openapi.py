@@ -31,4 +31,4 @@ def test_the_service_does_what_its_document_says(service, root, tmp_path):
     ]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert "Tested: 23" in ran.stdout, ran.stdout
+    assert "Tested: 27" in ran.stdout, ran.stdout

@@ -2,7 +2,8 @@
 
 use proofmill_core::text::size;
 use proofmill_core::{
-    Code, Control, Device, Error, MAX_CONTEXT_BYTES, Params, ProofFile, Result, Statement, Witness,
+    CircuitFile, Code, Control, Device, Error, MAX_CONTEXT_BYTES, Params, ProofFile, Result,
+    Statement, Witness,
 };
 use proofmill_system::{Level, Options, ProverInput, PublicValues};
 
@@ -71,6 +72,16 @@ impl Plan {
 impl Catalog {
     /// Checks a request, and works out its statement.
     pub fn plan(&self, request: Request) -> Result<Plan> {
+        self.plan_with(request, None)
+    }
+
+    /// Plans a request whose witness is a file that [gave these public values](Circuit::public_values_in).
+    /// The request's own witness is passed on to the plan, unread.
+    pub fn plan_for_file(&self, request: Request, public: Vec<String>) -> Result<Plan> {
+        self.plan_with(request, Some(public))
+    }
+
+    fn plan_with(&self, request: Request, in_file: Option<Vec<String>>) -> Result<Plan> {
         let Request { circuit, system, params, public, context, effort, witness } = request;
         check_context(&circuit, &context)?;
         let circuit = self.resolve_system(&circuit, system.as_deref())?;
@@ -84,7 +95,10 @@ impl Catalog {
         let estimate = prepared.estimate(security_bits, &options)?;
         system.object().check_limits(&estimate.level)?;
 
-        let ProverInput { secret, public: computed } = prepared.read_witness(witness)?;
+        let ProverInput { secret, public: computed } = match in_file {
+            Some(public) => (witness, public).into(),
+            None => prepared.read_witness(witness)?,
+        };
         let named = (!public.is_empty()).then(|| form.public(&params, &public)).transpose();
         let named = named.map_err(|why| why.with_code(Code::InvalidField))?;
         let (public, missing_values, generator_bytes) = match (computed, named) {
@@ -205,6 +219,11 @@ impl Catalog {
 }
 
 impl Circuit {
+    /// Checks what it can of a witness's file in little memory, and returns the file's public values.
+    pub fn public_values_in(&self, witness: &mut dyn CircuitFile) -> Result<Vec<String>> {
+        self.keys().ok_or_else(Error::takes_no_witness_file)?.public_values_in(witness)
+    }
+
     /// Packs the witness of a plan that [lacks its public values](Plan::lacks_public_values) with the circuit's witness generator, so
     /// that another process can compute the public values. The task is as secret as the witness.
     pub fn public_values_task(&self, witness: &Witness) -> Result<Witness> {

@@ -111,6 +111,11 @@ impl Error {
         })
     }
 
+    /// The error for an uploaded witness whose circuit needs its witness in the request.
+    pub fn takes_no_witness_file() -> Self {
+        Self::invalid("witness", "only a circom circuit takes an uploaded witness")
+    }
+
     /// The error for a witness that does not give the public values that were asked for.
     pub fn other_public_values() -> Self {
         Self::new(Code::FalseWitness, "the witness does not give the public values")

@@ -91,6 +91,12 @@ pub trait KeyedCircuit: SystemCircuit {
         Err(Error::new(Code::Internal, "this circuit has no witness generator"))
     }
 
+    /// Checks what it can of a witness's file in little memory, and returns the file's public values. The
+    /// whole file is then the secret input of [`prove`](PreparedCircuit::prove), which checks the rest.
+    fn public_values_in(&self, _witness: &mut dyn CircuitFile) -> Result<Vec<String>> {
+        Err(Error::takes_no_witness_file())
+    }
+
     /// Builds a proof file from snarkjs's files. Without `public.json`, the proof claims `public`.
     fn import(&self, _files: &SnarkjsFiles, _public: &[String]) -> Result<Vec<u8>> {
         Err(SnarkjsFiles::wrong_circuit())

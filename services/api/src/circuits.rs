@@ -181,7 +181,7 @@ impl CircuitService for Handlers {
         if !is_hash(&id) {
             return Err(Failure::invalid("id", "a file's id is 64 hex digits").into());
         }
-        let upload = call.circuits.upload(call.tenant(), &id).await.map_err(Failure::from)?;
+        let upload = call.uploads.find(call.tenant(), &id).await.map_err(Failure::from)?;
         Ok(proto::Upload { received_bytes: upload.map_or(0, |upload| upload.received) }.into())
     }
 

@@ -131,6 +131,7 @@ impl From<proofmill_jobs::Error> for Failure {
             KeyReused => (Code::AlreadyExists, "IDEMPOTENCY_KEY_REUSED"),
             NameTaken(_) => (Code::AlreadyExists, "CIRCUIT_NAME_TAKEN"),
             UploadLost => (Code::Aborted, "UPLOAD_LOST"),
+            WrongUpload(message) => return Self::invalid("data", message),
             CircuitGone => (Code::NotFound, "CIRCUIT_NOT_FOUND"),
             QueueFull(_) => (Code::ResourceExhausted, "QUEUE_FULL"),
             StorageFull(_) | TenantStorageFull(_) | ShareFull(_) | TakenByOthers => {

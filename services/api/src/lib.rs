@@ -29,6 +29,7 @@ mod submit;
 mod tls;
 mod usage;
 mod verify;
+mod witnesses;
 
 use std::io;
 use std::sync::Arc;
@@ -43,7 +44,8 @@ pub use gate::WebAccess;
 use prometheus::Registry;
 use proofmill_catalog::Catalog;
 use proofmill_jobs::{
-    CircuitRegistry, Jobs, Ledger, Overview, Quota, Quotas, Storage, TenantDirectory, Verifications,
+    CircuitRegistry, Jobs, Ledger, Overview, Quota, Quotas, Storage, TenantDirectory, Uploads,
+    Verifications,
 };
 pub use retries::PublicValuesRunner;
 pub use tls::ServerTls;
@@ -94,9 +96,14 @@ pub struct Limits {
 
 impl Limits {
     fn check_circuit_size(&self, bytes: u64) -> Result<(), Failure> {
+        self.check_file_size("circuit", bytes)
+    }
+
+    /// A witness is smaller than its circuit's key, so one limit serves for both.
+    fn check_file_size(&self, what: &str, bytes: u64) -> Result<(), Failure> {
         if bytes > self.circuit_bytes {
             let limit = proofmill_core::text::size(self.circuit_bytes);
-            let message = format!("the circuit exceeds the limit of {limit} (--max-circuit-bytes)");
+            let message = format!("the {what} exceeds the limit of {limit} (--max-circuit-bytes)");
             return Err(Failure::limit("data", message));
         }
         Ok(())
@@ -148,6 +155,7 @@ pub struct Shutdown {
 pub struct Api {
     jobs: Arc<Jobs>,
     circuits: CircuitRegistry,
+    uploads: Uploads,
     tenants: TenantDirectory,
     quotas: Arc<Quotas>,
     ledger: Ledger,
@@ -191,6 +199,7 @@ impl Api {
         Self {
             jobs: storage.jobs.clone(),
             circuits: storage.circuits.clone(),
+            uploads: storage.uploads.clone(),
             tenants: storage.tenants.clone(),
             quotas: storage.quotas.clone(),
             ledger: storage.ledger.clone(),

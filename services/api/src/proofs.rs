@@ -2,21 +2,23 @@
 
 use std::pin::pin;
 
+use futures_util::{StreamExt, TryStreamExt};
 use proofmill_catalog::Format;
 use proofmill_jobs::{Follower, Job, LIST_BYTES, Obstacle, Selection, Wait};
 use proofmill_proto::proof_service_server::ProofService;
 use proofmill_proto::{
     self as proto, BatchCancelJobsRequest, BatchCancelJobsResponse, BatchDeleteJobsRequest,
     BatchDeleteJobsResponse, BatchGetJobsRequest, BatchGetJobsResponse, BatchSubmitJobsRequest,
-    BatchSubmitJobsResponse, CancelJobRequest, DeleteJobRequest, DownloadProofRequest,
-    DownloadProofResponse, ExportProofRequest, ExportedProof, GetJobRequest, GetUsageRequest,
-    JOB_ID_METADATA, ListDailyUsageRequest, ListDailyUsageResponse, ListJobsRequest,
-    ListJobsResponse, MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest,
-    WatchEndedJobsRequest, WatchEndedJobsResponse, WatchJobRequest,
+    BatchSubmitJobsResponse, CancelJobRequest, CreateWitnessUploadRequest, DeleteJobRequest,
+    DeleteWitnessUploadRequest, DownloadProofRequest, DownloadProofResponse, ExportProofRequest,
+    ExportedProof, GetJobRequest, GetUsageRequest, GetWitnessUploadRequest, JOB_ID_METADATA,
+    ListDailyUsageRequest, ListDailyUsageResponse, ListJobsRequest, ListJobsResponse,
+    MAX_REPLY_BYTES, Progress, ProveRequest, ProveResponse, SubmitJobRequest, UploadWitnessRequest,
+    WatchEndedJobsRequest, WatchEndedJobsResponse, WatchJobRequest, WitnessUpload,
 };
 use prost::Message;
 use tokio::time::timeout;
-use tonic::{Request, Response};
+use tonic::{Request, Response, Streaming};
 
 use crate::convert::{
     exported_message, filter, given, job_id, page_size, proof_format, state_filter,
@@ -185,6 +187,37 @@ impl ProofService for Handlers {
         request: Request<ListDailyUsageRequest>,
     ) -> Reply<ListDailyUsageResponse> {
         Ok(Call::of(&request)?.daily_usage(request.into_inner()).await?.into())
+    }
+
+    async fn create_witness_upload(
+        &self,
+        request: Request<CreateWitnessUploadRequest>,
+    ) -> Reply<WitnessUpload> {
+        Ok(Call::of(&request)?.begin_witness(request.into_inner()).await?.into())
+    }
+
+    async fn upload_witness(
+        &self,
+        request: Request<Streaming<UploadWitnessRequest>>,
+    ) -> Reply<WitnessUpload> {
+        let (call, mut messages) = (Call::of(&request)?, request.into_inner());
+        let first = messages.message().await?.unwrap_or_default();
+        let rest = messages.map_ok(|message| message.data).boxed();
+        Ok(call.receive_witness(first, rest).await?.into())
+    }
+
+    async fn get_witness_upload(
+        &self,
+        request: Request<GetWitnessUploadRequest>,
+    ) -> Reply<WitnessUpload> {
+        Ok(Call::of(&request)?.witness_progress(&request.get_ref().token).await?.into())
+    }
+
+    async fn delete_witness_upload(
+        &self,
+        request: Request<DeleteWitnessUploadRequest>,
+    ) -> Reply<()> {
+        Ok(Call::of(&request)?.discard_witness(&request.get_ref().token).await?.into())
     }
 }
 

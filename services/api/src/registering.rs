@@ -16,7 +16,7 @@ use crate::circuits::{CircuitInfo, Purpose, message, not_found};
 use crate::convert::given;
 use crate::{Call, Failure};
 
-type Pieces = BoxStream<'static, Result<Bytes, Status>>;
+pub(crate) type Pieces = BoxStream<'static, Result<Bytes, Status>>;
 
 /// A whole file, in an unnamed temporary file.
 struct Received {
@@ -193,13 +193,13 @@ impl Call {
             return Err(Failure::invalid("offset", "offset is not one that GetUpload gave"));
         }
         if offset == 0 {
-            return Ok(self.circuits.join_upload(self.tenant(), self.quota(), id, bytes).await?);
+            return Ok(self.uploads.join(self.tenant(), self.quota(), id, bytes).await?);
         }
-        let upload = self.circuits.upload(self.tenant(), id).await?;
+        let upload = self.uploads.find(self.tenant(), id).await?;
         if let Some(left_over) = &upload
             && self.known(id).await?.is_some()
         {
-            self.circuits.drop_upload(left_over).await?;
+            self.uploads.discard(left_over).await?;
             return Err(Error::UploadLost.into());
         }
         Ok(upload
@@ -230,7 +230,7 @@ impl Call {
                 part.reserve(part_bytes - part.len());
                 part.extend_from_slice(&data.split_to(data.len().min(part_bytes - part.len())));
                 if part.len() == part_bytes {
-                    self.circuits
+                    self.uploads
                         .store_part(upload, start, part.split().freeze())
                         .await
                         .map_err(Failure::from)?;
@@ -246,7 +246,7 @@ impl Call {
 
         let mut position = file.rewind().await.map_err(spool_failed)?;
         while position < offset {
-            let chunk = self.circuits.read_upload(upload, position).await.map_err(Failure::from)?;
+            let chunk = self.uploads.read(upload, position).await.map_err(Failure::from)?;
             file.write_all(&chunk).await.map_err(spool_failed)?;
             position += chunk.len() as u64;
         }
@@ -273,7 +273,7 @@ impl Call {
             _ => Err(wrong_id()),
         };
         if checked.as_ref().is_err_and(Failure::is_invalid) {
-            self.circuits.drop_upload(upload).await?;
+            self.uploads.discard(upload).await?;
         }
         checked.map(|(circuit, _)| circuit)
     }

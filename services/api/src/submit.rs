@@ -12,6 +12,7 @@ use prost::Message;
 
 use crate::circuits::{CircuitRef, NamedCircuit};
 use crate::convert::{device, given, labels, priority, retention};
+use crate::witnesses::upload_token;
 use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
@@ -149,9 +150,16 @@ impl Call {
         let label_bytes =
             labels.iter().map(|(key, value)| key.len() + value.len() + LABEL_OVERHEAD_BYTES);
         let named_bytes = name.len() + label_bytes.sum::<usize>();
+        let token = upload_token(&spec)?;
         let plan = self.read_within_budget(
             if let CircuitRef::Stored(_) = circuit { bytes_to_read(&spec.witness) } else { 0 },
-            || Ok(self.catalog.plan(catalog_request(self.load(circuit)?, spec))?),
+            || {
+                let request = catalog_request(self.load(circuit)?, spec);
+                match &token {
+                    Some(token) => self.plan_for_upload(request, token, &key),
+                    None => Ok(self.catalog.plan(request)?),
+                }
+            },
             |plan| plan.witness.expose().len() as u64,
         )?;
         let device = plan.device(asked)?;
@@ -187,8 +195,12 @@ impl Call {
         let open_bytes = plan.max_proof_bytes - plan.max_body_bytes;
         let shown =
             statement_message(&self.catalog, plan.statement.clone(), security_bits, trusted_setup);
+        let mut job = self.jobs.seal(submission, plan.witness.expose())?;
+        if let Some(token) = &token {
+            job.take_upload(token);
+        }
         Ok(Sealed {
-            job: self.jobs.seal(submission, plan.witness.expose())?,
+            job,
             statement: plan.statement,
             body_bytes: plan.max_body_bytes,
             reply_bytes: shown.encoded_len()

@@ -1,12 +1,12 @@
 //! Progress bars, which are shown on standard error only if standard error is a terminal.
 
-use std::io::Write;
+use std::io::{self, Read, Seek, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use proofmill_catalog::Catalog;
-use proofmill_client::Client;
 use proofmill_client::proto::{Device, Job, JobState};
+use proofmill_client::{Client, UploadFile};
 
 const LONG_WAIT: Duration = Duration::from_secs(3);
 
@@ -32,6 +32,16 @@ pub(crate) fn counted_if_known(what: &'static str, total: Option<u64>) -> Progre
 
 pub(crate) fn bytes(what: &'static str, total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {bytes}/{total_bytes}").with_message(what)
+}
+
+/// A file whose upload shows a bar, until the file is dropped.
+pub(crate) fn upload<F: Read + Seek + Send + 'static>(
+    what: &'static str,
+    total: u64,
+    open: impl Fn() -> io::Result<F> + Send + Sync + 'static,
+) -> UploadFile {
+    let bar = bytes(what, total);
+    UploadFile::new(open).with_progress(move |sent| bar.set_position(sent))
 }
 
 pub(crate) fn share(what: &'static str, total: u64) -> ProgressBar {

@@ -6,7 +6,8 @@ use proofmill_proto::{
     ListCircuitsRequest, ListCircuitsResponse, RegisterCircuitRequest,
 };
 
-use crate::{Client, Result, Transport};
+use crate::uploading::resume;
+use crate::{Client, LARGE_FILE_BYTES, Result, Transport, UploadFile};
 
 impl Client {
     /// Uploads a circuit file. `first` holds the name and any first bytes, and `rest` yields the
@@ -18,6 +19,31 @@ impl Client {
     ) -> Result<Circuit> {
         let rest = rest.map(|data| RegisterCircuitRequest { data, ..Default::default() });
         Ok(self.circuits().register_circuit(stream::iter([first]).chain(rest)).await?.into_inner())
+    }
+
+    /// Uploads a circuit file. Above 16 MiB, the upload goes on after a broken connection, or where an earlier process
+    /// stopped. `first` holds the name and no data. Unless `first` has the file's `id` and `size_bytes`, this reads the
+    /// file once more to find them.
+    pub async fn register_circuit_file(
+        &self,
+        mut first: RegisterCircuitRequest,
+        file: &UploadFile,
+    ) -> Result<Circuit> {
+        if first.id.is_empty() || first.size_bytes == 0 {
+            let (size_bytes, hash) = file.size_and_hash().await?;
+            first.size_bytes = size_bytes;
+            if first.id.is_empty() {
+                first.id = hash;
+            }
+        }
+        let send = |offset| {
+            let first = RegisterCircuitRequest { offset, ..first.clone() };
+            file.send(offset, |pieces| self.register_circuit(first, pieces))
+        };
+        match first.size_bytes > LARGE_FILE_BYTES {
+            true => resume(|| self.uploaded_bytes(&first.id), send).await,
+            false => send(0).await,
+        }
     }
 
     /// How many bytes the service has of the file with this id, whose upload was interrupted. Give that as the `offset` of

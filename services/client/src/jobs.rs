@@ -22,17 +22,19 @@ pub(crate) const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 impl Client {
     /// Submits a job, and returns once it is durably stored.
     pub async fn submit(&self, spec: JobSpec) -> Result<Job> {
-        Ok(self.proofs().submit_job(SubmitJobRequest { job: Some(spec) }).await?.into_inner())
+        let submit = |[spec]: [JobSpec; 1]| async {
+            Ok(self.proofs().submit_job(SubmitJobRequest { job: Some(spec) }).await?.into_inner())
+        };
+        self.with_uploads([spec], submit).await
     }
 
     /// Submits all of these jobs, or none.
     pub async fn submit_batch(&self, jobs: Vec<JobSpec>) -> Result<Vec<Job>> {
-        Ok(self
-            .proofs()
-            .batch_submit_jobs(BatchSubmitJobsRequest { jobs })
-            .await?
-            .into_inner()
-            .jobs)
+        let submit = |jobs| async {
+            let request = BatchSubmitJobsRequest { jobs };
+            Ok(self.proofs().batch_submit_jobs(request).await?.into_inner().jobs)
+        };
+        self.with_uploads(jobs, submit).await
     }
 
     /// Returns a job's current state.

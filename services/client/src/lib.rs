@@ -36,7 +36,9 @@ mod jobs;
 mod prove;
 mod prove_all;
 mod resend;
+mod uploading;
 mod verify;
+mod witnesses;
 
 use std::time::Duration;
 
@@ -51,6 +53,8 @@ pub use prove_all::{BatchOptions, Proofs};
 pub use tonic::Code as StatusCode;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
+pub use uploading::{LARGE_FILE_BYTES, UploadFile};
+pub use witnesses::is_a_large_wtns;
 
 /// The API's messages. Later releases add fields, so build them with `..Default::default()`.
 pub mod proto {

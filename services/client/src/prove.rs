@@ -44,18 +44,13 @@ impl Client {
     /// Submits a job like [`start`](Self::start). The service refuses the job at once unless its
     /// proof can be [exported](Self::export) in `format`.
     pub async fn start_for(&self, spec: JobSpec, format: ProofFormat) -> Result<Accepted> {
-        self.call_prove(ProveRequest {
-            job: Some(spec),
-            format: format.into(),
-            ..Default::default()
-        })
-        .await
+        self.call_prove(spec, ProveRequest { format: format.into(), ..Default::default() }).await
     }
 
     /// Submits a job, and waits until its proof is stored, without fetching it.
     pub async fn prove_and_keep(&self, spec: JobSpec) -> Result<Job> {
-        let request = ProveRequest { job: Some(spec), omit_proof: true, ..Default::default() };
-        Ok(self.call_prove(request).await?.reply().await?.0)
+        let request = ProveRequest { omit_proof: true, ..Default::default() };
+        Ok(self.call_prove(spec, request).await?.reply().await?.0)
     }
 
     /// Downloads the job's proof, unless `file` has it already.
@@ -81,8 +76,11 @@ impl Client {
         Ok(file.into())
     }
 
-    async fn call_prove(&self, request: ProveRequest) -> Result<Accepted> {
-        let response = self.proofs().prove(request).await?;
+    async fn call_prove(&self, spec: JobSpec, request: ProveRequest) -> Result<Accepted> {
+        let submit = |[spec]: [JobSpec; 1]| async {
+            Ok(self.proofs().prove(ProveRequest { job: Some(spec), ..request }).await?)
+        };
+        let response = self.with_uploads([spec], submit).await?;
         let id = response.metadata().get(JOB_ID_METADATA).and_then(|id| id.to_str().ok());
         let id = id.ok_or_else(|| Error::incomplete("the job's id"))?.into();
         Ok(Accepted { client: self.clone(), id, reply: response.into_inner() })

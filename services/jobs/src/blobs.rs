@@ -4,7 +4,8 @@
 //!
 //! A circuit's file can have gigabytes, so it is written and deleted in many short transactions. The file is
 //! *loose* from the start of its upload until its circuit is registered, and again once the circuit is
-//! deleted. The sweeper deletes loose files that are not being uploaded.
+//! deleted. The sweeper deletes loose files that are not being uploaded. An [uploaded witness](crate::uploads) is
+//! such a file too, and is loose except while its job is unfinished.
 //!
 //! If a large file is in [the object store](crate::objects), the rows of its chunks hold only their checksums.
 
@@ -67,7 +68,7 @@ const PURGE_EMPTY: &str = "
     DELETE FROM loose_files WHERE NOT uploading
         AND NOT EXISTS (SELECT 1 FROM circuit_chunks WHERE circuit_key = loose_files.key)";
 
-/// A circuit's file that is being stored.
+/// A file that is being stored.
 #[derive(Clone, Copy)]
 pub(crate) struct LooseFile {
     pub(crate) key: CircuitKey,
@@ -201,13 +202,16 @@ impl BlobStore {
     }
 
     /// Starts a loose file under a new key.
-    pub(crate) async fn begin_file(&self, key: CircuitKey, bytes: u64) -> Result<LooseFile> {
+    pub(crate) async fn begin_file(
+        &self,
+        key: CircuitKey,
+        role: Role,
+        bytes: u64,
+    ) -> Result<LooseFile> {
         self.database.writer(Pool::Callers).await?.execute(BEGIN_UPLOAD, &values![key]).await?;
         let is_an_object = self.objects.takes(bytes);
         if is_an_object {
-            self.objects
-                .begin(Pool::Callers, Object { id: key, bytes }, key, Role::Circuit)
-                .await?;
+            self.objects.begin(Pool::Callers, Object { id: key, bytes }, key, role).await?;
         }
         Ok(LooseFile { key, is_an_object })
     }
@@ -237,7 +241,7 @@ impl BlobStore {
         bytes: u64,
         mut file: impl AsyncRead + Unpin,
     ) -> Result<LooseFile> {
-        let loose = self.begin_file(key, bytes).await?;
+        let loose = self.begin_file(key, Role::Circuit, bytes).await?;
         for start in (0..bytes).step_by(PART_BYTES as usize) {
             let part = read_part(&mut file, bytes - start).await?;
             self.write_part(loose, start, &part).await?.commit_if_room(0).await?;

@@ -65,9 +65,12 @@ pub enum Error {
     /// The name already points to a different circuit file.
     #[error("the name {0} belongs to another circuit; replace it to move the name")]
     NameTaken(String),
-    /// The service has given up on a file that was being stored.
-    #[error("the service no longer has the start of this upload; send it again")]
+    /// The service has given up on a file that was being stored, or a job has taken that file.
+    #[error("the service no longer has this upload; send it again from the start")]
     UploadLost,
+    /// The bytes of an upload are not the ones that were announced.
+    #[error("{0}")]
+    WrongUpload(&'static str),
     /// A circuit was deleted after it was looked up and before it was used.
     #[error("the circuit has just been removed")]
     CircuitGone,

@@ -1,6 +1,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use crate::database::from_row;
 use crate::time::micros;
 use crate::{Labels, labels};
@@ -273,7 +275,8 @@ pub struct ClaimedJob {
     pub(crate) is_marked: bool,
     pub(crate) kind: String,
     pub(crate) trace_context: Option<String>,
-    pub(crate) witness: Vec<u8>,
+    /// A large witness is opened within this buffer, which leaves the buffer empty.
+    pub(crate) witness: Mutex<Vec<u8>>,
     pub(crate) checkpoint: Option<Vec<u8>>,
     pub(crate) seal_key_id: String,
     /// Whether this attempt has stored a checkpoint.
@@ -291,7 +294,7 @@ from_row!(ClaimedJob, |row| {
     is_marked,
     kind,
     trace_context,
-    witness,
+    witness = Mutex::new(row.get("witness")?),
     checkpoint,
     seal_key_id,
     has_advanced = AtomicBool::new(false),
@@ -302,6 +305,10 @@ impl ClaimedJob {
     /// that kills its workers could be claimed ahead for ever, and never run out of attempts.
     pub fn must_commit_start(&self) -> bool {
         self.is_ahead && self.is_marked
+    }
+
+    pub(crate) fn has_an_uploaded_witness(&self) -> bool {
+        self.kind.contains(crate::uploads::UPLOADED)
     }
 
     /// Whether one more crash fails the job.

@@ -10,6 +10,7 @@
 //! | [`Sweeper`] | What nobody else does: expire leases, time jobs out and delete old ones. |
 //! | `JobStore` | The statements behind those three, in both SQL dialects. |
 //! | [`CircuitRegistry`] | Circuits by name and by hash. |
+//! | [`Uploads`] | Large circuits and witnesses while they arrive. |
 //! | [`TenantDirectory`] | Tenants, their limits and their API keys. |
 //! | [`Ledger`] | What each tenant has used. |
 //! | [`Processes`], [`Overview`] | Which replicas and workers are running, and how the service is doing. |
@@ -47,6 +48,7 @@ mod tenants;
 mod time;
 mod trace;
 mod turns;
+mod uploads;
 mod url;
 
 use std::sync::Arc;
@@ -77,7 +79,7 @@ pub use self::proofs::{FinishedProof, ProofReader, SMALL_PROOF_BYTES};
 pub use self::queue::Queue;
 pub use self::quota::{Fill, NEARLY_FULL, Quota, Quotas, TenantBytes, Usage};
 pub use self::registry::{
-    CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, Upload, is_hash, is_name,
+    CircuitKey, CircuitRegistry, RegisteredCircuit, StoredFile, is_hash, is_name,
 };
 pub use self::seal::Keyring;
 pub use self::store::{Backlog, FailedJobs, LIST_BYTES, RunningJob};
@@ -89,6 +91,7 @@ pub use self::tenants::{
 pub use self::time::{Day, micros_of, now_us, time_text};
 pub use self::trace::trace_from_headers;
 pub use self::turns::{Turn, Turns};
+pub use self::uploads::{Upload, UploadToken, Uploads, WitnessUpload, WitnessWriter};
 use crate::blobs::BlobStore;
 use crate::notifier::Notifier;
 use crate::store::JobStore;
@@ -104,6 +107,8 @@ pub struct Storage {
     pub sweeper: Arc<Sweeper>,
     /// The registered circuits.
     pub circuits: CircuitRegistry,
+    /// The uploads that can be resumed.
+    pub uploads: Uploads,
     /// The tenants and their API keys.
     pub tenants: TenantDirectory,
     /// What each tenant has stored and queued.
@@ -146,6 +151,7 @@ impl Storage {
         let notifier = Arc::new(Notifier::new(queue, metrics::Metrics::new(registry, lanes)));
         let quotas = Arc::new(Quotas::new(&store, &notifier));
         let circuits = CircuitRegistry::new(&database, &blobs, &quotas, &notifier);
+        let uploads = Uploads::new(&database, &blobs, &quotas, &notifier);
         let processes = Processes::new(&database);
         Self {
             ledger: Ledger::new(&database),
@@ -154,9 +160,10 @@ impl Storage {
             seal_key_ids: keys.ids(),
             jobs: Jobs::new(&store, &blobs, &quotas, &keys, &notifier).into(),
             claims: Claims::new(name, &store, &blobs, &keys, &notifier).into(),
-            sweeper: Sweeper::new(&store, &blobs, &circuits, &notifier).into(),
+            sweeper: Sweeper::new(&store, &blobs, &circuits, &uploads, &notifier).into(),
             tenants: TenantDirectory::new(&database),
             circuits,
+            uploads,
             quotas,
             processes,
             objects,

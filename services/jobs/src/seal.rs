@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use chacha20poly1305::aead::{Aead, KeyInit, Payload};
-use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use chacha20poly1305::XChaCha20Poly1305;
+use chacha20poly1305::aead::{AeadInOut, KeyInit};
 use proofmill_core::text::decode;
 use zeroize::Zeroizing;
 
@@ -21,6 +21,8 @@ const STRANDED: &str = "
 
 /// A sealed witness starts with its nonce.
 pub(crate) const NONCE_BYTES: usize = 24;
+pub(crate) const TAG_BYTES: usize = 16;
+pub(crate) const DAMAGED: Error = Error::Internal("the sealed witness is damaged");
 
 /// The seal keys, newest first. New witnesses are sealed with the newest key. Older keys still open
 /// the witnesses that they sealed.
@@ -156,27 +158,51 @@ impl Keyring {
             .iter()
             .find(|key| key.id == key_id)
             .ok_or(Error::Internal("no such seal key"))?;
-        let nonce = *random::<NONCE_BYTES>()?;
-        let sealed = key
-            .cipher
-            .encrypt(&XNonce::from(nonce), Payload { msg: secret, aad: &binding.bytes() })
-            .map_err(|_| Error::Internal("the witness is too long to seal"))?;
-        Ok([&nonce[..], &sealed].concat())
+        let mut sealed = Vec::new();
+        append_sealed(&key.cipher, *random()?, &binding.bytes(), secret, &mut sealed)?;
+        Ok(sealed)
     }
 
+    /// Opens a witness within its own buffer.
     pub(crate) fn open(
         &self,
         key_id: &str,
         binding: &Binding,
-        sealed: &[u8],
+        sealed: Vec<u8>,
     ) -> Result<Zeroizing<Vec<u8>>> {
-        let open = || {
-            let key = self.0.iter().find(|key| key.id == key_id)?;
-            let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-            key.cipher.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &binding.bytes() }).ok()
-        };
-        open().map(Zeroizing::new).ok_or(Error::Internal("the sealed witness is damaged"))
+        let key = self.0.iter().find(|key| key.id == key_id).ok_or(DAMAGED)?;
+        open_in_place(&key.cipher, &binding.bytes(), sealed)
     }
+}
+
+/// Appends the nonce, the encrypted secret and the tag to `out`.
+pub(crate) fn append_sealed(
+    cipher: &XChaCha20Poly1305,
+    nonce: [u8; NONCE_BYTES],
+    binding: &[u8],
+    secret: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    out.reserve_exact(NONCE_BYTES + secret.len() + TAG_BYTES);
+    out.extend_from_slice(&nonce);
+    let start = out.len();
+    out.extend_from_slice(secret);
+    let tag = cipher.encrypt_inout_detached(&nonce.into(), binding, (&mut out[start..]).into());
+    out.extend_from_slice(&tag.map_err(|_| Error::Internal("the witness is too long to seal"))?);
+    Ok(())
+}
+
+/// Undoes [`append_sealed`].
+pub(crate) fn open_in_place(
+    cipher: &XChaCha20Poly1305,
+    binding: &[u8],
+    sealed: Vec<u8>,
+) -> Result<Zeroizing<Vec<u8>>> {
+    let (nonce, mut buffer) =
+        (*sealed.first_chunk::<NONCE_BYTES>().ok_or(DAMAGED)?, Zeroizing::new(sealed));
+    buffer.drain(..NONCE_BYTES);
+    cipher.decrypt_in_place(&nonce.into(), binding, &mut *buffer).map_err(|_| DAMAGED)?;
+    Ok(buffer)
 }
 
 pub(crate) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>> {
@@ -201,22 +227,32 @@ mod tests {
         let (id, mut sealed) = keys.seal(&HERE, b"secret").unwrap();
         assert!(!sealed.windows(6).any(|window| window == b"secret"));
         assert_ne!(sealed, keys.seal(&HERE, b"secret").unwrap().1);
-        assert_eq!(*keys.open(&id, &HERE, &sealed).unwrap(), b"secret");
+        assert_eq!(*keys.open(&id, &HERE, sealed.clone()).unwrap(), b"secret");
 
-        assert!(keys.open(&id, &Binding { id: JobId::from_u128(2), ..HERE }, &sealed).is_err());
-        assert!(keys.open(&id, &Binding { statement: b"other", ..HERE }, &sealed).is_err());
-        assert!(keys.open(&id, &HERE, &sealed[..10]).is_err());
+        assert!(
+            keys.open(&id, &Binding { id: JobId::from_u128(2), ..HERE }, sealed.clone()).is_err()
+        );
+        assert!(keys.open(&id, &Binding { statement: b"other", ..HERE }, sealed.clone()).is_err());
+        assert!(keys.open(&id, &HERE, sealed[..10].to_vec()).is_err());
         sealed[30] ^= 1;
-        assert!(keys.open(&id, &HERE, &sealed).is_err());
+        assert!(keys.open(&id, &HERE, sealed.clone()).is_err());
+    }
+
+    #[test]
+    fn opening_a_witness_makes_no_copy() {
+        let keys = keys(&["a"]);
+        let (id, sealed) = keys.seal(&HERE, &[7; 4096]).unwrap();
+        let buffer = sealed.as_ptr();
+        assert_eq!(keys.open(&id, &HERE, sealed).unwrap().as_ptr(), buffer);
     }
 
     #[test]
     fn an_older_key_opens_and_the_newest_seals() {
         let (old, both) = (keys(&["a"]), keys(&["b", "a"]));
         let (id, sealed) = old.seal(&HERE, b"secret").unwrap();
-        assert_eq!(*both.open(&id, &HERE, &sealed).unwrap(), b"secret");
+        assert_eq!(*both.open(&id, &HERE, sealed.clone()).unwrap(), b"secret");
         let (id, sealed) = both.seal(&HERE, b"secret").unwrap();
-        assert!(old.open(&id, &HERE, &sealed).is_err());
+        assert!(old.open(&id, &HERE, sealed.clone()).is_err());
     }
 
     #[test]

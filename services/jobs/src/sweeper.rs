@@ -16,7 +16,7 @@ use crate::notifier::Notifier;
 use crate::store::JobStore;
 use crate::{
     ALIVE_WITHIN, CircuitRegistry, LastSeen, Ledger, MAX_ATTEMPTS, Processes, Result, State,
-    backoff, log_job,
+    Uploads, backoff, log_job,
 };
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -44,6 +44,7 @@ pub struct Sweeper {
     store: JobStore,
     blobs: BlobStore,
     circuits: CircuitRegistry,
+    uploads: Uploads,
     ledger: Ledger,
     processes: Processes,
     notifier: Arc<Notifier>,
@@ -75,12 +76,14 @@ impl Sweeper {
         store: &JobStore,
         blobs: &BlobStore,
         circuits: &CircuitRegistry,
+        uploads: &Uploads,
         notifier: &Arc<Notifier>,
     ) -> Self {
         Self {
             store: store.clone(),
             blobs: blobs.clone(),
             circuits: circuits.clone(),
+            uploads: uploads.clone(),
             ledger: Ledger::new(&store.database),
             processes: Processes::new(&store.database),
             notifier: notifier.clone(),
@@ -186,7 +189,7 @@ impl Sweeper {
             None => 0,
         };
         let jobs = jobs.max(self.store.purge_expired(JOBS_PER_STEP).await?);
-        self.circuits.drop_expired_uploads().await?;
+        self.uploads.discard_expired().await?;
         let has_more_circuits =
             self.circuits.purge_one().await? | self.blobs.purge_loose_file().await?;
         Ok(has_more_circuits || jobs == u64::from(JOBS_PER_STEP))

@@ -78,3 +78,4 @@ mod verify_command;
 mod verify_service;
 mod vole;
 mod volume;
+mod witness_uploads;

@@ -12,7 +12,7 @@ use crate::requests::{digest, endless, proved, refused, spec, tiny, until_runnin
 
 /// The secret that the tests search for. The secret is all digits, so that it is valid both as a
 /// message for a hash and as a signal for circom.
-const MARK: &str = "1414213562373095048801688724209698";
+pub(crate) const MARK: &str = "1414213562373095048801688724209698";
 /// A public value that the tests also search for, to show that the search works.
 const CONTEXT: &str = "a marked context";
 
@@ -26,7 +26,7 @@ fn spellings(bytes: &[u8]) -> Vec<Vec<u8>> {
     texts.into_iter().map(String::into_bytes).chain([bytes.into()]).collect()
 }
 
-fn holds(haystack: &[u8], needle: &[u8]) -> bool {
+pub(crate) fn holds(haystack: &[u8], needle: &[u8]) -> bool {
     // Search as text, so that the standard library's substring search does the work.
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let haystack = text(haystack);
@@ -35,7 +35,7 @@ fn holds(haystack: &[u8], needle: &[u8]) -> bool {
 
 /// Returns everything that is stored: the folder with its temporary files, a database dump, and
 /// PostgreSQL's own files.
-async fn at_rest(deployment: &Deployment) -> Vec<u8> {
+pub(crate) async fn at_rest(deployment: &Deployment) -> Vec<u8> {
     let mut seen = deployment.folder.read_all();
     if let Some((postgres, _)) = &deployment.servers {
         let grep = format!(

@@ -12,6 +12,7 @@ use prost::Message;
 use crate::circom::{add, add_as, fixture, job, request};
 use crate::registry::{AND, XOR};
 use crate::requests::{assert_healthy, endless, proved, refused, spec, tiny, until_running};
+use crate::witness_uploads::small_file;
 
 on_both_pairs![
     every_method_needs_a_key_and_shows_a_tenant_only_its_own,
@@ -31,6 +32,8 @@ struct Things {
     circuit_id: String,
     proved: String,
     queued: String,
+    /// The token of an uploaded witness.
+    witness: String,
 }
 
 /// Returns whether a call reached the owner's things. A call that names one of those things counts
@@ -41,13 +44,17 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
             .map(|_| true)
             .or_else(|why| if why.status == StatusCode::NotFound { Ok(false) } else { Err(why) })
     }
+    fn is_there<T>(outcome: Result<T>) -> Result<bool> {
+        let is_lost = |why: &proofmill_client::Error| why.code.as_deref() == Some("UPLOAD_LOST");
+        outcome.map(|_| true).or_else(|why| if is_lost(&why) { Ok(false) } else { Err(why) })
+    }
     fn both(items: Vec<Result<proofmill_client::proto::VerifyResponse, Reason>>) -> bool {
         let codes: Vec<_> =
             items.into_iter().map(|item| item.err().unwrap_or_default().code).collect();
         assert!(codes == ["", ""] || codes == ["JOB_NOT_FOUND", "CIRCUIT_NOT_FOUND"], "{codes:?}");
         codes[0].is_empty()
     }
-    let Things { owner, circuit, circuit_id, proved, queued } = things;
+    let Things { owner, circuit, circuit_id, proved, queued, witness } = things;
     let by_id = |id: &String| JobSelection { ids: vec![id.clone()], filter: None };
     let spec = job(circuit, fixture("multiplier", "input.json"));
     let by_job = VerifyRequest {
@@ -90,6 +97,17 @@ async fn reaches(method: &str, client: &Client, things: &Things) -> Result<bool>
         "ListDailyUsage" => {
             let lines = client.list_daily_usage(Default::default()).await?.usage;
             Ok(lines.iter().any(|line| line.circuit_name != "sha256" && line.jobs_succeeded > 0))
+        }
+        "CreateWitnessUpload" => {
+            let token = client.upload_witness(&small_file()).await?;
+            let is_the_owners = is_there(owner.received_bytes(&token).await);
+            client.delete_witness_upload(&token).await.and(is_the_owners)
+        }
+        "UploadWitness" => is_there(client.send_witness(witness, &small_file(), 0).await),
+        "GetWitnessUpload" => is_there(client.received_bytes(witness).await),
+        "DeleteWitnessUpload" => {
+            client.delete_witness_upload(witness).await?;
+            Ok(!is_there(owner.received_bytes(witness).await)?)
         }
         "Verify" => Ok(found(client.verify(items[0].clone()).await)?
             | found(client.verify(items[1].clone()).await)?),
@@ -138,7 +156,11 @@ async fn every_method_needs_a_key_and_shows_a_tenant_only_its_own(deployment: &D
         circuit_id: circuit.id.clone(),
         proved,
         queued,
+        witness: owner.upload_witness(&small_file()).await.unwrap(),
     };
+    let with_the_owners_upload =
+        JobSpec { witness_upload: things.witness.clone(), ..job("sha256", "") };
+    refused(other.submit(with_the_owners_upload).await, StatusCode::Aborted, "UPLOAD_LOST");
 
     let files = prost_types::FileDescriptorSet::decode(proofmill_proto::DESCRIPTORS).unwrap().file;
     let methods = files.iter().flat_map(|file| &file.service).flat_map(|service| &service.method);

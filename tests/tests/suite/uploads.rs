@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use futures_util::{TryStreamExt, stream};
 use proofmill_client::proto::{Circuit, RegisterCircuitRequest};
 use proofmill_client::{Client, Result, StatusCode};
-use proofmill_tests::{Deployment, eventually};
+use proofmill_tests::{Daemon, Deployment, eventually};
 use tokio::io::{AsyncReadExt, copy};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -23,7 +23,7 @@ on_both_pairs![
 ];
 
 const PART: usize = 16 << 20;
-const LEFT_OVER: &str = "
+pub(crate) const LEFT_OVER: &str = "
     SELECT (SELECT count(*) FROM uploads) + (SELECT count(*) FROM loose_files) + (SELECT count(*) FROM circuit_chunks)";
 
 /// A circuit of one gate whose file has two parts, and the file's id.
@@ -132,17 +132,16 @@ async fn an_unfinished_upload_counts_against_its_tenant_until_it_expires(deploym
     refused(send(&client, &id, &file, PART..file.len()).await, StatusCode::Aborted, "UPLOAD_LOST");
 }
 
-#[tokio::test]
-async fn the_command_resumes_when_its_connection_breaks() {
-    /// No connection carries this much, so the file arrives only if the upload is resumed.
+/// Runs a command whose connections to the service break, and returns what the command prints.
+pub(crate) async fn run_through_a_breaking_proxy(
+    deployment: &Deployment,
+    service: &Daemon,
+    line: &str,
+) -> serde_json::Value {
+    /// No connection carries this much, so a larger file arrives only if its upload is resumed.
     const CUT_AFTER: u64 = PART as u64 + (8 << 20);
-    let deployment = Deployment::embedded().await;
-    let (service, (file, _)) = (deployment.serve("").await, large_file());
-    let file = [&file[..file.len() - AND.len()], &file].concat();
-    deployment.folder.write("large.txt", &file);
-
     let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let line = format!("circuits add large large.txt --server {}", proxy.local_addr().unwrap());
+    let line = format!("{line} --server {}", proxy.local_addr().unwrap());
     let (address, cuts) = (service.address().to_owned(), Arc::new(AtomicU64::new(0)));
     let forward = async {
         loop {
@@ -159,10 +158,20 @@ async fn the_command_resumes_when_its_connection_breaks() {
             });
         }
     };
-    tokio::select! {
-        _ = deployment.folder.json(&line) => {}
+    let printed = tokio::select! {
+        printed = deployment.folder.json(&line) => printed,
         never = forward => never,
-    }
+    };
     assert!(cuts.load(Relaxed) > 0);
+    printed
+}
+
+#[tokio::test]
+async fn the_command_resumes_when_its_connection_breaks() {
+    let deployment = Deployment::embedded().await;
+    let (service, (file, _)) = (deployment.serve("").await, large_file());
+    let file = [&file[..file.len() - AND.len()], &file].concat();
+    deployment.folder.write("large.txt", &file);
+    run_through_a_breaking_proxy(&deployment, &service, "circuits add large large.txt").await;
     assert_whole(&service.client().await, &file).await;
 }

@@ -93,6 +93,11 @@ impl<C: Curve> CircomKeys<C> {
             file if file.starts_with(wtns::MAGIC) => wtns::read::<C>(file, count)?,
             packed => self.wasm()?.run(&Signals::unpack(packed)?, count, control)?,
         };
+        Self::check_values(&wires).map(|()| wires)
+    }
+
+    /// Checks the values of the first wires, or of all.
+    fn check_values(wires: &[Value]) -> Result<()> {
         if wires[0] != Value::one() {
             return Err(Error::invalid(
                 "witness",
@@ -103,7 +108,7 @@ impl<C: Curve> CircomKeys<C> {
             let message = format!("value {wire} of the witness is not below the modulus");
             return Err(Error::invalid("witness", message));
         }
-        Ok(wires)
+        Ok(())
     }
 
     pub(super) fn public_values(&self, wires: &[Value]) -> Vec<String> {
@@ -205,6 +210,12 @@ impl<C: Curve> KeyedCircuit for CircomKeys<C> {
     fn check_witness_generator(&self) -> Result<()> {
         let Some((zkey, wasm)) = self.zkey.as_ref().zip(self.wasm.as_ref()) else { return Ok(()) };
         wasm.check_matches_key::<C>(zkey.shape.wires)
+    }
+
+    fn public_values_in(&self, witness: &mut dyn CircuitFile) -> Result<Vec<String>> {
+        let (wires, count) = (self.zkey()?.shape.wires, 1 + self.verifier.public_count());
+        let first = wtns::read_first::<C>(witness, wires, count)?;
+        Self::check_values(&first).map(|()| self.public_values(&first))
     }
 
     fn public_values_task(&self, secret: &Witness) -> Result<Witness> {

@@ -29,7 +29,7 @@ type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
 pub(super) enum RequestMeter {
     Protobuf(Meter),
     Json(JsonMeter),
-    /// A circuit's file goes to disk as it arrives, and has a budget of its own.
+    /// A circuit's file or a witness is stored as it arrives, and its handler charges for that.
     File,
 }
 
@@ -46,6 +46,7 @@ impl RequestMeter {
         }
         match &method.name[..] {
             "RegisterCircuit" => limits.check_circuit_size(announced).map(|()| Self::File),
+            "UploadWitness" => limits.check_file_size("witness", announced).map(|()| Self::File),
             _ if method.streams_requests => Ok(Self::Json(JsonMeter::of_lines(limit))),
             _ if announced > limit => Err(too_large(announced, limit)),
             _ => Ok(Self::Json(JsonMeter::of_one_value(announced, limit))),

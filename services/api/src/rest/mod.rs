@@ -15,6 +15,7 @@ mod reading;
 mod specs;
 mod usage;
 mod verify;
+mod witnesses;
 mod writing;
 
 use std::collections::HashMap;
@@ -65,6 +66,7 @@ fn routes() -> (Router, OpenApi) {
         .routes(routes!(circuits::register, circuits::get, circuits::delete))
         .routes(routes!(circuits::download))
         .routes(routes!(circuits::upload))
+        .routes(routes!(witnesses::create, witnesses::send, witnesses::get, witnesses::delete))
         .split_for_parts()
 }
 

@@ -79,7 +79,7 @@ enum Device {
     Gpu,
 }
 
-/// What to prove. Give the secret as exactly one of `text`, `hex` and `input`.
+/// What to prove. Give the secret as exactly one of `text`, `hex`, `input` and `witness_upload`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(examples(json!({"circuit": "sha256", "system": "vole", "text": "my secret"})))]
@@ -93,6 +93,8 @@ pub(super) struct JobRequest {
     /// The inputs of any other circuit, such as circom's `input.json`. Numbers of any size stay exact.
     #[schema(value_type = Option<Object>)]
     input: Option<Box<RawValue>>,
+    /// The token of a `.wtns` file that was sent to `/v1/witness-upload`.
+    witness_upload: Option<String>,
     /// The proof system. The default depends on the circuit.
     system: Option<String>,
     /// The circuit's parameters.
@@ -141,7 +143,9 @@ impl Call {
 impl JobRequest {
     pub(super) fn into_spec(self) -> Result<Spec, Failure> {
         let has_input = self.input.is_some();
+        let witness_upload = self.witness_upload.unwrap_or_default();
         let witness = match (self.text, self.hex, self.input) {
+            (None, None, None) if !witness_upload.is_empty() => Vec::new(),
             (Some(text), None, None) => text.into_bytes(),
             (None, Some(digits), None) => from_hex("hex", &digits)?,
             (None, None, Some(input)) if input.get().starts_with('{') => {
@@ -177,6 +181,7 @@ impl JobRequest {
         let message = JobSpec {
             circuit: self.circuit,
             witness,
+            witness_upload,
             system: self.system.unwrap_or_default(),
             params: params(self.params),
             public_values: self.public.unwrap_or_default(),

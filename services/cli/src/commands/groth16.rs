@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::circuits::{self, CircuitFiles};
 use super::export::ProofFiles;
+use super::large_witness::LargeWitness;
 use super::prove;
 use super::verify::Report;
 use crate::args::{Global, Groth16Command, Groth16Files, Settings};
@@ -59,17 +60,20 @@ async fn make(
     if !key.is_a_zkey()? {
         return Err(Failure::input("it is not a .zkey file").about(key.name()));
     }
-    let spec = JobSpec {
-        witness: files::read(input, settings.limits.max_request_bytes)?,
-        ..JobSpec::default()
+    let large = LargeWitness::at(input);
+    let witness = match large {
+        Some(_) if global.has_storage() => Vec::new(),
+        Some(_) => files::read_with_fixed_limit(input, u64::MAX)?,
+        None => files::read(input, settings.limits.max_request_bytes)?,
     };
+    let spec = JobSpec { witness, ..JobSpec::default() };
     let new = ProofFiles::create(&names.proof, Some(&names.public), &[circuit, &[input]].concat())?;
 
     let (proof, statement, object) = if global.has_storage() {
         global.note_inherited_server();
         global
             .with_client(&settings, Needs::Workers(None), async |client| {
-                prove_with_service(&client, &key, spec, input).await
+                prove_with_service(&client, &key, spec, large, input).await
             })
             .await?
     } else {
@@ -90,11 +94,12 @@ async fn prove_with_service(
     client: &Client,
     key: &CircuitFiles,
     spec: JobSpec,
+    large: Option<LargeWitness>,
     input: &Path,
 ) -> Result<MadeProof> {
     let spec = JobSpec { circuit: circuits::reference_of(client, key).await?, ..spec };
-    let accepted =
-        client.start(spec).await.map_err(|error| prove::with_input_name(Some(input), error))?;
+    let accepted = LargeWitness::submit(large, client, spec, async |spec| client.start(spec).await);
+    let accepted = accepted.await.map_err(|error| prove::with_input_name(Some(input), error))?;
     let job = prove::finish(client, accepted, Some(input)).await?.job;
     let (proof, object) = (client.export(&job.id, ProofFormat::Snarkjs).await?, job_json(&job));
     Ok((proof, job.statement.unwrap_or_default(), object))

@@ -7,6 +7,7 @@ mod export;
 mod groth16;
 mod inspect;
 mod jobs;
+mod large_witness;
 mod load;
 mod operators;
 mod prove;

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::blindings::SavedBlindings;
 use super::circuits;
 use super::export::ProofFiles;
+use super::large_witness::LargeWitness;
 use crate::args::{Device, Format, Global, Priority, ProofOptions, Prove, Settings, pairs};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
@@ -102,7 +103,11 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
     let create =
         |path: &Path| ProofFiles::create(path, format.public_file(path).as_deref(), &inputs);
     let settings = Settings::from_environment()?;
-    let mut spec = args.proof.spec(&args.circuit, &settings, None)?;
+    let large = input.and_then(LargeWitness::at);
+    let mut spec = match large {
+        Some(_) => args.proof.spec_without_witness(&args.circuit)?,
+        None => args.proof.spec(&args.circuit, &settings, None)?,
+    };
     args.add_job_flags(&mut spec)?;
     let is_keyed = args.idempotency_key.is_some();
 
@@ -115,7 +120,8 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
             spec.circuit = circuits::reference(&client, &args.circuit).await?;
             let blindings = SavedBlindings::add_to(&mut spec, folder)?;
             let job =
-                client.submit(spec).await.map_err(|error| refusal(input, &blindings, error))?;
+                LargeWitness::submit(large, &client, spec, async |spec| client.submit(spec).await);
+            let job = job.await.map_err(|error| refusal(input, &blindings, error))?;
             let file = blindings.as_ref().map(|saved| saved.path.as_path());
             let rows = job_rows(&job).into_iter().chain(file.map(blindings_row));
             let own = json!({ "blindings_file": file.map(Path::to_string_lossy) });
@@ -131,7 +137,9 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
         spec.circuit = circuits::reference(&client, &args.circuit).await?;
         let blindings = SavedBlindings::add_to(&mut spec, folder)?;
         kept_blindings = blindings.as_ref().map(|saved| saved.path.clone());
-        let accepted = client.start_for(spec, format.exported().unwrap_or_default()).await;
+        let start =
+            async |spec| client.start_for(spec, format.exported().unwrap_or_default()).await;
+        let accepted = LargeWitness::submit(large, &client, spec, start).await;
         let accepted = accepted.map_err(|error| refusal(input, &blindings, error))?;
         // The id becomes part of a file name, so keep only the characters that a UUID can have.
         let id: String =
@@ -193,9 +201,8 @@ fn refusal(
 
 /// Converts an error, and adds the name of the input file if the error is about the input.
 pub(super) fn with_input_name(input: Option<&Path>, error: proofmill_client::Error) -> Failure {
-    match input
-        .filter(|input| !files::is_standard(input) && error.field.as_deref() == Some("job.witness"))
-    {
+    let is_about_the_input = matches!(error.field.as_deref(), Some("job.witness" | "data"));
+    match input.filter(|input| !files::is_standard(input) && is_about_the_input) {
         Some(input) => Failure::from(error).about(input.display()),
         None => error.into(),
     }

@@ -54,9 +54,9 @@ from_row!(Line, |row| {
 });
 
 impl Line {
-    /// The kind as workers know it. SQLite's migration 9 explains the ending.
+    /// The kind as workers know it. SQLite's migrations 9 and 15 explain the endings.
     pub(crate) fn plain_kind(&self) -> &str {
-        self.kind.trim_end_matches(" split")
+        self.kind.trim_end_matches(" split").trim_end_matches(crate::uploads::UPLOADED)
     }
 
     fn suits(&self, filter: &ClaimFilter, seal_key_ids: &[String]) -> bool {

@@ -24,10 +24,11 @@ use crate::blobs::BlobStore;
 use crate::events::Event;
 use crate::notifier::Notifier;
 use crate::objects::witnesses;
-use crate::seal::Binding;
+use crate::seal::{Binding, DAMAGED};
 use crate::store::{Attempt, JobStore};
+use crate::uploads::SealedFile;
 use crate::{
-    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Objects, Result,
+    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result,
     SMALL_PROOF_BYTES, Subscription,
 };
 
@@ -36,6 +37,9 @@ pub const MAX_ATTEMPTS: u32 = 3;
 
 /// How often a worker records that it is alive.
 pub const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
+
+/// A claimed job keeps a sealed witness of up to this size, and opens a copy.
+const MAX_COPIED_WITNESS_BYTES: usize = 1 << 20;
 
 /// Which queued jobs a worker asks for.
 #[derive(Clone, Copy)]
@@ -95,7 +99,7 @@ pub struct NextJob {
 pub struct Claims {
     worker: String,
     store: JobStore,
-    objects: Objects,
+    blobs: BlobStore,
     keys: Arc<Keyring>,
     notifier: Arc<Notifier>,
     survey: Mutex<Survey>,
@@ -120,7 +124,7 @@ impl Claims {
         Self {
             worker: worker.into(),
             store: store.clone(),
-            objects: blobs.objects.clone(),
+            blobs: blobs.clone(),
             keys: keys.clone(),
             notifier: notifier.clone(),
             survey: Mutex::default(),
@@ -253,22 +257,31 @@ impl Claims {
 
     /// Opens the witness of a claimed job. It may have to be fetched, so this is for a blocking thread of the runtime.
     pub fn open(&self, claimed: &ClaimedJob) -> Result<Zeroizing<Vec<u8>>> {
-        let (id, objects) = (claimed.job.id, &self.objects);
-        let sealed = match witnesses::is_only_a_nonce(&claimed.witness) {
-            true => &Handle::current().block_on(objects.fetch_witness(id, &claimed.witness))?,
-            false => &claimed.witness,
+        let id = claimed.job.id;
+        let mut sealed = match &mut *claimed.witness.lock() {
+            large if large.len() > MAX_COPIED_WITNESS_BYTES => std::mem::take(large),
+            small => small.clone(),
         };
-        self.keys.open(
-            &claimed.seal_key_id,
-            &Binding { id, statement: &claimed.job.statement },
-            sealed,
-        )
+        // A job that falls back from a GPU opens its witness a second time.
+        if sealed.is_empty() {
+            let stored = Handle::current().block_on(self.store.sealed_witness(id))?;
+            sealed = stored.ok_or(DAMAGED)?.witness;
+        }
+        if witnesses::is_only_a_nonce(&sealed) {
+            sealed = Handle::current().block_on(self.blobs.objects.fetch_witness(id, &sealed))?;
+        }
+        let binding = Binding { id, statement: &claimed.job.statement };
+        let secret = self.keys.open(&claimed.seal_key_id, &binding, sealed)?;
+        match claimed.has_an_uploaded_witness() {
+            true => Handle::current().block_on(SealedFile::decode(&secret)?.read_all(&self.blobs)),
+            false => Ok(secret),
+        }
     }
 
     /// Opens the job's last checkpoint. If there is none that opens, the job starts from the beginning.
     pub fn open_checkpoint(&self, claimed: &ClaimedJob) -> Option<Zeroizing<Vec<u8>>> {
         let binding = Binding { id: claimed.job.id, statement: &checkpoint_label(claimed) };
-        self.keys.open(&claimed.seal_key_id, &binding, claimed.checkpoint.as_ref()?).ok()
+        self.keys.open(&claimed.seal_key_id, &binding, claimed.checkpoint.clone()?).ok()
     }
 
     /// Stores how far a job has come with its whole compute time so far, and forgets its earlier crashes.

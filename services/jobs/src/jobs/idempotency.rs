@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use crate::database::from_row;
 use crate::objects::witnesses;
 use crate::seal::Binding;
-use crate::{CircuitKey, Job, JobId, Jobs, NewJob, Result};
+use crate::{CircuitKey, Job, JobId, Jobs, NewJob, Result, UploadToken};
 
 /// A stored job that has an idempotency key.
 pub struct FirstJob {
@@ -21,6 +21,7 @@ pub struct FirstJob {
     /// What its request called the circuit. Schemas before version 8 did not record this.
     pub circuit_reference: Option<String>,
     idempotency_key: String,
+    upload_id: Option<String>,
     options: Vec<u8>,
 }
 
@@ -29,13 +30,21 @@ from_row!(FirstJob, |row| {
     circuit_key,
     circuit_reference,
     idempotency_key,
+    upload_id,
     options,
 });
+
+impl FirstJob {
+    /// Whether this job took the upload that has this token.
+    pub fn took(&self, token: &UploadToken) -> bool {
+        self.upload_id == Some(token.upload_id())
+    }
+}
 
 /// What it takes to open an unfinished job's witness.
 pub(crate) struct SealedWitness {
     statement: Vec<u8>,
-    witness: Vec<u8>,
+    pub(crate) witness: Vec<u8>,
     seal_key_id: String,
 }
 
@@ -91,7 +100,7 @@ impl Jobs {
     /// The witness of a request that is not yet stored.
     pub fn open_new(&self, new: &NewJob) -> Result<Zeroizing<Vec<u8>>> {
         let binding = Binding { id: new.id, statement: &new.request.statement };
-        self.keys.open(&new.seal_key_id, &binding, &new.witness)
+        self.keys.open(&new.seal_key_id, &binding, new.witness.clone())
     }
 
     /// The witness of a stored job. `None` if the job has ended, or this process lacks its seal key.
@@ -101,7 +110,7 @@ impl Jobs {
             sealed.witness = self.blobs.objects.fetch_witness(id, &sealed.witness).await?;
         }
         let binding = Binding { id, statement: &sealed.statement };
-        Ok(self.keys.open(&sealed.seal_key_id, &binding, &sealed.witness).ok())
+        Ok(self.keys.open(&sealed.seal_key_id, &binding, sealed.witness).ok())
     }
 
     /// Whether two requests in one batch ask for the same proof. One caller sent both, so their

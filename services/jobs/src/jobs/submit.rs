@@ -8,9 +8,10 @@ use backon::Retryable;
 use super::insert::SmallSubmission;
 use crate::quota::ROW_BYTES;
 use crate::seal::Binding;
+use crate::uploads::UPLOADED;
 use crate::{
     CircuitKey, ComputeTime, Conflict, Error, Follower, Job, JobId, Jobs, Labels, Lane, Priority,
-    Quota, Result, State, backoff,
+    Quota, Result, State, UploadToken, backoff,
 };
 
 /// A submission of up to this many jobs and bytes shares its commit with others.
@@ -68,12 +69,20 @@ pub struct NewJob {
     pub(crate) trace_context: Option<String>,
     pub(crate) labels: Option<String>,
     pub(crate) confirmed_retry_of: Option<JobId>,
+    /// The upload that the job takes when it is stored.
+    pub(crate) upload_id: Option<String>,
 }
 
 impl NewJob {
     /// The request that was sealed.
     pub fn request(&self) -> &Submission {
         &self.request
+    }
+
+    /// Has the job take an upload. What was sealed must be that upload's [secret](crate::WitnessUpload::secret).
+    pub fn take_upload(&mut self, token: &UploadToken) {
+        self.request.kind.push_str(UPLOADED);
+        self.upload_id = Some(token.upload_id());
     }
 
     /// What the job counts for until it ends. The schema's `row_bytes` counts its row alike.
@@ -138,6 +147,7 @@ impl Jobs {
             trace_context,
             labels,
             confirmed_retry_of: None,
+            upload_id: None,
         })
     }
 
@@ -199,7 +209,8 @@ impl Jobs {
             return Ok(Vec::new());
         }
         let bytes: usize = new.iter().map(|job| job.bytes()).sum();
-        let created_us = if new.len() <= SMALL_SUBMISSION_JOBS && bytes <= SMALL_SUBMISSION_BYTES {
+        let is_small = new.len() <= SMALL_SUBMISSION_JOBS && bytes <= SMALL_SUBMISSION_BYTES;
+        let created_us = if is_small && new.iter().all(|job| job.upload_id.is_none()) {
             let jobs = new.iter().map(|&job| job.clone()).collect();
             let submission = SmallSubmission { tenant: tenant.into(), quota: *quota, jobs };
             self.inserts.run(submission, Duration::ZERO).await?

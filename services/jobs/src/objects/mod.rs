@@ -137,7 +137,9 @@ impl Objects {
 
     /// Whether a job cannot end until the store is back.
     pub fn must_wait(&self, claimed: &ClaimedJob) -> bool {
-        (self.takes(claimed.job.max_proof_bytes) || witnesses::is_only_a_nonce(&claimed.witness))
+        (self.takes(claimed.job.max_proof_bytes)
+            || witnesses::is_only_a_nonce(&claimed.witness.lock())
+            || claimed.has_an_uploaded_witness())
             && self.error().is_some()
     }
 

@@ -13,7 +13,6 @@ use tokio::io::{AsyncRead, AsyncSeek};
 use tokio::runtime::Handle;
 
 pub use self::file::StoredFile;
-pub use self::uploads::Upload;
 use crate::blobs::{BlobStore, LooseFile};
 use crate::database::{Database, Pool, Session, from_row, values};
 use crate::notifier::Notifier;

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use uuid::Uuid;
 
 use super::{JobStore, postgres, sqlite};
-use crate::database::{Dialect, Pool, SqlValue, values};
+use crate::database::{Dialect, Pool, Session, SqlValue, values};
 use crate::job::ChangedJob;
 use crate::jobs::SealedWitness;
 use crate::seal::NONCE_BYTES;
-use crate::{EndedJob, FirstJob, Job, JobId, NewJob, Objects, Result};
+use crate::{EndedJob, FirstJob, Job, JobId, NewJob, Objects, Result, Uploads};
 
 /// The columns of `INSERT`.
 fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue<'a>; 22] {
@@ -40,6 +40,16 @@ fn new_row<'a>(tenant: &'a str, job: &'a NewJob, witness: &'a [u8]) -> [SqlValue
     ]
 }
 
+/// This follows the insert, so that a retry which races with its first job meets the idempotency key, not a taken upload.
+async fn take_uploads(transaction: &mut Session<'_>, jobs: &[(&str, &NewJob)]) -> Result<()> {
+    for &(tenant, job) in jobs {
+        if let Some(id) = &job.upload_id {
+            Uploads::give_to_job(transaction, (tenant, id), job.id).await?;
+        }
+    }
+    Ok(())
+}
+
 impl JobStore {
     /// Stores all of these jobs or none, each for its tenant, and returns the database's time. There must be at least one.
     /// `uploaded` has the objects of those witnesses that are in the object store.
@@ -49,7 +59,8 @@ impl JobStore {
         uploaded: &HashMap<JobId, Uuid>,
     ) -> Result<i64> {
         let is_postgres = self.database.dialect() == Dialect::Postgres;
-        let needs_a_transaction = !is_postgres || !uploaded.is_empty();
+        let takes_an_upload = jobs.iter().any(|(_, job)| job.upload_id.is_some());
+        let needs_a_transaction = !is_postgres || !uploaded.is_empty() || takes_an_upload;
         let mut session = match needs_a_transaction {
             true => self.database.transaction(Pool::Callers).await?,
             false => self.database.writer(Pool::Callers).await?,
@@ -68,6 +79,7 @@ impl JobStore {
             );
             let (now,) = session.rows(postgres::INSERT, &columns).await?[0];
             if needs_a_transaction {
+                take_uploads(&mut session, jobs).await?;
                 session.commit().await?;
             }
             return Ok(now);
@@ -78,6 +90,7 @@ impl JobStore {
             new_row(tenant, job, witness).into_iter().chain(values![now, now, nonce]).collect()
         });
         session.execute_each(sqlite::INSERT, &rows.collect::<Vec<_>>()).await?;
+        take_uploads(&mut session, jobs).await?;
         let largest_proof = jobs.iter().map(|(_, job)| job.request.max_proof_bytes).max();
         session.commit_if_room(largest_proof.unwrap_or(0)).await.map(|()| now)
     }

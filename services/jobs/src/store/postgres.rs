@@ -47,7 +47,7 @@ pub(super) const INSERT: &str = "
 
 pub(super) const KEYED: &str = concat!(
     "SELECT first.* FROM unnest($2::text[]) wanted, LATERAL (
-         SELECT idempotency_key, circuit_key, circuit_reference, options,",
+         SELECT idempotency_key, upload_id, circuit_key, circuit_reference, options,",
     job!(),
     "    FROM jobs WHERE tenant = $1 AND idempotency_key = wanted LIMIT 1) first"
 );

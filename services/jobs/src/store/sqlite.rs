@@ -74,7 +74,7 @@ pub(super) const INSERT: &str = concat!(
 );
 
 pub(super) const KEYED: &str = concat!(
-    "SELECT idempotency_key, circuit_key, circuit_reference, options,",
+    "SELECT idempotency_key, upload_id, circuit_key, circuit_reference, options,",
     job!(),
     "FROM jobs INDEXED BY jobs_idempotent WHERE tenant = ?1 AND idempotency_key IS NOT NULL
          AND idempotency_key IN (SELECT value FROM json_each(?2))"

@@ -41,7 +41,7 @@ impl Storage {
         sleep_until(keys_are_dead).await;
         self.erase_jobs(name, &mut erased).await?;
 
-        self.circuits.drop_uploads_of(name).await?;
+        self.uploads.discard_all_of(name).await?;
         let (mut transaction, tenant) = (self.lock_and_revoke(name).await?, values![name]);
         transaction.execute(DELETE_NAMES, &tenant).await?;
         erased.circuits = match transaction.execute(DELETE_CIRCUITS, &tenant).await {

@@ -66,7 +66,7 @@ class ExportedProof(_message.Message):
     def __init__(self, snarkjs: _Optional[_Union[_statement_pb2.SnarkjsProof, _Mapping]] = ..., calldata: _Optional[str] = ...) -> None: ...
 
 class JobSpec(_message.Message):
-    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device", "retention", "labels")
+    __slots__ = ("circuit", "witness", "system", "params", "public_values", "context", "security_bits", "repetitions", "priority", "idempotency_key", "device", "retention", "labels", "witness_upload")
     class ParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -94,6 +94,7 @@ class JobSpec(_message.Message):
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    WITNESS_UPLOAD_FIELD_NUMBER: _ClassVar[int]
     circuit: str
     witness: bytes
     system: str
@@ -107,7 +108,8 @@ class JobSpec(_message.Message):
     device: Device
     retention: _duration_pb2.Duration
     labels: _containers.ScalarMap[str, str]
-    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    witness_upload: str
+    def __init__(self, circuit: _Optional[str] = ..., witness: _Optional[bytes] = ..., system: _Optional[str] = ..., params: _Optional[_Mapping[str, str]] = ..., public_values: _Optional[_Iterable[str]] = ..., context: _Optional[bytes] = ..., security_bits: _Optional[int] = ..., repetitions: _Optional[int] = ..., priority: _Optional[_Union[Priority, str]] = ..., idempotency_key: _Optional[str] = ..., device: _Optional[_Union[Device, str]] = ..., retention: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., labels: _Optional[_Mapping[str, str]] = ..., witness_upload: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("id", "state", "statement", "priority", "attempts", "device", "proof_bytes", "error", "create_time", "start_time", "end_time", "progress", "circuit_name", "labels", "cpu_seconds", "gpu_seconds", "wait_reason", "queue_position", "tenant", "worker")
@@ -430,3 +432,43 @@ class DailyUsage(_message.Message):
     proof_bytes: int
     verifications: int
     def __init__(self, day: _Optional[str] = ..., circuit_name: _Optional[str] = ..., jobs_succeeded: _Optional[int] = ..., jobs_failed: _Optional[int] = ..., jobs_cancelled: _Optional[int] = ..., cpu_seconds: _Optional[float] = ..., gpu_seconds: _Optional[float] = ..., proof_bytes: _Optional[int] = ..., verifications: _Optional[int] = ...) -> None: ...
+
+class CreateWitnessUploadRequest(_message.Message):
+    __slots__ = ("size_bytes", "hash")
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    HASH_FIELD_NUMBER: _ClassVar[int]
+    size_bytes: int
+    hash: str
+    def __init__(self, size_bytes: _Optional[int] = ..., hash: _Optional[str] = ...) -> None: ...
+
+class WitnessUpload(_message.Message):
+    __slots__ = ("token", "size_bytes", "received_bytes")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    RECEIVED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    size_bytes: int
+    received_bytes: int
+    def __init__(self, token: _Optional[str] = ..., size_bytes: _Optional[int] = ..., received_bytes: _Optional[int] = ...) -> None: ...
+
+class UploadWitnessRequest(_message.Message):
+    __slots__ = ("token", "offset", "data")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    offset: int
+    data: bytes
+    def __init__(self, token: _Optional[str] = ..., offset: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class GetWitnessUploadRequest(_message.Message):
+    __slots__ = ("token",)
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    def __init__(self, token: _Optional[str] = ...) -> None: ...
+
+class DeleteWitnessUploadRequest(_message.Message):
+    __slots__ = ("token",)
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    def __init__(self, token: _Optional[str] = ...) -> None: ...
