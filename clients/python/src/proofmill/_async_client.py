@@ -27,6 +27,7 @@ from proofmill._types import (
     Verdict,
     Witness,
 )
+from proofmill._witnesses import uploaded
 from proofmill.v1 import circuit_service_pb2 as circuits
 from proofmill.v1 import proof_service_pb2 as proofs
 
@@ -100,8 +101,11 @@ class AsyncClient:
     async def submit_batch(self, jobs: Iterable[JobRequest]) -> list[proofs.Job]:
         """Submits all of these jobs in one call, or none."""
         specs = [job_spec(job.circuit, job.witness, job.options) for job in jobs]
-        request, reply = proofs.BatchSubmitJobsRequest(jobs=specs), proofs.BatchSubmitJobsResponse
-        batch = await self._transport.call("ProofService/BatchSubmitJobs", request, reply)
+        method, reply = "ProofService/BatchSubmitJobs", proofs.BatchSubmitJobsResponse
+        budget = self._transport.call_budget()
+        async with uploaded(self._transport, specs, budget):
+            request = proofs.BatchSubmitJobsRequest(jobs=specs)
+            batch = await self._transport.call(method, request, reply, budget)
         return list(batch.jobs)
 
     async def get(self, job_id: str, *, explain: bool = False) -> proofs.Job:

@@ -1,7 +1,7 @@
 """Makes calls on asyncio's event loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from functools import cached_property
 
 import grpc
@@ -56,6 +56,9 @@ class AsyncioTransport(Transport):
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    async def compute(self, work: Callable[[], str]) -> str:
+        return await asyncio.to_thread(work)
 
     async def close(self) -> None:
         await self._channel.close(None)

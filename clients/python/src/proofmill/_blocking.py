@@ -6,7 +6,7 @@ that uses `BlockingTransport` never suspends, and one `send` runs that coroutine
 
 import sys
 import time
-from collections.abc import AsyncGenerator, Awaitable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import TypeVar, cast
 
 import grpc
@@ -61,3 +61,6 @@ class BlockingTransport(Transport):
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    async def compute(self, work: Callable[[], str]) -> str:
+        return work()

@@ -1,41 +1,50 @@
 """The calls about registered circuits."""
 
 import os
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
+
+import grpc
 
 from proofmill._errors import Error
 from proofmill._transport import Transport
+from proofmill._uploads import LARGE_FILE_BYTES, File, resume
 from proofmill.v1 import circuit_service_pb2 as circuits
-
-_PIECE_BYTES = 1 << 20
 
 
 async def register(
     transport: Transport, name: str, paths: Sequence[str | os.PathLike[str]], replace: bool
 ) -> circuits.Circuit:
-    failures: list[OSError] = []
-    method, budget = "CircuitService/RegisterCircuit", transport.call_budget()
+    file, budget = File(paths), transport.call_budget()
+    size = file.size()
+    file_id = await transport.compute(file.hash) if size > LARGE_FILE_BYTES else ""
 
-    def requests() -> Iterator[circuits.RegisterCircuitRequest]:
-        yield circuits.RegisterCircuitRequest(name=name, replace=replace)
+    async def received() -> int:
+        method, request = "CircuitService/GetUpload", circuits.GetUploadRequest(id=file_id)
         try:
-            for path in paths:
-                with open(path, "rb") as file:
-                    while piece := file.read(_PIECE_BYTES):
-                        yield circuits.RegisterCircuitRequest(data=piece)
-        except OSError as failure:
-            failures.append(failure)
+            upload = await transport.call_once(
+                method, request, circuits.Upload, budget.without_progress()
+            )
+        except Error as error:
+            # Release 0.1.0 takes a file only from its start.
+            if error.status != grpc.StatusCode.UNIMPLEMENTED:
+                raise
+            return 0
+        return upload.received_bytes
+
+    async def send(offset: int) -> circuits.Circuit:
+        first = circuits.RegisterCircuitRequest(
+            name=name, replace=replace, id=file_id, size_bytes=size if file_id else 0, offset=offset
+        )
+        method = "CircuitService/RegisterCircuit"
+        try:
+            return await file.send(transport, method, first, circuits.Circuit, budget)
+        except Error as error:
+            # The service has dropped the upload, so the next try starts from the beginning.
+            if error.code == "UPLOAD_LOST":
+                error.retry_after = 0.05
             raise
 
-    try:
-        return await budget.retry(
-            lambda: transport.call_once(method, requests(), circuits.Circuit, budget)
-        )
-    except Error:
-        # gRPC reads the files on a thread of its own, and would hide the cause.
-        if failures:
-            raise failures[0] from None
-        raise
+    return await (resume(received, send, budget) if file_id else budget.retry(lambda: send(0)))
 
 
 async def list_all(transport: Transport) -> AsyncGenerator[circuits.Circuit, None]:

@@ -79,6 +79,10 @@ class RetryBudget:
     def progress(self) -> None:
         self._failing_since = None
 
+    def without_progress(self) -> "RetryBudget":
+        """Returns a budget with this deadline, for a call whose answer is no sign of progress."""
+        return RetryBudget(self._seconds, self.timeout(), self._sleep)
+
     async def retry(self, attempt: Callable[[], Awaitable[_Result]]) -> _Result:
         """Repeats `attempt` until it succeeds, fails for good, or has used up the budget."""
         while True:

@@ -9,14 +9,16 @@ import grpc
 from proofmill._errors import Error, RetryBudget, bad_reply
 from proofmill._transport import Transport
 from proofmill._types import SnarkjsProof
+from proofmill._witnesses import uploaded
 from proofmill.v1 import proof_service_pb2 as proofs
 
 _BLAME_THE_WITNESS = ("FALSE_WITNESS", "INVALID_FIELD", "LIMIT_EXCEEDED")
 
 
 async def submit(transport: Transport, spec: proofs.JobSpec, budget: RetryBudget) -> proofs.Job:
-    request = proofs.SubmitJobRequest(job=spec)
-    return await transport.call("ProofService/SubmitJob", request, proofs.Job, budget)
+    async with uploaded(transport, [spec], budget):
+        request = proofs.SubmitJobRequest(job=spec)
+        return await transport.call("ProofService/SubmitJob", request, proofs.Job, budget)
 
 
 async def watch(

@@ -18,6 +18,7 @@ from proofmill._selection import MAX_BATCH_JOBS
 from proofmill._transport import Transport
 from proofmill._types import JobRequest, Proof
 from proofmill._waiting import next_to_end
+from proofmill._witnesses import uploaded
 from proofmill.v1 import proof_service_pb2 as proofs
 
 _Outcome = tuple[int, Proof | Error]
@@ -72,7 +73,8 @@ class _Pipeline:
         request = proofs.BatchSubmitJobsRequest(jobs=(item.spec for item in batch))
         method, reply = "ProofService/BatchSubmitJobs", proofs.BatchSubmitJobsResponse
         try:
-            jobs = (await self._transport.call_once(method, request, reply, self._budget)).jobs
+            async with uploaded(self._transport, request.jobs, self._budget.without_progress()):
+                jobs = (await self._transport.call_once(method, request, reply, self._budget)).jobs
         except Error as error:
             return self._handle_refusal(batch, error)
         self._batches.record_accepted()

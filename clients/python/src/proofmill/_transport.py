@@ -64,6 +64,10 @@ class Transport(ABC):
     async def sleep(self, seconds: float) -> None:
         """Pauses before a retry."""
 
+    @abstractmethod
+    async def compute(self, work: Callable[[], str]) -> str:
+        """Runs work that takes too long for an event loop."""
+
     async def close(self) -> None:
         self._blocking_channel.close()
 
