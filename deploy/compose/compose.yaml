@@ -1,6 +1,11 @@
 # The whole service on one machine, with its monitoring. From the repository's root:
 #
 #   docker compose -f deploy/compose/compose.yaml up -d --build --scale worker=4
+#
+# To keep large files in Garage, put these two lines in deploy/compose/.env:
+#
+#   COMPOSE_PROFILES=garage
+#   PROOFMILL_BLOB_URL=s3://proofmill
 name: proofmill
 
 x-hardened: &hardened
@@ -20,6 +25,12 @@ x-proofmill: &proofmill
     PROOFMILL_REDIS_URL_FILE: /secrets/redis-url
     PROOFMILL_SEAL_KEY_FILE: /secrets/seal-key
     PROOFMILL_OTLP_ENDPOINT: ${PROOFMILL_OTLP_ENDPOINT:-}
+    PROOFMILL_BLOB_URL: ${PROOFMILL_BLOB_URL:-}
+    AWS_ENDPOINT: http://garage:3900
+    AWS_ALLOW_HTTP: "true"
+    AWS_REGION: garage
+    AWS_ACCESS_KEY_ID: &garage-key-id GK70726f6f666d696c6c000001
+    AWS_SECRET_ACCESS_KEY_FILE: /secrets/garage-s3-secret
   volumes:
     - proofmill-secrets:/secrets:ro
   # This checks readiness, to order the start. Compose does not restart an unhealthy container.
@@ -48,6 +59,9 @@ services:
       - postgres-secrets:/secrets/postgres
       - redis-secrets:/secrets/redis
       - grafana-secrets:/secrets/grafana
+      - garage-secrets:/secrets/garage
+      # Garage's image has no tar, so the runbook's backup reads and writes Garage's files here.
+      - garage:/var/lib/garage
 
   api:
     <<: *proofmill
@@ -57,15 +71,22 @@ services:
       PROOFMILL_AUTH: ${PROOFMILL_AUTH:-auto}
       # The port is published on this machine's loopback alone.
       PROOFMILL_PLAINTEXT: "true"
+      # The API proves nothing, so it caches no keys.
+      PROOFMILL_DISK_CACHE_BYTES: "0"
     ports:
       - 127.0.0.1:${PROOFMILL_PORT:-50051}:50051
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_started}
+      garage-setup: {condition: service_completed_successfully, required: false}
 
   worker:
     <<: *proofmill
     command: [worker]
+    environment:
+      <<: *servers
+      # Each worker has its own cache, in the image's volume /cache.
+      PROOFMILL_DISK_CACHE_BYTES: ${PROOFMILL_DISK_CACHE_BYTES:-32GiB}
     deploy:
       replicas: ${PROOFMILL_WORKER_REPLICAS:-1}
     depends_on:
@@ -99,6 +120,32 @@ services:
       - redis-secrets:/secrets:ro
     depends_on: *after-secrets
 
+  garage:
+    <<: *hardened
+    profiles: [garage]
+    image: ${GARAGE_IMAGE:-dxflrs/garage:v2.2.0}
+    command: [/garage, server]
+    volumes:
+      - ../helm/proofmill/files/garage.toml:/etc/garage.toml:ro
+      - garage-secrets:/secrets:ro
+      - garage:/var/lib/garage
+    depends_on: *after-secrets
+
+  # Makes Garage's bucket and key, once.
+  garage-setup:
+    <<: *hardened
+    profiles: [garage]
+    image: ${PROOFMILL_IMAGE:-proofmill}
+    pull_policy: never
+    restart: "no"
+    network_mode: service:garage
+    entrypoint: [bash, /garage-setup.sh]
+    environment:
+      AWS_ACCESS_KEY_ID: *garage-key-id
+    volumes:
+      - ../helm/proofmill/files/garage-setup.sh:/garage-setup.sh:ro
+      - garage-secrets:/secrets:ro
+
   prometheus:
     <<: *hardened
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v2.53.5}
@@ -126,6 +173,8 @@ services:
     depends_on: *after-secrets
 
 volumes:
+  garage:
+  garage-secrets:
   grafana-secrets:
   postgres:
   postgres-secrets:

@@ -14,17 +14,20 @@ COPY . /src
 RUN CARGO_PROFILE_RELEASE_STRIP=true CARGO_PROFILE_DEV_STRIP=true \
     cargo install --locked --path /src/services/cli --root /out --target-dir /tmp/target ${CARGO_FLAGS} \
     && rm -rf /tmp/target \
-    && mkdir /out/data
+    && mkdir /out/data /out/root \
+    && mkdir -m 1777 /out/root/cache
 
 FROM ${BASE_IMAGE} AS cpu
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/bin/proofmill /usr/local/bin/
-# With no database URL, `serve` keeps SQLite here. Nothing else is written outside /tmp.
+# With no database URL, `serve` keeps SQLite here. Nothing else is written outside /tmp and /cache.
 COPY --from=build --chown=65532:65532 /out/data /data
+# Any user may write in /cache, and a worker makes its own private folder there.
+COPY --from=build /out/root/ /
 WORKDIR /data
-VOLUME /data /tmp
+VOLUME /data /tmp /cache
 USER 65532:65532
-ENV PROOFMILL_LISTEN=0.0.0.0:50051 PROOFMILL_METRICS_LISTEN=0.0.0.0:9464
+ENV PROOFMILL_LISTEN=0.0.0.0:50051 PROOFMILL_METRICS_LISTEN=0.0.0.0:9464 PROOFMILL_DISK_CACHE_DIR=/cache/proofmill
 EXPOSE 50051 9464
 ENTRYPOINT ["proofmill"]
 CMD ["--help"]

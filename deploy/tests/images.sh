@@ -35,6 +35,8 @@ build_stand_ins() {
   for name in postgres redis prometheus; do
     build -t "proofmill-test-$name" --target "$name" deploy/tests/images
   done
+  find_garage
+  build -t proofmill-test-garage -f deploy/tests/images/garage.Dockerfile "$(dirname "$(command -v garage)")"
 }
 
 # compile_images NAME CARGO_FLAGS: runs the product's Dockerfile, for NAME:cpu, NAME:gpu and NAME:lavapipe.

@@ -1,5 +1,5 @@
-"""Runs a pod's container under Docker, as far as a kubelet would: its command, environment, mounts,
-user, limits and probes. A pod that needs anything else is refused."""
+"""Runs a pod's containers under Docker, as far as a kubelet would: their commands, environment,
+mounts, user, limits and probes. A pod that needs anything else is refused."""
 
 import base64
 import ipaddress
@@ -13,6 +13,7 @@ from support import eventually, inspect, run
 
 KNOWN = {
     "args",
+    "command",
     "env",
     "image",
     "imagePullPolicy",
@@ -56,13 +57,17 @@ class Node:
         raise NotImplementedError(variable)
 
     def mount(self, mount, spec):
-        """Anything but a secret starts empty, and the pod's group may write it."""
+        """Anything but a secret or a config map starts empty, and the pod's group may write it."""
         group = spec["securityContext"]["fsGroup"]
         volume = next((each for each in spec["volumes"] if each["name"] == mount["name"]), {})
-        if "secret" not in volume:
-            return f"--tmpfs={mount['mountPath']}:gid={group},mode=2770"
-        folder, source = self.folder / secrets.token_hex(4), volume["secret"]
-        data = self.secret(source["secretName"])
+        match volume:
+            case {"secret": source}:
+                data = self.secret(source["secretName"])
+            case {"configMap": source}:
+                data = self.cluster.get("configmap", source["name"])["data"]
+            case _:
+                return f"--tmpfs={mount['mountPath']}:gid={group},mode=2770"
+        folder = self.folder / secrets.token_hex(4)
         folder.mkdir()
         for item in source.get("items") or [{"key": key, "path": key} for key in data]:
             (folder / item["path"]).write_text(data[item["key"]])
@@ -73,18 +78,26 @@ class Node:
     def start(self, kind, name):
         template = self.cluster.get(kind, name)["spec"]["template"]
         spec, labels = template["spec"], template["metadata"]["labels"]
-        (container,) = spec["containers"]
+        aliases = [
+            f"--network-alias={each['metadata']['name']}"
+            for each in self.cluster.get("services")["items"]
+            if each["spec"]["selector"].items() <= labels.items()
+        ]
+        first, *others = spec["containers"]
+        name = self.start_container(first, spec, f"--network={self.network}", *aliases)
+        for other in others:
+            self.start_container(other, spec, f"--network=container:{name}")
+        return Pod(
+            name, spec, inspect(name)["NetworkSettings"]["Networks"][self.network]["IPAddress"]
+        )
+
+    def start_container(self, container, spec, *network):
         assert set(container) <= KNOWN and container["securityContext"]["readOnlyRootFilesystem"]
-        services = self.cluster.get("services")["items"]
         memory = container["resources"].get("limits", {}).get("memory", "0")
         flags = [
             "--user={runAsUser}:{runAsGroup}".format(**spec["securityContext"]),
             f"--memory={memory.removesuffix('i')}",
-            *(
-                f"--network-alias={each['metadata']['name']}"
-                for each in services
-                if each["spec"]["selector"].items() <= labels.items()
-            ),
+            *(f"--entrypoint={program}" for program in container.get("command", [])),
             *(
                 f"--env={each['name']}={self.variable(each, container)}"
                 for each in container.get("env", [])
@@ -96,15 +109,13 @@ class Node:
             "--cap-drop=ALL",
             "--security-opt=no-new-privileges",
             "--pull=never",
-            f"--network={self.network}",
+            *network,
         ]
         name = run(
             "docker", "run", "-d", *locked, *flags, container["image"], *container["args"]
         ).strip()
         self.stack.callback(run, "docker", "rm", "--force", "--volumes", name)
-        return Pod(
-            name, spec, inspect(name)["NetworkSettings"]["Networks"][self.network]["IPAddress"]
-        )
+        return name
 
 
 class Pod:

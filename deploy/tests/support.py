@@ -14,6 +14,8 @@ ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/proofmill"
 ALERTS = CHART / "files/alerts.yml"
 HANG = 180
+# Its ZKBoo proof has over 1 MiB, and so goes to the object store.
+LONG_MESSAGE = b"a" * 100
 
 
 def run(*command, fails=False, **options):

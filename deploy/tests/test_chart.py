@@ -13,17 +13,28 @@ from cluster import Cluster
 from pods import Node
 from proofmill import Client
 from proofmill.v1.proof_service_pb2 import Device
-from support import CHART, ROOT, claim, eventually, run
+from support import CHART, LONG_MESSAGE, ROOT, claim, eventually, run
 
 IMAGE = {"repository": "proofmill-test", "tag": "cpu"}
 TRIAL = {
     "image": IMAGE,
-    "trial": {"postgresImage": "proofmill-test-postgres", "redisImage": "proofmill-test-redis"},
+    "trial": {
+        "postgresImage": "proofmill-test-postgres",
+        "redisImage": "proofmill-test-redis",
+        "garage": {"enabled": True, "image": "proofmill-test-garage"},
+    },
 }
 # With the trial's servers as its external ones.
 FULL = {
     "image": IMAGE,
     "secretName": "trial-proofmill-trial",
+    "objectStore": {
+        "url": "s3://proofmill",
+        "endpoint": "http://trial-proofmill-garage:3900",
+        "allowHttp": True,
+        "region": "garage",
+        "secretName": "s3",
+    },
     "serviceAccount": {"create": True, "annotations": {"example.com/role": "prover"}},
     "podAnnotations": {"example.com/team": "proofs"},
     "api": {"tls": {"secretName": "tls", "mutual": True}},
@@ -169,9 +180,9 @@ def test_the_migrations_account_exists_while_its_job_runs(cluster):
 
 def proves(client, device="cpu"):
     with client:
-        proof = client.prove("sha256", b"a", timeout=60)
+        proof = client.prove("sha256", LONG_MESSAGE, timeout=60)
         made_there = proof.job.device == Device.Value(f"DEVICE_{device.upper()}")
-        return made_there and client.verify(claim(proof.file, b"a"))
+        return made_there and client.verify(claim(proof.file, LONG_MESSAGE))
 
 
 def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(cluster, tmp_path):
@@ -205,6 +216,16 @@ def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(clus
         helm(cluster, "install", "trial", TRIAL)
         postgres = node.start("statefulset", "trial-proofmill-postgres").ready()
         node.start("deployment", "trial-proofmill-redis").ready()
+        garage = node.start("statefulset", "trial-proofmill-garage").ready()
+        bucket = ["docker", "exec", garage.name, "/garage", "-c", "/config/garage.toml", "bucket"]
+        eventually(lambda: "proofmill" in run(*bucket, "list"))
+        (key_id,) = eventually(lambda: re.findall(r"GK\w+", run(*bucket, "info", "proofmill")))
+        secret = node.secret("trial-proofmill-trial")["garage-s3-secret"]
+        keys = [
+            f"--from-literal=access-key-id={key_id}",
+            f"--from-literal=secret-access-key={secret}",
+        ]
+        cluster.run("kubectl", "create", "secret", "generic", "s3", *keys)
         assert node.start("deployment", "trial-proofmill-worker-cpu").exit_code() == 3, (
             "there is no schema yet"
         )
@@ -240,6 +261,9 @@ def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(clus
             for name in ("api", "worker-cpu")
         )
         assert proves(Client(f"http://{api.address}:{api.port('grpc')}", api_key=key))
+        # The marker, and the three proofs.
+        assert re.search(r"Objects: +4\n", run(*bucket, "info", "proofmill"))
+        run("docker", "exec", worker.name, "sh", "-c", 'mkdir -p "$PROOFMILL_DISK_CACHE_DIR"')
 
         run("docker", "kill", postgres.name)
         for pod in (api, worker):

@@ -12,7 +12,7 @@ import pytest
 
 from proofmill import Client
 from proofmill.v1.proof_service_pb2 import JOB_STATE_QUEUED, JOB_STATE_SUCCEEDED
-from support import ALERTS, ROOT, claim, eventually, inspect, of_kind, render, run
+from support import ALERTS, LONG_MESSAGE, ROOT, claim, eventually, inspect, of_kind, render, run
 
 ENVIRONMENT = {
     **os.environ,
@@ -21,11 +21,19 @@ ENVIRONMENT = {
     "PROOFMILL_IMAGE": "proofmill-test:cpu",
     **{
         f"{name.upper()}_IMAGE": f"proofmill-test-{name}"
-        for name in ("postgres", "redis", "prometheus")
+        for name in ("postgres", "redis", "prometheus", "garage")
     },
     "PROOFMILL_PORT": "0",
     "PROMETHEUS_PORT": "0",
 }
+# The two lines that the manual gives for .env.
+WITH_GARAGE = dict(
+    re.findall(
+        r"^(COMPOSE_PROFILES|PROOFMILL_BLOB_URL)=(.*)$",
+        (ROOT / "docs/deploy.md").read_text(),
+        re.MULTILINE,
+    )
+)
 PSQL = ["docker-compose", "exec", "-T", "postgres", "psql", "-U", "proofmill", "-At"]
 
 
@@ -62,12 +70,24 @@ def until(query, answer):
     eventually(lambda: ask(query) == answer)
 
 
+def files_in_garage():
+    info = compose("exec", "-T", "garage", "/garage", "bucket", "info", "proofmill")
+    return int(re.findall(r"Objects: +(\d+)", info)[0])
+
+
 @pytest.fixture(scope="module", autouse=True)
-def stack():
+def proof_from_before_garage():
+    """Starts the stack without Garage, makes a large proof, and then adds Garage."""
     try:
+        up(workers=1)
+        assert "garage" not in compose("ps", "--services").split()
+        with client() as api:
+            proof = api.prove("sha256", LONG_MESSAGE)
+        ENVIRONMENT.update(WITH_GARAGE)
         up(workers=0)
+        until("count(proofmill_object_store_up)", [2])
         until("count(proofmill_stored_bytes)", [2])
-        yield
+        yield proof
     finally:
         print(compose("logs", "--tail=20"))
         compose("down", "--volumes", "--timeout=1")
@@ -101,6 +121,24 @@ def test_the_scaling_query_counts_each_unfinished_job_once():
             lock.communicate()
         assert api.wait(job.id).state == JOB_STATE_SUCCEEDED
     until(query, [0])
+
+
+def test_garage_takes_new_large_proofs_and_the_old_ones_stay_readable(proof_from_before_garage):
+    up(workers=1)
+    before = files_in_garage()
+    with client() as api:
+        assert api.download(proof_from_before_garage.job.id) == proof_from_before_garage.file
+        assert api.verify(claim(api.prove("sha256", LONG_MESSAGE).file, LONG_MESSAGE))
+    eventually(lambda: files_in_garage() == before + 1)
+
+
+def test_a_workers_disk_cache_outlasts_its_container():
+    up(workers=1)
+    in_worker = ["exec", "-T", "worker", "sh", "-ec"]
+    compose(*in_worker, 'mkdir -p "$PROOFMILL_DISK_CACHE_DIR"; echo kept > /cache/probe')
+    compose("up", "-d", "--no-build", "--no-deps", "--force-recreate", "worker")
+    script = 'cat "$PROOFMILL_DISK_CACHE_DIR/../probe"; echo "$PROOFMILL_DISK_CACHE_BYTES"'
+    assert compose(*in_worker, script).split() == ["kept", "32GiB"]
 
 
 def operate(*words):
@@ -174,8 +212,6 @@ def test_workers_stopped_under_load_lose_no_job_and_every_panel_has_an_answer():
 def test_every_metric_that_an_alert_names_is_scraped():
     up(workers=1)
     names = set(re.findall(r"\b(?:proofmill|grpc_server)_\w+", ALERTS.read_text()))
-    # Compose has no object store. The Rust test of Garage's outage checks this name.
-    names.remove("proofmill_object_store_up")
     for name in names:
         until(f"sgn(count({name}))", [1])
 
@@ -192,21 +228,23 @@ def test_prometheus_has_loaded_every_alert():
 
 def test_the_runbooks_backup_brings_back_proofs_and_queued_jobs(tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/runbook.md").read_text(), re.DOTALL)
-    backup, restore = [
-        block.replace("docker compose", "docker-compose") for block in blocks if "pg_" in block
+    backup, restore, backup_with_garage, restore_garage = [
+        block.replace("docker compose", "docker-compose")
+        for block in blocks
+        if "pg_" in block or "garage.tar" in block
     ]
     up(workers=1)
     with client() as api:
-        proof = api.prove("sha256", b"before")
+        proof = api.prove("sha256", LONG_MESSAGE)
         up(workers=0)
         queued = api.submit("sha256", b"queued")
-    run("bash", "-ec", backup, env=ENVIRONMENT, cwd=tmp_path)
+    run("bash", "-ec", backup + backup_with_garage, env=ENVIRONMENT, cwd=tmp_path)
     compose("down", "--volumes", "--timeout=1")
 
     run(
         "bash",
         "-ec",
-        restore.replace("up -d\n", "up -d api\n"),
+        restore_garage + restore.replace("up -d\n", "up -d api\n"),
         env=ENVIRONMENT,
         cwd=tmp_path,
     )

@@ -13,13 +13,14 @@ from support import ALERTS, CHART, ROOT, inspect, of_kind, render, run
 LOCKED = ["docker", "run", "--rm", "--read-only", "--cap-drop=ALL", "--network=none"]
 # Values that turn on every kind of object but the HorizontalPodAutoscaler.
 EVERYTHING = {
-    "trial": {"enabled": True},
+    "trial": {"enabled": True, "garage": {"enabled": True}},
     "serviceAccount": {"create": True},
     "api": {"tls": {"secretName": "tls", "mutual": True}},
     "poolDefaults": {"autoscaling": {"mode": "keda"}},
     "keda": {"prometheusAddress": "http://p"},
     "monitoring": {"serviceMonitor": True, "alerts": True},
 }
+S3 = {"url": "s3://bucket/prefix", "secretName": "s3"}
 
 
 def read(path):
@@ -33,6 +34,13 @@ def test_an_image_proves_with_no_root_and_no_compiler_on_a_read_only_file_system
     user, verdict = run(*LOCKED, "--entrypoint=sh", image, "-c", script).splitlines()
     assert user == "65532" and '"valid":true' in verdict
     assert inspect(image)["Size"] < (600 if image.endswith("gpu") else 300) << 20
+
+
+@pytest.mark.parametrize("user", ["65532", "1234"])
+def test_any_user_of_the_image_can_make_the_disk_caches_folder(user):
+    script = 'mkdir "$PROOFMILL_DISK_CACHE_DIR"; stat -c %u "$PROOFMILL_DISK_CACHE_DIR"'
+    shell = [*LOCKED, f"--user={user}", "--entrypoint=sh", "proofmill-test:cpu", "-ec"]
+    assert run(*shell, script).strip() == user
 
 
 def test_the_gpu_image_lacks_only_a_driver():
@@ -128,6 +136,13 @@ def test_a_copy_of_the_charts_folder_has_the_alerts(tmp_path):
         ({"pools": {"cpu": {"autoscaling": {"mode": "keda"}}}}, "keda.prometheusAddress"),
         ({"poolDefaults": {"autoscaling": {"minReplicas": 9}}}, "above maxReplicas"),
         ({"env": {"PROOFMILL_SEAL_KEY": "00"}}, "PROOFMILL_SEAL_KEY"),
+        ({"env": {"PROOFMILL_DISK_CACHE_BYTES": "1TiB"}}, "PROOFMILL_DISK_CACHE_BYTES"),
+        ({"objectStore": {"url": "file://blobs"}}, "/objectStore/url"),
+        ({"objectStore": {"url": "s3://b"}}, "needs objectStore.secretName or"),
+        ({"objectStore": {"secretName": "s3"}}, "need objectStore.url"),
+        ({"objectStore": {**S3, "endpoint": "http://s3"}}, "set objectStore.allowHttp"),
+        ({**EVERYTHING, "objectStore": S3}, "only one of objectStore and trial.garage"),
+        ({"trial": {"garage": {"enabled": True}}}, "needs trial.enabled"),
         ({"fullnameOverride": "a" * 35}, "/fullnameOverride"),
         ({"keda": {"authModes": ["token"]}}, "/keda/authModes"),
         ({"keda": {"triggerMetadata": {"ignoreNullValues": "true"}}}, "ignoreNullValues"),
@@ -350,6 +365,47 @@ def test_each_pod_adds_its_own_annotations_to_the_shared_ones():
         "migrate": {"all": "true", "who": "migration"},
         "worker-big": {"all": "true", "who": "big", "pool": "1"},
         "worker-cpu": {"all": "true", "who": "shared", "pool": "1"},
+    }
+
+
+def variables(pod):
+    return {
+        each["name"]: each.get("value") or each["valueFrom"]
+        for each in pod["spec"]["containers"][0]["env"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("store", "ports"),
+    [
+        ({}, []),
+        (S3, [443]),
+        ({**S3, "endpoint": "https://s3.example.com:9000/"}, [9000]),
+        ({**S3, "endpoint": "http://s3", "allowHttp": True}, [80]),
+    ],
+)
+def test_the_servers_get_the_object_store_and_may_reach_its_port(store, ports):
+    secret = {"secretKeyRef": {"name": "s3", "key": "secret-access-key"}} if store else None
+    for name, pod in pods({"objectStore": store}).items():
+        found = [variables(pod).get(key) for key in ("PROOFMILL_BLOB_URL", "AWS_SECRET_ACCESS_KEY")]
+        assert found == ([None, None] if name == "migrate" else [store.get("url"), secret])
+    policy, _ = of_kind(render({"secretName": "s", "objectStore": store}), "NetworkPolicy")
+    allowed = [each["port"] for each in policy["spec"]["egress"][1]["ports"]]
+    assert allowed == [5432, 6379, 4317, *ports]
+
+
+def test_each_pool_has_a_bounded_volume_for_its_disk_cache():
+    def cache(pod):
+        sizes = [each["emptyDir"] for each in pod["spec"]["volumes"] if each["name"] == "cache"]
+        return variables(pod)["PROOFMILL_DISK_CACHE_BYTES"], sizes
+
+    templates = pods({"pools": {"big": {"diskCacheGiB": 100}, "none": {"diskCacheGiB": 0}}})
+    assert {name: cache(pod) for name, pod in templates.items()} == {
+        "api": ("0GiB", []),
+        "migrate": ("0GiB", []),
+        "worker-big": ("100GiB", [{"sizeLimit": "200Gi"}]),
+        "worker-cpu": ("32GiB", [{"sizeLimit": "64Gi"}]),
+        "worker-none": ("0GiB", []),
     }
 
 

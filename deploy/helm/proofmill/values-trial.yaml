@@ -12,6 +12,7 @@ api:
     limits: {memory: 2Gi}
 
 poolDefaults:
+  diskCacheGiB: 4
   resources:
     requests: {cpu: "1", memory: 512Mi}
     limits: {memory: 2Gi}

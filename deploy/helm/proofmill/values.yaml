@@ -15,6 +15,20 @@ fullnameOverride: ""
 # file in /secrets, so the Secret can also hold certificates for PostgreSQL and Redis.
 secretName: ""
 
+# Keeps large keys, proofs and witnesses in S3 instead of PostgreSQL. See docs/object-storage.md.
+objectStore:
+  # s3://BUCKET/PREFIX. Empty means that everything stays in PostgreSQL.
+  url: ""
+  # Such as https://s3.example.com:3900. Empty means Amazon's S3.
+  endpoint: ""
+  region: ""
+  # Allow an endpoint without TLS. Proofs and circuits then travel in the clear.
+  allowHttp: false
+  # The name of your Secret with the keys access-key-id and secret-access-key.
+  secretName: ""
+  # Without a Secret, take the key from the cloud identity of the ServiceAccount.
+  cloudIdentity: false
+
 # Environment variables for both `serve` and `worker`, such as {PROOFMILL_LOG_LEVEL: debug}.
 env: {}
 
@@ -60,7 +74,7 @@ api:
   # How long calls have to finish when a pod stops. The pod's grace period is computed from this.
   drainSeconds: 20
   # Room for uploads: twice --max-circuit-bytes.
-  uploadsSize: 9Gi
+  uploadsSize: 35Gi
   env: {}
   podAnnotations: {}
   resources:
@@ -83,6 +97,9 @@ poolDefaults:
   resources:
     requests: {cpu: "2", memory: 4Gi}
     limits: {memory: 4Gi}
+  # Each worker's disk cache of keys, on its node's disk. 0 turns the cache off. The volume may grow
+  # to twice this size before Kubernetes evicts the pod.
+  diskCacheGiB: 32
   # How long a stopping worker waits for its jobs. A job that takes longer is handed back, and
   # starts again on another worker.
   drainSeconds: 60
@@ -152,8 +169,8 @@ networkPolicy:
   # Who may scrape. [] is anyone.
   scrapers:
     - namespaceSelector: {}
-  # What the pods may connect to besides DNS: PostgreSQL, Redis and an OTLP collector. [] is any
-  # address.
+  # What the pods may connect to besides DNS: PostgreSQL, Redis and an OTLP collector. The port
+  # of the object store is added to these. [] is any address.
   egress:
     ports: [5432, 6379, 4317]
     to: []
@@ -164,3 +181,8 @@ trial:
   postgresImage: postgres:15
   redisImage: redis:7
   storage: 10Gi
+  # Also a Garage of one node, as the object store.
+  garage:
+    enabled: false
+    image: dxflrs/garage:v2.2.0
+    storage: 10Gi

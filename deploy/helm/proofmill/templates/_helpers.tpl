@@ -68,6 +68,15 @@ labels: {{- include "proofmill.labels" . | nindent 2 }}
 {{- end -}}
 {{- end }}
 
+{{/* The ports of a trial's servers, as a YAML map. */}}
+{{- define "proofmill.trialPorts" -}}
+postgres: 5432
+redis: 6379
+{{- if .Values.trial.garage.enabled }}
+garage: 3900
+{{- end }}
+{{- end }}
+
 {{/* The account of the API and the workers. It is empty if they use the namespace's default. */}}
 {{- define "proofmill.serviceAccountName" -}}
 {{- $account := .Values.serviceAccount -}}
@@ -107,19 +116,68 @@ securityContext:
     defaultMode: 288
 {{- end }}
 
+{{- define "proofmill.garageKeyId" -}}
+GK70726f6f666d696c6c000001
+{{- end }}
+
+{{/* The variables that name the object store, as a YAML map. The map is empty if there is no store. */}}
+{{- define "proofmill.objectStore" -}}
+{{- $store := .Values.objectStore }}
+{{- if .Values.trial.garage.enabled }}
+{{- if not .Values.trial.enabled }}{{ fail "trial.garage.enabled needs trial.enabled" }}{{ end }}
+{{- if or $store.url $store.secretName }}{{ fail "set only one of objectStore and trial.garage.enabled" }}{{ end }}
+PROOFMILL_BLOB_URL: s3://proofmill
+AWS_ENDPOINT: http://{{ include "proofmill.name" . }}-garage:3900
+AWS_ALLOW_HTTP: "true"
+AWS_REGION: garage
+AWS_ACCESS_KEY_ID: {{ include "proofmill.garageKeyId" . }}
+AWS_SECRET_ACCESS_KEY_FILE: /secrets/garage-s3-secret
+{{- else if $store.url }}
+{{- if not (or $store.secretName $store.cloudIdentity) }}{{ fail "objectStore.url needs objectStore.secretName or objectStore.cloudIdentity" }}{{ end }}
+{{- if and (hasPrefix "http://" $store.endpoint) (not $store.allowHttp) }}{{ fail "objectStore.endpoint has no TLS; if a private network protects it, set objectStore.allowHttp" }}{{ end }}
+PROOFMILL_BLOB_URL: {{ $store.url | quote }}
+PROOFMILL_BLOB_CLOUD_IDENTITY: {{ $store.cloudIdentity | quote }}
+AWS_ALLOW_HTTP: {{ $store.allowHttp | quote }}
+{{- with $store.endpoint }}
+AWS_ENDPOINT: {{ . | quote }}
+{{- end }}
+{{- with $store.region }}
+AWS_REGION: {{ . | quote }}
+{{- end }}
+{{- else if or $store.endpoint $store.secretName }}
+{{- fail "the other values of objectStore need objectStore.url" }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list IMAGE_VALUES $). */}}
+{{- define "proofmill.image" -}}
+{{- $image := first . -}}
+image: {{ printf "%s%s:%s" $image.repository ($image.suffix | default "") ($image.tag | default (last .).Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
 {{/* The next templates take (list $ SETTINGS), for the API or a pool. Callers may append variables. */}}
 {{- define "proofmill.container" -}}
 {{- $values := (first .).Values }}
 {{- $image := mergeOverwrite (deepCopy $values.image) ((last .).image | default dict) }}
 {{- $env := dict "PROOFMILL_DATABASE_URL_FILE" "/secrets/database-url" "PROOFMILL_REDIS_URL_FILE" "/secrets/redis-url" "PROOFMILL_SEAL_KEY_FILE" "/secrets/seal-key" }}
+{{- $store := ternary (dict) (include "proofmill.objectStore" (first .) | fromYaml) ((last .).isMigration | default false) }}
+{{- $_ := set $env "PROOFMILL_DISK_CACHE_DIR" "/cache/proofmill" }}
+{{- $_ := set $env "PROOFMILL_DISK_CACHE_BYTES" (printf "%dGiB" (int (last .).diskCacheGiB)) }}
 {{- with $values.otlpEndpoint }}{{ $_ := set $env "PROOFMILL_OTLP_ENDPOINT" . }}{{ end -}}
-image: {{ printf "%s%s:%s" $image.repository ($image.suffix | default "") ($image.tag | default (first .).Chart.AppVersion) | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+{{ include "proofmill.image" (list $image (first .)) }}
 {{ include "proofmill.restricted" . }}
 resources: {{- toYaml (last .).resources | nindent 2 }}
 env:
-  {{- range $name, $value := mergeOverwrite $env $values.env ((last .).env | default dict) }}
+  {{- range $name, $value := mergeOverwrite $env $store $values.env ((last .).env | default dict) }}
   - {name: {{ $name | quote }}, value: {{ $value | quote }}}
+  {{- end }}
+  {{- if and $store $values.objectStore.secretName }}
+  {{- range $name, $key := dict "AWS_ACCESS_KEY_ID" "access-key-id" "AWS_SECRET_ACCESS_KEY" "secret-access-key" }}
+  - name: {{ $name }}
+    valueFrom:
+      secretKeyRef: {name: {{ $values.objectStore.secretName | quote }}, key: {{ $key }}}
+  {{- end }}
   {{- end }}
 {{- end }}
 

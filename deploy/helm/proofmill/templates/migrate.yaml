@@ -1,5 +1,5 @@
 {{- $us := list $ "migrate" }}
-{{- $settings := dict "resources" (dict "requests" (dict "cpu" "100m" "memory" "128Mi") "limits" (dict "memory" "128Mi")) }}
+{{- $settings := dict "isMigration" true "resources" (dict "requests" (dict "cpu" "100m" "memory" "128Mi") "limits" (dict "memory" "128Mi")) }}
 {{- $hook := dict "helm.sh/hook" (ternary "pre-upgrade" "pre-install,pre-upgrade" .Values.trial.enabled) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $account := .Values.serviceAccount.name }}
 {{- if .Values.serviceAccount.create }}

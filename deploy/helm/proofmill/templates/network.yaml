@@ -21,6 +21,10 @@ spec:
         {{- range $policy.egress.ports }}
         - port: {{ int . }}
         {{- end }}
+        {{- with include "proofmill.objectStore" . | fromYaml }}
+        {{- $endpoint := urlParse (.AWS_ENDPOINT | default "https://") }}
+        - port: {{ regexFind ":[0-9]+$" $endpoint.host | trimPrefix ":" | default (ternary 80 443 (eq $endpoint.scheme "http")) }}
+        {{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -34,7 +38,7 @@ spec:
       ports:
         - port: 50051
 {{- if .Values.trial.enabled }}
-{{- range $server, $port := dict "postgres" 5432 "redis" 6379 }}
+{{- range $server, $port := include "proofmill.trialPorts" . | fromYaml }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

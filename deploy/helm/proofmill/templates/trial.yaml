@@ -3,7 +3,7 @@
 {{- $secret := include "proofmill.secretName" . }}
 {{- $kept := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
 {{- $made := dict }}
-{{- range list "postgres-password" "redis-password" "seal-key" }}
+{{- range list "postgres-password" "redis-password" "seal-key" "garage-rpc-secret" "garage-admin-token" "garage-s3-secret" }}
 {{- $_ := set $made . (get $kept . | b64dec | default (randBytes 32 | sha256sum)) }}
 {{- end }}
 apiVersion: v1
@@ -21,7 +21,7 @@ data:
   database-url: {{ printf "postgres://proofmill:%s@%s-postgres/proofmill" (get $made "postgres-password") $name | b64enc }}
   redis-url: {{ printf "redis://:%s@%s-redis" (get $made "redis-password") $name | b64enc }}
   redis.conf: {{ printf "requirepass %s\nsave \"\"\n" (get $made "redis-password") | b64enc }}
-{{- range $server, $port := dict "postgres" 5432 "redis" 6379 }}
+{{- range $server, $port := include "proofmill.trialPorts" . | fromYaml }}
 ---
 apiVersion: v1
 kind: Service

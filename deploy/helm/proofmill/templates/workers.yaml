@@ -54,7 +54,15 @@ spec:
             - {name: metrics, containerPort: 9464}
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
-      volumes: {{- include "proofmill.secretVolume" $ | nindent 8 }}
+            {{- if $pool.diskCacheGiB }}
+            - {name: cache, mountPath: /cache}
+            {{- end }}
+      volumes:
+        {{- include "proofmill.secretVolume" $ | nindent 8 }}
+        {{- with $pool.diskCacheGiB }}
+        - name: cache
+          emptyDir: {sizeLimit: {{ mul 2 . }}Gi}
+        {{- end }}
 ---
 {{ include "proofmill.disruptionBudget" $us }}
 {{- if eq $scaling.mode "keda" }}

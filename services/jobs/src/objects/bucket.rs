@@ -75,7 +75,14 @@ fn open_s3(bucket: &str, prefix: &str, uses_cloud_identity: bool) -> Result<Arc<
     use object_store::prefix::PrefixStore;
     use object_store::{ClientConfigKey, RetryConfig};
 
-    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+    let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+    if let Some(path) = std::env::var_os("AWS_SECRET_ACCESS_KEY_FILE").filter(|it| !it.is_empty()) {
+        // The error leaves out the path, which may be the secret itself by mistake.
+        let secret = std::fs::read_to_string(path).map_err(|why| {
+            unusable(format!("cannot read the file of AWS_SECRET_ACCESS_KEY_FILE: {why}"))
+        })?;
+        builder = builder.with_secret_access_key(secret.trim());
+    }
     let setting = |key| builder.get_config_value(&key).unwrap_or_default();
     if setting(AmazonS3ConfigKey::AccessKeyId).is_empty() && !uses_cloud_identity {
         return Err(unusable(
