@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use chacha20poly1305::XChaCha20Poly1305;
-use chacha20poly1305::aead::{AeadInOut, KeyInit};
+use proofmill_cipher::Cipher;
+pub(crate) use proofmill_cipher::NONCE_BYTES;
 use proofmill_core::text::decode;
 use zeroize::Zeroizing;
 
@@ -19,9 +19,7 @@ const STRANDED: &str = "
     SELECT count(*), count(*) FILTER (WHERE ended_us IS NULL AND seal_key_id NOT IN (SELECT value FROM json_each(?1)))
     FROM jobs";
 
-/// A sealed witness starts with its nonce.
-pub(crate) const NONCE_BYTES: usize = 24;
-pub(crate) const TAG_BYTES: usize = 16;
+pub(crate) const TOO_LONG: Error = Error::Internal("the witness is too long to seal");
 pub(crate) const DAMAGED: Error = Error::Internal("the sealed witness is damaged");
 
 /// The seal keys, newest first. New witnesses are sealed with the newest key. Older keys still open
@@ -31,7 +29,7 @@ pub struct Keyring(Vec<Key>);
 struct Key {
     /// The key's public id, which tells a worker whether it can open a job's witness.
     id: String,
-    cipher: XChaCha20Poly1305,
+    cipher: Cipher,
 }
 
 impl Key {
@@ -39,7 +37,7 @@ impl Key {
         let derive = |label| Zeroizing::new(blake3::derive_key(label, secret));
         Self {
             id: hex::encode(&derive("proofmill v1 seal key id")[..8]),
-            cipher: XChaCha20Poly1305::new((&*derive("proofmill v1 witness seal")).into()),
+            cipher: Cipher::new(&derive("proofmill v1 witness seal")),
         }
     }
 }
@@ -159,7 +157,9 @@ impl Keyring {
             .find(|key| key.id == key_id)
             .ok_or(Error::Internal("no such seal key"))?;
         let mut sealed = Vec::new();
-        append_sealed(&key.cipher, *random()?, &binding.bytes(), secret, &mut sealed)?;
+        key.cipher
+            .append_sealed(*random()?, &binding.bytes(), secret, &mut sealed)
+            .ok_or(TOO_LONG)?;
         Ok(sealed)
     }
 
@@ -171,38 +171,8 @@ impl Keyring {
         sealed: Vec<u8>,
     ) -> Result<Zeroizing<Vec<u8>>> {
         let key = self.0.iter().find(|key| key.id == key_id).ok_or(DAMAGED)?;
-        open_in_place(&key.cipher, &binding.bytes(), sealed)
+        key.cipher.open(&binding.bytes(), sealed).ok_or(DAMAGED)
     }
-}
-
-/// Appends the nonce, the encrypted secret and the tag to `out`.
-pub(crate) fn append_sealed(
-    cipher: &XChaCha20Poly1305,
-    nonce: [u8; NONCE_BYTES],
-    binding: &[u8],
-    secret: &[u8],
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    out.reserve_exact(NONCE_BYTES + secret.len() + TAG_BYTES);
-    out.extend_from_slice(&nonce);
-    let start = out.len();
-    out.extend_from_slice(secret);
-    let tag = cipher.encrypt_inout_detached(&nonce.into(), binding, (&mut out[start..]).into());
-    out.extend_from_slice(&tag.map_err(|_| Error::Internal("the witness is too long to seal"))?);
-    Ok(())
-}
-
-/// Undoes [`append_sealed`].
-pub(crate) fn open_in_place(
-    cipher: &XChaCha20Poly1305,
-    binding: &[u8],
-    sealed: Vec<u8>,
-) -> Result<Zeroizing<Vec<u8>>> {
-    let (nonce, mut buffer) =
-        (*sealed.first_chunk::<NONCE_BYTES>().ok_or(DAMAGED)?, Zeroizing::new(sealed));
-    buffer.drain(..NONCE_BYTES);
-    cipher.decrypt_in_place(&nonce.into(), binding, &mut *buffer).map_err(|_| DAMAGED)?;
-    Ok(buffer)
 }
 
 pub(crate) fn random<const N: usize>() -> Result<Zeroizing<[u8; N]>> {

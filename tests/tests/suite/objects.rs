@@ -174,7 +174,7 @@ async fn a_damaged_object_is_found_and_a_circuit_is_repaired(deployment: &Deploy
     assert!(download_large(&client).await.unwrap() == large_file().0);
 }
 
-async fn with_garage() -> (Deployment, Garage) {
+pub(crate) async fn with_garage() -> (Deployment, Garage) {
     let (mut deployment, garage) = tokio::join!(Deployment::servers(), Garage::start());
     deployment.folder.environment.extend(garage.environment());
     (deployment, garage)

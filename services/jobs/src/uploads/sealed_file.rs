@@ -5,8 +5,8 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use proofmill_cipher::{Cipher, NONCE_BYTES, TAG_BYTES};
 use proofmill_core::CircuitFile;
 use tokio::runtime::Handle;
 use uuid::Uuid;
@@ -14,7 +14,7 @@ use zeroize::Zeroizing;
 
 use super::UploadToken;
 use crate::blobs::{BlobStore, CHUNK_BYTES};
-use crate::seal::{DAMAGED, NONCE_BYTES, TAG_BYTES, append_sealed, open_in_place};
+use crate::seal::{DAMAGED, TOO_LONG};
 use crate::{Error, Result};
 
 const SEAL_BYTES: u64 = (NONCE_BYTES + TAG_BYTES) as u64;
@@ -69,10 +69,8 @@ impl SealedFile {
         *derive("proofmill v1 witness upload checksum", &self.key, hash)
     }
 
-    fn cipher(&self) -> XChaCha20Poly1305 {
-        XChaCha20Poly1305::new(
-            (&*derive("proofmill v1 witness upload seal", &self.key, &[])).into(),
-        )
+    fn cipher(&self) -> Cipher {
+        Cipher::new(&derive("proofmill v1 witness upload seal", &self.key, &[]))
     }
 
     /// A chunk opens only in its own file, and at its own position.
@@ -87,11 +85,11 @@ impl SealedFile {
         let mut nonce = [0; NONCE_BYTES];
         let mut hasher = Zeroizing::new(blake3::Hasher::new_keyed(&nonce_key));
         hasher.update(chunk).finalize_xof().fill(&mut nonce);
-        append_sealed(&self.cipher(), nonce, &binding, chunk, out)
+        self.cipher().append_sealed(nonce, &binding, chunk, out).ok_or(TOO_LONG)
     }
 
     fn open_chunk(&self, index: u64, sealed: Vec<u8>) -> Result<Zeroizing<Vec<u8>>> {
-        open_in_place(&self.cipher(), &self.binding(index), sealed)
+        self.cipher().open(&self.binding(index), sealed).ok_or(DAMAGED)
     }
 
     /// Opens the chunks of a sealed part that belongs at `start` in the stored file.
