@@ -96,15 +96,15 @@ pub struct Limits {
 
 impl Limits {
     fn check_circuit_size(&self, bytes: u64) -> Result<(), Failure> {
-        self.check_file_size("circuit", bytes)
+        self.check_file_size("circuit", "data", bytes)
     }
 
     /// A witness is smaller than its circuit's key, so one limit serves for both.
-    fn check_file_size(&self, what: &str, bytes: u64) -> Result<(), Failure> {
+    fn check_file_size(&self, what: &str, field: &str, bytes: u64) -> Result<(), Failure> {
         if bytes > self.circuit_bytes {
             let limit = proofmill_core::text::size(self.circuit_bytes);
             let message = format!("the {what} exceeds the limit of {limit} (--max-circuit-bytes)");
-            return Err(Failure::limit("data", message));
+            return Err(Failure::limit(field, message));
         }
         Ok(())
     }

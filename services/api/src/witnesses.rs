@@ -44,7 +44,7 @@ impl Call {
             let message = "size_bytes must exceed 1 MiB; send a smaller witness with its job";
             return Err(Failure::invalid("size_bytes", message));
         }
-        self.limits.check_file_size("witness", size_bytes)?;
+        self.limits.check_file_size("witness", "size_bytes", size_bytes)?;
         let hash = blake3::Hash::from_hex(hash)
             .map_err(|_| Failure::invalid("hash", "give the file's BLAKE3 hash: 64 hex digits"))?;
         let tenant = (&self.tenant()[..], self.quota());

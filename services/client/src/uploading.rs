@@ -1,13 +1,14 @@
 //! Sends a file in pieces, and goes on after a broken connection.
 
 use std::io::{self, Read, Seek, SeekFrom};
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use backon::BackoffBuilder;
 use bytes::Bytes;
-use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
+use futures_util::Stream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_blocking;
 
@@ -31,6 +32,17 @@ impl<T: Read + Seek + Send> Source for T {}
 pub struct UploadFile {
     open: Arc<dyn Fn() -> io::Result<Box<dyn Source>> + Send + Sync>,
     on_progress: Arc<dyn Fn(u64) + Send + Sync>,
+}
+
+/// The pieces of a file, as they are read. With a boxed stream, the compiler could not tell that a call is `Send`.
+pub(crate) struct Pieces(mpsc::Receiver<Bytes>);
+
+impl Stream for Pieces {
+    type Item = Bytes;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Bytes>> {
+        self.0.poll_recv(cx)
+    }
 }
 
 /// The error for a file that cannot be uploaded. The service names the same field for a file's faults.
@@ -67,15 +79,15 @@ impl UploadFile {
     pub(crate) async fn send<T, F: Future<Output = Result<T>>>(
         &self,
         offset: u64,
-        call: impl FnOnce(BoxStream<'static, Bytes>) -> F,
+        call: impl FnOnce(Pieces) -> F,
     ) -> Result<T> {
-        let (file, (pieces, mut outgoing)) = (self.clone(), mpsc::channel(2));
+        let (file, (pieces, outgoing)) = (self.clone(), mpsc::channel(2));
         let (report, mut failure) = oneshot::channel();
         // A failure is reported before the pieces end, and so before the service can answer that they are too few.
         spawn_blocking(move || {
             file.read_into(offset, &pieces).map_err(|why| report.send(why)).ok()
         });
-        let outcome = call(stream::poll_fn(move |cx| outgoing.poll_recv(cx)).boxed()).await;
+        let outcome = call(Pieces(outgoing)).await;
         failure.try_recv().map_or(outcome, |why| Err(bad_file(why)))
     }
 

@@ -57,7 +57,7 @@ impl Client {
         let first = UploadWitnessRequest { token: token.into(), offset, ..Default::default() };
         let upload = file.send(offset, |pieces| async {
             let rest = pieces.map(|data| UploadWitnessRequest { data, ..Default::default() });
-            let messages = stream::iter([first]).chain(rest).boxed();
+            let messages = stream::iter([first]).chain(rest);
             Ok(self.proofs().upload_witness(messages).await?.into_inner())
         });
         match upload.await? {
@@ -103,6 +103,29 @@ impl Client {
                 spec.witness_upload = token?;
                 Ok(Some(spec.witness_upload.clone()))
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A program may give any of these calls to `tokio::spawn`, so each must be `Send`.
+    #[tokio::test]
+    async fn calls_that_upload_can_be_spawned_and_report_an_unreadable_file() {
+        let channel = tonic::transport::Endpoint::from_static("http://127.0.0.1:1").connect_lazy();
+        let client = Client::from_channel(channel);
+        let file = UploadFile::new(|| std::fs::File::open("no such file"));
+        let calls = async move {
+            let spec = JobSpec::default;
+            assert!(client.submit(spec()).await.is_err() && client.prove(spec()).await.is_err());
+            assert!(client.submit_batch(vec![spec()]).await.is_err());
+            let circuit = client.register_circuit_file(Default::default(), &file).await;
+            [client.upload_witness(&file).await.unwrap_err(), circuit.unwrap_err()]
+        };
+        for error in tokio::spawn(calls).await.unwrap() {
+            assert!(error.message.starts_with("cannot read the file"), "{error}");
         }
     }
 }

@@ -237,13 +237,13 @@ async fn a_bad_upload_or_a_bad_witness_is_refused_by_name() {
     let deployment = Deployment::embedded().await;
     let (service, client) = serve(&deployment, "--max-circuit-bytes 2MiB").await;
     let (file, hash) = (padded("multiplier", SMALL), "0".repeat(64));
-    for (size, hash, status, cause) in [
-        (SMALL as u64, &hash[..], 400, "must exceed 1 MiB"),
-        (u64::MAX, &hash, 413, "the witness exceeds the limit of 2 MiB"),
-        (2 << 20, "abc", 400, "BLAKE3"),
+    for (size, hash, cause) in [
+        (SMALL as u64, &hash[..], "must exceed 1 MiB"),
+        (u64::MAX, &hash, "the witness exceeds the limit of 2 MiB"),
+        (2 << 20, "abc", "BLAKE3"),
     ] {
         let request = json!({"size_bytes": size, "hash": hash});
-        let problem = service.http().post("/v1/witness-upload", request).await.json(status);
+        let problem = service.http().post("/v1/witness-upload", request).await.json(400);
         assert!(problem["detail"].as_str().unwrap().contains(cause), "{problem}");
     }
     service.http().get("/v1/witness-upload").await.problem(400, "MALFORMED_REQUEST");

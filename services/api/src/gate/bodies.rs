@@ -46,7 +46,9 @@ impl RequestMeter {
         }
         match &method.name[..] {
             "RegisterCircuit" => limits.check_circuit_size(announced).map(|()| Self::File),
-            "UploadWitness" => limits.check_file_size("witness", announced).map(|()| Self::File),
+            "UploadWitness" => {
+                limits.check_file_size("witness", "data", announced).map(|()| Self::File)
+            }
             _ if method.streams_requests => Ok(Self::Json(JsonMeter::of_lines(limit))),
             _ if announced > limit => Err(too_large(announced, limit)),
             _ => Ok(Self::Json(JsonMeter::of_one_value(announced, limit))),
