@@ -4,7 +4,7 @@
 //! Wasmtime. Verifying, and proving from a `.wtns`, need no feature.
 //!
 //! Internal to proofmill: these items may change in any release.
-#![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "wasm"), forbid(unsafe_code))]
 
 mod circuit;
 mod curve;

@@ -2,6 +2,8 @@
 //! verifies, and still proves from a `.wtns`.
 #![expect(missing_docs, reason = "the same items are documented in wasm/mod.rs")]
 
+use std::path::PathBuf;
+
 use proofmill_core::{Control, Result, Wiped};
 
 use crate::input::Signals;
@@ -20,6 +22,8 @@ impl Wasm {
     pub fn read(_: Vec<u8>, _: WasmLimits) -> Result<Self> {
         Ok(Self)
     }
+
+    pub fn keep_compiled_in(&mut self, _: PathBuf) {}
 
     pub(crate) fn code(&self) -> &[u8] {
         &[]

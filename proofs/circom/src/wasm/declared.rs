@@ -122,7 +122,7 @@ impl<'a> Parts<'a> {
         };
         let (count_offset, count) = ((address as u32 as usize).checked_sub(start)?, count as u32);
         if self.is_early() {
-            let slots = self.initial_memory(start, EARLY_TABLE_BYTES)?;
+            let slots = initial_memory(self.data.clone()?, start, EARLY_TABLE_BYTES)?;
             return (count_offset == EARLY_COUNT_OFFSET)
                 .then(|| InputTable::from_early_slots(&slots, count));
         }
@@ -132,23 +132,27 @@ impl<'a> Parts<'a> {
         if !is_from_circom || count_offset > max_bytes {
             return None;
         }
-        InputTable::from_slots(&self.initial_memory(start, count_offset)?, count)
+        InputTable::from_slots(&initial_memory(self.data.clone()?, start, count_offset)?, count)
     }
+}
 
-    /// Returns `length` bytes from the address `start`, as the data segments fill them.
-    fn initial_memory(&self, start: usize, length: usize) -> Option<Vec<u8>> {
-        let mut memory = vec![0; length];
-        for segment in self.data.clone()? {
-            let segment = segment.ok()?;
-            let DataKind::Active { offset_expr, .. } = segment.kind else { return None };
-            let address = constant(&first_operators(offset_expr.get_operators_reader()))? as usize;
-            let from = segment.data.get(start.saturating_sub(address)..).unwrap_or_default();
-            let to = memory.get_mut(address.saturating_sub(start)..).unwrap_or_default();
-            let overlap = from.len().min(to.len());
-            to[..overlap].copy_from_slice(&from[..overlap]);
-        }
-        Some(memory)
+/// Returns `length` bytes from the address `start`, as the data segments fill them.
+pub(super) fn initial_memory(
+    data: DataSectionReader,
+    start: usize,
+    length: usize,
+) -> Option<Vec<u8>> {
+    let mut memory = vec![0; length];
+    for segment in data {
+        let segment = segment.ok()?;
+        let DataKind::Active { offset_expr, .. } = segment.kind else { return None };
+        let address = constant(&first_operators(offset_expr.get_operators_reader()))? as usize;
+        let from = segment.data.get(start.saturating_sub(address)..).unwrap_or_default();
+        let to = memory.get_mut(address.saturating_sub(start)..).unwrap_or_default();
+        let overlap = from.len().min(to.len());
+        to[..overlap].copy_from_slice(&from[..overlap]);
     }
+    Some(memory)
 }
 
 fn first_operators(code: OperatorsReader<'_>) -> Vec<Operator<'_>> {

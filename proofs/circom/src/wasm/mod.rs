@@ -3,11 +3,16 @@
 //! Only [`Wasm::run`], [`Wasm::shape`] and [`Wasm::check_matches_key`] compile or run the wasm. A service
 //! may call those three only in a worker's slot, or in a child process that has limits.
 
+mod compiled_file;
 mod declared;
 mod input_table;
+mod inverse;
+mod native;
 mod outline;
+mod rewrite;
 mod sandbox;
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -49,6 +54,7 @@ pub struct Wasm {
     limits: WasmLimits,
     /// One program for each [`Reservation`], compiled on first use. A verifier compiles none.
     programs: [OnceLock<Result<Program>>; 2],
+    compiled_folder: Option<PathBuf>,
 }
 
 /// A wasm knows its signals only by 64-bit FNV-1a, over the name's UTF-16 units.
@@ -138,8 +144,28 @@ impl Wasm {
         if outline.is_costly_to_compile {
             return Err(invalid_wasm("a function has too many locals for its branches"));
         }
+        if outline.imports_a_native_function {
+            return Err(invalid_wasm("it imports a function that circom does not"));
+        }
         let declared = DeclaredInputs::read(&code);
-        Ok(Self { code, outline, declared, limits, programs: Default::default() })
+        Ok(Self {
+            code,
+            outline,
+            declared,
+            limits,
+            programs: Default::default(),
+            compiled_folder: None,
+        })
+    }
+
+    /// Keeps the compiled code in `folder`, so that later processes need not compile the wasm. Call
+    /// this before the wasm first runs.
+    ///
+    /// The folder holds machine code that this process trusts, so no other user may be able to write to it.
+    /// Several processes may share the folder, and it may be deleted at any time. If it cannot be read
+    /// or written, the wasm is compiled as usual.
+    pub fn keep_compiled_in(&mut self, folder: PathBuf) {
+        self.compiled_folder = Some(folder);
     }
 
     pub(crate) fn code(&self) -> &[u8] {
@@ -160,8 +186,8 @@ impl Wasm {
 
     fn program(&self, reservation: Reservation) -> Result<&Program> {
         let compile = || {
-            let code = self.outline.with_faster_power(&self.code);
-            Program::compile(&code, self.outline.largest_function, reservation)
+            let file = self.compiled_folder.as_ref().map(|it| it.join(reservation.file_name()));
+            Program::new(&rewrite::faster(&self.code), reservation, file.as_deref())
         };
         self.programs[reservation as usize].get_or_init(compile).as_ref().map_err(Error::clone)
     }

@@ -1,6 +1,7 @@
-//! Runs an untrusted wasm. The wasm can call five functions, none of which reaches the host, and is
-//! stopped at its limits of time and memory.
+//! Runs an untrusted wasm, and stops it at its limits of time and memory. The wasm can call the five
+//! functions that circom imports and the two [`native`] ones. None reaches beyond the wasm's memory.
 
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -12,7 +13,9 @@ use wasmtime::{
     ResourceLimiter, Store, Trap, TypedFunc, UpdateDeadline, WasmParams, WasmResults,
 };
 
-use super::invalid_wasm;
+use super::compiled_file::CompiledFile;
+use super::outline::largest_function;
+use super::{invalid_wasm, native};
 use crate::curve::VALUE_BYTES;
 
 /// The allocator that gives the best code can take a time that grows with the square of a function.
@@ -36,6 +39,16 @@ pub(super) enum Reservation {
     Whole,
     /// Little more than the wasm uses. The code checks each access, and so is slower.
     AsNeeded,
+}
+
+impl Reservation {
+    /// The name of the file that keeps the code that was compiled for this reservation.
+    pub(super) fn file_name(self) -> &'static str {
+        match self {
+            Self::Whole => "circuit.cwasm",
+            Self::AsNeeded => "circuit-bounds-checked.cwasm",
+        }
+    }
 }
 
 /// Why a call did not return.
@@ -65,6 +78,8 @@ pub(super) struct Bounds<'a> {
 }
 
 struct Host {
+    /// `None` while the wasm's start function runs.
+    memory: Option<Memory>,
     memory_limit: u64,
     exception: Option<u32>,
     locations: Vec<String>,
@@ -131,23 +146,21 @@ impl ResourceLimiter for Host {
 }
 
 impl Program {
-    pub(super) fn compile(
-        code: &[u8],
-        largest_function: usize,
-        reservation: Reservation,
-    ) -> Result<Self> {
+    /// Compiles `code`, unless `file` already holds the result.
+    pub(super) fn new(code: &[u8], reservation: Reservation, file: Option<&Path>) -> Result<Self> {
         let mut config = Config::new();
         config
             .epoch_interruption(true)
             .wasm_multi_memory(false)
             .wasm_memory64(false)
-            .wasm_multi_value(false);
+            .wasm_multi_value(false)
+            .wasm_wide_arithmetic(true);
         // circom's code gains nothing by the optimiser.
         config
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false)
             .cranelift_opt_level(OptLevel::None);
-        if largest_function > LARGE_FUNCTION_BYTES {
+        if largest_function(code) > LARGE_FUNCTION_BYTES {
             config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
         }
         if let Reservation::AsNeeded = reservation {
@@ -156,9 +169,19 @@ impl Program {
                 .memory_reservation_for_growth(SPARE_ADDRESS_BYTES)
                 .memory_guard_size(SMALL_GUARD_BYTES);
         }
-        Module::new(&Engine::new(&config).map_err(internal_error)?, code).map(Self).map_err(|why| {
+        let engine = Engine::new(&config).map_err(internal_error)?;
+        let file = file.map(|path| CompiledFile::new(path, &engine, code));
+        if let Some(module) = file.as_ref().and_then(CompiledFile::load) {
+            return Ok(Self(module));
+        }
+        let module = Module::new(&engine, code).map_err(|why| {
             if is_refused_mapping(&why) { no_memory() } else { invalid_wasm(why.root_cause()) }
-        })
+        })?;
+        if let Some(file) = file {
+            // If this fails, the next process compiles the wasm too.
+            file.store(&module);
+        }
+        Ok(Self(module))
     }
 
     /// Gives `work` a new instance, which a second thread stops if it exceeds its time limit.
@@ -169,6 +192,7 @@ impl Program {
     ) -> Result<T, Stop> {
         let (engine, stop_reason) = (self.0.engine(), &Arc::new(OnceLock::<Error>::new()));
         let host = Host {
+            memory: None,
             memory_limit: bounds.memory_bytes,
             exception: None,
             locations: Vec::new(),
@@ -216,6 +240,7 @@ impl Program {
             let memory = instance
                 .get_memory(&mut store, "memory")
                 .ok_or_else(|| invalid_wasm("it exports no memory"))?;
+            store.data_mut().memory = Some(memory);
             work(&mut RunningWasm { store, instance, memory })
         })
     }
@@ -240,7 +265,25 @@ fn runtime(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
         .func_wrap("runtime", "writeBufferMessage", || ())?
         .func_wrap("runtime", "showSharedRWMemory", || ())?
         .func_wrap("runtime", "printDebug", |_: u32| ())?;
+    link_native_functions(&mut linker)?;
     Ok(linker)
+}
+
+fn link_native_functions(linker: &mut Linker<Host>) -> wasmtime::Result<()> {
+    /// Answers 1 if `work` was done, and 0 if it is left to the wasm.
+    fn answer(mut caller: Caller<Host>, work: impl FnOnce(&mut [u8]) -> Option<()>) -> u32 {
+        let memory = caller.data().memory;
+        memory.and_then(|memory| work(memory.data_mut(&mut caller))).is_some().into()
+    }
+    let divide = |caller: Caller<Host>, dividend: u32, divisor: u32, quotient: u32, rest: u32| {
+        answer(caller, |memory| native::divide(memory, [dividend, divisor, quotient, rest]))
+    };
+    let invert = |caller: Caller<Host>, value: u32, modulus: u32, result: u32| {
+        answer(caller, |memory| native::invert(memory, [value, modulus, result]))
+    };
+    linker.func_wrap(native::MODULE, native::DIVIDE, divide)?;
+    linker.func_wrap(native::MODULE, native::INVERT, invert)?;
+    Ok(())
 }
 
 fn note_location(caller: &mut Caller<Host>) {

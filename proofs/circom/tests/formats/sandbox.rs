@@ -75,6 +75,8 @@ fn a_growing_wasm_stops_at_its_memory() {
 fn a_wasm_can_import_nothing_else_and_reach_nothing_outside_its_memory() {
     let wasi = r#"(import "wasi_snapshot_preview1" "proc_exit" (func (param i32)))"#;
     refused(briefly(wasi, ""), Code::InvalidField, "not a witness generator of circom 2");
+    let native = r#"(import "proofmill" "invert" (func (param i32 i32 i32) (result i32)))"#;
+    refused(briefly(native, ""), Code::InvalidField, "imports a function that circom does not");
     let outside = "(drop (i32.load (i32.const 65536)))";
     refused(run("", outside, LIMITS, &Control::default()), Code::InvalidField, "out of bounds");
 }
