@@ -12,7 +12,7 @@ use prost::Message;
 
 use crate::circuits::{CircuitRef, NamedCircuit};
 use crate::convert::{device, given, labels, priority, retention};
-use crate::witnesses::upload_token;
+use crate::witnesses::{check_uploads_differ, upload_token};
 use crate::{Call, Failure, catalog_request, statement_message};
 
 const MAX_KEY_BYTES: usize = 256;
@@ -95,6 +95,7 @@ impl Call {
 
     pub(crate) async fn accept_all(&self, specs: Vec<JobSpec>) -> Result<Vec<NewJob>, Failure> {
         self.check_batch("jobs", specs.len())?;
+        check_uploads_differ(&specs)?;
         let call = self.clone();
         let circuits =
             self.circuits_of(&specs, |failure, index| failure.in_item("jobs", index)).await?;

@@ -1,5 +1,7 @@
 //! Receives a large witness in parts, and plans the job that takes it. No error here repeats a token or a hash.
 
+use std::collections::HashSet;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use proofmill_catalog::{Plan, Request};
 use proofmill_core::{Statement, Witness};
@@ -28,6 +30,19 @@ pub(crate) fn upload_token(spec: &JobSpec) -> Result<Option<UploadToken>, Failur
         (digits, []) => token("witness_upload", digits).map(Some),
         _ => Err(Failure::invalid("witness", "give only one of witness and witness_upload")),
     }
+}
+
+/// Refuses a batch in which two jobs name one upload. Planning each would read the upload again.
+pub(crate) fn check_uploads_differ(specs: &[JobSpec]) -> Result<(), Failure> {
+    let mut seen = HashSet::new();
+    let repeats = |spec: &JobSpec| {
+        !spec.witness_upload.is_empty() && !seen.insert(spec.witness_upload.to_lowercase())
+    };
+    specs.iter().position(repeats).map_or(Ok(()), |index| {
+        let message =
+            "an earlier job of this batch has the same upload, and an upload serves one job";
+        Err(Failure::invalid("witness_upload", message).in_item("jobs", index))
+    })
 }
 
 fn progress(upload: &WitnessUpload) -> proto::WitnessUpload {

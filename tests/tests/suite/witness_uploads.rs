@@ -137,7 +137,9 @@ async fn parts_of_two_files_never_become_a_witness(deployment: &Deployment) {
 async fn an_upload_serves_one_job_and_that_jobs_retries(deployment: &Deployment) {
     let (_api, client) = serve(deployment, "--workers 0").await;
     let token = client.upload_witness(&small_file()).await.unwrap();
-    refused(client.submit_batch(vec![job_of(&token); 2]).await, StatusCode::Aborted, "UPLOAD_LOST");
+    let twice = client.submit_batch(vec![job_of(&token), job_of(&token.to_uppercase())]).await;
+    let field = refused(twice, StatusCode::InvalidArgument, "INVALID_FIELD").field;
+    assert_eq!(field.as_deref(), Some("jobs[1].witness_upload"));
     let keyed = |key: &str, spec| JobSpec { idempotency_key: key.into(), ..spec };
     let racing = join_all((0..4).map(|_| client.submit(keyed("key", job_of(&token))))).await;
     let id = racing[0].clone().unwrap().id;

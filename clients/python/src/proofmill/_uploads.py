@@ -28,7 +28,9 @@ class File:
     parts: Sequence[str | os.PathLike[str] | bytes] = field(repr=False)
 
     def size(self) -> int:
-        """A pipe has the size 0, so it is never read twice for its hash."""
+        """Gives 0 if a part is a pipe, so that the pipe is never read twice for its hash."""
+        if not all(isinstance(part, bytes) or os.path.isfile(part) for part in self.parts):
+            return 0
         return sum(_size_of(part) for part in self.parts)
 
     def hash(self) -> str:
@@ -67,10 +69,13 @@ class File:
 
         try:
             return await transport.call_once(method, requests(), reply, budget)
-        except Error:
+        except Error as error:
             # gRPC reads the files on a thread of its own, and would hide the cause.
             if failures:
                 raise failures[0] from None
+            # The link stalled, and the next try goes on from what arrived.
+            if error.code == "CALLER_IDLE":
+                error.retry_after = 0.05
             raise
 
 

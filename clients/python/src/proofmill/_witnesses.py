@@ -35,7 +35,7 @@ async def uploaded(
             request = proofs.DeleteWitnessUploadRequest(token=token)
             with suppress(Error):
                 method = "ProofService/DeleteWitnessUpload"
-                await transport.call_once(method, request, Empty, budget)
+                await transport.call_once(method, request, Empty, transport.call_budget())
 
 
 async def _begin(transport: Transport, file: File, budget: RetryBudget) -> str | None:

@@ -77,6 +77,11 @@ fn open_s3(bucket: &str, prefix: &str, uses_cloud_identity: bool) -> Result<Arc<
 
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
     if let Some(path) = std::env::var_os("AWS_SECRET_ACCESS_KEY_FILE").filter(|it| !it.is_empty()) {
+        if std::env::var_os("AWS_SECRET_ACCESS_KEY").is_some_and(|key| !key.is_empty()) {
+            return Err(unusable(
+                "set AWS_SECRET_ACCESS_KEY or AWS_SECRET_ACCESS_KEY_FILE, not both",
+            ));
+        }
         // The error leaves out the path, which may be the secret itself by mistake.
         let secret = std::fs::read_to_string(path).map_err(|why| {
             unusable(format!("cannot read the file of AWS_SECRET_ACCESS_KEY_FILE: {why}"))
