@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use proofmill_core::{Params, Witness};
 use proofmill_groth16::{Groth16, WasmLimits};
-use proofmill_system::{KeyBudget, KeyedCircuit, ProofSystem, SnarkjsFiles};
+use proofmill_system::{KeyOptions, KeyedCircuit, ProofSystem, SnarkjsFiles};
 
 const GROTH16: Groth16 =
     Groth16 { wasm_limits: WasmLimits { time: Duration::from_secs(60), memory_bytes: 2 << 30 } };
@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         && circuit.check_witness_generator().and_then(|()| circuit.check_key(file)).is_ok()
         && circuit.format() == "zkey"
     {
-        circuit.load_prover(file, KeyBudget::default()).unwrap();
+        circuit.load_prover(file, KeyOptions::default()).unwrap();
     }
     CIRCUIT
         .clone()

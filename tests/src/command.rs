@@ -94,6 +94,7 @@ impl Folder {
         {
             command.env_remove(name);
         }
+        command.env("XDG_CACHE_HOME", self.path(".cache"));
         command.envs(self.environment.clone()).current_dir(self.folder.path());
         command.stderr(Stdio::piped()).kill_on_drop(true);
         command

@@ -22,6 +22,8 @@ pub(crate) struct ClaimOutcome {
     pub(crate) may_have_more: bool,
     /// The most GPU places that one of the jobs takes. `None` unless all were for the GPU.
     pub(crate) gpu_places_each: Option<usize>,
+    /// When to claim again, even with no ticket.
+    pub(crate) try_again_in: Option<Duration>,
 }
 
 /// Whether a worker has a reason to claim.
@@ -69,6 +71,7 @@ impl ClaimBudget {
 
     pub(crate) fn note(&mut self, claim: ClaimOutcome) {
         (self.last_claim, self.has_a_reason) = (claim, claim.may_have_more);
-        self.next_poll = self.poll_period.map(|period| Instant::now() + period);
+        let pause = self.poll_period.into_iter().chain(claim.try_again_in).min();
+        self.next_poll = pause.map(|pause| Instant::now() + pause);
     }
 }

@@ -67,14 +67,15 @@ impl Worker {
         stop: &CancellationToken,
     ) -> Result<ClaimOutcome> {
         let (started, filter) = (Instant::now(), self.filter(kinds));
-        let Claim { jobs: claimed, mut may_have_more, lacks_memory } =
+        let Claim { jobs: claimed, mut may_have_more, lacks_memory, try_again_in } =
             self.claims.claim(&filter, size, self.config.lease).await?;
         if lacks_memory {
             may_have_more |= self.resources.wake_with_more_memory_than(filter.memory_bytes);
         }
         self.resources.ahead.note_claim(started.elapsed(), claimed.len() == size.total());
         let gpu_places_each = self.gpu_places_each(&claimed);
-        let mut outcome = ClaimOutcome { jobs: claimed.len(), may_have_more, gpu_places_each };
+        let mut outcome =
+            ClaimOutcome { jobs: claimed.len(), may_have_more, gpu_places_each, try_again_in };
         outcome.gpu_places_each.take_if(|_| claimed.iter().any(ClaimedJob::is_last_attempt));
         self.start_claimed(claimed, None, stop).await.map(|()| outcome)
     }

@@ -11,6 +11,7 @@
 //! | `resources` | Holds the job's slots, memory and GPU places. |
 //! | `batches` | Proves the job on the GPU with others, if it is for the GPU. |
 //! | `attempt`, `threads`, `proving` | Proves the job on its slots, and checks the proof. |
+//! | `disk_cache` | Keeps the job's proving key on this machine. |
 //! | `metering` | Measures the job's compute time. |
 //! | `finish` | Stores the proof, records the failure or hands the job back. |
 //!
@@ -25,6 +26,7 @@ mod attempt;
 mod batches;
 mod budget;
 mod costs;
+mod disk_cache;
 mod dispatch;
 mod fairness;
 mod finish;
@@ -53,6 +55,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::batches::{BATCH_JOBS, GpuJobs};
+pub use self::disk_cache::DiskCache;
 use crate::batches::{GPU_PLACES, GpuBatches};
 use crate::metrics::{GpuMetrics, Metrics};
 use crate::resources::Resources;
@@ -80,6 +83,10 @@ pub struct Config {
     pub long_job_timeout: Duration,
     /// How long running jobs may keep a queued job waiting, before the worker makes room for that job.
     pub patience: Duration,
+    /// Where proving keys are kept on this machine. With `None`, each is read from the store into memory.
+    pub disk_cache: Option<DiskCache>,
+    /// How long a job may wait for a worker that holds its key, for each GiB of the key.
+    pub key_wait: Duration,
 }
 
 /// One worker.
@@ -137,6 +144,9 @@ impl Worker {
             gpu.as_ref().map(|_| metrics.slots(Lane::GPU, shown_gpu_places)),
             storage.claims.clone(),
         );
+        if let Some(cache) = &config.disk_cache {
+            storage.claims.affinity.hold_only(cache.tidy().unwrap_or_default(), config.key_wait);
+        }
         Self {
             claims: storage.claims.clone(),
             circuits: storage.circuits.clone(),
@@ -170,6 +180,7 @@ impl Worker {
             gpu_is_software: gpu.is_some_and(Gpu::is_software),
             slots: self.config.threads,
             memory_bytes: self.config.memory_bytes,
+            keys: Vec::new(),
         }
     }
 
@@ -193,6 +204,7 @@ impl Worker {
             () = working => true,
             () = out_of_time => false,
             () = worker.send_heartbeats() => false,
+            () = worker.keep_the_disk_cache_tidy() => false,
             () = worker.leases.keep_renewed(&worker.claims, worker.config.lease) => false,
         }
     }
@@ -205,6 +217,18 @@ impl Worker {
                 tracing::debug!(%error, "cannot record this worker's size");
             }
             sleep(HEARTBEAT_EVERY).await;
+        }
+    }
+
+    /// Also tells the claims which keys are in the cache, which other processes may change.
+    async fn keep_the_disk_cache_tidy(&self) {
+        let Some(cache) = &self.config.disk_cache else { return std::future::pending().await };
+        loop {
+            sleep(HEARTBEAT_EVERY).await;
+            let cache = cache.clone();
+            if let Ok(Ok(keys)) = tokio::task::spawn_blocking(move || cache.tidy()).await {
+                self.claims.affinity.hold_only(keys, self.config.key_wait);
+            }
         }
     }
 

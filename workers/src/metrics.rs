@@ -5,9 +5,13 @@ use proofmill_jobs::{Lane, register, seconds_buckets};
 
 use crate::batches::BATCH_JOBS;
 
+/// The label of each [`KeySource`](crate::disk_cache::KeySource).
+pub(crate) const KEY_SOURCES: [&str; 4] = ["disk", "fetched", "repaired", "not_kept"];
+
 pub(crate) struct Metrics {
     pub(crate) prove_seconds: HistogramVec,
     pub(crate) self_check_failures: IntCounterVec,
+    pub(crate) key_loads: IntCounterVec,
     slots: IntGaugeVec,
     busy_slots: IntGaugeVec,
 }
@@ -28,8 +32,15 @@ impl Metrics {
             self_check_failures.with_label_values(&[system, device]);
             prove_seconds.with_label_values(&[system, device]);
         }
+        let options =
+            opts!("proofmill_key_loads_total", "Proving keys that were loaded into memory.");
+        let key_loads = register(registry, IntCounterVec::new(options, &["source"]));
+        for source in KEY_SOURCES {
+            key_loads.with_label_values(&[source]);
+        }
         Self {
             prove_seconds,
+            key_loads,
             self_check_failures,
             slots: gauge(
                 "proofmill_worker_slots",

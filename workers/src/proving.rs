@@ -8,7 +8,8 @@ use proofmill_jobs::{ClaimedJob, FinishedProof, Lane, log_job};
 
 use crate::Worker;
 use crate::batches::GpuOutcome;
-use crate::metrics::Fallback;
+use crate::disk_cache::KeySource;
+use crate::metrics::{Fallback, KEY_SOURCES};
 
 impl Worker {
     /// Makes and checks a proof. If the GPU has made a valid proof, that one is used.
@@ -69,9 +70,22 @@ impl Worker {
         claimed: &ClaimedJob,
         statement: &Statement,
     ) -> Result<Circuit> {
-        match claimed.circuit_key {
-            Some(key) => self.catalog.load(key.as_u128(), self.circuits.opener(key)),
-            None => self.catalog.built_in(&statement.circuit),
-        }
+        let Some(key) = claimed.circuit_key else {
+            return self.catalog.built_in(&statement.circuit);
+        };
+        let circuit = self.catalog.load(key.as_u128(), self.circuits.opener(key))?;
+        let (cache, open) = (self.config.disk_cache.clone(), self.circuits.opener(key));
+        let (claims, loads) = (self.claims.clone(), self.metrics.key_loads.clone());
+        Ok(circuit.with_local_key(move |control| {
+            let (local, source) = match &cache {
+                Some(cache) => {
+                    claims.affinity.hold(key);
+                    cache.load(key, &open, control)?
+                }
+                None => (None, KeySource::NotKept),
+            };
+            loads.with_label_values(&[KEY_SOURCES[source as usize]]).inc();
+            Ok(local)
+        }))
     }
 }

@@ -1,9 +1,10 @@
 //! The cache of circuit files, prepared circuits and loaded proving keys.
 
+use std::io::Cursor;
 use std::sync::Arc;
 
-use proofmill_core::{Params, Result, VerifierHash};
-use proofmill_system::{KeyBudget, PreparedCircuit};
+use proofmill_core::{Control, Params, Result, VerifierHash};
+use proofmill_system::{KeyOptions, PreparedCircuit};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync};
 
 use crate::circuits::Origin;
@@ -53,6 +54,7 @@ impl Catalog {
         &self,
         circuit: &Circuit,
         params: &Params,
+        control: &Control,
     ) -> Result<Arc<dyn PreparedCircuit>> {
         let Origin::Keys(keys, file) = &circuit.origin else {
             return self.cache.prepare(circuit, params);
@@ -61,8 +63,14 @@ impl Catalog {
             // Tables must not make a key too large to cache, or evict the key's own verifying key.
             let total_bytes =
                 (self.limits.cache_bytes / 8 * 7).saturating_sub(circuit.memory_bytes() as u64);
-            let budget = KeyBudget { total_bytes, table_bytes: self.limits.table_bytes };
-            keys.clone().load_prover(&mut *file.open()?, budget)
+            let local = file.find_local_key.as_ref().map_or(Ok(None), |find| find(control))?;
+            let mut file = match &local {
+                Some(local) => Box::new(Cursor::new(local.bytes.clone())),
+                None => file.open()?,
+            };
+            let (table_bytes, threads) = (self.limits.table_bytes, control.threads_now());
+            keys.clone()
+                .load_prover(&mut *file, KeyOptions { total_bytes, table_bytes, threads, local })
         })
     }
 }

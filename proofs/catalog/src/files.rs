@@ -12,6 +12,7 @@ use proofmill_language::{MAX_FILE_BYTES, ZkFile, looks_like_zk};
 use proofmill_system::FileKind;
 
 use crate::circuits::Origin;
+use crate::local_keys::FindLocalKey;
 use crate::{Catalog, Circuit, features};
 
 /// The names in statements of the gate circuits that come from files.
@@ -26,6 +27,7 @@ pub(crate) struct FileHandle {
     /// their proving keys.
     pub(crate) id: u128,
     open: Arc<Open>,
+    pub(crate) find_local_key: Option<Arc<FindLocalKey>>,
 }
 
 impl FileHandle {
@@ -33,7 +35,7 @@ impl FileHandle {
         id: u128,
         open: impl Fn() -> io::Result<F> + Send + Sync + 'static,
     ) -> Self {
-        Self { id, open: Arc::new(move || Ok(Box::new(open()?))) }
+        Self { id, open: Arc::new(move || Ok(Box::new(open()?))), find_local_key: None }
     }
 
     pub(crate) fn open(&self) -> Result<Box<dyn CircuitFile>> {

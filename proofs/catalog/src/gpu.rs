@@ -1,6 +1,6 @@
 //! Proving on a GPU.
 
-use proofmill_core::{Code, Error, Result, Statement, Witness};
+use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
 use proofmill_system::{GPU_STREAMS, GpuProver};
 
 use crate::{Catalog, Circuit, System, features};
@@ -69,7 +69,7 @@ impl Catalog {
         let circuit = self.resolve_system(circuit, Some(&statement.system))?;
         let prover = gpu.0.iter().find(|(system, _)| *system == circuit.system.name);
         let (_, prover) = prover.ok_or_else(|| circuit.system.no_gpu_path(None))?;
-        let prepared = self.prepare_to_prove(&circuit, &statement.params)?;
+        let prepared = self.prepare_to_prove(&circuit, &statement.params, &Control::default())?;
         let files = prover.prove_batch(&*prepared, options, jobs)?;
         #[cfg(feature = "faults")]
         let files = files.into_iter().map(crate::faults::flip_a_bit).collect();

@@ -4,7 +4,6 @@
 //! by [`Catalog::verify`]. Only `standard.rs` and `features.rs` name any system.
 //!
 //! Internal to proofmill: these items may change in any release.
-#![forbid(unsafe_code)]
 
 mod batch;
 mod cache;
@@ -18,6 +17,7 @@ mod formats;
 mod gates;
 mod gpu;
 mod limits;
+mod local_keys;
 mod names;
 mod proving;
 mod setup;
@@ -33,10 +33,11 @@ pub use circuits::Circuit;
 pub use effort::{Effort, repetitions};
 pub use gpu::Gpu;
 pub use limits::Limits;
+pub use local_keys::map_key;
 pub use proofmill_circuit::{Port, PortKind, Remarks};
 pub use proofmill_language::{NAMES_PARAM, name_of_each_value, public_names};
 use proofmill_system::ProofSystem;
-pub use proofmill_system::{Exported, FileKind, Format, Level, SnarkjsFiles};
+pub use proofmill_system::{Exported, FileKind, Format, Level, LocalKey, SnarkjsFiles};
 pub use proving::{Plan, Request};
 pub use sizes::ProofSize;
 pub use systems::System;

@@ -33,8 +33,8 @@ impl Default for Limits {
             repetitions: 5000,
             committed_bits: 1 << 25,
             steps: 1 << 13,
-            wasm_time: Duration::from_secs(60),
-            wasm_memory_bytes: 2 << 30,
+            wasm_time: Duration::from_secs(15 * 60),
+            wasm_memory_bytes: 4 << 30,
         }
     }
 }

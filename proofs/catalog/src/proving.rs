@@ -151,7 +151,7 @@ impl Catalog {
         control: &Control,
     ) -> Result<Vec<u8>> {
         let circuit = self.resolve_system(circuit, Some(&statement.system))?;
-        let prepared = self.prepare_to_prove(&circuit, &statement.params)?;
+        let prepared = self.prepare_to_prove(&circuit, &statement.params, control)?;
         let file = prepared.prove(statement, options, witness, control);
         #[cfg(feature = "faults")]
         let file =
@@ -162,7 +162,8 @@ impl Catalog {
     /// Loads the proving key and builds its tables now, instead of during the first proofs.
     pub fn warm_up(&self, circuit: &Circuit, statement: &Statement) -> Result<()> {
         let circuit = self.resolve_system(circuit, Some(&statement.system))?;
-        self.prepare_to_prove(&circuit, &statement.params).map(|prepared| prepared.warm_up())
+        self.prepare_to_prove(&circuit, &statement.params, &Control::default())
+            .map(|prepared| prepared.warm_up())
     }
 
     /// The prover's check of its own work: `file` must prove `statement` at `security_bits`.

@@ -98,7 +98,7 @@ fn print_row(folder: &Path) {
         ["circuit.wasm", "input.json"].map(|file| std::fs::read(folder.join(file)).expect(file));
     let scratch = tempfile::tempdir().expect("a folder");
     let read = |is_kept: bool| {
-        let mut wasm = Wasm::read(code.clone(), LIMITS).expect("a wasm");
+        let wasm = Wasm::read(code.clone(), LIMITS).expect("a wasm");
         if is_kept {
             wasm.keep_compiled_in(scratch.path().into());
         }

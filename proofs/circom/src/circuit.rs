@@ -11,7 +11,7 @@ use proofmill_snark::{Curve as _, VerifyingKey};
 
 use crate::key_json::{self, KeyJson};
 use crate::kind::{self, Kind};
-use crate::sections::Sections;
+use crate::sections::{Sections, read_range};
 use crate::{Curve, Wasm, WasmLimits, Zkey, bad_file, zkey};
 
 const MAX_WASM_BYTES: u64 = 128 << 20;
@@ -92,9 +92,5 @@ fn read_rest(file: &mut dyn CircuitFile, start: u64, limit: u64, what: &str) -> 
         let message = format!("{what} of {} exceeds the limit of {}", size(length), size(limit));
         return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
     }
-    let mut bytes = vec![0; length as usize];
-    file.seek(SeekFrom::Start(start))
-        .and_then(|_| file.read_exact(&mut bytes))
-        .map_err(Error::unreadable_circuit)?;
-    Ok(bytes)
+    read_range(file, start..start + length)
 }

@@ -24,7 +24,7 @@ mod zkey;
 use std::time::Duration;
 
 pub use circuit::{AnyCircuit, Circuit, read};
-pub use curve::{Curve, Montgomery, VALUE_BYTES, Value, limbs};
+pub use curve::{Curve, VALUE_BYTES, Value, limbs};
 pub use kind::Kind;
 use proofmill_core::Error;
 pub use wasm::Wasm;

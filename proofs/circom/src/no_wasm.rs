@@ -23,7 +23,7 @@ impl Wasm {
         Ok(Self)
     }
 
-    pub fn keep_compiled_in(&mut self, _: PathBuf) {}
+    pub fn keep_compiled_in(&self, _: PathBuf) {}
 
     pub(crate) fn code(&self) -> &[u8] {
         &[]

@@ -103,28 +103,21 @@ impl Sections {
         if range.end - range.start < count as u64 {
             return Err(self.bad(format!("is damaged: section {id} is too short")));
         }
-        let mut bytes = vec![0; count];
-        file.seek(SeekFrom::Start(range.start))
-            .and_then(|_| file.read_exact(&mut bytes))
-            .map_err(Error::unreadable_circuit)?;
-        Ok(bytes)
+        read_range(file, range.start..range.start + count as u64)
     }
 }
 
-/// Calls `take` for each record of `size` bytes in a range of the file. Only a few are in memory at once.
-pub(crate) fn records(
-    file: &mut dyn CircuitFile,
-    mut range: Range<u64>,
-    size: usize,
-    mut take: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let mut buffer = vec![0; 1024 * size];
-    file.seek(SeekFrom::Start(range.start)).map_err(Error::unreadable_circuit)?;
-    while !range.is_empty() {
-        buffer.truncate((range.end - range.start).min(buffer.len() as u64) as usize);
-        file.read_exact(&mut buffer).map_err(Error::unreadable_circuit)?;
-        buffer.chunks_exact(size).try_for_each(&mut take)?;
-        range.start += buffer.len() as u64;
-    }
-    Ok(())
+/// Reads a range that lies within the file.
+pub(crate) fn read_range(file: &mut dyn CircuitFile, range: Range<u64>) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    file.seek(SeekFrom::Start(range.start))
+        .and_then(|_| file.read_exact(&mut bytes))
+        .map_err(Error::unreadable_circuit)?;
+    Ok(bytes)
+}
+
+/// Cuts a range into pieces that each hold a few thousand whole records of `size` bytes.
+pub(crate) fn pieces(range: Range<u64>, size: usize) -> impl Iterator<Item = Range<u64>> {
+    let step = 4096 * size;
+    range.clone().step_by(step).map(move |start| start..range.end.min(start + step as u64))
 }

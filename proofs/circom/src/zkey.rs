@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
-use ark_ec::AffineRepr;
-use ark_ec::short_weierstrass::Affine;
 use ark_ff::{BigInteger, PrimeField};
-use proofmill_core::{CircuitFile, Result};
-use proofmill_msm::{Arithmetic, Bases, Group};
-use proofmill_snark::{Curve as _, Domain, Entry, ProvingKey, Shape, VerifyingKey, check_blinding};
+use bytes::Bytes;
+use proofmill_core::{CircuitFile, Error, Result};
+use proofmill_msm::{Group, PointList, point_bytes, read_point};
+use proofmill_snark::{
+    Curve as _, Matrices, ProvingKey, Shape, VerifyingKey, check_blinding, max_rows,
+};
 
-use crate::curve::{Curve, Montgomery, VALUE_BYTES};
-use crate::public;
-use crate::sections::{Sections, records, u32_at};
+use crate::sections::{Sections, pieces, read_range, u32_at};
+use crate::{Curve, public};
 
 pub(crate) const MAGIC: &[u8; 4] = b"zkey";
 
@@ -27,16 +27,12 @@ const B2: u32 = 7;
 const L: u32 = 8;
 const H: u32 = 9;
 
-/// A term has a matrix, a row, a wire and a coefficient.
-const TERM_BYTES: usize = 12 + VALUE_BYTES;
-
 /// The index of a `.zkey`. Its sections have been checked to have the lengths that its header implies.
 pub struct Zkey<C: Curve> {
     /// The size of the constraint system.
     pub shape: Shape,
     /// How many terms the matrices A and B have together.
     pub terms: usize,
-    beta: C::G1Affine,
     delta: C::G1Affine,
     sections: Sections,
 }
@@ -70,31 +66,8 @@ pub(crate) fn curve(file: &mut dyn CircuitFile, sections: &Sections) -> Result<&
     found.map(|(name, _)| *name).ok_or_else(|| sections.bad("is on neither BN254 nor BLS12-381"))
 }
 
-fn point_bytes<G: Group<BaseField: Montgomery>>() -> usize {
-    2 * <G::BaseField as Montgomery>::BYTES
-}
-
-fn point<G: Group<BaseField: Montgomery>>(bytes: &[u8]) -> Option<Affine<G>> {
-    let (x, y) = bytes.split_at(bytes.len() / 2);
-    let (x, y) = (G::BaseField::from_montgomery(x)?, G::BaseField::from_montgomery(y)?);
-    if x == Default::default() && y == Default::default() {
-        return Some(Affine::zero());
-    }
-    let right = x.squared().plus(&G::COEFF_A).times(&x).plus(&G::COEFF_B);
-    (y.squared() == right).then(|| Affine::new_unchecked(x, y))
-}
-
-fn points<G: Group<BaseField: Montgomery>>(
-    file: &mut dyn CircuitFile,
-    sections: &Sections,
-    (id, range): (u32, Range<u64>),
-    mut take: impl FnMut(Affine<G>),
-) -> Result<()> {
-    let off_the_curve =
-        || sections.bad(format!("is damaged: a point in section {id} is not on the curve"));
-    records(file, range, point_bytes::<G>(), |bytes| {
-        point(bytes).map(&mut take).ok_or_else(off_the_curve)
-    })
+fn off_the_curve(sections: &Sections, id: u32) -> Error {
+    sections.bad(format!("is damaged: a point in section {id} is not on the curve"))
 }
 
 impl<C: Curve> Zkey<C> {
@@ -106,7 +79,7 @@ impl<C: Curve> Zkey<C> {
         let counts_at = moduli::<C>().len();
         let header = sections.start_of(file, HEADER, counts_at + 12 + 3 * (first + second))?;
         let [wires, public, rows] = [0, 4, 8].map(|at| u32_at(&header, counts_at + at) as usize);
-        if public >= wires || !rows.is_power_of_two() || rows > Domain::<C::ScalarField>::MAX_ROWS {
+        if public >= wires || !rows.is_power_of_two() || rows > max_rows::<C::ScalarField>() {
             let counts = format!("{wires} wires, {public} public values and a domain of {rows}");
             return Err(sections.bad(format!("is damaged: no key has {counts}")));
         }
@@ -122,100 +95,90 @@ impl<C: Curve> Zkey<C> {
         for (id, count, size) in lengths {
             sections.sized(id, count as u64 * size as u64)?;
         }
-        sections.sized(TERMS, 4 + terms as u64 * TERM_BYTES as u64)?;
+        sections.sized(TERMS, 4 + terms as u64 * Matrices::<C::ScalarField>::TERM_BYTES as u64)?;
         public::check_limit(public)?;
 
         // In order: alpha and beta; beta and gamma in the second group; delta in each.
         let bytes = |firsts, seconds, size| {
             &header[counts_at + 12 + firsts * first + seconds * second..][..size]
         };
-        let off_the_curve =
-            || sections.bad("is damaged: a point in its header is not on the curve");
-        let g1 = |firsts, seconds| point(bytes(firsts, seconds, first)).ok_or_else(off_the_curve);
-        let g2 = |firsts, seconds| point(bytes(firsts, seconds, second)).ok_or_else(off_the_curve);
-        let (beta, delta) = (g1(1, 0)?, g1(2, 2)?);
-        let mut key = VerifyingKey {
+        let bad_header = || sections.bad("is damaged: a point in its header is not on the curve");
+        let g1 = |firsts, seconds| read_point(bytes(firsts, seconds, first)).ok_or_else(bad_header);
+        let g2 =
+            |firsts, seconds| read_point(bytes(firsts, seconds, second)).ok_or_else(bad_header);
+        let (_beta, delta) = (g1(1, 0)?, g1(2, 2)?);
+        let ic = read_range(file, sections.range(IC)?)?;
+        let ic = ic.chunks_exact(first).map(read_point).collect::<Option<_>>();
+        let key = VerifyingKey {
             alpha: g1(0, 0)?,
             beta: g2(2, 0)?,
             gamma: g2(2, 1)?,
             delta: g2(3, 2)?,
-            ic: Vec::new(),
+            ic: ic.ok_or_else(|| off_the_curve(&sections, IC))?,
         };
-        points(file, &sections, (IC, sections.range(IC)?), |point| key.ic.push(point))?;
         let shape = Shape { wires, public_wires: public + 1, rows };
-        Ok((Self { shape, terms, beta, delta, sections }, key))
+        Ok((Self { shape, terms, delta, sections }, key))
     }
 
-    /// Makes every check that [`load`](Self::load) makes, without keeping the key in memory.
+    /// Checks every point and every term, without keeping the key in memory.
     pub fn check(&self, file: &mut dyn CircuitFile, key: &VerifyingKey<C>) -> Result<()> {
         check_blinding::<C>(self.delta, key.delta)?;
-        self.terms(file, drop)?;
-        [A, B1, L, H].into_iter().try_for_each(|id| self.points::<C::First>(file, id, drop))?;
-        self.points::<C::Second>(file, B2, drop)
+        for piece in pieces(self.range_of_terms()?, Matrices::<C::ScalarField>::TERM_BYTES) {
+            self.matrices(read_range(file, piece)?.into(), 1)?;
+        }
+        [A, B1, L, H].into_iter().try_for_each(|id| self.check_points::<C::First>(file, id))?;
+        self.check_points::<C::Second>(file, B2)
     }
 
-    /// Loads the points, and calls `take_term` for each term of the matrices A and B. A term's
-    /// coefficient is in Montgomery form twice, as snarkjs stores it.
+    /// Loads and checks what the prover needs, which is all but the list B in G1. If the file is `mapped`
+    /// into memory, nothing is copied.
     pub fn load(
         &self,
         file: &mut dyn CircuitFile,
+        mapped: Option<&Bytes>,
         key: &VerifyingKey<C>,
-        take_term: impl FnMut(Entry<C::ScalarField>),
-    ) -> Result<ProvingKey<C>> {
+        threads: usize,
+    ) -> Result<(ProvingKey<C>, Matrices<C::ScalarField>)> {
         check_blinding::<C>(self.delta, key.delta)?;
-        self.terms(file, take_term)?;
-        Ok(ProvingKey {
-            alpha: key.alpha,
-            beta: (self.beta, key.beta),
-            delta: (self.delta, key.delta),
-            public_wires: self.shape.public_wires,
-            domain: Domain::new(self.shape.rows),
-            a: self.bases(file, &[A], self.shape.wires)?,
-            b: (
-                self.bases(file, &[B1], self.shape.wires)?,
-                self.bases(file, &[B2], self.shape.wires)?,
-            ),
-            c: self.bases(file, &[L, H], self.shape.wires + self.shape.rows)?,
+        let mut read = |range: Range<u64>| match mapped {
+            None => read_range(file, range).map(Bytes::from),
+            Some(all) if range.end <= all.len() as u64 => {
+                Ok(all.slice(range.start as usize..range.end as usize))
+            }
+            Some(_) => Err(self.sections.bad("has changed since it was opened")),
+        };
+        let matrices = self.matrices(read(self.range_of_terms()?)?, threads)?;
+        let mut section = |id| read(self.sections.range(id)?);
+        let a = self.points(A, section(A)?, 0, threads)?;
+        let b = self.points(B2, section(B2)?, 0, threads)?;
+        let l = self.points(L, section(L)?, self.shape.public_wires, threads)?;
+        let h = self.points(H, section(H)?, 0, threads)?;
+        Ok((ProvingKey::new(key, self.shape.rows, [a, l, h], b), matrices))
+    }
+
+    fn check_points<G: Group>(&self, file: &mut dyn CircuitFile, id: u32) -> Result<()> {
+        pieces(self.sections.range(id)?, point_bytes::<G>()).try_for_each(|piece| {
+            self.points::<G>(id, read_range(file, piece)?.into(), 0, 1).map(drop)
         })
     }
 
-    fn points<G: Group<BaseField: Montgomery>>(
+    fn points<G: Group>(
         &self,
-        file: &mut dyn CircuitFile,
         id: u32,
-        take: impl FnMut(Affine<G>),
-    ) -> Result<()> {
-        points(file, &self.sections, (id, self.sections.range(id)?), take)
+        bytes: Bytes,
+        first_wire: usize,
+        threads: usize,
+    ) -> Result<PointList<G>> {
+        PointList::new(bytes, first_wire, threads).ok_or_else(|| off_the_curve(&self.sections, id))
     }
 
-    fn bases<G: Group<BaseField: Montgomery>>(
-        &self,
-        file: &mut dyn CircuitFile,
-        ids: &[u32],
-        most: usize,
-    ) -> Result<Bases<G>> {
-        let mut bases = Bases::with_capacity(most);
-        ids.iter().try_for_each(|&id| self.points(file, id, |point| bases.push(point)))?;
-        Ok(bases)
+    /// The section of the terms starts with their number.
+    fn range_of_terms(&self) -> Result<Range<u64>> {
+        self.sections.range(TERMS).map(|range| range.start + 4..range.end)
     }
 
-    fn terms(
-        &self,
-        file: &mut dyn CircuitFile,
-        mut take: impl FnMut(Entry<C::ScalarField>),
-    ) -> Result<()> {
-        let range = self.sections.range(TERMS)?;
-        records(file, range.start + 4..range.end, TERM_BYTES, |bytes| {
-            let [matrix, row, wire] = [0, 4, 8].map(|at| u32_at(bytes, at));
-            let is_inside = matrix < 2
-                && (row as usize) < self.shape.rows
-                && (wire as usize) < self.shape.wires;
-            let coefficient = Montgomery::from_montgomery(&bytes[12..]).filter(|_| is_inside);
-            let coefficient = coefficient.ok_or_else(|| {
-                self.sections.bad("is damaged: a term of a constraint is out of range")
-            })?;
-            take(Entry { row, matrix: matrix as u8, wire, coefficient });
-            Ok(())
-        })
+    fn matrices(&self, terms: Bytes, threads: usize) -> Result<Matrices<C::ScalarField>> {
+        Matrices::new(terms, self.shape, threads)
+            .ok_or_else(|| self.sections.bad("is damaged: a term of a constraint is out of range"))
     }
 }

@@ -8,7 +8,6 @@
 #![forbid(unsafe_code)]
 
 mod circom;
-mod constraints;
 mod level;
 mod setup;
 mod system;

@@ -7,47 +7,45 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 use proofmill_circom::{Curve, Value};
 use proofmill_core::{Control, Result};
-use proofmill_snark::{Proof, ProvingKey};
+use proofmill_snark::{Matrices, Proof, ProvingKey};
 
-use crate::constraints::Constraints;
-
-/// A table holds one copy of the points for each digit of a scalar. Digits narrow enough to need more
-/// copies than this would be slower.
-const MAX_COPIES: usize = 32;
+/// With this many copies of each point, counting the key's own, the tables take under three times the key.
+/// Twice as many copies would save only a twentieth of the additions.
+const MAX_COPIES: usize = 4;
 
 /// Held while tables are built, so that a process builds for one key at a time.
 static BUILDING: Mutex<()> = Mutex::new(());
 
 /// A proving key as it is read, with its circuit's matrices.
 pub(crate) type LoadedKey<C> =
-    (ProvingKey<C>, Constraints<<C as ark_ec::pairing::Pairing>::ScalarField>);
+    (ProvingKey<C>, Matrices<<C as ark_ec::pairing::Pairing>::ScalarField>);
 
 /// A loaded proving key, which builds its tables in the background after its second proof.
 pub(crate) struct WarmKey<C: Curve> {
     key: Arc<ProvingKey<C>>,
-    constraints: Constraints<C::ScalarField>,
+    matrices: Matrices<C::ScalarField>,
     copies: usize,
     uses: AtomicU64,
 }
 
 fn table_bytes<C: Curve>(key: &ProvingKey<C>, copies: usize) -> usize {
-    let first = [&key.a, &key.b.0, &key.c].map(|bases| bases.table_bytes(copies));
-    first.iter().sum::<usize>() + key.b.1.table_bytes(copies)
+    key.a.table_bytes(copies) + key.b.table_bytes(copies) + key.c.table_bytes(copies)
 }
 
 /// Builds the tables, and stops early if nothing else holds the key any more.
 fn build_tables<C: Curve>(key: &Arc<ProvingKey<C>>, copies: usize) {
     let is_wanted = || Arc::strong_count(key) > 1;
-    [&key.c, &key.a, &key.b.0].iter().for_each(|bases| bases.build_table(copies, is_wanted));
-    key.b.1.build_table(copies, is_wanted);
+    key.c.build_table(copies, is_wanted);
+    key.a.build_table(copies, is_wanted);
+    key.b.build_table(copies, is_wanted);
 }
 
 impl<C: Curve> WarmKey<C> {
     /// Plans the largest tables that fit `budget` bytes.
-    pub(crate) fn new((key, constraints): LoadedKey<C>, budget: u64) -> Self {
+    pub(crate) fn new((key, matrices): LoadedKey<C>, budget: u64) -> Self {
         let copies =
             (2..=MAX_COPIES).rev().find(|&copies| table_bytes(&key, copies) as u64 <= budget);
-        Self { key: key.into(), constraints, copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
+        Self { key: key.into(), matrices, copies: copies.unwrap_or(1), uses: AtomicU64::new(0) }
     }
 
     /// The memory for the tables, whether or not they are built yet.
@@ -56,8 +54,8 @@ impl<C: Curve> WarmKey<C> {
     }
 
     pub(crate) fn prove(&self, wires: &[Value], control: &Control) -> Result<Proof<C>> {
-        let sides = self.constraints.sides(wires, control)?;
-        self.key.prove(wires, sides, control).inspect(|_| self.count_a_use())
+        let sides = |first_row, sides: &mut _| self.matrices.evaluate(wires, first_row, sides);
+        self.key.prove(wires, &sides, control).inspect(|_| self.count_a_use())
     }
 
     fn count_a_use(&self) {
@@ -84,29 +82,24 @@ mod tests {
 
     use ark_bn254::{Bn254, G1Affine, G2Affine};
     use ark_ec::AffineRepr;
-    use proofmill_msm::Bases;
-    use proofmill_snark::Domain;
+    use proofmill_msm::{Group, PointList, write_point};
+    use proofmill_snark::{Shape, VerifyingKey};
 
     use super::*;
 
     #[test]
     fn the_second_use_builds_the_tables() {
-        let (both, mut c) =
-            ((G1Affine::generator(), G2Affine::generator()), Bases::with_capacity(0));
-        (0..100).for_each(|_| c.push(both.0));
-        let (a, b) = (Bases::with_capacity(0), (Bases::with_capacity(0), Bases::with_capacity(0)));
-        let constraints = Constraints::new(1, Vec::new());
-        let key = ProvingKey::<Bn254> {
-            alpha: both.0,
-            beta: both,
-            delta: both,
-            public_wires: 1,
-            domain: Domain::new(1),
-            a,
-            b,
-            c,
-        };
-        let warm = WarmKey::new((key, constraints), u64::MAX);
+        fn list<G: Group>(count: usize) -> PointList<G> {
+            let mut bytes = Vec::new();
+            (0..count).for_each(|_| write_point(&G::GENERATOR, &mut bytes));
+            PointList::new(bytes.into(), 0, 1).unwrap()
+        }
+        let (one, two) = (G1Affine::generator(), G2Affine::generator());
+        let key =
+            VerifyingKey::<Bn254> { alpha: one, beta: two, gamma: two, delta: two, ic: vec![one] };
+        let key = ProvingKey::new(&key, 1, [0, 0, 100].map(list), list(0));
+        let matrices = Matrices::from_entries(&[], Shape { wires: 1, public_wires: 1, rows: 1 });
+        let warm = WarmKey::new((key, matrices), u64::MAX);
 
         let turn = BUILDING.lock();
         warm.count_a_use();

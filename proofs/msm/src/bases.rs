@@ -1,54 +1,43 @@
 use std::sync::OnceLock;
 
-use ark_ec::AffineRepr;
-use ark_ec::short_weierstrass::Affine;
-use ark_ff::{BigInteger, PrimeField};
+use ark_ff::PrimeField;
 
+use crate::endomorphism::beta;
 use crate::layout::Layout;
+use crate::scalars::{Class, count_in_both};
 use crate::table::Table;
-use crate::{Group, Scalar, Sum};
+use crate::{Group, PointList, Scalars, Sum, point_bytes};
 
-/// A list of points that is reused in many MSMs, each with its own scalars. Points at infinity are
-/// not stored.
+/// Points that are reused in many MSMs. They may be in several lists, each with its own scalars.
 pub struct Bases<G: Group> {
-    points: Vec<Affine<G>>,
-    /// For each of `points`, its index in the full list, which includes the points at infinity.
-    indices: Vec<u32>,
-    length: u32,
-    table: OnceLock<Table<G>>,
+    pub(crate) lists: Vec<PointList<G>>,
+    pub(crate) beta: G::BaseField,
+    /// The number of points that are not at infinity.
+    count: usize,
+    table: OnceLock<Table>,
 }
 
 impl<G: Group> Bases<G> {
-    /// The memory that one point takes at most, not counting a table.
-    pub const POINT_BYTES: usize = size_of::<Affine<G>>() + size_of::<u32>();
-
-    /// Creates an empty list with room for this many points.
-    pub fn with_capacity(points: usize) -> Self {
-        let (indices, table) = (Vec::with_capacity(points), OnceLock::new());
-        Self { points: Vec::with_capacity(points), indices, length: 0, table }
+    /// Joins the lists, so that one set of buckets serves them all.
+    pub fn new(lists: Vec<PointList<G>>) -> Self {
+        let count = lists.iter().map(PointList::finite_count).sum();
+        Self { lists, beta: beta::<G>(), count, table: OnceLock::new() }
     }
 
-    /// Appends a point, which must be on the curve.
-    pub fn push(&mut self, point: Affine<G>) {
-        if !point.is_zero() {
-            self.points.push(point);
-            self.indices.push(self.length);
-        }
-        self.length += 1;
-    }
-
-    /// Returns the size of a precomputed table with up to `max_copies` multiples of each point.
-    /// Returns 0 if such a table would save less than a tenth of the additions.
-    pub fn table_bytes(&self, max_copies: usize) -> usize {
-        self.table_layout(max_copies)
-            .map_or(0, |layout| layout.copies * size_of_val(&self.points[..]))
+    /// Returns the size of the table that gives each point this many copies, counting the point
+    /// itself. Returns 0 if such a table would save less than a tenth of the additions.
+    pub fn table_bytes(&self, copies: usize) -> usize {
+        let bits = self.count * G::ScalarField::MODULUS_BIT_SIZE as usize;
+        let [without, with] = [1, copies.max(1)].map(|copies| Layout::best::<G>(bits, copies, 1).0);
+        if 10 * with > 9 * without { 0 } else { (copies - 1) * self.count * point_bytes::<G>() }
     }
 
     /// Builds the table that [`table_bytes`](Self::table_bytes) describes. Stops early if
     /// `is_wanted` returns `false`. MSMs can run while the table is being built.
-    pub fn build_table(&self, max_copies: usize, is_wanted: impl Fn() -> bool) {
-        let layout = self.table_layout(max_copies).filter(|_| self.table.get().is_none());
-        if let Some(table) = layout.and_then(|layout| Table::build(&self.points, layout, is_wanted))
+    pub fn build_table(&self, copies: usize, is_wanted: impl Fn() -> bool) {
+        if !self.has_table()
+            && self.table_bytes(copies) > 0
+            && let Some(table) = Table::build(&self.lists, copies, is_wanted)
         {
             self.table.get_or_init(|| table);
         }
@@ -59,26 +48,29 @@ impl<G: Group> Bases<G> {
         self.table.get().is_some()
     }
 
-    fn table_layout(&self, max_copies: usize) -> Option<Layout> {
-        let count = self.points.len();
-        let [without, with] = [1, max_copies.max(1)].map(|copies| Layout::best::<G>(count, copies));
-        (10 * with.cost(count) <= 9 * without.cost(count)).then_some(with)
-    }
-
     /// Plans the sum of each point times its scalar, for [`run_msms`](crate::run_msms) to run on
-    /// `threads` threads. There must be one scalar per point.
-    pub fn plan<'a>(&'a self, scalars: &'a [Scalar<G>], threads: usize) -> Sum<'a, G> {
-        assert_eq!(scalars.len(), self.length as usize);
-        let bits: usize =
-            self.indices.iter().map(|&at| scalars[at as usize].num_bits() as usize).sum();
-        let full_size = bits.div_ceil(G::ScalarField::MODULUS_BIT_SIZE as usize);
-        let plain = Layout::best::<G>(full_size, 1);
-        let (points, layout) = match self.table.get() {
-            Some(table) if table.layout.cost(full_size) < plain.cost(full_size) => {
-                (&table.points, table.layout)
+    /// `threads` threads. Each list of points takes one list of scalars, which must end where it ends.
+    pub fn plan<'a>(
+        &'a self,
+        scalars: &[&'a Scalars<G::ScalarField>],
+        threads: usize,
+    ) -> Sum<'a, G> {
+        assert_eq!(scalars.len(), self.lists.len());
+        let mut bits = 0;
+        for (list, scalars) in self.lists.iter().zip(scalars) {
+            assert_eq!(scalars.count(), list.positions.end);
+            for (piece, finite) in scalars.0.iter().zip(&list.finite) {
+                bits += piece.mean_bits * count_in_both(piece.positions(Class::Other), finite);
             }
-            _ => (&self.points, plain),
-        };
-        Sum::new(points, &self.indices, scalars, layout, threads)
+        }
+        let (plain_cost, plain) = Layout::best::<G>(bits, 1, threads);
+        let with_table =
+            self.table.get().map(|table| (table, Layout::best::<G>(bits, table.copies, threads)));
+        match with_table {
+            Some((table, (cost, layout))) if cost < plain_cost => {
+                Sum::new(self, Some(table), scalars, layout, threads)
+            }
+            _ => Sum::new(self, None, scalars, plain, threads),
+        }
     }
 }

@@ -4,7 +4,8 @@
 //! pending addition, and their sum later arrives like any other point. So no addition waits for
 //! another, even if all points go to the same bucket.
 
-use ark_ec::short_weierstrass::Affine;
+use std::ops::Range;
+
 use ark_ff::{AdditiveGroup, Field, Zero};
 use proofmill_core::Wiped;
 
@@ -15,6 +16,9 @@ use crate::{Element, Group, Lanes};
 /// have the vector instructions.
 const BATCH_BYTES: usize = 192 << 10;
 const VECTOR_BATCH_BYTES: usize = 512 << 10;
+const MAX_LANES: usize = 8;
+/// How many points ahead a bucket is asked for, so that it is in the cache when its point arrives.
+pub(crate) const PREFETCH_DISTANCE: usize = 24;
 
 /// One addition per lane. The line through an addition's two points has the slope `rise / run`.
 #[derive(Clone, Copy)]
@@ -29,7 +33,7 @@ struct Additions<V> {
 }
 
 pub(crate) struct Buckets<G: Group, V: Copy> {
-    points: Wiped<Affine<G>>,
+    points: Wiped<[G::BaseField; 2]>,
     is_full: Wiped<bool>,
     additions: Wiped<Additions<V>>,
     /// The two points of each addition that is waiting until there are enough to fill a vector.
@@ -52,7 +56,7 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         let one = V::splat(&G::BaseField::ONE);
         let blank = Additions { x: one, y: one, other_x: one, rise: one, run: one, before: one };
         Self {
-            points: Wiped::new(count, Affine::identity()),
+            points: Wiped::new(count, [G::BaseField::ZERO; 2]),
             is_full: Wiped::new(count, false),
             additions: Wiped::new(batch, blank),
             pairs: Wiped::new(V::COUNT, [G::BaseField::ZERO; 4]),
@@ -79,12 +83,38 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         }
     }
 
-    /// Finishes the pending additions, and returns each bucket whose sum is not at infinity.
-    pub(crate) fn sums(&mut self) -> impl Iterator<Item = (usize, &Affine<G>)> + Clone {
+    /// Finishes the pending additions.
+    pub(crate) fn finish(&mut self) {
         while self.pending > 0 {
             self.add_pending();
         }
-        self.points.iter().enumerate().filter(|(bucket, _)| self.is_full[*bucket])
+    }
+
+    /// Returns each of these buckets whose sum is not at infinity, with its index in the range. Call
+    /// [`finish`](Self::finish) first.
+    pub(crate) fn sums(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = (usize, &[G::BaseField; 2])> {
+        let is_full = &self.is_full[range.clone()];
+        self.points[range].iter().enumerate().filter(|(bucket, _)| is_full[*bucket])
+    }
+
+    /// Finishes the pending additions, and multiplies the `x` of every bucket by `factor`.
+    pub(crate) fn multiply_each_x(&mut self, factor: &G::BaseField) {
+        self.finish();
+        let (mut x, all) = (self.one, V::splat(factor));
+        let mut groups = self.points.chunks_exact_mut(V::COUNT);
+        V::run(
+            #[inline(always)]
+            || {
+                for points in &mut groups {
+                    x.load(|lane| &points[lane][0]);
+                    x.times(&all).store(points, |[x, _]| x);
+                }
+            },
+        );
+        groups.into_remainder().iter_mut().for_each(|[x, _]| *x *= factor);
     }
 
     #[inline(always)]
@@ -92,17 +122,17 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         let (held, is_full) = (&mut self.points[bucket], &mut self.is_full[bucket]);
         *is_full = !*is_full;
         if *is_full {
-            *held = Affine::new_unchecked(*x, *y);
+            *held = [*x, *y];
             return;
         }
         let (at, lane) = (self.pending / V::COUNT, self.pending % V::COUNT);
-        if x.equals(&held.x) {
-            if *y != held.y || y.is_zero() {
+        if x.equals(&held[0]) {
+            if *y != held[1] || y.is_zero() {
                 return;
             }
             self.doublings |= 1 << lane;
         }
-        self.pairs[lane] = [held.x, held.y, *x, *y];
+        self.pairs[lane] = [held[0], held[1], *x, *y];
         self.targets[self.pending] = bucket as u32;
         self.pending += 1;
         if lane + 1 == V::COUNT {
@@ -171,15 +201,16 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         }
         // Each arrival queues at most one new addition, so no entry is overwritten before it is
         // read.
+        let mut sums = [[G::BaseField::ZERO; 2]; MAX_LANES];
         for at in 0..all.len() {
-            let each = &self.additions[at];
-            let (x, y) = (each.other_x, each.rise.times(&each.before).minus(&each.y));
-            for lane in 0..V::COUNT.min(count - at * V::COUNT) {
-                self.arrive(
-                    self.targets[at * V::COUNT + lane] as usize,
-                    &x.get(lane),
-                    &y.get(lane),
-                );
+            let (each, first) = (&self.additions[at], at * V::COUNT);
+            each.other_x.store(&mut sums[..V::COUNT], |[x, _]| x);
+            each.rise.times(&each.before).minus(&each.y).store(&mut sums[..V::COUNT], |[_, y]| y);
+            for &ahead in self.targets.iter().skip(first + PREFETCH_DISTANCE).take(V::COUNT) {
+                self.prefetch(ahead as usize);
+            }
+            for (lane, [x, y]) in sums[..V::COUNT.min(count - first)].iter().enumerate() {
+                self.arrive(self.targets[first + lane] as usize, x, y);
             }
         }
     }

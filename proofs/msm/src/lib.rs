@@ -1,29 +1,32 @@
 //! Multi-scalar multiplication (MSM): the sum of `scalar[i] * point[i]`. This crate uses
-//! Pippenger's bucket method, with signed digits and affine additions that share their inversions.
-//! The running time and the memory accesses depend on the scalars.
+//! Pippenger's bucket method, with signed digits, the curve's endomorphism, and affine additions that
+//! share their inversions. The running time and the memory accesses depend on the scalars.
 //!
 //! Internal to proofmill: these items may change in any release.
 
 mod bases;
 mod buckets;
+mod endomorphism;
 mod field;
 mod layout;
+mod points;
+mod scalars;
 mod sum;
 mod table;
+mod weighting;
 
 use ark_ec::short_weierstrass::SWCurveConfig;
-use ark_ff::PrimeField;
 pub use bases::Bases;
-pub use field::{Arithmetic, Element, Lanes};
+pub use endomorphism::ScalarField;
+pub use field::{Arithmetic, Element, Lanes, Stored};
+pub use points::{PointList, point_bytes, read_point, write_point};
+pub use scalars::{PIECE_LENGTH, Piece, Scalars};
 pub use sum::{Shared, Sum, run_msms};
 
 /// A curve group that this crate can run an MSM on.
-pub trait Group: SWCurveConfig<BaseField: Element> {}
+pub trait Group: SWCurveConfig<BaseField: Element, ScalarField: ScalarField> {}
 
-impl<G: SWCurveConfig<BaseField: Element>> Group for G {}
-
-/// A scalar as a plain integer (not in Montgomery form), below the group's order.
-pub type Scalar<G> = <<G as ark_ec::CurveConfig>::ScalarField as PrimeField>::BigInt;
+impl<G: SWCurveConfig<BaseField: Element, ScalarField: ScalarField>> Group for G {}
 
 /// A vector of coordinates, one per lane.
 type Vector<G> = <<G as ark_ec::CurveConfig>::BaseField as Element>::Vector;

@@ -1,69 +1,92 @@
-use ark_ec::short_weierstrass::Affine;
 use ark_ff::Field;
 
 use crate::buckets::tangent;
 use crate::layout::Layout;
-use crate::{Group, Lanes, Vector};
-
-/// How many point doublings share one inversion.
-const BATCH: usize = 512;
+use crate::points::{coordinates, point_at};
+use crate::scalars::in_both;
+use crate::{Group, Lanes, PIECE_LENGTH, PointList, Stored, Vector, point_bytes};
 
 /// Precomputed multiples (*copies*) of each point, so that several digits of a scalar can share one
-/// round's buckets.
-pub(crate) struct Table<G: Group> {
-    pub(crate) layout: Layout,
-    /// All copies of the first point, then those of the second, and so on.
-    pub(crate) points: Vec<Affine<G>>,
+/// round's buckets. Copy 0 is the point itself, and each further copy is `2^span` times the one before.
+pub(crate) struct Table {
+    pub(crate) copies: usize,
+    /// For each piece of each list: copy 1 of the points that are not at infinity, then copy 2, and so on.
+    lists: Vec<Vec<Vec<u8>>>,
 }
 
-impl<G: Group> Table<G> {
+impl Table {
     /// Builds the table. Returns `None` if `is_wanted` returns `false`, if memory cannot be
     /// allocated, or if a point has even order.
-    pub(crate) fn build(
-        bases: &[Affine<G>],
-        layout: Layout,
+    pub(crate) fn build<G: Group>(
+        lists: &[PointList<G>],
+        copies: usize,
         is_wanted: impl Fn() -> bool,
     ) -> Option<Self> {
-        let mut points = Vec::new();
-        points.try_reserve_exact(bases.len() * layout.copies).ok()?;
-        for batch in bases.chunks(BATCH) {
+        let of_piece = |list: &PointList<G>, piece: usize| {
             is_wanted().then_some(())?;
+            let finite = &list.finite[piece];
+            let points = in_both(finite, finite)
+                .map(|at| coordinates::<G>(list.point(piece * PIECE_LENGTH + at)));
             match Vector::<G>::is_available() {
-                true => append_copies::<G, Vector<G>>(batch, layout, &mut points),
-                false => append_copies::<G, G::BaseField>(batch, layout, &mut points),
-            }?;
+                true => copies_of::<G, Vector<G>>(points.collect(), copies),
+                false => copies_of::<G, G::BaseField>(points.collect(), copies),
+            }
+        };
+        let of_list = |list: &PointList<G>| {
+            (0..list.finite.len()).map(|piece| of_piece(list, piece)).collect()
+        };
+        Some(Self { copies, lists: lists.iter().map(of_list).collect::<Option<_>>()? })
+    }
+
+    /// Returns a function that finds a copy, other than copy 0, of the point at a position in a piece.
+    #[inline(always)]
+    pub(crate) fn finder<'a, G: Group>(
+        &'a self,
+        (list, points): (usize, &'a PointList<G>),
+        piece: usize,
+        copy: usize,
+    ) -> impl Fn(usize) -> &'a [u8] {
+        let (finite, mut count) = (&points.finite[piece], 0);
+        let before = finite.map(|word| {
+            count += word.count_ones() as usize;
+            count - word.count_ones() as usize
+        });
+        let bytes = &self.lists[list][piece][(copy - 1) * count * point_bytes::<G>()..];
+        move |at| {
+            let below = finite[at / 64] & ((1 << (at % 64)) - 1);
+            point_at::<G>(bytes, before[at / 64] + below.count_ones() as usize)
         }
-        Some(Self { layout, points })
     }
 }
 
-/// Appends the copies of each point.
-fn append_copies<G: Group, V: Lanes<G::BaseField>>(
-    batch: &[Affine<G>],
-    Layout { bits, rounds, copies }: Layout,
-    out: &mut Vec<Affine<G>>,
-) -> Option<()> {
-    let (start, first) = (out.len(), [batch[0].x, batch[0].y].map(|value| V::splat(&value)));
-    let mut points = vec![first; batch.len().div_ceil(V::COUNT)];
-    for (at, point) in batch.iter().enumerate() {
-        out.extend(std::iter::repeat_n(point, copies));
-        let [x, y] = &mut points[at / V::COUNT];
-        x.set(at % V::COUNT, &point.x);
-        y.set(at % V::COUNT, &point.y);
+/// All of a piece's points are doubled together, so that they share their inversions.
+fn copies_of<G: Group, V: Lanes<G::BaseField>>(
+    points: Vec<[G::BaseField; 2]>,
+    copies: usize,
+) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
+    out.try_reserve_exact((copies - 1) * points.len() * point_bytes::<G>()).ok()?;
+    let filler = [G::GENERATOR.x, G::GENERATOR.y].map(|value| V::splat(&value));
+    let mut vectors = vec![filler; points.len().div_ceil(V::COUNT)];
+    for (at, point) in points.iter().enumerate() {
+        for (vector, coordinate) in vectors[at / V::COUNT].iter_mut().zip(point) {
+            vector.set(at % V::COUNT, coordinate);
+        }
     }
-    for copy in 1..copies {
-        for _ in 0..bits * rounds {
+    for _ in 1..copies {
+        for _ in 0..Layout::span_for::<G>(copies) {
             V::run(
                 #[inline(always)]
-                || double_all::<G, V>(&mut points),
+                || double_all::<G, V>(&mut vectors),
             )?;
         }
-        for at in 0..batch.len() {
-            let [x, y] = points[at / V::COUNT].each_ref().map(|lanes| lanes.get(at % V::COUNT));
-            out[start + at * copies + copy] = Affine::new_unchecked(x, y);
+        for at in 0..points.len() {
+            vectors[at / V::COUNT]
+                .iter()
+                .for_each(|vector| vector.get(at % V::COUNT).write(&mut out));
         }
     }
-    Some(())
+    Some(out)
 }
 
 #[inline(always)]

@@ -10,7 +10,10 @@ use ark_ff::{
 use ark_std::rand::SeedableRng;
 use ark_std::rand::rngs::StdRng;
 use proofmill_core::{Code, Control};
-use proofmill_msm::{Bases, Element, Group, Lanes, run_msms};
+use proofmill_msm::{
+    Bases, Element, Group, Lanes, PointList, ScalarField, Scalars, Shared, point_bytes, read_point,
+    run_msms, write_point,
+};
 
 fn rng() -> StdRng {
     StdRng::seed_from_u64(1)
@@ -48,6 +51,9 @@ fn check_lanes<F: Element, V: Lanes<F>>(values: &[F]) {
         assert!(square.iter().all(|row| read(*row) == some));
         a = V::splat(&F::ONE);
         a.load(|lane| &some[lane]);
+        let mut stored = vec![F::ZERO; V::COUNT];
+        a.store(&mut stored, |place| place);
+        assert_eq!(stored, some);
         assert_eq!(read(a.squared()), each(&|a| a.square()));
         assert_eq!(a.inverses().map(read), some.iter().map(F::inverse).collect());
         for b in values {
@@ -91,10 +97,24 @@ fn field_kernels_agree() {
     check_pairs::<ark_bls12_381::Fq2>(Vec::new());
 }
 
+fn stored<G: Group>(points: &[Affine<G>]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    points.iter().for_each(|point| write_point(point, &mut bytes));
+    bytes
+}
+
+/// Puts the points in two lists, which meet within a piece of the scalars.
 fn bases<G: Group>(points: &[Affine<G>]) -> Bases<G> {
-    let mut bases = Bases::with_capacity(points.len());
-    points.iter().for_each(|point| bases.push(*point));
-    bases
+    let (low, high) = points.split_at(points.len() / 3);
+    let list = |points, first| {
+        PointList::new(stored(points).into(), first, 2).expect("points on the curve")
+    };
+    Bases::new(vec![list(low, 0), list(high, low.len())])
+}
+
+fn for_both_lists<F: ScalarField>(scalars: &[F::BigInt]) -> [Scalars<F>; 2] {
+    [&scalars[..scalars.len() / 3], scalars]
+        .map(|scalars| Scalars::new(scalars, &Control::with_threads(2)).expect("scalars"))
 }
 
 fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
@@ -112,8 +132,9 @@ fn check_sums<G: Group>(points: &[Affine<G>], copies: usize) {
     for (kind, scalar) in kinds.into_iter().enumerate() {
         let scalars: Vec<_> = (0..points.len() as u64).map(|i| scalar(i).into_bigint()).collect();
         let expected = Projective::msm_bigint(points, &scalars);
-        let plan = |threads| bases.plan(&scalars, threads);
-        for sum in [plan(1), plan(3), plan(2).without_vectors()] {
+        let scalars = for_both_lists(&scalars);
+        let plan = |threads| bases.plan(&scalars.each_ref(), threads);
+        for sum in [plan(1), plan(40), plan(2).without_vectors()] {
             assert_eq!(run_msms(&[&sum], &Control::default()), Ok(()));
             assert_eq!(
                 sum.total(),
@@ -142,17 +163,17 @@ fn points<G: Group>(count: usize) -> Vec<Affine<G>> {
 
 #[test]
 fn sums_agree_with_and_without_tables() {
-    for count in [0, 1, 2, 33, 1500] {
-        for copies in [1, 3, 32] {
+    for count in [0, 1, 2, 33, 3500] {
+        for copies in [1, 3, 4] {
             check_sums::<ark_bn254::g1::Config>(&points(count), copies);
         }
     }
-    for copies in [1, 32] {
+    for copies in [1, 4] {
         check_sums::<ark_bn254::g2::Config>(&points(40), copies);
         check_sums::<ark_bls12_381::g1::Config>(&points(400), copies);
         check_sums::<ark_bls12_381::g2::Config>(&points(40), copies);
     }
-    check_sums::<ark_mnt4_298::g1::Config>(&points(100), 1);
+    check_sums::<ark_mnt4_298::g1::Config>(&points(100), 4);
     check_sums::<ark_mnt4_298::g2::Config>(&points(12), 1);
     check_sums::<ark_mnt6_298::g1::Config>(&points(100), 1);
     check_sums::<ark_mnt6_298::g2::Config>(&points(12), 1);
@@ -169,15 +190,64 @@ fn sums_agree_when_every_addition_is_a_doubling_or_cancels() {
 fn a_table_has_at_most_its_copies_and_a_cancelled_sum_stops() {
     let (bases, control) = (bases::<ark_bn254::g1::Config>(&points(1000)), Control::default());
     assert_eq!(bases.table_bytes(1), 0);
-    assert!((1..=8 * 1000 * 64).contains(&bases.table_bytes(8)));
+    assert!((1..=7 * 1000 * 64).contains(&bases.table_bytes(8)));
     bases.build_table(8, || false);
     assert!(!bases.has_table());
     bases.build_table(8, || true);
     assert!(bases.has_table());
     control.cancel();
-    let scalars = vec![BigInt::from_bits_le(&[true; 200]); 1000];
+    let scalars = for_both_lists(&[BigInt::from_bits_le(&[true; 200]); 1000]);
     assert_eq!(
-        run_msms(&[&bases.plan(&scalars, 1)], &control).map_err(|error| error.code),
+        run_msms(&[&bases.plan(&scalars.each_ref(), 1)], &control).map_err(|error| error.code),
         Err(Code::Cancelled)
     );
+}
+
+#[test]
+fn many_scalars_of_one_are_shared_among_threads() {
+    let (point, count) = (ark_bn254::G1Affine::generator(), 70_000);
+    let (bases, scalars) =
+        (bases(&vec![point; count]), for_both_lists(&vec![BigInt::one(); count]));
+    let sum = bases.plan(&scalars.each_ref(), 8);
+    assert_eq!(sum.shares(), (3, 3));
+    let control = Control::default();
+    assert_eq!(run_msms(&[&sum], &control), Ok(()));
+    assert_eq!(control.progress(), (1, 1), "progress must not show how many scalars are 1");
+    assert_eq!(sum.total(), point * ark_bn254::Fr::from(count as u64));
+}
+
+fn check_refusals<G: Group>() {
+    let (points, size) = (points::<G>(21), point_bytes::<G>());
+    let good = stored(&points);
+    assert!(good.chunks(size).map(read_point).eq(points.iter().copied().map(Some)));
+    assert!(PointList::<G>::new(good.clone().into(), 1020, 1).is_some());
+
+    let modulus = <G::BaseField as Field>::BasePrimeField::MODULUS;
+    for index in 0..points.len() {
+        let (mut moved, mut unreduced) = (good.clone(), good.clone());
+        moved[index * size] ^= 1;
+        // Adding the modulus to a coordinate gives the same point, in a form that the kernels cannot take.
+        let (mut carry, last) = (0, &mut unreduced[..(index + 1) * size]);
+        for (byte, more) in last
+            .rchunks_mut(8 * modulus.as_ref().len())
+            .take(1)
+            .flatten()
+            .zip(modulus.to_bytes_le())
+        {
+            carry += u16::from(*byte) + u16::from(more);
+            (*byte, carry) = (carry as u8, carry >> 8);
+        }
+        for bad in [moved, unreduced] {
+            assert_eq!(read_point::<G>(&bad[index * size..]), None);
+            assert!(PointList::<G>::new(bad.into(), 1020, 1).is_none(), "point {index}");
+        }
+    }
+}
+
+#[test]
+fn a_point_that_is_off_the_curve_or_not_reduced_is_refused_in_every_lane() {
+    check_refusals::<ark_bn254::g1::Config>();
+    check_refusals::<ark_bn254::g2::Config>();
+    check_refusals::<ark_bls12_381::g2::Config>();
+    check_refusals::<ark_mnt6_298::g2::Config>();
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use proofmill_core::{Control, Params, ProofFile, Statement, Witness};
 use proofmill_recursive::system::Recursive;
-use proofmill_system::{KeyBudget, KeyedCircuit, ProofSystem, ProverInput, PublicValues};
+use proofmill_system::{KeyOptions, KeyedCircuit, ProofSystem, ProverInput, PublicValues};
 
 const SYSTEM: Recursive = Recursive { max_steps: 1 << 13 };
 
@@ -73,7 +73,7 @@ fn prove(path: &Path, turns: u32) -> Vec<f64> {
     let (keys, control) = (keys(path), Control::default());
     let input = serde_json::json!({ "program": LOOP, "public": [turns - 1] }).to_string();
     let file = &mut File::open(path).expect("a key");
-    let prover = keys.clone().load_prover(file, KeyBudget::default()).expect("a key");
+    let prover = keys.clone().load_prover(file, KeyOptions::default()).expect("a key");
     let input = prover.read_witness(Witness::new(input.into_bytes())).expect("a program");
     let ProverInput { secret, public: PublicValues::Known(public) } = input else {
         unreachable!("reading a program runs it");

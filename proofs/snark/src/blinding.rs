@@ -1,11 +1,11 @@
 //! Checks that a proving key blinds its proofs.
 //!
-//! A proof hides its witness by adding random multiples of delta to `A` and `B`. If both deltas
-//! generate their groups, then `A` and `B` are uniform, and the verifier's equation determines `C`.
-//! So a proof that verifies reveals nothing, whatever the rest of the proving key holds.
+//! A proof hides its witness by scaling `A`, and by adding a random multiple of delta to `B`. If delta
+//! generates its group, then both are uniform, and the verifier's equation determines `C`. So a proof
+//! that verifies reveals nothing, whatever the rest of the proving key holds.
 //!
-//! The verifying key has no delta in G1. Without this check, anyone could zero that point in a
-//! proving key, and the unblinded proofs would still verify under the genuine verifying key.
+//! Other provers also use the key's delta in G1, which the verifying key lacks. Zeroing that point would
+//! take away their blinding, so a key whose two deltas differ has been tampered with, and is refused too.
 
 use ark_ec::AffineRepr;
 use ark_ff::Zero;
@@ -31,18 +31,24 @@ pub fn check_blinding<C: Curve>(first: C::G1Affine, second: C::G2Affine) -> Resu
     } else {
         return Ok(());
     };
-    let message = format!("the proving key could make proofs that show the witness: {fault}");
-    Err(Error::invalid("circuit", message))
+    Err(would_show_the_witness(fault))
+}
+
+pub(crate) fn would_show_the_witness(fault: &str) -> Error {
+    Error::invalid(
+        "circuit",
+        format!("the proving key could make proofs that show the witness: {fault}"),
+    )
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use ark_bls12_381::{Bls12_381, Fr, G1Affine, G2Affine};
     use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
 
     use super::*;
 
-    fn outside_the_subgroup<G: SWCurveConfig>() -> Affine<G> {
+    pub(crate) fn outside_the_subgroup<G: SWCurveConfig>() -> Affine<G> {
         let mut points =
             (1u64..).filter_map(|x| Affine::<G>::get_point_from_x_unchecked(x.into(), true));
         points.find(|point| !point.is_in_correct_subgroup_assuming_on_curve()).unwrap()

@@ -2,7 +2,7 @@ use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
 use ark_ec::pairing::Pairing;
 use ark_ec::short_weierstrass::{Affine, Projective};
-use ark_ff::{Fp, MontBackend, MontConfig, PrimeField};
+use ark_ff::{BigInt, Fp, MontBackend, MontConfig, PrimeField};
 use ark_mnt4_298::MNT4_298;
 use ark_mnt6_298::MNT6_298;
 use proofmill_core::{Code, Error, Result};
@@ -74,7 +74,7 @@ impl Curve for MNT6_298 {
 }
 
 /// The field of a circuit's wires. arkworks stores an element in Montgomery form.
-pub trait ScalarField: PrimeField + Element {
+pub trait ScalarField: proofmill_msm::ScalarField + Element {
     /// Multiplies by a plain integer, treating its limbs as if they were in Montgomery form. If
     /// `self` was converted to Montgomery form once, the result's limbs are the plain product. If
     /// `self` was converted twice, they are the product's Montgomery form.
@@ -93,7 +93,7 @@ pub trait ScalarField: PrimeField + Element {
 
 impl<P: MontConfig<N>, const N: usize> ScalarField for Fp<MontBackend<P, N>, N>
 where
-    Self: Element<BasePrimeField = Self>,
+    Self: proofmill_msm::ScalarField<BigInt = BigInt<N>> + Element<BasePrimeField = Self>,
 {
     #[inline(always)]
     fn times_plain(&self, value: &Self::BigInt) -> Self {

@@ -14,7 +14,7 @@ use ark_ff::{AdditiveGroup, Field, PrimeField};
 use proofmill_core::{Control, Result, Wiped, parallel};
 use proofmill_msm::{Arithmetic, Element, Group};
 
-use crate::quotient::root_of_unity;
+use crate::roots::root_of_unity;
 use crate::{Curve, Points, ScalarField, Shape, VerifyingKey};
 
 const POINTS_PER_PIECE: usize = 1024;

@@ -6,9 +6,9 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
 use ark_serialize::{CanonicalDeserialize, CanonicalSerialize};
 use proofmill_core::{Error, Reader, Result};
-use proofmill_msm::Bases;
+use proofmill_msm::{Group, PointList, write_point};
 
-use crate::{Curve, Domain, ProvingKey, VerifyingKey, check_blinding, damaged};
+use crate::{Curve, ProvingKey, VerifyingKey, check_blinding, damaged, max_rows};
 
 /// The index of delta among the G1 points.
 const DELTA: usize = 1;
@@ -57,10 +57,7 @@ impl Shape {
     pub fn decode<C: Curve>(reader: &mut Reader, public_wires: usize) -> Result<Self> {
         let wires = reader.u32("the count of wires")? as usize;
         let rows = reader.u32("the count of rows")? as usize;
-        if wires < public_wires
-            || !rows.is_power_of_two()
-            || rows > Domain::<C::ScalarField>::MAX_ROWS
-        {
+        if wires < public_wires || !rows.is_power_of_two() || rows > max_rows::<C::ScalarField>() {
             return Err(Error::malformed(format!("no key has {wires} wires and {rows} rows")));
         }
         Ok(Self { wires, public_wires, rows })
@@ -78,9 +75,8 @@ impl Shape {
 
     /// The maximum memory that a [`ProvingKey`] of this shape takes, not counting MSM tables.
     pub fn memory_bytes<C: Curve>(&self) -> usize {
-        (3 * self.wires + self.rows) * Bases::<C::First>::POINT_BYTES
-            + self.wires * Bases::<C::Second>::POINT_BYTES
-            + self.rows * size_of::<C::ScalarField>()
+        (2 * self.wires + self.rows) * proofmill_msm::point_bytes::<C::First>()
+            + self.wires * proofmill_msm::point_bytes::<C::Second>()
     }
 
     /// Reads and checks the points as [`load`](Self::load) does, without keeping them.
@@ -96,24 +92,25 @@ impl Shape {
         key: &VerifyingKey<C>,
     ) -> Result<ProvingKey<C>> {
         let Self { wires, public_wires, rows } = *self;
-        let (mut fixed, mut second) = (Vec::new(), Bases::with_capacity(wires));
-        let mut first = [wires, wires, wires + rows].map(Bases::with_capacity);
-        let take = |index: usize, point| match index.checked_sub(2) {
-            None => fixed.push(point),
-            Some(index) => first[(index / wires).min(2)].push(point),
+        let secret_wires = wires - public_wires;
+        let mut first = [wires, secret_wires, rows].map(room_for::<C::First>);
+        let mut second = room_for::<C::Second>(wires);
+        // The prover needs neither beta and delta nor the list B in G1.
+        let (b_start, l_start) = (2 + wires, 2 + 2 * wires);
+        let take = |index: usize, point| match index {
+            _ if index >= l_start + secret_wires => write_point(&point, &mut first[2]),
+            _ if index >= l_start => write_point(&point, &mut first[1]),
+            _ if (2..b_start).contains(&index) => write_point(&point, &mut first[0]),
+            _ => {}
         };
-        self.read(file, key, take, |point| second.push(point))?;
-        let [a, b, c] = first;
-        Ok(ProvingKey {
-            alpha: key.alpha,
-            beta: (fixed[0], key.beta),
-            delta: (fixed[DELTA], key.delta),
-            public_wires,
-            domain: Domain::new(rows),
-            a,
-            b: (b, second),
-            c,
-        })
+        self.read(file, key, take, |point| write_point(&point, &mut second))?;
+        let [a, l, h] = first;
+        Ok(ProvingKey::new(
+            key,
+            rows,
+            [list(a, 0)?, list(l, public_wires)?, list(h, 0)?],
+            list(second, 0)?,
+        ))
     }
 
     /// Calls `first` with each G1 point and its index, and then `second` with each G2 point.
@@ -138,6 +135,18 @@ impl Shape {
     }
 }
 
+fn room_for<G: Group>(points: usize) -> Vec<u8> {
+    Vec::with_capacity(points * proofmill_msm::point_bytes::<G>())
+}
+
+fn list<G: Group>(points: Vec<u8>, first_wire: usize) -> Result<PointList<G>> {
+    PointList::new(points.into(), first_wire, 1).ok_or_else(off_the_curve)
+}
+
+fn off_the_curve() -> Error {
+    damaged("a point is not on the curve")
+}
+
 fn point_bytes<P: SWCurveConfig>() -> usize {
     P::GENERATOR.uncompressed_size()
 }
@@ -148,5 +157,5 @@ fn point<P: SWCurveConfig>(file: &mut impl Read, bytes: &mut [u8]) -> Result<Aff
     file.read_exact(bytes).map_err(Error::unreadable_circuit)?;
     let point =
         Affine::deserialize_uncompressed_unchecked(&*bytes).ok().filter(Affine::is_on_curve);
-    point.ok_or_else(|| damaged("a point is not on the curve"))
+    point.ok_or_else(off_the_curve)
 }

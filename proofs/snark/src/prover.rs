@@ -1,60 +1,116 @@
-//! The prover. With the wire values `w`, the quotient's values `h`, and fresh random `r` and `s`:
+//! The prover. With the wire values `w` and the quotient's values `h`, this is a valid proof that
+//! hides nothing:
 //!
 //! ```text
-//! A = alpha + Σ w[i] A[i] + r delta
-//! B = beta  + Σ w[i] B[i] + s delta
-//! C = Σ w[i] L[i] (secret wires only) + Σ h[i] H[i] + s A + r B − r s delta
+//! A = alpha + Σ w[i] A[i]
+//! B = beta  + Σ w[i] B[i]
+//! C = Σ w[i] L[i] (secret wires only) + Σ h[i] H[i]
 //! ```
 //!
-//! The formula for `C` uses `B` computed in G1. The `s delta` in that `B` cancels the last term, so
-//! the code leaves out both.
+//! The prover draws fresh `r` and `s`, and gives out `(A / r, r (B + s delta), C + s A)`. Its first point is
+//! uniform among the nonzero points, its second is uniform and independent of the first, and the
+//! verifier's equation determines the third. So it has the distribution of the paper's proof (Baghery,
+//! Kohlweiss, Siim and Volkhov, "Another Look at Extraction and Randomization of Groth's zk-SNARK",
+//! 2021). The paper's own blinding would need one more MSM, for `B` in G1.
 
-use proofmill_core::{Control, Result, Wiped};
-use proofmill_msm::{Bases, run_msms};
+use ark_ec::AffineRepr;
+use ark_ec::scalar_mul::double_and_add;
+use ark_ec::short_weierstrass::Projective;
+use ark_ff::{Field, PrimeField};
+use proofmill_core::{Control, Result};
+use proofmill_msm::{Bases, Group, PointList, Scalars, run_msms};
+use zeroize::Zeroizing;
 
+use crate::blinding::would_show_the_witness;
 use crate::curve::{Curve, Plain, ScalarField};
-use crate::proof::Proof;
-use crate::quotient::Domain;
+use crate::quotient::{Sides, quotient};
+use crate::{Proof, VerifyingKey};
 
 /// A proving key, with its points ready for MSMs.
 #[expect(missing_docs, reason = "the fields have the names above")]
 pub struct ProvingKey<C: Curve> {
-    pub alpha: C::G1Affine,
-    pub beta: (C::G1Affine, C::G2Affine),
-    pub delta: (C::G1Affine, C::G2Affine),
-    /// The number of public wires, including the constant wire. These wires come first.
-    pub public_wires: usize,
-    pub domain: Domain<C::ScalarField>,
+    alpha: C::G1Affine,
+    beta: C::G2Affine,
+    delta: C::G2Affine,
+    rows: usize,
     pub a: Bases<C::First>,
-    pub b: (Bases<C::First>, Bases<C::Second>),
-    /// The lists L and H, joined so that one MSM with one set of buckets covers both.
+    pub b: Bases<C::Second>,
+    /// The lists L and H.
     pub c: Bases<C::First>,
 }
 
 impl<C: Curve> ProvingKey<C> {
-    /// Makes a proof. `sides` holds the value of A and then of B, for each row in turn. The proof
-    /// verifies only if the wires satisfy the constraints.
+    /// Joins the lists of a key with this many rows. The key must have passed [`check_blinding`](crate::check_blinding).
+    pub fn new(
+        key: &VerifyingKey<C>,
+        rows: usize,
+        [a, l, h]: [PointList<C::First>; 3],
+        b: PointList<C::Second>,
+    ) -> Self {
+        let (a, b, c) = (Bases::new(vec![a]), Bases::new(vec![b]), Bases::new(vec![l, h]));
+        Self { alpha: key.alpha, beta: key.beta, delta: key.delta, rows, a, b, c }
+    }
+
+    /// Makes a proof, which verifies only if the wires satisfy the constraints.
     pub fn prove(
         &self,
         wires: &[Plain<C>],
-        sides: Wiped<C::ScalarField>,
+        sides: &Sides<C::ScalarField>,
         control: &Control,
     ) -> Result<Proof<C>> {
-        let secret = &wires[self.public_wires..];
-        let mut scalars = Wiped::new(secret.len() + self.domain.rows(), Plain::<C>::default());
-        let (for_l, for_h) = scalars.split_at_mut(secret.len());
-        for_l.copy_from_slice(secret);
-        self.domain.quotient(sides, for_h, control)?;
-
+        let (h, wires) = (quotient(self.rows, sides, control)?, Scalars::new(wires, control)?);
         let threads = control.threads_now();
-        let (a, c) = (self.a.plan(wires, threads), self.c.plan(&scalars, threads));
-        let b = (self.b.0.plan(wires, threads), self.b.1.plan(wires, threads));
-        run_msms(&[&b.1, &c, &b.0, &a], control)?;
+        let (a, b) = (self.a.plan(&[&wires], threads), self.b.plan(&[&wires], threads));
+        let c = self.c.plan(&[&wires, &h], threads);
+        run_msms(&[&b, &c, &a], control)?;
+        let (a, b) = ((a.total() + self.alpha).into(), (b.total() + self.beta).into());
+        blind(Proof { a, b, c: c.total().into() }, self.delta)
+    }
+}
 
-        let (r, s) = (C::ScalarField::random()?, C::ScalarField::random()?);
-        let a = a.total() + self.alpha + self.delta.0 * *r;
-        let c = c.total() + a * *s + (b.0.total() + self.beta.0) * *r;
-        let b = b.1.total() + self.beta.1 + self.delta.1 * *s;
-        Ok(Proof { a: a.into(), b: b.into(), c: c.into() })
+fn blind<C: Curve>(Proof { a, b, c }: Proof<C>, delta: C::G2Affine) -> Result<Proof<C>> {
+    // No factor hides a zero, and a point of small order could become zero. An honest key gives neither.
+    if a.is_zero() {
+        return Err(would_show_the_witness("its points cancel out"));
+    }
+    if !a.is_in_correct_subgroup_assuming_on_curve()
+        || !b.is_in_correct_subgroup_assuming_on_curve()
+    {
+        return Err(would_show_the_witness("some of its points are outside the subgroup"));
+    }
+    let (r, s) = (C::ScalarField::random()?, C::ScalarField::random()?);
+    let inverse = Zeroizing::new(C::ScalarField::ONE / *r);
+    Ok(Proof {
+        a: times(a.into(), &*inverse).into(),
+        b: times(times(delta.into(), &*s) + b, &*r).into(),
+        c: (times(a.into(), &*s) + c).into(),
+    })
+}
+
+/// arkworks' own multiplication would leave copies of the secret on the heap.
+fn times<G: Group>(point: Projective<G>, secret: &G::ScalarField) -> Projective<G> {
+    double_and_add(&point, Zeroizing::new(secret.into_bigint()).as_ref())
+}
+
+#[cfg(test)]
+mod tests {
+    use ark_bls12_381::{Bls12_381, G1Affine, G2Affine};
+
+    use super::*;
+    use crate::blinding::tests::outside_the_subgroup;
+
+    #[test]
+    fn a_point_that_blinding_could_turn_into_zero_is_refused() {
+        let (a, b) = (G1Affine::generator(), G2Affine::generator());
+        let blinded = |a, b| blind::<Bls12_381>(Proof { a, b, c: a }, G2Affine::generator());
+        assert!(blinded(a, b).is_ok());
+        let of_order_three = G1Affine::new_unchecked(0.into(), 2.into());
+        for (a, b, fault) in [
+            (G1Affine::zero(), b, "cancel out"),
+            (of_order_three, b, "outside the subgroup"),
+            (a, outside_the_subgroup(), "outside the subgroup"),
+        ] {
+            assert!(blinded(a, b).unwrap_err().message.ends_with(fault));
+        }
     }
 }

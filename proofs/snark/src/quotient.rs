@@ -2,282 +2,261 @@
 //! `b` and `c = a·b` at the even powers of a `2n`-th root of unity. The outputs are the values of
 //! `a·b − c` at the odd powers.
 //!
-//! The FFT and its inverse both work on a tree that repeatedly splits `X^2m − z²` into `X^m − z`
-//! and `X^m + z`. Node `k` has the children `2k` and `2k + 1`. `X^n − 1` is node 0, and `X^n + 1`
-//! is node 1. The leaves under either node are its roots in bit-reversed order, so no permutation
-//! is needed between the two transforms.
-//!
-//! A vector holds neighbouring values, so a node whose halves are whole vectors uses one root for
-//! all lanes. For the levels below that, each square of vectors is transposed, and each lane has
-//! its own root.
+//! Each column goes down the tree of `roots` with the inverse roots, which gives its coefficients in
+//! bit-reversed order. Each coefficient is multiplied by its leaf's root, which shifts the
+//! polynomial from the even powers to the odd ones. The column then goes back up, so nothing is ever
+//! permuted. A subtree is finished before the next is begun, while its values are in the cache.
 
 use proofmill_core::{Control, Result, Wiped, parallel};
-use proofmill_msm::Lanes;
+use proofmill_msm::{Arithmetic, Lanes, PIECE_LENGTH, Piece, Scalars};
 
 use crate::curve::ScalarField;
+use crate::roots::{Roots, root_of_unity};
 
-/// The number of elements that a thread takes at a time.
-const BLOCK: usize = 1024;
+/// The top of the tree is cut into this many subtrees for each thread, so that the threads end together.
+const SUBTREES_PER_THREAD: usize = 4;
 
-/// Returns the root of unity that snarkjs uses. snarkjs derives its roots from 5, while arkworks
-/// derives BLS12-381's from 7. The base must not be a square, so the search goes upwards from 5.
-pub(crate) fn root_of_unity<F: ScalarField>(order: usize) -> F {
-    let base = (5u64..).map(F::from).find(|base| base.legendre().is_qnr());
-    base.expect("half of a field is not squares").pow(F::MODULUS >> order.ilog2())
+/// The most rows that a circuit over this field can have. The field must have a root of unity of twice this order.
+pub fn max_rows<F: ScalarField>() -> usize {
+    1 << (F::TWO_ADICITY - 1)
 }
 
-/// The evaluation domain: one root of unity per row of a circuit.
-pub struct Domain<F> {
-    /// The `z` of each node.
-    roots: Vec<F>,
+/// Writes the values of A and B in some rows, given the index of the first. The values start at 0.
+pub type Sides<'a, F> = dyn Fn(usize, &mut [[F; 2]]) + Sync + 'a;
+
+/// Returns the quotient's values for `rows` rows, which must be a power of two.
+pub(crate) fn quotient<F: ScalarField>(
+    rows: usize,
+    sides: &Sides<F>,
+    control: &Control,
+) -> Result<Scalars<F>> {
+    let pieces = match F::Vector::is_available() && rows >= F::Vector::COUNT.pow(2) {
+        true => Transforms::<F, F::Vector>::new(rows, control).quotient(sides, Piece::new),
+        false => Transforms::<F, F>::new(rows, control).quotient(sides, Piece::new),
+    };
+    pieces.map(Scalars::from_pieces)
 }
 
-impl<F: ScalarField> Domain<F> {
-    /// The largest domain. The field must have a root of unity of twice this order.
-    pub const MAX_ROWS: usize = 1 << (F::TWO_ADICITY - 1);
-
-    /// Creates the domain for `rows` rows, which must be a power of two.
-    pub fn new(rows: usize) -> Self {
-        let mut roots = Vec::with_capacity(rows);
-        roots.push(F::ONE);
-        while roots.len() < rows {
-            let step = root_of_unity::<F>(4 * roots.len());
-            (0..roots.len()).for_each(|node| roots.push(roots[node].times(&step)));
-        }
-        Self { roots }
-    }
-
-    /// The number of rows.
-    pub fn rows(&self) -> usize {
-        self.roots.len()
-    }
-
-    fn reversed(&self, index: usize) -> usize {
-        index.reverse_bits().checked_shr(usize::BITS - self.rows().ilog2()).unwrap_or(0)
-    }
-
-    /// Returns minus the inverse of a node's root, which is the root at the mirrored position in
-    /// the same level.
-    fn negated_inverse(&self, node: usize) -> F {
-        node.checked_ilog2().map_or(-F::ONE, |level| self.roots[node ^ ((1 << level) - 1)])
-    }
-
-    /// Writes the quotient's values to `out`, which must have one value per row.
-    pub(crate) fn quotient(
-        &self,
-        sides: Wiped<F>,
-        out: &mut [F::BigInt],
-        control: &Control,
-    ) -> Result<()> {
-        match F::Vector::is_available() && self.rows() >= F::Vector::COUNT.pow(2) {
-            true => Transforms::<F, F::Vector>::new(self, control).quotient(sides, out),
-            false => Transforms::<F, F>::new(self, control).quotient(sides, out),
-        }
-    }
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Down,
+    Up,
 }
 
-#[derive(Clone, Copy)]
-enum Step {
-    /// Computes the remainders at a node's children from the remainder at the node.
-    Split,
-    /// Undoes `Split`, except that the result is doubled.
-    Join,
-}
+/// Some neighbouring rows: their values in the column `a`, then in `b`, then in `c`.
+type Block<V> = Wiped<V>;
 
-/// Runs the FFTs on the three columns `a`, `b` and `c`. Lengths are counted in vectors.
 struct Transforms<'a, F, V> {
-    domain: &'a Domain<F>,
     control: &'a Control,
-    /// The length of one column.
-    length: usize,
-    block: usize,
+    blocks: usize,
+    block_length: usize,
+    /// The roots for each [`Direction`].
+    roots: [Roots<F, V>; 2],
+    /// Going down makes the coefficients `n` times too large. This is the inverse of `n`.
+    scale: F,
     zero: V,
 }
 
 impl<'a, F: ScalarField, V: Lanes<F>> Transforms<'a, F, V> {
-    fn new(domain: &'a Domain<F>, control: &'a Control) -> Self {
-        let [length, block] = [domain.rows(), BLOCK.min(domain.rows())].map(|rows| rows / V::COUNT);
-        Self { domain, control, length, block, zero: V::splat(&F::ZERO) }
-    }
-
-    fn quotient(&self, sides: Wiped<F>, out: &mut [F::BigInt]) -> Result<()> {
-        let mut columns = Wiped::new(3 * self.length, self.zero);
-        self.for_each_square(
-            &mut columns,
-            #[inline(always)]
-            |first, [a, b, c]| {
-                for at in 0..V::COUNT {
-                    let row = |lane| self.domain.reversed(first + lane * V::COUNT + at);
-                    a[at].load(|lane| &sides[2 * row(lane)]);
-                    b[at].load(|lane| &sides[2 * row(lane) + 1]);
-                    c[at] = a[at].times(&b[at]);
-                }
-                let mut square = [a, b, c];
-                for level in 0..V::COUNT.ilog2() {
-                    self.lowest_level(Step::Join, &mut square, first, 1 << level);
-                }
-                for column in square {
-                    V::transpose(column);
-                }
-            },
-        )?;
-        drop(sides);
-
-        let halves = (0..self.length.ilog2()).map(|level| 1 << level);
-        let (mut narrow, wide): (Vec<_>, Vec<_>) = halves.partition(|&half| half < self.block);
-        self.narrow_levels(Step::Join, &mut columns, &narrow)?;
-        wide.iter().try_for_each(|&half| self.wide_level(Step::Join, &mut columns, half))?;
-        wide.iter().rev().try_for_each(|&half| self.wide_level(Step::Split, &mut columns, half))?;
-        narrow.reverse();
-        self.narrow_levels(Step::Split, &mut columns, &narrow)?;
-
-        // Joining left each column `rows` times too large.
-        let scale = F::from(self.domain.rows() as u64).inverse().expect("a power of two");
-        let [scale, plain_scale] =
-            [scale, F::ONE.times_plain(&scale.into_bigint())].map(|factor| V::splat(&factor));
-        self.for_each_square(
-            &mut columns,
-            #[inline(always)]
-            |first, mut square| {
-                for column in &mut square {
-                    V::transpose(column);
-                }
-                for level in (0..V::COUNT.ilog2()).rev() {
-                    self.lowest_level(Step::Split, &mut square, first, 1 << level);
-                }
-                let [a, b, c] = square;
-                for at in 0..V::COUNT {
-                    a[at] = a[at].times(&b[at]).times(&scale).minus(&c[at]).times(&plain_scale);
-                }
-            },
-        )?;
-        self.in_parallel(out.chunks_mut(BLOCK).enumerate(), |(block, out)| {
-            for (at, value) in out.iter_mut().enumerate() {
-                let at = self.domain.reversed(block * BLOCK + at);
-                let (whole, lane) = (at / V::COUNT, at % V::COUNT);
-                let (square, vector) = (whole - whole % V::COUNT, whole % V::COUNT);
-                *value = columns[square + lane].get(vector).held();
-            }
-        })
-    }
-
-    /// Calls `work` with the index of each square's first value, and that square in all three
-    /// columns.
-    fn for_each_square(
-        &self,
-        columns: &mut [V],
-        work: impl Fn(usize, [&mut [V]; 3]) + Sync,
-    ) -> Result<()> {
-        let (a, rest) = columns.split_at_mut(self.length);
-        let (b, c) = rest.split_at_mut(self.length);
-        let [a, b, c] = [a, b, c].map(|column| column.chunks_mut(self.block));
-        self.in_parallel(
-            a.zip(b).zip(c).enumerate(),
-            #[inline(always)]
-            |(block, ((a, b), c))| {
-                for at in (0..self.block).step_by(V::COUNT) {
-                    let square = at..at + V::COUNT;
-                    let square = [&mut a[square.clone()], &mut b[square.clone()], &mut c[square]];
-                    work((block * self.block + at) * V::COUNT, square);
-                }
-            },
-        )
-    }
-
-    /// Runs one level of the tree on a transposed square. `half` is counted in values, not vectors.
-    #[inline(always)]
-    fn lowest_level(&self, step: Step, square: &mut [&mut [V]; 3], first: usize, half: usize) {
-        let (nodes, mut roots) = (self.domain.rows() / (2 * half), self.zero);
-        for at in (0..V::COUNT).step_by(2 * half) {
-            for lane in 0..V::COUNT {
-                let node = (first + lane * V::COUNT + at) >> (2 * half).ilog2();
-                roots.set(lane, &self.root(step, nodes, node));
-            }
-            for column in &mut *square {
-                let (low, high) = column[at..at + 2 * half].split_at_mut(half);
-                Self::butterflies(step, low, high, &roots);
-            }
+    fn new(rows: usize, control: &'a Control) -> Self {
+        let (root, block_length) = (root_of_unity::<F>(2 * rows), PIECE_LENGTH.min(rows));
+        let blocks = rows / block_length;
+        let roots = [F::ONE / root, root].map(|root| Roots::new(root, blocks, block_length));
+        Self {
+            control,
+            blocks,
+            block_length,
+            roots,
+            scale: F::ONE / F::from(rows as u64),
+            zero: V::splat(&F::ZERO),
         }
     }
 
-    fn narrow_levels(&self, step: Step, columns: &mut [V], halves: &[usize]) -> Result<()> {
-        self.in_parallel(
-            columns.chunks_mut(self.block).enumerate(),
+    /// Passes the plain values of each block to `finish`.
+    fn quotient<T: Send>(
+        &self,
+        sides: &Sides<F>,
+        finish: impl Fn(Wiped<F::BigInt>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let mut blocks = self.in_parallel(0..self.blocks, |block| Ok(self.fill(block, sides)))?;
+        let subtrees =
+            (SUBTREES_PER_THREAD * self.control.threads_now()).next_power_of_two().min(self.blocks);
+        for depth in 0..subtrees.ilog2() {
+            self.level_above(Direction::Down, &mut blocks, depth)?;
+        }
+        let subtree_blocks = blocks.chunks_mut(self.blocks / subtrees).enumerate();
+        self.in_parallel(subtree_blocks, |(node, blocks)| self.subtree(node, blocks))?;
+        for depth in (0..subtrees.ilog2()).rev() {
+            self.level_above(Direction::Up, &mut blocks, depth)?;
+        }
+        self.in_parallel(blocks.into_iter(), |block| Ok(finish(self.combine(&block))))
+    }
+
+    fn fill(&self, block: usize, sides: &Sides<F>) -> Block<V> {
+        let mut rows = Wiped::new(self.block_length, [F::ZERO; 2]);
+        sides(block * self.block_length, &mut rows);
+        let length = self.block_length / V::COUNT;
+        let mut block = Wiped::new(3 * length, self.zero);
+        V::run(
             #[inline(always)]
-            |(index, block)| {
-                for &half in halves {
-                    let nodes = self.length / (2 * half);
-                    let first = index * self.block % self.length / (2 * half);
-                    for (node, both) in block.chunks_exact_mut(2 * half).enumerate() {
-                        let (low, high) = both.split_at_mut(half);
-                        self.at_node(step, low, high, nodes, first + node);
+            || {
+                for (at, rows) in rows.chunks_exact(V::COUNT).enumerate() {
+                    block[at].load(|lane| &rows[lane][0]);
+                    block[length + at].load(|lane| &rows[lane][1]);
+                    block[2 * length + at] = block[at].times(&block[length + at]);
+                }
+            },
+        );
+        block
+    }
+
+    fn combine(&self, block: &[V]) -> Wiped<F::BigInt> {
+        let (length, to_plain) = (block.len() / 3, V::splat(&F::ONE.times_plain(&1u8.into())));
+        let mut values = Wiped::new(self.block_length, F::ZERO);
+        V::run(
+            #[inline(always)]
+            || {
+                for (at, values) in values.chunks_exact_mut(V::COUNT).enumerate() {
+                    let difference =
+                        block[at].times(&block[length + at]).minus(&block[2 * length + at]);
+                    difference.times(&to_plain).store(values, |value| value);
+                }
+            },
+        );
+        Wiped::from_vec(values.iter().map(F::held).collect(), Default::default())
+    }
+
+    /// Runs one of the top levels, which have too few nodes to give each thread its own.
+    fn level_above(&self, direction: Direction, blocks: &mut [Block<V>], depth: u32) -> Result<()> {
+        let pairs =
+            blocks.chunks_mut(self.blocks >> depth).enumerate().flat_map(|(node, blocks)| {
+                let (low, high) = blocks.split_at_mut(blocks.len() / 2);
+                low.iter_mut().zip(high).map(move |pair| (node, pair))
+            });
+        let pairs = pairs.collect::<Vec<_>>().into_iter();
+        self.in_parallel(pairs, |(node, (low, high))| {
+            self.between_blocks(direction, node, low, high)
+        })
+        .map(drop)
+    }
+
+    fn subtree(&self, node: usize, blocks: &mut [Block<V>]) -> Result<()> {
+        if let [block] = blocks {
+            self.within_block(node, block);
+            return Ok(());
+        }
+        let (low, high) = blocks.split_at_mut(blocks.len() / 2);
+        let across = |direction, low: &mut [Block<V>], high: &mut [Block<V>]| {
+            low.iter_mut()
+                .zip(high)
+                .try_for_each(|(low, high)| self.between_blocks(direction, node, low, high))
+        };
+        across(Direction::Down, low, high)?;
+        self.subtree(2 * node, low)?;
+        self.subtree(2 * node + 1, high)?;
+        across(Direction::Up, low, high)
+    }
+
+    fn between_blocks(
+        &self,
+        direction: Direction,
+        node: usize,
+        low: &mut [V],
+        high: &mut [V],
+    ) -> Result<()> {
+        let root = V::splat(&self.roots[direction as usize].above[node]);
+        V::run(
+            #[inline(always)]
+            || match node {
+                0 => low.iter_mut().zip(high).for_each(
+                    #[inline(always)]
+                    |(low, high)| (*low, *high) = (low.plus(high), low.minus(high)),
+                ),
+                _ => butterflies(direction, low, high, &root),
+            },
+        );
+        self.control.proceed()
+    }
+
+    /// Goes down to the block's leaves, and back up.
+    fn within_block(&self, node: usize, block: &mut [V]) {
+        let [down, up] = self.roots.each_ref().map(|roots| roots.factors(node));
+        let (transposed_from, leaves) =
+            ((self.block_length / V::COUNT).ilog2() as usize, up.len() - 1);
+        let transpose = |block: &mut [V]| block.chunks_exact_mut(V::COUNT).for_each(V::transpose);
+        (0..transposed_from)
+            .for_each(|depth| self.level(Direction::Down, block, depth, &down[depth]));
+        transpose(block);
+        (transposed_from..leaves)
+            .for_each(|depth| self.level(Direction::Down, block, depth, &down[depth]));
+
+        let (factor, roots) = (
+            V::splat(&up[leaves].times(&self.scale)),
+            &self.roots[Direction::Up as usize].levels[leaves],
+        );
+        V::run(
+            #[inline(always)]
+            || {
+                for (at, root) in roots.iter().enumerate() {
+                    let root = root.times(&factor);
+                    for value in block[at..].iter_mut().step_by(roots.len()) {
+                        *value = value.times(&root);
                     }
                 }
             },
-        )
+        );
+
+        (transposed_from..leaves)
+            .rev()
+            .for_each(|depth| self.level(Direction::Up, block, depth, &up[depth]));
+        transpose(block);
+        (0..transposed_from)
+            .rev()
+            .for_each(|depth| self.level(Direction::Up, block, depth, &up[depth]));
     }
 
-    fn wide_level(&self, step: Step, columns: &mut [V], half: usize) -> Result<()> {
-        let nodes = self.length / (2 * half);
-        let pieces = columns.chunks_mut(2 * half).enumerate().flat_map(|(node, both)| {
-            let (low, high) = both.split_at_mut(half);
-            let pairs = low.chunks_mut(self.block).zip(high.chunks_mut(self.block));
-            pairs.map(move |pair| (pair, node % nodes))
-        });
-        self.in_parallel(
-            pieces.collect::<Vec<_>>().into_iter(),
+    /// Runs one level within a block, on all three columns.
+    #[inline(never)]
+    fn level(&self, direction: Direction, block: &mut [V], depth: usize, factor: &F) {
+        let (roots, factor) = (&self.roots[direction as usize].levels[depth], V::splat(factor));
+        let length = block.len() / 3;
+        let half = length / (2 * roots.len());
+        V::run(
             #[inline(always)]
-            |((low, high), node)| self.at_node(step, low, high, nodes, node),
-        )
-    }
-
-    /// Returns a node's root. `node` is the index within its level, which has `nodes` nodes.
-    #[inline(always)]
-    fn root(&self, step: Step, nodes: usize, node: usize) -> F {
-        match step {
-            Step::Split => self.domain.roots[nodes + node],
-            Step::Join => self.domain.negated_inverse(node),
-        }
-    }
-
-    #[inline(always)]
-    fn at_node(&self, step: Step, low: &mut [V], high: &mut [V], nodes: usize, node: usize) {
-        if let (Step::Join, 0) = (step, node) {
-            for (low, high) in low.iter_mut().zip(high) {
-                (*low, *high) = (low.plus(high), low.minus(high));
-            }
-        } else {
-            Self::butterflies(step, low, high, &V::splat(&self.root(step, nodes, node)));
-        }
-    }
-
-    #[inline(always)]
-    fn butterflies(step: Step, low: &mut [V], high: &mut [V], root: &V) {
-        for (low, high) in low.iter_mut().zip(high) {
-            (*low, *high) = match step {
-                Step::Split => {
-                    let product = high.times(root);
-                    (low.plus(&product), low.minus(&product))
+            || {
+                for (node, root) in roots.iter().enumerate() {
+                    let root = root.times(&factor);
+                    for column in 0..3 {
+                        let (low, high) =
+                            block[column * length + 2 * half * node..].split_at_mut(half);
+                        butterflies(direction, low, high, &root);
+                    }
                 }
-                Step::Join => (low.plus(high), high.minus(low).times(root)),
-            };
-        }
+            },
+        );
     }
 
-    fn in_parallel<T>(
+    fn in_parallel<T, U: Send>(
         &self,
         items: impl ExactSizeIterator<Item = T> + Send,
-        work: impl Fn(T) + Sync,
-    ) -> Result<()> {
-        let threads = self.control.threads_now().min(self.length / self.block);
-        parallel::try_for_each(threads, items, |item| {
-            self.control.proceed().map(|()| {
-                V::run(
-                    #[inline(always)]
-                    || work(item),
-                )
-            })
+        work: impl Fn(T) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        parallel::try_map(self.control.threads_now(), items, |item| {
+            self.control.proceed().and_then(|()| work(item))
         })
+    }
+}
+
+#[inline(always)]
+fn butterflies<V: Arithmetic>(direction: Direction, low: &mut [V], high: &mut [V], root: &V) {
+    for (low, high) in low.iter_mut().zip(high) {
+        (*low, *high) = match direction {
+            Direction::Down => {
+                let product = high.times(root);
+                (low.plus(&product), low.minus(&product))
+            }
+            Direction::Up => (low.plus(high), low.minus(high).times(root)),
+        };
     }
 }
 
@@ -287,32 +266,33 @@ mod tests {
 
     /// `a` and `b` are chosen as `X^(n − 1) + 2` and `3 X^(n / 2) + X`, so the answer is known.
     fn check<F: ScalarField>(rows: usize) {
-        let (domain, control) = (Domain::<F>::new(rows), Control::with_threads(2));
+        let (control, root) = (Control::with_threads(2), root_of_unity::<F>(2 * rows));
         let at = |power: usize| {
-            let x = root_of_unity::<F>(2 * rows).pow([power as u64]);
+            let x = root.pow([power as u64]);
             let [top, middle] = [rows - 1, rows / 2].map(|power| x.pow([power as u64]));
             // In the product, 3 X^(3n/2 − 1) + X^n wraps around, and X^n is −1 at the odd powers.
             let wrapped = F::from(3) * middle / x + F::ONE;
             ([top + F::from(2), F::from(3) * middle + x], -wrapped.double())
         };
-        let sides = || Wiped::from_vec((0..rows).flat_map(|row| at(2 * row).0).collect(), F::ZERO);
+        let values: Vec<_> = (0..rows).map(|row| at(2 * row).0).collect();
+        let sides =
+            |first: usize, out: &mut [[F; 2]]| out.copy_from_slice(&values[first..][..out.len()]);
         let expected: Vec<_> = (0..rows).map(|row| at(2 * row + 1).1.into_bigint()).collect();
 
-        let mut out = [(); 2].map(|()| vec![F::BigInt::default(); rows]);
-        assert_eq!(domain.quotient(sides(), &mut out[0], &control), Ok(()));
-        assert_eq!(
-            Transforms::<F, F>::new(&domain, &control).quotient(sides(), &mut out[1]),
-            Ok(())
-        );
-        assert!(out.iter().all(|out| *out == expected), "{rows} rows");
+        let copy = |values: Wiped<F::BigInt>| values.to_vec();
+        let mut outcomes = vec![Transforms::<F, F>::new(rows, &control).quotient(&sides, copy)];
+        if F::Vector::is_available() && rows >= F::Vector::COUNT.pow(2) {
+            outcomes.push(Transforms::<F, F::Vector>::new(rows, &control).quotient(&sides, copy));
+        }
+        assert!(outcomes.into_iter().all(|out| out.unwrap().concat() == expected), "{rows} rows");
     }
 
     #[test]
     fn the_quotient_is_right_with_vectors_and_without() {
-        for rows in [2, 32, 64, 128, BLOCK, 4 * BLOCK] {
+        for rows in [2, 32, 64, 128, PIECE_LENGTH, 32 * PIECE_LENGTH] {
             check::<ark_bn254::Fr>(rows);
         }
-        check::<ark_bls12_381::Fr>(2 * BLOCK);
+        check::<ark_bls12_381::Fr>(2 * PIECE_LENGTH);
         check::<ark_mnt4_298::Fr>(256);
         check::<ark_mnt6_298::Fr>(256);
     }

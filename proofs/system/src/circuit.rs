@@ -1,8 +1,10 @@
 //! A circuit as one system has it. The same circuit can differ between systems: `mimc` is over another
 //! field in each, and a STARK adds parameters of its own.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use proofmill_circuit::built_in_hash;
 use proofmill_core::{CircuitFile, Code, Error, Params, Result, VerifierHash, Witness};
 
@@ -75,7 +77,7 @@ pub trait KeyedCircuit: SystemCircuit {
     fn load_prover(
         self: Arc<Self>,
         file: &mut dyn CircuitFile,
-        budget: KeyBudget,
+        options: KeyOptions,
     ) -> Result<Box<dyn PreparedCircuit>>;
 
     /// Checks that the file's witness generator, if it has one, belongs to its keys. No other method
@@ -103,18 +105,31 @@ pub trait KeyedCircuit: SystemCircuit {
     }
 }
 
-/// The memory that a loaded proving key may take.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct KeyBudget {
+/// How a proving key is loaded.
+#[derive(Clone, Default)]
+pub struct KeyOptions {
     /// The limit for the key and its precomputed tables together. A larger key still loads, without tables.
     pub total_bytes: u64,
     /// The limit for the tables alone.
     pub table_bytes: u64,
+    /// How many threads may check the key.
+    pub threads: usize,
+    /// The key on this machine's disk, if it is there.
+    pub local: Option<LocalKey>,
 }
 
-impl KeyBudget {
+impl KeyOptions {
     /// The memory that is left for tables, beside a key of this size.
-    pub fn for_tables(self, key_bytes: usize) -> u64 {
+    pub fn for_tables(&self, key_bytes: usize) -> u64 {
         self.table_bytes.min(self.total_bytes.saturating_sub(key_bytes as u64))
     }
+}
+
+/// A proving key's file, mapped into memory. A prover can use its points where they lie.
+#[derive(Clone)]
+pub struct LocalKey {
+    /// The start of the circuit's file, with at least the whole proving key.
+    pub bytes: Bytes,
+    /// A private folder in which to keep what is compiled from the circuit's file.
+    pub folder: Option<PathBuf>,
 }

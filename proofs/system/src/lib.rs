@@ -21,7 +21,7 @@ mod level;
 mod prepared;
 mod system;
 
-pub use circuit::{KeyBudget, KeyedCircuit, SystemCircuit};
+pub use circuit::{KeyOptions, KeyedCircuit, LocalKey, SystemCircuit};
 pub use formats::{Exported, Format, SnarkjsFiles};
 pub use gpu::{GPU_STREAMS, GpuProver};
 pub use info::{FileKind, KeySource, KeyedCircuitInfo, SystemInfo};

@@ -1,12 +1,15 @@
-//! Turns the flags that say where jobs are kept into a [`StorageLocation`].
+//! Turns the flags that say where jobs and keys are kept into a [`StorageLocation`] and a [`DiskCache`].
 
+use std::io;
 use std::path::Path;
 
+use etcetera::{BaseStrategy, choose_base_strategy};
 use proofmill_jobs::Keyring;
 use proofmill_server::StorageLocation;
+use proofmill_workers::DiskCache;
 use zeroize::Zeroizing;
 
-use crate::args::Servers;
+use crate::args::{Process, Servers};
 use crate::failure::{Failure, Result};
 use crate::files::read_secret_line;
 use crate::tls;
@@ -45,4 +48,27 @@ pub(crate) fn seal_keys(file: Option<&Path>) -> Result<Option<Keyring>> {
         }
     };
     Keyring::parse(&text).map(Some).map_err(|why| Failure::from(why).about(source))
+}
+
+/// Opens a worker's disk cache. If the default folder cannot be used, the worker does without one.
+pub(crate) fn disk_cache(
+    storage: &StorageLocation,
+    process: &Process,
+) -> Result<Option<DiskCache>> {
+    let open = |folder: &Path| DiskCache::open(folder, process.disk_cache_bytes);
+    let in_default_folder = match (&process.disk_cache_dir, storage) {
+        _ if process.disk_cache_bytes == 0 => return Ok(None),
+        (Some(folder), _) => {
+            let unusable = |why| Failure::input(format!("cannot use {}: {why}", folder.display()));
+            return open(folder).map(Some).map_err(|why| unusable(why).about("--disk-cache-dir"));
+        }
+        (None, StorageLocation::Folder { path, .. }) => open(&path.join("cache")),
+        (None, _) => choose_base_strategy()
+            .map_err(io::Error::other)
+            .and_then(|folders| open(&folders.cache_dir().join("proofmill"))),
+    };
+    let warn = |error: &io::Error| {
+        tracing::warn!(%error, "cannot use the default folder for the disk cache, so keys are read into memory; give --disk-cache-dir");
+    };
+    Ok(in_default_folder.inspect_err(warn).ok())
 }

@@ -59,7 +59,7 @@ use prometheus::Registry;
 
 pub use self::certificates::{CertificateSource, Certificates, tls_provider};
 pub use self::claims::{
-    Claim, ClaimFilter, ClaimSize, Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS, NextJob,
+    Affinity, Claim, ClaimFilter, ClaimSize, Claims, HEARTBEAT_EVERY, MAX_ATTEMPTS, NextJob,
 };
 pub use self::database::{Database, Health, Migrate};
 pub use self::error::{Conflict, Error, Result};
@@ -159,7 +159,7 @@ impl Storage {
             overview: Overview::new(&store, &processes),
             seal_key_ids: keys.ids(),
             jobs: Jobs::new(&store, &blobs, &quotas, &keys, &notifier).into(),
-            claims: Claims::new(name, &store, &blobs, &keys, &notifier).into(),
+            claims: Claims::new(name, &store, &blobs, &keys, &notifier, &processes).into(),
             sweeper: Sweeper::new(&store, &blobs, &circuits, &uploads, &notifier).into(),
             tenants: TenantDirectory::new(&database),
             circuits,

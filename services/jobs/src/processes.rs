@@ -76,6 +76,8 @@ pub struct WorkerReport {
     pub slots: usize,
     /// The memory for the jobs that are being proved.
     pub memory_bytes: u64,
+    /// The circuits whose proving keys are in the worker's disk cache.
+    pub keys: Vec<String>,
 }
 
 /// A process that has reported itself, and has not stopped cleanly. Times are microseconds since 1970.

@@ -8,7 +8,7 @@ use prometheus::Registry;
 use proofmill_api::{Auth, ServerTls, WebAccess};
 use proofmill_catalog::{Catalog, System};
 use proofmill_jobs::{Bucket, CertificateSource, Keyring, Migrate, Quota, TenantBytes};
-use proofmill_workers::GpuJobs;
+use proofmill_workers::{DiskCache, GpuJobs};
 
 use crate::{ValidationLimits, cores, memory};
 
@@ -111,6 +111,10 @@ pub struct WorkerConfig {
     pub long_job_timeout: Duration,
     /// How long running jobs may keep a queued job waiting, before the worker makes room for that job.
     pub patience: Duration,
+    /// Where proving keys are kept on this machine. With `None`, each is read from the store into memory.
+    pub disk_cache: Option<DiskCache>,
+    /// How long a job may wait for a worker that holds its key, for each GiB of the key.
+    pub key_wait: Duration,
 }
 
 /// Where to serve metrics and health.
@@ -150,12 +154,12 @@ impl Default for ApiConfig {
             must_have_api_keys: false,
             limits: proofmill_api::Limits {
                 request_bytes: 272 << 20,
-                circuit_bytes: 4 << 30,
+                circuit_bytes: 17 << 30,
                 batch_items: 10_000,
                 quota: Quota {
                     queued_jobs: 100_000,
                     tenant_bytes: TenantBytes::Share,
-                    stored_bytes: 20 << 30,
+                    stored_bytes: 40 << 30,
                 },
                 request_rate: None,
                 calls: None,
@@ -183,6 +187,8 @@ impl Default for WorkerConfig {
             job_timeout: Duration::from_secs(3600),
             long_job_timeout: Duration::from_secs(24 * 3600),
             patience: Duration::from_secs(5),
+            disk_cache: None,
+            key_wait: Duration::ZERO,
         }
     }
 }

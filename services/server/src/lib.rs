@@ -142,6 +142,8 @@ pub async fn start(config: Config) -> Result<Server, Error> {
             job_timeout: worker.job_timeout,
             long_job_timeout: worker.long_job_timeout,
             patience: worker.patience,
+            disk_cache: worker.disk_cache,
+            key_wait: worker.key_wait,
         };
         let worker = Worker::new(&storage, catalog, config, gpu.ok(), &registry);
         presence.add_worker(worker.report());

@@ -61,6 +61,10 @@ impl Presence {
             redis_error: storage.redis_error(),
             object_store_error: storage.objects.error(),
             is_draining,
+            worker: self.report.worker.clone().map(|worker| WorkerReport {
+                keys: storage.claims.affinity.keys_to_report(),
+                ..worker
+            }),
             ..self.report.clone()
         };
         let reported = storage.processes.report(&self.name, &report).await;

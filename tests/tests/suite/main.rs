@@ -45,6 +45,7 @@ mod http_gate;
 mod http_routes;
 mod in_process;
 mod job_details;
+mod key_cache;
 mod language;
 mod ledger;
 mod limits;

@@ -20,7 +20,6 @@ pub(super) struct CompiledFile<'a> {
 }
 
 impl<'a> CompiledFile<'a> {
-    /// Only this user may be able to write to the folder that `path` is in.
     pub(super) fn new(path: &'a Path, engine: &'a Engine, wasm: &[u8]) -> Self {
         let mut settings = DefaultHasher::new();
         (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut settings);
@@ -31,7 +30,7 @@ impl<'a> CompiledFile<'a> {
 
     /// Gives `None` unless the file is exactly what [`store`](Self::store) would write.
     pub(super) fn load(&self) -> Option<Module> {
-        let mut file = File::open(self.path).ok()?;
+        let mut file = File::open(self.path).ok().filter(is_ours_alone)?;
         let code_bytes = file.metadata().ok()?.len().checked_sub(blake3::OUT_LEN as u64)?;
         let (mut hasher, mut checksum) =
             (blake3::Hasher::new_keyed(&self.key), [0; blake3::OUT_LEN]);
@@ -42,7 +41,7 @@ impl<'a> CompiledFile<'a> {
         }
         // SAFETY: Wasmtime must be given code that it serialised itself, in a file that then stays as
         // it is. The checksum shows that `store` wrote this file for this wasm and these settings, as no
-        // other user can write to the folder. The file that was checked is the one that is mapped. It
+        // other user can write to the file. The file that was checked is the one that is mapped. It
         // is never written again: `store` and eviction only take its name away.
         unsafe { Module::deserialize_open_file(self.engine, file) }.ok()
     }
@@ -57,9 +56,26 @@ impl<'a> CompiledFile<'a> {
     }
 }
 
-#[cfg(test)]
+/// Whoever owns a folder above the file could put a file of their own in its place.
+#[cfg(unix)]
+fn is_ours_alone(file: &File) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    let user = rustix::process::geteuid().as_raw();
+    file.metadata().is_ok_and(|found| found.uid() == user && found.mode() & 0o022 == 0)
+}
+
+/// No other system's permissions are checked, so there the wasm is always compiled.
+#[cfg(not(unix))]
+fn is_ours_alone(_: &File) -> bool {
+    false
+}
+
+#[cfg(all(test, unix))]
 #[test]
-fn a_file_is_loaded_only_with_the_settings_that_made_it() {
+fn a_file_is_loaded_only_with_the_settings_that_made_it_and_if_nobody_else_can_write_it() {
+    use std::os::unix::fs::PermissionsExt;
+
     use wasmtime::{Config, OptLevel};
 
     let (folder, wasm) = (tempfile::tempdir().unwrap(), wat::parse_str("(module)").unwrap());
@@ -70,4 +86,6 @@ fn a_file_is_loaded_only_with_the_settings_that_made_it() {
     CompiledFile::new(&path, &ours, &wasm).store(&Module::new(&ours, &wasm).unwrap()).unwrap();
     assert!(CompiledFile::new(&path, &again, &wasm).load().is_some());
     assert!(CompiledFile::new(&path, &other, &wasm).load().is_none());
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o666)).unwrap();
+    assert!(CompiledFile::new(&path, &again, &wasm).load().is_none());
 }

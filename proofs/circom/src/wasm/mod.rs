@@ -54,7 +54,7 @@ pub struct Wasm {
     limits: WasmLimits,
     /// One program for each [`Reservation`], compiled on first use. A verifier compiles none.
     programs: [OnceLock<Result<Program>>; 2],
-    compiled_folder: Option<PathBuf>,
+    compiled_folder: OnceLock<PathBuf>,
 }
 
 /// A wasm knows its signals only by 64-bit FNV-1a, over the name's UTF-16 units.
@@ -154,7 +154,7 @@ impl Wasm {
             declared,
             limits,
             programs: Default::default(),
-            compiled_folder: None,
+            compiled_folder: OnceLock::new(),
         })
     }
 
@@ -164,8 +164,8 @@ impl Wasm {
     /// The folder holds machine code that this process trusts, so no other user may be able to write to it.
     /// Several processes may share the folder, and it may be deleted at any time. If it cannot be read
     /// or written, the wasm is compiled as usual.
-    pub fn keep_compiled_in(&mut self, folder: PathBuf) {
-        self.compiled_folder = Some(folder);
+    pub fn keep_compiled_in(&self, folder: PathBuf) {
+        self.compiled_folder.get_or_init(|| folder);
     }
 
     pub(crate) fn code(&self) -> &[u8] {
@@ -186,7 +186,7 @@ impl Wasm {
 
     fn program(&self, reservation: Reservation) -> Result<&Program> {
         let compile = || {
-            let file = self.compiled_folder.as_ref().map(|it| it.join(reservation.file_name()));
+            let file = self.compiled_folder.get().map(|it| it.join(reservation.file_name()));
             Program::new(&rewrite::faster(&self.code), reservation, file.as_deref())
         };
         self.programs[reservation as usize].get_or_init(compile).as_ref().map_err(Error::clone)

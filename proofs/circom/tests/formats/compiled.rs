@@ -21,7 +21,7 @@ fn kept_in(folder: &Path, value: u64) -> Wasm {
             (func (export "setInputSignal") (param i32 i32 i32))
             (func (export "getWitness") (param i32) (i32.store (i32.const 0) (i32.load (i32.const 64)))))"#
     );
-    let mut wasm = Wasm::read(wat::parse_str(text).unwrap(), LIMITS).unwrap();
+    let wasm = Wasm::read(wat::parse_str(text).unwrap(), LIMITS).unwrap();
     wasm.keep_compiled_in(folder.into());
     wasm
 }
@@ -117,7 +117,7 @@ fn processes_that_share_a_folder_each_run_their_own_code() {
 fn circoms_wasm_gives_snarkjss_witness_from_the_file() {
     let folder = tempfile::tempdir().unwrap();
     let witness = || {
-        let mut wasm = Wasm::read(fixture("merkle", "circuit.wasm"), LIMITS).unwrap();
+        let wasm = Wasm::read(fixture("merkle", "circuit.wasm"), LIMITS).unwrap();
         wasm.keep_compiled_in(folder.path().into());
         let signals =
             Signals::parse::<ark_bn254::Fr>(&fixture("merkle", "input.json"), 100).unwrap();

@@ -137,7 +137,7 @@ fn a_key_whose_blinding_was_zeroed_neither_registers_nor_loads() {
     let stored = GROTH16.read_keys(&mut Cursor::new(&zeroed)).unwrap();
     assert_eq!(stored.verifier_hash(), register(&honest).unwrap().verifier_hash());
     refused(
-        stored.load_prover(&mut Cursor::new(zeroed), KeyBudget::default()),
+        stored.load_prover(&mut Cursor::new(zeroed), KeyOptions::default()),
         Code::InvalidField,
         "delta is zero",
     );

@@ -11,9 +11,9 @@ use proofmill_core::text::quoted;
 use proofmill_core::{
     CircuitFile, Control, Error, Params, ProofFile, Result, Statement, VerifierHash, Wiped, Witness,
 };
-use proofmill_snark::Verifier;
+use proofmill_snark::{Matrices, Verifier};
 use proofmill_system::{
-    KeyBudget, KeyedCircuit, PreparedCircuit, ProverInput, PublicValues, SnarkjsFiles,
+    KeyOptions, KeyedCircuit, PreparedCircuit, ProverInput, PublicValues, SnarkjsFiles,
     SystemCircuit,
 };
 
@@ -21,7 +21,6 @@ use super::flaw::flaw_of;
 use super::prepared::PreparedCircom;
 use super::{CIRCUIT, NO_CONTRIBUTION_PARAM};
 use crate::SYSTEM;
-use crate::constraints::{Constraints, Term};
 use crate::tables::WarmKey;
 
 pub(super) struct CircomKeys<C: Curve> {
@@ -54,18 +53,17 @@ impl<C: Curve> CircomKeys<C> {
     /// The most memory that the loaded proving key takes, without tables.
     pub(super) fn key_bytes(&self) -> usize {
         self.zkey.as_ref().map_or(0, |Zkey { shape, terms, .. }| {
-            shape.memory_bytes::<C>()
-                + Constraints::<C::ScalarField>::memory_bytes(shape.rows, *terms)
+            shape.memory_bytes::<C>() + terms * Matrices::<C::ScalarField>::TERM_BYTES
         })
     }
 
     /// The most memory that one proof takes, with the key and without the wasm.
     pub(super) fn proving_bytes(&self) -> u64 {
-        const BUCKET_BYTES: usize = 32 << 20;
-        // There are four copies of the witness: sealed, opened, decoded, and joined to the quotient.
-        // Computing the quotient takes under six more columns.
+        const BUCKET_BYTES: usize = 64 << 20;
+        // There are three copies of the witness: opened, decoded, and split for the MSMs. The three
+        // columns of the transforms take under four values for each row.
         let values =
-            self.zkey.as_ref().map_or(0, |zkey| 4 * zkey.shape.wires + 7 * zkey.shape.rows);
+            self.zkey.as_ref().map_or(0, |zkey| 3 * zkey.shape.wires + 4 * zkey.shape.rows);
         (self.key_bytes() + VALUE_BYTES * values + BUCKET_BYTES.min(4096 * values)) as u64
     }
 
@@ -194,16 +192,19 @@ impl<C: Curve> KeyedCircuit for CircomKeys<C> {
     fn load_prover(
         self: Arc<Self>,
         file: &mut dyn CircuitFile,
-        budget: KeyBudget,
+        options: KeyOptions,
     ) -> Result<Box<dyn PreparedCircuit>> {
         if crate::ONLY_VERIFIES {
             return Err(crate::no_prover());
         }
-        let zkey = self.zkey()?;
-        let mut terms = Vec::with_capacity(zkey.terms);
-        let key = zkey.load(file, &self.verifier.key, |entry| terms.push(Term::from(entry)))?;
-        let loaded = (key, Constraints::new(zkey.shape.rows, terms));
-        let key = WarmKey::new(loaded, budget.for_tables(self.key_bytes()));
+        if let Some((wasm, folder)) =
+            self.wasm.as_ref().zip(options.local.clone().and_then(|it| it.folder))
+        {
+            wasm.keep_compiled_in(folder);
+        }
+        let mapped = options.local.as_ref().map(|local| &local.bytes);
+        let loaded = self.zkey()?.load(file, mapped, &self.verifier.key, options.threads)?;
+        let key = WarmKey::new(loaded, options.for_tables(self.key_bytes()));
         Ok(Box::new(PreparedCircom::new(&self, Some(key))))
     }
 

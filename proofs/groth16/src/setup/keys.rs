@@ -3,17 +3,15 @@
 use std::sync::Arc;
 
 use ark_bls12_381::{Bls12_381, Fr};
-use ark_ff::Field;
 use proofmill_circom::VALUE_BYTES;
 use proofmill_core::{CircuitFile, Control, Error, Params, Result, VerifierHash, Witness};
-use proofmill_snark::{Shape, Verifier, damaged};
-use proofmill_system::{KeyBudget, KeyedCircuit, PreparedCircuit, SystemCircuit};
+use proofmill_snark::{Matrices, Shape, Verifier, damaged};
+use proofmill_system::{KeyOptions, KeyedCircuit, PreparedCircuit, SystemCircuit};
 
 use super::circuit::FixedCircuit;
 use super::file::{self, Body, Head};
 use super::prepared::PreparedKeys;
-use super::r1cs::{Builder, Entry};
-use crate::constraints::{Constraints, Term};
+use super::r1cs::Builder;
 use crate::tables::{LoadedKey, WarmKey};
 
 pub(super) struct SetupKeys {
@@ -48,8 +46,7 @@ impl SetupKeys {
         // None of our circuits has more terms per row, on average.
         const TERMS_PER_ROW: usize = 4;
         let Some(Body { shape, .. }) = self.body else { return 0 };
-        shape.memory_bytes::<Bls12_381>()
-            + Constraints::<Fr>::memory_bytes(shape.rows, TERMS_PER_ROW * shape.rows)
+        shape.memory_bytes::<Bls12_381>() + TERMS_PER_ROW * shape.rows * Matrices::<Fr>::TERM_BYTES
     }
 
     /// The most memory that one proof takes, with the key, its constraints and the MSM buckets.
@@ -70,14 +67,9 @@ impl SetupKeys {
 
     fn load(&self, file: &mut dyn CircuitFile) -> Result<LoadedKey<Bls12_381>> {
         let (body, key) = (self.body()?, &self.verifier.key);
-        let montgomery = Fr::from(2u8).pow([8 * VALUE_BYTES as u64]);
-        let entries = self.constraints()?.entries.into_iter().filter(|entry| entry.matrix < 2);
-        let terms = entries.map(|entry| {
-            Term::from(Entry { coefficient: entry.coefficient * montgomery, ..entry })
-        });
-        let constraints = Constraints::new(body.shape.rows, terms.collect());
+        let matrices = Matrices::from_entries(&self.constraints()?.entries, body.shape);
         body.seek_points(file)?;
-        Ok((body.shape.load(file, key)?, constraints))
+        Ok((body.shape.load(file, key)?, matrices))
     }
 }
 
@@ -146,12 +138,12 @@ impl KeyedCircuit for SetupKeys {
     fn load_prover(
         self: Arc<Self>,
         file: &mut dyn CircuitFile,
-        budget: KeyBudget,
+        options: KeyOptions,
     ) -> Result<Box<dyn PreparedCircuit>> {
         if crate::ONLY_VERIFIES {
             return Err(crate::no_prover());
         }
-        let key = WarmKey::new(self.load(file)?, budget.for_tables(self.key_bytes()));
+        let key = WarmKey::new(self.load(file)?, options.for_tables(self.key_bytes()));
         Ok(Box::new(PreparedKeys { keys: self, warm: Some(key) }))
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ark_ec::short_weierstrass::{Affine, SWCurveConfig};
 use proofmill_core::{Code, Control, Error, Params, ProofFile, Result, Statement, Witness};
 use proofmill_system::{
-    KeyBudget, KeyedCircuit, PreparedCircuit, ProofSystem, ProverInput, PublicValues, SnarkjsFiles,
+    KeyOptions, KeyedCircuit, PreparedCircuit, ProofSystem, ProverInput, PublicValues, SnarkjsFiles,
 };
 
 const LIMITS: WasmLimits = WasmLimits { time: Duration::from_secs(60), memory_bytes: 2 << 30 };
@@ -66,7 +66,7 @@ impl Prover {
         let file = [&fixture(name, "circuit.zkey"), wasm].concat();
         let circuit = register(&file).unwrap();
         Self {
-            system: circuit.clone().load_prover(&mut Cursor::new(file), KeyBudget { total_bytes: u64::MAX, table_bytes }).unwrap(),
+            system: circuit.clone().load_prover(&mut Cursor::new(file), KeyOptions { total_bytes: u64::MAX, table_bytes, ..Default::default() }).unwrap(),
             circuit,
         }
     }

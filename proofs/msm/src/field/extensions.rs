@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use ark_ff::{Fp2, Fp2Config};
 use ark_mnt6_298::{Fq, Fq3};
 
-use super::{Arithmetic, Element, Lanes};
+use super::{Arithmetic, Element, Lanes, Stored};
 
 /// An extension field of degree `D`, with its multiplication in terms of coefficients.
 pub trait Extension<const D: usize>: Copy + Send + Sync {
@@ -15,6 +15,8 @@ pub trait Extension<const D: usize>: Copy + Send + Sync {
     fn from_coefficients(coefficients: [Self::Base; D]) -> Self;
 
     fn coefficients(&self) -> [&Self::Base; D];
+
+    fn coefficient_mut(&mut self, at: usize) -> &mut Self::Base;
 
     fn product<T: Arithmetic>(a: [&T; D], b: [&T; D]) -> [T; D];
 
@@ -64,6 +66,11 @@ impl<P: Quadratic> Extension<2> for Fp2<P> {
     }
 
     #[inline(always)]
+    fn coefficient_mut(&mut self, at: usize) -> &mut P::Fp {
+        if at == 0 { &mut self.c0 } else { &mut self.c1 }
+    }
+
+    #[inline(always)]
     fn product<T: Arithmetic>(a: [&T; 2], b: [&T; 2]) -> [T; 2] {
         let (low, high) = (a[0].times(b[0]), a[1].times(b[1]));
         let all = a[0].plus(a[1]).times(&b[0].plus(b[1]));
@@ -90,6 +97,15 @@ impl Extension<3> for Fq3 {
     #[inline(always)]
     fn coefficients(&self) -> [&Fq; 3] {
         [&self.c0, &self.c1, &self.c2]
+    }
+
+    #[inline(always)]
+    fn coefficient_mut(&mut self, at: usize) -> &mut Fq {
+        match at {
+            0 => &mut self.c0,
+            1 => &mut self.c1,
+            _ => &mut self.c2,
+        }
     }
 
     #[inline(always)]
@@ -133,6 +149,24 @@ macro_rules! extension {
             #[inline]
             fn squared(&self) -> Self {
                 Self::from_coefficients(<Self as Extension<$degree>>::square(self.coefficients()))
+            }
+        }
+
+        impl<$($generics)*> Stored for $field {
+            const BYTES: usize = $degree * <$base>::BYTES;
+
+            #[inline(always)]
+            fn read(bytes: &[u8]) -> Self {
+                Self::from_coefficients([$(<$base>::read(&bytes[$at * <$base>::BYTES..])),*])
+            }
+
+            fn write(&self, out: &mut Vec<u8>) {
+                $(self.coefficients()[$at].write(out);)*
+            }
+
+            #[inline(always)]
+            fn is_reduced(&self) -> bool {
+                $(self.coefficients()[$at].is_reduced())&&*
             }
         }
 
@@ -216,6 +250,13 @@ impl<E: Extension<D> + Element, V: Lanes<E::Base>, const D: usize> Lanes<E> for 
     fn load<'a>(&mut self, each: impl Fn(usize) -> &'a E) {
         for (at, vector) in self.0.iter_mut().enumerate() {
             vector.load(|lane| each(lane).coefficients()[at]);
+        }
+    }
+
+    #[inline(always)]
+    fn store<T>(&self, out: &mut [T], place: impl Fn(&mut T) -> &mut E) {
+        for (at, vector) in self.0.iter().enumerate() {
+            vector.store(out, |item| place(item).coefficient_mut(at));
         }
     }
 }

@@ -13,6 +13,7 @@ use std::arch::x86_64::{
     _mm512_srai_epi64, _mm512_srlv_epi64 as shift_down, _mm512_sub_epi64 as sub,
 };
 use std::marker::PhantomData;
+use std::sync::LazyLock;
 
 use ark_ff::{BigInt, Fp, MontBackend, MontConfig};
 
@@ -87,25 +88,29 @@ fn lanes(vector: __m512i) -> [u64; 8] {
     unsafe { std::mem::transmute(vector) }
 }
 
-/// Transposes an 8×8 matrix by swapping its off-diagonal 4×4 blocks, then the 2×2 blocks within
-/// each quarter, then single words.
+/// One step of transposing an 8×8 matrix: swaps the off-diagonal blocks of `HALF`×`HALF` words within
+/// each block of twice that size. The steps for 4, 2 and 1 transpose the matrix, in any order.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn transposed(mut rows: [__m512i; 8]) -> [__m512i; 8] {
-    for (half, first, second) in [
-        (4, [0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
-        (2, [0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
-        (1, [0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]),
-    ] {
-        for at in 0..8 {
-            if at & half == 0 {
-                let (a, b) = (rows[at], rows[at | half]);
-                (rows[at], rows[at | half]) =
-                    (pick(a, vector(first), b), pick(a, vector(second), b));
-            }
+fn swapped<const HALF: usize>(mut rows: [__m512i; 8]) -> [__m512i; 8] {
+    let (first, second) = match HALF {
+        4 => ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
+        2 => ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]),
+        _ => ([0, 8, 2, 10, 4, 12, 6, 14], [1, 9, 3, 11, 5, 13, 7, 15]),
+    };
+    for at in 0..8 {
+        if at & HALF == 0 {
+            let (a, b) = (rows[at], rows[at | HALF]);
+            (rows[at], rows[at | HALF]) = (pick(a, vector(first), b), pick(a, vector(second), b));
         }
     }
     rows
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn transposed(rows: [__m512i; 8]) -> [__m512i; 8] {
+    swapped::<1>(swapped::<2>(swapped::<4>(rows)))
 }
 
 impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N>, N>, L> {
@@ -132,6 +137,22 @@ impl<P: MontConfig<N>, const N: usize, const L: usize> Eight<Fp<MontBackend<P, N
                 or(shift_down(words[word], broadcast(bit)), shift_up(above, broadcast(64 - bit)));
             self.limbs[at] = lanes(and(limb, broadcast(MASK)));
         }
+    }
+
+    /// Returns one row for each lane. The row's first `N` words are the lane's element.
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    fn rows(&self) -> [__m512i; 8] {
+        let mut words = [broadcast(0); 8];
+        for at in 0..L {
+            let (word, bit) = (at * BITS / 64, (at * BITS % 64) as u64);
+            words[word] = or(words[word], shift_up(self.limb(at), broadcast(bit)));
+            if bit as usize + BITS > 64 && word + 1 < N {
+                words[word + 1] = shift_down(self.limb(at), broadcast(64 - bit));
+            }
+        }
+        // In this order, the first steps have nothing to do for the words that are not used.
+        swapped::<4>(swapped::<2>(swapped::<1>(words)))
     }
 
     #[inline]
@@ -259,7 +280,10 @@ where
     const COUNT: usize = 8;
 
     fn is_available() -> bool {
-        has_ifma()
+        // The benchmarks set this variable, to measure what a processor without IFMA would do.
+        static IS_TURNED_OFF: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("PROOFMILL_NO_IFMA").is_some());
+        has_ifma() && !*IS_TURNED_OFF
     }
 
     #[inline(always)]
@@ -303,6 +327,15 @@ where
     fn load<'a>(&mut self, each: impl Fn(usize) -> &'a Fp<MontBackend<P, N>, N>) {
         // SAFETY: `self` shows that the processor has the instructions.
         unsafe { self.fill(std::array::from_fn(|lane| &each(lane).0.0)) }
+    }
+
+    #[inline(always)]
+    fn store<T>(&self, out: &mut [T], place: impl Fn(&mut T) -> &mut Fp<MontBackend<P, N>, N>) {
+        // SAFETY: `self` shows that the processor has the instructions.
+        let rows = unsafe { self.rows() };
+        for (item, row) in out[..8].iter_mut().zip(rows) {
+            place(item).0.0.copy_from_slice(&lanes(row)[..N]);
+        }
     }
 
     #[inline(always)]

@@ -26,6 +26,9 @@ pub trait Lanes<F: Element>: Arithmetic + Send + Sync {
     /// Writes every lane.
     fn load<'a>(&mut self, each: impl Fn(usize) -> &'a F);
 
+    /// Writes each lane to its own item of `out`, at the place that `place` picks.
+    fn store<T>(&self, out: &mut [T], place: impl Fn(&mut T) -> &mut F);
+
     /// Inverts every lane with a single field inversion. Returns `None` if any lane is 0.
     fn inverses(&self) -> Option<Self> {
         let (mut inverses, mut product) = (*self, F::ONE);
@@ -83,5 +86,10 @@ impl<F: Element> Lanes<F> for F {
     #[inline(always)]
     fn load<'a>(&mut self, each: impl Fn(usize) -> &'a F) {
         *self = *each(0);
+    }
+
+    #[inline(always)]
+    fn store<T>(&self, out: &mut [T], place: impl Fn(&mut T) -> &mut F) {
+        *place(&mut out[0]) = *self;
     }
 }

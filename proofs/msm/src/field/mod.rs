@@ -6,6 +6,7 @@ mod extensions;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 mod lanes;
+mod stored;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -14,6 +15,7 @@ use ark_ff::Field;
 use ark_ff::{Fp, MontBackend, MontConfig};
 
 pub use self::lanes::Lanes;
+pub use self::stored::Stored;
 
 /// Faster versions of a field's operators, with the same results.
 pub trait Arithmetic: Copy {
@@ -34,7 +36,7 @@ pub trait Arithmetic: Copy {
 }
 
 /// A field element that implements [`Arithmetic`].
-pub trait Element: Field + Arithmetic {
+pub trait Element: Field + Arithmetic + Stored {
     /// Several elements side by side, for processors that have the vector instructions.
     type Vector: Lanes<Self>;
 
@@ -73,7 +75,7 @@ impl<P: MontConfig<N>, const N: usize> Element for Fp<MontBackend<P, N>, N> {
 
 /// Asks the processor to load `value` into the cache.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     x86::prefetch(value);
     #[cfg(not(target_arch = "x86_64"))]

@@ -202,10 +202,10 @@ impl<P: MontConfig<N>, const N: usize> Arithmetic for Fp<MontBackend<P, N>, N> {
 }
 
 #[inline(always)]
-pub(super) fn prefetch<T>(value: &T) {
-    let start = std::ptr::from_ref(value).cast::<i8>();
-    for line in 0..=(size_of::<T>() - 1).div_ceil(64) {
-        let offset = (64 * line).min(size_of::<T>() - 1);
+pub(super) fn prefetch<T: ?Sized>(value: &T) {
+    let (start, last) = (std::ptr::from_ref(value).cast::<i8>(), size_of_val(value) - 1);
+    for line in 0..=last.div_ceil(64) {
+        let offset = (64 * line).min(last);
         // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset)) };
     }

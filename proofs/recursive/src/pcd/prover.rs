@@ -155,5 +155,6 @@ fn prove<C: Curve>(
     solved.sides.resize(2 * shape.rows, C::ScalarField::ZERO);
     let sides = Wiped::from_vec(std::mem::take(&mut *solved.sides), C::ScalarField::ZERO);
     drop(solved);
-    key.prove(&wires, sides, control)
+    let (rows, _) = sides.as_chunks();
+    key.prove(&wires, &|first, out| out.copy_from_slice(&rows[first..][..out.len()]), control)
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use proofmill_core::text::quoted;
 use proofmill_core::{CircuitFile, Code, Error, Params, Result, VerifierHash, Witness};
-use proofmill_system::{KeyBudget, KeyedCircuit, PreparedCircuit, ProverInput, SystemCircuit};
+use proofmill_system::{KeyOptions, KeyedCircuit, PreparedCircuit, ProverInput, SystemCircuit};
 
 use super::proving::PreparedTinyram;
 use super::{CIRCUIT, input, params, public};
@@ -149,7 +149,7 @@ impl KeyedCircuit for TinyramKeys {
     fn load_prover(
         self: Arc<Self>,
         file: &mut dyn CircuitFile,
-        _: KeyBudget,
+        _: KeyOptions,
     ) -> Result<Box<dyn PreparedCircuit>> {
         Ok(Box::new(PreparedTinyram { keys: self, proving: Some(ProvingKey::read(file)?) }))
     }

@@ -1,5 +1,6 @@
 //! The Groth16 figures of `docs/performance.md`. Run it with `benches/groth16`.
 
+mod one_shot;
 mod support;
 
 use std::io::Cursor;
@@ -10,15 +11,10 @@ use std::sync::Arc;
 use proofmill_catalog::{
     Catalog, Circuit, Effort, Expected, Limits, PendingProof, Plan, Request, Verification,
 };
-use proofmill_core::{Code, Control, Params, Result, Statement, Witness};
-use support::{Peer, in_turns, milliseconds, path_in, peak_megabytes, proofmill, run};
+use proofmill_core::{Control, Params, Witness};
+use support::{Peer, in_turns, milliseconds, path_in};
 
 const CIRCUITS: [&str; 2] = ["bench-bits", "bench-field"];
-const SNARKJS_WITNESS: &str = "
-    const [library, input, wasm] = process.argv.slice(1).map(path => fs.readFileSync(path));
-    vm.runInThisContext(library.toString());
-    readline.createInterface({ input: process.stdin }).on('close', () => process.exit()).on('line', () =>
-        snarkjs.wtns.calculate(JSON.parse(input), new Uint8Array(wasm), { type: 'mem' }).then(() => console.log()));";
 
 fn fixture(circuit: &str, file: &str) -> PathBuf {
     path_in("PROOFMILL_TEST_DATA", "circom").join(circuit).join(file)
@@ -52,18 +48,11 @@ impl Job {
         Self { plan: catalog.plan(request).expect("a plan"), catalog, circuit }
     }
 
-    fn try_to_prove(&self, statement: &Statement, threads: usize) -> Result<Vec<u8>> {
-        self.catalog.prove(
-            &self.circuit,
-            statement,
-            &[],
-            &self.plan.witness,
-            &Control::with_threads(threads),
-        )
-    }
-
     fn prove(&self, threads: usize) -> Vec<u8> {
-        self.try_to_prove(&self.plan.statement, threads).expect("a proof")
+        let (plan, control) = (&self.plan, Control::with_threads(threads));
+        self.catalog
+            .prove(&self.circuit, &plan.statement, &[], &plan.witness, &control)
+            .expect("a proof")
     }
 }
 
@@ -93,56 +82,6 @@ fn warm() {
             ark / one,
             one / two,
             2.0 * one / both
-        );
-    }
-}
-
-fn one_shot() {
-    let (folder, rapidsnark) =
-        (tempfile::tempdir().expect("a folder"), std::env::var_os("RAPIDSNARK"));
-    println!("| circuit | `groth16 prove`, ms | rapidsnark, ms |");
-    for name in CIRCUITS {
-        let inputs = ["circuit.zkey", "witness.wtns"].map(|file| fixture(name, file));
-        let files =
-            [inputs, ["proof.json", "public.json"].map(|file| folder.path().join(file))].concat();
-        let theirs =
-            || rapidsnark.iter().for_each(|program| run(Command::new(program).args(&files)));
-        let [ours, theirs] =
-            in_turns(15, [&|| run(proofmill(["groth16", "prove"]).args(&files)), &theirs]);
-        println!(
-            "| `{name}` | {ours:.0} | {:.0} |",
-            if rapidsnark.is_some() { theirs } else { f64::NAN }
-        );
-    }
-}
-
-fn witness() {
-    println!("| circuit | witness, ms | with compiling the wasm, ms | snarkjs, ms |");
-    for name in ["merkle"].into_iter().chain(CIRCUITS) {
-        let files = ["input.json", "circuit.wasm"].map(|file| fixture(name, file));
-        let snarkjs = std::env::var_os("SNARKJS").map(|library| {
-            Peer::start(Command::new("node").args(["-e", SNARKJS_WITNESS]).arg(library).args(files))
-        });
-        let job = Job::new(name, "input.json", Limits::default());
-        // Asked for other public values, a prover stops as soon as it has the witness.
-        let other = Statement { public: vec!["0".into()], ..job.plan.statement.clone() };
-        let ours = || {
-            assert_eq!(job.try_to_prove(&other, 1).map_err(|why| why.code), Err(Code::FalseWitness))
-        };
-        let file: Arc<[u8]> =
-            [read(name, "circuit.zkey"), read(name, "circuit.wasm")].concat().into();
-        let compile = || {
-            let file = file.clone();
-            job.catalog
-                .read_and_check_generator(move || Ok(Cursor::new(file.clone())))
-                .expect("a circuit");
-        };
-        let [ours, compile, theirs] =
-            in_turns(15, [&ours, &compile, &|| snarkjs.iter().for_each(Peer::work)]);
-        println!(
-            "| `{name}` | {ours:.1} | {:.0} | {:.0} |",
-            ours + compile,
-            if snarkjs.is_some() { theirs } else { f64::NAN }
         );
     }
 }
@@ -187,33 +126,9 @@ fn batch() {
     }
 }
 
-fn scale() {
-    let folder = tempfile::tempdir().expect("a folder");
-    let files = ["key", "witness", "proof", "public"].map(|file| folder.path().join(file));
-    println!("| constraints | key, MB | `groth16 prove`, s | µs a constraint | peak memory, MB |");
-    for count in [30_000, 300_000, 1_000_000] {
-        run(Command::new(path_in("PROOFMILL_PEERS", "chain-key"))
-            .arg(count.to_string())
-            .args(&files[..2]));
-        let key = files[0].metadata().expect("a key").len() as f64 / 1e6;
-        let peak = peak_megabytes(proofmill(["groth16", "prove"]).args(&files));
-        let [time] = in_turns(3, [&|| run(proofmill(["groth16", "prove"]).args(&files))]);
-        println!(
-            "| {count} | {key:.0} | {:.2} | {:.1} | {peak:.0} |",
-            time / 1e3,
-            time * 1e3 / f64::from(count)
-        );
-    }
-}
-
 fn main() {
-    let parts: [(&str, fn()); 5] = [
-        ("prove", warm),
-        ("one-shot", one_shot),
-        ("witness", witness),
-        ("batch", batch),
-        ("scale", scale),
-    ];
+    let parts: [(&str, fn()); 3] =
+        [("prove", warm), ("one-shot", one_shot::compare), ("batch", batch)];
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, part) in parts {
         if asked.is_empty() || asked.iter().any(|word| word == name) {

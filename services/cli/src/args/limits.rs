@@ -21,11 +21,11 @@ pub(crate) struct Limits {
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_REQUEST_BYTES", default_value = "272MiB", value_parser = size)]
     pub(crate) max_request_bytes: u64,
     /// The maximum size of one circuit's files
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "4GiB", value_parser = size)]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_CIRCUIT_BYTES", default_value = "17GiB", value_parser = size)]
     pub(crate) max_circuit_bytes: u64,
     /// The maximum size of all stored circuits, jobs and proofs, including the space reserved for
     /// accepted jobs
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "20GiB", value_parser = size)]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_STORED_BYTES", default_value = "40GiB", value_parser = size)]
     max_stored_bytes: u64,
     /// The maximum number of items in a batch
     #[arg(long, value_name = "N", env = "PROOFMILL_MAX_BATCH", default_value_t = 10_000)]

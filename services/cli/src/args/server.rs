@@ -129,6 +129,17 @@ pub(crate) struct Process {
     /// the queue
     #[arg(long, value_name = "SECONDS", env = "PROOFMILL_DRAIN", default_value = "20", value_parser = seconds)]
     pub(crate) drain: Duration,
+    /// Where this process keeps copies of proving keys, and compiled wasm [default: cache in the data
+    /// folder, or with PostgreSQL ~/.cache/proofmill]
+    #[arg(long, value_name = "DIR", env = "PROOFMILL_DISK_CACHE_DIR")]
+    pub(crate) disk_cache_dir: Option<PathBuf>,
+    /// The maximum size of that disk cache; 0 keeps nothing on disk
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_DISK_CACHE_BYTES", default_value = "32GiB", value_parser = size)]
+    pub(crate) disk_cache_bytes: u64,
+    /// How long a job may wait for a worker that has its key on disk, for each GiB of the key; 0 takes
+    /// jobs strictly in order
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_KEY_WAIT", default_value = "10", value_parser = seconds)]
+    pub(crate) key_wait: Duration,
     /// The log level: error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", env = "PROOFMILL_LOG_LEVEL", default_value = "info")]
     pub(crate) log_level: tracing::Level,
@@ -189,10 +200,10 @@ pub(crate) struct Work {
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_TABLE_BYTES", default_value = "512MiB", value_parser = size)]
     table_bytes: u64,
     /// How long a circuit's wasm may take to compute one witness
-    #[arg(long, value_name = "DURATION", env = "PROOFMILL_WASM_TIMEOUT", default_value = "60", value_parser = positive_seconds)]
+    #[arg(long, value_name = "DURATION", env = "PROOFMILL_WASM_TIMEOUT", default_value = "15m", value_parser = positive_seconds)]
     wasm_timeout: Duration,
     /// The maximum memory that a circuit's wasm may use
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_WASM_MEMORY_BYTES", default_value = "2GiB", value_parser = size)]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_WASM_MEMORY_BYTES", default_value = "4GiB", value_parser = size)]
     pub(crate) wasm_memory_bytes: u64,
 }
 

@@ -115,6 +115,10 @@ fn config_without_api(
 ) -> Result<Config> {
     let monitor =
         process.metrics_listen.map_or(MonitorAddress::FirstFreePort, MonitorAddress::Exactly);
+    let worker = worker.map(|worker| {
+        let disk_cache = storage::disk_cache(&storage, process)?;
+        Ok::<_, Failure>(WorkerConfig { disk_cache, key_wait: process.key_wait, ..worker })
+    });
     Ok(Config {
         storage,
         bucket: work.bucket()?,
@@ -124,7 +128,7 @@ fn config_without_api(
         drain: process.drain,
         catalog_limits: work.catalog_limits(),
         api: None,
-        worker,
+        worker: worker.transpose()?,
         monitor: Some(monitor),
         registry: allocator::metrics_registry(),
     })

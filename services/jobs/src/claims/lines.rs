@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::ClaimFilter;
 use crate::database::from_row;
 use crate::store::JobStore;
-use crate::{ClaimedJob, JobId, Lane, Result};
+use crate::{CircuitKey, ClaimedJob, JobId, Lane, Result};
 
 /// The jobs of one line need the same memory, give or take this. The schemas have the same number.
 const MEMORY_STEP_BYTES: u64 = 1 << 26;
@@ -37,8 +37,12 @@ pub(crate) struct Line {
     pub(crate) first_id: JobId,
     /// What the first job needed when the line was surveyed.
     pub(crate) memory_bytes: u64,
-    /// Whether a claim has found the line's end.
-    is_dry: bool,
+    /// The first job's stored circuit.
+    pub(super) circuit_key: Option<CircuitKey>,
+    /// Whether a claim has found nothing more in the line to take.
+    pub(super) is_dry: bool,
+    /// Whether `first_id` is a job that was chosen for its key. A claim then takes only that job from the line.
+    pub(crate) is_steered: bool,
 }
 
 from_row!(Line, |row| {
@@ -50,11 +54,13 @@ from_row!(Line, |row| {
     priority as i32,
     first_id = row.get("id")?,
     memory_bytes as i64,
+    circuit_key,
     is_dry = false,
+    is_steered = false,
 });
 
 impl Line {
-    /// The kind as workers know it. SQLite's migrations 9 and 15 explain the endings.
+    /// The kind as workers know it. SQLite's migration 9 and PostgreSQL's migration 15 explain the endings.
     pub(crate) fn plain_kind(&self) -> &str {
         self.kind.trim_end_matches(" split").trim_end_matches(crate::uploads::UPLOADED)
     }
@@ -198,7 +204,7 @@ impl Survey {
                 line.is_dry =
                     count == 0 || is_too_large || (fell_short && line.memory_step < steps_left);
                 if let Some(newest) = newest {
-                    line.first_id = newest.job.id;
+                    (line.first_id, line.is_steered) = (newest.job.id, false);
                 }
             }
             *self.running.entry(share.tenant.clone()).or_default() += jobs.len() as i64;
@@ -223,7 +229,9 @@ mod tests {
             priority: 0,
             first_id: JobId::nil(),
             memory_bytes: 0,
+            circuit_key: None,
             is_dry: false,
+            is_steered: false,
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each write names a [`LeaseToken`], and returns whether that lease was still held. If it was not,
 //! nothing was written.
 
+mod affinity;
 mod lines;
 mod succeed;
 
@@ -16,6 +17,9 @@ use tokio::sync::Mutex;
 use tokio::time::sleep;
 use zeroize::Zeroizing;
 
+pub use self::affinity::Affinity;
+use self::affinity::Choice;
+pub(crate) use self::affinity::QueuedJob;
 use self::lines::Survey;
 pub(crate) use self::lines::{Line, Share};
 use self::succeed::Successes;
@@ -28,8 +32,8 @@ use crate::seal::{Binding, DAMAGED};
 use crate::store::{Attempt, JobStore};
 use crate::uploads::SealedFile;
 use crate::{
-    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Result,
-    SMALL_PROOF_BYTES, Subscription,
+    ClaimedJob, ComputeTime, FinishedProof, Job, JobId, Keyring, Lane, LeaseToken, Processes,
+    Result, SMALL_PROOF_BYTES, Subscription,
 };
 
 /// How many times a job may crash, or lose its worker, before it fails.
@@ -40,6 +44,9 @@ pub const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
 
 /// A claimed job keeps a sealed witness of up to this size, and opens a copy.
 const MAX_COPIED_WITNESS_BYTES: usize = 1 << 20;
+
+/// How soon a worker claims again if the job that it chose for its key was no longer there.
+const AFTER_A_LOST_CHOICE: Duration = Duration::from_millis(50);
 
 /// Which queued jobs a worker asks for.
 #[derive(Clone, Copy)]
@@ -82,6 +89,8 @@ pub struct Claim {
     pub may_have_more: bool,
     /// Whether a job was left behind that more free memory might let the worker take.
     pub lacks_memory: bool,
+    /// If a job was passed over because of its key, how soon this worker should look at it again.
+    pub try_again_in: Option<Duration>,
 }
 
 /// The job that is first in its tenant's queue.
@@ -97,6 +106,8 @@ pub struct NextJob {
 
 /// The jobs of all tenants, as a worker sees them.
 pub struct Claims {
+    /// The proving keys that this process holds.
+    pub affinity: Affinity,
     worker: String,
     store: JobStore,
     blobs: BlobStore,
@@ -118,10 +129,12 @@ impl Claims {
         blobs: &BlobStore,
         keys: &Arc<Keyring>,
         notifier: &Arc<Notifier>,
+        processes: &Processes,
     ) -> Self {
         let successes =
             Successes { store: store.clone(), blobs: blobs.clone(), notifier: notifier.clone() };
         Self {
+            affinity: Affinity::new(worker, store, processes),
             worker: worker.into(),
             store: store.clone(),
             blobs: blobs.clone(),
@@ -189,13 +202,17 @@ impl Claims {
         size: ClaimSize,
         lease: Duration,
     ) -> Result<Claim> {
-        let mut breadth = size.total();
+        let (mut breadth, mut try_again_in) = (size.total(), None);
         loop {
             let mut shares = survey.share_out(lines, breadth);
             if shares.is_empty() {
-                return Ok(Claim::default());
+                return Ok(Claim { try_again_in, ..Claim::default() });
             }
             shares.iter_mut().for_each(|share| share.jobs = share.jobs.min(size.total()));
+            if let Some(time) = self.steer_by_keys(survey, &shares, memory_bytes).await? {
+                try_again_in = Some(try_again_in.map_or(time, |earlier| time.min(earlier)));
+                continue;
+            }
             let claimed = self
                 .store
                 .claim((&survey.lines, &shares), size, memory_bytes, (&self.worker, lease))
@@ -209,10 +226,39 @@ impl Claims {
                     survey.open(lines).map(|line| (&line.lane, line.first_id)).collect();
                 let may_have_more = !left.is_empty();
                 self.notifier.send_tickets(left.into_iter());
-                return Ok(Claim { jobs, may_have_more, lacks_memory: false });
+                return Ok(Claim { jobs, may_have_more, lacks_memory: false, try_again_in });
+            }
+            // A job that was chosen for its key has gone, and the older jobs that it passed need another look.
+            if shares.iter().flat_map(|share| &share.lines).any(|&at| survey.lines[at].is_steered) {
+                try_again_in = Some(AFTER_A_LOST_CHOICE);
             }
             breadth += 3 * shares.len();
         }
+    }
+
+    /// Moves each line with large keys to the one job that [`Affinity`] chooses. If a line is left to other workers, this
+    /// closes the line and returns for how long it is left. The shares are then out of date.
+    async fn steer_by_keys(
+        &self,
+        survey: &mut Survey,
+        shares: &[Share],
+        memory_bytes: u64,
+    ) -> Result<Option<Duration>> {
+        for &at in shares.iter().flat_map(|share| &share.lines) {
+            let line = &mut survey.lines[at];
+            match self.affinity.choose(line, memory_bytes).await? {
+                Choice::InOrder => {}
+                Choice::Take(id) => (line.first_id, line.is_steered) = (id, true),
+                Choice::Leave { time, is_new } => {
+                    // Each worker passes the job's ticket on once, so it reaches any holder that is idle.
+                    self.notifier
+                        .send_tickets(is_new.then_some((&line.lane, line.first_id)).into_iter());
+                    line.is_dry = true;
+                    return Ok(Some(time));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// For each tenant, the job that is first among those at the heads of its lines that the filter allows. This always

@@ -140,7 +140,7 @@ macro_rules! head {
     ($condition:literal) => {
         concat!(
             "(SELECT kind, device, seal_key_id, memory_bytes >> 26 AS memory_step, tenant, priority, id, system,
-                  memory_bytes
+                  memory_bytes, circuit_key
               FROM jobs WHERE state = 'queued' ",
             $condition,
             " ORDER BY 1, 2, 3, 4, 5, 6, 7 LIMIT 1)"
@@ -159,6 +159,15 @@ pub(super) const LINES: &str = concat!(
     ),
     "next) SELECT * FROM line"
 );
+
+/// The condition has the form of the one in `CLAIM`.
+pub(super) const FIRST_OF_LINE: &str = "
+    SELECT id, circuit_key,
+        coalesce((SELECT bytes FROM circuits WHERE key = circuit_key AND circuits.kind <> 'bristol'), 0) AS key_bytes,
+        (date_part('epoch', now() - created_at) * 1e6)::bigint AS age_us
+    FROM jobs WHERE state = 'queued' AND (kind, device, seal_key_id, memory_bytes >> 26, tenant) = ($1, $2, $3, $4, $5)
+        AND (priority, id) >= ($6::integer, $7) AND priority <= $6::integer AND memory_bytes <= $8
+    ORDER BY priority, id LIMIT $9";
 
 pub(super) const RUNNING_JOBS: &str =
     "SELECT tenant, count(*) FROM jobs WHERE state = 'running' GROUP BY tenant";

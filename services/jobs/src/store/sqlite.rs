@@ -157,7 +157,7 @@ macro_rules! head {
     ($from:literal, $condition:literal) => {
         concat!(
             " SELECT head.kind, head.device, head.seal_key_id, head.memory_step, head.tenant, head.priority, head.id,
-                  head.system, head.memory_bytes FROM ",
+                  head.system, head.memory_bytes, head.circuit_key FROM ",
             $from,
             " jobs head WHERE head.rowid = (
                   SELECT rowid FROM jobs INDEXED BY jobs_queued WHERE state = 'queued' ",
@@ -179,6 +179,15 @@ pub(super) const LINES: &str = concat!(
     ),
     ") SELECT * FROM line"
 );
+
+pub(super) const FIRST_OF_LINE: &str = "
+    SELECT id, circuit_key,
+        coalesce((SELECT bytes FROM circuits WHERE key = circuit_key AND circuits.kind <> 'bristol'), 0) AS key_bytes,
+        (SELECT now_us FROM clock) - created_us AS age_us
+    FROM jobs INDEXED BY jobs_queued
+    WHERE state = 'queued' AND kind = ?1 AND device = ?2 AND seal_key_id = ?3 AND memory_step = ?4 AND tenant = ?5
+        AND priority = ?6 AND id >= ?7 AND memory_bytes <= ?8
+    ORDER BY id LIMIT ?9";
 
 pub(super) const RUNNING_JOBS: &str = "SELECT tenant, count(*) FROM jobs INDEXED BY jobs_running WHERE state = 'running' GROUP BY tenant";
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{JobStore, postgres, sqlite};
 use crate::blobs::{BlobStore, POSTGRES_ROW_BYTES};
-use crate::claims::{Line, Share};
+use crate::claims::{Line, QueuedJob, Share};
 use crate::database::{Dialect, Pool, Session, SqlValue, values};
 use crate::job::ChangedJob;
 use crate::{ClaimSize, ClaimedJob, ComputeTime, FinishedProof, JobId, Lane, LeaseToken, Result};
@@ -31,6 +31,28 @@ impl JobStore {
     /// Every line of queued jobs.
     pub(crate) async fn lines(&self) -> Result<Vec<Line>> {
         self.database.read(Pool::Work, sql!(self, LINES), &[]).await
+    }
+
+    /// The first jobs of a line that fit `memory_bytes`.
+    pub(crate) async fn first_of_line(
+        &self,
+        line: &Line,
+        memory_bytes: u64,
+        limit: u32,
+    ) -> Result<Vec<QueuedJob>> {
+        let Line { kind, lane, seal_key_id, memory_step, tenant, priority, first_id, .. } = line;
+        let values = values![
+            kind,
+            &lane.device,
+            seal_key_id,
+            *memory_step,
+            tenant,
+            *priority,
+            *first_id,
+            memory_bytes,
+            limit
+        ];
+        self.database.read(Pool::Work, sql!(self, FIRST_OF_LINE), &values).await
     }
 
     /// How many jobs each tenant has running.
@@ -60,7 +82,7 @@ impl JobStore {
                     tenant,
                     *priority,
                     *first_id,
-                    share.jobs,
+                    if lines[at].is_steered { 1 } else { share.jobs },
                     turn
                 ]
             }));

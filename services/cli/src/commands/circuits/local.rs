@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use proofmill_catalog::{Catalog, Circuit, FileKind};
+use proofmill_catalog::{Catalog, Circuit, FileKind, LocalKey, map_key};
 use proofmill_core::CircuitFile;
 
 use crate::failure::{Failure, Result};
@@ -39,6 +39,11 @@ impl Part {
             Some(bytes) => Box::new(Cursor::new(bytes.clone())),
             None => Box::new(File::open(&self.name)?),
         })
+    }
+
+    /// Maps the file into memory. A file that cannot be mapped is read in the usual way.
+    fn map(&self) -> Option<LocalKey> {
+        self.bytes.is_none().then(|| map_key(File::open(&self.name).ok()?, None).ok())?
     }
 
     fn kind(&self) -> Result<Option<FileKind>> {
@@ -135,9 +140,11 @@ impl CircuitFiles {
         self.key_alone().map(|key| key.read(catalog)).transpose()?;
         // The key has been checked by this point, so any error is in the last file.
         let (files, last) = (self.clone(), self.0[self.0.len() - 1].name.display());
-        catalog.read_and_check_generator(move || files.open()).map_err(|error| {
+        let circuit = catalog.read_and_check_generator(move || files.open()).map_err(|error| {
             Failure::input(error.message).about(last).with_excerpt(self.excerpt_of_mistake())
-        })
+        })?;
+        let key = self.0[0].clone();
+        Ok(circuit.with_local_key(move |_| Ok(key.map())))
     }
 
     /// Returns the lines that mark the mistake, if this is a `.zk` file that has one.
