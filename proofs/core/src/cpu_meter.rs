@@ -91,7 +91,7 @@ mod tests {
             let work = |_| {
                 both_started.wait();
                 spin();
-                Ok(())
+                Ok::<_, ()>(())
             };
             crate::parallel::try_for_each(2, 0..2, work).unwrap();
         });

@@ -1,4 +1,5 @@
 use std::io::Cursor;
+use std::time::SystemTime;
 
 use proofmill_core::Code;
 use tempfile::TempDir;
