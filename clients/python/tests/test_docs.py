@@ -3,18 +3,15 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
+
+from manual import as_a_user, free_address, run
 
 
 def blocks(root, language):
     pages = [path.read_text() for path in sorted((root / "docs").glob("*.md"))]
     return re.findall(rf"```{language}\n(.*?)```", "".join(pages), re.DOTALL)
-
-
-def run(command, folder):
-    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def test_the_grpcurl_examples_prove_and_verify(service, root, tmp_path):
@@ -73,19 +70,6 @@ def test_the_python_examples_run(service, root, binary, monkeypatch):
 
 def test_the_rust_example_is_the_one_that_is_compiled(root):
     assert blocks(root, "rust") == [(root / "proofs/local/examples/verify.rs").read_text()]
-
-
-def as_a_user(script, root, binary, folder):
-    """Runs a script where a clone would be, with the tests' build for `cargo run`."""
-    (folder / "examples").symlink_to(root / "examples")
-    script = script.replace("cargo run -p proofmill --no-default-features --", "proofmill")
-    prelude = f"PATH={binary.parent}:$PATH; trap 'jobs -p | xargs -r kill; wait' EXIT\n"
-    return run(["bash", "-eo", "pipefail", "-c", prelude + script], folder)
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 def test_the_readmes_commands_work(root, binary, tmp_path):

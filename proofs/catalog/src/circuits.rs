@@ -101,6 +101,11 @@ impl Circuit {
         )
     }
 
+    /// Why anyone can forge proofs under the circuit's keys, if the keys show such a flaw.
+    pub fn flaw(&self) -> Option<&'static str> {
+        self.keys()?.flaw()
+    }
+
     /// A warning that holds for every proof under the circuit's keys.
     pub fn key_warning(&self) -> Option<String> {
         self.system.object().key_warning(&self.keys()?.params(&Params::new(), None).ok()?)

@@ -37,7 +37,7 @@ pub use local_keys::map_key;
 pub use proofmill_circuit::{Port, PortKind, Remarks};
 pub use proofmill_language::{NAMES_PARAM, name_of_each_value, public_names};
 use proofmill_system::ProofSystem;
-pub use proofmill_system::{Exported, FileKind, Format, Level, LocalKey, SnarkjsFiles};
+pub use proofmill_system::{Exported, FileKind, Format, KeyFormat, Level, LocalKey, SnarkjsFiles};
 pub use proving::{Plan, Request};
 pub use sizes::ProofSize;
 pub use systems::System;

@@ -137,8 +137,7 @@ impl Catalog {
         let bits = level.security_bits;
         let minimum = expected.min_security_bits.unwrap_or(system.default_security_bits);
         if bits < minimum {
-            let flaw = circuit.keys().and_then(|keys| keys.flaw());
-            let why = flaw.map(|flaw| format!(" ({flaw})")).unwrap_or_default();
+            let why = circuit.flaw().map(|flaw| format!(" ({flaw})")).unwrap_or_default();
             let message =
                 format!("the proof gives {bits} bits of security; the minimum is {minimum}{why}");
             return Err(Error::new(Code::InsufficientSecurity, message));

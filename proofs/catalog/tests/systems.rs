@@ -136,6 +136,12 @@ fn every_kind() -> Vec<Case> {
             &[],
             r#"{"inputs": ["1", "1"]}"#,
         ),
+        Case::new(
+            keyed(&and, &[("public-inputs", "1"), ("curve", "bn254")]),
+            "groth16",
+            &[],
+            r#"{"inputs": ["1", "1"]}"#,
+        ),
         Case::new(keyed(&built_in("blake3"), &[("length", "3")]), "groth16", &[], "abc"),
         Case::new(
             built_in("range"),
@@ -453,7 +459,8 @@ fn a_proof_under_keys_passes_neither_as_the_built_in_nor_under_other_keys() {
             .message
             .contains("rounds=6")
     );
-    assert!(CATALOG.check_export(Format::Snarkjs, &statement, None).is_err());
+    assert!(CATALOG.check_export(Format::Snarkjs, &statement, None).is_ok());
+    assert!(CATALOG.check_export(Format::Calldata, &statement, Some(body.len() as u64)).is_err());
 }
 
 #[test]

@@ -14,7 +14,8 @@ use crate::kind::{self, Kind};
 use crate::sections::{Sections, read_range};
 use crate::{Curve, Wasm, WasmLimits, Zkey, bad_file, zkey};
 
-const MAX_WASM_BYTES: u64 = 128 << 20;
+/// The size limit of a witness generator.
+pub const MAX_WASM_BYTES: u64 = 128 << 20;
 
 /// What a circuit's file holds.
 pub struct Circuit<C: Curve> {
@@ -52,7 +53,7 @@ pub fn read(file: &mut dyn CircuitFile, limits: WasmLimits) -> Result<AnyCircuit
             Err(bad_file("a .wasm is no circuit without its .zkey, which comes first"))
         }
         Some(Kind::Source) => Err(bad_file(
-            "this looks like circom source code; compile it with circom, make its key with snarkjs, \
+            "this looks like circom source code; compile it with circom, make its key with `proofmill groth16 setup`, \
              and give the .zkey and the .wasm",
         )),
         Some(Kind::Other(extension)) => Err(bad_file(format!(

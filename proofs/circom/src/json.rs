@@ -144,7 +144,8 @@ pub(crate) fn other_protocol(field: Option<&RawValue>) -> Option<String> {
     }
 }
 
-pub(crate) fn decimals<F: Field>(element: &F) -> Vec<String> {
+/// Writes a field element's coefficients in decimal.
+pub fn decimals<F: Field>(element: &F) -> Vec<String> {
     element.to_base_prime_field_elements().map(|part| part.into_bigint().to_string()).collect()
 }
 

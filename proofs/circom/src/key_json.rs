@@ -40,8 +40,8 @@ fn bad(what: impl AsRef<str>) -> Error {
     bad_file(format!("the verification key {}", what.as_ref()))
 }
 
-/// The [`Curve::NAME`] for any name that snarkjs takes.
-pub(crate) fn curve_named(name: &str) -> Option<&'static str> {
+/// Our name of a curve, for any name that snarkjs takes.
+pub fn curve_named(name: &str) -> Option<&'static str> {
     match &name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "")[..] {
         "bn128" | "bn254" | "altbn128" => Some(Bn254::NAME),
         "bls12381" => Some(Bls12_381::NAME),

@@ -36,6 +36,16 @@ impl Kind {
         }
     }
 
+    /// The extension of a binary file that starts with these bytes.
+    pub(crate) fn extension_of(start: &[u8]) -> Option<&'static str> {
+        match Self::of(start)? {
+            Self::Zkey => Some("zkey"),
+            Self::Wasm => Some("wasm"),
+            Self::Other(extension) => Some(extension),
+            Self::Json | Self::Source => None,
+        }
+    }
+
     fn of_text(text: &str) -> Option<Self> {
         match text.chars().next()? {
             // A Bristol file starts with a number or a comment, and its comments can say anything.

@@ -6,6 +6,8 @@
 //! Internal to proofmill: these items may change in any release.
 #![cfg_attr(not(feature = "wasm"), forbid(unsafe_code))]
 
+#[cfg(feature = "wasm")]
+pub mod calculate;
 mod circuit;
 mod curve;
 pub mod input;
@@ -13,17 +15,20 @@ pub mod json;
 pub mod key_json;
 mod kind;
 pub mod proof_json;
+pub mod ptau;
 pub mod public;
-mod sections;
+pub mod r1cs;
+pub mod sections;
+pub mod sym;
 pub mod task;
 #[cfg_attr(not(feature = "wasm"), path = "no_wasm.rs")]
 mod wasm;
 pub mod wtns;
-mod zkey;
+pub mod zkey;
 
 use std::time::Duration;
 
-pub use circuit::{AnyCircuit, Circuit, read};
+pub use circuit::{AnyCircuit, Circuit, MAX_WASM_BYTES, read};
 pub use curve::{Curve, VALUE_BYTES, Value, limbs};
 pub use kind::Kind;
 use proofmill_core::Error;

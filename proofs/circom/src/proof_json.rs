@@ -1,11 +1,12 @@
 //! `proof.json` and `public.json`, and Solidity calldata.
 
+use ark_bls12_381::Bls12_381;
 use ark_bn254::Bn254;
-use ark_ff::PrimeField;
+use ark_ff::{Field as _, PrimeField};
 use num_bigint::BigUint;
 use proofmill_core::text::{decode, quoted, size};
 use proofmill_core::{Error, Result};
-use proofmill_snark::Proof;
+use proofmill_snark::{Curve as _, Proof};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -69,22 +70,30 @@ fn unpadded_text(file: &[u8]) -> Option<Zeroizing<String>> {
     Some(text)
 }
 
-/// Reads a `proof.json`. An error's field is `proof`.
-pub fn read_proof<C: Curve>(file: &[u8]) -> Result<Proof<C>> {
-    let bad = |why: String| Error::malformed(format!("the proof {why}")).in_field("proof");
-    let text = unpadded_text(file)
-        .ok_or_else(|| bad(format!("exceeds the limit of {}", size(MAX_BYTES))))?;
-    let mut fields: ProofJson = json::object(&text).map_err(bad)?;
-    if let (None, Some(inner)) = (&fields.pi_a, &fields.proof) {
-        fields = json::object(inner.get())
-            .map_err(|why| bad(format!("in the member \"proof\" {why}")))?;
-    }
-    fields.points().map_err(|why| bad(fields.other_kind::<C>().unwrap_or(why)))
+fn bad_proof(why: String) -> Error {
+    Error::malformed(format!("the proof {why}")).in_field("proof")
 }
 
-/// Reads a `public.json` for a key that takes `count` values, and spells them canonically. An error's
-/// field is `public_values`.
-pub fn read_public<F: PrimeField>(file: &[u8], count: usize) -> Result<Vec<String>> {
+fn read_fields(file: &[u8]) -> Result<ProofJson> {
+    let text = unpadded_text(file)
+        .ok_or_else(|| bad_proof(format!("exceeds the limit of {}", size(MAX_BYTES))))?;
+    let fields: ProofJson = json::object(&text).map_err(bad_proof)?;
+    match (&fields.pi_a, &fields.proof) {
+        (None, Some(inner)) => json::object(inner.get())
+            .map_err(|why| bad_proof(format!("in the member \"proof\" {why}"))),
+        _ => Ok(fields),
+    }
+}
+
+/// Reads a `proof.json`. An error's field is `proof`.
+pub fn read_proof<C: Curve>(file: &[u8]) -> Result<Proof<C>> {
+    let fields = read_fields(file)?;
+    fields.points().map_err(|why| bad_proof(fields.other_kind::<C>().unwrap_or(why)))
+}
+
+/// Reads a `public.json`, and spells its values canonically. `count` is how many values the key takes, if there is a
+/// key. An error's field is `public_values`.
+pub fn read_public<F: PrimeField>(file: &[u8], count: Option<usize>) -> Result<Vec<String>> {
     let malformed = |message: String| Error::malformed(message).in_field("public_values");
     let text = unpadded_text(file).ok_or_else(|| {
         malformed(format!("the public values exceed the limit of {}", size(MAX_BYTES)))
@@ -98,6 +107,7 @@ pub fn read_public<F: PrimeField>(file: &[u8], count: usize) -> Result<Vec<Strin
         malformed(format!("the public values are not a JSON list: {complaint}"))
     })?;
     let values = values.unwrap_or_default();
+    let count = count.unwrap_or(values.len());
     public::check_count(values.len(), count)?;
     let values: Vec<_> = values.into_iter().map(json::number_text).collect();
     public::spell::<F>(&values, count)
@@ -128,15 +138,35 @@ pub fn write_public(values: &[String]) -> String {
     json::pretty(&values).replace("[]", "[\n]")
 }
 
-/// Writes the arguments of `verifyProof` in snarkjs's Solidity verifier, as snarkjs prints them.
-pub fn calldata(Proof { a, b, c }: &Proof<Bn254>, public: &[String]) -> Result<String> {
-    let word = |number: BigUint| format!("\"0x{number:064x}\"");
-    let pair = |pair: [ark_bn254::Fq; 2]| {
-        format!("[{}]", pair.map(|part| word(part.into_bigint().into())).join(", "))
-    };
+/// Writes the arguments of a Solidity verifier's `verifyProof`, as snarkjs prints them.
+pub fn calldata<C: Curve>(Proof { a, b, c }: &Proof<C>, public: &[String]) -> Result<String> {
+    fn word(number: BigUint) -> String {
+        format!("\"0x{number:064x}\"")
+    }
+    fn pair<F: PrimeField>(parts: impl IntoIterator<Item = F>) -> String {
+        let words: Vec<_> = parts.into_iter().map(|part| word(part.into())).collect();
+        format!("[{}]", words.join(", "))
+    }
     let public: Option<Vec<_>> = public.iter().map(|text| json::natural(text).map(word)).collect();
     let public =
         public.ok_or_else(|| Error::malformed("a public value is not a number"))?.join(",");
-    let [a, bx, by, c] = [[a.x, a.y], [b.x.c1, b.x.c0], [b.y.c1, b.y.c0], [c.x, c.y]].map(pair);
+    let [a, c] = [a, c].map(|point| {
+        pair([point.x, point.y].iter().flat_map(|it| it.to_base_prime_field_elements()))
+    });
+    let [bx, by] = [b.x, b.y]
+        .map(|it| pair(Vec::from_iter(it.to_base_prime_field_elements()).into_iter().rev()));
     Ok(format!("{a},[{bx},{by}],{c},[{public}]"))
+}
+
+/// Turns a `public.json` and a `proof.json` into [`calldata`], with no key. Also returns the name of the proof's curve.
+pub fn calldata_of(public: &[u8], proof: &[u8]) -> Result<(String, &'static str)> {
+    fn on<C: Curve>(public: &[u8], proof: &[u8]) -> Result<(String, &'static str)> {
+        let (proof, public) =
+            (read_proof::<C>(proof)?, read_public::<C::ScalarField>(public, None)?);
+        Ok((calldata(&proof, &public)?, C::NAME))
+    }
+    match read_fields(proof)?.curve.and_then(|name| curve_named(&json::text_of(&name))) {
+        Some(Bls12_381::NAME) => on::<Bls12_381>(public, proof),
+        _ => on::<Bn254>(public, proof),
+    }
 }

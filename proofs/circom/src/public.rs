@@ -39,7 +39,7 @@ pub(crate) fn check_count(found: usize, wanted: usize) -> Result<()> {
 }
 
 /// Refuses a circuit with more public values than a statement can hold.
-pub(crate) fn check_limit(count: usize) -> Result<()> {
+pub fn check_limit(count: usize) -> Result<()> {
     if count > MAX_PUBLIC_VALUES {
         let message = format!("{count} public values exceed the limit of {MAX_PUBLIC_VALUES}");
         return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));

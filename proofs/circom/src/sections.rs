@@ -7,16 +7,19 @@ use std::ops::Range;
 
 use proofmill_core::{CircuitFile, Error, Result};
 
+use crate::Kind;
+
 const MAX_SECTIONS: u32 = 64;
 const NEWEST_VERSION: u32 = 2;
 const HEADER_BYTES: u64 = 12;
 
 /// The byte range of each section. Every range lies within the file.
-pub(crate) struct Sections {
+pub struct Sections {
     kind: &'static str,
     field: &'static str,
     ranges: BTreeMap<u32, Range<u64>>,
-    pub(crate) end: u64,
+    /// Where the last section ends.
+    pub end: u64,
 }
 
 pub(crate) fn u32_at(bytes: &[u8], at: usize) -> u32 {
@@ -24,7 +27,8 @@ pub(crate) fn u32_at(bytes: &[u8], at: usize) -> u32 {
 }
 
 impl Sections {
-    /// Finds the sections. An error calls the file a `kind`, and names the request's `field`.
+    /// Finds the sections of a file with the extension `kind`, which without its dot is also the file's magic.
+    /// An error names the request's `field`.
     pub(crate) fn index(
         file: &mut dyn CircuitFile,
         kind: &'static str,
@@ -33,6 +37,11 @@ impl Sections {
         let size = file.seek(SeekFrom::End(0)).map_err(Error::unreadable_circuit)?;
         let mut index = Self { kind, field, ranges: BTreeMap::new(), end: 0 };
         let header = index.next_header(file, size)?;
+        if header[..4] != kind.as_bytes()[1..] {
+            let found = Kind::extension_of(&header).map(|it| format!(", but a .{it} file"));
+            let message = format!("it is not a {kind} file{}", found.unwrap_or_default());
+            return Err(Error::invalid(field, message));
+        }
         let (version, count) = (u32_at(&header, 4), u32_at(&header, 8));
         if !(1..=NEWEST_VERSION).contains(&version) {
             return Err(
@@ -73,16 +82,23 @@ impl Sections {
         Ok(header)
     }
 
-    pub(crate) fn bad(&self, what: impl AsRef<str>) -> Error {
+    /// Creates an error from the rest of a sentence about the file.
+    pub fn bad(&self, what: impl AsRef<str>) -> Error {
         Error::invalid(self.field, format!("the {} {}", self.kind, what.as_ref()))
     }
 
-    pub(crate) fn range(&self, id: u32) -> Result<Range<u64>> {
+    /// The numbers of the sections, in rising order.
+    pub fn ids(&self) -> impl Iterator<Item = u32> {
+        self.ranges.keys().copied()
+    }
+
+    /// The range of a section that the file must have.
+    pub fn range(&self, id: u32) -> Result<Range<u64>> {
         self.ranges.get(&id).cloned().ok_or_else(|| self.bad(format!("lacks section {id}")))
     }
 
     /// The range of a section that must have exactly this length.
-    pub(crate) fn sized(&self, id: u32, wanted: u64) -> Result<Range<u64>> {
+    pub fn sized(&self, id: u32, wanted: u64) -> Result<Range<u64>> {
         let range = self.range(id)?;
         match range.end - range.start {
             found if found == wanted => Ok(range),
@@ -108,7 +124,7 @@ impl Sections {
 }
 
 /// Reads a range that lies within the file.
-pub(crate) fn read_range(file: &mut dyn CircuitFile, range: Range<u64>) -> Result<Vec<u8>> {
+pub fn read_range(file: &mut dyn CircuitFile, range: Range<u64>) -> Result<Vec<u8>> {
     let mut bytes = vec![0; (range.end - range.start) as usize];
     file.seek(SeekFrom::Start(range.start))
         .and_then(|_| file.read_exact(&mut bytes))
@@ -116,8 +132,17 @@ pub(crate) fn read_range(file: &mut dyn CircuitFile, range: Range<u64>) -> Resul
     Ok(bytes)
 }
 
-/// Cuts a range into pieces that each hold a few thousand whole records of `size` bytes.
-pub(crate) fn pieces(range: Range<u64>, size: usize) -> impl Iterator<Item = Range<u64>> {
-    let step = 4096 * size;
+/// Cuts a range into pieces of `step` bytes. The last piece may be shorter.
+pub fn pieces(range: Range<u64>, step: usize) -> impl Iterator<Item = Range<u64>> {
     range.clone().step_by(step).map(move |start| start..range.end.min(start + step as u64))
+}
+
+/// Encodes the start of a file that has this many sections.
+pub fn file_header(magic: &[u8; 4], version: u32, sections: u32) -> Vec<u8> {
+    [*magic, version.to_le_bytes(), sections.to_le_bytes()].concat()
+}
+
+/// Encodes what comes before a section's bytes.
+pub fn section_header(id: u32, length: u64) -> Vec<u8> {
+    [&id.to_le_bytes()[..], &length.to_le_bytes()].concat()
 }

@@ -15,17 +15,32 @@ use proofmill_snark::{
 use crate::sections::{Sections, pieces, read_range, u32_at};
 use crate::{Curve, public};
 
-pub(crate) const MAGIC: &[u8; 4] = b"zkey";
+/// The first bytes of a `.zkey` file.
+pub const MAGIC: &[u8; 4] = b"zkey";
 
-const PROTOCOL: u32 = 1;
-const HEADER: u32 = 2;
-const IC: u32 = 3;
-const TERMS: u32 = 4;
-const A: u32 = 5;
-const B1: u32 = 6;
-const B2: u32 = 7;
-const L: u32 = 8;
-const H: u32 = 9;
+/// The section with the protocol's number, which is 1 for Groth16.
+pub const PROTOCOL: u32 = 1;
+/// The section with the curve, the counts, and alpha, beta, gamma and delta.
+pub const HEADER: u32 = 2;
+/// The section with a point for each public wire.
+pub const IC: u32 = 3;
+/// The section with the matrices A and B.
+pub const TERMS: u32 = 4;
+/// The section with each wire's point for the matrix A.
+pub const A: u32 = 5;
+/// The section with each wire's point in G1 for the matrix B.
+pub const B1: u32 = 6;
+/// The section with each wire's point in G2 for the matrix B.
+pub const B2: u32 = 7;
+/// The section with a point for each secret wire, divided by delta.
+pub const L: u32 = 8;
+/// The section with a point for each row, divided by delta.
+pub const H: u32 = 9;
+/// The section with the circuit's hash and the ceremony's contributions. A prover does not read it.
+pub const CONTRIBUTIONS: u32 = 10;
+
+/// How many points or terms are checked at a time.
+const PIECE_LENGTH: usize = 4096;
 
 /// The index of a `.zkey`. Its sections have been checked to have the lengths that its header implies.
 pub struct Zkey<C: Curve> {
@@ -33,11 +48,14 @@ pub struct Zkey<C: Curve> {
     pub shape: Shape,
     /// How many terms the matrices A and B have together.
     pub terms: usize,
-    delta: C::G1Affine,
-    sections: Sections,
+    /// Delta in G1.
+    pub delta: C::G1Affine,
+    /// Where the sections are.
+    pub sections: Sections,
 }
 
-pub(crate) fn index(file: &mut dyn CircuitFile) -> Result<Sections> {
+/// Finds the sections of a Groth16 key.
+pub fn index(file: &mut dyn CircuitFile) -> Result<Sections> {
     let sections = Sections::index(file, ".zkey", "circuit")?;
     let other = |name| Err(sections.bad(format!("is a {name} key; only Groth16 keys can be used")));
     match u32_at(&sections.start_of(file, PROTOCOL, 4)?, 0) {
@@ -54,30 +72,35 @@ pub(crate) fn modulus<F: PrimeField>() -> Vec<u8> {
     [&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat()
 }
 
-fn moduli<C: Curve>() -> Vec<u8> {
+/// Encodes the two moduli with which a key's header starts.
+pub fn moduli<C: Curve>() -> Vec<u8> {
     [modulus::<C::BaseField>(), modulus::<C::ScalarField>()].concat()
 }
 
-/// The [`Curve::NAME`] of a key.
-pub(crate) fn curve(file: &mut dyn CircuitFile, sections: &Sections) -> Result<&'static str> {
+/// The length of a key's header, which ends with delta in both groups.
+pub fn header_bytes<C: Curve>() -> usize {
+    moduli::<C>().len() + 12 + 3 * (point_bytes::<C::First>() + point_bytes::<C::Second>())
+}
+
+/// The name of a key's curve.
+pub fn curve(file: &mut dyn CircuitFile, sections: &Sections) -> Result<&'static str> {
     let known = [(Bn254::NAME, moduli::<Bn254>()), (Bls12_381::NAME, moduli::<Bls12_381>())];
     let start = sections.start_of(file, HEADER, known[1].1.len())?;
     let found = known.iter().find(|(_, moduli)| start.starts_with(moduli));
     found.map(|(name, _)| *name).ok_or_else(|| sections.bad("is on neither BN254 nor BLS12-381"))
 }
 
-fn off_the_curve(sections: &Sections, id: u32) -> Error {
+/// The error for a bad point in a section of any file.
+pub fn off_the_curve(sections: &Sections, id: u32) -> Error {
     sections.bad(format!("is damaged: a point in section {id} is not on the curve"))
 }
 
 impl<C: Curve> Zkey<C> {
-    pub(crate) fn open(
-        file: &mut dyn CircuitFile,
-        sections: Sections,
-    ) -> Result<(Self, VerifyingKey<C>)> {
+    /// Reads the header and the verifying key.
+    pub fn open(file: &mut dyn CircuitFile, sections: Sections) -> Result<(Self, VerifyingKey<C>)> {
         let (first, second) = (point_bytes::<C::First>(), point_bytes::<C::Second>());
         let counts_at = moduli::<C>().len();
-        let header = sections.start_of(file, HEADER, counts_at + 12 + 3 * (first + second))?;
+        let header = sections.start_of(file, HEADER, header_bytes::<C>())?;
         let [wires, public, rows] = [0, 4, 8].map(|at| u32_at(&header, counts_at + at) as usize);
         if public >= wires || !rows.is_power_of_two() || rows > max_rows::<C::ScalarField>() {
             let counts = format!("{wires} wires, {public} public values and a domain of {rows}");
@@ -123,7 +146,9 @@ impl<C: Curve> Zkey<C> {
     /// Checks every point and every term, without keeping the key in memory.
     pub fn check(&self, file: &mut dyn CircuitFile, key: &VerifyingKey<C>) -> Result<()> {
         check_blinding::<C>(self.delta, key.delta)?;
-        for piece in pieces(self.range_of_terms()?, Matrices::<C::ScalarField>::TERM_BYTES) {
+        for piece in
+            pieces(self.range_of_terms()?, PIECE_LENGTH * Matrices::<C::ScalarField>::TERM_BYTES)
+        {
             self.matrices(read_range(file, piece)?.into(), 1)?;
         }
         [A, B1, L, H].into_iter().try_for_each(|id| self.check_points::<C::First>(file, id))?;
@@ -157,7 +182,7 @@ impl<C: Curve> Zkey<C> {
     }
 
     fn check_points<G: Group>(&self, file: &mut dyn CircuitFile, id: u32) -> Result<()> {
-        pieces(self.sections.range(id)?, point_bytes::<G>()).try_for_each(|piece| {
+        pieces(self.sections.range(id)?, PIECE_LENGTH * point_bytes::<G>()).try_for_each(|piece| {
             self.points::<G>(id, read_range(file, piece)?.into(), 0, 1).map(drop)
         })
     }

@@ -8,6 +8,8 @@
 #![forbid(unsafe_code)]
 
 mod circom;
+mod contract;
+mod export;
 mod level;
 mod setup;
 mod system;

@@ -15,7 +15,7 @@ use proofmill_system::{
 };
 
 use crate::setup::FixedCircuit;
-use crate::{SYSTEM, circom, level, setup};
+use crate::{SYSTEM, circom, export, level, setup};
 
 pub(crate) const CIRCUITS: &[KeyedCircuitInfo] = &[
     KeyedCircuitInfo {
@@ -92,11 +92,13 @@ impl ProofSystem for Groth16 {
             return Err(crate::no_prover());
         }
         let circuit = circuit.ok_or_else(|| Error::invalid("circuit", "name a circuit"))?;
-        setup::make_keys(&FixedCircuit::new(circuit, params)?, proving_key, control)
+        setup::make_keys(circuit, params, proving_key, control)
     }
 
     fn body_bytes_after_setup(&self, circuit: &dyn Definition, params: &Params) -> Result<u64> {
-        FixedCircuit::new(circuit, params)?.check_size().map(|()| Bls12_381::PROOF_BYTES as u64)
+        FixedCircuit::<Bls12_381>::new(circuit, params)?
+            .check_size()
+            .map(|()| Bls12_381::PROOF_BYTES as u64)
     }
 
     fn key_warning(&self, params: &Params) -> Option<String> {
@@ -107,15 +109,7 @@ impl ProofSystem for Groth16 {
         task::run(task, self.wasm_limits)
     }
 
-    fn check_export(
-        &self,
-        format: Format,
-        statement: &Statement,
-        body_bytes: Option<u64>,
-    ) -> Result<()> {
-        if statement.circuit != circom::CIRCUIT {
-            return Err(format.unsupported(statement));
-        }
+    fn check_export(&self, format: Format, _: &Statement, body_bytes: Option<u64>) -> Result<()> {
         if format == Format::Calldata && body_bytes.is_some_and(|n| n != Bn254::PROOF_BYTES as u64)
         {
             return Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"));
@@ -123,7 +117,11 @@ impl ProofSystem for Groth16 {
         Ok(())
     }
 
-    fn export(&self, format: Format, proof: &ProofFile) -> Result<Exported> {
-        circom::export(format, proof)
+    fn export_needs_keys(&self, statement: &Statement) -> bool {
+        statement.circuit != circom::CIRCUIT
+    }
+
+    fn export(&self, format: Format, body: &[u8], inputs: &[String]) -> Result<Exported> {
+        export::proof(format, body, inputs)
     }
 }

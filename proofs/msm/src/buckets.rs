@@ -100,6 +100,17 @@ impl<G: Group, V: Lanes<G::BaseField>> Buckets<G, V> {
         self.points[range].iter().enumerate().filter(|(bucket, _)| is_full[*bucket])
     }
 
+    /// Adds each bucket's sum to itself.
+    pub(crate) fn double_each(&mut self) {
+        self.finish();
+        for bucket in 0..self.points.len() {
+            if self.is_full[bucket] {
+                let [x, y] = self.points[bucket];
+                self.add(bucket, &x, &y);
+            }
+        }
+    }
+
     /// Finishes the pending additions, and multiplies the `x` of every bucket by `factor`.
     pub(crate) fn multiply_each_x(&mut self, factor: &G::BaseField) {
         self.finish();

@@ -2,6 +2,8 @@
 //! Pippenger's bucket method, with signed digits, the curve's endomorphism, and affine additions that
 //! share their inversions. The running time and the memory accesses depend on the scalars.
 //!
+//! A ceremony needs two other shapes of the same work: [`sparse_sums`] and [`scale`].
+//!
 //! Internal to proofmill: these items may change in any release.
 
 mod bases;
@@ -9,8 +11,12 @@ mod buckets;
 mod endomorphism;
 mod field;
 mod layout;
+mod naf;
 mod points;
 mod scalars;
+mod scaling;
+mod side_by_side;
+mod sparse;
 mod sum;
 mod table;
 mod weighting;
@@ -21,6 +27,8 @@ pub use endomorphism::ScalarField;
 pub use field::{Arithmetic, Element, Lanes, Stored};
 pub use points::{PointList, point_bytes, read_point, write_point};
 pub use scalars::{PIECE_LENGTH, Piece, Scalars};
+pub use scaling::scale;
+pub use sparse::{Term, Totals, sparse_sums};
 pub use sum::{Shared, Sum, run_msms};
 
 /// A curve group that this crate can run an MSM on.

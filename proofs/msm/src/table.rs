@@ -1,9 +1,7 @@
-use ark_ff::Field;
-
-use crate::buckets::tangent;
 use crate::layout::Layout;
 use crate::points::{coordinates, point_at};
 use crate::scalars::in_both;
+use crate::side_by_side::Batch;
 use crate::{Group, Lanes, PIECE_LENGTH, PointList, Stored, Vector, point_bytes};
 
 /// Precomputed multiples (*copies*) of each point, so that several digits of a scalar can share one
@@ -66,43 +64,10 @@ fn copies_of<G: Group, V: Lanes<G::BaseField>>(
 ) -> Option<Vec<u8>> {
     let mut out = Vec::new();
     out.try_reserve_exact((copies - 1) * points.len() * point_bytes::<G>()).ok()?;
-    let filler = [G::GENERATOR.x, G::GENERATOR.y].map(|value| V::splat(&value));
-    let mut vectors = vec![filler; points.len().div_ceil(V::COUNT)];
-    for (at, point) in points.iter().enumerate() {
-        for (vector, coordinate) in vectors[at / V::COUNT].iter_mut().zip(point) {
-            vector.set(at % V::COUNT, coordinate);
-        }
-    }
+    let mut batch = Batch::<G, V>::new(&points);
     for _ in 1..copies {
-        for _ in 0..Layout::span_for::<G>(copies) {
-            V::run(
-                #[inline(always)]
-                || double_all::<G, V>(&mut vectors),
-            )?;
-        }
-        for at in 0..points.len() {
-            vectors[at / V::COUNT]
-                .iter()
-                .for_each(|vector| vector.get(at % V::COUNT).write(&mut out));
-        }
+        (0..Layout::span_for::<G>(copies)).try_for_each(|_| batch.double())?;
+        (0..points.len()).flat_map(|at| batch.point(at)).for_each(|value| value.write(&mut out));
     }
     Some(out)
-}
-
-#[inline(always)]
-fn double_all<G: Group, V: Lanes<G::BaseField>>(points: &mut [[V; 2]]) -> Option<()> {
-    let (mut runs, mut tangents) = (V::splat(&G::BaseField::ONE), Vec::with_capacity(points.len()));
-    for [x, y] in &*points {
-        let (rise, run) = tangent::<G, V>(x, y);
-        tangents.push((rise.times(&runs), run));
-        runs = runs.times(&run);
-    }
-    let mut inverse = runs.inverses()?;
-    for ([x, y], (scaled_rise, run)) in points.iter_mut().zip(&tangents).rev() {
-        let slope = scaled_rise.times(&inverse);
-        inverse = inverse.times(run);
-        let doubled = slope.squared().minus(x).minus(x);
-        (*x, *y) = (doubled, slope.times(&x.minus(&doubled)).minus(y));
-    }
-    Some(())
 }

@@ -27,6 +27,7 @@ pub use generator::{Entry, generate};
 pub use matrices::Matrices;
 pub use points::{Points, Shape};
 pub use proof::Proof;
-pub use prover::ProvingKey;
+pub use prover::{ProvingKey, times};
 pub use quotient::{Sides, max_rows};
+pub use roots::root_of_unity;
 pub use verifier::{ProofWithInputs, Verifier, VerifyingKey};

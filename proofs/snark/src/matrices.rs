@@ -51,16 +51,22 @@ impl<F: ScalarField> Matrices<F> {
 
     /// Takes the entries of A and B from a constraint system's, which must fit its shape.
     pub fn from_entries(entries: &[Entry<F>], shape: Shape) -> Self {
-        let (montgomery, mut terms) = (F::from(2u8).pow([8 * F::BYTES as u64]), Vec::new());
+        let mut terms = Vec::new();
+        Self::write(entries, &mut terms);
+        terms.shrink_to_fit();
+        Self::new(terms.into(), shape, 1).expect("the entries fit the shape")
+    }
+
+    /// Appends the terms for those entries that are in A or B.
+    pub fn write(entries: &[Entry<F>], terms: &mut Vec<u8>) {
+        let montgomery = F::from(2u8).pow([8 * F::BYTES as u64]);
         for &Entry { row, matrix, wire, coefficient } in
             entries.iter().filter(|entry| entry.matrix < 2)
         {
             terms
                 .extend_from_slice([matrix.into(), row, wire].map(u32::to_le_bytes).as_flattened());
-            coefficient.times(&montgomery).write(&mut terms);
+            coefficient.times(&montgomery).write(terms);
         }
-        terms.shrink_to_fit();
-        Self::new(terms.into(), shape, 1).expect("the entries fit the shape")
     }
 
     /// Reads the term at the start of `bytes`.

@@ -87,8 +87,8 @@ fn blind<C: Curve>(Proof { a, b, c }: Proof<C>, delta: C::G2Affine) -> Result<Pr
     })
 }
 
-/// arkworks' own multiplication would leave copies of the secret on the heap.
-fn times<G: Group>(point: Projective<G>, secret: &G::ScalarField) -> Projective<G> {
+/// Multiplies a point by a secret. arkworks' own multiplication would leave copies of the secret on the heap.
+pub fn times<G: Group>(point: Projective<G>, secret: &G::ScalarField) -> Projective<G> {
     double_and_add(&point, Zeroizing::new(secret.into_bigint()).as_ref())
 }
 

@@ -12,7 +12,7 @@ use crate::curve::ScalarField;
 
 /// Returns the root of unity that snarkjs uses. snarkjs derives its roots from 5, while arkworks
 /// derives BLS12-381's from 7. The base must not be a square, so the search goes upwards from 5.
-pub(crate) fn root_of_unity<F: ScalarField>(order: usize) -> F {
+pub fn root_of_unity<F: ScalarField>(order: usize) -> F {
     let base = (5u64..).map(F::from).find(|base| base.legendre().is_qnr());
     base.expect("half of a field is not squares").pow(F::MODULUS >> order.ilog2())
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use proofmill_circuit::built_in_hash;
-use proofmill_core::{CircuitFile, Code, Error, Params, Result, VerifierHash, Witness};
+use proofmill_core::{CircuitFile, Code, Error, Params, Result, Statement, VerifierHash, Witness};
 
-use crate::{PreparedCircuit, SnarkjsFiles};
+use crate::{KeyFormat, PreparedCircuit, SnarkjsFiles};
 
 /// A circuit under one system, before its parameters are chosen.
 pub trait SystemCircuit: Send + Sync {
@@ -99,9 +99,19 @@ pub trait KeyedCircuit: SystemCircuit {
         Err(Error::takes_no_witness_file())
     }
 
-    /// Builds a proof file from snarkjs's files. Without `public.json`, the proof claims `public`.
+    /// Builds a proof file, with no context, from snarkjs's files. Without `public.json`, the proof claims `public`.
     fn import(&self, _files: &SnarkjsFiles, _public: &[String]) -> Result<Vec<u8>> {
         Err(SnarkjsFiles::wrong_circuit())
+    }
+
+    /// Writes the verifying key in another tool's format.
+    fn export_key(&self, _format: KeyFormat) -> Result<Vec<u8>> {
+        Err(KeyFormat::wrong_circuit())
+    }
+
+    /// The numbers, in decimal, that a verifier of the [exported key](Self::export_key) takes for a statement.
+    fn verifier_inputs(&self, _statement: &Statement) -> Result<Vec<String>> {
+        Err(KeyFormat::wrong_circuit())
     }
 }
 

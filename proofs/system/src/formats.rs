@@ -19,10 +19,27 @@ impl Format {
             Self::Calldata => "Solidity calldata",
         };
         let message = format!(
-            "a {system} proof of {circuit} cannot be written as {format}; only a proof of a circom \
-             circuit can, so use the proof file"
+            "a {system} proof of {circuit} cannot be written as {format}; only a groth16 proof \
+             can, so use the proof file"
         );
         Error::invalid("format", message)
+    }
+}
+
+/// Another tool's format for a verifying key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyFormat {
+    /// snarkjs's `verification_key.json`.
+    Snarkjs,
+    /// A Solidity contract that verifies the key's proofs.
+    Solidity,
+}
+
+impl KeyFormat {
+    /// The error for a circuit that has no key in these formats.
+    pub fn wrong_circuit() -> Error {
+        let message = "this is not a Groth16 key; give a .zkey, a verification_key.json, or a key from `proofmill setup`";
+        Error::invalid("circuit", message)
     }
 }
 
@@ -47,6 +64,6 @@ pub struct SnarkjsFiles {
 impl SnarkjsFiles {
     /// The error for snarkjs's files that come without a circuit that can read them.
     pub fn wrong_circuit() -> Error {
-        Error::invalid("circuit", "a snarkjs proof needs its circom circuit or verification key")
+        Error::invalid("circuit", "a snarkjs proof needs its Groth16 key")
     }
 }

@@ -22,7 +22,7 @@ mod prepared;
 mod system;
 
 pub use circuit::{KeyOptions, KeyedCircuit, LocalKey, SystemCircuit};
-pub use formats::{Exported, Format, SnarkjsFiles};
+pub use formats::{Exported, Format, KeyFormat, SnarkjsFiles};
 pub use gpu::{GPU_STREAMS, GpuProver};
 pub use info::{FileKind, KeySource, KeyedCircuitInfo, SystemInfo};
 pub use level::{Level, Options};

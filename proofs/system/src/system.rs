@@ -109,9 +109,16 @@ pub trait ProofSystem: Send + Sync {
         Err(format.unsupported(statement))
     }
 
-    /// Writes a proof that has passed [`check_export`](Self::check_export) in another tool's format.
-    fn export(&self, format: Format, proof: &ProofFile) -> Result<Exported> {
-        Err(format.unsupported(&proof.statement))
+    /// Whether the numbers that another tool's verifier takes differ from the statement's public values, and come from
+    /// [`KeyedCircuit::verifier_inputs`].
+    fn export_needs_keys(&self, _statement: &Statement) -> bool {
+        false
+    }
+
+    /// Writes a proof that has passed [`check_export`](Self::check_export) in another tool's format, with the numbers
+    /// that this tool's verifier takes.
+    fn export(&self, _format: Format, _body: &[u8], _inputs: &[String]) -> Result<Exported> {
+        Err(unsupported(self, "export proofs"))
     }
 
     /// Finds the best GPU adapter, or says why none works. `None` if this build has no GPU prover for

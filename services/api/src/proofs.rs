@@ -20,6 +20,7 @@ use prost::Message;
 use tokio::time::timeout;
 use tonic::{Request, Response, Streaming};
 
+use crate::circuits::{CircuitRef, not_found};
 use crate::convert::{
     exported_message, filter, given, job_id, page_size, proof_format, state_filter,
 };
@@ -225,9 +226,19 @@ impl Call {
     async fn export(&self, job: &Job, format: Format) -> Result<ExportedProof, Failure> {
         let statement = proofmill_core::Statement::decode(&job.statement)?;
         self.catalog.check_export(format, &statement, None)?;
-        let file = self.jobs.proof(job)?.read_all().await?;
-        let catalog = self.catalog.clone();
-        self.gathering.run(self, move || Ok(exported_message(catalog.export(format, &file)?))).await
+        let mut key = None;
+        if self.catalog.export_needs_the_circuit(&statement) {
+            // An operator's call may be about any tenant's job.
+            let hash = hex::encode(statement.verifier_hash);
+            let found = self.circuits.find(&job.tenant, &hash).await?;
+            key = Some(CircuitRef::Stored(found.ok_or_else(|| not_found(&hash))?.key));
+        }
+        let (call, file) = (self.clone(), self.jobs.proof(job)?.read_all().await?);
+        let export = move || {
+            let circuit = key.map(|key| call.load(&key)).transpose()?;
+            Ok(exported_message(call.catalog.export(format, &file, circuit.as_ref())?))
+        };
+        self.gathering.run(self, export).await
     }
 
     async fn job(&self, field: &str, id: &str) -> Result<Job, Failure> {

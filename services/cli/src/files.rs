@@ -91,6 +91,16 @@ pub(crate) fn is_same(a: &Path, b: &Path) -> bool {
     a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
+/// Refuses to write `what` over one of the command's own inputs.
+pub(crate) fn check_not_an_input(what: &str, output: &Path, inputs: &[&Path]) -> Result<()> {
+    inputs.iter().find(|input| is_same(output, input)).map_or(Ok(()), |input| {
+        Err(Failure::input(format!(
+            "the {what} would overwrite {}; give another name",
+            input.display()
+        )))
+    })
+}
+
 /// An output file that appears either complete or not at all. Creating a `NewFile` checks that the
 /// file can be written, before the work that fills the file is done.
 pub(crate) struct NewFile {
@@ -107,6 +117,12 @@ enum Target {
 
 impl NewFile {
     pub(crate) fn create(name: &Path) -> Result<Self> {
+        Self::with_mode(name, 0o666)
+    }
+
+    /// On Unix, a new file gets these permissions, less the umask.
+    #[cfg_attr(not(unix), expect(unused_variables))]
+    pub(crate) fn with_mode(name: &Path, mode: u32) -> Result<Self> {
         let target = || {
             if is_standard(name) {
                 return Ok(Target::Stream(Box::new(io::stdout())));
@@ -121,7 +137,7 @@ impl NewFile {
             fs::metadata(folder)?;
             let mut draft = tempfile::Builder::new();
             #[cfg(unix)]
-            draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            draft.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
             Ok(Target::Draft(draft.prefix(".proofmill-").tempfile_in(folder)?, path))
         };
         Ok(Self { name: name.into(), target: target().map_err(|why| unwritable(name, &why))? })

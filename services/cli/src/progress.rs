@@ -1,14 +1,20 @@
 //! Progress bars, which are shown on standard error only if standard error is a terminal.
 
 use std::io::{self, Read, Seek, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use proofmill_catalog::Catalog;
 use proofmill_client::proto::{Device, Job, JobState};
 use proofmill_client::{Client, UploadFile};
+use proofmill_core::Control;
+
+use crate::failure::{Failure, Result};
+use crate::signals;
 
 const LONG_WAIT: Duration = Duration::from_secs(3);
+const SHOW_EVERY: Duration = Duration::from_millis(100);
 
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("a valid template")
@@ -48,10 +54,45 @@ pub(crate) fn share(what: &'static str, total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {percent}%, {elapsed}").with_message(what)
 }
 
+/// Runs `work` on all cores, and shows its progress. On Ctrl-C, the work is cancelled and can still clean up.
+pub(crate) async fn while_running<T: Send + 'static>(
+    what: &'static str,
+    work: impl FnOnce(&Control) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (control, stop) =
+        (Arc::new(Control::with_threads(proofmill_server::cores())), signals::stop()?);
+    let mut working = tokio::task::spawn_blocking({
+        let control = control.clone();
+        move || work(&control)
+    });
+    let showing = async {
+        let bar = share(what, 1);
+        loop {
+            tokio::time::sleep(SHOW_EVERY).await;
+            let (done, total) = control.progress();
+            bar.set_length(total.max(1));
+            bar.set_position(done);
+        }
+    };
+    tokio::select! {
+        outcome = &mut working => outcome?,
+        never = showing => never,
+        () = stop => {
+            control.cancel();
+            working.await?.map_err(|_| Failure::interrupted())
+        }
+    }
+}
+
 /// Prints a note to standard error. Unlike a progress bar, a note is printed even without a
 /// terminal.
 pub(crate) fn note(text: &str) {
     writeln!(std::io::stderr(), "note: {text}").ok();
+}
+
+/// Prints a warning to standard error.
+pub(crate) fn warn(text: &str) {
+    writeln!(std::io::stderr(), "warning: {}", crate::output::printable(text)).ok();
 }
 
 /// Waits for a job to end, and shows its progress.

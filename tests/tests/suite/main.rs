@@ -28,6 +28,7 @@ macro_rules! on_both_pairs {
 mod batches;
 mod blindings;
 mod bulk;
+mod ceremony;
 mod chaos;
 mod circom;
 mod circom_commands;

@@ -266,7 +266,7 @@ async fn a_bad_upload_or_a_bad_witness_is_refused_by_name() {
         (vec![b'{'; 2 * SMALL], "not a .wtns file"),
         (file[..file.len() - 1].to_vec(), "truncated"),
         ([&file[..], b"x"].concat(), "bytes follow"),
-        (padded("range", SMALL), "and the key has 4 wires"),
+        (padded("range", SMALL), "and the circuit has 4 wires"),
         (padded("multiplier-bls12-381", SMALL), "another field"),
         (changed(4 * 32), "constant 1"),
         (changed(2 * 32 + 1), "value 1 of the witness is not below"),

@@ -93,6 +93,10 @@ impl InputTable {
         Ok(Some(Self::from_early_slots(&slots, count)))
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.by_name_hash.contains_key(&hash(name))
+    }
+
     /// Checks that the circuit has each of these signals, with as many values as were given.
     pub(super) fn check(&self, signals: &[Signal]) -> Result<()> {
         let mut filled = HashSet::new();

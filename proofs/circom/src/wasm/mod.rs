@@ -253,6 +253,11 @@ impl Wasm {
         Ok(self.declared.count.map_or(MAX_INPUTS, |count| count.min(MAX_INPUTS)) as usize)
     }
 
+    /// Whether the wasm is known, without running it, to have an input signal of this name.
+    pub(crate) fn takes_input(&self, name: &str) -> bool {
+        self.declared.table.as_ref().is_some_and(|table| table.has(name))
+    }
+
     /// Checks the signals' names and sizes, as far as they are known without running the wasm.
     /// [`run`](Self::run) makes the whole check.
     pub fn check(&self, Signals(signals): &Signals) -> Result<()> {

@@ -178,7 +178,7 @@ fn a_witness_file_must_be_the_keys() {
     let bad = |file: Vec<u8>, cause| {
         refused(read_witness(&circuit, Witness::new(file)), Code::InvalidField, cause)
     };
-    bad(fixture("range", "witness.wtns"), "102 values, and the key has 4 wires");
+    bad(fixture("range", "witness.wtns"), "102 values, and the circuit has 4 wires");
     bad(fixture("multiplier-bls12-381", "witness.wtns"), "another field");
     bad(with(&wtns, 68, &[0xff; 8]), "truncated or damaged");
     bad(with(&wtns, 76, &[0]), "constant 1");

@@ -1,6 +1,7 @@
 //! The formats and the wasm, read and then used by the Groth16 prover and verifier.
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
+mod calculate;
 mod compiled;
 mod declared;
 mod files;

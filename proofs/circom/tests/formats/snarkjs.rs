@@ -12,7 +12,8 @@ use super::*;
 const WHOLE: [&str; 5] = ["multiplier", "multiplier-bls12-381", "range", "merkle", "no-publics"];
 
 fn export(format: Format, file: &[u8]) -> Exported {
-    GROTH16.export(format, &ProofFile::parse(file).unwrap()).unwrap()
+    let ProofFile { statement, body, .. } = ProofFile::parse(file).unwrap();
+    GROTH16.export(format, body, &statement.public).unwrap()
 }
 
 fn witness_equals_snarkjs<C: Curve>(name: &str, fixture: impl Fn(&str, &str) -> Vec<u8>) {

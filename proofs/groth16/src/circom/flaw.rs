@@ -5,7 +5,7 @@ use proofmill_circom::Curve;
 use proofmill_snark::VerifyingKey;
 
 /// Why a circom key gives no security, as a sentence for a user. `None` if no flaw shows.
-pub(super) fn flaw_of<C: Curve>(key: &VerifyingKey<C>) -> Option<&'static str> {
+pub(crate) fn flaw_of<C: Curve>(key: &VerifyingKey<C>) -> Option<&'static str> {
     if key.lacks_a_contribution() {
         Some(NO_CONTRIBUTION)
     } else if key.leaves_a_value_unbound() {
@@ -27,7 +27,7 @@ pub(crate) const NO_CONTRIBUTION: &str =
 /// proof of `x`. Where `IC[0]` is at infinity or is `±alpha`, that holds for `x = 0`. Where `IC[0]` is
 /// plus or minus the point of a public value, it holds when that value is `∓1` and the rest are 0.
 ///
-/// snarkjs gives the constant wire a row of its own, so none of its keys is like this. Our own
+/// snarkjs gives the constant wire a row of its own, so none of its keys is like this. On BLS12-381, our own
 /// `setup` does not, and its honest keys can have `IC[0]` at infinity.
 fn has_a_statement_that_anyone_can_prove<C: Curve>(key: &VerifyingKey<C>) -> bool {
     let constant = &key.ic[0];

@@ -2,25 +2,24 @@
 
 use std::sync::Arc;
 
-use ark_ff::PrimeField;
 use proofmill_circom::input::Signals;
 use proofmill_circom::{
     Circuit, Curve, VALUE_BYTES, Value, Wasm, Zkey, key_json, proof_json, public, task, wtns,
 };
 use proofmill_core::text::quoted;
 use proofmill_core::{
-    CircuitFile, Control, Error, Params, ProofFile, Result, Statement, VerifierHash, Wiped, Witness,
+    CircuitFile, Control, Error, Params, Result, Statement, VerifierHash, Wiped, Witness,
 };
 use proofmill_snark::{Matrices, Verifier};
 use proofmill_system::{
-    KeyOptions, KeyedCircuit, PreparedCircuit, ProverInput, PublicValues, SnarkjsFiles,
+    KeyFormat, KeyOptions, KeyedCircuit, PreparedCircuit, ProverInput, PublicValues, SnarkjsFiles,
     SystemCircuit,
 };
 
 use super::flaw::flaw_of;
 use super::prepared::PreparedCircom;
 use super::{CIRCUIT, NO_CONTRIBUTION_PARAM};
-use crate::SYSTEM;
+use crate::export;
 use crate::tables::WarmKey;
 
 pub(super) struct CircomKeys<C: Curve> {
@@ -91,22 +90,7 @@ impl<C: Curve> CircomKeys<C> {
             file if file.starts_with(wtns::MAGIC) => wtns::read::<C>(file, count)?,
             packed => self.wasm()?.run(&Signals::unpack(packed)?, count, control)?,
         };
-        Self::check_values(&wires).map(|()| wires)
-    }
-
-    /// Checks the values of the first wires, or of all.
-    fn check_values(wires: &[Value]) -> Result<()> {
-        if wires[0] != Value::one() {
-            return Err(Error::invalid(
-                "witness",
-                "the witness does not start with the constant 1",
-            ));
-        }
-        if let Some(wire) = wires.iter().position(|value| *value >= C::ScalarField::MODULUS) {
-            let message = format!("value {wire} of the witness is not below the modulus");
-            return Err(Error::invalid("witness", message));
-        }
-        Ok(())
+        wtns::check_values::<C>(&wires).map(|()| wires)
     }
 
     pub(super) fn public_values(&self, wires: &[Value]) -> Vec<String> {
@@ -216,7 +200,7 @@ impl<C: Curve> KeyedCircuit for CircomKeys<C> {
     fn public_values_in(&self, witness: &mut dyn CircuitFile) -> Result<Vec<String>> {
         let (wires, count) = (self.zkey()?.shape.wires, 1 + self.verifier.public_count());
         let first = wtns::read_first::<C>(witness, wires, count)?;
-        Self::check_values(&first).map(|()| self.public_values(&first))
+        wtns::check_values::<C>(&first).map(|()| self.public_values(&first))
     }
 
     fn public_values_task(&self, secret: &Witness) -> Result<Witness> {
@@ -227,19 +211,18 @@ impl<C: Curve> KeyedCircuit for CircomKeys<C> {
         let params = self.params(&Params::new(), None)?;
         let public = match &files.public {
             Some(file) => {
-                proof_json::read_public::<C::ScalarField>(file, self.verifier.public_count())?
+                proof_json::read_public::<C::ScalarField>(file, Some(self.verifier.public_count()))?
             }
             None => self.public(&params, public)?,
         };
-        let proof = proof_json::read_proof::<C>(&files.proof)?;
-        let statement = Statement {
-            circuit: CIRCUIT.into(),
-            verifier_hash: self.hash,
-            system: SYSTEM.into(),
-            params,
-            public,
-            context: Vec::new(),
-        };
-        Ok([ProofFile::header_of(&statement), proof.encode()].concat())
+        Ok(export::imported(self, params, public, &proof_json::read_proof::<C>(&files.proof)?))
+    }
+
+    fn export_key(&self, format: KeyFormat) -> Result<Vec<u8>> {
+        export::key(format, &self.verifier, String::new)
+    }
+
+    fn verifier_inputs(&self, statement: &Statement) -> Result<Vec<String>> {
+        Ok(statement.public.clone())
     }
 }

@@ -6,8 +6,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use ark_bls12_381::Fr;
-use ark_ff::{AdditiveGroup, Field, PrimeField};
+use ark_ff::{Field, PrimeField};
 use proofmill_circuit::ring::{self, CoreStep, Node, Ring};
 use proofmill_circuit::{Gates, PublicWires, word};
 use proofmill_core::{Control, Result};
@@ -15,7 +14,7 @@ use proofmill_core::{Control, Result};
 use super::r1cs::{Builder, ONE, Wire, value_of};
 
 /// Whole bytes that stay below the modulus, so that no two strings of bits give one wire's value.
-const PACKED_BYTES: usize = 31;
+pub(super) const PACKED_BYTES: usize = 31;
 
 /// A wire's value, or 1 minus that value if `flipped`. The wire [`ONE`] gives both constants.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,41 +31,41 @@ impl Bit {
         if value { TRUE } else { FALSE }
     }
 
-    fn times(self, factor: Fr) -> [(Wire, Fr); 2] {
+    fn times<F: Field>(self, factor: F) -> [(Wire, F); 2] {
         match self {
-            FALSE => [(ONE, Fr::ZERO); 2],
-            Self { wire, flipped: false } => [(wire, factor), (ONE, Fr::ZERO)],
+            FALSE => [(ONE, F::ZERO); 2],
+            Self { wire, flipped: false } => [(wire, factor), (ONE, F::ZERO)],
             Self { wire, flipped: true } => [(wire, -factor), (ONE, factor)],
         }
     }
 
-    fn value(self, values: &[Fr]) -> bool {
-        (values[self.wire as usize] == Fr::ONE) != self.flipped
+    fn value<F: Field>(self, values: &[F]) -> bool {
+        (values[self.wire as usize] == F::ONE) != self.flipped
     }
 }
 
 /// The number with these bits, the lowest first.
-fn weighted(bits: &[Bit]) -> Vec<(Wire, Fr)> {
-    let weights = std::iter::successors(Some(Fr::ONE), |weight| Some(weight.double()));
+fn weighted<F: Field>(bits: &[Bit]) -> Vec<(Wire, F)> {
+    let weights = std::iter::successors(Some(F::ONE), |weight| Some(weight.double()));
     bits.iter().zip(weights).flat_map(|(bit, weight)| bit.times(weight)).collect()
 }
 
-fn element(value: bool) -> Fr {
-    if value { Fr::ONE } else { Fr::ZERO }
+fn element<F: Field>(value: bool) -> F {
+    if value { F::ONE } else { F::ZERO }
 }
 
-struct Bits<'a> {
-    builder: RefCell<&'a mut Builder>,
+struct Bits<'a, F: Copy> {
+    builder: RefCell<&'a mut Builder<F>>,
     /// What a circuit of words has yet to read of its input.
     unread: VecDeque<Bit>,
     control: &'a Control,
 }
 
-impl Bits<'_> {
-    fn free(&self, value: impl FnOnce(&[Fr]) -> bool) -> Bit {
+impl<F: PrimeField> Bits<'_, F> {
+    fn free(&self, value: impl FnOnce(&[F]) -> bool) -> Bit {
         let mut builder = self.builder.borrow_mut();
         let wire = builder.wire(|values| element(value(values)));
-        let bit = [(wire, Fr::ONE)];
+        let bit = [(wire, F::ONE)];
         builder.enforce(&bit, &bit, &bit);
         Bit { wire, flipped: false }
     }
@@ -89,9 +88,9 @@ impl Bits<'_> {
                 let mut builder = self.builder.borrow_mut();
                 let wire = builder.wire(|values| element(values[a as usize] != values[b as usize]));
                 builder.enforce(
-                    &[(a, Fr::ONE.double())],
-                    &[(b, Fr::ONE)],
-                    &[(a, Fr::ONE), (b, Fr::ONE), (wire, -Fr::ONE)],
+                    &[(a, F::ONE.double())],
+                    &[(b, F::ONE)],
+                    &[(a, F::ONE), (b, F::ONE), (wire, -F::ONE)],
                 );
                 Bit { wire, flipped }
             }
@@ -105,7 +104,7 @@ impl Bits<'_> {
             _ => {
                 let mut builder = self.builder.borrow_mut();
                 let wire = builder.wire(|values| element(a.value(values) && b.value(values)));
-                builder.enforce(&a.times(Fr::ONE), &b.times(Fr::ONE), &[(wire, Fr::ONE)]);
+                builder.enforce(&a.times(F::ONE), &b.times(F::ONE), &[(wire, F::ONE)]);
                 Bit { wire, flipped: false }
             }
         }
@@ -116,7 +115,7 @@ impl Bits<'_> {
     }
 }
 
-impl word::Evaluator for Bits<'_> {
+impl<F: PrimeField> word::Evaluator for Bits<'_, F> {
     type Word = [Bit; 32];
 
     fn checkpoint(&mut self) -> Result<()> {
@@ -158,21 +157,21 @@ impl word::Evaluator for Bits<'_> {
             .borrow()
             .values
             .as_ref()
-            .map_or(0, |values| value_of(&operands, values).into_bigint().0[0]);
+            .map_or(0, |values| value_of(&operands, values).into_bigint().as_ref()[0]);
         let bits: [Bit; 33] = std::array::from_fn(|k| self.free(|_| sum >> k & 1 == 1));
         self.builder.borrow_mut().enforce(&[], &[], &difference(operands, &weighted(&bits)));
         std::array::from_fn(|k| bits[k])
     }
 }
 
-fn difference(mut sum: Vec<(Wire, Fr)>, less: &[(Wire, Fr)]) -> Vec<(Wire, Fr)> {
+fn difference<F: Field>(mut sum: Vec<(Wire, F)>, less: &[(Wire, F)]) -> Vec<(Wire, F)> {
     sum.extend(less.iter().map(|&(wire, coefficient)| (wire, -coefficient)));
     sum
 }
 
 /// Returns the output's bits. A public input is wires here, and not constants: one key serves all its values.
-fn run(
-    bits: &mut Bits,
+fn run<F: PrimeField>(
+    bits: &mut Bits<F>,
     circuit: &ring::Circuit<ring::Bit>,
     secret: &[Bit],
     public: &[Bit],
@@ -216,21 +215,27 @@ fn widths(gates: Gates) -> [usize; 3] {
     }
 }
 
-pub(super) fn public_wires(gates: Gates) -> usize {
-    widths(gates)[1..].iter().map(|bits| bits.div_ceil(8 * PACKED_BYTES)).sum()
+/// The bytes of the public input and of the output.
+pub(super) fn public_bytes(gates: Gates) -> [usize; 2] {
+    let [_, input, output] = widths(gates);
+    [input, output].map(|bits| bits.div_ceil(8))
 }
 
-pub(super) fn pack(PublicWires { input, output }: &PublicWires) -> Vec<Fr> {
+pub(super) fn public_wires(gates: Gates) -> usize {
+    public_bytes(gates).iter().map(|bytes| bytes.div_ceil(PACKED_BYTES)).sum()
+}
+
+pub(super) fn pack<F: PrimeField>(PublicWires { input, output }: &PublicWires) -> Vec<F> {
     [input, output]
         .into_iter()
         .flat_map(|bytes| bytes.chunks(PACKED_BYTES))
-        .map(Fr::from_le_bytes_mod_order)
+        .map(F::from_le_bytes_mod_order)
         .collect()
 }
 
 /// Adds a circuit's constraints or values to the builder. Only the prover has the packed inputs.
-pub(super) fn build(
-    builder: &mut Builder,
+pub(super) fn build<F: PrimeField>(
+    builder: &mut Builder<F>,
     gates: Gates,
     [secret, public]: [&[u8]; 2],
     control: &Control,
@@ -250,7 +255,7 @@ pub(super) fn build(
     for (wire, piece) in
         (1..).zip([&public, &output].into_iter().flat_map(|bits| bits.chunks(8 * PACKED_BYTES)))
     {
-        builder.enforce(&[], &[], &difference(weighted(piece), &[(wire, Fr::ONE)]));
+        builder.enforce(&[], &[], &difference(weighted(piece), &[(wire, F::ONE)]));
     }
     builder.check_size()
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use ark_bls12_381::Fr;
-use ark_ff::{AdditiveGroup, PrimeField};
+use ark_ff::{AdditiveGroup, Field};
 use proofmill_circuit::bristol::{self, Bristol};
 use proofmill_circuit::ring::{Bit, Netlist};
 use proofmill_circuit::{Definition, Relation, mimc};
@@ -12,22 +11,23 @@ use proofmill_language::ZkFile;
 use proofmill_system::KeySource;
 
 use super::boolean;
+use super::curve::SetupCurve;
 use super::mimc::Preimage;
-use super::r1cs::Builder;
+use super::r1cs::{Builder, ONE};
 use crate::system::CIRCUITS;
 
 /// Each public wire costs the verifier one scalar multiplication.
 const MAX_PUBLIC_WIRES: usize = 4096;
 
 /// A circuit to make keys for.
-pub(crate) struct FixedCircuit {
+pub(crate) struct FixedCircuit<C: SetupCurve> {
     /// The name in statements, such as `keyed-sha256`.
     pub(super) name: &'static str,
     /// The name without keys, such as `sha256`.
     pub(super) unkeyed_name: &'static str,
     pub(super) params: Params,
     pub(super) text: CircuitText,
-    form: Form,
+    form: Form<C>,
 }
 
 /// A circuit's file as its keys store it. Both texts are empty for a built-in circuit.
@@ -39,8 +39,8 @@ pub(super) struct CircuitText {
     pub(super) outline: Vec<u8>,
 }
 
-enum Form {
-    Mimc(Preimage),
+enum Form<C: SetupCurve> {
+    Mimc(Preimage<C::ScalarField>),
     Boolean(Arc<dyn Definition>, Arc<dyn Relation>),
 }
 
@@ -50,7 +50,7 @@ fn to_bristol(netlist: &Netlist<Bit>) -> Vec<u8> {
     text
 }
 
-impl FixedCircuit {
+impl<C: SetupCurve> FixedCircuit<C> {
     /// The built-in circuit of this name.
     pub(crate) fn built_in(name: &str, given: &Params) -> Result<Self> {
         if name == mimc::NAME {
@@ -122,7 +122,7 @@ impl FixedCircuit {
 
     pub(super) fn spell_public(&self, given: &[String]) -> Result<Vec<String>> {
         match &self.form {
-            Form::Mimc(_) => Preimage::public(given),
+            Form::Mimc(_) => Preimage::<C::ScalarField>::public(given),
             Form::Boolean(definition, _) => definition.public(&self.params, given),
         }
     }
@@ -156,18 +156,23 @@ impl FixedCircuit {
         }
     }
 
+    /// The bytes of a Boolean circuit's public input and of its output. `None` for `mimc`.
+    pub(super) fn public_bytes(&self) -> Option<[usize; 2]> {
+        let Form::Boolean(_, relation) = &self.form else { return None };
+        Some(boolean::public_bytes(relation.gates()))
+    }
+
     /// The public values, and then the context's hash.
-    pub(super) fn public_inputs(&self, statement: &Statement) -> Result<Vec<Fr>> {
+    pub(super) fn public_inputs(&self, statement: &Statement) -> Result<Vec<C::ScalarField>> {
         let mut inputs = match &self.form {
-            Form::Mimc(_) => vec![Preimage::read_hash(&statement.public)?],
+            Form::Mimc(_) => vec![Preimage::<C::ScalarField>::read_hash(&statement.public)?],
             Form::Boolean(_, relation) => boolean::pack(&relation.claim(&statement.public)?),
         };
-        let hash = blake3::derive_key("proofmill v1 groth16 context", &statement.context);
-        inputs.push(Fr::from_le_bytes_mod_order(&hash));
+        inputs.push(C::context_input(&statement.context));
         Ok(inputs)
     }
 
-    pub(super) fn constraints(&self, control: &Control) -> Result<Builder> {
+    pub(super) fn constraints(&self, control: &Control) -> Result<Builder<C::ScalarField>> {
         self.constrain(Builder::constraining(self.public_wires()), control)
     }
 
@@ -176,9 +181,18 @@ impl FixedCircuit {
         self.constrain(Builder::counting(self.public_wires()), &Control::default()).map(drop)
     }
 
-    fn constrain(&self, mut builder: Builder, control: &Control) -> Result<Builder> {
+    fn constrain(
+        &self,
+        mut builder: Builder<C::ScalarField>,
+        control: &Control,
+    ) -> Result<Builder<C::ScalarField>> {
+        if C::HAS_A_ROW_FOR_THE_CONSTANT {
+            builder.enforce(&[(ONE, C::ScalarField::ONE)], &[], &[]);
+        }
         match &self.form {
-            Form::Mimc(preimage) => super::mimc::build(&mut builder, preimage, [Fr::ZERO; 2]),
+            Form::Mimc(preimage) => {
+                super::mimc::build(&mut builder, preimage, [C::ScalarField::ZERO; 2])
+            }
             Form::Boolean(_, relation) => {
                 boolean::build(&mut builder, relation.gates(), [&[]; 2], control)?
             }
@@ -194,12 +208,14 @@ impl FixedCircuit {
         secret: &Witness,
         wires: usize,
         control: &Control,
-    ) -> Result<Builder> {
+    ) -> Result<Builder<C::ScalarField>> {
         let mut builder = Builder::solving(&self.public_inputs(statement)?, wires + 1);
         match &self.form {
-            Form::Mimc(preimage) => {
-                super::mimc::build(&mut builder, preimage, Preimage::unpack(secret)?)
-            }
+            Form::Mimc(preimage) => super::mimc::build(
+                &mut builder,
+                preimage,
+                Preimage::<C::ScalarField>::unpack(secret)?,
+            ),
             Form::Boolean(_, relation) => {
                 let public = relation.claim(&statement.public)?.input;
                 boolean::build(

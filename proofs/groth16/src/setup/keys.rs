@@ -2,27 +2,42 @@
 
 use std::sync::Arc;
 
-use ark_bls12_381::{Bls12_381, Fr};
-use proofmill_circom::VALUE_BYTES;
-use proofmill_core::{CircuitFile, Control, Error, Params, Result, VerifierHash, Witness};
-use proofmill_snark::{Matrices, Shape, Verifier, damaged};
-use proofmill_system::{KeyOptions, KeyedCircuit, PreparedCircuit, SystemCircuit};
+use ark_bls12_381::Bls12_381;
+use ark_bn254::Bn254;
+use ark_ff::PrimeField;
+use proofmill_circom::{VALUE_BYTES, proof_json};
+use proofmill_core::{
+    CircuitFile, Control, Error, Params, Result, Statement, VerifierHash, Witness,
+};
+use proofmill_snark::{Curve as _, Frame, Matrices, Shape, Verifier, damaged};
+use proofmill_system::{
+    KeyFormat, KeyOptions, KeyedCircuit, PreparedCircuit, SnarkjsFiles, SystemCircuit,
+};
 
 use super::circuit::FixedCircuit;
+use super::curve::SetupCurve;
 use super::file::{self, Body, Head};
 use super::prepared::PreparedKeys;
 use super::r1cs::Builder;
+use crate::export;
 use crate::tables::{LoadedKey, WarmKey};
 
-pub(super) struct SetupKeys {
-    pub(super) circuit: FixedCircuit,
-    pub(super) verifier: Verifier<Bls12_381>,
+pub(super) struct SetupKeys<C: SetupCurve> {
+    pub(super) circuit: FixedCircuit<C>,
+    pub(super) verifier: Verifier<C>,
     hash: VerifierHash,
     body: Option<Body>,
 }
 
 pub(crate) fn read(file: &mut dyn CircuitFile) -> Result<Arc<dyn KeyedCircuit>> {
-    let Head { circuit, key, body } = Head::read(file)?;
+    let frame = Frame::read(file)?;
+    match file::curve_of(&frame)? {
+        Bn254::NAME => from_head(Head::<Bn254>::read(&frame)?),
+        _ => from_head(Head::<Bls12_381>::read(&frame)?),
+    }
+}
+
+fn from_head<C: SetupCurve>(Head { circuit, key, body }: Head<C>) -> Result<Arc<dyn KeyedCircuit>> {
     if key.lacks_a_contribution() {
         return Err(damaged("a secret of its setup is plain to see"));
     }
@@ -36,7 +51,7 @@ pub(crate) fn read(file: &mut dyn CircuitFile) -> Result<Arc<dyn KeyedCircuit>> 
     Ok(Arc::new(SetupKeys { circuit, verifier: Verifier::new(key)?, hash, body }))
 }
 
-impl SetupKeys {
+impl<C: SetupCurve> SetupKeys<C> {
     pub(super) fn body(&self) -> Result<Body> {
         self.body.ok_or_else(Error::only_verifies)
     }
@@ -46,7 +61,8 @@ impl SetupKeys {
         // None of our circuits has more terms per row, on average.
         const TERMS_PER_ROW: usize = 4;
         let Some(Body { shape, .. }) = self.body else { return 0 };
-        shape.memory_bytes::<Bls12_381>() + TERMS_PER_ROW * shape.rows * Matrices::<Fr>::TERM_BYTES
+        shape.memory_bytes::<C>()
+            + TERMS_PER_ROW * shape.rows * Matrices::<C::ScalarField>::TERM_BYTES
     }
 
     /// The most memory that one proof takes, with the key, its constraints and the MSM buckets.
@@ -57,7 +73,7 @@ impl SetupKeys {
         (self.key_bytes() + VALUE_BYTES * values + (32 << 20).min(1024 * values)) as u64
     }
 
-    fn constraints(&self) -> Result<Builder> {
+    fn constraints(&self) -> Result<Builder<C::ScalarField>> {
         let (body, constraints) = (self.body()?, self.circuit.constraints(&Control::default())?);
         if constraints.shape(body.shape.public_wires) != body.shape {
             return Err(damaged("it has another size than its circuit"));
@@ -65,7 +81,7 @@ impl SetupKeys {
         Ok(constraints)
     }
 
-    fn load(&self, file: &mut dyn CircuitFile) -> Result<LoadedKey<Bls12_381>> {
+    fn load(&self, file: &mut dyn CircuitFile) -> Result<LoadedKey<C>> {
         let (body, key) = (self.body()?, &self.verifier.key);
         let matrices = Matrices::from_entries(&self.constraints()?.entries, body.shape);
         body.seek_points(file)?;
@@ -73,7 +89,7 @@ impl SetupKeys {
     }
 }
 
-impl SystemCircuit for SetupKeys {
+impl<C: SetupCurve> SystemCircuit for SetupKeys<C> {
     fn name(&self) -> &str {
         self.circuit.name
     }
@@ -107,7 +123,7 @@ impl SystemCircuit for SetupKeys {
     }
 }
 
-impl KeyedCircuit for SetupKeys {
+impl<C: SetupCurve> KeyedCircuit for SetupKeys<C> {
     fn format(&self) -> &'static str {
         if self.body.is_some() { "proving-key" } else { "verifying-key" }
     }
@@ -117,7 +133,7 @@ impl KeyedCircuit for SetupKeys {
             self.circuit.params.iter().map(|(key, value)| format!(" {key}={value}")).collect();
         let contents =
             self.body.map_or("only verifies".into(), |body| format!("{} wires", body.shape.wires));
-        format!("Groth16 on BLS12-381 for {}{params}, {contents}", self.circuit.unkeyed_name)
+        format!("Groth16 on {} for {}{params}, {contents}", C::NAME, self.circuit.unkeyed_name)
     }
 
     fn memory_bytes(&self) -> usize {
@@ -149,5 +165,27 @@ impl KeyedCircuit for SetupKeys {
 
     fn verifying_key(&self) -> Vec<u8> {
         file::head(&self.circuit, &self.verifier.key, None)
+    }
+
+    fn export_key(&self, format: KeyFormat) -> Result<Vec<u8>> {
+        export::key(format, &self.verifier, || super::helpers::source(self.circuit.public_bytes()))
+    }
+
+    fn verifier_inputs(&self, statement: &Statement) -> Result<Vec<String>> {
+        let inputs = self.circuit.public_inputs(statement)?;
+        Ok(inputs.iter().map(|input| input.into_bigint().to_string()).collect())
+    }
+
+    fn import(&self, files: &SnarkjsFiles, public: &[String]) -> Result<Vec<u8>> {
+        if files.public.is_some() {
+            return Err(Error::invalid(
+                "public_values",
+                "under a key from setup, public.json holds the verifier's inputs, and not the statement; name the \
+                 public values instead, or use the key that `proofmill zkey export verificationkey` writes",
+            ));
+        }
+        let public = self.circuit.spell_public(public)?;
+        let proof = proof_json::read_proof::<C>(&files.proof)?;
+        Ok(export::imported(self, self.circuit.params.clone(), public, &proof))
     }
 }

@@ -1,25 +1,25 @@
 use std::sync::Arc;
 
-use ark_bls12_381::Bls12_381;
 use ark_ff::PrimeField;
 use proofmill_circom::Value;
 use proofmill_core::{Code, Control, Error, ProofFile, Result, Statement, Wiped, Witness};
 use proofmill_snark::{Proof, ProofWithInputs};
 use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput};
 
+use super::curve::SetupCurve;
 use super::keys::SetupKeys;
 use crate::level;
 use crate::tables::WarmKey;
 
 /// Groth16 under one pair of keys from `setup`.
-pub(super) struct PreparedKeys {
-    pub(super) keys: Arc<SetupKeys>,
+pub(super) struct PreparedKeys<C: SetupCurve> {
+    pub(super) keys: Arc<SetupKeys<C>>,
     /// `None` for a verifier.
-    pub(super) warm: Option<WarmKey<Bls12_381>>,
+    pub(super) warm: Option<WarmKey<C>>,
 }
 
-impl PreparedKeys {
-    fn read_proof(&self, file: &ProofFile) -> Result<ProofWithInputs<Bls12_381>> {
+impl<C: SetupCurve> PreparedKeys<C> {
+    fn read_proof(&self, file: &ProofFile) -> Result<ProofWithInputs<C>> {
         self.level(file)?;
         Ok(ProofWithInputs {
             public: self.keys.circuit.public_inputs(&file.statement)?,
@@ -28,13 +28,13 @@ impl PreparedKeys {
     }
 }
 
-impl PreparedCircuit for PreparedKeys {
+impl<C: SetupCurve> PreparedCircuit for PreparedKeys<C> {
     fn memory_bytes(&self) -> usize {
         self.warm.as_ref().map_or(0, |warm| self.keys.key_bytes() + warm.table_bytes())
     }
 
     fn estimate(&self, security_bits: Option<u32>, _: &Options) -> Result<Estimate> {
-        level::estimate::<Bls12_381>(false, security_bits, self.keys.proving_bytes())
+        level::estimate::<C>(false, security_bits, self.keys.proving_bytes())
     }
 
     fn read_witness(&self, witness: Witness) -> Result<ProverInput> {
@@ -73,7 +73,7 @@ impl PreparedCircuit for PreparedKeys {
     }
 
     fn level(&self, proof: &ProofFile) -> Result<Level> {
-        level::of_proof::<Bls12_381>(proof)
+        level::of_proof::<C>(proof)
     }
 
     fn verify(&self, proof: &ProofFile, _: &Control) -> Result<()> {

@@ -3,10 +3,9 @@
 //! One walk over a circuit does either, so the two cannot disagree. No key holds the constraints:
 //! they are built again from its circuit, and their order is part of the key's format.
 
-use ark_bls12_381::Fr;
-use ark_ff::{AdditiveGroup, Field};
+use ark_ff::Field;
 use proofmill_core::{Code, Error, Result, Wiped};
-use proofmill_snark::Shape;
+use proofmill_snark::{Entry, Shape};
 
 /// About 40 blocks of SHA-256, and a proving key of 1.2 GB.
 const MAX_CONSTRAINTS: usize = 1 << 21;
@@ -15,21 +14,19 @@ pub(super) type Wire = u32;
 /// The wire that is always 1. The public ones follow it.
 pub(super) const ONE: Wire = 0;
 /// Wires, each with its coefficient.
-pub(super) type Sum = [(Wire, Fr)];
+pub(super) type Sum<F> = [(Wire, F)];
 
-pub(super) type Entry = proofmill_snark::Entry<Fr>;
-
-pub(super) struct Builder {
+pub(super) struct Builder<F: Copy> {
     pub(super) wires: usize,
     pub(super) rows: usize,
     /// Empty for the prover.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<Entry<F>>,
     records_entries: bool,
     /// The wires' values, which only the prover has. The buffer never grows, so no unwiped copy is left.
-    pub(super) values: Option<Wiped<Fr>>,
+    pub(super) values: Option<Wiped<F>>,
 }
 
-impl Builder {
+impl<F: Field> Builder<F> {
     /// Creates a builder that records the constraints.
     pub(super) fn constraining(public: usize) -> Self {
         Self::start(public, None, true)
@@ -41,25 +38,24 @@ impl Builder {
     }
 
     /// Creates a builder that computes the values of this many wires.
-    pub(super) fn solving(public: &[Fr], wires: usize) -> Self {
-        let mut values = Wiped::new(wires, Fr::ZERO);
-        values[0] = Fr::ONE;
+    pub(super) fn solving(public: &[F], wires: usize) -> Self {
+        let mut values = Wiped::new(wires, F::ZERO);
+        values[0] = F::ONE;
         values[1..=public.len()].copy_from_slice(public);
         Self::start(public.len(), Some(values), false)
     }
 
     /// Each public wire gets a row of its own, or a proof could be moved to another value of one that
-    /// no constraint uses, such as the context. The constant wire has the same value in every
-    /// statement, and needs none.
-    fn start(public: usize, values: Option<Wiped<Fr>>, records_entries: bool) -> Self {
+    /// no constraint uses, such as the context.
+    fn start(public: usize, values: Option<Wiped<F>>, records_entries: bool) -> Self {
         let mut builder =
             Self { wires: 1 + public, rows: 0, entries: Vec::new(), records_entries, values };
-        (1..=public as Wire).for_each(|wire| builder.enforce(&[(wire, Fr::ONE)], &[], &[]));
+        (1..=public as Wire).for_each(|wire| builder.enforce(&[(wire, F::ONE)], &[], &[]));
         builder
     }
 
     /// A new secret wire. Only the prover asks for its value.
-    pub(super) fn wire(&mut self, value: impl FnOnce(&[Fr]) -> Fr) -> Wire {
+    pub(super) fn wire(&mut self, value: impl FnOnce(&[F]) -> F) -> Wire {
         if let Some(values) = &mut self.values {
             values[self.wires] = value(values);
         }
@@ -68,11 +64,11 @@ impl Builder {
     }
 
     /// `a · b = c`.
-    pub(super) fn enforce(&mut self, a: &Sum, b: &Sum, c: &Sum) {
+    pub(super) fn enforce(&mut self, a: &Sum<F>, b: &Sum<F>, c: &Sum<F>) {
         if self.records_entries && self.rows <= MAX_CONSTRAINTS {
             let row = self.rows as u32;
             for (matrix, sum) in [a, b, c].into_iter().enumerate() {
-                let terms = sum.iter().filter(|(_, coefficient)| *coefficient != Fr::ZERO);
+                let terms = sum.iter().filter(|(_, coefficient)| *coefficient != F::ZERO);
                 self.entries.extend(terms.map(|&(wire, coefficient)| Entry {
                     row,
                     matrix: matrix as u8,
@@ -106,6 +102,6 @@ impl Builder {
     }
 }
 
-pub(super) fn value_of(sum: &Sum, values: &[Fr]) -> Fr {
+pub(super) fn value_of<F: Field>(sum: &Sum<F>, values: &[F]) -> F {
     sum.iter().map(|&(wire, coefficient)| coefficient * values[wire as usize]).sum()
 }

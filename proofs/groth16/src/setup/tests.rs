@@ -3,13 +3,17 @@
 use std::collections::HashMap;
 use std::io::Cursor;
 
-use ark_bls12_381::Fr;
+use ark_bls12_381::{Bls12_381, Fr};
 use ark_ff::{AdditiveGroup, Field, PrimeField};
 use proofmill_core::{Code, Control, Params, Statement, Witness};
+use proofmill_snark::{Entry, Frame};
 
-use super::file::{Head, head};
-use super::r1cs::{Builder, Entry};
-use super::{FixedCircuit, make_keys, read};
+use super::file::head;
+use super::{make_keys_on as make_keys, read};
+
+type Builder = super::r1cs::Builder<Fr>;
+type FixedCircuit = super::FixedCircuit<Bls12_381>;
+type Head = super::file::Head<Bls12_381>;
 
 /// Two secret bits and a public one, through each kind of gate.
 const GATES: &[u8] =
@@ -208,7 +212,7 @@ fn a_key_with_beta_in_place_of_delta_neither_registers_nor_loads() {
     const POINT_BYTES: usize = 96;
     let mut proving = Vec::new();
     make_keys(&gates(), &mut proving, &Control::default()).unwrap();
-    let beta = proofmill_snark::Frame::read(&mut Cursor::new(&proving)).unwrap().end() as usize;
+    let beta = Frame::read(&mut Cursor::new(&proving)).unwrap().end() as usize;
     proving.copy_within(beta..beta + POINT_BYTES, beta + POINT_BYTES);
     let file = &mut Cursor::new(proving);
     let keys = read(file).unwrap();
@@ -228,13 +232,13 @@ fn refuses_a_key_that_no_setup_makes() {
             .and_then(|keys| keys.check_key(&mut Cursor::new(&bytes)));
         checked.unwrap_err().message
     };
-    let Head { circuit, mut key, .. } = Head::read(&mut Cursor::new(&verifying)).unwrap();
+    let Head { circuit, mut key, .. } =
+        Head::read(&Frame::read(&mut Cursor::new(&verifying)).unwrap()).unwrap();
     for [wires, rows] in [[2, 16], [14, 12]] {
         let shape = proofmill_snark::Shape { wires, public_wires: 0, rows };
         assert!(refusal(head(&circuit, &key, Some(shape))).contains("no key has"));
     }
-    let padded =
-        proofmill_snark::Frame::encode(super::file::VERIFYING, &[&verifying[16..], &[0]].concat());
+    let padded = Frame::encode(super::file::VERIFYING, &[&verifying[16..], &[0]].concat());
     assert!(refusal(padded).contains("one valid encoding"));
     key.ic[1] = Default::default();
     assert!(refusal(head(&circuit, &key, None)).contains("unbound"));
@@ -291,4 +295,28 @@ fn a_zk_file_keeps_its_constraints() {
         hasher.update(&entry.coefficient.into_bigint().0[0].to_le_bytes());
     }
     assert_eq!(&hasher.finalize().to_hex()[..32], "f24a7f048ca51ca60c7f4b7c798241f5");
+}
+
+/// A key holds no constraints, so a stored key proves only while they stay the same.
+#[test]
+fn on_bn254_the_constant_has_a_row_and_the_constraints_stay_the_same() {
+    type OnBn254 = super::FixedCircuit<ark_bn254::Bn254>;
+    // No constraint of this circuit uses the constant wire.
+    let and = OnBn254::from_bristol_text(b"1 3\n2 1 1\n1 1\n2 1 0 1 2 AND".into(), &Params::new())
+        .unwrap();
+    let verifying = make_keys(&and, &mut Vec::new(), &Control::default()).unwrap();
+    let keys = read(&mut Cursor::new(&verifying)).unwrap();
+    assert!(keys.summary().contains("BN254") && keys.verifying_key() == verifying);
+    assert!(keys.export_key(proofmill_system::KeyFormat::Solidity).is_ok());
+
+    let mut hasher = blake3::Hasher::new();
+    let built_in = |name, key| OnBn254::built_in(name, &params(key, 3)).unwrap();
+    for circuit in [and, built_in("mimc", "rounds"), built_in("sha1", "length")] {
+        for Entry { row, matrix, wire, coefficient } in
+            circuit.constraints(&Control::default()).unwrap().entries
+        {
+            hasher.update(format!("{row} {matrix} {wire} {coefficient}\n").as_bytes());
+        }
+    }
+    assert_eq!(&hasher.finalize().to_hex()[..16], "PIN");
 }

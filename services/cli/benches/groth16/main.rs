@@ -1,5 +1,6 @@
 //! The Groth16 figures of `docs/performance.md`. Run it with `benches/groth16`.
 
+mod ceremony;
 mod one_shot;
 mod support;
 
@@ -127,8 +128,12 @@ fn batch() {
 }
 
 fn main() {
-    let parts: [(&str, fn()); 3] =
-        [("prove", warm), ("one-shot", one_shot::compare), ("batch", batch)];
+    let parts: [(&str, fn()); 4] = [
+        ("prove", warm),
+        ("one-shot", one_shot::compare),
+        ("batch", batch),
+        ("ceremony", ceremony::compare),
+    ];
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, part) in parts {
         if asked.is_empty() || asked.iter().any(|word| word == name) {

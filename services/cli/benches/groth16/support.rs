@@ -25,8 +25,10 @@ pub(crate) fn milliseconds(task: impl FnOnce()) -> f64 {
     started.elapsed().as_secs_f64() * 1e3
 }
 
-/// Each task's median time. They take turns, so a busy spell of the machine falls on all alike.
+/// Each task's median time. They take turns, so a busy spell of the machine falls on all alike. The variable `ROUNDS`
+/// replaces `rounds`.
 pub(crate) fn in_turns<const N: usize>(rounds: usize, tasks: [&dyn Fn(); N]) -> [f64; N] {
+    let rounds = std::env::var("ROUNDS").map_or(rounds, |text| text.parse().expect("a number"));
     tasks.iter().for_each(|warm_up| warm_up());
     let mut times: Vec<_> = (0..rounds).map(|_| tasks.map(milliseconds)).collect();
     std::array::from_fn(|task| {

@@ -157,14 +157,28 @@ pub(crate) struct StatementOptions {
     /// The proof system: zkboo, vole, groth16, stark, bulletproofs or recursive [default: the circuit's own]
     #[arg(long)]
     pub(crate) system: Option<String>,
+    #[command(flatten)]
+    context: ContextOptions,
+    #[command(flatten)]
+    pub(crate) program: Program,
+}
+
+#[derive(Args)]
+pub(crate) struct ContextOptions {
     /// Text to bind into the proof, such as a nonce, so that the proof cannot be replayed elsewhere
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "context_hex")]
     context: Option<OsString>,
     /// The context to bind into the proof, in hex
     #[arg(long, value_name = "HEX")]
     context_hex: Option<String>,
-    #[command(flatten)]
-    pub(crate) program: Program,
+}
+
+impl ContextOptions {
+    pub(crate) fn read(&self) -> Result<Option<Vec<u8>>> {
+        let text = self.context.as_ref().map(|text| Ok(text.as_encoded_bytes().to_vec()));
+        text.or_else(|| self.context_hex.as_ref().map(|digits| from_hex("--context-hex", digits)))
+            .transpose()
+    }
 }
 
 #[derive(Args)]
@@ -200,9 +214,7 @@ impl StatementOptions {
     }
 
     pub(crate) fn context(&self) -> Result<Option<Vec<u8>>> {
-        let text = self.context.as_ref().map(|text| Ok(text.as_encoded_bytes().to_vec()));
-        text.or_else(|| self.context_hex.as_ref().map(|digits| from_hex("--context-hex", digits)))
-            .transpose()
+        self.context.read()
     }
 }
 
@@ -246,6 +258,9 @@ pub(crate) struct Setup {
     pub(crate) system: Option<String>,
     #[command(flatten)]
     pub(crate) params: ParamOptions,
+    /// The curve of Groth16 keys: bls12-381, or bn254 for proofs that a contract can verify [default: bls12-381]
+    #[arg(long)]
+    pub(crate) curve: Option<String>,
     /// The folder for proving.key and verifying.key
     #[arg(short, long, value_name = "DIR")]
     pub(crate) output: PathBuf,

@@ -5,7 +5,7 @@ proofmill inspect secret.proof
 proofmill serve
 proofmill prove --help"#;
 
-pub(super) const BY_COMMAND: [(&str, &str); 19] = [
+pub(super) const BY_COMMAND: [(&str, &str); 22] = [
     (
         "prove",
         r#"proofmill prove sha256 --input message.bin --context "order 17" -o order.proof
@@ -31,17 +31,33 @@ proofmill jobs proof ID -o order.proof --data-dir data",
     (
         "circuits",
         "proofmill circuits check adult.zk
+proofmill circuits inputs keys/verifying.key --public DIGEST --context-hex 0xADDRESS
 proofmill circuits add merkle circuit.zkey circuit.wasm --data-dir data
 proofmill circuits export merkle -o verification_key.json --data-dir data",
     ),
     (
         "groth16",
-        "proofmill groth16 fullprove input.json circuit.wasm circuit.zkey proof.json public.json
+        "proofmill groth16 setup circuit.r1cs powers.ptau circuit_0000.zkey
+proofmill groth16 fullprove input.json circuit.wasm circuit.zkey proof.json public.json
 proofmill groth16 verify verification_key.json public.json proof.json",
     ),
     (
+        "zkey",
+        r#"proofmill zkey contribute circuit_0000.zkey circuit.zkey --name="First contributor"
+proofmill zkey verify circuit.r1cs powers.ptau circuit.zkey
+proofmill zkey export solidityverifier circuit.zkey verifier.sol
+proofmill zkey export soliditycalldata public.json proof.json"#,
+    ),
+    (
+        "wtns",
+        "proofmill wtns calculate circuit.wasm input.json witness.wtns
+proofmill wtns check circuit.r1cs witness.wtns",
+    ),
+    ("r1cs", "proofmill r1cs info circuit.r1cs"),
+    (
         "setup",
         "proofmill setup sha256 --param length=32 -o keys
+proofmill setup adult.zk --curve bn254 -o keys
 proofmill setup tinyram --param word-bits=32 -o machine",
     ),
     ("compare", "proofmill compare --rounds 15,255 --out comparison"),

@@ -1,6 +1,7 @@
 //! The command line. A value that may be secret is accepted unchecked and validated afterwards,
 //! because the parser's own errors print the value that was refused.
 
+mod circom;
 mod client;
 mod examples;
 mod groth16;
@@ -11,11 +12,13 @@ mod program;
 mod public;
 mod server;
 mod servers;
+mod snarkjs;
 mod stored;
 mod values;
 
 use std::path::PathBuf;
 
+pub(crate) use circom::*;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 pub(crate) use client::*;
@@ -125,10 +128,22 @@ pub(crate) enum Command {
     /// Register, list, export and remove circuit files
     #[command(subcommand)]
     Circuits(CircuitsCommand),
-    /// Prove and verify with the arguments of `snarkjs groth16`
+    /// Set up, prove and verify with the arguments of `snarkjs groth16`
     #[command(subcommand)]
     #[cfg_attr(not(feature = "groth16"), command(hide = true))]
     Groth16(Groth16Command),
+    /// Contribute to a .zkey, verify one, or export its contract, with snarkjs's arguments
+    #[command(subcommand)]
+    #[cfg_attr(not(feature = "groth16"), command(hide = true))]
+    Zkey(ZkeyCommand),
+    /// Compute or check a circom witness, with snarkjs's arguments
+    #[command(subcommand)]
+    #[cfg_attr(not(feature = "groth16"), command(hide = true))]
+    Wtns(WtnsCommand),
+    /// Describe a circom circuit's constraints, with snarkjs's arguments
+    #[command(subcommand)]
+    #[cfg_attr(not(feature = "groth16"), command(hide = true))]
+    R1cs(R1csCommand),
     /// Make keys for a circuit or for TinyRAM programs, on this machine
     #[cfg_attr(not(any(feature = "groth16", feature = "recursive")), command(hide = true))]
     Setup(Setup),
@@ -192,7 +207,7 @@ pub(crate) fn command() -> clap::Command {
 
 pub(crate) fn parse() -> Result<Cli> {
     let command = command();
-    let arguments = groth16::respell(&command, std::env::args_os().collect());
+    let arguments = snarkjs::respell(&command, std::env::args_os().collect());
     let matches = command.try_get_matches_from(arguments).map_err(one_line)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(one_line)?;
     if let Some((name, matches)) = matches.subcommand() {

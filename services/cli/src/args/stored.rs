@@ -104,6 +104,15 @@ pub(crate) enum CircuitsCommand {
         /// A .zk file, a Bristol file, or a key
         file: PathBuf,
     },
+    /// Print the inputs that a key's contract takes for a statement, in the form of snarkjs's public.json
+    Inputs {
+        /// A Groth16 key
+        key: PathBuf,
+        #[command(flatten)]
+        public: super::public::PublicValues,
+        #[command(flatten)]
+        context: super::ContextOptions,
+    },
     #[command(flatten)]
     Registry(RegistryCommand),
 }

@@ -51,12 +51,7 @@ impl ProofFiles {
     /// Creates the output files, and refuses to overwrite any of `inputs`.
     pub(super) fn create(proof: &Path, public: Option<&Path>, inputs: &[&Path]) -> Result<Self> {
         for output in [Some(proof), public].into_iter().flatten() {
-            if let Some(input) = inputs.iter().find(|input| files::is_same(output, input)) {
-                return Err(Failure::input(format!(
-                    "the proof would overwrite {}; give another name",
-                    input.display()
-                )));
-            }
+            files::check_not_an_input("proof", output, inputs)?;
         }
         if public.is_some_and(|public| {
             !files::is_standard(public)

@@ -1,6 +1,5 @@
 //! The `groth16` commands, which take the same arguments as in snarkjs.
 
-use std::io::Write;
 use std::path::Path;
 
 use proofmill_api::{catalog_request, exported_message, statement_message, verdict_message};
@@ -14,23 +13,25 @@ use serde_json::{Value, json};
 use super::circuits::{self, CircuitFiles};
 use super::export::ProofFiles;
 use super::large_witness::LargeWitness;
-use super::prove;
 use super::verify::Report;
+use super::{circom, prove};
 use crate::args::{Global, Groth16Command, Groth16Files, Settings};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files;
-use crate::output::{Output, job_json, merged, printable, statement_json};
-use crate::signals;
+use crate::output::{Output, job_json, merged, statement_json};
+use crate::{progress, signals};
 use proofmill_server::cores;
 
 pub(super) async fn run(global: &Global, command: Groth16Command, output: Output) -> Result<Exit> {
     match command {
+        Groth16Command::Setup(args) => circom::setup(args, output).await,
         Groth16Command::Prove { zkey, witness, files } => {
             make(global, &[&zkey], &witness, &files, output).await
         }
         Groth16Command::Fullprove { input, wasm, zkey, files } => {
-            make(global, &[&zkey, &wasm], &input, &files, output).await
+            let made = make(global, &[&zkey, &wasm], &input, &files, output).await;
+            made.map_err(|failure| circom::name_missing_inputs(failure, &wasm, &input))
         }
         Groth16Command::Verify { key, public, proof, min_security } => {
             check(&key, &public, &proof, min_security, output)
@@ -40,9 +41,7 @@ pub(super) async fn run(global: &Global, command: Groth16Command, output: Output
 
 /// Prints a statement's notes to standard error, because these commands do not print the statement.
 fn print_warnings(statement: &Statement) {
-    for note in &statement.notes {
-        writeln!(std::io::stderr(), "warning: {}", printable(note)).ok();
-    }
+    statement.notes.iter().for_each(|note| progress::warn(note));
 }
 
 /// A proof, its statement, and the object that `--json` prints.
@@ -121,7 +120,7 @@ fn prove_locally(
             catalog.prove(&circuit, &plan.statement, &plan.options, &plan.witness, &control)?;
         let statement = catalog.self_check(&circuit, &plan.statement, bits, &file, &control)?;
         Ok((
-            catalog.export(Format::Snarkjs, &file)?,
+            catalog.export(Format::Snarkjs, &file, None)?,
             statement_message(catalog, statement, bits, trusted_setup),
         ))
     };

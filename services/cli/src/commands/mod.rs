@@ -1,5 +1,7 @@
 mod bench;
 mod blindings;
+#[cfg_attr(not(feature = "groth16"), path = "no_circom.rs")]
+mod circom;
 pub(crate) mod circuits;
 mod compare;
 mod completions;
@@ -33,6 +35,9 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Jobs(args) => jobs::run(global, args, output).await,
         Command::Circuits(command) => circuits::run(&global, command, output).await,
         Command::Groth16(command) => groth16::run(&global, command, output).await,
+        Command::Zkey(command) => circom::zkey(command, output).await,
+        Command::Wtns(command) => circom::wtns(command, output).await,
+        Command::R1cs(command) => circom::r1cs(command, output),
         Command::Serve(args) => serve::serve(&global, *args).await,
         Command::Worker(args) => serve::worker(args).await,
         Command::Migrate(database) => operators::migrate(&global, &database, output).await,

@@ -1,11 +1,7 @@
 //! The `setup` command. Setup always runs on this machine, because whoever runs it sees the
 //! trapdoor.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use proofmill_catalog::Catalog;
-use proofmill_core::Control;
 use proofmill_core::text::size;
 use serde_json::json;
 
@@ -15,13 +11,10 @@ use crate::failure::{Exit, Failure, Result};
 use crate::files::NewFile;
 use crate::output::{Output, row};
 use crate::progress;
-use crate::signals;
-use proofmill_server::cores;
 
 pub(crate) const PROVING_KEY: &str = "proving.key";
 pub(crate) const VERIFYING_KEY: &str = "verifying.key";
 const WARNING: &str = "The trapdoor has been wiped. But whoever ran this setup could have kept it, and could then forge proofs: a verifier must trust them.";
-const SHOW_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<Exit> {
     let settings = Settings::from_environment()?;
@@ -31,7 +24,10 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
         Some(name) => catalog.system(name)?.clone(),
         None => catalog.default_setup_system(&args.circuit)?.clone(),
     };
-    let params = args.params.read()?;
+    let mut params = args.params.read()?;
+    if args.curve.is_some_and(|curve| params.insert("curve".into(), curve).is_some()) {
+        return Err(Failure::input("the curve is given twice"));
+    }
     let circuit = match takes_no_circuit {
         true => None,
         false => Some(circuits::fetch(global, &settings, &catalog, &args.circuit).await?),
@@ -49,33 +45,16 @@ pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<
     let (mut proving_file, mut verifying_file) =
         (NewFile::create(&proving)?, NewFile::create(&verifying)?);
 
-    let (control, stop) = (Arc::new(Control::with_threads(cores())), signals::stop()?);
-    let mut making = tokio::task::spawn_blocking({
-        let (system, control) = (system.clone(), control.clone());
-        move || {
-            let key = system.setup(circuit.as_ref(), &params, proving_file.stream(), &control)?;
+    let making = progress::while_running("making keys", {
+        let system = system.clone();
+        move |control| {
+            let key = system.setup(circuit.as_ref(), &params, proving_file.stream(), control)?;
             verifying_file.write(&key)?;
             proving_file.finish().and_then(|()| verifying_file.finish()).map(|()| key)
         }
     });
-    let showing = async {
-        let bar = progress::share("making keys", 1);
-        loop {
-            tokio::time::sleep(SHOW_EVERY).await;
-            let (done, total) = control.progress();
-            bar.set_length(total.max(1));
-            bar.set_position(done);
-        }
-    };
-    let made = tokio::select! {
-        made = &mut making => made?,
-        never = showing => never,
-        () = stop => {
-            control.cancel();
-            making.await?.map_err(|_| Failure::interrupted())
-        }
-    };
-    let key = made.inspect_err(|_| _ = is_new.then(|| std::fs::remove_dir(&args.output)))?;
+    let key =
+        making.await.inspect_err(|_| _ = is_new.then(|| std::fs::remove_dir(&args.output)))?;
 
     let verifying_bytes = key.len();
     let keys = CircuitFiles::in_memory(&verifying, key).read(&catalog)?;

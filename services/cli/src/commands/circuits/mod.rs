@@ -14,6 +14,7 @@ pub(crate) use finding::{
 pub(crate) use for_verifiers::{save_for_verifiers, verifying_file, verifying_part};
 use futures_util::TryStreamExt;
 pub(crate) use local::CircuitFiles;
+use proofmill_catalog::Catalog;
 use proofmill_client::Client;
 use proofmill_client::proto::{self, ListCircuitsRequest, RegisterCircuitRequest};
 use serde_json::json;
@@ -29,6 +30,9 @@ use crate::progress;
 pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Output) -> Result<Exit> {
     let command = match command {
         CircuitsCommand::Check { file } => return check::run(&file, output),
+        CircuitsCommand::Inputs { key, public, context } => {
+            return inputs(&key, &public.read(false)?, context.read()?.unwrap_or_default(), output);
+        }
         CircuitsCommand::Registry(command) => command,
     };
     global.require_storage("circuits")?;
@@ -65,6 +69,13 @@ pub(super) async fn run(global: &Global, command: CircuitsCommand, output: Outpu
         .with_client(&Settings::from_environment()?, Needs::NoWorkers, act)
         .await
         .map(|()| Exit::Done)
+}
+
+fn inputs(key: &Path, public: &[String], context: Vec<u8>, output: Output) -> Result<Exit> {
+    let circuit = CircuitFiles::new(&[key])?.read(Catalog::standard())?;
+    let inputs =
+        circuit.verifier_inputs(public, context).map_err(|error| Failure::input(error.message))?;
+    output.print(&json!({ "inputs": inputs }), &[json!(inputs).to_string()]).map(|()| Exit::Done)
 }
 
 fn name(circuit: &proto::Circuit) -> Option<&str> {
