@@ -459,8 +459,7 @@ fn a_proof_under_keys_passes_neither_as_the_built_in_nor_under_other_keys() {
             .message
             .contains("rounds=6")
     );
-    assert!(CATALOG.check_export(Format::Snarkjs, &statement, None).is_ok());
-    assert!(CATALOG.check_export(Format::Calldata, &statement, Some(body.len() as u64)).is_err());
+    assert!(CATALOG.check_export(Format::Snarkjs, &statement, Some(body.len() as u64)).is_err());
 }
 
 #[test]

@@ -15,8 +15,8 @@ use crate::points::{hashed, in_the_group, stored};
 pub type Hash = [u8; 64];
 
 /// The largest public ceremonies have a few thousand contributions, and a record has at most 1.1 kB.
-const MAX_CONTRIBUTIONS: u32 = 1 << 16;
-const MAX_SECTION_BYTES: u64 = 80 << 20;
+const MAX_CONTRIBUTIONS: u32 = if cfg!(test) { 5 } else { 1 << 16 };
+const MAX_SECTION_BYTES: u64 = 1280 * MAX_CONTRIBUTIONS as u64;
 /// snarkjs keeps this many UTF-16 units of a name.
 const MAX_NAME_UNITS: usize = 64;
 

@@ -35,8 +35,7 @@ pub(crate) fn key<C: Curve>(
         _ if crate::ONLY_VERIFIES => return Err(crate::no_prover()),
         KeyFormat::Snarkjs => return Ok(key_json::write(verifier)),
         KeyFormat::Solidity if C::NAME != Bn254::NAME => format!(
-            "the key is on {}, and the contract works only on BN254; compile the circuit with circom's default \
-             prime, or give `proofmill setup` the flag --curve bn254",
+            "the key is on {}, and the contract works only on BN254, which is circom's default",
             C::NAME
         ),
         KeyFormat::Solidity => match circom::flaw_of(&verifier.key) {

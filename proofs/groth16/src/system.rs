@@ -109,12 +109,20 @@ impl ProofSystem for Groth16 {
         task::run(task, self.wasm_limits)
     }
 
-    fn check_export(&self, format: Format, _: &Statement, body_bytes: Option<u64>) -> Result<()> {
-        if format == Format::Calldata && body_bytes.is_some_and(|n| n != Bn254::PROOF_BYTES as u64)
-        {
-            return Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"));
+    fn check_export(
+        &self,
+        format: Format,
+        statement: &Statement,
+        body_bytes: Option<u64>,
+    ) -> Result<()> {
+        match format {
+            _ if body_bytes.is_none_or(|bytes| bytes == Bn254::PROOF_BYTES as u64) => Ok(()),
+            _ if statement.circuit != circom::CIRCUIT => Err(setup::only_on_bn254("format")),
+            Format::Calldata => {
+                Err(Error::invalid("format", "only a proof on BN254 has Solidity calldata"))
+            }
+            Format::Snarkjs => Ok(()),
         }
-        Ok(())
     }
 
     fn export_needs_keys(&self, statement: &Statement) -> bool {

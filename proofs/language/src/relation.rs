@@ -89,6 +89,11 @@ fn false_witness(message: String) -> Error {
 }
 
 impl ZkFile {
+    /// How many of the circuit's output bits hold public values. Each further bit is 1 if one of the file's checks fails.
+    pub fn computed_bits(&self) -> usize {
+        self.program.netlist.output_widths()[0]
+    }
+
     /// Runs the file's gates on an input, to their end even if a check fails.
     pub fn run(&self, witness: &Witness) -> Result<Run> {
         let program = &self.program;

@@ -62,7 +62,11 @@ pub(crate) fn disk_cache(
             let unusable = |why| Failure::input(format!("cannot use {}: {why}", folder.display()));
             return open(folder).map(Some).map_err(|why| unusable(why).about("--disk-cache-dir"));
         }
-        (None, StorageLocation::Folder { path, .. }) => open(&path.join("cache")),
+        (None, StorageLocation::Folder { path, .. }) => match open(&path.join("cache")) {
+            // Opening the data folder will fail too, with a better message.
+            Err(_) if !path.is_dir() => return Ok(None),
+            opened => opened,
+        },
         (None, _) => choose_base_strategy()
             .map_err(io::Error::other)
             .and_then(|folders| open(&folders.cache_dir().join("proofmill"))),

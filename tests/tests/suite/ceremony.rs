@@ -75,7 +75,9 @@ async fn a_false_key_exits_with_1_and_a_wrong_argument_with_2_and_nothing_is_ove
         ),
         ("zkc mixed.zkey ./mixed.zkey", "would overwrite mixed.zkey"),
         ("zkb initial.zkey mixed.zkey xyz 10", "not a hex digit"),
-        ("zkb initial.zkey mixed.zkey 00 9", "from 10 to 63"),
+        ("zkb initial.zkey mixed.zkey 00 9", "10..=63"),
+        ("plonk setup circuit.r1cs", "`plonk` is not supported"),
+        ("setup circuit.r1cs -o keys", "groth16 setup"),
         ("wc input.json circuit.wasm", "input.json: it is not a .wasm file"),
         ("zkesv initial.zkey", "0 bits"),
         ("zkesc proof.json public.json", "public.json: the proof is a JSON list"),
@@ -155,42 +157,35 @@ async fn a_proof_under_keys_from_setup_is_exported_even_after_its_circuit_is_rem
 ) {
     let (service, folder) = (deployment.serve("").await, &deployment.folder);
     let server = format!("--server {}", service.url());
-    folder.write("sum.zk", "secret a: u8\npublic b: u16\npublic same = a == 7\n");
+    folder.write("sum.zk", "secret a: u8\npublic b: u16\npublic same = a == 7\nassert b > 9\n");
     folder.write("input.json", r#"{"a": 7, "b": 258}"#);
-    for curve in ["bls12-381", "bn254"] {
-        folder.json(&format!("setup sum.zk --curve {curve} -o {curve}")).await;
-        folder.json(&format!("circuits add sum {curve}/proving.key {server}")).await;
-        let prove = format!("prove sum --input input.json --context pay --format snarkjs {server}");
-        let verify = printed_command(&folder.run(&prove).await.ok().out).to_owned();
-        folder.run(&verify).await.ok();
-        folder.run(&verify.replace("pay", "other")).await.fails(1, "invalid");
-        folder.run(&verify.replace("258", "259")).await.fails(1, "invalid");
+    folder.json("setup sum.zk --curve bn254 -o keys").await;
+    folder.json(&format!("circuits add sum keys/proving.key {server}")).await;
+    let prove = format!("prove sum --input input.json --context pay --format snarkjs {server}");
+    let verify = printed_command(&folder.run(&prove).await.ok().out).to_owned();
+    folder.run(&verify).await.ok();
+    folder.run(&verify.replace("pay", "other")).await.fails(1, "invalid");
+    folder.run(&verify.replace("b=258", "b=259")).await.fails(1, "invalid");
 
-        let inputs = format!(
-            "circuits inputs {curve}/verifying.key --public b=258 --public same=true --context pay"
-        );
-        let public: Value = serde_json::from_slice(&folder.read("public.json")).unwrap();
-        assert_eq!(folder.json(&inputs).await["inputs"], public);
-        assert_eq!([&public[0], &public[1]], ["258", "1"]);
-        folder.run(&format!("zkev {curve}/verifying.key verification_key.json")).await.ok();
-        folder.run("groth16 verify").await.ok();
-        folder
-            .run(&format!("groth16 verify {curve}/verifying.key"))
-            .await
-            .fails(2, "verifier's inputs");
+    let inputs =
+        "circuits inputs keys/verifying.key --public b=258 --public same=true --context pay";
+    let public: Value = serde_json::from_slice(&folder.read("public.json")).unwrap();
+    assert_eq!(folder.json(inputs).await["inputs"], public);
+    assert_eq!([&public[0], &public[1]], ["258", "1"]);
+    folder.run("zkev keys/verifying.key verification_key.json").await.ok();
+    folder.run("groth16 verify").await.ok();
+    folder.run("groth16 verify keys/verifying.key").await.fails(2, "verifier's inputs");
 
-        let job = folder.json(&prove).await;
-        folder.json(&format!("circuits remove sum {server}")).await;
-        let export = format!(
-            "jobs proof {} --format calldata -o calldata {server}",
-            job["id"].as_str().unwrap()
-        );
-        if curve == "bn254" {
-            folder.run(&export).await.ok();
-            assert_eq!(folder.run("zkesc").await.ok().out, text(folder, "calldata"));
-        } else {
-            folder.run(&export).await.fails(2, "BN254");
-        }
-    }
+    let id = folder.json(&prove).await["id"].as_str().unwrap().to_owned();
+    folder.json(&format!("circuits remove sum {server}")).await;
+    folder.run(&format!("jobs proof {id} --format calldata -o calldata {server}")).await.ok();
+    assert_eq!(folder.run("zkesc").await.ok().out, text(folder, "calldata"));
+
     folder.run("setup sum.zk --curve secp256k1 -o other").await.fails(2, "bls12-381 or bn254");
+    folder.json("setup sum.zk -o other").await;
+    for export in
+        ["zkev other/verifying.key", "prove other/proving.key --input input.json --format snarkjs"]
+    {
+        folder.run(export).await.fails(2, "--curve bn254");
+    }
 }

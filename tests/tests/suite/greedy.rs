@@ -98,7 +98,7 @@ async fn jobs_that_no_worker_takes_leave_storage_for_others(deployment: &Deploym
     assert!(error.message.contains("its share"), "{error}");
     let usage = greedy.usage().await.unwrap();
     assert!(
-        usage.max_stored_bytes == 10 << 30 && (9 << 30..=10 << 30).contains(&usage.reserved_bytes),
+        usage.max_stored_bytes == 20 << 30 && (19 << 30..=20 << 30).contains(&usage.reserved_bytes),
         "{usage:?}"
     );
     service.logged("storage is nearly full").await;
@@ -113,7 +113,7 @@ async fn jobs_that_no_worker_takes_leave_storage_for_others(deployment: &Deploym
 
     // Two such tenants still leave room for a third.
     reserve_all_storage(&other).await;
-    assert!(other.usage().await.unwrap().reserved_bytes > 7 << 30);
+    assert!(other.usage().await.unwrap().reserved_bytes > 14 << 30);
     deployment.client_of(&service, "third").await.submit_batch(vec![spec("a"); 100]).await.unwrap();
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use proofmill_client::Client;
-use proofmill_client::proto::{JobSpec, JobState};
+use proofmill_client::proto::{Circuit, JobSpec, JobState};
 use proofmill_tests::{Daemon, Deployment, eventually};
 use rustix::process::Signal;
 
@@ -17,8 +17,17 @@ on_both_pairs![
 /// For the small keys of these tests, this is a wait of over an hour.
 const PATIENT: &str = "--key-wait 30000d";
 
+/// `range` is the name of a built-in circuit.
+fn name_of(circuit: &str) -> String {
+    format!("my-{circuit}")
+}
+
+async fn add(client: &Client, circuit: &str) -> Circuit {
+    add_as(client, &name_of(circuit), circuit).await
+}
+
 fn job_of(circuit: &str) -> JobSpec {
-    job(circuit, fixture(circuit, "input.json"))
+    job(&name_of(circuit), fixture(circuit, "input.json"))
 }
 
 /// How many keys came from the disk, were fetched, were repaired, and were not kept.
@@ -49,7 +58,7 @@ async fn a_restarted_worker_proves_from_its_disk_and_repairs_what_is_damaged_the
     let prove_twice = async |flags: &str| {
         let service = deployment.serve(flags).await;
         let client = service.client().await;
-        add_as(&client, "merkle", "merkle").await;
+        add(&client, "merkle").await;
         for _ in 0..2 {
             assert_eq!(
                 client.prove(job_of("merkle")).await.unwrap().job.state(),
@@ -92,7 +101,7 @@ async fn order_of(client: &Client, ids: &[String]) -> Vec<usize> {
 async fn a_worker_first_takes_the_jobs_whose_key_it_has(deployment: &Deployment) {
     let service = deployment.serve("").await;
     for circuit in ["range", "multiplier"] {
-        add_as(&service.client().await, circuit, circuit).await;
+        add(&service.client().await, circuit).await;
     }
     service.client().await.prove(job_of("range")).await.unwrap();
     service.stop().await;
@@ -114,7 +123,7 @@ async fn a_job_waits_for_the_worker_that_has_its_key_but_not_for_ever() {
     let deployment = Deployment::servers().await;
     let api = deployment.serve("--workers 0").await;
     let client = api.client().await;
-    let key_bytes = add_as(&client, "range", "range").await.size_bytes;
+    let key_bytes = add(&client, "range").await.size_bytes;
     // Without polling, only a ticket that is passed on can wake the right worker.
     let holder = deployment.worker("--poll 0 --disk-cache-dir holder").await;
     client.prove(job_of("range")).await.unwrap();

@@ -83,7 +83,7 @@ mod contained {
         let deployment = Deployment::servers().await;
         let service = capped(&deployment, "--workers 0").await;
         let client = service.client().await;
-        let largest = client.submit_batch(vec![spec([7; LONGEST]); 80]).await.unwrap();
+        let largest = client.submit_batch(vec![spec([7; LONGEST]); 160]).await.unwrap();
         past(
             client.submit(spec([7; LONGEST])).await,
             StatusCode::ResourceExhausted,

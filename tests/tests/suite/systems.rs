@@ -134,7 +134,7 @@ async fn setup_makes_keys_that_prove_register_and_export() {
     folder
         .run("prove keys/proving.key --text abc --format snarkjs")
         .await
-        .fails(2, "cannot be written as");
+        .fails(2, "--curve bn254");
     folder.run("prove keys/verifying.key --text abc").await.fails(2, "only verifies");
     folder.run("setup sha1 --param length=1 -o keys").await.fails(2, "is there already");
 

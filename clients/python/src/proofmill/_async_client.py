@@ -146,7 +146,7 @@ class AsyncClient:
         return await _jobs.export_snarkjs(self._transport, job_id)
 
     async def export_calldata(self, job_id: str) -> str:
-        """Returns a Groth16 job's arguments for snarkjs's Solidity verifier."""
+        """Returns a Groth16 job's arguments for a Solidity verifier."""
         return await _jobs.export_calldata(self._transport, job_id)
 
     def prove_many(

@@ -178,12 +178,13 @@ fn a_point_outside_the_subgroup_is_neither_accepted_nor_multiplied_by_a_secret()
     let outside =
         (1u8..).find_map(|x| G2Affine::get_point_from_x_unchecked(x.into(), true)).unwrap();
     let at = section(&in_delta, zkey::HEADER).end - 128;
+    let in_a_response = with_records::<Bn254>(&in_delta, |it| it.list[1].response = outside);
     change_point(&mut in_delta, at, |_| outside);
     for (curve, key) in changed
         .into_iter()
         .chain([in_a_record])
         .map(|key| ("bls12-381", key))
-        .chain([("bn254", in_delta)])
+        .chain([("bn254", in_delta), ("bn254", in_a_response)])
     {
         refused(verify(curve, &key), "circuit", "outside the subgroup");
         refused(contribute(&key, "", Source::Random(&[])), "circuit", "outside the subgroup");

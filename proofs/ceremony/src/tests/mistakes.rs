@@ -79,3 +79,13 @@ fn names_what_is_wrong_with_a_contribution_s_arguments() {
         refused(Beacon::new(vec![1; length], exponent), "beacon", cause);
     }
 }
+
+#[test]
+fn refuses_too_many_contributions_by_their_count_or_their_size() {
+    let key = fixture("bn254", "mixed.zkey");
+    let start = section(&key, zkey::CONTRIBUTIONS).start;
+    let oversized = [&key[..start - 8], &9000u64.to_le_bytes(), &[0; 9000]].concat();
+    for key in [patched(&key, start + 64, &[6]), oversized] {
+        refused(verify("bn254", &key), "circuit", "exceeds the limit of 5 contributions");
+    }
+}

@@ -238,6 +238,7 @@ pub(super) fn build<F: PrimeField>(
     builder: &mut Builder<F>,
     gates: Gates,
     [secret, public]: [&[u8]; 2],
+    first_zero_output: Option<usize>,
     control: &Control,
 ) -> Result<()> {
     let [secret_bits, public_bits, _] = widths(gates);
@@ -256,6 +257,9 @@ pub(super) fn build<F: PrimeField>(
         (1..).zip([&public, &output].into_iter().flat_map(|bits| bits.chunks(8 * PACKED_BYTES)))
     {
         builder.enforce(&[], &[], &difference(weighted(piece), &[(wire, F::ONE)]));
+    }
+    for bit in first_zero_output.map_or(&[][..], |first| &output[first..]) {
+        builder.enforce(&[], &[], &bit.times(F::ONE));
     }
     builder.check_size()
 }

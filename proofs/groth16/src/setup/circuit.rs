@@ -28,6 +28,8 @@ pub(crate) struct FixedCircuit<C: SetupCurve> {
     pub(super) params: Params,
     pub(super) text: CircuitText,
     form: Form<C>,
+    /// The output bits from this index on are constrained to be 0.
+    first_zero_output: Option<usize>,
 }
 
 /// A circuit's file as its keys store it. Both texts are empty for a built-in circuit.
@@ -57,7 +59,14 @@ impl<C: SetupCurve> FixedCircuit<C> {
             let params = mimc::params(given)?;
             let form = Form::Mimc(Preimage::new(mimc::rounds(&params)?));
             let (name, unkeyed_name) = names(name)?;
-            return Ok(Self { name, unkeyed_name, params, text: CircuitText::default(), form });
+            return Ok(Self {
+                name,
+                unkeyed_name,
+                params,
+                text: CircuitText::default(),
+                form,
+                first_zero_output: None,
+            });
         }
         let definition = proofmill_circuit::built_in(name).ok_or_else(|| no_setup(name))?;
         Self::boolean(definition, given, CircuitText::default())
@@ -74,11 +83,9 @@ impl<C: SetupCurve> FixedCircuit<C> {
 
     pub(super) fn from_zk_text(text: &[u8], given: &Params) -> Result<Self> {
         let file = ZkFile::read(text).map_err(|mistake| mistake.error)?;
-        Self::boolean(
-            Arc::new(file),
-            given,
-            CircuitText { whole: text.into(), outline: text.into() },
-        )
+        let first_zero_output = C::CAN_BE_EXPORTED.then(|| file.computed_bits());
+        let text = CircuitText { whole: text.into(), outline: text.into() };
+        Ok(Self { first_zero_output, ..Self::boolean(Arc::new(file), given, text)? })
     }
 
     /// Reads a circuit from the text that its key stores. Setup goes through this too, so that setup and
@@ -101,7 +108,14 @@ impl<C: SetupCurve> FixedCircuit<C> {
             return Err(Error::new(Code::LimitExceeded, message).in_field("circuit"));
         }
         let (name, unkeyed_name) = names(definition.name())?;
-        Ok(Self { name, unkeyed_name, params, text, form: Form::Boolean(definition, relation) })
+        Ok(Self {
+            name,
+            unkeyed_name,
+            params,
+            text,
+            form: Form::Boolean(definition, relation),
+            first_zero_output: None,
+        })
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
@@ -186,16 +200,20 @@ impl<C: SetupCurve> FixedCircuit<C> {
         mut builder: Builder<C::ScalarField>,
         control: &Control,
     ) -> Result<Builder<C::ScalarField>> {
-        if C::HAS_A_ROW_FOR_THE_CONSTANT {
+        if C::CAN_BE_EXPORTED {
             builder.enforce(&[(ONE, C::ScalarField::ONE)], &[], &[]);
         }
         match &self.form {
             Form::Mimc(preimage) => {
                 super::mimc::build(&mut builder, preimage, [C::ScalarField::ZERO; 2])
             }
-            Form::Boolean(_, relation) => {
-                boolean::build(&mut builder, relation.gates(), [&[]; 2], control)?
-            }
+            Form::Boolean(_, relation) => boolean::build(
+                &mut builder,
+                relation.gates(),
+                [&[]; 2],
+                self.first_zero_output,
+                control,
+            )?,
         }
         Ok(builder)
     }
@@ -222,6 +240,7 @@ impl<C: SetupCurve> FixedCircuit<C> {
                     &mut builder,
                     relation.gates(),
                     [secret.expose(), &public],
+                    self.first_zero_output,
                     control,
                 )?;
             }

@@ -16,9 +16,12 @@ pub(crate) trait SetupCurve: Curve {
     /// The value of [`PARAM`] in a key's file, if the file has that parameter.
     const STORED_NAME: Option<&str>;
 
-    /// Without such a row, the first `IC` point can be at infinity, and anyone can then make a proof for inputs that
-    /// are all 0. No statement has those inputs, but a contract takes whatever inputs it is given.
-    const HAS_A_ROW_FOR_THE_CONSTANT: bool;
+    /// Whether the verifying key is sound for any inputs at all, as it must be in a contract. Our own verifier takes only
+    /// inputs that come from a statement, and needs neither of these additions:
+    ///
+    /// - A row for the constant wire. Without it, anyone may be able to make a proof for inputs that are all 0.
+    /// - Constraints that a `.zk` file's checks hold. Without them, the checks are only output bits that the verifier sets to 0.
+    const CAN_BE_EXPORTED: bool;
 
     /// The last public input, which binds a proof to its context.
     fn context_input(context: &[u8]) -> Self::ScalarField;
@@ -26,7 +29,7 @@ pub(crate) trait SetupCurve: Curve {
 
 impl SetupCurve for Bls12_381 {
     const STORED_NAME: Option<&str> = None;
-    const HAS_A_ROW_FOR_THE_CONSTANT: bool = false;
+    const CAN_BE_EXPORTED: bool = false;
 
     fn context_input(context: &[u8]) -> Self::ScalarField {
         PrimeField::from_le_bytes_mod_order(&blake3::derive_key(
@@ -38,12 +41,20 @@ impl SetupCurve for Bls12_381 {
 
 impl SetupCurve for Bn254 {
     const STORED_NAME: Option<&str> = Some("bn254");
-    const HAS_A_ROW_FOR_THE_CONSTANT: bool = true;
+    const CAN_BE_EXPORTED: bool = true;
 
     /// A contract can compute this hash cheaply.
     fn context_input(context: &[u8]) -> Self::ScalarField {
         PrimeField::from_be_bytes_mod_order(&Keccak256::digest(context))
     }
+}
+
+/// The error for an export that needs [`SetupCurve::CAN_BE_EXPORTED`].
+pub(crate) fn only_on_bn254(field: &'static str) -> Error {
+    Error::invalid(
+        field,
+        "keys from setup and their proofs can be exported only on BN254; make the keys with --curve bn254",
+    )
 }
 
 /// Takes the curve out of the parameters, and returns its name. The default is BLS12-381.

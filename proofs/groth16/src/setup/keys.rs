@@ -15,7 +15,7 @@ use proofmill_system::{
 };
 
 use super::circuit::FixedCircuit;
-use super::curve::SetupCurve;
+use super::curve::{SetupCurve, only_on_bn254};
 use super::file::{self, Body, Head};
 use super::prepared::PreparedKeys;
 use super::r1cs::Builder;
@@ -168,10 +168,12 @@ impl<C: SetupCurve> KeyedCircuit for SetupKeys<C> {
     }
 
     fn export_key(&self, format: KeyFormat) -> Result<Vec<u8>> {
+        C::CAN_BE_EXPORTED.then_some(()).ok_or_else(|| only_on_bn254("circuit"))?;
         export::key(format, &self.verifier, || super::helpers::source(self.circuit.public_bytes()))
     }
 
     fn verifier_inputs(&self, statement: &Statement) -> Result<Vec<String>> {
+        C::CAN_BE_EXPORTED.then_some(()).ok_or_else(|| only_on_bn254("circuit"))?;
         let inputs = self.circuit.public_inputs(statement)?;
         Ok(inputs.iter().map(|input| input.into_bigint().to_string()).collect())
     }

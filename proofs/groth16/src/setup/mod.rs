@@ -24,6 +24,7 @@ use proofmill_system::FileKind;
 
 pub(crate) use self::circuit::FixedCircuit;
 use self::curve::SetupCurve;
+pub(crate) use self::curve::only_on_bn254;
 pub(crate) use self::keys::read;
 
 pub(crate) fn file_kind(start: &[u8]) -> Option<FileKind> {

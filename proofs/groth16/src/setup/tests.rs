@@ -31,6 +31,27 @@ fn gates() -> FixedCircuit {
     FixedCircuit::from_bristol_text(GATES.into(), &params("public-inputs", 1)).unwrap()
 }
 
+fn statement_of(public: Vec<String>) -> Statement {
+    Statement {
+        circuit: "".into(),
+        verifier_hash: [0; 32],
+        system: "".into(),
+        params: Params::new(),
+        public,
+        context: vec![1],
+    }
+}
+
+/// A, B and C of each row.
+fn sides_of<F: Field>(constraints: &super::r1cs::Builder<F>, values: &[F]) -> Vec<[F; 3]> {
+    let mut rows = vec![[F::ZERO; 3]; constraints.rows];
+    for entry in &constraints.entries {
+        rows[entry.row as usize][usize::from(entry.matrix)] +=
+            entry.coefficient * values[entry.wire as usize];
+    }
+    rows
+}
+
 /// The constraints, and values that meet them.
 struct Solved {
     constraints: Builder,
@@ -49,24 +70,13 @@ impl Solved {
 
     fn from_secret(circuit: &FixedCircuit, secret: &Witness, public: Vec<String>) -> Self {
         let control = Control::default();
-        let statement = Statement {
-            circuit: "".into(),
-            verifier_hash: [0; 32],
-            system: "".into(),
-            params: Params::new(),
-            public,
-            context: vec![1],
-        };
+        let statement = statement_of(public);
         let constraints = circuit.constraints(&control).unwrap();
         let values =
             circuit.solve(&statement, secret, constraints.wires, &control).unwrap().values.unwrap()
                 [..constraints.wires]
                 .to_vec();
-        let mut rows = vec![[Fr::ZERO; 3]; constraints.rows];
-        for entry in &constraints.entries {
-            rows[entry.row as usize][usize::from(entry.matrix)] +=
-                entry.coefficient * values[entry.wire as usize];
-        }
+        let rows = sides_of(&constraints, &values);
         Self { constraints, values, rows }
     }
 
@@ -318,5 +328,35 @@ fn on_bn254_the_constant_has_a_row_and_the_constraints_stay_the_same() {
             hasher.update(format!("{row} {matrix} {wire} {coefficient}\n").as_bytes());
         }
     }
-    assert_eq!(&hasher.finalize().to_hex()[..16], "PIN");
+    assert_eq!(&hasher.finalize().to_hex()[..16], "62579dd3d288960d");
+}
+
+/// The cheat's file has the same gates, but makes the check's bit a public value. A contract would take that bit as an input.
+#[test]
+fn on_bn254_a_failed_check_breaks_a_constraint_whatever_the_inputs() {
+    let circuit = |last_line: &str| {
+        let text = format!("secret age: u8\npublic limit: u8\n{last_line}");
+        super::FixedCircuit::<ark_bn254::Bn254>::from_zk_text(text.as_bytes(), &Params::new())
+            .unwrap()
+    };
+    let (honest, cheat, control) =
+        (circuit("assert age >= limit"), circuit("public bit = age < limit"), Control::default());
+    let constraints = honest.constraints(&control).unwrap();
+    for (age, count) in [(18, 0), (17, 1)] {
+        let witness = Witness::new(format!(r#"{{"age": {age}, "limit": 18}}"#).into_bytes());
+        let (secret, public) = cheat.evaluate(&witness).unwrap();
+        let values = cheat
+            .solve(&statement_of(public), &secret, constraints.wires, &control)
+            .unwrap()
+            .values
+            .unwrap();
+        let rows = sides_of(&constraints, &values);
+        let is_broken = |row: usize| rows[row][0] * rows[row][1] != rows[row][2];
+        assert_eq!((0..rows.len()).filter(|&row| is_broken(row)).count(), count);
+        let mut of_inputs = constraints
+            .entries
+            .iter()
+            .filter(|it| (1..=honest.public_wires()).contains(&(it.wire as usize)));
+        assert!(of_inputs.all(|entry| !is_broken(entry.row as usize)));
+    }
 }

@@ -79,7 +79,7 @@ struct ProvedJob {
     proof: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     snarkjs: Option<SnarkjsProof>,
-    /// The arguments of snarkjs's Solidity verifier, if that format was asked for.
+    /// The arguments of a Solidity verifier, if that format was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     calldata: Option<String>,
 }

@@ -39,7 +39,7 @@ pub(crate) struct ContributionFiles {
     #[arg(value_name = "circuit_new.zkey")]
     pub(crate) new: PathBuf,
     /// A label for the contribution, of which 64 characters are kept
-    #[arg(short, long)]
+    #[arg(short, long, allow_hyphen_values = true)]
     pub(crate) name: Option<String>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) enum ZkeyCommand {
         #[command(flatten)]
         files: ContributionFiles,
         /// Text to mix with the operating system's entropy, which is always used
-        #[arg(short, long, value_name = "TEXT")]
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
         entropy: Option<OsString>,
     },
     /// Add a contribution that follows from a public random value (short: `proofmill zkb`)
@@ -60,6 +60,7 @@ pub(crate) enum ZkeyCommand {
         /// The value in hex, such as the hash of a block that was chosen in advance
         value: String,
         /// The value is hashed 2^EXPONENT times. From 10 to 63
+        #[arg(value_parser = clap::value_parser!(u8).range(10..=63))]
         exponent: u8,
     },
     /// Check that a key follows from a circuit, the powers of tau and its contributions (short: `proofmill zkv`)

@@ -207,7 +207,7 @@ pub(crate) fn command() -> clap::Command {
 
 pub(crate) fn parse() -> Result<Cli> {
     let command = command();
-    let arguments = snarkjs::respell(&command, std::env::args_os().collect());
+    let arguments = snarkjs::respell(&command, std::env::args_os().collect())?;
     let matches = command.try_get_matches_from(arguments).map_err(one_line)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(one_line)?;
     if let Some((name, matches)) = matches.subcommand() {

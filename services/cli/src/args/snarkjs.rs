@@ -4,6 +4,8 @@ use std::ffi::OsString;
 
 use clap::Command;
 
+use crate::failure::{Failure, Result};
+
 /// Each of our commands, with the other names that snarkjs has for it. Where one name starts with another, the longer comes
 /// first. snarkjs's `verify` is left out, because proofmill has its own `verify` command.
 const NAMES: [(&str, &[&str]); 13] = [
@@ -22,17 +24,33 @@ const NAMES: [(&str, &[&str]); 13] = [
     ("r1cs info", &["ri", "info"]),
 ];
 
+/// snarkjs's commands that proofmill lacks, with what to do instead.
+const UNSUPPORTED: [(&str, &str); 4] = [
+    ("plonk", "use `proofmill groth16`"),
+    ("fflonk", "use `proofmill groth16`"),
+    ("powersoftau", "download a prepared .ptau from a public ceremony"),
+    ("zkey verify init", "give `proofmill zkey verify` the circuit's .r1cs"),
+];
+
+/// The flags whose value is any text, which may be a secret.
+const TEXT_FLAGS: [&str; 4] = ["-e", "--entropy", "-n", "--name"];
+
 /// The flags that snarkjs accepts for these commands, and that affect at most what snarkjs logs.
 const IGNORED_FLAGS: [&str; 3] = ["v", "verbose", "protocol"];
 
 /// Rewrites a snarkjs command line into proofmill's spelling: `proofmill G16F -verbose input.json`
 /// becomes `proofmill groth16 fullprove input.json`. Any other command line is returned unchanged.
-pub(super) fn respell(cli: &Command, arguments: Vec<OsString>) -> Vec<OsString> {
+pub(super) fn respell(cli: &Command, arguments: Vec<OsString>) -> Result<Vec<OsString>> {
     let words = word_positions(cli, &arguments);
     let is_given = |name: &[&str]| {
         name.len() <= words.len()
             && name.iter().zip(&words).all(|(word, &at)| arguments[at].eq_ignore_ascii_case(word))
     };
+    if let Some((name, advice)) =
+        UNSUPPORTED.iter().find(|(name, _)| is_given(&Vec::from_iter(name.split(' '))))
+    {
+        return Err(Failure::input(format!("snarkjs's `{name}` is not supported; {advice}")));
+    }
     let mut names = NAMES.into_iter().flat_map(|(ours, others)| {
         others
             .iter()
@@ -41,20 +59,21 @@ pub(super) fn respell(cli: &Command, arguments: Vec<OsString>) -> Vec<OsString> 
             .map(move |name| (Vec::from_iter(name.split(' ')), ours))
     });
     let Some((name, command)) = names.find(|(name, _)| is_given(name)) else {
-        return arguments;
+        return Ok(arguments);
     };
-    let (mut respelled, mut is_past_the_flags) = (Vec::new(), false);
+    let (mut respelled, mut is_past_the_flags) = (Vec::<OsString>::new(), false);
     for (at, argument) in arguments.into_iter().enumerate() {
         is_past_the_flags |= argument == "--";
+        let is_text = respelled.last().is_some_and(|flag| TEXT_FLAGS.iter().any(|it| flag == it));
         if at == words[0] {
             respelled.extend(command.split(' ').map(OsString::from));
-        } else if at == 0 || is_past_the_flags {
+        } else if at == 0 || is_past_the_flags || is_text {
             respelled.push(argument);
         } else if !words[..name.len()].contains(&at) {
             respelled.extend(respell_flag(argument));
         }
     }
-    respelled
+    Ok(respelled)
 }
 
 /// Returns the positions of the arguments that are neither a flag nor the value of a global flag.
@@ -85,6 +104,10 @@ fn respell_flag(argument: OsString) -> Option<OsString> {
     match flag.split_once('=').map_or(flag, |(name, _)| name) {
         name if IGNORED_FLAGS.contains(&name) => None,
         "e" | "h" | "n" => Some(format!("-{flag}").into()),
+        // As in `-eTEXT`. The parser must not print that text as an unknown flag.
+        name if name != "entropy" && argument.as_encoded_bytes().starts_with(b"-e") => {
+            Some(argument)
+        }
         _ => Some(format!("--{flag}").into()),
     }
 }
@@ -95,7 +118,7 @@ mod tests {
 
     fn respelled(line: &str) -> String {
         let arguments = format!("proofmill {line}").split(' ').map(OsString::from).collect();
-        let arguments = respell(&crate::args::command(), arguments);
+        let arguments = respell(&crate::args::command(), arguments).unwrap();
         arguments[1..].join(" ".as_ref()).into_string().unwrap()
     }
 
@@ -115,6 +138,10 @@ mod tests {
             ("g16v -pub=a", "groth16 verify --pub=a"),
             ("zkey new a -v", "groth16 setup a"),
             ("zkc a b --e=x=y -name=n", "zkey contribute a b -e=x=y --name=n"),
+            (
+                "zkc a b -esecret -entropy -verbose",
+                "zkey contribute a b -esecret --entropy -verbose",
+            ),
             ("zkey verify r1cs a", "zkey verify a"),
             ("zkey verify a.r1cs", "zkey verify a.r1cs"),
             ("zKey export solidityVerifier", "zkey export solidityverifier"),

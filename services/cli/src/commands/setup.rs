@@ -17,6 +17,11 @@ pub(crate) const VERIFYING_KEY: &str = "verifying.key";
 const WARNING: &str = "The trapdoor has been wiped. But whoever ran this setup could have kept it, and could then forge proofs: a verifier must trust them.";
 
 pub(super) async fn run(global: &Global, args: Setup, output: Output) -> Result<Exit> {
+    if args.circuit.ends_with(".r1cs") {
+        return Err(Failure::input(
+            "for a circom circuit, run `proofmill groth16 setup R1CS PTAU ZKEY`",
+        ));
+    }
     let settings = Settings::from_environment()?;
     let catalog = Catalog::new(settings.catalog_limits());
     let takes_no_circuit = catalog.exists_only_with_keys(&args.circuit)?;

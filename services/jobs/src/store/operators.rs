@@ -56,7 +56,7 @@ impl JobStore {
 
     /// What a job needs of its worker, as a line that starts with that job.
     pub(crate) async fn line_of(&self, id: JobId) -> Result<Option<Line>> {
-        let sql = "SELECT id, kind, system, device, seal_key_id, tenant, priority, memory_bytes,
+        let sql = "SELECT id, kind, system, device, seal_key_id, tenant, priority, memory_bytes, circuit_key,
                        memory_bytes >> 26 AS memory_step FROM jobs WHERE id = $1";
         Ok(self.database.read(Pool::Callers, sql, &values![id]).await?.pop())
     }
