@@ -218,7 +218,8 @@ def test_the_installed_containers_migrate_pass_their_probes_prove_and_drain(clus
         node.start("deployment", "trial-proofmill-redis").ready()
         garage = node.start("statefulset", "trial-proofmill-garage").ready()
         bucket = ["docker", "exec", garage.name, "/garage", "-c", "/config/garage.toml", "bucket"]
-        eventually(lambda: "proofmill" in run(*bucket, "list"))
+        # Garage refuses this command until it has applied its layout.
+        eventually(lambda: "proofmill" in run("sh", "-c", f"{' '.join(bucket)} list || true"))
         (key_id,) = eventually(lambda: re.findall(r"GK\w+", run(*bucket, "info", "proofmill")))
         secret = node.secret("trial-proofmill-trial")["garage-s3-secret"]
         keys = [

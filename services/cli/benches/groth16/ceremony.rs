@@ -6,10 +6,11 @@ use std::process::{Command, Stdio};
 use crate::support::{milliseconds, path_in, peak_megabytes, proofmill, run};
 
 /// Runs `setup`, `contribute` or `verify` on some files. snarkjs's bundle is for browsers, and uses only one thread
-/// unless it finds a browser's `Worker`.
+/// unless it finds a browser's `Worker`. It also asks for more random bytes at once than a browser's `crypto` gives.
 const SNARKJS: &str = r#"
     const [library, step, ...paths] = process.argv.slice(1);
     delete globalThis.Blob;
+    Object.defineProperty(globalThis, "crypto", { value: { getRandomValues: require("node:crypto").randomFillSync } });
     globalThis.navigator ??= { hardwareConcurrency: os.availableParallelism() };
     globalThis.Worker = class extends worker_threads.Worker {
         constructor(url) { super("const self = require('worker_threads').parentPort;" + atob(url.split(",")[1]), { eval: true }) }
