@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
 use crate::ahead::PlaceInLine;
-use crate::batches::GpuOutcome;
+use crate::gpu::GpuOutcome;
 use crate::leases::Lease;
 use crate::metering::AttemptMeter;
 use crate::resources::Reservation;
@@ -90,6 +90,7 @@ impl Worker {
         let prove = async {
             let (mut proof, mut room) =
                 self.prove_in_time(&reservation, start, &trace, &meter).await?;
+            meter.gpu.set(proof.compute.gpu).ok();
             proof.compute = claimed.job.compute + meter.so_far();
             if proof.device != Lane::GPU {
                 proof.compute.gpu = Duration::ZERO;

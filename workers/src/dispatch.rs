@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use backon::BackoffBuilder;
-use proofmill_catalog::System;
+use proofmill_catalog::{GpuNeeds, System};
 use proofmill_jobs::{
     Claim, ClaimFilter, ClaimSize, ClaimedJob, JobId, Lane, LastSeen, Result, backoff,
 };
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Worker;
 use crate::attempt::Start;
-use crate::batches::GpuJob;
+use crate::batches::{GPU_PLACES, GpuJob};
 use crate::budget::{ClaimBudget, ClaimOutcome};
 use crate::resources::{LentSlot, Reservation};
 use crate::scheduler::{Decision, Demand};
@@ -185,6 +185,7 @@ impl Worker {
     }
 
     fn demand_of(&self, claimed: &ClaimedJob, has_lent_slot: bool) -> Demand {
+        let may_join_a_batch = !has_lent_slot || claimed.job.lane.device == Lane::GPU;
         Demand {
             memory_bytes: claimed.memory_bytes,
             proof_bytes: claimed.job.max_proof_bytes,
@@ -193,19 +194,24 @@ impl Worker {
                 .system(&claimed.job.lane.system)
                 .is_ok_and(|system| system.is_long),
             is_last_attempt: claimed.is_last_attempt(),
-            is_for_gpu: self.gpu.as_ref().is_some_and(|gpu| gpu.accepts(claimed))
-                && (!has_lent_slot || claimed.job.lane.device == Lane::GPU),
+            gpu_places: self.gpu_places_of(claimed).filter(|_| may_join_a_batch).unwrap_or(0),
             has_lent_slot,
             is_ahead: claimed.is_ahead,
         }
     }
 
+    /// The places that a job takes, if it is for a batch on the GPU.
+    fn gpu_places_of(&self, claimed: &ClaimedJob) -> Option<usize> {
+        let GpuNeeds::Batches { proof_bytes_per_place } = self.gpu.as_ref()?.needs_of(claimed)?
+        else {
+            return None;
+        };
+        let places = claimed.job.max_proof_bytes.div_ceil(proof_bytes_per_place);
+        Some(places.clamp(1, GPU_PLACES as u64) as usize)
+    }
+
     fn gpu_places_each(&self, claimed: &[ClaimedJob]) -> Option<usize> {
-        let scheduler = self.resources.scheduler.lock();
-        let places = claimed.iter().map(|claimed| {
-            let demand = self.demand_of(claimed, false);
-            demand.is_for_gpu.then(|| scheduler.gpu_places_for(&demand))
-        });
+        let places = claimed.iter().map(|claimed| self.gpu_places_of(claimed));
         places.collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 

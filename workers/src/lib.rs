@@ -9,7 +9,8 @@
 //! | `dispatch` | Claims the jobs, and carries out what the `scheduler` decides. |
 //! | `fairness` | Claims a job out of the usual way, if running jobs have kept it waiting for too long. |
 //! | `resources` | Holds the job's slots, memory and GPU places. |
-//! | `batches` | Proves the job on the GPU with others, if it is for the GPU. |
+//! | `batches` | Gathers the job with others for the GPU, if its system needs batches there. |
+//! | `gpu`, `costs` | Proves the job on the GPU, if it is for the GPU. |
 //! | `attempt`, `threads`, `proving` | Proves the job on its slots, and checks the proof. |
 //! | `disk_cache` | Keeps the job's proving key on this machine. |
 //! | `metering` | Measures the job's compute time. |
@@ -30,6 +31,7 @@ mod disk_cache;
 mod dispatch;
 mod fairness;
 mod finish;
+mod gpu;
 mod leases;
 mod metering;
 mod metrics;
@@ -54,9 +56,11 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::batches::{BATCH_JOBS, GpuJobs};
+pub use self::batches::BATCH_JOBS;
 pub use self::disk_cache::DiskCache;
-use crate::batches::{GPU_PLACES, GpuBatches};
+pub use self::gpu::GpuJobs;
+use crate::batches::GPU_PLACES;
+use crate::gpu::WorkerGpu;
 use crate::metrics::{GpuMetrics, Metrics};
 use crate::resources::Resources;
 use crate::scheduler::Capacity;
@@ -98,7 +102,7 @@ pub struct Worker {
     catalog: Arc<Catalog>,
     config: Config,
     resources: Arc<Resources>,
-    gpu: Option<Arc<GpuBatches>>,
+    gpu: Option<Arc<WorkerGpu>>,
     /// Held from a claim until its jobs have started, so that two claims do not count on the same free memory.
     claiming: tokio::sync::Mutex<()>,
     /// Bounds the proofs that are being stored.
@@ -132,7 +136,7 @@ impl Worker {
         // A software adapter runs on the CPU, so its places add nothing to what the worker can do.
         let is_software = gpu.as_ref().is_some_and(|(gpu, _)| gpu.is_software());
         let shown_gpu_places = if is_software { 0 } else { GPU_PLACES };
-        let gpu = gpu.map(|gpu| Arc::new(GpuBatches::new(gpu, GpuMetrics::new(registry))));
+        let gpu = gpu.map(|gpu| Arc::new(WorkerGpu::new(gpu, GpuMetrics::new(registry))));
         let capacity = Capacity {
             slots: config.threads,
             memory_bytes: config.memory_bytes,
@@ -172,7 +176,7 @@ impl Worker {
 
     /// What this worker can prove.
     pub fn report(&self) -> WorkerReport {
-        let gpu = self.gpu.as_ref().map(|batches| &batches.gpu);
+        let gpu = self.gpu.as_ref().map(|own| &own.gpu);
         WorkerReport {
             systems: self.config.systems.iter().map(|system| system.name.into()).collect(),
             kinds: self.kinds(|_| true),

@@ -68,9 +68,11 @@ pub(crate) enum Fallback {
     WrongProof,
     /// Some job of its batch could not be read. The CPU finds out which.
     Job,
+    /// The job asked for a GPU, and its system cannot use this adapter.
+    Unsupported,
 }
 
-const FALLBACKS: [&str; 4] = ["fault", "too_large", "wrong_proof", "job"];
+const FALLBACKS: [&str; 5] = ["fault", "too_large", "wrong_proof", "job", "unsupported"];
 
 pub(crate) struct GpuMetrics {
     pub(crate) batch_jobs: Histogram,

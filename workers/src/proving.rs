@@ -1,58 +1,79 @@
 //! The part of an attempt that runs on a slot's thread: make a proof, and check it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use proofmill_catalog::Circuit;
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
 use proofmill_jobs::{ClaimedJob, FinishedProof, Lane, log_job};
 
 use crate::Worker;
-use crate::batches::GpuOutcome;
 use crate::disk_cache::KeySource;
-use crate::metrics::{Fallback, KEY_SOURCES};
+use crate::gpu::GpuOutcome;
+use crate::metrics::KEY_SOURCES;
 
 impl Worker {
-    /// Makes and checks a proof. If the GPU has made a valid proof, that one is used.
+    /// Makes and checks a proof. If the GPU has made a valid proof, or now makes one, that one is used.
     pub(crate) fn prove(
         &self,
         claimed: &ClaimedJob,
-        mut gpu_outcome: Option<GpuOutcome>,
+        from_a_batch: Option<GpuOutcome>,
         control: &Control,
     ) -> Result<FinishedProof> {
         let (started, job) = (Instant::now(), &claimed.job);
         let statement = Statement::decode(&job.statement)?;
         let circuit = self.circuit_of(claimed, &statement)?;
-        let check = |file: Vec<u8>, device, time_on_gpu| {
-            let labels = [&job.lane.system[..], device];
+        let check = |file: Vec<u8>, device, earlier_time| {
             let checked =
-                self.catalog.self_check(&circuit, &statement, job.security_bits, &file, control);
-            if checked.as_ref().is_err_and(|why| why.code == Code::Internal) {
-                self.metrics.self_check_failures.with_label_values(&labels).inc();
-            }
-            let proved = FinishedProof::new(checked?.encode(), file, device);
-            let time = started.elapsed().saturating_add(time_on_gpu);
-            self.metrics.prove_seconds.with_label_values(&labels).observe(time.as_secs_f64());
+                self.catalog.self_check(&circuit, &statement, job.security_bits, &file, control)?;
+            let proved = FinishedProof::new(checked.encode(), file, device);
+            let time = started.elapsed().saturating_add(earlier_time).as_secs_f64();
+            self.metrics
+                .prove_seconds
+                .with_label_values(&[&job.lane.system[..], device])
+                .observe(time);
             Ok::<_, Error>(proved)
         };
 
-        if let (Some(batches), Some(GpuOutcome::Proved { file, time, .. })) =
-            (&self.gpu, &mut gpu_outcome)
+        let was_in_a_batch = from_a_batch.is_some();
+        let mut outcome = match from_a_batch {
+            None => self.try_gpu_from_slot(claimed, &statement, control)?,
+            outcome => outcome,
+        };
+        if let (Some(gpu), Some(GpuOutcome::Proved { file, time, share })) =
+            (&self.gpu, &mut outcome)
         {
-            match check(std::mem::take(file), Lane::GPU, *time) {
-                Err(error) if error.code == Code::Internal => {
-                    log_job!(error, job.id, job, %error, "the GPU made a wrong proof; the job goes to the CPU");
-                    batches.metrics.fell_back(Fallback::WrongProof, 1);
-                    batches.count_fault();
+            let earlier_time = if was_in_a_batch { *time } else { Duration::ZERO };
+            match check(std::mem::take(file), Lane::GPU, earlier_time) {
+                Ok(mut proof) => {
+                    gpu.count_valid_proof();
+                    proof.compute.gpu = *share;
+                    return Ok(proof);
                 }
-                checked => return checked.inspect(|_| batches.count_valid_proof()),
+                Err(error) if error.code == Code::Cancelled => return Err(error),
+                // Only the CPU can tell a false witness from a wrong result.
+                Err(_) => {}
             }
         }
+
         let witness = self.witness_of(claimed)?;
         let file = self.catalog.prove(&circuit, &statement, &claimed.options, &witness, control)?;
-        if let (Some(batches), Some(GpuOutcome::Declined(class))) = (&self.gpu, &gpu_outcome) {
-            batches.costs.lock().cpu_took(class, started.elapsed());
+        if let (Some(gpu), Some(GpuOutcome::Declined(class))) = (&self.gpu, &outcome) {
+            gpu.costs.lock().cpu_took(class, started.elapsed());
         }
-        check(file, Lane::CPU, Default::default())
+        let checked = check(file, Lane::CPU, Duration::ZERO);
+        match (&checked, outcome) {
+            (Ok(_), Some(GpuOutcome::Proved { .. } | GpuOutcome::Refused)) => {
+                self.blame_the_gpu(claimed)
+            }
+            (Err(error), _) if error.code == Code::Internal => {
+                self.metrics
+                    .self_check_failures
+                    .with_label_values(&[&job.lane.system[..], Lane::CPU])
+                    .inc();
+            }
+            _ => {}
+        }
+        checked
     }
 
     pub(crate) fn witness_of(&self, claimed: &ClaimedJob) -> Result<Witness> {

@@ -15,7 +15,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::Worker;
 use crate::attempt::storing_units;
-use crate::batches::GpuOutcome;
+use crate::gpu::GpuOutcome;
 use crate::resources::Reservation;
 
 /// One job, as a thread needs it.

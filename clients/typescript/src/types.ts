@@ -71,7 +71,7 @@ export interface Job extends Statement {
   labels: Record<string, string>;
   /** The CPU time that proving and checking took, on all threads. */
   cpu_seconds: number;
-  /** The job's share of the time that its batch took on a GPU. */
+  /** The job's share of the time that its batch took on a GPU. A Groth16 job is alone in its batch. */
   gpu_seconds: number;
   /** Why the job is still queued, for people to read. Only `get` with `explain` gives this. */
   wait_reason?: string;

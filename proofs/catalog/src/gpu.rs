@@ -1,30 +1,53 @@
 //! Proving on a GPU.
 
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
-use proofmill_system::{GPU_STREAMS, GpuProver};
+use proofmill_system::{GPU_STREAMS, GpuNeeds, GpuProofs, GpuProver};
 
 use crate::{Catalog, Circuit, System, features};
 
-/// A GPU adapter, with the prover of each system that can use it. There is at least one prover.
-pub struct Gpu(Vec<(&'static str, Box<dyn GpuProver>)>);
+/// A GPU adapter, with each system's prover on it, or the reason that the system cannot use it. At least one system can.
+pub struct Gpu(Vec<(&'static str, Result<Box<dyn GpuProver>>)>);
 
 impl Gpu {
     /// How many batches at once keep a GPU busy.
     pub const STREAMS: usize = GPU_STREAMS;
 
-    /// Opens the device now, instead of for the first batch. Opening takes up to about a second.
+    /// Opens the device now, for the systems that are quick to open it. That takes up to about a second.
     pub fn open(&self) -> Result<()> {
-        self.0.iter().try_for_each(|(_, prover)| prover.open())
+        self.provers().try_for_each(|prover| prover.open())
     }
 
     /// The names of the adapter and of its graphics API.
     pub fn name(&self) -> String {
-        self.0[0].1.adapter_name()
+        self.provers().next().map(|prover| prover.adapter_name()).unwrap_or_default()
     }
 
     /// Whether the adapter is a software one, which runs on the CPU.
     pub fn is_software(&self) -> bool {
-        self.0[0].1.is_software()
+        self.provers().any(|prover| prover.is_software())
+    }
+
+    /// The systems that have a GPU path, each with the reason that it cannot use this adapter, if it cannot.
+    pub fn systems(&self) -> impl Iterator<Item = (&'static str, Option<&Error>)> {
+        self.0.iter().map(|(system, prover)| (*system, prover.as_ref().err()))
+    }
+
+    /// What a system needs of the device. `None` if the system cannot use this adapter.
+    pub fn needs(&self, system: &str) -> Option<GpuNeeds> {
+        self.prover(system)?.as_ref().ok().map(|prover| prover.needs())
+    }
+
+    /// Has a system forget all that it keeps on the device, because a proof from it was wrong.
+    pub fn reset(&self, system: &str) {
+        self.prover(system).into_iter().flatten().for_each(|prover| prover.reset());
+    }
+
+    fn prover(&self, system: &str) -> Option<&Result<Box<dyn GpuProver>>> {
+        self.0.iter().find(|(name, _)| *name == system).map(|(_, prover)| prover)
+    }
+
+    fn provers(&self) -> impl Iterator<Item = &dyn GpuProver> {
+        self.0.iter().filter_map(|(_, prover)| prover.as_deref().ok())
     }
 }
 
@@ -40,20 +63,19 @@ impl System {
 impl Catalog {
     /// Finds the best adapter, which may be a software one, or says why no system can use any.
     pub fn find_gpu(&self) -> Result<Gpu> {
-        let (mut provers, mut first_error) = (Vec::new(), None);
-        for system in &self.systems {
-            match system.object().find_gpu() {
-                Some(Ok(prover)) => provers.push((system.name, prover)),
-                Some(Err(error)) => first_error = first_error.or(Some(error)),
-                None => {}
-            }
-        }
-        if provers.is_empty() {
-            return Err(first_error.unwrap_or_else(features::no_gpu));
+        let find = |system: &System| {
+            system.object().find_gpu(self.limits.gpu_memory_bytes).map(|found| (system.name, found))
+        };
+        let gpu = Gpu(self.systems.iter().filter_map(find).collect());
+        if gpu.provers().next().is_none() {
+            return Err(gpu
+                .systems()
+                .find_map(|(_, why)| why.cloned())
+                .unwrap_or_else(features::no_gpu));
         }
         #[cfg(all(feature = "faults", feature = "gpu"))]
-        provers.iter().for_each(|(_, prover)| crate::faults::inject(&**prover));
-        Ok(Gpu(provers))
+        gpu.provers().for_each(crate::faults::inject);
+        Ok(gpu)
     }
 
     /// Does what [`prove`](Self::prove) does, for a batch of plans that have a GPU path and share their
@@ -64,15 +86,20 @@ impl Catalog {
         circuit: &Circuit,
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
-    ) -> Result<Vec<Vec<u8>>> {
-        let Some((statement, _)) = jobs.first() else { return Ok(Vec::new()) };
+        control: &Control,
+    ) -> Result<GpuProofs> {
+        let Some((statement, _)) = jobs.first() else { return Ok(GpuProofs::default()) };
         let circuit = self.resolve_system(circuit, Some(&statement.system))?;
-        let prover = gpu.0.iter().find(|(system, _)| *system == circuit.system.name);
-        let (_, prover) = prover.ok_or_else(|| circuit.system.no_gpu_path(None))?;
-        let prepared = self.prepare_to_prove(&circuit, &statement.params, &Control::default())?;
-        let files = prover.prove_batch(&*prepared, options, jobs)?;
+        let prover =
+            gpu.prover(circuit.system.name).ok_or_else(|| circuit.system.no_gpu_path(None))?;
+        let prover = prover.as_ref().map_err(Error::clone)?;
+        let prepared = self.prepare_to_prove(&circuit, &statement.params, control)?;
+        let proofs = prover.prove_batch(&*prepared, options, jobs, control)?;
         #[cfg(feature = "faults")]
-        let files = files.into_iter().map(crate::faults::flip_a_bit).collect();
-        Ok(files)
+        let proofs = GpuProofs {
+            files: proofs.files.into_iter().map(crate::faults::flip_a_bit).collect(),
+            ..proofs
+        };
+        Ok(proofs)
     }
 }

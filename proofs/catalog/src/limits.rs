@@ -12,6 +12,8 @@ pub struct Limits {
     pub cache_bytes: u64,
     /// How much of the cache one key's tables may take.
     pub table_bytes: u64,
+    /// The memory that Groth16 may take on a GPU. With `None`, that depends on the kind of adapter.
+    pub gpu_memory_bytes: Option<u64>,
     /// The most repetitions in a ZKBoo proof that is made or verified.
     pub repetitions: u32,
     /// The most committed bits in a `vole` proof that is made or verified.
@@ -30,6 +32,7 @@ impl Default for Limits {
             proof_bytes: 256 << 20,
             cache_bytes: 512 << 20,
             table_bytes: 512 << 20,
+            gpu_memory_bytes: None,
             repetitions: 5000,
             committed_bits: 1 << 25,
             steps: 1 << 13,

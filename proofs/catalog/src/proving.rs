@@ -5,7 +5,7 @@ use proofmill_core::{
     CircuitFile, Code, Control, Device, Error, MAX_CONTEXT_BYTES, Params, ProofFile, Result,
     Statement, Witness,
 };
-use proofmill_system::{Level, Options, ProverInput, PublicValues};
+use proofmill_system::{GpuPath, Level, Options, ProverInput, PublicValues};
 
 use crate::{Catalog, Circuit, Effort, System};
 
@@ -54,17 +54,19 @@ pub struct Plan {
     /// Roughly the most memory that proving takes.
     pub memory_bytes: u64,
     system: System,
-    has_gpu_path: bool,
+    gpu_path: GpuPath,
 }
 
 impl Plan {
     /// The device for this plan when a request asks for `asked`. The result is [`Device::Auto`] only if
     /// a GPU could prove the plan.
     pub fn device(&self, asked: Device) -> Result<Device> {
-        match asked {
-            _ if self.has_gpu_path => Ok(asked),
-            Device::Auto | Device::Cpu => Ok(Device::Cpu),
-            Device::Gpu => Err(self.system.no_gpu_path(Some(&self.statement.circuit))),
+        match (self.gpu_path, asked) {
+            (GpuPath::Present, _) => Ok(asked),
+            (GpuPath::Missing, Device::Gpu) => {
+                Err(self.system.no_gpu_path(Some(&self.statement.circuit)))
+            }
+            _ => Ok(Device::Cpu),
         }
     }
 }
@@ -137,7 +139,7 @@ impl Catalog {
             max_body_bytes: estimate.body_bytes,
             memory_bytes: estimate.memory_bytes.saturating_add(generator_bytes),
             system: system.clone(),
-            has_gpu_path: prepared.has_gpu_path(),
+            gpu_path: prepared.gpu_path(),
         })
     }
 

@@ -7,7 +7,8 @@ use proofmill_catalog::{Catalog, Effort, Expected, Limits, Plan, Request, Verifi
 use proofmill_circuit::{Definition, Relation};
 use proofmill_core::{Code, Control, Device, Error, Params, ProofFile, Result, Statement, Witness};
 use proofmill_system::{
-    Estimate, GpuProver, Level, Options, PreparedCircuit, ProofSystem, ProverInput, SystemInfo,
+    Estimate, GpuNeeds, GpuPath, GpuProofs, GpuProver, Level, Options, PreparedCircuit,
+    ProofSystem, ProverInput, SystemInfo,
 };
 
 const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
@@ -42,7 +43,7 @@ impl ProofSystem for Toy {
         Ok(Box::new(ToyCircuit(circuit.compile(params)?)))
     }
 
-    fn find_gpu(&self) -> Option<Result<Box<dyn GpuProver>>> {
+    fn find_gpu(&self, _: Option<u64>) -> Option<Result<Box<dyn GpuProver>>> {
         Some(Ok(Box::new(ToyGpu)))
     }
 }
@@ -73,8 +74,8 @@ impl PreparedCircuit for ToyCircuit {
         self.0.evaluate(&witness).map(|(_, public)| (witness, public).into())
     }
 
-    fn has_gpu_path(&self) -> bool {
-        true
+    fn gpu_path(&self) -> GpuPath {
+        GpuPath::Present
     }
 
     fn prove(
@@ -112,8 +113,8 @@ impl GpuProver for ToyGpu {
         true
     }
 
-    fn open(&self) -> Result<()> {
-        Ok(())
+    fn needs(&self) -> GpuNeeds {
+        GpuNeeds::WholeDevice
     }
 
     fn prove_batch(
@@ -121,11 +122,12 @@ impl GpuProver for ToyGpu {
         circuit: &dyn PreparedCircuit,
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
-    ) -> Result<Vec<Vec<u8>>> {
-        let control = Control::default();
-        jobs.iter()
-            .map(|(statement, secret)| circuit.prove(statement, options, secret, &control))
-            .collect()
+        control: &Control,
+    ) -> Result<GpuProofs> {
+        let files = jobs
+            .iter()
+            .map(|(statement, secret)| circuit.prove(statement, options, secret, control));
+        Ok(GpuProofs { files: files.collect::<Result<_>>()?, ..GpuProofs::default() })
     }
 }
 
@@ -218,9 +220,10 @@ fn a_gpu_job_goes_to_its_own_systems_prover() {
     let (catalog, plan) = (catalog(), plan("toy", Params::new(), "abc").unwrap());
     assert_eq!(plan.device(Device::Gpu), Ok(Device::Gpu));
     let (gpu, circuit) = (catalog.find_gpu().unwrap(), catalog.built_in("sha256").unwrap());
-    let files =
-        catalog.prove_on_gpu(&gpu, &circuit, &plan.options, &[(&plan.statement, &plan.witness)]);
-    assert_eq!(files.unwrap(), [prove(&plan)]);
+    assert_eq!(gpu.needs("toy"), Some(GpuNeeds::WholeDevice));
+    let jobs = [(&plan.statement, &plan.witness)];
+    let proofs = catalog.prove_on_gpu(&gpu, &circuit, &plan.options, &jobs, &Control::default());
+    assert_eq!(proofs.unwrap().files, [prove(&plan)]);
 }
 
 /// A batch is verified with its first proof's prepared circuit, which is wrong for other parameters.

@@ -10,13 +10,18 @@
 mod circom;
 mod contract;
 mod export;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod level;
+mod proving;
 mod setup;
 mod system;
 mod tables;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "gpu")]
+pub use gpu::Gpu;
 pub use proofmill_circom::WasmLimits;
 pub use system::Groth16;
 

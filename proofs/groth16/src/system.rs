@@ -43,6 +43,7 @@ impl ProofSystem for Groth16 {
         SystemInfo {
             default_security_bits: Bn254::SECURITY_BITS,
             verifies_in_batches: true,
+            has_gpu_path: true,
             keyed_circuits: CIRCUITS,
             ..SystemInfo::new(SYSTEM)
         }
@@ -131,5 +132,14 @@ impl ProofSystem for Groth16 {
 
     fn export(&self, format: Format, body: &[u8], inputs: &[String]) -> Result<Exported> {
         export::proof(format, body, inputs)
+    }
+
+    #[cfg(feature = "gpu")]
+    fn find_gpu(
+        &self,
+        memory_bytes: Option<u64>,
+    ) -> Option<Result<Box<dyn proofmill_system::GpuProver>>> {
+        let prover = proofmill_snark_gpu::Prover::find(memory_bytes);
+        Some(prover.map(|prover| Box::new(crate::Gpu(prover)) as _))
     }
 }

@@ -22,7 +22,7 @@ pub(crate) type LoadedKey<C> =
 
 /// A loaded proving key, which builds its tables in the background after its second proof.
 pub(crate) struct WarmKey<C: Curve> {
-    key: Arc<ProvingKey<C>>,
+    pub(crate) key: Arc<ProvingKey<C>>,
     matrices: Matrices<C::ScalarField>,
     copies: usize,
     uses: AtomicU64,
@@ -53,9 +53,17 @@ impl<C: Curve> WarmKey<C> {
         table_bytes(&self.key, self.copies)
     }
 
+    /// The rows' [`Sides`](proofmill_snark::Sides) for these wires.
+    pub(crate) fn sides(
+        &self,
+        wires: &[Value],
+    ) -> impl Fn(usize, &mut [[C::ScalarField; 2]]) + Sync {
+        |first_row, sides| self.matrices.evaluate(wires, first_row, sides)
+    }
+
+    /// Proves on the CPU. Only such proofs lead to tables.
     pub(crate) fn prove(&self, wires: &[Value], control: &Control) -> Result<Proof<C>> {
-        let sides = |first_row, sides: &mut _| self.matrices.evaluate(wires, first_row, sides);
-        self.key.prove(wires, &sides, control).inspect(|_| self.count_a_use())
+        self.key.prove(wires, &self.sides(wires), control).inspect(|_| self.count_a_use())
     }
 
     fn count_a_use(&self) {

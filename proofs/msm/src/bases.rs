@@ -12,7 +12,6 @@ use crate::{Group, PointList, Scalars, Sum, point_bytes};
 pub struct Bases<G: Group> {
     pub(crate) lists: Vec<PointList<G>>,
     pub(crate) beta: G::BaseField,
-    /// The number of points that are not at infinity.
     count: usize,
     table: OnceLock<Table>,
 }
@@ -22,6 +21,16 @@ impl<G: Group> Bases<G> {
     pub fn new(lists: Vec<PointList<G>>) -> Self {
         let count = lists.iter().map(PointList::finite_count).sum();
         Self { lists, beta: beta::<G>(), count, table: OnceLock::new() }
+    }
+
+    /// The lists that were joined.
+    pub fn lists(&self) -> &[PointList<G>] {
+        &self.lists
+    }
+
+    /// The number of points that are not at infinity.
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     /// Returns the size of the table that gives each point this many copies, counting the point

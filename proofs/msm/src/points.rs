@@ -78,6 +78,17 @@ impl<G: Group> PointList<G> {
         point_at::<G>(&self.bytes, position - self.positions.start)
     }
 
+    /// The positions that have a point.
+    pub fn positions(&self) -> Range<usize> {
+        self.positions.clone()
+    }
+
+    /// The bytes of the points at some of those positions.
+    pub fn bytes_at(&self, positions: Range<usize>) -> &[u8] {
+        let skipped = (positions.start - self.positions.start) * point_bytes::<G>();
+        &self.bytes[skipped..][..positions.len() * point_bytes::<G>()]
+    }
+
     /// The number of points that are not at infinity.
     pub(crate) fn finite_count(&self) -> usize {
         self.finite.iter().map(|finite| count_in_both(finite, finite)).sum()

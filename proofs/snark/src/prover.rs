@@ -18,7 +18,7 @@ use ark_ec::scalar_mul::double_and_add;
 use ark_ec::short_weierstrass::Projective;
 use ark_ff::{Field, PrimeField};
 use proofmill_core::{Control, Result};
-use proofmill_msm::{Bases, Group, PointList, Scalars, run_msms};
+use proofmill_msm::{Bases, Group, Piece, PointList, Scalars, run_msms};
 use zeroize::Zeroizing;
 
 use crate::blinding::would_show_the_witness;
@@ -32,11 +32,29 @@ pub struct ProvingKey<C: Curve> {
     alpha: C::G1Affine,
     beta: C::G2Affine,
     delta: C::G2Affine,
-    rows: usize,
+    pub rows: usize,
     pub a: Bases<C::First>,
     pub b: Bases<C::Second>,
     /// The lists L and H.
     pub c: Bases<C::First>,
+}
+
+/// The three sums above, without alpha and beta. They show the witness to anyone who can guess it.
+#[expect(missing_docs, reason = "the fields have the names above")]
+pub struct Sums<C: Curve> {
+    pub a: C::G1,
+    pub b: C::G2,
+    pub c: C::G1,
+}
+
+/// The secrets `r` and `s`. A proof hides the witness only if they are fresh.
+pub struct Blinding<C: Curve>([Zeroizing<C::ScalarField>; 2]);
+
+impl<C: Curve> Blinding<C> {
+    /// Draws both from the operating system's entropy.
+    pub fn random() -> Result<Self> {
+        Ok(Self([C::ScalarField::random()?, C::ScalarField::random()?]))
+    }
 }
 
 impl<C: Curve> ProvingKey<C> {
@@ -58,17 +76,40 @@ impl<C: Curve> ProvingKey<C> {
         sides: &Sides<C::ScalarField>,
         control: &Control,
     ) -> Result<Proof<C>> {
-        let (h, wires) = (quotient(self.rows, sides, control)?, Scalars::new(wires, control)?);
-        let threads = control.threads_now();
+        self.proof_from(self.sums(wires, sides, control)?, &Blinding::random()?)
+    }
+
+    /// The part of a proof that takes the time, and that a GPU can do instead.
+    pub fn sums(
+        &self,
+        wires: &[Plain<C>],
+        sides: &Sides<C::ScalarField>,
+        control: &Control,
+    ) -> Result<Sums<C>> {
+        let h = Scalars::from_pieces(quotient(self.rows, sides, control, Piece::new)?);
+        let (wires, threads) = (Scalars::new(wires, control)?, control.threads_now());
         let (a, b) = (self.a.plan(&[&wires], threads), self.b.plan(&[&wires], threads));
         let c = self.c.plan(&[&wires, &h], threads);
         run_msms(&[&b, &c, &a], control)?;
-        let (a, b) = ((a.total() + self.alpha).into(), (b.total() + self.beta).into());
-        blind(Proof { a, b, c: c.total().into() }, self.delta)
+        Ok(Sums { a: a.total(), b: b.total(), c: c.total() })
+    }
+
+    /// Turns the sums into a proof.
+    pub fn proof_from(
+        &self,
+        Sums { a, b, c }: Sums<C>,
+        blinding: &Blinding<C>,
+    ) -> Result<Proof<C>> {
+        let (a, b) = ((a + self.alpha).into(), (b + self.beta).into());
+        blind(Proof { a, b, c: c.into() }, self.delta, blinding)
     }
 }
 
-fn blind<C: Curve>(Proof { a, b, c }: Proof<C>, delta: C::G2Affine) -> Result<Proof<C>> {
+fn blind<C: Curve>(
+    Proof { a, b, c }: Proof<C>,
+    delta: C::G2Affine,
+    Blinding([r, s]): &Blinding<C>,
+) -> Result<Proof<C>> {
     // No factor hides a zero, and a point of small order could become zero. An honest key gives neither.
     if a.is_zero() {
         return Err(would_show_the_witness("its points cancel out"));
@@ -78,12 +119,11 @@ fn blind<C: Curve>(Proof { a, b, c }: Proof<C>, delta: C::G2Affine) -> Result<Pr
     {
         return Err(would_show_the_witness("some of its points are outside the subgroup"));
     }
-    let (r, s) = (C::ScalarField::random()?, C::ScalarField::random()?);
-    let inverse = Zeroizing::new(C::ScalarField::ONE / *r);
+    let inverse = Zeroizing::new(C::ScalarField::ONE / **r);
     Ok(Proof {
         a: times(a.into(), &*inverse).into(),
-        b: times(times(delta.into(), &*s) + b, &*r).into(),
-        c: (times(a.into(), &*s) + c).into(),
+        b: times(times(delta.into(), s) + b, r).into(),
+        c: (times(a.into(), s) + c).into(),
     })
 }
 
@@ -102,7 +142,8 @@ mod tests {
     #[test]
     fn a_point_that_blinding_could_turn_into_zero_is_refused() {
         let (a, b) = (G1Affine::generator(), G2Affine::generator());
-        let blinded = |a, b| blind::<Bls12_381>(Proof { a, b, c: a }, G2Affine::generator());
+        let blinding = Blinding::<Bls12_381>::random().unwrap();
+        let blinded = |a, b| blind(Proof { a, b, c: a }, G2Affine::generator(), &blinding);
         assert!(blinded(a, b).is_ok());
         let of_order_three = G1Affine::new_unchecked(0.into(), 2.into());
         for (a, b, fault) in [

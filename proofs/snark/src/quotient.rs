@@ -8,7 +8,7 @@
 //! permuted. A subtree is finished before the next is begun, while its values are in the cache.
 
 use proofmill_core::{Control, Result, Wiped, parallel};
-use proofmill_msm::{Arithmetic, Lanes, PIECE_LENGTH, Piece, Scalars};
+use proofmill_msm::{Arithmetic, Lanes, PIECE_LENGTH};
 
 use crate::curve::ScalarField;
 use crate::roots::{Roots, root_of_unity};
@@ -24,17 +24,18 @@ pub fn max_rows<F: ScalarField>() -> usize {
 /// Writes the values of A and B in some rows, given the index of the first. The values start at 0.
 pub type Sides<'a, F> = dyn Fn(usize, &mut [[F; 2]]) + Sync + 'a;
 
-/// Returns the quotient's values for `rows` rows, which must be a power of two.
-pub(crate) fn quotient<F: ScalarField>(
+/// Computes the quotient's values for `rows` rows, which must be a power of two. Passes each piece of
+/// [`PIECE_LENGTH`] plain values to `finish`, and returns its results in order.
+pub fn quotient<F: ScalarField, T: Send>(
     rows: usize,
     sides: &Sides<F>,
     control: &Control,
-) -> Result<Scalars<F>> {
-    let pieces = match F::Vector::is_available() && rows >= F::Vector::COUNT.pow(2) {
-        true => Transforms::<F, F::Vector>::new(rows, control).quotient(sides, Piece::new),
-        false => Transforms::<F, F>::new(rows, control).quotient(sides, Piece::new),
-    };
-    pieces.map(Scalars::from_pieces)
+    finish: impl Fn(Wiped<F::BigInt>) -> T + Sync,
+) -> Result<Vec<T>> {
+    match F::Vector::is_available() && rows >= F::Vector::COUNT.pow(2) {
+        true => Transforms::<F, F::Vector>::new(rows, control).quotient(sides, finish),
+        false => Transforms::<F, F>::new(rows, control).quotient(sides, finish),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

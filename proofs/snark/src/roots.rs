@@ -18,7 +18,7 @@ pub fn root_of_unity<F: ScalarField>(order: usize) -> F {
 }
 
 /// Returns the first `count` powers of `base`, in bit-reversed order. `count` is a power of two.
-fn reversed_powers<F: ScalarField>(base: F, count: usize) -> Vec<F> {
+pub fn reversed_powers<F: ScalarField>(base: F, count: usize) -> Vec<F> {
     let mut powers = vec![F::ONE];
     while powers.len() < count {
         let step = base.pow([(count / (2 * powers.len())) as u64]);

@@ -1,11 +1,47 @@
 use std::any::Any;
+use std::time::Duration;
 
-use proofmill_core::{Result, Statement, Witness};
+use proofmill_core::{Control, Result, Statement, Witness};
 
 use crate::PreparedCircuit;
 
-/// How many threads call one [`GpuProver`] at once, to keep its device busy.
+/// How many batches a worker gives one [`GpuProver`] at once, to keep its device busy.
 pub const GPU_STREAMS: usize = 3;
+
+/// Whether a system's [`GpuProver`] can prove a circuit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GpuPath {
+    /// It can.
+    Present,
+    /// It cannot, and a request for a GPU is refused.
+    Missing,
+    /// It cannot, and a request for a GPU goes to the CPU.
+    CpuInstead,
+}
+
+/// What a system needs of the device, which decides how a worker schedules the system's jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GpuNeeds {
+    /// One proof leaves most of the device idle, and needs little of the CPU. So jobs wait for the device with no CPU
+    /// slot, and go to it in batches.
+    Batches {
+        /// A waiting job takes one of the worker's *places* for this many bytes of its proof. That bounds the work
+        /// that a new job finds ahead of it.
+        proof_bytes_per_place: u64,
+    },
+    /// One proof fills the device, and has work for the CPU too. So each job runs alone on a CPU slot, and the prover
+    /// makes the slots take turns on the device.
+    WholeDevice,
+}
+
+/// What a GPU made for some jobs.
+#[derive(Default)]
+pub struct GpuProofs {
+    /// Each job's proof file, in order.
+    pub files: Vec<Vec<u8>>,
+    /// How long the jobs had the device, in all.
+    pub device_time: Duration,
+}
 
 /// One system's prover on one GPU adapter.
 pub trait GpuProver: Any + Send + Sync {
@@ -15,17 +51,28 @@ pub trait GpuProver: Any + Send + Sync {
     /// Whether the adapter is a software one, which runs on the CPU.
     fn is_software(&self) -> bool;
 
-    /// Opens the device now, instead of for the first batch. Opening takes up to about a second.
-    fn open(&self) -> Result<()>;
+    /// What the system needs of the device.
+    fn needs(&self) -> GpuNeeds;
 
-    /// Makes what [`PreparedCircuit::prove`] would for every job, in order, or fails for all of them.
+    /// Opens the device now, if that takes no more than about a second. Otherwise the first proof opens it.
+    fn open(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Forgets all that is on the device, because a proof from it was wrong.
+    fn reset(&self) {}
+
+    /// Makes what [`PreparedCircuit::prove`] would for every job, or fails for all of them.
     ///
     /// This prover's own system prepared `circuit`, with its proving key if it has one, so the prover can
-    /// downcast it. A fault of the device is [`Code::NoGpu`](proofmill_core::Code::NoGpu).
+    /// downcast it. A fault of the device is [`Code::NoGpu`](proofmill_core::Code::NoGpu). Any other error in the field `device`
+    /// says that the proof is too large for it. A result that no sound device and honest key give is
+    /// [`Code::FalseProof`](proofmill_core::Code::FalseProof).
     fn prove_batch(
         &self,
         circuit: &dyn PreparedCircuit,
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
-    ) -> Result<Vec<Vec<u8>>>;
+        control: &Control,
+    ) -> Result<GpuProofs>;
 }

@@ -2,7 +2,7 @@ use std::any::Any;
 
 use proofmill_core::{Control, ProofFile, Result, Statement, Witness};
 
-use crate::{Level, Options};
+use crate::{GpuPath, Level, Options};
 
 /// One circuit with its parameters, ready to prove and verify under one system. The catalog caches it,
 /// and shares it between threads.
@@ -25,8 +25,8 @@ pub trait PreparedCircuit: Any + Send + Sync {
     fn read_witness(&self, witness: Witness) -> Result<ProverInput>;
 
     /// Whether the system's [`GpuProver`](crate::GpuProver) can prove this circuit.
-    fn has_gpu_path(&self) -> bool {
-        false
+    fn gpu_path(&self) -> GpuPath {
+        GpuPath::Missing
     }
 
     /// Builds now the tables that would otherwise be built during the first proofs.

@@ -122,8 +122,8 @@ pub trait ProofSystem: Send + Sync {
     }
 
     /// Finds the best GPU adapter, or says why none works. `None` if this build has no GPU prover for
-    /// the system.
-    fn find_gpu(&self) -> Option<Result<Box<dyn GpuProver>>> {
+    /// the system. `memory_bytes` is the operator's bound for a prover that keeps keys on the device.
+    fn find_gpu(&self, _memory_bytes: Option<u64>) -> Option<Result<Box<dyn GpuProver>>> {
         None
     }
 }

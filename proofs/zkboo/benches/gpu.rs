@@ -12,6 +12,7 @@ use proofmill_circuit::builtin::{AES128, SHA256};
 use proofmill_circuit::ring::{Bit, Circuit, pack};
 use proofmill_circuit::{bristol, word};
 use proofmill_core::Control;
+use proofmill_system::GpuProver;
 use proofmill_zkboo::gpu::{Gpu, Job};
 use proofmill_zkboo::{Backend, Engine, Function, Instance};
 use support::medians;
@@ -124,7 +125,7 @@ fn main() {
     let (block, long) = (SHA256.circuit(55), SHA256.circuit(cases.long_message_bytes));
     let sha256 = Workload::words(&block);
     sha256.on_gpu(&gpu, 1, REPETITIONS);
-    println!("{}, beside {} cores with {:?}.", gpu.name(), cores(), Backend::best());
+    println!("{}, beside {} cores with {:?}.", gpu.adapter_name(), cores(), Backend::best());
     println!("Finding and opening it, with a first proof: {:.2?}.", started.elapsed());
 
     let aes = AES128.netlist().compile(&[]).expect("no public input");

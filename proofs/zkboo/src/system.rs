@@ -7,7 +7,7 @@ use proofmill_core::{
     Code, Control, Error, Params, ProofFile, Reader, Result, Statement, Witness, entropy,
 };
 use proofmill_system::{
-    Estimate, Level, Options, PreparedCircuit, ProofSystem, ProverInput, SystemInfo,
+    Estimate, GpuPath, Level, Options, PreparedCircuit, ProofSystem, ProverInput, SystemInfo,
 };
 
 use crate::encoding::{Body, Layout, read_repetitions};
@@ -64,7 +64,7 @@ impl ProofSystem for Zkboo {
     }
 
     #[cfg(feature = "gpu")]
-    fn find_gpu(&self) -> Option<Result<Box<dyn proofmill_system::GpuProver>>> {
+    fn find_gpu(&self, _: Option<u64>) -> Option<Result<Box<dyn proofmill_system::GpuProver>>> {
         Some(crate::gpu::Gpu::find().map(|gpu| Box::new(gpu) as _))
     }
 }
@@ -138,8 +138,11 @@ impl PreparedCircuit for ZkbooCircuit {
         self.relation.evaluate(&witness).map(Into::into)
     }
 
-    fn has_gpu_path(&self) -> bool {
-        !matches!(self.relation.gates(), Gates::Field(_))
+    fn gpu_path(&self) -> GpuPath {
+        match self.relation.gates() {
+            Gates::Field(_) => GpuPath::Missing,
+            _ => GpuPath::Present,
+        }
     }
 
     fn prove(

@@ -1,6 +1,6 @@
 //! Finds the GPU that a worker is to use.
 
-use proofmill_catalog::{Catalog, Gpu};
+use proofmill_catalog::{Catalog, Gpu, Limits};
 use proofmill_core::{Code, Error};
 use proofmill_workers::GpuJobs;
 
@@ -9,12 +9,12 @@ pub(crate) type GpuOrReason = Result<(Gpu, GpuJobs), Error>;
 
 /// Fails only if all jobs are to go to a GPU and there is none. A software adapter is never quicker
 /// than the CPU, so it gets only the jobs that ask for a GPU.
-pub(crate) fn find(jobs: Option<GpuJobs>) -> Result<GpuOrReason, Error> {
+pub(crate) fn find(jobs: Option<GpuJobs>, limits: Limits) -> Result<GpuOrReason, Error> {
     let Some(jobs) = jobs else {
         let message = "there is no GPU: the service runs with --device cpu";
         return Ok(Err(Error::new(Code::NoGpu, message).in_field("device")));
     };
-    let found = Catalog::standard().find_gpu().and_then(|gpu| {
+    let found = Catalog::new(limits).find_gpu().and_then(|gpu| {
         let jobs =
             if gpu.is_software() && jobs == GpuJobs::Quicker { GpuJobs::Asked } else { jobs };
         if jobs != GpuJobs::Asked {
@@ -37,6 +37,9 @@ pub(crate) fn log(found: &GpuOrReason) {
                 GpuJobs::All => "all that can run on a GPU",
             };
             tracing::info!(adapter = gpu.name(), software = gpu.is_software(), jobs, "found a GPU");
+            for (system, why) in gpu.systems().filter_map(|(system, why)| Some((system, why?))) {
+                tracing::warn!(system, %why, "this system proves on the CPU alone");
+            }
         }
         Err(why) => tracing::info!(%why, "proving on the CPU alone"),
     }

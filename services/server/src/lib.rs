@@ -75,7 +75,8 @@ pub async fn start(config: Config) -> Result<Server, Error> {
         None => (None, None),
     };
     let (connections, dialer) = listener::accept(tcp);
-    let gpu = gpu::find(worker.as_ref().and_then(|worker| worker.gpu_jobs)).map_err(Error::Gpu)?;
+    let gpu = gpu::find(worker.as_ref().and_then(|worker| worker.gpu_jobs), catalog_limits)
+        .map_err(Error::Gpu)?;
     let mut presence = Presence::new();
     let is_a_visitor = matches!(config.storage, StorageLocation::DatabaseOnly { .. });
     let storage = open_storage(

@@ -20,7 +20,7 @@ const MIMC: &str = r#"{"left": "1", "right": "2"}"#;
 /// The environment variable that makes the machine appear to have no adapter.
 const NO_ADAPTER: (&str, &str) = ("WGPU_BACKEND", "noop");
 
-fn on(device: Device, spec: JobSpec) -> JobSpec {
+pub(crate) fn on(device: Device, spec: JobSpec) -> JobSpec {
     JobSpec { device: device.into(), ..spec }
 }
 
@@ -32,7 +32,7 @@ async fn prove(client: &Client, spec: JobSpec) -> Job {
     proved(client, &client.submit(spec.clone()).await.unwrap().id, &spec).await
 }
 
-async fn fallbacks(worker: &Daemon, cause: &str) -> f64 {
+pub(crate) async fn fallbacks(worker: &Daemon, cause: &str) -> f64 {
     worker.metric(&format!(r#"proofmill_gpu_fallbacks_total{{cause="{cause}"}}"#)).await
 }
 
@@ -42,7 +42,7 @@ async fn proofs_made(worker: &Daemon, device: &str) -> f64 {
         .await
 }
 
-async fn serve_with(
+pub(crate) async fn serve_with(
     deployment: &Deployment,
     (name, value): (&'static str, &str),
     flags: &str,
@@ -98,16 +98,14 @@ async fn each_job_is_proved_where_it_asked_and_says_so(deployment: &Deployment) 
     {
         assert_eq!(prove(&client, on(device, spec("a"))).await.device(), made_on);
     }
-    add_as(&client, "product", "multiplier").await;
-    for (spec, what) in
-        [(job("mimc", MIMC), "mimc"), (job("product", r#"{"a": 3, "b": 4}"#), "groth16")]
-    {
-        let error = refused(
-            client.submit(on(Device::Gpu, spec.clone())).await,
-            StatusCode::InvalidArgument,
-            "NO_GPU",
-        );
-        assert!(error.message.starts_with(&format!("{what} has no GPU path")), "{error}");
+    let error = refused(
+        client.submit(on(Device::Gpu, job("mimc", MIMC))).await,
+        StatusCode::InvalidArgument,
+        "NO_GPU",
+    );
+    assert!(error.message.starts_with("mimc has no GPU path"), "{error}");
+    add_as(&client, "product", "multiplier-bls12-381").await;
+    for spec in [job("mimc", MIMC), on(Device::Gpu, job("product", r#"{"a": 3, "b": 4}"#))] {
         assert_eq!(within("a proof", client.prove(spec)).await.unwrap().job.device(), Device::Cpu);
     }
     refused(
@@ -231,6 +229,11 @@ async fn the_commands_prove_on_a_gpu() {
     let folder = Folder::default();
     folder.write("and.txt", AND);
     folder.write("in.json", r#"{"inputs": ["1", "1"]}"#);
+    let found = folder.json("gpu").await;
+    assert!(found["adapters"][0]["passed_over"].is_null(), "{found}");
+    for (at, system) in ["zkboo", "groth16"].into_iter().enumerate() {
+        assert!(found["systems"][at]["system"] == system && found["systems"][at]["usable"] == true);
+    }
     assert_eq!(folder.json("prove sha256 --text a --device gpu -o a.proof").await["device"], "gpu");
     folder.run(&format!("verify a.proof --circuit sha256 --public {}", digest("a"))).await.ok();
     assert_eq!(
@@ -262,19 +265,23 @@ async fn asking_for_a_gpu_that_cannot_be_had_says_why() {
         .fails(2, "mimc has no GPU path");
     folder.run("bench mimc --device gpu").await.fails(2, "mimc has no GPU path");
     folder
-        .run("worker --device gpu --systems zkboo,groth16")
+        .run("worker --device gpu --systems zkboo,groth16,vole")
         .await
-        .fails(2, "groth16 has no GPU path");
+        .fails(2, "vole has no GPU path");
 
     folder.environment = vec![("WGPU_ADAPTER_NAME", "none such".into())];
     folder
         .run("prove sha256 --text a --device gpu")
         .await
-        .fails(2, "WGPU_ADAPTER_NAME matches none");
+        .fails(2, "was passed over: WGPU_ADAPTER_NAME does not match");
+    let listing = folder.run("gpu").await;
+    assert!(listing.out.starts_with("passed over"), "{}", listing.out);
+    listing.fails(2, "WGPU_ADAPTER_NAME does not match");
     folder.environment = vec![(NO_ADAPTER.0, NO_ADAPTER.1.into())];
     for line in ["prove sha256 --text a", "bench sha256", "load", "serve --listen 127.0.0.1:0"] {
         folder.run(&format!("{line} --device gpu")).await.fails(2, "adapter was found");
     }
+    folder.run("gpu").await.fails(2, "WGPU_BACKEND restricts");
     // A worker looks for its GPU before it connects to these servers.
     folder.write("worker.key", "07".repeat(32));
     let servers = "--database-url postgres://127.0.0.1:1/none --redis-url redis://127.0.0.1:1";

@@ -41,6 +41,7 @@ mod failover;
 mod faults;
 mod format_fixtures;
 mod gpu;
+mod gpu_groth16;
 mod greedy;
 mod http_gate;
 mod http_routes;

@@ -5,7 +5,7 @@
 //!
 //! - A job on its last attempt may be what killed two workers, so it runs alone.
 //! - Long jobs leave one slot and a quarter of the memory to other jobs, but one can always run.
-//! - A job for the GPU takes *places* there by its size, and no slot.
+//! - A job for a batch on the GPU takes *places* there, and no slot.
 //! - A job that was claimed ahead is kept ready, if it is a short job for the CPU.
 //! - Every other job takes a slot. Large jobs share out the slots that are left.
 
@@ -14,10 +14,6 @@ pub(crate) mod holders;
 mod tests;
 
 use proofmill_core::Control;
-
-/// A proof of one SHA-256 block at 128 bits takes one place on the GPU. Counting places by size
-/// bounds the work that a new job finds ahead of it.
-const BYTES_PER_GPU_PLACE: u64 = 700_000;
 
 /// What a worker has in all.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +32,8 @@ pub(crate) struct Demand {
     /// Whether the job can run for hours. Such a job loses only a step if it is interrupted.
     pub(crate) is_long: bool,
     pub(crate) is_last_attempt: bool,
-    pub(crate) is_for_gpu: bool,
+    /// The places that the job takes in the GPU's batches. Zero if it is for no batch.
+    pub(crate) gpu_places: usize,
     /// Whether the job brings a slot that was lent to it.
     pub(crate) has_lent_slot: bool,
     /// Whether the job was claimed for a slot that is not yet free.
@@ -115,12 +112,6 @@ impl Scheduler {
         !self.is_full_of_long_jobs
     }
 
-    /// The places that a job takes on the GPU, if that many are free.
-    pub(crate) fn gpu_places_for(&self, job: &Demand) -> usize {
-        job.proof_bytes.div_ceil(BYTES_PER_GPU_PLACE).min(self.capacity.gpu_places as u64).max(1)
-            as usize
-    }
-
     /// Returns one decision for each job of a claim.
     ///
     /// The most urgent job comes first in `jobs`. The claim has already made sure that they fit the
@@ -145,7 +136,7 @@ impl Scheduler {
                 return Decision::HandBack;
             }
             if job.is_ahead {
-                return match job.is_long || job.is_for_gpu {
+                return match job.is_long || job.gpu_places > 0 {
                     true => Decision::HandBack,
                     false => Decision::KeepReady(self.grant(job, 0)),
                 };
@@ -154,8 +145,8 @@ impl Scheduler {
                 self.is_full_of_long_jobs = true;
                 return Decision::HandBack;
             }
-            if job.is_for_gpu {
-                return match self.gpu_places_for(job).min(self.free_gpu_places()) {
+            if job.gpu_places > 0 {
+                return match job.gpu_places.min(self.free_gpu_places()) {
                     0 => Decision::HandBack,
                     places => Decision::SendToGpu(self.grant(job, places)),
                 };

@@ -7,7 +7,7 @@ const SMALL: Demand = Demand {
     proof_bytes: 1000,
     is_long: false,
     is_last_attempt: false,
-    is_for_gpu: false,
+    gpu_places: 0,
     has_lent_slot: false,
     is_ahead: false,
 };
@@ -17,9 +17,9 @@ const SUSPECT: Demand = Demand { is_last_attempt: true, ..SMALL };
 const LONG: Demand = Demand { is_long: true, ..SMALL };
 const LONG_400: Demand = Demand { memory_bytes: 400, ..LONG };
 const LONG_900: Demand = Demand { memory_bytes: 900, ..LONG };
-const GPU: Demand = Demand { is_for_gpu: true, ..SMALL };
-const GPU_3: Demand = Demand { proof_bytes: 3 * BYTES_PER_GPU_PLACE, ..GPU };
-const GPU_HUGE: Demand = Demand { proof_bytes: u64::MAX, ..GPU };
+const GPU: Demand = Demand { gpu_places: 1, ..SMALL };
+const GPU_3: Demand = Demand { gpu_places: 3, ..GPU };
+const GPU_HUGE: Demand = Demand { gpu_places: usize::MAX, ..GPU };
 
 fn describe(decisions: &[Decision]) -> String {
     let words = decisions.iter().map(|decision| match decision {
@@ -58,7 +58,7 @@ const CASES: &[Case] = &[
 
     ("jobs claimed ahead take no slot yet", &[], 4, &[LARGE, AHEAD, AHEAD], "start 4, ready, ready"),
     ("a long job is not kept ready", &[SMALL], 0, &[Demand { is_long: true, ..AHEAD }], "back"),
-    ("a GPU job is not kept ready", &[SMALL], 0, &[Demand { is_for_gpu: true, ..AHEAD }], "back"),
+    ("a GPU job is not kept ready", &[SMALL], 0, &[Demand { gpu_places: 1, ..AHEAD }], "back"),
 
     ("a last attempt starts on an idle worker", &[], 4, &[SUSPECT], "start 1"),
     ("a last attempt waits for running jobs", &[SMALL], 3, &[SUSPECT], "later"),

@@ -17,12 +17,19 @@ pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
     file
 }
 
-/// Injects `PROOFMILL_GPU_FAULTS`, a list of `allocation` and `lost`, into a GPU's first dispatches.
+/// Injects `PROOFMILL_GPU_FAULTS`, a list of `allocation`, `lost` and `damaged-key`, into a prover's first dispatches.
 #[cfg(feature = "gpu")]
 pub(crate) fn inject(prover: &dyn proofmill_system::GpuProver) {
-    use proofmill_zkboo::gpu::{Fault, Gpu};
-    let Some(gpu) = (prover as &dyn std::any::Any).downcast_ref::<Gpu>() else { return };
+    use proofmill_gpu::Fault;
+    let prover: &dyn std::any::Any = prover;
     for name in std::env::var("PROOFMILL_GPU_FAULTS").unwrap_or_default().split_terminator(',') {
-        gpu.inject(if name == "lost" { Fault::LostDevice } else { Fault::Allocation });
+        let fault = match name {
+            "lost" => Fault::LostDevice,
+            "damaged-key" => Fault::DamagedKey,
+            _ => Fault::Allocation,
+        };
+        prover.downcast_ref::<proofmill_zkboo::gpu::Gpu>().inspect(|gpu| gpu.inject(fault));
+        #[cfg(feature = "groth16")]
+        prover.downcast_ref::<proofmill_groth16::Gpu>().inspect(|gpu| gpu.0.inject(fault));
     }
 }

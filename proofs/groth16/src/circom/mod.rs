@@ -12,6 +12,8 @@ use proofmill_system::KeyedCircuit;
 
 pub(crate) use self::flaw::{NO_CONTRIBUTION, flaw_of};
 use self::keys::CircomKeys;
+#[cfg(feature = "gpu")]
+pub(crate) use self::prepared::PreparedCircom;
 
 /// The name of every circom circuit in statements. Verifier hashes tell the circuits apart.
 pub(crate) const CIRCUIT: &str = "circom";

@@ -5,13 +5,14 @@ use std::sync::{Arc, Weak};
 use proofmill_circom::{Curve, public};
 use proofmill_core::{Code, Control, Error, ProofFile, Result, Statement, Witness};
 use proofmill_snark::{Proof, ProofWithInputs, Verifier};
-use proofmill_system::{Estimate, Level, Options, PreparedCircuit, ProverInput};
+use proofmill_system::{Estimate, GpuPath, Level, Options, PreparedCircuit, ProverInput};
 
 use super::keys::CircomKeys;
 use crate::level;
+use crate::proving::{Provable, ProveWires, gpu_path};
 use crate::tables::WarmKey;
 
-pub(super) struct PreparedCircom<C: Curve> {
+pub(crate) struct PreparedCircom<C: Curve> {
     verifier: Arc<Verifier<C>>,
     is_forgeable: bool,
     proving_bytes: u64,
@@ -42,6 +43,27 @@ impl<C: Curve> PreparedCircom<C> {
     }
 }
 
+impl<C: Curve> Provable<C> for PreparedCircom<C> {
+    fn prove_with(
+        &self,
+        statement: &Statement,
+        secret: &Witness,
+        control: &Control,
+        prove: &mut ProveWires<C>,
+    ) -> Result<Vec<u8>> {
+        let missing = || Error::new(Code::Internal, "no proving key is loaded");
+        let (keys, warm) = self.prover.as_ref().ok_or_else(missing)?;
+        let wires = keys.wires(secret, control)?;
+        let public = keys.public_values(&wires);
+        if !statement.public.is_empty() && statement.public != public {
+            return Err(Error::other_public_values());
+        }
+        let proof = prove(warm, &wires)?;
+        let header = ProofFile::header_of(&Statement { public, ..statement.clone() });
+        Ok([header, proof.encode()].concat())
+    }
+}
+
 impl<C: Curve> PreparedCircuit for PreparedCircom<C> {
     fn memory_bytes(&self) -> usize {
         self.prover.as_ref().map_or(0, |(keys, warm)| keys.key_bytes() + warm.table_bytes())
@@ -59,6 +81,10 @@ impl<C: Curve> PreparedCircuit for PreparedCircom<C> {
         self.keys.upgrade().ok_or_else(dropped)?.read_witness(witness)
     }
 
+    fn gpu_path(&self) -> GpuPath {
+        gpu_path::<C>()
+    }
+
     fn warm_up(&self) {
         self.prover.iter().for_each(|(_, warm)| warm.build_now());
     }
@@ -73,16 +99,7 @@ impl<C: Curve> PreparedCircuit for PreparedCircom<C> {
         if crate::ONLY_VERIFIES {
             return Err(crate::no_prover());
         }
-        let missing = || Error::new(Code::Internal, "no proving key is loaded");
-        let (keys, warm) = self.prover.as_ref().ok_or_else(missing)?;
-        let wires = keys.wires(secret, control)?;
-        let public = keys.public_values(&wires);
-        if !statement.public.is_empty() && statement.public != public {
-            return Err(Error::other_public_values());
-        }
-        let proof = warm.prove(&wires, control)?;
-        let header = ProofFile::header_of(&Statement { public, ..statement.clone() });
-        Ok([header, proof.encode()].concat())
+        self.prove_with(statement, secret, control, &mut |warm, wires| warm.prove(wires, control))
     }
 
     fn level(&self, proof: &ProofFile) -> Result<Level> {

@@ -26,6 +26,8 @@ pub(crate) use self::circuit::FixedCircuit;
 use self::curve::SetupCurve;
 pub(crate) use self::curve::only_on_bn254;
 pub(crate) use self::keys::read;
+#[cfg(feature = "gpu")]
+pub(crate) use self::prepared::PreparedKeys;
 
 pub(crate) fn file_kind(start: &[u8]) -> Option<FileKind> {
     match start.first_chunk()? {

@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use proofmill_core::{Code, Error, Result};
+use proofmill_gpu::Limits;
 
 use super::program::{Boolean, Instruction};
 use crate::encoding::Layout;
@@ -26,17 +27,6 @@ pub(super) const ROOT_WORDS: usize = 26;
 const MAX_REPETITIONS: u32 = 20_000;
 const CHUNK_BYTES: usize = 1024;
 pub(super) const REGISTER_BYTES: usize = 16;
-
-/// A device's size limits, in bytes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    /// The largest buffer that kernels can bind.
-    pub(crate) binding: usize,
-    /// The largest buffer that kernels do not bind.
-    pub(crate) buffer: usize,
-    /// The size of a workgroup's own memory.
-    pub(crate) workgroup: usize,
-}
 
 /// A stream's buffers, in the order of their bindings. The last two are not bound, and are mapped
 /// by the host.
@@ -107,7 +97,9 @@ impl Plan {
         [public_bytes, question_bytes]: [usize; 2],
         limits: Limits,
     ) -> Result<Self> {
-        let too_large = || Error::new(Code::LimitExceeded, "the proof is too large for the GPU");
+        let too_large = || {
+            Error::new(Code::LimitExceeded, "the proof is too large for the GPU").in_field("device")
+        };
         if layout.repetitions > MAX_REPETITIONS {
             return Err(too_large());
         }

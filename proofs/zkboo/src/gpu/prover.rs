@@ -1,24 +1,36 @@
 //! The GPU as the catalog sees it.
 
 use std::any::Any;
+use std::time::Instant;
 
-use proofmill_core::{Code, Error, ProofFile, Result, Statement, Witness, entropy};
-use proofmill_system::{GpuProver, PreparedCircuit};
+use proofmill_core::{Code, Control, Error, ProofFile, Result, Statement, Witness, entropy};
+use proofmill_system::{GpuNeeds, GpuProofs, GpuProver, PreparedCircuit};
 
 use super::{Gpu, Job};
 use crate::system::{ZkbooCircuit, decode_repetitions};
 
+/// A proof of one SHA-256 block at 128 bits takes one place.
+const PROOF_BYTES_PER_PLACE: u64 = 700_000;
+
 impl GpuProver for Gpu {
     fn adapter_name(&self) -> String {
-        self.name()
+        self.device.name()
     }
 
     fn is_software(&self) -> bool {
-        Gpu::is_software(self)
+        self.device.is_software()
+    }
+
+    fn needs(&self) -> GpuNeeds {
+        GpuNeeds::Batches { proof_bytes_per_place: PROOF_BYTES_PER_PLACE }
     }
 
     fn open(&self) -> Result<()> {
-        Gpu::open(self)
+        self.device.on_a_stream(|_, _, _| Ok(()))
+    }
+
+    fn reset(&self) {
+        self.device.reset();
     }
 
     fn prove_batch(
@@ -26,7 +38,9 @@ impl GpuProver for Gpu {
         circuit: &dyn PreparedCircuit,
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
-    ) -> Result<Vec<Vec<u8>>> {
+        _: &Control,
+    ) -> Result<GpuProofs> {
+        let started = Instant::now();
         let circuit: &ZkbooCircuit = (circuit as &dyn Any)
             .downcast_ref()
             .ok_or_else(|| Error::new(Code::Internal, "another system prepared this circuit"))?;
@@ -40,6 +54,7 @@ impl GpuProver for Gpu {
             input: witness.expose(),
             entropy,
         });
-        self.prove(&jobs.collect::<Vec<_>>(), decode_repetitions(options)?)
+        let files = self.prove(&jobs.collect::<Vec<_>>(), decode_repetitions(options)?)?;
+        Ok(GpuProofs { files, device_time: started.elapsed() })
     }
 }

@@ -3,11 +3,10 @@
 
 use proofmill_circuit::builtin::aes_s_box;
 use proofmill_circuit::ring::{Node, Ring};
+use proofmill_gpu::Limits;
 
-use super::commands::{Text, WORKGROUP};
-use super::plan::{
-    INPUT_AT, INPUT_ROW, LANES, Limits, QUESTION_BYTES_AT, REGISTER_BYTES, ROOT_WORDS,
-};
+use super::commands::Text;
+use super::plan::{INPUT_AT, INPUT_ROW, LANES, QUESTION_BYTES_AT, REGISTER_BYTES, ROOT_WORDS};
 use super::program::{OP_BITS, OP_NAMES};
 use crate::transcript::{CHALLENGE_LABEL, FIRST_MESSAGE_LABEL, TAPE_LABEL, VIEW_LABEL};
 
@@ -27,7 +26,6 @@ pub(super) fn source(limits: Limits) -> String {
 
 fn constants(limits: Limits) -> String {
     let numbers = [
-        ("WORKGROUP", WORKGROUP),
         ("LANES", LANES),
         ("NEAR_REGISTERS", limits.workgroup / REGISTER_BYTES),
         ("INPUT_ROW", INPUT_ROW),

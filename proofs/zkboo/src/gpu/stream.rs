@@ -1,86 +1,74 @@
 //! A stream runs one dispatch at a time: it writes the jobs, runs the commands, and reads back the
 //! proofs.
 
-use std::sync::Arc;
-
 use proofmill_core::Result;
-use wgpu::MapMode;
+use proofmill_gpu::{Access, Commands, Context, Fault, Kernels, fault};
 
 use super::buffers::Buffers;
-use super::commands::Commands;
-use super::context::{Context, checked, fault};
-use super::plan::{Buffer, Limits, Plan};
-use super::profile::Clock;
-use super::{Fault, Job, transfer};
+use super::commands::{Dispatch, ENTRY_POINTS, FIELDS};
+use super::plan::{Buffer, Plan};
+use super::{Job, shader, transfer};
 
 /// If a stream's buffers total more than this, they are freed after the dispatch that needed them.
 const MAX_KEPT_BYTES: u64 = 512 << 20;
 
+#[derive(Default)]
 pub(super) struct Stream {
-    pub(super) context: Arc<Context>,
     pub(super) buffers: Option<Buffers>,
+}
+
+impl proofmill_gpu::Stream for Stream {
+    type Kernels = Kernels;
+    const NEEDS_64_BITS: bool = false;
+
+    fn compile(context: &Context) -> Kernels {
+        let access = Buffer::ALL.map(|buffer| match buffer {
+            Buffer::Program | Buffer::Jobs => Access::Read,
+            _ => Access::ReadWrite,
+        });
+        let source = shader::source(context.limits);
+        Kernels::compile(context, &source, &ENTRY_POINTS, &access[..Buffer::BOUND], FIELDS)
+    }
+
+    fn wipe(&self, context: &Context) -> Result<()> {
+        let Some(buffers) = &self.buffers else { return Ok(()) };
+        context.wipe(Buffer::SECRET.into_iter().chain([Buffer::Upload]).map(|name| &buffers[name]))
+    }
 }
 
 impl Stream {
     pub(super) fn prove(
         &mut self,
+        commands: &mut Commands,
+        kernels: &Kernels,
         plan: &Plan,
         jobs: &[Job],
-        limits: Limits,
-        clock: Option<&mut Clock>,
         injected: Option<Fault>,
     ) -> Result<Vec<Vec<u8>>> {
-        let Context { device, layout, pipelines, .. } = &*self.context;
         let mut sizes = plan.sizes(jobs.len());
         if injected == Some(Fault::Allocation) {
             sizes[Buffer::Cells as usize] = isize::MAX as usize;
         }
         // No witness is written until every buffer is known to be allocated.
-        let buffers = checked(device, || {
-            Ok(Buffers::reserve(self.buffers.take(), (device, layout), sizes, limits))
-        })?;
+        let buffers = Buffers::reserve(self.buffers.take(), commands.context, kernels, sizes)?;
         let buffers = &*self.buffers.insert(buffers);
         let (upload, download) = (&buffers[Buffer::Upload], &buffers[Buffer::Download]);
 
-        let files = checked(device, || {
-            transfer::write_jobs(plan, jobs, &mut upload.get_mapped_range_mut(..).map_err(fault)?);
-            upload.unmap();
-            let mut encoder = device.create_command_encoder(&Default::default());
-            Commands { encoder: &mut encoder, pipelines, buffers, plan, clock }.record(jobs.len());
-            match injected {
-                Some(Fault::Commands) => encoder.clear_buffer(download, 1, None),
-                Some(Fault::LostDevice) => device.destroy(),
-                _ => {}
-            }
-            let mapped = [(upload, MapMode::Write), (download, MapMode::Read)];
-            let files =
-                self.context.submit(encoder, mapped, || transfer::blank_files(plan, jobs))?;
-            upload
-                .get_mapped_range_mut(..)
-                .map_err(fault)?
-                .slice(..sizes[Buffer::Jobs as usize])
-                .fill(0);
-
-            let files =
-                transfer::fill_files(plan, files?, &download.get_mapped_range(..).map_err(fault)?);
-            download.unmap();
-            files
-        })?;
-        self.buffers.take_if(|buffers| buffers.bytes() > MAX_KEPT_BYTES);
-        Ok(files)
-    }
-
-    /// Clears any secrets that a failed dispatch left, if the device still answers.
-    pub(super) fn clear(&self) -> Result<()> {
-        let Some(buffers) = &self.buffers else { return Ok(()) };
-        let mut encoder = self.context.device.create_command_encoder(&Default::default());
-        Buffer::SECRET
-            .into_iter()
-            .for_each(|buffer| encoder.clear_buffer(&buffers[buffer], 0, None));
-        let upload = &buffers[Buffer::Upload];
+        transfer::write_jobs(plan, jobs, &mut upload.get_mapped_range_mut(..).map_err(fault)?);
         upload.unmap();
-        self.context.submit(encoder, [(upload, MapMode::Write)], || ())?;
-        upload.get_mapped_range_mut(..).map_err(fault)?.slice(..).fill(0);
-        Ok(())
+        Dispatch { commands, kernels, buffers, plan }.record(jobs.len());
+        commands.spoil(injected);
+        let files = commands.map([upload, download], || transfer::blank_files(plan, jobs))?;
+        upload
+            .get_mapped_range_mut(..)
+            .map_err(fault)?
+            .slice(..sizes[Buffer::Jobs as usize])
+            .fill(0);
+
+        let files =
+            transfer::fill_files(plan, files?, &download.get_mapped_range(..).map_err(fault)?);
+        download.unmap();
+        self.buffers.take_if(|buffers| buffers.bytes() > MAX_KEPT_BYTES);
+        files
     }
 }

@@ -68,7 +68,7 @@ impl<'a> Batch<'a> {
             let expected =
                 reference::prove(&job.instance, job.input, repetitions, job.entropy).unwrap();
             let differs = proof.iter().zip(&expected).position(|(a, b)| a != b);
-            let (name, bytes) = (gpu.name(), job.input.len());
+            let (name, bytes) = (gpu.device.name(), job.input.len());
             assert_eq!(
                 (differs, proof.len()),
                 (None, expected.len()),
@@ -86,7 +86,7 @@ impl<'a> Batch<'a> {
 
 #[test]
 fn agrees_on_both_sides_of_each_block_boundary() {
-    println!("adapter: {}", GPU.name());
+    println!("adapter: {}", GPU.device.name());
     for hash in [SHA256, SHA1, BLAKE3] {
         for length in [0, 1, 3, 4, 55, 56, 63, 64, 65, 119, 120, 128, 200, 1024, 1025, 3100] {
             Batch::words(&hash.circuit(length), 1).assert_agrees(&GPU, 3);
@@ -161,7 +161,7 @@ mod public_data {
 fn splits_a_batch_and_then_a_proof_at_the_devices_limits() {
     let (words, bits) = (SHA256.circuit(55), AES128.netlist().compile(&[1]).unwrap());
     let mut gpu = own_gpu();
-    gpu.limits.binding = 1 << 20;
+    gpu.device.limits.binding = 1 << 20;
     let batch = Batch::words(&words, 7);
     for (repetitions, split) in [(20, (3, 1)), (96, (1, 1)), (97, (1, 2)), (219, (1, 3))] {
         assert_eq!(batch.split(&gpu, repetitions), split);
@@ -178,7 +178,7 @@ fn splits_a_batch_and_then_a_proof_at_the_devices_limits() {
 #[test]
 fn agrees_where_registers_spill_from_workgroup_memory() {
     let mut gpu = own_gpu();
-    gpu.limits.workgroup = 256;
+    gpu.device.limits.workgroup = 256;
     Batch::words(&SHA256.circuit(1200), 1).assert_agrees(&gpu, 3);
     Batch::bits(&AES128.netlist().compile(&[1]).unwrap(), 2).assert_agrees(&gpu, 35);
 }
@@ -217,40 +217,53 @@ fn leaves_nothing_but_the_program_and_the_proofs() {
     let (words, bits) = (SHA256.circuit(200), AES128.netlist().compile(&[1]).unwrap());
     for (batch, repetitions) in [(Batch::words(&words, 3), 40), (Batch::bits(&bits, 1), 1001)] {
         let mut gpu = own_gpu();
-        gpu.limits.binding = 2 << 20;
+        gpu.device.limits.binding = 2 << 20;
         batch.assert_agrees(&gpu, repetitions);
-        assert_holds_no_secret(gpu.stream().unwrap(), &batch, repetitions);
+        let check = gpu.device.on_a_stream(|context, _, stream| {
+            assert_holds_no_secret(context, stream, &batch, repetitions)
+        });
+        check.unwrap();
     }
 }
 
 #[test]
 fn a_dispatch_that_failed_is_cleared_too() {
     let (gpu, circuit) = (own_gpu(), SHA256.circuit(55));
-    let (batch, mut stream) = (Batch::words(&circuit, 2), gpu.stream().unwrap());
+    let (batch, control) = (Batch::words(&circuit, 2), Control::default());
     let plan = gpu.plan(&batch.jobs(), 9).unwrap().unwrap();
-    stream.prove(&plan, &batch.jobs(), gpu.limits, None, Some(Fault::Commands)).unwrap_err();
-    stream.clear().unwrap();
-    assert_holds_no_secret(stream, &batch, 9);
+    let mut is_checked = false;
+    let outcome = gpu.device.on_a_stream(|context, kernels, stream| {
+        let commands = &mut Commands::new(context, &control);
+        stream.prove(commands, kernels, &plan, &batch.jobs(), Some(Fault::Commands)).unwrap_err();
+        proofmill_gpu::Stream::wipe(stream, context)?;
+        assert_holds_no_secret(context, stream, &batch, 9).map(|()| is_checked = true)
+    });
+    assert!(outcome.is_err() && is_checked);
 }
 
-fn assert_holds_no_secret(stream: Stream, batch: &Batch, repetitions: u32) {
-    let Stream { context, buffers } = stream;
-    let buffers = buffers.unwrap();
+#[test]
+fn a_large_batch_takes_several_submissions() {
+    let (circuit, control) = (SHA256.circuit(55), Control::default());
+    let batch = Batch::words(&circuit, 5);
+    let plan = GPU.plan(&batch.jobs(), 2500).unwrap().unwrap();
+    let submissions = GPU.device.on_a_stream(|context, kernels, stream| {
+        let commands = &mut Commands::new(context, &control);
+        stream.prove(commands, kernels, &plan, &batch.jobs()[..plan.proofs], None)?;
+        Ok(commands.submissions())
+    });
+    assert!(submissions.unwrap() > 1);
+    batch.assert_agrees(&GPU, 2500);
+}
+
+fn assert_holds_no_secret(
+    context: &proofmill_gpu::Context,
+    stream: &mut Stream,
+    batch: &Batch,
+    repetitions: u32,
+) -> Result<()> {
+    let buffers = stream.buffers.take().unwrap();
     buffers[Buffer::Upload].unmap();
-    let read = |buffer: Buffer| {
-        let (size, usage) =
-            (buffers[buffer].size(), wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ);
-        let host = context.device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size,
-            usage,
-            mapped_at_creation: false,
-        });
-        let mut encoder = context.device.create_command_encoder(&Default::default());
-        encoder.copy_buffer_to_buffer(&buffers[buffer], 0, &host, 0, size);
-        context.submit(encoder, [(&host, wgpu::MapMode::Read)], || ()).unwrap();
-        host.get_mapped_range(..).unwrap().to_vec()
-    };
+    let read = |buffer: Buffer| context.read(&buffers[buffer]).unwrap();
     let is_clear = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
     let mut dirty = Buffer::ALL[..Buffer::BOUND].iter().filter(|&&buffer| !is_clear(&read(buffer)));
     assert!(dirty.all(|buffer| matches!(buffer, Buffer::Program | Buffer::Bodies)));
@@ -262,6 +275,7 @@ fn assert_holds_no_secret(stream: Stream, batch: &Batch, repetitions: u32) {
             assert!(!upload.windows(16).any(|bytes| bytes == secret));
         }
     }
+    Ok(())
 }
 
 proptest! {

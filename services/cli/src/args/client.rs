@@ -78,8 +78,18 @@ pub(crate) enum Device {
     Auto,
     /// The CPU
     Cpu,
-    /// A GPU, or a software adapter. Only zkboo has a GPU path, for every circuit but mimc
+    /// A GPU, or a software adapter. Only zkboo, except for mimc, and groth16 on BN254 can use one
     Gpu,
+}
+
+impl From<Device> for proofmill_client::proto::Device {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Auto => Self::Unspecified,
+            Device::Cpu => Self::Cpu,
+            Device::Gpu => Self::Gpu,
+        }
+    }
 }
 
 impl From<Device> for proofmill_core::Device {

@@ -5,7 +5,7 @@ proofmill inspect secret.proof
 proofmill serve
 proofmill prove --help"#;
 
-pub(super) const BY_COMMAND: [(&str, &str); 22] = [
+pub(super) const BY_COMMAND: [(&str, &str); 23] = [
     (
         "prove",
         r#"proofmill prove sha256 --input message.bin --context "order 17" -o order.proof
@@ -20,6 +20,7 @@ proofmill prove sha256 --text "my secret" --server http://127.0.0.1:50051 --no-w
 proofmill verify proof.json --circuit verification_key.json --public-file public.json
 proofmill verify --batch proofs.jsonl"#,
     ),
+    ("gpu", "proofmill gpu"),
     ("inspect", "proofmill inspect order.proof"),
     (
         "jobs",

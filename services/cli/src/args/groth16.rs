@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::Groth16Setup;
+use super::{Device, Groth16Setup};
 
 #[derive(Subcommand)]
 pub(crate) enum Groth16Command {
@@ -19,7 +19,7 @@ pub(crate) enum Groth16Command {
         #[arg(value_name = "witness.wtns", default_value = "witness.wtns")]
         witness: PathBuf,
         #[command(flatten)]
-        files: Groth16Files,
+        flags: Groth16Flags,
     },
     /// Compute the witness from the input signals, and make a proof (short: `proofmill g16f`)
     Fullprove {
@@ -33,7 +33,7 @@ pub(crate) enum Groth16Command {
         #[arg(value_name = "circuit.zkey", default_value = "circuit_final.zkey")]
         zkey: PathBuf,
         #[command(flatten)]
-        files: Groth16Files,
+        flags: Groth16Flags,
     },
     /// Check a proof (short: `proofmill g16v`)
     Verify {
@@ -53,11 +53,14 @@ pub(crate) enum Groth16Command {
 }
 
 #[derive(Args)]
-pub(crate) struct Groth16Files {
+pub(crate) struct Groth16Flags {
     /// Where to write the proof
     #[arg(value_name = "proof.json", default_value = "proof.json")]
     pub(crate) proof: PathBuf,
     /// Where to write the public values
     #[arg(value_name = "public.json", default_value = "public.json")]
     pub(crate) public: PathBuf,
+    /// The device that proves. Without --server, auto means the CPU
+    #[arg(long, default_value = "auto")]
+    pub(crate) device: Device,
 }

@@ -7,7 +7,7 @@ use proofmill_jobs::{Quota, TenantBytes};
 use proofmill_server::ValidationLimits;
 
 use super::Work;
-use super::values::{MIN_IN_FLIGHT, in_flight, positive_seconds, size};
+use super::values::{MIN_IN_FLIGHT, at_least_64_mib, positive_seconds, size};
 use crate::failure::Result;
 use proofmill_server::memory::available_bytes;
 
@@ -66,7 +66,7 @@ pub(crate) struct CallerLimits {
     max_connections: u32,
     /// The maximum size of the requests and replies held at once [default: an eighth of the memory,
     /// and at least two of the largest requests]
-    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_BYTES_IN_FLIGHT", value_parser = in_flight)]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_MAX_BYTES_IN_FLIGHT", value_parser = at_least_64_mib)]
     max_bytes_in_flight: Option<u64>,
     /// How long a caller may leave a request unfinished, or a reply unread
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_IDLE_TIMEOUT", default_value = "60", value_parser = positive_seconds)]

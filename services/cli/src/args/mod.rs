@@ -189,6 +189,8 @@ pub(crate) enum Command {
     /// Compute the public values of a circom input. `serve` runs this command
     #[command(hide = true)]
     PublicValues(WasmLimits),
+    /// Show this machine's GPU adapters, which one is used, and why the others are not
+    Gpu,
     /// Time the prover and the verifier, without the service
     Bench(Bench),
     /// Submit many jobs to a service, and report its throughput and latency

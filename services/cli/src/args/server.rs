@@ -11,7 +11,7 @@ use proofmill_server::{WorkerConfig, cores};
 use proofmill_workers::GpuJobs;
 
 use super::values::{
-    address, at_least_a_second, host_name, origin, positive_seconds, seconds, size,
+    address, at_least_64_mib, at_least_a_second, host_name, origin, positive_seconds, seconds, size,
 };
 use super::{CallerLimits, Device, Servers, Settings};
 use proofmill_server::memory::available_bytes;
@@ -199,6 +199,10 @@ pub(crate) struct Work {
     /// How much of the cache the tables of one key may take; 0 builds no tables
     #[arg(long, value_name = "SIZE", env = "PROOFMILL_TABLE_BYTES", default_value = "512MiB", value_parser = size)]
     table_bytes: u64,
+    /// The memory that Groth16 may take on a GPU, with the keys that stay there [default: 8GiB on a
+    /// discrete card, and 1GiB on any other adapter]
+    #[arg(long, value_name = "SIZE", env = "PROOFMILL_GPU_MEMORY_BYTES", value_parser = at_least_64_mib)]
+    gpu_memory_bytes: Option<u64>,
     /// How long a circuit's wasm may take to compute one witness
     #[arg(long, value_name = "DURATION", env = "PROOFMILL_WASM_TIMEOUT", default_value = "15m", value_parser = positive_seconds)]
     wasm_timeout: Duration,
@@ -238,6 +242,7 @@ impl Work {
         proofmill_catalog::Limits {
             cache_bytes: self.cache_bytes.unwrap_or_else(|| available_bytes() / 4),
             table_bytes: self.table_bytes,
+            gpu_memory_bytes: self.gpu_memory_bytes,
             wasm_time: self.wasm_timeout,
             wasm_memory_bytes: self.wasm_memory_bytes,
             ..Default::default()

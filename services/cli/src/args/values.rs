@@ -63,7 +63,7 @@ pub(super) fn size(text: &str) -> Result<u64, String> {
     Ok(bytes.min(i64::MAX as u64))
 }
 
-pub(super) fn in_flight(text: &str) -> Result<u64, String> {
+pub(super) fn at_least_64_mib(text: &str) -> Result<u64, String> {
     Some(size(text)?)
         .filter(|&bytes| bytes >= MIN_IN_FLIGHT)
         .ok_or_else(|| "it must be at least 64MiB".into())

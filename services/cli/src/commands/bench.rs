@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
-use proofmill_catalog::{Catalog, Gpu};
+use proofmill_catalog::{Catalog, Gpu, GpuNeeds};
 use proofmill_core::{Control, Device};
 use proofmill_jobs::Lane;
 use proofmill_workers::BATCH_JOBS;
@@ -29,7 +29,8 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         Device::Cpu => None,
         Device::Gpu => Some(catalog.find_gpu()?),
         Device::Auto => {
-            catalog.find_gpu().ok().filter(|gpu| !gpu.is_software() && gpu.open().is_ok())
+            let suits = |gpu: &Gpu| !gpu.is_software() && gpu.needs(&statement.system).is_some();
+            catalog.find_gpu().ok().filter(|gpu| suits(gpu) && gpu.open().is_ok())
         }
     };
     let on_cpu = |threads| {
@@ -37,12 +38,9 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         Ok(vec![catalog.prove(&circuit, statement, &plan.options, &plan.witness, &control)?])
     };
     let on_gpu = |gpu, count| {
-        Ok(catalog.prove_on_gpu(
-            gpu,
-            &circuit,
-            &plan.options,
-            &vec![(statement, &plan.witness); count],
-        )?)
+        let (jobs, control) =
+            (vec![(statement, &plan.witness); count], Control::with_threads(threads));
+        Ok(catalog.prove_on_gpu(gpu, &circuit, &plan.options, &jobs, &control)?.files)
     };
 
     let has_a_choice = gpu.is_some() && args.proof.device == args::Device::Auto;
@@ -55,7 +53,10 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
             .push((Lane::CPU, measure(part, &bar, || on_cpu(threads), (threads, || on_cpu(1)))?));
     }
     if let Some(gpu) = &gpu {
-        let batch = (BATCH_BYTES / plan.max_proof_bytes).clamp(1, BATCH_JOBS as u64) as usize;
+        let batch = match gpu.needs(&statement.system) {
+            Some(GpuNeeds::WholeDevice) => 1,
+            _ => (BATCH_BYTES / plan.max_proof_bytes).clamp(1, BATCH_JOBS as u64) as usize,
+        };
         measured.push((
             Lane::GPU,
             measure(part, &bar, || on_gpu(gpu, 1), (Gpu::STREAMS, || on_gpu(gpu, batch)))?,

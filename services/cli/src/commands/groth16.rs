@@ -6,7 +6,7 @@ use proofmill_api::{catalog_request, exported_message, statement_message, verdic
 use proofmill_catalog::{Catalog, Expected, Format, SnarkjsFiles};
 use proofmill_client::Client;
 use proofmill_client::proto::exported_proof::Proof;
-use proofmill_client::proto::{JobSpec, ProofFormat, Statement};
+use proofmill_client::proto::{self, JobSpec, ProofFormat, Statement};
 use proofmill_core::Control;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use super::export::ProofFiles;
 use super::large_witness::LargeWitness;
 use super::verify::Report;
 use super::{circom, prove};
-use crate::args::{Global, Groth16Command, Groth16Files, Settings};
+use crate::args::{Device, Global, Groth16Command, Groth16Flags, Settings};
 use crate::connect::Needs;
 use crate::failure::{Exit, Failure, Result};
 use crate::files;
@@ -26,11 +26,11 @@ use proofmill_server::cores;
 pub(super) async fn run(global: &Global, command: Groth16Command, output: Output) -> Result<Exit> {
     match command {
         Groth16Command::Setup(args) => circom::setup(args, output).await,
-        Groth16Command::Prove { zkey, witness, files } => {
-            make(global, &[&zkey], &witness, &files, output).await
+        Groth16Command::Prove { zkey, witness, flags } => {
+            make(global, &[&zkey], &witness, &flags, output).await
         }
-        Groth16Command::Fullprove { input, wasm, zkey, files } => {
-            let made = make(global, &[&zkey, &wasm], &input, &files, output).await;
+        Groth16Command::Fullprove { input, wasm, zkey, flags } => {
+            let made = make(global, &[&zkey, &wasm], &input, &flags, output).await;
             made.map_err(|failure| circom::name_missing_inputs(failure, &wasm, &input))
         }
         Groth16Command::Verify { key, public, proof, min_security } => {
@@ -51,7 +51,7 @@ async fn make(
     global: &Global,
     circuit: &[&Path],
     input: &Path,
-    names: &Groth16Files,
+    flags: &Groth16Flags,
     output: Output,
 ) -> Result<Exit> {
     let settings = Settings::from_environment()?;
@@ -59,20 +59,24 @@ async fn make(
     if !key.is_a_zkey()? {
         return Err(Failure::input("it is not a .zkey file").about(key.name()));
     }
+    // Only a worker knows what to do when a GPU fails.
+    let needs = Needs::to_prove(1, flags.device, &settings);
+    let uses_a_service = global.has_storage() || needs != Needs::Workers(None);
     let large = LargeWitness::at(input);
     let witness = match large {
-        Some(_) if global.has_storage() => Vec::new(),
+        Some(_) if uses_a_service => Vec::new(),
         Some(_) => files::read_with_fixed_limit(input, u64::MAX)?,
         None => files::read(input, settings.limits.max_request_bytes)?,
     };
-    let spec = JobSpec { witness, ..JobSpec::default() };
-    let new = ProofFiles::create(&names.proof, Some(&names.public), &[circuit, &[input]].concat())?;
+    let device = proto::Device::from(flags.device).into();
+    let spec = JobSpec { witness, device, ..JobSpec::default() };
+    let new = ProofFiles::create(&flags.proof, Some(&flags.public), &[circuit, &[input]].concat())?;
 
-    let (proof, statement, object) = if global.has_storage() {
+    let (proof, statement, object) = if uses_a_service {
         global.note_inherited_server();
         global
-            .with_client(&settings, Needs::Workers(None), async |client| {
-                prove_with_service(&client, &key, spec, large, input).await
+            .with_client(&settings, needs, async |client| {
+                prove_with_service(&client, &key, spec, large, input, flags.device).await
             })
             .await?
     } else {
@@ -84,8 +88,8 @@ async fn make(
     };
     new.write_exported(proof)?;
     print_warnings(&statement);
-    let own = json!({ "file": names.proof.to_string_lossy(), "public_file": names.public.to_string_lossy() });
-    let to_stderr = files::is_standard(&names.proof) || files::is_standard(&names.public);
+    let own = json!({ "file": flags.proof.to_string_lossy(), "public_file": flags.public.to_string_lossy() });
+    let to_stderr = files::is_standard(&flags.proof) || files::is_standard(&flags.public);
     Output { to_stderr, ..output }.print(&merged([object, own]), &[]).map(|()| Exit::Done)
 }
 
@@ -95,11 +99,13 @@ async fn prove_with_service(
     spec: JobSpec,
     large: Option<LargeWitness>,
     input: &Path,
+    device: Device,
 ) -> Result<MadeProof> {
     let spec = JobSpec { circuit: circuits::reference_of(client, key).await?, ..spec };
     let accepted = LargeWitness::submit(large, client, spec, async |spec| client.start(spec).await);
     let accepted = accepted.await.map_err(|error| prove::with_input_name(Some(input), error))?;
     let job = prove::finish(client, accepted, Some(input)).await?.job;
+    prove::note_if_not_on_gpu(device, &job);
     let (proof, object) = (client.export(&job.id, ProofFormat::Snarkjs).await?, job_json(&job));
     Ok((proof, job.statement.unwrap_or_default(), object))
 }

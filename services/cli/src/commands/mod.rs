@@ -6,6 +6,7 @@ pub(crate) mod circuits;
 mod compare;
 mod completions;
 mod export;
+mod gpu;
 mod groth16;
 mod inspect;
 mod jobs;
@@ -57,6 +58,7 @@ pub(crate) async fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Setup(args) => setup::run(&global, args, output).await,
         Command::Compare(args) => compare::run(&args, output),
         Command::Measure { case } => compare::measure(&case),
+        Command::Gpu => gpu::run(output),
         Command::Bench(args) => bench::run(&global, args, output).await,
         Command::Completions { shell } => completions::run(shell),
         Command::Load(args) => load::run(&global, args, output).await,

@@ -58,12 +58,7 @@ impl ProofOptions {
             effort: self.effort(),
             params,
             context,
-            device: match self.device {
-                Device::Auto => proto::Device::Unspecified,
-                Device::Cpu => proto::Device::Cpu,
-                Device::Gpu => proto::Device::Gpu,
-            }
-            .into(),
+            device: proto::Device::from(self.device).into(),
             ..JobSpec::default()
         })
     }
@@ -153,9 +148,7 @@ pub(super) async fn run(global: &Global, args: Prove, output: Output) -> Result<
             None => files.write(&proof.file)?,
         }
         kept_as = None;
-        if args.proof.device == Device::Gpu && proof.job.device() != proto::Device::Gpu {
-            progress::note("the GPU failed or could not hold this proof, so the CPU made it");
-        }
+        note_if_not_on_gpu(args.proof.device, &proof.job);
         let circuit_file = match circuit_file {
             Some(typed) => Some(circuits::verifying_file(typed)),
             None if format == Format::Calldata => None,
@@ -223,5 +216,13 @@ pub(super) async fn finish(
     tokio::select! {
         proof = accepted.finish() => proof.map_err(|error| with_input_name(input, error)),
         never = showing => never,
+    }
+}
+
+pub(super) fn note_if_not_on_gpu(asked: Device, job: &proto::Job) {
+    if asked == Device::Gpu && job.device() != proto::Device::Gpu {
+        progress::note(
+            "the GPU failed, or cannot take this circuit or its curve, so the CPU made the proof",
+        );
     }
 }

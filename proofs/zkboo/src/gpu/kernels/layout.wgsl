@@ -12,6 +12,9 @@
 // then keep the array in memory.
 
 struct Batch {
+    // A long run of a kernel is split into several dispatches. This is the first thread of this one.
+    first_thread: u32,
+
     repetitions: u32,
     tiles_per_proof: u32,
     // 1 for a circuit on bits, whose gates run on the 32 repetitions of a tile at once.
@@ -68,11 +71,10 @@ alias Digest = array<vec4u, 2>;
 
 struct Thread {
     @builtin(global_invocation_id) id: vec3u,
-    @builtin(num_workgroups) groups: vec3u,
 }
 
 fn number(thread: Thread) -> u32 {
-    return thread.id.y * thread.groups.x * WORKGROUP + thread.id.x;
+    return batch.first_thread + thread.id.x;
 }
 
 fn cell(tile: u32, party: u32, row: u32, lane: u32) -> u32 {

@@ -1,0 +1,71 @@
+//! Groth16 on a worker's GPU. A software adapter compiles the kernels slowly, so this is one test with one service.
+
+use std::time::Duration;
+
+use proofmill_client::proto::{Device, Job, JobSpec, JobState};
+use proofmill_client::{Client, StatusCode};
+use proofmill_tests::{Daemon, Deployment};
+
+use crate::circom::{add_as, fixture, fixtures, job};
+use crate::gpu::{fallbacks, on, serve_with};
+use crate::requests::refused;
+
+const COMPILING_TIME: Duration = Duration::from_secs(600);
+const WRONG_PROOFS: &str = r#"proofmill_self_check_failures_total{device="gpu",system="groth16"}"#;
+
+async fn prove(client: &Client, spec: JobSpec) -> proofmill_client::Result<Job> {
+    let proved = tokio::time::timeout(COMPILING_TIME, client.prove(spec)).await.expect("an end");
+    proved.map(|proof| proof.job).inspect(|job| {
+        assert_eq!((job.state(), job.attempts), (JobState::Succeeded, 1));
+        assert_eq!(job.gpu_seconds > 0.0, job.device() == Device::Gpu);
+    })
+}
+
+/// The jobs that met a fault, and those that got a wrong proof.
+async fn troubles(service: &Daemon) -> [f64; 2] {
+    let wrong = fallbacks(service, "wrong_proof").await;
+    assert_eq!(service.metric(WRONG_PROOFS).await, wrong);
+    [fallbacks(service, "fault").await, wrong]
+}
+
+#[tokio::test]
+async fn the_gpu_proves_both_kinds_of_key_and_its_faults_are_never_the_witnesss() {
+    let deployment = Deployment::embedded().await;
+    let faults = ("PROOFMILL_GPU_FAULTS", "allocation,lost,damaged-key");
+    let service = serve_with(&deployment, faults, "--workers 2 --device gpu").await;
+    let client = service.client().await;
+    add_as(&client, "age", "range").await;
+    let from_input = job("age", fixture("range", "input.json"));
+
+    for counts in [[1.0, 0.0], [2.0, 0.0], [2.0, 1.0]] {
+        assert_eq!(prove(&client, from_input.clone()).await.unwrap().device(), Device::Cpu);
+        assert_eq!(troubles(&service).await, counts);
+    }
+    let mut wtns = fixture("range", "witness.wtns");
+    let (first, second) = tokio::join!(
+        prove(&client, from_input.clone()),
+        prove(&client, on(Device::Gpu, job("age", wtns.clone())))
+    );
+    assert_eq!([first, second].map(|job| job.unwrap().device()), [Device::Gpu; 2]);
+    assert_eq!(prove(&client, on(Device::Cpu, from_input)).await.unwrap().device(), Device::Cpu);
+
+    wtns[76 + 32 * 50] ^= 1;
+    for witness in [wtns, fixture("range", "bad-input.json")] {
+        let outcome = prove(&client, job("age", witness)).await;
+        refused(outcome, StatusCode::InvalidArgument, "FALSE_WITNESS");
+    }
+
+    let (folder, server) = (&deployment.folder, format!("--server {} --device gpu", service.url()));
+    let files = fixtures().join("merkle").display().to_string();
+    let made = format!("groth16 prove {files}/circuit.zkey {files}/witness.wtns {server}");
+    assert_eq!(folder.json(&made).await["device"], "gpu");
+    folder.run(&format!("groth16 verify {files}/verification_key.json")).await.ok();
+
+    folder.write("sum.zk", "secret a: u32\nsecret b: u32\npublic sum = a + b\n");
+    folder.write("in.json", r#"{"a": 3, "b": 4}"#);
+    folder.run("setup sum.zk --curve bn254 -o keys").await.ok();
+    let made = format!("prove keys/proving.key --input in.json -o sum.proof {server}");
+    assert_eq!(folder.json(&made).await["device"], "gpu");
+    folder.run("verify sum.proof --circuit keys/verifying.key --public 7").await.ok();
+    assert_eq!(troubles(&service).await, [2.0, 1.0]);
+}
