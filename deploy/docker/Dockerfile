@@ -33,14 +33,21 @@ ENTRYPOINT ["proofmill"]
 CMD ["--help"]
 
 # The Vulkan loader, and the libraries that NVIDIA's driver links to. The driver itself comes from
-# the host, through the NVIDIA container toolkit.
+# the host. `docker run --gpus` does not always bring the manifests that name the driver to the
+# loaders, so the image has its own. A runtime that does bring them mounts them over these.
 FROM cpu AS gpu
 USER 0:0
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libegl1 libvulkan1 libxext6 \
-    && rm -rf /var/lib/apt/lists/*
+    && rm -rf /var/lib/apt/lists/* \
+    && mkdir -p /etc/vulkan/icd.d /usr/share/glvnd/egl_vendor.d \
+    && echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "libGLX_nvidia.so.0", "api_version": "1.3.0"}}' \
+        >/etc/vulkan/icd.d/nvidia_icd.json \
+    && echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "libEGL_nvidia.so.0"}}' \
+        >/usr/share/glvnd/egl_vendor.d/10_nvidia.json
 USER 65532:65532
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility
+# GKE mounts the driver in this folder, and does not tell the linker.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 # The default target, for a build with no --target.
 FROM cpu

@@ -48,8 +48,16 @@ def test_the_gpu_image_lacks_only_a_driver():
         *LOCKED, "--entrypoint=/sbin/ldconfig", "proofmill-test:gpu", "-p"
     )
     prove = ["prove", "sha256", "--text=a", "--device=gpu", "--json"]
-    assert "there is no GPU" in run(*LOCKED, "proofmill-test:gpu", *prove, fails=True)
+    assert "--gpus 1" in run(*LOCKED, "proofmill-test:gpu", *prove, fails=True)
     assert '"device":"gpu"' in run(*LOCKED, "proofmill-test:lavapipe", *prove)
+
+
+def test_the_gpu_image_says_what_a_card_lacks():
+    with_a_card = [*LOCKED, "--device=/dev/null:/dev/nvidiactl"]
+    no_graphics = run(*with_a_card, "proofmill-test:gpu", "gpu", fails=True)
+    assert "NVIDIA_DRIVER_CAPABILITIES" in no_graphics and "libvulkan1" not in no_graphics
+    no_path = [*with_a_card, "--env=LD_LIBRARY_PATH=", "proofmill-test:lavapipe", "gpu"]
+    assert "add that folder to LD_LIBRARY_PATH" in run(*no_path, fails=True)
 
 
 def test_the_image_does_not_serve_strangers_unasked():
@@ -191,6 +199,8 @@ def test_a_pool_takes_the_releases_registry_and_variables():
         each["spec"]["template"]["spec"]["containers"][0] for each in of_kind(objects, "Deployment")
     )
     assert gpu["image"] == "ours/p-gpu:0.1.0" and "--oversize-timeout=600" not in api["args"]
+    assert "--systems=zkboo,groth16" in gpu["args"]
+    assert {"name": "LD_LIBRARY_PATH", "value": "/usr/local/nvidia/lib64"} in gpu["env"]
     assert [each.get("value") for each in gpu["env"] if each["name"] == "PROOFMILL_THREADS"] == [
         "7"
     ]

@@ -123,14 +123,19 @@ poolDefaults:
 
 pools:
   cpu: {}
-  # If you enable this pool, remove zkboo from the systems of the cpu pool. A GPU worker uses its
-  # CPU cores to self-check the proofs that its GPU makes.
+  # If you enable this pool, remove zkboo and groth16 from the systems of the cpu pool. A GPU worker
+  # uses its CPU cores for witnesses, for self-checks, and for any job that its GPU cannot prove.
+  # Where NVIDIA's runtime is not the nodes' default, set runtimeClassName, usually to nvidia.
   gpu:
     enabled: false
-    systems: [zkboo]
+    systems: [zkboo, groth16]
     device: gpu
     # The suffix is appended to image.repository.
     image: {suffix: -gpu}
+    # Any image needs these. The first asks for the Vulkan driver, and GKE mounts that in the second.
+    env:
+      NVIDIA_DRIVER_CAPABILITIES: compute,graphics,utility
+      LD_LIBRARY_PATH: /usr/local/nvidia/lib64
     resources:
       limits: {nvidia.com/gpu: 1}
     tolerations:

@@ -9,7 +9,7 @@
 {{- range $resource, $amount := $amounts }}{{ if kindIs "invalid" $amount }}{{ $_ := unset $amounts $resource }}{{ end }}{{ end }}
 {{- end }}
 {{- include "proofmill.checkResources" (list (printf "pools.%s" $name) $pool.resources) }}
-{{- if and (eq $pool.device "gpu") (not $pool.systems) }}{{ $_ := set $pool "systems" (list "zkboo") }}{{ end }}
+{{- if and (eq $pool.device "gpu") (not $pool.systems) }}{{ $_ := set $pool "systems" (list "zkboo" "groth16") }}{{ end }}
 {{- $deployment := printf "%s-%s" (include "proofmill.name" $) (last $us) }}
 ---
 apiVersion: apps/v1
