@@ -115,6 +115,7 @@ impl Affinity {
             let mut state = self.state.lock();
             if first.circuit_key == Some(first_key) && state.wait_for(first).is_zero() {
                 remember(&mut state.small_keys, first_key);
+                return Ok(Choice::InOrder);
             }
             !state.delay_of(first).is_zero()
         };
