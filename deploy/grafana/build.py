@@ -181,7 +181,7 @@ def service() -> dashboard.Dashboard:
         ),
         panel(
             "GPU use",
-            "Places for jobs in the GPUs' batches. A software adapter adds nothing to the total.",
+            "Places in the GPUs' ZKBoo batches. Groth16 and software adapters are not counted.",
             units.Short,
             [
                 ("busy", slots("proofmill_worker_slots_busy", "gpu")),

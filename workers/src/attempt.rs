@@ -90,7 +90,6 @@ impl Worker {
         let prove = async {
             let (mut proof, mut room) =
                 self.prove_in_time(&reservation, start, &trace, &meter).await?;
-            meter.gpu.set(proof.compute.gpu).ok();
             proof.compute = claimed.job.compute + meter.so_far();
             if proof.device != Lane::GPU {
                 proof.compute.gpu = Duration::ZERO;
@@ -171,6 +170,7 @@ impl Worker {
             gpu_outcome,
             control: control.0.clone(),
             meter: (meter.cpu.clone(), meter.thread.token()),
+            gpu_time: meter.gpu.clone(),
             started,
             finished,
         };

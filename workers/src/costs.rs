@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use proofmill_core::VerifierHash;
+use proofmill_jobs::CircuitKey;
 
 /// A first run also pays for compiling and allocating.
 const RUNS_TO_TRUST: u32 = 2;
@@ -14,16 +15,19 @@ const RETRY_EVERY: u32 = 128;
 /// Callers choose circuits and lengths, so the number of classes needs a bound.
 const MAX_CLASSES: usize = 4096;
 
+/// A circuit's hash, and its stored file if it has one. Anyone can upload a tiny proving key with another key's hash.
+type CircuitId = (VerifierHash, Option<CircuitKey>);
+
 /// Jobs with one circuit and the same options, whose proofs differ in size by less than twofold.
 /// Within a class, time is proportional to size.
 #[derive(Clone, Debug)]
 pub(crate) struct JobClass {
-    key: (VerifierHash, Vec<u8>, u32),
+    key: (CircuitId, Vec<u8>, u32),
     bytes: f64,
 }
 
 impl JobClass {
-    pub(crate) fn new(circuit: VerifierHash, options: &[u8], proof_bytes: u64) -> Self {
+    pub(crate) fn new(circuit: CircuitId, options: &[u8], proof_bytes: u64) -> Self {
         let bytes = proof_bytes.max(1);
         Self { key: (circuit, options.into(), bytes.ilog2()), bytes: bytes as f64 }
     }
@@ -56,7 +60,7 @@ struct Times {
 }
 
 #[derive(Default)]
-pub(crate) struct Costs(HashMap<(VerifierHash, Vec<u8>, u32), Times>);
+pub(crate) struct Costs(HashMap<(CircuitId, Vec<u8>, u32), Times>);
 
 impl Costs {
     fn times_of(&mut self, class: &JobClass) -> &mut Times {
@@ -99,7 +103,7 @@ mod tests {
         gpu_us: u64,
         rounds: usize,
     ) -> usize {
-        let class = JobClass::new([1; 32], &[219], 650_000);
+        let class = JobClass::new(([1; 32], None), &[219], 650_000);
         let mut round = || {
             let on_gpu = costs.prefer_gpu(&class, jobs, threads);
             match on_gpu {
@@ -135,7 +139,10 @@ mod tests {
     fn what_is_kept_is_bounded() {
         let mut costs = Costs::default();
         for options in 0..3 * MAX_CLASSES {
-            costs.cpu_took(&JobClass::new([1; 32], &options.to_le_bytes(), 1), Duration::ZERO);
+            costs.cpu_took(
+                &JobClass::new(([1; 32], None), &options.to_le_bytes(), 1),
+                Duration::ZERO,
+            );
             assert!(costs.0.len() <= MAX_CLASSES);
         }
     }

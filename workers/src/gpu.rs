@@ -3,24 +3,22 @@
 //! Each system says [what it needs](GpuNeeds) of the device. Its jobs then come here either from `batches`, or one by one from
 //! their slots.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use proofmill_catalog::{Gpu, GpuNeeds, GpuProofs};
 use proofmill_core::{Code, Control, Result, Statement};
-use proofmill_jobs::{ClaimedJob, Lane, LastSeen, log_job};
+use proofmill_jobs::{ClaimedJob, Lane, log_job};
 
 use crate::Worker;
 use crate::batches::GpuQueue;
 use crate::costs::{Costs, JobClass};
+use crate::gpu_faults::Faults;
 use crate::metrics::{Fallback, GpuMetrics};
 
-/// A GPU that fails this often in a row is not used for a while, because opening it again is slow.
-const FAULTS_BEFORE_PAUSE: u32 = Gpu::STREAMS as u32 + 1;
-const PAUSE: Duration = Duration::from_secs(10);
-/// The time that is recorded for a batch that the GPU could not prove.
-const TIME_OF_FAILED_BATCH: Duration = Duration::from_secs(3600);
+/// The time that is recorded for a batch that the GPU cannot take.
+const TIME_OF_REFUSED_BATCH: Duration = Duration::from_secs(3600);
 
 /// Which jobs a worker proves on its GPU. Each choice includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,8 +47,8 @@ pub(crate) struct WorkerGpu {
     pub(crate) metrics: GpuMetrics,
     pub(crate) costs: Mutex<Costs>,
     pub(crate) queue: Mutex<GpuQueue>,
-    faults_in_a_row: AtomicU32,
-    last_fault: LastSeen,
+    /// For each system, because a driver can fail with one system's kernels alone.
+    faults: Mutex<HashMap<String, Faults>>,
 }
 
 impl WorkerGpu {
@@ -61,8 +59,7 @@ impl WorkerGpu {
             metrics,
             costs: Mutex::default(),
             queue: Mutex::default(),
-            faults_in_a_row: AtomicU32::default(),
-            last_fault: LastSeen::default(),
+            faults: Mutex::default(),
         }
     }
 
@@ -76,18 +73,16 @@ impl WorkerGpu {
             .filter(|_| is_allowed && !claimed.is_last_attempt())
     }
 
-    pub(crate) fn count_valid_proof(&self) {
-        self.faults_in_a_row.store(0, Relaxed);
+    pub(crate) fn count_valid_proof(&self, system: &str) {
+        self.faults.lock().remove(system);
     }
 
-    fn count_fault(&self) {
-        self.faults_in_a_row.fetch_add(1, Relaxed);
-        self.last_fault.mark();
+    fn count_fault(&self, system: &str) {
+        self.faults.lock().entry(system.into()).or_default().count(Instant::now());
     }
 
-    fn is_paused(&self) -> bool {
-        self.faults_in_a_row.load(Relaxed) >= FAULTS_BEFORE_PAUSE
-            && self.last_fault.is_within(PAUSE)
+    fn is_resting(&self, system: &str) -> bool {
+        self.faults.lock().get(system).is_some_and(|faults| faults.is_resting(Instant::now()))
     }
 }
 
@@ -120,15 +115,18 @@ impl Worker {
         control: &Control,
     ) -> Result<Vec<GpuOutcome>> {
         let (claimed, statement) = jobs[0];
-        let class =
-            JobClass::new(statement.verifier_hash, &claimed.options, claimed.job.max_proof_bytes);
+        let class = JobClass::new(
+            (statement.verifier_hash, claimed.circuit_key),
+            &claimed.options,
+            claimed.job.max_proof_bytes,
+        );
         // If one job has asked for the GPU, the whole batch goes there.
         let has_a_choice =
             gpu.accepted_jobs == GpuJobs::Quicker && jobs.iter().all(|(job, _)| job.any_device);
         if has_a_choice && !gpu.costs.lock().prefer_gpu(&class, jobs.len(), self.config.threads) {
             return Ok(jobs.iter().map(|_| GpuOutcome::Declined(class.clone())).collect());
         }
-        if gpu.is_paused() {
+        if gpu.is_resting(&statement.system) {
             gpu.metrics.fell_back(Fallback::Fault, jobs.len());
             return Ok(Vec::new());
         }
@@ -145,15 +143,16 @@ impl Worker {
                 Ok(jobs.iter().map(|_| GpuOutcome::Refused).collect())
             }
             Err(error) if error.code == Code::NoGpu || error.field == Some("device") => {
-                let is_fault = error.code == Code::NoGpu;
-                if is_fault {
-                    gpu.count_fault();
+                let cause = match error.code {
+                    Code::NoGpu => Fallback::Fault,
+                    Code::LimitExceeded => Fallback::TooLarge,
+                    _ => Fallback::Unsupported,
+                };
+                match cause {
+                    Fallback::Fault => gpu.count_fault(&statement.system),
+                    _ => gpu.costs.lock().gpu_took(&class, jobs.len(), TIME_OF_REFUSED_BATCH),
                 }
-                gpu.costs.lock().gpu_took(&class, jobs.len(), TIME_OF_FAILED_BATCH);
-                gpu.metrics.fell_back(
-                    if is_fault { Fallback::Fault } else { Fallback::TooLarge },
-                    jobs.len(),
-                );
+                gpu.metrics.fell_back(cause, jobs.len());
                 tracing::warn!(jobs = jobs.len(), %error, "a batch goes to the CPU");
                 Ok(Vec::new())
             }
@@ -171,7 +170,7 @@ impl Worker {
             .with_label_values(&[&job.lane.system[..], Lane::GPU])
             .inc();
         gpu.metrics.fell_back(Fallback::WrongProof, 1);
-        gpu.count_fault();
+        gpu.count_fault(&job.lane.system);
         gpu.gpu.reset(&job.lane.system);
     }
 

@@ -10,7 +10,7 @@
 //! | `fairness` | Claims a job out of the usual way, if running jobs have kept it waiting for too long. |
 //! | `resources` | Holds the job's slots, memory and GPU places. |
 //! | `batches` | Gathers the job with others for the GPU, if its system needs batches there. |
-//! | `gpu`, `costs` | Proves the job on the GPU, if it is for the GPU. |
+//! | `gpu`, `gpu_faults`, `costs` | Proves the job on the GPU, if it is for the GPU. |
 //! | `attempt`, `threads`, `proving` | Proves the job on its slots, and checks the proof. |
 //! | `disk_cache` | Keeps the job's proving key on this machine. |
 //! | `metering` | Measures the job's compute time. |
@@ -32,6 +32,7 @@ mod dispatch;
 mod fairness;
 mod finish;
 mod gpu;
+mod gpu_faults;
 mod leases;
 mod metering;
 mod metrics;

@@ -1,6 +1,6 @@
 //! Measures the compute time of one attempt, for the job's row and the ledger.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ const STOP_TIME: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(crate) struct AttemptMeter {
     pub(crate) cpu: CpuMeter,
-    pub(crate) gpu: OnceLock<Duration>,
+    pub(crate) gpu: Arc<OnceLock<Duration>>,
     /// The attempt's thread holds a token of this while it proves.
     pub(crate) thread: TaskTracker,
     /// The CPU time that the job's row got with this attempt's last checkpoint.

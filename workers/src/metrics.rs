@@ -68,7 +68,7 @@ pub(crate) enum Fallback {
     WrongProof,
     /// Some job of its batch could not be read. The CPU finds out which.
     Job,
-    /// The job asked for a GPU, and its system cannot use this adapter.
+    /// The job's system cannot use this adapter, or its key is no honest one.
     Unsupported,
 }
 

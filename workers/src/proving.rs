@@ -1,5 +1,6 @@
 //! The part of an attempt that runs on a slot's thread: make a proof, and check it.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use proofmill_catalog::Circuit;
@@ -17,6 +18,7 @@ impl Worker {
         &self,
         claimed: &ClaimedJob,
         from_a_batch: Option<GpuOutcome>,
+        gpu_time: &OnceLock<Duration>,
         control: &Control,
     ) -> Result<FinishedProof> {
         let (started, job) = (Instant::now(), &claimed.job);
@@ -42,11 +44,11 @@ impl Worker {
         if let (Some(gpu), Some(GpuOutcome::Proved { file, time, share })) =
             (&self.gpu, &mut outcome)
         {
+            gpu_time.set(*share).ok();
             let earlier_time = if was_in_a_batch { *time } else { Duration::ZERO };
             match check(std::mem::take(file), Lane::GPU, earlier_time) {
-                Ok(mut proof) => {
-                    gpu.count_valid_proof();
-                    proof.compute.gpu = *share;
+                Ok(proof) => {
+                    gpu.count_valid_proof(&statement.system);
                     return Ok(proof);
                 }
                 Err(error) if error.code == Code::Cancelled => return Err(error),

@@ -4,8 +4,8 @@
 //! cores idle for a seventh of the time.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use proofmill_core::{Control, CpuMeter, Result};
@@ -25,6 +25,7 @@ pub(crate) struct ProverTask {
     pub(crate) control: Arc<Control>,
     /// Measures the thread's time, for as long as the token is held.
     pub(crate) meter: (CpuMeter, TaskTrackerToken),
+    pub(crate) gpu_time: Arc<OnceLock<Duration>>,
     /// Tells the job's attempt that a thread has taken the job.
     pub(crate) started: oneshot::Sender<()>,
     pub(crate) finished: oneshot::Sender<Result<Proved>>,
@@ -84,12 +85,14 @@ impl Worker {
             gpu_outcome,
             control,
             meter: (cpu, token),
+            gpu_time,
             started,
             finished,
         } = task;
         started.send(()).ok();
         let start = Instant::now();
-        let proved = cpu.measure(|| self.prove(&reservation.claimed, gpu_outcome, &control));
+        let proved =
+            cpu.measure(|| self.prove(&reservation.claimed, gpu_outcome, &gpu_time, &control));
         drop(token);
         let proved = proved.map(|proof| {
             let room = self.storing.clone().try_acquire_many_owned(storing_units(&proof)).ok();

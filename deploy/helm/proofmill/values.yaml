@@ -132,9 +132,10 @@ pools:
     device: gpu
     # The suffix is appended to image.repository.
     image: {suffix: -gpu}
-    # Any image needs these. The first asks for the Vulkan driver, and GKE mounts that in the second.
     env:
+      # Without graphics, the pod gets no Vulkan driver.
       NVIDIA_DRIVER_CAPABILITIES: compute,graphics,utility
+      # GKE mounts the driver in this folder.
       LD_LIBRARY_PATH: /usr/local/nvidia/lib64
     resources:
       limits: {nvidia.com/gpu: 1}

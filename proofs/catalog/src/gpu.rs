@@ -24,7 +24,19 @@ impl Gpu {
 
     /// Whether the adapter is a software one, which runs on the CPU.
     pub fn is_software(&self) -> bool {
+        #[cfg(feature = "faults")]
+        if crate::faults::hides_a_software_adapter() {
+            return false;
+        }
         self.provers().any(|prover| prover.is_software())
+    }
+
+    /// What to do, if the machine has a card that was not found.
+    pub fn missed_card(&self) -> Option<String> {
+        #[cfg(feature = "gpu")]
+        return proofmill_gpu::missed_card();
+        #[cfg(not(feature = "gpu"))]
+        None
     }
 
     /// The systems that have a GPU path, each with the reason that it cannot use this adapter, if it cannot.

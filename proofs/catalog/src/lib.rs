@@ -36,7 +36,7 @@ pub use limits::Limits;
 pub use local_keys::map_key;
 pub use proofmill_circuit::{Port, PortKind, Remarks};
 #[cfg(feature = "gpu")]
-pub use proofmill_gpu::{Candidate, nvidia_advice, survey};
+pub use proofmill_gpu::{Candidate, survey};
 pub use proofmill_language::{NAMES_PARAM, name_of_each_value, public_names};
 use proofmill_system::ProofSystem;
 pub use proofmill_system::{Exported, FileKind, Format, KeyFormat, Level, LocalKey, SnarkjsFiles};

@@ -82,7 +82,7 @@ fn no_gpu(why: String) -> Error {
     Error::new(Code::NoGpu, format!("there is no GPU: {why}")).in_field("device")
 }
 
-fn all_adapters() -> Vec<wgpu::Adapter> {
+pub(crate) fn all_adapters() -> Vec<wgpu::Adapter> {
     if wgpu::Instance::enabled_backend_features().is_empty() {
         return Vec::new();
     }

@@ -4,7 +4,6 @@
 //! says roughly how many *steps* (machine instructions) it takes, and a submission has a bounded number of steps.
 
 use std::sync::mpsc;
-use std::time::Duration;
 
 use proofmill_core::{Control, Result};
 use wgpu::{BufferUsages, MapMode};
@@ -22,8 +21,6 @@ const THREADS_AT_ONCE: u64 = 4096;
 const STEPS_PER_BYTE: u64 = 8;
 /// The most workgroups in a dispatch that every device allows.
 const MAX_WORKGROUPS: u64 = 65_535;
-/// A device that has not answered within this time counts as lost. A software adapter compiles its kernels within it.
-const DEVICE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// One run of a kernel.
 pub struct Launch<'a> {
@@ -145,7 +142,7 @@ impl<'a> Commands<'a> {
         self.running.take().map_or(Ok(()), |last| self.wait_for(last))?;
         for _ in 0..N {
             mapped
-                .recv_timeout(DEVICE_TIMEOUT)
+                .recv_timeout(self.context.timeout)
                 .map_err(fault)?
                 .map_err(|_| fault("the device was lost"))?;
         }
@@ -202,7 +199,7 @@ impl<'a> Commands<'a> {
     fn wait_for(&self, submission: wgpu::SubmissionIndex) -> Result<()> {
         let wait = wgpu::PollType::Wait {
             submission_index: Some(submission),
-            timeout: Some(DEVICE_TIMEOUT),
+            timeout: Some(self.context.timeout),
         };
         self.context.device.poll(wait).map(drop).map_err(fault)
     }

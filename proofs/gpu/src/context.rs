@@ -2,16 +2,23 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use proofmill_core::{Code, Control, Error, Result};
 use wgpu::{BufferUsages as Usage, ErrorFilter};
 
 use crate::{Commands, Limits, clock};
 
+/// A device that has not answered within this time counts as lost.
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// A software adapter compiles each kernel in its first submission.
+const SOFTWARE_TIMEOUT: Duration = Duration::from_secs(300);
+
 /// An open device.
 pub struct Context {
     pub(crate) device: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
+    pub(crate) timeout: Duration,
     /// The sizes that buffers must keep to.
     pub limits: Limits,
 }
@@ -42,7 +49,9 @@ impl Context {
         // wgpu panics on an uncaptured error by default. Every call that matters goes through
         // `checked`, so other errors can be ignored.
         device.on_uncaptured_error(Arc::new(drop));
-        Ok(Self { device, queue, limits })
+        let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let timeout = if is_software { SOFTWARE_TIMEOUT } else { TIMEOUT };
+        Ok(Self { device, queue, timeout, limits })
     }
 
     /// Runs `work`, and fails if wgpu reports an error for any call that this thread made meanwhile.

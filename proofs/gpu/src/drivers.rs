@@ -9,6 +9,7 @@ const MANIFEST_FOLDERS: [&str; 3] =
     ["etc/vulkan/icd.d", "usr/share/vulkan/icd.d", "usr/local/share/vulkan/icd.d"];
 /// GKE mounts NVIDIA's driver here.
 const GKE_FOLDER: &str = "usr/local/nvidia/lib64";
+const NVIDIA_VENDOR: u32 = 0x10de;
 const NVIDIA_LIBRARY: &str = "libGLX_nvidia.so.0";
 const INSTALL_THE_LOADER: &str = "the Vulkan loader is missing; install libvulkan1";
 
@@ -30,9 +31,12 @@ pub(crate) fn advice() -> String {
     }
 }
 
-/// What to do if the machine has an NVIDIA card that is not among its adapters. `None` if it has no such card.
-pub fn nvidia_advice() -> Option<String> {
-    this_machine().nvidia_advice()
+/// What to do if the machine has an NVIDIA card that is not among its adapters. Another adapter must not hide that.
+pub fn missed_card() -> Option<String> {
+    let is_nvidias = |adapter: &wgpu::Adapter| adapter.get_info().vendor == NVIDIA_VENDOR;
+    this_machine()
+        .nvidia_advice()
+        .filter(|_| !crate::adapter::all_adapters().iter().any(is_nvidias))
 }
 
 impl Machine<'_> {

@@ -24,6 +24,6 @@ pub use adapter::{Candidate, Limits, survey};
 pub use clock::Profile;
 pub use commands::{Commands, Launch, WORKGROUP};
 pub use context::{Context, fault};
-pub use drivers::nvidia_advice;
+pub use drivers::missed_card;
 pub use kernels::{Access, Kernels};
 pub use streams::{Fault, Gpu, Stream};

@@ -146,7 +146,10 @@ impl<S: Stream> Gpu<S> {
                 let adapter =
                     state.adapter.take().map_or_else(|| adapter::same_as(&self.info), Ok)?;
                 let context = Context::open(&adapter, Self::FEATURES, self.limits)?;
-                let kernels = context.checked(|| Ok(S::compile(&context)))?;
+                // The time of the caller's own thread is billed to its job.
+                let compile = || context.checked(|| Ok(S::compile(&context)));
+                let compiled = std::thread::scope(|scope| scope.spawn(compile).join());
+                let kernels = compiled.map_err(|_| fault("its kernels did not compile"))??;
                 state.open.insert((context, kernels).into()).clone()
             }
         };

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::time::Duration;
 
-use ark_bn254::Bn254;
+use ark_bn254::{Bn254, G2Affine};
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
 use proofmill_snark::Blinding;
 use proofmill_snark_gpu::Prover;
@@ -45,13 +45,25 @@ impl GpuProver for Gpu {
             circuit.prove_with(statement, secret, control, &mut |warm, wires| {
                 let outcome = self.0.sums(&warm.key, wires, &warm.sides(wires), control)?;
                 device_time += outcome.device_time;
-                // Either the key or the device is at fault, and only the CPU can tell which.
+                let b = outcome.sums.b;
                 let proof = warm.key.proof_from(outcome.sums, &Blinding::random()?);
-                proof.map_err(|why| why.with_code(Code::FalseProof))
+                proof.map_err(|why| whose_fault(why, b.into()))
             })
         };
         let files = jobs.iter().map(prove).collect::<Result<_>>()?;
         Ok(GpuProofs { files, device_time })
+    }
+}
+
+/// Sorts out why some sums gave no proof, from the sum in G2.
+///
+/// A key's points are only known to be on the curve. Outside the subgroup, the two devices can rightly differ, because only the CPU uses
+/// the endomorphism. No fault gives such a sum: it gives a point off the curve, or another one in the subgroup. So a tenant cannot
+/// frame the GPU with such a key.
+fn whose_fault(why: Error, b: G2Affine) -> Error {
+    match b.is_on_curve() && !b.is_in_correct_subgroup_assuming_on_curve() {
+        true => why.in_field("device"),
+        false => why.with_code(Code::FalseProof),
     }
 }
 
@@ -61,4 +73,13 @@ fn on_bn254(circuit: &dyn Any) -> Result<&dyn Provable<Bn254>> {
     let from_setup = circuit.downcast_ref::<PreparedKeys<Bn254>>().map(|it| it as _);
     let other = || Error::new(Code::Internal, "only Groth16 on BN254 has this GPU path");
     from_circom.or(from_setup).ok_or_else(other)
+}
+
+#[cfg(test)]
+#[test]
+fn a_sum_outside_the_subgroup_is_the_keys_fault_and_one_off_the_curve_may_be_the_gpus() {
+    let sorted = |b| whose_fault(Error::invalid("circuit", "no proof"), b);
+    let of_a_bad_key = sorted(crate::tests::outside_the_subgroup());
+    assert_eq!((of_a_bad_key.code, of_a_bad_key.field), (Code::InvalidField, Some("device")));
+    assert_eq!(sorted(G2Affine::new_unchecked(1.into(), 1.into())).code, Code::FalseProof);
 }

@@ -1,13 +1,14 @@
 //! Lets proofs take turns on the device.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ark_bn254::{Bn254, Fr};
 use ark_ff::BigInt;
 use parking_lot::{Mutex, MutexGuard};
-use proofmill_core::{Control, Result};
-use proofmill_gpu::{Commands, Fault, Gpu, Profile};
+use proofmill_core::{Code, Control, Result};
+use proofmill_gpu::{Commands, Fault, Gpu, Profile, fault};
 use proofmill_snark::{Sides, Sums};
 
 use crate::Key;
@@ -30,6 +31,8 @@ const CANCEL_CHECK_EVERY: Duration = Duration::from_millis(500);
 pub struct Prover {
     pub(crate) gpu: Gpu<Session>,
     pub(crate) turn: Mutex<()>,
+    /// How many turns have ended in a fault.
+    pub(crate) faults: AtomicUsize,
     pub(crate) memory_bytes: usize,
     /// The memory to use since an allocation failed, and when it failed.
     pub(crate) shortage: Mutex<Option<(usize, Instant)>>,
@@ -55,6 +58,7 @@ impl Prover {
         Ok(Self {
             gpu,
             turn: Mutex::default(),
+            faults: AtomicUsize::default(),
             memory_bytes,
             shortage: Mutex::default(),
             is_profiling: false,
@@ -105,20 +109,23 @@ impl Prover {
             rows = Rows::new(plan, key.rows, sides, control)?;
         }
         let job = Job { key, plan, wires, rows: &rows, injected: self.gpu.next_fault() };
-        let (folded, profile, device_time) =
-            self.gpu.on_a_stream(|context, kernels, session| {
-                let (started, mut commands) = (Instant::now(), Commands::new(context, control));
-                if self.is_profiling {
-                    commands.start_clock();
-                }
-                let folded = session.prove(&mut commands, kernels, &job);
-                if session.is_allocating {
-                    let less = (plan.memory_bytes / 2).max(MIN_MEMORY_BYTES).min(plan.memory_bytes);
-                    *self.shortage.lock() = Some((less, Instant::now()));
-                }
-                Ok((folded?, commands.profile()?, started.elapsed()))
-            })?;
+        let outcome = self.gpu.on_a_stream(|context, kernels, session| {
+            let (started, mut commands) = (Instant::now(), Commands::new(context, control));
+            if self.is_profiling {
+                commands.start_clock();
+            }
+            let folded = session.prove(&mut commands, kernels, &job);
+            if session.is_allocating {
+                let less = (plan.memory_bytes / 2).max(MIN_MEMORY_BYTES).min(plan.memory_bytes);
+                *self.shortage.lock() = Some((less, Instant::now()));
+            }
+            Ok((folded?, commands.profile()?, started.elapsed()))
+        });
+        if outcome.as_ref().is_err_and(|why| why.code == Code::NoGpu) {
+            self.faults.fetch_add(1, Relaxed);
+        }
         MutexGuard::unlock_fair(turn);
+        let (folded, profile, device_time) = outcome?;
         Ok(Outcome { sums: folded.sums(), device_time, profile })
     }
 
@@ -131,10 +138,17 @@ impl Prover {
         )
     }
 
+    /// A device that hangs must not keep every waiting proof for its whole timeout. So a proof gives up once it has seen two others
+    /// fail, of which the second had a newly opened device.
     fn wait_for_turn(&self, control: &Control) -> Result<MutexGuard<'_, ()>> {
+        let faults_before = self.faults.load(Relaxed);
         loop {
+            let turn = self.turn.try_lock_for(CANCEL_CHECK_EVERY);
             control.proceed()?;
-            if let Some(turn) = self.turn.try_lock_for(CANCEL_CHECK_EVERY) {
+            if self.faults.load(Relaxed) >= faults_before + 2 {
+                return Err(fault("two proofs failed while this one waited"));
+            }
+            if let Some(turn) = turn {
                 return Ok(turn);
             }
         }

@@ -66,7 +66,7 @@ pub trait GpuProver: Any + Send + Sync {
     ///
     /// This prover's own system prepared `circuit`, with its proving key if it has one, so the prover can
     /// downcast it. A fault of the device is [`Code::NoGpu`](proofmill_core::Code::NoGpu). Any other error in the field `device`
-    /// says that the proof is too large for it. A result that no sound device and honest key give is
+    /// says that the device cannot take this job. A result that no sound device and honest key give is
     /// [`Code::FalseProof`](proofmill_core::Code::FalseProof).
     fn prove_batch(
         &self,

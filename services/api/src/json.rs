@@ -106,7 +106,7 @@ pub struct Job {
     labels: BTreeMap<String, String>,
     /// The CPU time that proving and checking took, on all threads.
     cpu_seconds: f64,
-    /// The job's share of the time that its batch took on a GPU.
+    /// The job's share of the time that its batch took on a GPU. A Groth16 job is alone in its batch.
     gpu_seconds: f64,
     /// Why the job is still queued, for people to read. Only `explain` gives this.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -37,6 +37,9 @@ pub(crate) fn log(found: &GpuOrReason) {
                 GpuJobs::All => "all that can run on a GPU",
             };
             tracing::info!(adapter = gpu.name(), software = gpu.is_software(), jobs, "found a GPU");
+            if let Some(why) = gpu.missed_card() {
+                tracing::warn!(why, "a card was not found");
+            }
             for (system, why) in gpu.systems().filter_map(|(system, why)| Some((system, why?))) {
                 tracing::warn!(system, %why, "this system proves on the CPU alone");
             }

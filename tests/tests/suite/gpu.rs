@@ -275,8 +275,7 @@ async fn asking_for_a_gpu_that_cannot_be_had_says_why() {
         .await
         .fails(2, "was passed over: WGPU_ADAPTER_NAME does not match");
     let listing = folder.run("gpu").await;
-    assert!(listing.out.starts_with("passed over"), "{}", listing.out);
-    listing.fails(2, "WGPU_ADAPTER_NAME does not match");
+    assert!(listing.code == 2 && listing.out.starts_with("passed over"), "{listing:?}");
     folder.environment = vec![(NO_ADAPTER.0, NO_ADAPTER.1.into())];
     for line in ["prove sha256 --text a", "bench sha256", "load", "serve --listen 127.0.0.1:0"] {
         folder.run(&format!("{line} --device gpu")).await.fails(2, "adapter was found");

@@ -1,10 +1,10 @@
-//! Groth16 on a worker's GPU. A software adapter compiles the kernels slowly, so this is one test with one service.
+//! Groth16 on a worker's GPU. A software adapter compiles the kernels slowly, so this is one test, whose services share its cache.
 
 use std::time::Duration;
 
 use proofmill_client::proto::{Device, Job, JobSpec, JobState};
 use proofmill_client::{Client, StatusCode};
-use proofmill_tests::{Daemon, Deployment};
+use proofmill_tests::{Daemon, Deployment, within};
 
 use crate::circom::{add_as, fixture, fixtures, job};
 use crate::gpu::{fallbacks, on, serve_with};
@@ -47,12 +47,21 @@ async fn the_gpu_proves_both_kinds_of_key_and_its_faults_are_never_the_witnesss(
         prove(&client, on(Device::Gpu, job("age", wtns.clone())))
     );
     assert_eq!([first, second].map(|job| job.unwrap().device()), [Device::Gpu; 2]);
-    assert_eq!(prove(&client, on(Device::Cpu, from_input)).await.unwrap().device(), Device::Cpu);
+    assert_eq!(
+        prove(&client, on(Device::Cpu, from_input.clone())).await.unwrap().device(),
+        Device::Cpu
+    );
 
     wtns[76 + 32 * 50] ^= 1;
-    for witness in [wtns, fixture("range", "bad-input.json")] {
-        let outcome = prove(&client, job("age", witness)).await;
-        refused(outcome, StatusCode::InvalidArgument, "FALSE_WITNESS");
+    for (witness, reaches_the_gpu) in [(wtns, true), (fixture("range", "bad-input.json"), false)] {
+        let accepted = client.start(job("age", witness)).await.unwrap();
+        let id = accepted.id().to_owned();
+        refused(
+            within("a job", accepted.finish()).await,
+            StatusCode::InvalidArgument,
+            "FALSE_WITNESS",
+        );
+        assert_eq!(client.job(&id).await.unwrap().gpu_seconds > 0.0, reaches_the_gpu);
     }
 
     let (folder, server) = (&deployment.folder, format!("--server {} --device gpu", service.url()));
@@ -68,4 +77,14 @@ async fn the_gpu_proves_both_kinds_of_key_and_its_faults_are_never_the_witnesss(
     assert_eq!(folder.json(&made).await["device"], "gpu");
     folder.run("verify sum.proof --circuit keys/verifying.key --public 7").await.ok();
     assert_eq!(troubles(&service).await, [2.0, 1.0]);
+    service.stop().await;
+
+    // An `auto` worker times each device twice. What it chooses then is tested with made-up times.
+    let service = serve_with(&deployment, ("PROOFMILL_GPU_POSES_AS_HARDWARE", "1"), "").await;
+    for device in [Device::Cpu, Device::Cpu, Device::Gpu, Device::Gpu] {
+        assert_eq!(
+            prove(&service.client().await, from_input.clone()).await.unwrap().device(),
+            device
+        );
+    }
 }

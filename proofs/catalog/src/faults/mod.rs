@@ -17,6 +17,11 @@ pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
     file
 }
 
+/// With `PROOFMILL_GPU_POSES_AS_HARDWARE`, an `auto` worker times a software adapter as it would a card.
+pub(crate) fn hides_a_software_adapter() -> bool {
+    std::env::var_os("PROOFMILL_GPU_POSES_AS_HARDWARE").is_some()
+}
+
 /// Injects `PROOFMILL_GPU_FAULTS`, a list of `allocation`, `lost` and `damaged-key`, into a prover's first dispatches.
 #[cfg(feature = "gpu")]
 pub(crate) fn inject(prover: &dyn proofmill_system::GpuProver) {

@@ -85,7 +85,7 @@ impl Prover {
     }
 }
 
-fn outside_the_subgroup<G: SWCurveConfig>() -> Affine<G> {
+pub(crate) fn outside_the_subgroup<G: SWCurveConfig>() -> Affine<G> {
     let points = (1u64..).filter_map(|x| Affine::<G>::get_point_from_x_unchecked(x.into(), true));
     points.into_iter().find(|point| !point.is_in_correct_subgroup_assuming_on_curve()).unwrap()
 }

@@ -1,17 +1,19 @@
 //! Whole proofs against the CPU's.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use proofmill_core::{Code, Control, Result};
-use proofmill_gpu::Fault;
+use proofmill_gpu::{Commands, Context, Fault, Stream};
 use proofmill_snark::Blinding;
 
 use super::chain::Chain;
 use super::{prover, with_memory};
 use crate::Prover;
+use crate::rows::Rows;
 use crate::scratch::{Buffer, Scratch};
-use crate::session::Session;
+use crate::session::{Job, Session};
 
 static MIXED: LazyLock<Chain> = LazyLock::new(|| chain(300, 700));
 
@@ -44,25 +46,24 @@ fn uploads(prover: &Prover, chain: &Chain) -> usize {
     })
 }
 
+fn assert_is_clear(context: &Context, session: &mut Session) -> Result<()> {
+    let scratch = session.scratch.take().unwrap();
+    scratch[Buffer::Upload].unmap();
+    for buffer in Buffer::ALL {
+        let bytes = match buffer {
+            Buffer::Download => {
+                Commands::new(context, &Control::default()).map([&scratch[buffer]], || ())?;
+                scratch[buffer].get_mapped_range(..).unwrap().to_vec()
+            }
+            _ => context.read(&scratch[buffer])?,
+        };
+        assert!(bytes.iter().all(|&byte| byte == 0), "{buffer:?}");
+    }
+    Ok(())
+}
+
 fn assert_holds_no_witness(prover: &Prover) {
-    let check = prover.gpu.on_a_stream(|context, _, session| {
-        let scratch = session.scratch.take().unwrap();
-        scratch[Buffer::Upload].unmap();
-        for buffer in Buffer::ALL {
-            let bytes = match buffer {
-                Buffer::Download => {
-                    let control = Control::default();
-                    proofmill_gpu::Commands::new(context, &control)
-                        .map([&scratch[buffer]], || ())?;
-                    scratch[buffer].get_mapped_range(..).unwrap().to_vec()
-                }
-                _ => context.read(&scratch[buffer])?,
-            };
-            assert!(bytes.iter().all(|&byte| byte == 0), "{buffer:?}");
-        }
-        Ok(())
-    });
-    check.unwrap();
+    prover.gpu.on_a_stream(|context, _, session| assert_is_clear(context, session)).unwrap();
 }
 
 #[test]
@@ -150,6 +151,35 @@ fn the_hosts_work_does_not_wait_for_the_device() {
         assert_eq!(waiting.join().unwrap().err().map(|why| why.code), Some(Code::Cancelled));
         assert_eq!(in_time, Ok(()));
     });
+}
+
+#[test]
+fn a_proof_stops_waiting_for_a_device_that_keeps_failing() {
+    let (prover, chain) = (&*prover(), &*MIXED);
+    let _a_hung_proof = prover.turn.lock();
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| agrees(prover, chain));
+        while !waiting.is_finished() {
+            prover.faults.fetch_add(1, Relaxed);
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        assert_eq!(waiting.join().unwrap().unwrap_err().code, Code::NoGpu);
+    });
+}
+
+#[test]
+fn a_proof_that_failed_is_wiped_too() {
+    let (prover, Chain { key, wires, .. }, control) = (prover(), &*MIXED, Control::default());
+    let plan = &prover.plan(key);
+    let rows = &Rows::new(plan, key.rows, &MIXED.sides(), &control).unwrap();
+    let (job, mut is_checked) =
+        (Job { key, plan, wires, rows, injected: Some(Fault::Commands) }, false);
+    let outcome = prover.gpu.on_a_stream(|context, kernels, session| {
+        assert!(session.prove(&mut Commands::new(context, &control), kernels, &job).is_err());
+        session.wipe(context)?;
+        assert_is_clear(context, session).map(|()| is_checked = true)
+    });
+    assert!(outcome.is_err() && is_checked);
 }
 
 #[test]

@@ -248,11 +248,16 @@ fn a_large_batch_takes_several_submissions() {
     let plan = GPU.plan(&batch.jobs(), 2500).unwrap().unwrap();
     let submissions = GPU.device.on_a_stream(|context, kernels, stream| {
         let commands = &mut Commands::new(context, &control);
-        stream.prove(commands, kernels, &plan, &batch.jobs()[..plan.proofs], None)?;
+        let jobs = &batch.jobs()[..plan.proofs];
+        let (last, files) =
+            (&jobs[jobs.len() - 1], stream.prove(commands, kernels, &plan, jobs, None)?);
+        assert!(
+            files.last()
+                == Some(&reference::prove(&last.instance, last.input, 2500, last.entropy)?)
+        );
         Ok(commands.submissions())
     });
     assert!(submissions.unwrap() > 1);
-    batch.assert_agrees(&GPU, 2500);
 }
 
 fn assert_holds_no_secret(

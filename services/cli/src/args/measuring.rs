@@ -15,7 +15,7 @@ pub(crate) struct Bench {
     #[command(flatten)]
     pub(crate) proof: ProofOptions,
     /// The number of threads. All work on one proof to measure the times, and then each makes its
-    /// own proofs to measure the rate. With a GPU, the threads only verify
+    /// own proofs to measure the rate. With a GPU, they do only the CPU's share
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
     pub(crate) threads: u16,
     /// Roughly how long to measure

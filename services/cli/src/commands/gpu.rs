@@ -16,15 +16,11 @@ pub(super) fn run(output: Output) -> Result<Exit> {
         lines.push(row(system, reason.map_or("can use it".into(), |why| format!("cannot: {why}"))));
         systems.push(json!({ "system": system, "usable": why.is_none(), "reason": reason }));
     }
-    // A software adapter must not hide that a real card was missed.
-    let advice = found.as_ref().ok().filter(|gpu| gpu.is_software()).and_then(|_| nvidia_advice());
+    let advice = found.as_ref().ok().and_then(|gpu| gpu.missed_card());
     lines.extend(advice.iter().map(|advice| row("note", advice)));
     output.print(&json!({ "adapters": adapters, "systems": systems, "note": advice }), &lines)?;
     Ok(found.map(|_| Exit::Done)?)
 }
-
-#[cfg(feature = "gpu")]
-use proofmill_catalog::nvidia_advice;
 
 /// Each adapter as an object, and all of them as lines.
 #[cfg(feature = "gpu")]
@@ -43,9 +39,4 @@ fn list_adapters() -> (Vec<Value>, Vec<String>) {
 #[cfg(not(feature = "gpu"))]
 fn list_adapters() -> (Vec<Value>, Vec<String>) {
     Default::default()
-}
-
-#[cfg(not(feature = "gpu"))]
-fn nvidia_advice() -> Option<String> {
-    None
 }
