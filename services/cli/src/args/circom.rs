@@ -1,9 +1,5 @@
 //! The commands that mirror snarkjs's ceremony, exports and witnesses. The arguments have the same order and defaults
 //! as in snarkjs.
-#![cfg_attr(
-    not(feature = "groth16"),
-    expect(dead_code, reason = "this build refuses these commands")
-)]
 
 use std::ffi::OsString;
 use std::path::PathBuf;
