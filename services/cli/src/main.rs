@@ -28,10 +28,13 @@ fn main() -> ExitCode {
         let runtime = tokio::runtime::Runtime::new()
             .map_err(|why| Failure::service(format!("cannot start threads: {why}")))?;
         let outcome = runtime.block_on(commands::run(cli));
-        // A thread may still be waiting for standard input, or for a name server.
+        // A thread may still be waiting for standard input, a name server or a GPU.
         runtime.shutdown_background();
         outcome
     });
     let exit: Exit = outcome.unwrap_or_else(|failure| failure.report());
+    #[cfg(unix)]
+    process::end(exit);
+    #[cfg(not(unix))]
     ExitCode::from(exit as u8)
 }

@@ -1,9 +1,11 @@
-//! The settings that the process requests from the operating system. If a request is refused, the
-//! process continues.
+//! How the process starts and ends on Unix.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Applies the settings. This function must run before any thread is started.
+use crate::failure::Exit;
+
+/// Requests settings from the operating system. If a request is refused, the process continues.
+/// This function must run before any thread is started.
 pub(crate) fn prepare() {
     // A core dump would put witnesses and keys on a disk. Linux ignores this limit when core dumps
     // are piped to a program.
@@ -22,4 +24,16 @@ pub(crate) fn prepare() {
     // The usual 1,024 descriptors are fewer than --max-connections.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).ok();
+}
+
+/// Ends the process without flushing standard output or running the exit handlers of C libraries.
+///
+/// A GPU's driver frees its state in such a handler. If one of its threads is still working for an
+/// interrupted job, that thread then crashes, and a clean stop ends in a segmentation fault.
+pub(crate) fn end(exit: Exit) -> ! {
+    #[expect(unsafe_code)]
+    // SAFETY: `_exit` has no preconditions.
+    unsafe {
+        libc::_exit(exit as i32)
+    }
 }

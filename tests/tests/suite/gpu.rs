@@ -159,6 +159,17 @@ async fn jobs_for_the_processor_are_not_held_without_a_slot() {
     service.stop().await;
 }
 
+/// Such a handler would free a driver's state while its threads use it. The crash is a race, so this test looks for the cause.
+#[cfg(target_env = "gnu")]
+#[tokio::test]
+async fn the_process_ends_without_the_exit_handlers_of_libraries() {
+    let mut folder = Folder::default();
+    folder.environment = vec![("LD_DEBUG", "files".into())];
+    let ran = folder.run("completions bash").await;
+    assert!(ran.code == 0 && ran.out.contains("proofmill"), "{ran:?}");
+    assert!(ran.err.contains("calling init") && !ran.err.contains("calling fini"), "{}", ran.err);
+}
+
 #[tokio::test]
 async fn waiting_for_the_gpu_is_not_running_time() {
     let deployment = Deployment::embedded().await;

@@ -53,7 +53,7 @@ impl Output {
 }
 
 pub(crate) fn write_to(stream: &mut dyn Write, bytes: &[u8]) -> Result<()> {
-    stream.write_all(bytes).map_err(|why| match why.kind() {
+    stream.write_all(bytes).and_then(|()| stream.flush()).map_err(|why| match why.kind() {
         ErrorKind::BrokenPipe => Failure::new(Exit::OutputClosed, why.to_string()),
         _ => Failure::input(format!("cannot write the result: {why}")),
     })
