@@ -22,21 +22,22 @@ async fn server(program: &str, config: &str) -> (Program, u16) {
 }
 
 async fn ask<T: redis::FromRedisValue>(port: u16, command: &str) -> T {
+    try_asking(port, command).await.unwrap()
+}
+
+async fn try_asking<T: redis::FromRedisValue>(port: u16, command: &str) -> redis::RedisResult<T> {
     let client = redis::Client::open(("127.0.0.1", port)).unwrap();
     let config =
         redis::AsyncConnectionConfig::new().set_response_timeout(None).set_connection_timeout(None);
-    let mut connection =
-        client.get_multiplexed_async_connection_with_config(&config).await.unwrap();
-    redis::Cmd::new()
-        .arg(command.split(' ').collect::<Vec<_>>())
-        .query_async(&mut connection)
-        .await
-        .unwrap()
+    let mut connection = client.get_multiplexed_async_connection_with_config(&config).await?;
+    redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query_async(&mut connection).await
 }
 
+/// Asks again after an error, because Sentinel disconnects the clients of the replica that it promotes.
 async fn until_it_says(port: u16, command: &str, text: &str) {
     eventually(text, async || {
-        format!("{:?}", ask::<redis::Value>(port, command).await).contains(text).then_some(())
+        let answer = try_asking::<redis::Value>(port, command).await.ok()?;
+        format!("{answer:?}").contains(text).then_some(())
     })
     .await;
 }
