@@ -11,11 +11,11 @@ pub const GPU_STREAMS: usize = 3;
 /// Whether a system's [`GpuProver`] can prove a circuit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GpuPath {
-    /// It can.
+    /// A GPU can prove the circuit.
     Present,
-    /// It cannot, and a request for a GPU is refused.
+    /// No GPU can prove the circuit, and a job that asks for one is refused.
     Missing,
-    /// It cannot, and a request for a GPU goes to the CPU.
+    /// No GPU can prove the circuit, and a job that asks for one is proved on the CPU.
     CpuInstead,
 }
 
