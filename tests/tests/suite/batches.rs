@@ -11,11 +11,11 @@ use proofmill_jobs::{
 use proofmill_tests::{Deployment, HANG, eventually, within};
 
 use crate::greedy::memory_of;
-use crate::protocol::{
+use crate::requests::{endless, tiny, until_running};
+use crate::storage::{
     LENIENT, ROOMY, TENANT, claim, claim_with, fitting, keyed, open, request, submit, succeed,
     sweep,
 };
-use crate::requests::{endless, tiny, until_running};
 
 on_both_pairs![
     submissions_that_share_a_commit_do_not_share_a_refusal,

@@ -10,8 +10,8 @@ use proofmill_jobs::{Amounts, ComputeTime, Day, OTHER_CIRCUITS, Storage, Submiss
 use proofmill_tests::{Deployment, HANG, eventually};
 use serde_json::Value;
 
-use crate::protocol::{LENIENT, ROOMY, TENANT, claim, open, request, submit, succeed, sweep};
 use crate::requests::{endless, of, refused, spec, tiny, until_running};
+use crate::storage::{LENIENT, ROOMY, TENANT, claim, open, request, submit, succeed, sweep};
 
 on_both_pairs![
     usage_outlives_its_jobs_and_is_the_same_by_every_road,

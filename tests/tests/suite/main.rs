@@ -71,6 +71,7 @@ mod secrecy;
 mod silence;
 mod startup;
 mod status;
+mod storage;
 mod systems;
 mod tenants;
 mod tinyram;
