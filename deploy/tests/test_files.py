@@ -58,6 +58,9 @@ def test_the_gpu_image_says_what_a_card_lacks():
     assert "NVIDIA_DRIVER_CAPABILITIES" in no_graphics and "libvulkan1" not in no_graphics
     no_path = [*with_a_card, "--env=LD_LIBRARY_PATH=", "proofmill-test:lavapipe", "gpu"]
     assert "add that folder to LD_LIBRARY_PATH" in run(*no_path, fails=True)
+    no_start = [*with_a_card, "--env=VK_ICD_FILENAMES=/none.json", "proofmill-test:lavapipe", "gpu"]
+    advice = run(*no_start, fails=True)
+    assert "did not start" in advice and "install" not in advice
 
 
 def test_the_image_does_not_serve_strangers_unasked():

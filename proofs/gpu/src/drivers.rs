@@ -11,6 +11,9 @@ const MANIFEST_FOLDERS: [&str; 3] =
 const GKE_FOLDER: &str = "usr/local/nvidia/lib64";
 const NVIDIA_VENDOR: u32 = 0x10de;
 const NVIDIA_LIBRARY: &str = "libGLX_nvidia.so.0";
+/// The libraries that NVIDIA's driver needs and does not bring, with their Debian packages.
+const NVIDIA_LINKS_TO: [(&str, &str); 2] =
+    [("libEGL.so.1", "libegl1"), ("libXext.so.6", "libxext6")];
 const INSTALL_THE_LOADER: &str = "the Vulkan loader is missing; install libvulkan1";
 
 struct Machine<'a> {
@@ -69,9 +72,7 @@ impl Machine<'_> {
             INSTALL_THE_LOADER.into()
         } else if self.has_library(NVIDIA_LIBRARY) {
             match has_manifest || names_manifests {
-                true => "its driver did not start; install libegl1 and libxext6, which the driver \
-                         links to, and set VK_LOADER_DEBUG=error to see the loader's reason"
-                    .into(),
+                true => self.advice_for_a_driver_that_did_not_start(),
                 false => format!(
                     "no manifest in /etc/vulkan/icd.d names its driver, {NVIDIA_LIBRARY}; use \
                      proofmill's GPU image, or `docker run --runtime=nvidia`"
@@ -86,6 +87,17 @@ impl Machine<'_> {
             )
         };
         Some(format!("there is an NVIDIA card, but {cause}"))
+    }
+
+    fn advice_for_a_driver_that_did_not_start(&self) -> String {
+        let missing = NVIDIA_LINKS_TO.iter().filter(|(library, _)| !self.has_library(library));
+        match missing.map(|(_, package)| *package).collect::<Vec<_>>().join(" and ") {
+            none if none.is_empty() => {
+                "its driver did not start; set VK_LOADER_DEBUG=error to see the loader's reason"
+                    .into()
+            }
+            packages => format!("its driver did not start; install {packages}, which it links to"),
+        }
     }
 
     fn is_split_by_mig(&self) -> bool {
@@ -117,6 +129,8 @@ fn the_advice_names_the_first_part_that_is_missing() {
     const DRIVER: &str = "usr/lib/x86_64-linux-gnu/libGLX_nvidia.so.0";
     const ON_GKE: &str = "usr/local/nvidia/lib64/libGLX_nvidia.so.0";
     const MANIFEST: &str = "etc/vulkan/icd.d/nvidia_icd.json";
+    const EGL: &str = "usr/lib/libEGL.so.1";
+    const XEXT: &str = "usr/lib/libXext.so.6";
     const MIG: &str = "proc/driver/nvidia/capabilities/gpu0/mig/gi1/access";
     for (files, setting, advice) in [
         (&[LOADER, MANIFEST][..], "", "--gpus 1"),
@@ -128,7 +142,9 @@ fn the_advice_names_the_first_part_that_is_missing() {
         (&[CARD, LOADER, DRIVER], "VK_ICD_FILENAMES=/own.json", "did not start"),
         (&[CARD, LOADER, ON_GKE, MANIFEST], "", "add that folder to LD_LIBRARY_PATH"),
         (&[CARD, LOADER, ON_GKE], "LD_LIBRARY_PATH=/opt:/usr/local/nvidia/lib64", "no manifest"),
-        (&[CARD, LOADER, DRIVER, MANIFEST], "", "did not start"),
+        (&[CARD, LOADER, DRIVER, MANIFEST], "", "install libegl1 and libxext6"),
+        (&[CARD, LOADER, DRIVER, MANIFEST, EGL], "", "install libxext6"),
+        (&[CARD, LOADER, DRIVER, MANIFEST, EGL, XEXT], "", "start; set VK_LOADER_DEBUG"),
         (&[CARD, LOADER, DRIVER, MANIFEST, MIG], "", "MIG is on"),
         (&[CARD, LOADER, DRIVER, MANIFEST], "NVIDIA_VISIBLE_DEVICES=MIG-1234", "MIG is on"),
     ] {
