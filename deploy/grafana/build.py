@@ -180,8 +180,20 @@ def service() -> dashboard.Dashboard:
             ],
         ),
         panel(
-            "GPU use",
-            "Places in the GPUs' ZKBoo batches. Groth16 and software adapters are not counted.",
+            "GPU time",
+            "One fully used GPU is 100% for Groth16. "
+            "For ZKBoo it is up to 300%, because three batches overlap.",
+            units.PercentUnit,
+            [
+                (
+                    "{{system}}",
+                    rate("proofmill_gpu_seconds_total", "system") + " or on() vector(0)",
+                ),
+            ],
+        ),
+        panel(
+            "GPU batches",
+            "Places in the GPUs' ZKBoo batches. Software adapters are not counted.",
             units.Short,
             [
                 ("busy", slots("proofmill_worker_slots_busy", "gpu")),
@@ -198,6 +210,17 @@ def service() -> dashboard.Dashboard:
                 ("failed", rate("proofmill_jobs_finished_total", "", 'state="failed"')),
                 ("retried", rate("proofmill_jobs_retried_total", "")),
                 ("wrong proofs", rate("proofmill_self_check_failures_total", "")),
+            ],
+        ),
+        panel(
+            "Jobs that left the GPU",
+            "The CPU proved these jobs instead, so they did not fail.",
+            units.OpsPerSecond,
+            [
+                (
+                    "{{cause}}",
+                    rate("proofmill_gpu_fallbacks_total", "cause") + " or on() vector(0)",
+                ),
             ],
         ),
         panel(

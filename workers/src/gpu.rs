@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use proofmill_catalog::{Gpu, GpuNeeds, GpuProofs};
+use proofmill_catalog::{Gpu, GpuNeeds};
 use proofmill_core::{Code, Control, Result, Statement};
 use proofmill_jobs::{ClaimedJob, Lane, log_job};
 
@@ -81,8 +81,8 @@ impl WorkerGpu {
         self.faults.lock().entry(system.into()).or_default().count(Instant::now());
     }
 
-    fn is_resting(&self, system: &str) -> bool {
-        self.faults.lock().get(system).is_some_and(|faults| faults.is_resting(Instant::now()))
+    fn is_paused(&self, system: &str) -> bool {
+        self.faults.lock().get(system).is_some_and(|faults| faults.is_paused(Instant::now()))
     }
 }
 
@@ -126,14 +126,16 @@ impl Worker {
         if has_a_choice && !gpu.costs.lock().prefer_gpu(&class, jobs.len(), self.config.threads) {
             return Ok(jobs.iter().map(|_| GpuOutcome::Declined(class.clone())).collect());
         }
-        if gpu.is_resting(&statement.system) {
+        if gpu.is_paused(&statement.system) {
             gpu.metrics.fell_back(Fallback::Fault, jobs.len());
             return Ok(Vec::new());
         }
 
         let started = Instant::now();
-        match self.prove_together(&gpu.gpu, jobs, control) {
-            Ok(GpuProofs { files, device_time: time }) => {
+        let (proved, time) = (self.prove_together(&gpu.gpu, jobs, control), control.gpu_time());
+        gpu.metrics.seconds.with_label_values(&[&statement.system]).inc_by(time.as_secs_f64());
+        match proved {
+            Ok(files) => {
                 gpu.costs.lock().gpu_took(&class, jobs.len(), started.elapsed());
                 gpu.metrics.batch_jobs.observe(jobs.len() as f64);
                 let share = time / jobs.len() as u32;
@@ -179,7 +181,7 @@ impl Worker {
         gpu: &Gpu,
         jobs: &[(&ClaimedJob, &Statement)],
         control: &Control,
-    ) -> Result<GpuProofs> {
+    ) -> Result<Vec<Vec<u8>>> {
         let (claimed, statement) = jobs[0];
         let circuit = self.circuit_of(claimed, statement)?;
         let witnesses =

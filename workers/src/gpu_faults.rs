@@ -1,46 +1,46 @@
-//! Rests a GPU that keeps failing, because opening it again is slow.
+//! Pauses the use of a GPU that keeps failing, because opening it again is slow.
 
 use std::time::{Duration, Instant};
 
 use proofmill_catalog::Gpu;
 
 /// One lost device can fail a batch on every stream.
-const FAULTS_BEFORE_A_REST: usize = Gpu::STREAMS + 1;
-const FIRST_REST: Duration = Duration::from_secs(10);
-const LONGEST_REST: Duration = Duration::from_secs(600);
+const FAULTS_BEFORE_A_PAUSE: usize = Gpu::STREAMS + 1;
+const FIRST_PAUSE: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 /// The faults since the last valid proof.
 #[derive(Default)]
 pub(crate) struct Faults {
     count: usize,
-    /// When the latest rest began, and its length.
-    rest: Option<(Instant, Duration)>,
+    /// When the latest pause began, and its length.
+    pause: Option<(Instant, Duration)>,
 }
 
 impl Faults {
-    /// Each rest is twice as long as the one before. A fault during a rest is of a job that started before it.
+    /// Each pause is twice as long as the one before. A fault during a pause is of a job that started before it.
     pub(crate) fn count(&mut self, now: Instant) {
         self.count += 1;
-        if self.count >= FAULTS_BEFORE_A_REST && !self.is_resting(now) {
-            let length = self.rest.map_or(FIRST_REST, |(_, last)| LONGEST_REST.min(2 * last));
-            self.rest = Some((now, length));
+        if self.count >= FAULTS_BEFORE_A_PAUSE && !self.is_paused(now) {
+            let length = self.pause.map_or(FIRST_PAUSE, |(_, last)| LONGEST_PAUSE.min(2 * last));
+            self.pause = Some((now, length));
         }
     }
 
-    pub(crate) fn is_resting(&self, now: Instant) -> bool {
-        self.rest.is_some_and(|(start, length)| now < start + length)
+    pub(crate) fn is_paused(&self, now: Instant) -> bool {
+        self.pause.is_some_and(|(start, length)| now < start + length)
     }
 }
 
 #[cfg(test)]
 #[test]
-fn each_failed_try_doubles_the_rest_up_to_a_limit() {
+fn each_failed_try_doubles_the_pause_up_to_a_limit() {
     let (mut faults, mut now) = (Faults::default(), Instant::now());
-    (1..FAULTS_BEFORE_A_REST).for_each(|_| faults.count(now));
+    (1..FAULTS_BEFORE_A_PAUSE).for_each(|_| faults.count(now));
     for seconds in [10, 20, 40, 80, 160, 320, 600, 600] {
-        assert!(!faults.is_resting(now));
+        assert!(!faults.is_paused(now));
         (0..3).for_each(|_| faults.count(now));
         now += Duration::from_secs(seconds);
-        assert!(faults.is_resting(now - Duration::from_secs(1)));
+        assert!(faults.is_paused(now - Duration::from_secs(1)));
     }
 }

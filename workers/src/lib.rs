@@ -133,11 +133,12 @@ impl Worker {
         gpu: Option<(Gpu, GpuJobs)>,
         registry: &Registry,
     ) -> Self {
-        let metrics = Metrics::new(registry, &lanes(&config.systems, gpu.is_some()));
+        let lanes = lanes(&config.systems, gpu.is_some());
+        let metrics = Metrics::new(registry, &lanes);
         // A software adapter runs on the CPU, so its places add nothing to what the worker can do.
         let is_software = gpu.as_ref().is_some_and(|(gpu, _)| gpu.is_software());
         let shown_gpu_places = if is_software { 0 } else { GPU_PLACES };
-        let gpu = gpu.map(|gpu| Arc::new(WorkerGpu::new(gpu, GpuMetrics::new(registry))));
+        let gpu = gpu.map(|gpu| Arc::new(WorkerGpu::new(gpu, GpuMetrics::new(registry, &lanes))));
         let capacity = Capacity {
             slots: config.threads,
             memory_bytes: config.memory_bytes,

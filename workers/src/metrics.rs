@@ -1,5 +1,6 @@
 use prometheus::{
-    Histogram, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Registry, histogram_opts, opts,
+    CounterVec, Histogram, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Registry,
+    histogram_opts, opts,
 };
 use proofmill_jobs::{Lane, register, seconds_buckets};
 
@@ -76,24 +77,34 @@ const FALLBACKS: [&str; 5] = ["fault", "too_large", "wrong_proof", "job", "unsup
 
 pub(crate) struct GpuMetrics {
     pub(crate) batch_jobs: Histogram,
+    pub(crate) seconds: CounterVec,
     fallbacks: IntCounterVec,
 }
 
 impl GpuMetrics {
-    pub(crate) fn new(registry: &Registry) -> Self {
+    pub(crate) fn new(registry: &Registry, lanes: &[Lane]) -> Self {
         let sizes = (0..=BATCH_JOBS.ilog2()).map(|power| f64::from(1 << power)).collect();
         let batch_jobs = histogram_opts!(
             "proofmill_gpu_batch_jobs",
             "Jobs in each batch that the GPU proved.",
             sizes
         );
+        let options = opts!("proofmill_gpu_seconds_total", "Time that proofs had the GPU.");
+        let seconds = register(registry, CounterVec::new(options, &["system"]));
+        for lane in lanes.iter().filter(|lane| lane.device == Lane::GPU) {
+            seconds.with_label_values(&[&lane.system]);
+        }
         let options =
             opts!("proofmill_gpu_fallbacks_total", "Jobs for the GPU that went to the CPU.");
         let fallbacks = register(registry, IntCounterVec::new(options, &["cause"]));
         for cause in FALLBACKS {
             fallbacks.with_label_values(&[cause]);
         }
-        Self { batch_jobs: register(registry, Histogram::with_opts(batch_jobs)), fallbacks }
+        Self {
+            batch_jobs: register(registry, Histogram::with_opts(batch_jobs)),
+            seconds,
+            fallbacks,
+        }
     }
 
     pub(crate) fn fell_back(&self, cause: Fallback, jobs: usize) {

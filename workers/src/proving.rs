@@ -38,13 +38,15 @@ impl Worker {
 
         let was_in_a_batch = from_a_batch.is_some();
         let mut outcome = match from_a_batch {
-            None => self.try_gpu_from_slot(claimed, &statement, control)?,
+            None => {
+                let outcome = self.try_gpu_from_slot(claimed, &statement, control);
+                gpu_time.set(control.gpu_time()).ok();
+                outcome?
+            }
             outcome => outcome,
         };
-        if let (Some(gpu), Some(GpuOutcome::Proved { file, time, share })) =
-            (&self.gpu, &mut outcome)
+        if let (Some(gpu), Some(GpuOutcome::Proved { file, time, .. })) = (&self.gpu, &mut outcome)
         {
-            gpu_time.set(*share).ok();
             let earlier_time = if was_in_a_batch { *time } else { Duration::ZERO };
             match check(std::mem::take(file), Lane::GPU, earlier_time) {
                 Ok(proof) => {

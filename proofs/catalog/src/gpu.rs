@@ -1,7 +1,7 @@
 //! Proving on a GPU.
 
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
-use proofmill_system::{GPU_STREAMS, GpuNeeds, GpuProofs, GpuProver};
+use proofmill_system::{GPU_STREAMS, GpuNeeds, GpuProver};
 
 use crate::{Catalog, Circuit, System, features};
 
@@ -14,7 +14,14 @@ impl Gpu {
 
     /// Opens the device now, for the systems that are quick to open it. That takes up to about a second.
     pub fn open(&self) -> Result<()> {
-        self.provers().try_for_each(|prover| prover.open())
+        self.provers().filter(|prover| prover.opens_quickly()).try_for_each(|prover| prover.open())
+    }
+
+    /// Opens the device for every system, however long that takes. A system that fails then counts as unable to use the adapter.
+    #[must_use]
+    pub fn open_for_each_system(self) -> Self {
+        let open = |prover: Box<dyn GpuProver>| prover.open().map(|()| prover);
+        Self(self.0.into_iter().map(|(system, prover)| (system, prover.and_then(open))).collect())
     }
 
     /// The names of the adapter and of its graphics API.
@@ -76,7 +83,10 @@ impl Catalog {
     /// Finds the best adapter, which may be a software one, or says why no system can use any.
     pub fn find_gpu(&self) -> Result<Gpu> {
         let find = |system: &System| {
-            system.object().find_gpu(self.limits.gpu_memory_bytes).map(|found| (system.name, found))
+            let found = system.object().find_gpu(self.limits.gpu_memory_bytes)?;
+            #[cfg(feature = "faults")]
+            let found = crate::faults::check_adapter_suits(system.name).and(found);
+            Some((system.name, found))
         };
         let gpu = Gpu(self.systems.iter().filter_map(find).collect());
         if gpu.provers().next().is_none() {
@@ -99,8 +109,8 @@ impl Catalog {
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
         control: &Control,
-    ) -> Result<GpuProofs> {
-        let Some((statement, _)) = jobs.first() else { return Ok(GpuProofs::default()) };
+    ) -> Result<Vec<Vec<u8>>> {
+        let Some((statement, _)) = jobs.first() else { return Ok(Vec::new()) };
         let circuit = self.resolve_system(circuit, Some(&statement.system))?;
         let prover =
             gpu.prover(circuit.system.name).ok_or_else(|| circuit.system.no_gpu_path(None))?;
@@ -108,10 +118,7 @@ impl Catalog {
         let prepared = self.prepare_to_prove(&circuit, &statement.params, control)?;
         let proofs = prover.prove_batch(&*prepared, options, jobs, control)?;
         #[cfg(feature = "faults")]
-        let proofs = GpuProofs {
-            files: proofs.files.into_iter().map(crate::faults::flip_a_bit).collect(),
-            ..proofs
-        };
+        let proofs = proofs.into_iter().map(crate::faults::flip_a_bit).collect();
         Ok(proofs)
     }
 }

@@ -7,8 +7,8 @@ use proofmill_catalog::{Catalog, Effort, Expected, Limits, Plan, Request, Verifi
 use proofmill_circuit::{Definition, Relation};
 use proofmill_core::{Code, Control, Device, Error, Params, ProofFile, Result, Statement, Witness};
 use proofmill_system::{
-    Estimate, GpuNeeds, GpuPath, GpuProofs, GpuProver, Level, Options, PreparedCircuit,
-    ProofSystem, ProverInput, SystemInfo,
+    Estimate, GpuNeeds, GpuPath, GpuProver, Level, Options, PreparedCircuit, ProofSystem,
+    ProverInput, SystemInfo,
 };
 
 const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
@@ -117,17 +117,26 @@ impl GpuProver for ToyGpu {
         GpuNeeds::WholeDevice
     }
 
+    /// Stands for a driver that refuses the kernels.
+    fn open(&self) -> Result<()> {
+        Err(Error::new(Code::NoGpu, "no kernels"))
+    }
+
+    fn opens_quickly(&self) -> bool {
+        false
+    }
+
     fn prove_batch(
         &self,
         circuit: &dyn PreparedCircuit,
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
         control: &Control,
-    ) -> Result<GpuProofs> {
+    ) -> Result<Vec<Vec<u8>>> {
         let files = jobs
             .iter()
             .map(|(statement, secret)| circuit.prove(statement, options, secret, control));
-        Ok(GpuProofs { files: files.collect::<Result<_>>()?, ..GpuProofs::default() })
+        files.collect()
     }
 }
 
@@ -223,7 +232,16 @@ fn a_gpu_job_goes_to_its_own_systems_prover() {
     assert_eq!(gpu.needs("toy"), Some(GpuNeeds::WholeDevice));
     let jobs = [(&plan.statement, &plan.witness)];
     let proofs = catalog.prove_on_gpu(&gpu, &circuit, &plan.options, &jobs, &Control::default());
-    assert_eq!(proofs.unwrap().files, [prove(&plan)]);
+    assert_eq!(proofs.unwrap(), [prove(&plan)]);
+}
+
+#[test]
+fn a_system_that_opens_slowly_is_opened_only_when_that_is_asked_for() {
+    let gpu = catalog().find_gpu().unwrap();
+    assert_eq!(gpu.open(), Ok(()));
+    let gpu = gpu.open_for_each_system();
+    let refusals = gpu.systems().filter_map(|(system, why)| Some((system, &why?.message[..])));
+    assert_eq!(refusals.collect::<Vec<_>>(), [("toy", "no kernels")]);
 }
 
 /// A batch is verified with its first proof's prepared circuit, which is wrong for other parameters.

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -14,6 +15,7 @@ pub struct Control {
     cancelled: AtomicBool,
     done: AtomicU64,
     total: AtomicU64,
+    gpu_time: Mutex<Duration>,
     /// The steps done and in all, for work that has checkpoints. These replace `done` and `total`.
     steps: Mutex<Option<(u64, u64)>>,
     resumed: Option<Witness>,
@@ -97,6 +99,16 @@ impl Control {
             return Err(Error::new(Code::Cancelled, "the work was cancelled"));
         }
         Ok(())
+    }
+
+    /// Counts time that the work had a GPU, even if the work then fails or is cancelled.
+    pub fn add_gpu_time(&self, time: Duration) {
+        *self.gpu_time.lock() += time;
+    }
+
+    /// How long the work has had a GPU.
+    pub fn gpu_time(&self) -> Duration {
+        *self.gpu_time.lock()
     }
 
     /// Announces how many steps proving takes.

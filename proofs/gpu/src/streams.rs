@@ -4,11 +4,16 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use proofmill_core::{Code, Error, Result};
 
 use crate::{Context, Limits, adapter, fault};
+
+/// How long a call waits for the device to open, and for its driver to compile the kernels.
+const OPENING_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What a prover keeps on a device for one caller at a time.
 pub trait Stream: Default + Send + 'static {
@@ -30,6 +35,8 @@ pub trait Stream: Default + Send + 'static {
 pub enum Fault {
     /// The prover asks for a buffer that no device has.
     Allocation,
+    /// The prover asks for an impossible buffer for a part of its key, after the witness is written.
+    KeyAllocation,
     /// The commands are refused after the witness is written.
     Commands,
     /// The device is destroyed after the witness is written.
@@ -43,6 +50,7 @@ pub struct Gpu<S: Stream> {
     info: wgpu::AdapterInfo,
     /// The adapter's limits. A test may lower them before the device is opened.
     pub limits: Limits,
+    pub(crate) opening_timeout: Duration,
     state: Mutex<State<S>>,
     faults: Mutex<Vec<Fault>>,
 }
@@ -53,6 +61,8 @@ type Open<S> = Arc<(Context, <S as Stream>::Kernels)>;
 struct State<S: Stream> {
     /// The adapter that `find` chose, until its device is first opened.
     adapter: Option<wgpu::Adapter>,
+    /// A device that did not open in time. The next call waits for it again, so that stuck threads do not pile up.
+    opening: Option<Receiver<Result<Open<S>>>>,
     open: Option<Open<S>>,
     idle: Vec<S>,
 }
@@ -66,12 +76,17 @@ impl<S: Stream> Gpu<S> {
         let adapter = adapter::best()?;
         let info = adapter.get_info();
         if !adapter.features().contains(Self::FEATURES) {
-            let message = format!("{} has no 64-bit integers in shaders", adapter::name_of(&info));
+            let mut message =
+                format!("{} has no 64-bit integers in shaders", adapter::name_of(&info));
+            if info.backend == wgpu::Backend::Dx12 {
+                message += "; DX12 offers them only if dxcompiler.dll is installed";
+            }
             return Err(Error::new(Code::NoGpu, message).in_field("device"));
         }
         Ok(Self {
             info,
             limits: adapter::limits(&adapter),
+            opening_timeout: OPENING_TIMEOUT,
             state: Mutex::new(State { adapter: Some(adapter), ..State::default() }),
             faults: Mutex::default(),
         })
@@ -108,7 +123,7 @@ impl<S: Stream> Gpu<S> {
         &self,
         work: impl FnOnce(&Context, &S::Kernels, &mut S) -> Result<T>,
     ) -> Result<T> {
-        let (open, mut stream) = catch_panic(|| self.take_a_stream())?;
+        let (open, mut stream) = self.take_a_stream()?;
         let (context, kernels) = &*open;
         let outcome = catch_panic(|| {
             context.checked(|| match work(context, kernels, &mut stream) {
@@ -132,6 +147,11 @@ impl<S: Stream> Gpu<S> {
         outcome
     }
 
+    /// Opens the device and compiles the kernels now, instead of in the first call.
+    pub fn open(&self) -> Result<()> {
+        self.on_a_stream(|_, _, _| Ok(()))
+    }
+
     /// Gives up the device and all that is on it, as a fault does.
     pub fn reset(&self) {
         let retired = std::mem::take(&mut *self.state.lock());
@@ -143,21 +163,37 @@ impl<S: Stream> Gpu<S> {
         let open = match state.open.clone() {
             Some(open) => open,
             None => {
-                let adapter =
-                    state.adapter.take().map_or_else(|| adapter::same_as(&self.info), Ok)?;
-                let context = Context::open(&adapter, Self::FEATURES, self.limits)?;
-                // The time of the caller's own thread is billed to its job.
-                let compile = || context.checked(|| Ok(S::compile(&context)));
-                let compiled = std::thread::scope(|scope| scope.spawn(compile).join());
-                let kernels = compiled.map_err(|_| fault("its kernels did not compile"))??;
-                state.open.insert((context, kernels).into()).clone()
+                let opening = state.opening.take();
+                let opening = opening.unwrap_or_else(|| self.start_opening(state.adapter.take()));
+                match opening.recv_timeout(self.opening_timeout) {
+                    Ok(opened) => state.open.insert(opened?).clone(),
+                    Err(RecvTimeoutError::Disconnected) => return Err(fault("it did not open")),
+                    Err(RecvTimeoutError::Timeout) => {
+                        state.opening = Some(opening);
+                        return Err(fault("it did not open in time"));
+                    }
+                }
             }
         };
         Ok((open, state.idle.pop().unwrap_or_default()))
     }
+
+    /// Opens the device on a new thread, because a driver can hang. The caller's job is then not billed for the compiling either.
+    fn start_opening(&self, adapter: Option<wgpu::Adapter>) -> Receiver<Result<Open<S>>> {
+        let (info, limits) = (self.info.clone(), self.limits);
+        let open = move || {
+            let adapter = adapter.map_or_else(|| adapter::same_as(&info), Ok)?;
+            let context = Context::open(&adapter, Self::FEATURES, limits)?;
+            let kernels = context.checked(|| Ok(S::compile(&context)))?;
+            Ok(Arc::new((context, kernels)))
+        };
+        let (opened, opening) = mpsc::channel();
+        in_background(move || _ = opened.send(open()));
+        opening
+    }
 }
 
-/// Wiping and dropping both wait for the device, which may never answer.
+/// Opening, wiping and dropping all wait for the device, which may never answer.
 fn in_background(work: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().spawn(work).ok();
 }

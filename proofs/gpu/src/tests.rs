@@ -1,3 +1,7 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
 use proofmill_core::{Code, Control, Result};
 
 use crate::*;
@@ -69,6 +73,39 @@ fn a_cancelled_call_is_wiped_and_keeps_the_device() {
     assert_eq!(outcome.unwrap_err().code, Code::Cancelled);
     let left = gpu.on_a_stream(|context, _, stream| context.read(stream.0.as_ref().unwrap()));
     assert_eq!(left.unwrap(), [0; 400]);
+}
+
+/// Held by a test, to make compiling hang.
+static DRIVER: Mutex<()> = Mutex::new(());
+static COMPILATIONS: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Default)]
+struct SlowToCompile;
+
+impl Stream for SlowToCompile {
+    type Kernels = ();
+    const NEEDS_64_BITS: bool = false;
+
+    fn compile(_: &Context) {
+        drop(DRIVER.lock());
+        COMPILATIONS.fetch_add(1, Relaxed);
+    }
+
+    fn wipe(&self, _: &Context) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_driver_that_hangs_while_opening_is_a_fault_and_is_used_once_it_answers() {
+    let (mut gpu, hanging) = (Gpu::<SlowToCompile>::find().unwrap(), DRIVER.lock());
+    let usual = std::mem::replace(&mut gpu.opening_timeout, Duration::from_millis(50));
+    for _ in 0..3 {
+        assert_eq!(gpu.open(), Err(fault("it did not open in time")));
+    }
+    drop(hanging);
+    gpu.opening_timeout = usual;
+    assert_eq!((gpu.open(), COMPILATIONS.load(Relaxed)), (Ok(()), 1));
 }
 
 #[test]

@@ -1,13 +1,12 @@
 //! The GPU as the catalog sees it.
 
 use std::any::Any;
-use std::time::Duration;
 
 use ark_bn254::{Bn254, G2Affine};
 use proofmill_core::{Code, Control, Error, Result, Statement, Witness};
 use proofmill_snark::Blinding;
 use proofmill_snark_gpu::Prover;
-use proofmill_system::{GpuNeeds, GpuProofs, GpuProver, PreparedCircuit};
+use proofmill_system::{GpuNeeds, GpuProver, PreparedCircuit};
 
 use crate::circom::PreparedCircom;
 use crate::proving::Provable;
@@ -29,6 +28,14 @@ impl GpuProver for Gpu {
         GpuNeeds::WholeDevice
     }
 
+    fn open(&self) -> Result<()> {
+        self.0.open()
+    }
+
+    fn opens_quickly(&self) -> bool {
+        false
+    }
+
     fn reset(&self) {
         self.0.reset();
     }
@@ -39,19 +46,17 @@ impl GpuProver for Gpu {
         _: &[u8],
         jobs: &[(&Statement, &Witness)],
         control: &Control,
-    ) -> Result<GpuProofs> {
-        let (circuit, mut device_time) = (on_bn254(circuit)?, Duration::ZERO);
+    ) -> Result<Vec<Vec<u8>>> {
+        let circuit = on_bn254(circuit)?;
         let prove = |(statement, secret): &(&Statement, &Witness)| {
             circuit.prove_with(statement, secret, control, &mut |warm, wires| {
                 let outcome = self.0.sums(&warm.key, wires, &warm.sides(wires), control)?;
-                device_time += outcome.device_time;
                 let b = outcome.sums.b;
                 let proof = warm.key.proof_from(outcome.sums, &Blinding::random()?);
                 proof.map_err(|why| whose_fault(why, b.into()))
             })
         };
-        let files = jobs.iter().map(prove).collect::<Result<_>>()?;
-        Ok(GpuProofs { files, device_time })
+        jobs.iter().map(prove).collect()
     }
 }
 

@@ -43,8 +43,6 @@ pub struct Prover {
 pub struct Outcome {
     /// The sums, which are wrong if the device is faulty.
     pub sums: Sums<Bn254>,
-    /// How long the proof had the device.
-    pub device_time: Duration,
     /// The time of each phase on the device, if the prover is [profiling](Prover::profiling).
     pub profile: Profile,
 }
@@ -81,6 +79,11 @@ impl Prover {
         self.gpu.is_software()
     }
 
+    /// Opens the device and compiles the kernels now, instead of in the first proof.
+    pub fn open(&self) -> Result<()> {
+        self.gpu.open()
+    }
+
     /// Forgets every key on the device.
     pub fn reset(&self) {
         self.gpu.reset();
@@ -109,6 +112,7 @@ impl Prover {
             rows = Rows::new(plan, key.rows, sides, control)?;
         }
         let job = Job { key, plan, wires, rows: &rows, injected: self.gpu.next_fault() };
+        let mut device_time = Duration::ZERO;
         let outcome = self.gpu.on_a_stream(|context, kernels, session| {
             let (started, mut commands) = (Instant::now(), Commands::new(context, control));
             if self.is_profiling {
@@ -119,14 +123,17 @@ impl Prover {
                 let less = (plan.memory_bytes / 2).max(MIN_MEMORY_BYTES).min(plan.memory_bytes);
                 *self.shortage.lock() = Some((less, Instant::now()));
             }
-            Ok((folded?, commands.profile()?, started.elapsed()))
+            device_time = started.elapsed();
+            Ok((folded?, commands.profile()?))
         });
         if outcome.as_ref().is_err_and(|why| why.code == Code::NoGpu) {
             self.faults.fetch_add(1, Relaxed);
+        } else {
+            control.add_gpu_time(device_time);
         }
         MutexGuard::unlock_fair(turn);
-        let (folded, profile, device_time) = outcome?;
-        Ok(Outcome { sums: folded.sums(), device_time, profile })
+        let (folded, profile) = outcome?;
+        Ok(Outcome { sums: folded.sums(), profile })
     }
 
     pub(crate) fn plan(&self, key: &Key) -> Plan {

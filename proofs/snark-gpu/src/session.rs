@@ -19,6 +19,9 @@ use crate::rows::Rows;
 use crate::scratch::{Buffer, Scratch};
 use crate::transforms::{Roots, Transforms};
 
+/// The size of the buffer that an injected fault asks for.
+const IMPOSSIBLE_BYTES: usize = isize::MAX as usize;
+
 pub(crate) struct AllKernels {
     pub(crate) transforms: Transforms,
     pub(crate) g1: MsmKernels<g1::Config>,
@@ -94,7 +97,7 @@ impl Session {
 
         let kept = kept.filter(|_| job.injected != Some(Fault::Allocation));
         if job.injected == Some(Fault::Allocation) {
-            sizes[Buffer::Heads as usize] = isize::MAX as usize;
+            sizes[Buffer::Heads as usize] = IMPOSSIBLE_BYTES;
         }
         self.is_allocating = true;
         let scratch = &*self.scratch.insert(kept.map_or_else(|| Scratch::new(context, sizes), Ok)?);
@@ -220,7 +223,10 @@ impl<'a> Work<'a, '_> {
         values: impl FnOnce() -> I,
         prepare: impl FnOnce(&mut Commands, &wgpu::Buffer),
     ) -> Result<wgpu::Buffer> {
-        let bytes = count * size_of::<Packed>();
+        let bytes = match (self.job.injected, item) {
+            (Some(Fault::KeyAllocation), Item::Points(List::L, _)) => IMPOSSIBLE_BYTES,
+            _ => count * size_of::<Packed>(),
+        };
         self.cache.get(item, bytes, || {
             *self.is_allocating = true;
             let buffer = self.commands.context.storage(bytes)?;

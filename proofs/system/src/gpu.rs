@@ -1,5 +1,4 @@
 use std::any::Any;
-use std::time::Duration;
 
 use proofmill_core::{Control, Result, Statement, Witness};
 
@@ -34,15 +33,6 @@ pub enum GpuNeeds {
     WholeDevice,
 }
 
-/// What a GPU made for some jobs.
-#[derive(Default)]
-pub struct GpuProofs {
-    /// Each job's proof file, in order.
-    pub files: Vec<Vec<u8>>,
-    /// How long the jobs had the device, in all.
-    pub device_time: Duration,
-}
-
 /// One system's prover on one GPU adapter.
 pub trait GpuProver: Any + Send + Sync {
     /// The names of the adapter and of its graphics API.
@@ -54,15 +44,21 @@ pub trait GpuProver: Any + Send + Sync {
     /// What the system needs of the device.
     fn needs(&self) -> GpuNeeds;
 
-    /// Opens the device now, if that takes no more than about a second. Otherwise the first proof opens it.
+    /// Opens the device and compiles the kernels now. Otherwise the first proof does so.
     fn open(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether [`open`](Self::open) takes no more than about a second, so that a starting worker can wait for it.
+    fn opens_quickly(&self) -> bool {
+        true
     }
 
     /// Forgets all that is on the device, because a proof from it was wrong.
     fn reset(&self) {}
 
-    /// Makes what [`PreparedCircuit::prove`] would for every job, or fails for all of them.
+    /// Makes what [`PreparedCircuit::prove`] would for every job, or fails for all of them. The time that the jobs had the device is
+    /// [added to `control`](Control::add_gpu_time), unless the device had a fault.
     ///
     /// This prover's own system prepared `circuit`, with its proving key if it has one, so the prover can
     /// downcast it. A fault of the device is [`Code::NoGpu`](proofmill_core::Code::NoGpu). Any other error in the field `device`
@@ -74,5 +70,5 @@ pub trait GpuProver: Any + Send + Sync {
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
         control: &Control,
-    ) -> Result<GpuProofs>;
+    ) -> Result<Vec<Vec<u8>>>;
 }

@@ -23,7 +23,7 @@ mod system;
 
 pub use circuit::{KeyOptions, KeyedCircuit, LocalKey, SystemCircuit};
 pub use formats::{Exported, Format, KeyFormat, SnarkjsFiles};
-pub use gpu::{GPU_STREAMS, GpuNeeds, GpuPath, GpuProofs, GpuProver};
+pub use gpu::{GPU_STREAMS, GpuNeeds, GpuPath, GpuProver};
 pub use info::{FileKind, KeySource, KeyedCircuitInfo, SystemInfo};
 pub use level::{Level, Options};
 pub use prepared::{Estimate, PreparedCircuit, ProverInput, PublicValues};

@@ -1,4 +1,4 @@
-//! Groth16 on a worker's GPU. A software adapter compiles the kernels slowly, so this is one test, whose services share its cache.
+//! Groth16 on a worker's GPU. A software adapter compiles the kernels slowly, so only one test runs them.
 
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use proofmill_tests::{Daemon, Deployment, within};
 
 use crate::circom::{add_as, fixture, fixtures, job};
 use crate::gpu::{fallbacks, on, serve_with};
-use crate::requests::refused;
+use crate::requests::{refused, tiny};
 
 const COMPILING_TIME: Duration = Duration::from_secs(600);
+const GPU_SECONDS: &str = r#"proofmill_gpu_seconds_total{system="groth16"}"#;
 const WRONG_PROOFS: &str = r#"proofmill_self_check_failures_total{device="gpu",system="groth16"}"#;
 
 async fn prove(client: &Client, spec: JobSpec) -> proofmill_client::Result<Job> {
@@ -46,7 +47,9 @@ async fn the_gpu_proves_both_kinds_of_key_and_its_faults_are_never_the_witnesss(
         prove(&client, from_input.clone()),
         prove(&client, on(Device::Gpu, job("age", wtns.clone())))
     );
-    assert_eq!([first, second].map(|job| job.unwrap().device()), [Device::Gpu; 2]);
+    let [first, second] = [first, second].map(Result::unwrap);
+    assert_eq!([first.device(), second.device()], [Device::Gpu; 2]);
+    assert!(service.metric(GPU_SECONDS).await >= first.gpu_seconds + second.gpu_seconds);
     assert_eq!(
         prove(&client, on(Device::Cpu, from_input.clone())).await.unwrap().device(),
         Device::Cpu
@@ -78,6 +81,9 @@ async fn the_gpu_proves_both_kinds_of_key_and_its_faults_are_never_the_witnesss(
     folder.run("verify sum.proof --circuit keys/verifying.key --public 7").await.ok();
     assert_eq!(troubles(&service).await, [2.0, 1.0]);
     service.stop().await;
+    let bench = "bench keys/proving.key --input in.json --device gpu --seconds 0.1";
+    let damaged = folder.with("PROOFMILL_GPU_FAULTS", "damaged-key").run(bench).await;
+    assert!(damaged.err.contains("the GPU made a wrong proof"), "{damaged:?}");
 
     // An `auto` worker times each device twice. What it chooses then is tested with made-up times.
     let service = serve_with(&deployment, ("PROOFMILL_GPU_POSES_AS_HARDWARE", "1"), "").await;
@@ -87,4 +93,23 @@ async fn the_gpu_proves_both_kinds_of_key_and_its_faults_are_never_the_witnesss(
             device
         );
     }
+}
+
+#[tokio::test]
+async fn on_an_adapter_that_suits_only_zkboo_groth16_stays_on_the_cpu() {
+    let (deployment, unsuited) =
+        (Deployment::embedded().await, ("PROOFMILL_GPU_DOES_NOT_SUIT", "groth16"));
+    let listing = deployment.folder.with(unsuited.0, unsuited.1).run("gpu").await.ok().out;
+    assert!(listing.contains("the adapter does not suit it"), "{listing}");
+
+    let service = serve_with(&deployment, unsuited, "--device gpu").await;
+    let client = service.client().await;
+    add_as(&client, "product", "multiplier").await;
+    for (device, counted) in [(Device::Unspecified, 0.0), (Device::Gpu, 1.0)] {
+        let spec = on(device, job("product", r#"{"a": 3, "b": 4}"#));
+        assert_eq!(prove(&client, spec).await.unwrap().device(), Device::Cpu);
+        assert_eq!(fallbacks(&service, "unsupported").await, counted);
+    }
+    assert_eq!(prove(&client, tiny("a")).await.unwrap().device(), Device::Gpu);
+    assert_eq!(troubles(&service).await, [0.0, 0.0]);
 }

@@ -4,6 +4,8 @@ mod fake_long;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use proofmill_core::{Code, Error, Result};
+
 pub(crate) use self::fake_long::FakeLong;
 
 /// Flips one bit in each of this process's first `PROOFMILL_FAULTY_PROOFS` proofs.
@@ -20,6 +22,14 @@ pub(crate) fn flip_a_bit(mut file: Vec<u8>) -> Vec<u8> {
 /// With `PROOFMILL_GPU_POSES_AS_HARDWARE`, an `auto` worker times a software adapter as it would a card.
 pub(crate) fn hides_a_software_adapter() -> bool {
     std::env::var_os("PROOFMILL_GPU_POSES_AS_HARDWARE").is_some()
+}
+
+/// Fails for the system that `PROOFMILL_GPU_DOES_NOT_SUIT` names, as Groth16 does on an adapter without 64-bit integers.
+pub(crate) fn check_adapter_suits(system: &str) -> Result<()> {
+    match std::env::var("PROOFMILL_GPU_DOES_NOT_SUIT").is_ok_and(|named| named == system) {
+        true => Err(Error::new(Code::NoGpu, "the adapter does not suit it").in_field("device")),
+        false => Ok(()),
+    }
 }
 
 /// Injects `PROOFMILL_GPU_FAULTS`, a list of `allocation`, `lost` and `damaged-key`, into a prover's first dispatches.

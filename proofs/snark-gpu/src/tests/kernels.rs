@@ -204,8 +204,8 @@ fn check_group<G: Group<ScalarField = Fr>>(
             .into_iter()
             .try_for_each(|bits| check_msm(commands, kernels, (name, bits), terms))?;
     }
-    // The widest windows that every adapter can bind.
-    let widest = Windows::best::<G>(1 << 30, 128 << 20).bits;
+    // The widest windows that this adapter can bind.
+    let widest = Windows::best::<G>(1 << 30, commands.context.limits.binding).bits;
     for bits in [2, 5, 13, widest] {
         check_msm(commands, kernels, ("edges", bits), &paired(&edges[900..]))?;
     }

@@ -121,7 +121,7 @@ fn no_witness_stays_on_the_device_after_a_proof_or_a_cancellation() {
     assert_holds_no_witness(&prover);
 
     // Wherever a cancellation falls, it leaves no half of a buffer in the cache.
-    let mut cancelled = 0;
+    let mut cancelled_on_the_device = 0;
     for sixteenths in [0, 1, 2, 4, 8] {
         with_memory(&mut prover, 1 << 30);
         let (control, chain) = (Control::default(), &*MIXED);
@@ -129,13 +129,14 @@ fn no_witness_stays_on_the_device_after_a_proof_or_a_cancellation() {
             scope.spawn(|| (std::thread::sleep(time * sixteenths / 16), control.cancel()));
             prover.sums(&chain.key, &chain.wires, &chain.sides(), &control).map(drop)
         });
-        cancelled += usize::from(outcome.is_err_and(|why| why.code == Code::Cancelled));
+        let is_cancelled = outcome.is_err_and(|why| why.code == Code::Cancelled);
+        cancelled_on_the_device += usize::from(is_cancelled && !control.gpu_time().is_zero());
         if inspect(&prover, |session| session.scratch.is_some()) {
             assert_holds_no_witness(&prover);
         }
         uploads(&prover, chain);
     }
-    assert!(cancelled > 0);
+    assert!(cancelled_on_the_device > 0);
 }
 
 #[test]
@@ -184,8 +185,13 @@ fn a_proof_that_failed_is_wiped_too() {
 
 #[test]
 fn a_fault_spoils_only_its_own_proof_and_a_failed_allocation_halves_the_memory() {
-    let (prover, chain) = (prover(), chain(20, 20));
-    for (fault, memory_bytes) in [(Fault::LostDevice, 1 << 30), (Fault::Allocation, 1 << 29)] {
+    let prover = prover();
+    for (fault, memory_bytes) in [
+        (Fault::LostDevice, 1 << 30),
+        (Fault::Allocation, 1 << 29),
+        (Fault::KeyAllocation, 1 << 28),
+    ] {
+        let chain = chain(20, 20);
         prover.inject(fault);
         let error = agrees(&prover, &chain).unwrap_err();
         assert!(

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Instant;
 
 use proofmill_core::{Code, Control, Error, ProofFile, Result, Statement, Witness, entropy};
-use proofmill_system::{GpuNeeds, GpuProofs, GpuProver, PreparedCircuit};
+use proofmill_system::{GpuNeeds, GpuProver, PreparedCircuit};
 
 use super::{Gpu, Job};
 use crate::system::{ZkbooCircuit, decode_repetitions};
@@ -26,7 +26,7 @@ impl GpuProver for Gpu {
     }
 
     fn open(&self) -> Result<()> {
-        self.device.on_a_stream(|_, _, _| Ok(()))
+        self.device.open()
     }
 
     fn reset(&self) {
@@ -38,8 +38,8 @@ impl GpuProver for Gpu {
         circuit: &dyn PreparedCircuit,
         options: &[u8],
         jobs: &[(&Statement, &Witness)],
-        _: &Control,
-    ) -> Result<GpuProofs> {
+        control: &Control,
+    ) -> Result<Vec<Vec<u8>>> {
         let started = Instant::now();
         let circuit: &ZkbooCircuit = (circuit as &dyn Any)
             .downcast_ref()
@@ -55,6 +55,7 @@ impl GpuProver for Gpu {
             entropy,
         });
         let files = self.prove(&jobs.collect::<Vec<_>>(), decode_repetitions(options)?)?;
-        Ok(GpuProofs { files, device_time: started.elapsed() })
+        control.add_gpu_time(started.elapsed());
+        Ok(files)
     }
 }

@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use proofmill_catalog::{Catalog, Gpu, GpuNeeds};
-use proofmill_core::{Control, Device};
+use proofmill_core::{Code, Control, Device, Error};
 use proofmill_jobs::Lane;
 use proofmill_workers::BATCH_JOBS;
 use serde_json::json;
@@ -37,10 +37,24 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
         let control = Control::with_threads(threads);
         Ok(vec![catalog.prove(&circuit, statement, &plan.options, &plan.witness, &control)?])
     };
+    let prove_and_verify = || {
+        let proofs: Vec<Vec<u8>> = on_cpu(1)?;
+        catalog.self_check(&circuit, statement, bits, &proofs[0], &Control::with_threads(1))?;
+        Ok(proofs)
+    };
+    // Only the CPU can tell a false witness from a wrong result.
+    let blame_the_gpu = || -> Result<Vec<Vec<u8>>> {
+        prove_and_verify()?;
+        Err(Error::new(Code::Internal, "the GPU made a wrong proof, and the CPU a right one")
+            .into())
+    };
     let on_gpu = |gpu, count| {
         let (jobs, control) =
             (vec![(statement, &plan.witness); count], Control::with_threads(threads));
-        Ok(catalog.prove_on_gpu(gpu, &circuit, &plan.options, &jobs, &control)?.files)
+        match catalog.prove_on_gpu(gpu, &circuit, &plan.options, &jobs, &control) {
+            Err(error) if error.code == Code::FalseProof => blame_the_gpu(),
+            proofs => Ok(proofs?),
+        }
     };
 
     let has_a_choice = gpu.is_some() && args.proof.device == args::Device::Auto;
@@ -67,12 +81,11 @@ pub(super) async fn run(global: &Global, args: Bench, output: Output) -> Result<
     let together = Control::with_threads(threads);
     let verify =
         || Ok(catalog.self_check(&circuit, statement, bits, &proof, &together).map(drop)?);
-    let verify_ms = percentile_ms(&mut repeat(part, &bar, verify)?, 0.5);
-    let prove_and_verify = || {
-        let proofs: Vec<Vec<u8>> = on_cpu(1)?;
-        catalog.self_check(&circuit, statement, bits, &proofs[0], &Control::with_threads(1))?;
-        Ok(proofs)
-    };
+    let verified = repeat(part, &bar, verify);
+    if verified.is_err() && device == Lane::GPU {
+        blame_the_gpu()?;
+    }
+    let verify_ms = percentile_ms(&mut verified?, 0.5);
     let checked_rate = (device == Lane::CPU)
         .then(|| rate_of(part, &bar, threads, prove_and_verify))
         .transpose()?;

@@ -9,7 +9,9 @@ use crate::output::{Output, row};
 /// Fails, after listing the adapters, if none can be used.
 pub(super) fn run(output: Output) -> Result<Exit> {
     let (adapters, mut lines) = list_adapters();
-    let found = Catalog::standard().find_gpu().and_then(|gpu| gpu.open().map(|()| gpu));
+    let found = Catalog::standard()
+        .find_gpu()
+        .and_then(|gpu| gpu.open().map(|()| gpu.open_for_each_system()));
     let mut systems = Vec::new();
     for (system, why) in found.iter().flat_map(|gpu| gpu.systems()) {
         let reason = why.map(|why| &why.message);
