@@ -107,7 +107,7 @@ impl Worker {
     }
 
     /// Returns an outcome for each of these jobs, which share their circuit, or for none if the GPU failed. An error is some
-    /// job's own.
+    /// job's own. `control` must have no GPU time yet.
     pub(crate) fn try_gpu(
         &self,
         gpu: &WorkerGpu,

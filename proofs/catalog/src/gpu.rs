@@ -17,7 +17,7 @@ impl Gpu {
         self.provers().filter(|prover| prover.opens_quickly()).try_for_each(|prover| prover.open())
     }
 
-    /// Opens the device for every system, however long that takes. A system that fails then counts as unable to use the adapter.
+    /// Opens the device for the slow systems too. A system that fails then counts as unable to use the adapter.
     #[must_use]
     pub fn open_for_each_system(self) -> Self {
         let open = |prover: Box<dyn GpuProver>| prover.open().map(|()| prover);

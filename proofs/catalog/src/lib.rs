@@ -38,9 +38,10 @@ pub use proofmill_circuit::{Port, PortKind, Remarks};
 #[cfg(feature = "gpu")]
 pub use proofmill_gpu::{Candidate, survey};
 pub use proofmill_language::{NAMES_PARAM, name_of_each_value, public_names};
-pub use proofmill_system::GpuNeeds;
 use proofmill_system::ProofSystem;
-pub use proofmill_system::{Exported, FileKind, Format, KeyFormat, Level, LocalKey, SnarkjsFiles};
+pub use proofmill_system::{
+    Exported, FileKind, Format, GpuNeeds, KeyFormat, Level, LocalKey, SnarkjsFiles,
+};
 pub use proving::{Plan, Request};
 pub use sizes::ProofSize;
 pub use systems::System;

@@ -178,7 +178,7 @@ impl<S: Stream> Gpu<S> {
         Ok((open, state.idle.pop().unwrap_or_default()))
     }
 
-    /// Opens the device on a new thread, because a driver can hang. The caller's job is then not billed for the compiling either.
+    /// Opens the device on a new thread, because a driver can hang. The compiler's CPU time is then not billed to the caller's job.
     fn start_opening(&self, adapter: Option<wgpu::Adapter>) -> Receiver<Result<Open<S>>> {
         let (info, limits) = (self.info.clone(), self.limits);
         let open = move || {

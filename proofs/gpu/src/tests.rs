@@ -75,7 +75,7 @@ fn a_cancelled_call_is_wiped_and_keeps_the_device() {
     assert_eq!(left.unwrap(), [0; 400]);
 }
 
-/// Held by a test, to make compiling hang.
+/// Compiling hangs while a test holds this lock.
 static DRIVER: Mutex<()> = Mutex::new(());
 static COMPILATIONS: AtomicUsize = AtomicUsize::new(0);
 
